@@ -1,0 +1,73 @@
+"""Fixtures and options for every test; docs/testing.md describes them."""
+
+import os
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+import rigs
+from harness import cmocka
+from harness.runner import Ioceil
+from rigs.core import need_root, unwind_on_signals
+
+# mkfs, losetup and tc are here, which is not on every user's path.
+os.environ["PATH"] += ":/usr/sbin:/sbin"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="also run the tests marked long")
+
+
+def pytest_configure():
+    unwind_on_signals()
+
+
+def pytest_collect_file(file_path, parent):
+    if file_path.match("unit/test_*.c"):
+        return cmocka.Program.from_parent(parent, path=file_path)
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--long"):
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("long")])
+        items[:] = [item for item in items if not item.get_closest_marker("long")]
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    """A rig that this machine cannot have is a skip; in CI, a missing package is not."""
+    report = (yield).get_result()
+    error = call.excinfo.value if call.excinfo else None
+    in_ci = os.environ.get("CI") == "true"
+    if isinstance(error, rigs.Unavailable):
+        if not (in_ci and isinstance(error, rigs.MissingPackage)):
+            report.outcome = "skipped"
+            report.longrepr = (str(item.path), 0, f"Skipped: {error}")
+
+
+@pytest.fixture
+def ioceil():
+    with rigs.scratch_directory(Path(tempfile.gettempdir())) as directory:
+        runner = Ioceil(directory)
+        yield runner
+        runner.end_all()
+        runner.check_sanitizers()
+
+
+@pytest.fixture
+def lab(ioceil):
+    """Builds a rig that lasts until the test ends: `disk = lab(rigs.disk("xfs"))`."""
+    need_root()
+    with ExitStack() as built:
+        yield built.enter_context
+        ioceil.end_all()
+
+
+@pytest.fixture
+def nobody():
+    """A user without privileges, for `ioceil(..., user=nobody)`."""
+    with rigs.unprivileged() as user:
+        yield user

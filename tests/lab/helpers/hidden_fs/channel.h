@@ -1,0 +1,28 @@
+/* The one queue behind every file of the mount: its speed, its other users and its faults. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum operation {
+    OPERATION_READ = 1,
+    OPERATION_WRITE = 2,
+    OPERATION_SYNC = 4,
+};
+
+enum damage {
+    DAMAGE_NONE,
+    DAMAGE_FLIP,
+    DAMAGE_STALE,
+    DAMAGE_MISPLACE,
+};
+
+/* Waits for the operation's turn. Returns 0, or -EIO while that operation is set to fail. */
+int channel_pass(enum operation operation, size_t bytes);
+
+/* What is to happen to the next block that is written. */
+enum damage channel_next_damage(void);
+
+/* Read and change a control or counter by name; false if there is none of that name. */
+bool channel_get(const char *name, double *value);
+bool channel_set(const char *name, double value);
