@@ -1,0 +1,24 @@
+// Failures travel up as a return of -1 and a message in the caller's buffer. Only cli prints.
+#pragma once
+
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+
+enum error_kind {
+    ERROR_REFUSED,    // nothing was run: usage, bad input, an unsafe target
+    ERROR_UNFINISHED, // it was tried and could not be completed
+};
+
+// A message names the operation, the object, the cause and the remedy.
+struct error {
+    enum error_kind kind;
+    char message[1024];
+};
+
+void error_set(struct error *error, enum error_kind kind, const char *format, ...) PRINTF_LIKE(3);
+
+// Puts "CONTEXT: " before the message.
+void error_prefix(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+
+// Both are worth -1, so that a function can `return REFUSE(error, ...)`.
+#define REFUSE(error, ...) (error_set(error, ERROR_REFUSED, __VA_ARGS__), -1)
+#define FAIL(error, ...) (error_set(error, ERROR_UNFINISHED, __VA_ARGS__), -1)

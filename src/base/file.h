@@ -1,0 +1,21 @@
+// Whole files, in and out.
+#pragma once
+
+#include "base/error.h"
+
+#include <stddef.h>
+
+// Reads to the end and adds a NUL. NULL with errno set on failure: EFBIG beyond `limit` bytes.
+char *file_read_descriptor(int fd, size_t limit, size_t *length);
+
+// The same for a path that the user gave; "-" is standard input.
+char *file_read(const char *path, size_t limit, size_t *length, struct error *error);
+
+// Writes everything, or returns -1 with errno set.
+int file_write_all(int fd, const void *data, size_t length);
+
+// Refuses a path that file_save could not use, so that a long run is not wasted.
+int file_check_saveable(const char *path, struct error *error);
+
+// A reader sees the old file or the new one, never a part. Pipes and terminals are just written.
+int file_save(const char *path, const void *data, size_t length, struct error *error);

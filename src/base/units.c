@@ -1,0 +1,194 @@
+#include "base/units.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+#define LARGEST_QUANTITY 0x1p60
+#define LONGEST_SECONDS 1e9
+#define DIGITS "0123456789"
+
+struct quantity {
+    double number;
+    char digits[32]; // the number as typed
+    char unit[24];
+};
+
+static int split_quantity(const char *text, const char *example, struct quantity *quantity,
+                          struct error *error)
+{
+    const char *start = text + strspn(text, " ");
+    size_t length = strspn(start, DIGITS);
+    const size_t whole = length;
+    if (start[length] == '.')
+        length += 1 + strspn(start + length + 1, DIGITS);
+    const char *unit = start + length + strspn(start + length, " ");
+    if (whole > 0 && start[length] == ',' && isdigit((unsigned char)start[length + 1]))
+        return REFUSE(error,
+                      "'%s' has a comma, which could be a decimal mark or a thousands separator. "
+                      "Write %.*s.%s or %.*s%s.",
+                      text, (int)length, start, start + length + 1, (int)length, start,
+                      start + length + 1);
+    if (!strpbrk(start, DIGITS) || length == 0 || (whole == 0 && length == 1) ||
+        length >= sizeof quantity->digits || strlen(unit) >= sizeof quantity->unit)
+        return REFUSE(error, "cannot read '%s'. Write it like %s.", text, example);
+    *quantity = (struct quantity){0};
+    memcpy(quantity->digits, start, length);
+    memcpy(quantity->unit, unit, strlen(unit));
+    for (size_t end = strlen(unit); end > 0 && unit[end - 1] == ' '; end--)
+        quantity->unit[end - 1] = '\0';
+    quantity->number = strtod(quantity->digits, NULL);
+    return 0;
+}
+
+// Steps over k, M, G, T or P in either case, and returns its power, or 0.
+static int take_prefix(const char **unit)
+{
+    static const char prefixes[] = "kmgtp";
+    const char *found = **unit ? strchr(prefixes, tolower((unsigned char)**unit)) : NULL;
+    if (!found)
+        return 0;
+    (*unit)++;
+    return (int)(found - prefixes) + 1;
+}
+
+// Whether `unit` is one of the words, which are separated by '|'.
+static bool is_one_of(const char *unit, const char *words)
+{
+    for (;; words++) {
+        const size_t length = strcspn(words, "|");
+        if (strlen(unit) == length && strncasecmp(unit, words, length) == 0)
+            return true;
+        words += length;
+        if (!*words)
+            return false;
+    }
+}
+
+static int as_whole(const char *text, double value, const char *things, uint64_t *whole,
+                    struct error *error)
+{
+    if (value > LARGEST_QUANTITY)
+        return REFUSE(error, "'%s' is too large.", text);
+    if (fabs(value - round(value)) > 1e-4)
+        return REFUSE(error, "'%s' is %.2f, not a whole number%s. Write %.0f.", text, value, things,
+                      MAX(round(value), 1));
+    *whole = (uint64_t)round(value);
+    return 0;
+}
+
+int parse_size(const char *text, uint64_t *bytes, struct error *error)
+{
+    static const char example[] = "512, 4k, 1MiB or 100MB";
+    struct quantity quantity;
+    if (split_quantity(text, example, &quantity, error) < 0)
+        return -1;
+    const char *unit = quantity.unit;
+    const int power = take_prefix(&unit);
+    const bool decimal = is_one_of(unit, "b|byte|bytes");
+    if (!decimal && !is_one_of(unit, power ? "|i|ib" : ""))
+        return REFUSE(error, "'%s' is not a size. Write it like %s.", text, example);
+    const double value = quantity.number * pow(decimal ? 1000 : 1024, power);
+    // 4.7G is a fair size although it is not a whole number of bytes; 0.3k is a slip.
+    return as_whole(text, value >= MIB ? round(value) : value, " of bytes", bytes, error);
+}
+
+int parse_count(const char *text, uint64_t *count, struct error *error)
+{
+    struct quantity quantity;
+    if (split_quantity(text, "8 or 10000", &quantity, error) < 0)
+        return -1;
+    const char *unit = quantity.unit;
+    const int power = take_prefix(&unit);
+    if (*unit)
+        return REFUSE(error, "'%s' is not a whole number. Write it like 8 or 10000.", text);
+    return as_whole(text, quantity.number * pow(1000, power), "", count, error);
+}
+
+int parse_duration(const char *text, double *seconds, struct error *error)
+{
+    static const char example[] = "500ms, 10s, 5m or 2h";
+    static const struct {
+        const char *words;
+        double seconds;
+    } units[] = {
+        {"ns|nsec", 1e-9},
+        {"us|usec|µs|μs", 1e-6},
+        {"ms|msec", 1e-3},
+        {"|s|sec|secs|second|seconds", 1},
+        {"m|min|mins|minute|minutes", 60},
+        {"h|hr|hour|hours", 3600},
+        {"d|day|days", 86400},
+    };
+    struct quantity quantity;
+    if (split_quantity(text, example, &quantity, error) < 0)
+        return -1;
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (!is_one_of(quantity.unit, units[i].words))
+            continue;
+        *seconds = quantity.number * units[i].seconds;
+        return *seconds > LONGEST_SECONDS ? REFUSE(error, "'%s' is too long.", text) : 0;
+    }
+    return REFUSE(error, "'%s' is not a time. Write it like %s.", text, example);
+}
+
+int parse_percent(const char *text, double *share, struct error *error)
+{
+    struct quantity quantity;
+    if (split_quantity(text, "5%", &quantity, error) < 0)
+        return -1;
+    if (!is_one_of(quantity.unit, "|%"))
+        return REFUSE(error, "'%s' is not a percentage. Write it like 5%%.", text);
+    *share = quantity.number / 100;
+    return 0;
+}
+
+// What follows the prefix. Only "B/s" is always bytes, and only "bps" always bits.
+static bool means_bytes(const char *unit, bool binary)
+{
+    return is_one_of(unit, "byte/s|bytes/s|byte/sec|bytes/sec") ||
+           (is_one_of(unit, "b/s|b/sec") && (unit[0] == 'B' || (binary && unit[-2] >= 'a')));
+}
+
+static bool means_bits(const char *unit)
+{
+    return is_one_of(unit, "bit/s|bits/s|bit/sec|bits/sec|bit") || strcmp(unit, "bps") == 0;
+}
+
+int parse_rate(const char *text, struct rate *rate, struct error *error)
+{
+    static const char example[] = "100MB/s, 95MiB/s, 1Gbit/s, 2000/s or 50%";
+    struct quantity quantity;
+    if (split_quantity(text, example, &quantity, error) < 0)
+        return -1;
+    const char *unit = quantity.unit;
+    const int power = take_prefix(&unit);
+    const bool binary = power && is_one_of(unit, "ib/s|ib/sec|ibit/s|ibps");
+    unit += binary;
+    unit += strspn(unit, " ");
+    const double value = quantity.number * pow(binary ? 1024 : 1000, power);
+    if (value > LARGEST_QUANTITY)
+        return REFUSE(error, "'%s' is too large.", text);
+
+    if (!power && text_equal(unit, "%"))
+        *rate = (struct rate){RATE_SHARE, value / 100};
+    else if (is_one_of(unit, "/s|/sec|iops|ops|ops/s|op/s|req/s|rps|pps"))
+        *rate = (struct rate){RATE_OPERATIONS, value};
+    else if (means_bytes(unit, binary))
+        *rate = (struct rate){RATE_BYTES, value};
+    else if (means_bits(unit))
+        *rate = (struct rate){RATE_BITS, value / 8};
+    else if (is_one_of(unit, "b/s|b/sec|bps|b") || (power && !*unit)) {
+        const char *prefix = (const char *const[]){"", "k", "M", "G", "T", "P"}[power];
+        return REFUSE(
+            error, "'%s' could mean bytes or bits. Write %s%s%sB/s (%s) or %s%s%sbit/s (%s).", text,
+            quantity.digits, prefix, binary ? "i" : "", format_byte_rate(value).text,
+            quantity.digits, prefix, binary ? "i" : "", format_byte_rate(value / 8).text);
+    } else {
+        return REFUSE(error, "'%s' is not a rate. Write it like %s.", text, example);
+    }
+    return 0;
+}
