@@ -1,0 +1,110 @@
+#include "stats/series.h"
+
+#include "base/alloc.h"
+#include "stats/summary.h"
+
+#include <math.h>
+
+#define MOST_BATCHES 20
+#define FEWEST_BATCHES 4
+
+#define STEP_LEAST_SAMPLES 4
+#define STEP_LEAST_FALL 0.25
+#define STEP_LEAST_EXPLAINED 0.8 // a straight slope explains 0.75 of its variance as a step
+
+void series_start(struct series *series, double interval_seconds)
+{
+    *series = (struct series){.interval_seconds = interval_seconds};
+}
+
+static void halve_resolution(struct series *series)
+{
+    series->count /= 2;
+    for (size_t i = 0; i < series->count; i++)
+        series->rates[i] = (series->rates[2 * i] + series->rates[2 * i + 1]) / 2;
+    series->interval_seconds *= 2;
+}
+
+void series_advance(struct series *series, double seconds, double total)
+{
+    if (seconds <= series->last_seconds)
+        return;
+    const double slope = (total - series->last_total) / (seconds - series->last_seconds);
+    for (;;) {
+        const double edge = (double)(series->count + 1) * series->interval_seconds;
+        if (edge > seconds)
+            break;
+        const double at_edge = series->last_total + slope * (edge - series->last_seconds);
+        series->rates[series->count++] =
+            (at_edge - series->total_at_edge) / series->interval_seconds;
+        series->total_at_edge = at_edge;
+        if (series->count == SERIES_CAPACITY)
+            halve_resolution(series);
+    }
+    series->last_seconds = seconds;
+    series->last_total = total;
+}
+
+static double margin_of_batches(const double *rates, size_t count, size_t batches)
+{
+    double means[MOST_BATCHES];
+    for (size_t i = 0; i < batches; i++) {
+        const size_t first = i * count / batches;
+        means[i] = summary_mean(rates + first, (i + 1) * count / batches - first);
+    }
+    return summary_t95((double)batches - 1) * summary_deviation(means, batches) /
+           sqrt((double)batches);
+}
+
+double series_margin(const double *rates, size_t count)
+{
+    const double mean = summary_mean(rates, count);
+    if (count < 3 || !(mean > 0))
+        return NAN;
+    // Batch means: a batch longer than the correlation is independent of the next. That length is
+    // not known, so take the wider of the intervals from short batches and from long ones.
+    const double fine = margin_of_batches(rates, count, CLAMP(count / 2, 3, MOST_BATCHES));
+    const double coarse = margin_of_batches(rates, count, MIN(count, FEWEST_BATCHES));
+    return MAX(fine, coarse) / mean;
+}
+
+// The split that leaves the least variance about the two means, and the share that it explains.
+static double best_split(const double *rates, size_t count, size_t *at)
+{
+    const double mean = summary_mean(rates, count);
+    const double deviation = summary_deviation(rates, count);
+    double excess = 0;
+    double best = 0;
+    for (size_t i = 1; i < count; i++) {
+        excess += rates[i - 1] - mean;
+        const double explained = excess * excess * (double)count / (double)(i * (count - i));
+        if (excess > 0 && explained > best) {
+            best = explained;
+            *at = i;
+        }
+    }
+    return best > 0 ? best / (deviation * deviation * (double)(count - 1)) : 0;
+}
+
+bool series_find_step_down(const double *rates, size_t count, struct step *step)
+{
+    size_t at = 0;
+    const double explained = best_split(rates, count, &at);
+    const size_t rest = count - at;
+    // The lower level must have lasted: a tenth of the run, or it may be a passing dip.
+    if (at < STEP_LEAST_SAMPLES || rest < MAX(STEP_LEAST_SAMPLES, count / 10))
+        return false;
+    // The two samples around the split may hold some of each level.
+    const double before = summary_mean(rates, at - 1);
+    const double after = summary_mean(rates + at + 1, rest - 1);
+    const double ending = summary_mean(rates + count - MAX(rest / 4, 2), MAX(rest / 4, 2));
+    const double halfway = (before + after) / 2;
+    // A short burst before a long, noisy tail explains little variance but is just as distinct.
+    const bool apart =
+        summary_quantile(rates, at, 0.1) > 1.3 * summary_quantile(rates + at, rest, 0.95);
+    if (after > before * (1 - STEP_LEAST_FALL) || ending > halfway ||
+        (explained < STEP_LEAST_EXPLAINED && !apart))
+        return false;
+    *step = (struct step){at, before, after};
+    return true;
+}

@@ -1,0 +1,33 @@
+// A counter's growth over time, in constant memory: when full, the interval doubles.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define SERIES_CAPACITY 1024
+
+struct series {
+    double interval_seconds;
+    size_t count; // whole intervals so far
+    double rates[SERIES_CAPACITY];
+    double last_seconds, last_total, total_at_edge;
+};
+
+// The counter is 0 at time 0.
+void series_start(struct series *series, double interval_seconds);
+
+// The counter stood at `total` at this time. Growth is spread evenly since the previous call, so
+// a few large completions do not alias against the interval.
+void series_advance(struct series *series, double seconds, double total);
+
+// Half the width of the mean's 95% interval, as a share of the mean; NAN under three samples.
+// Allows for neighbouring samples being alike.
+double series_margin(const double *rates, size_t count);
+
+struct step {
+    size_t at; // the first sample at the lower level
+    double before, after;
+};
+
+// Finds a lasting fall from one level to a clearly lower one. A dip or a slow drift is not one.
+bool series_find_step_down(const double *rates, size_t count, struct step *step);
