@@ -1,0 +1,19 @@
+// Any shaped object to and from JSON.
+#pragma once
+
+#include "base/error.h"
+#include "model/shape.h"
+
+#include <jansson.h>
+
+json_t *shape_to_json(const struct shape *shape, const void *object);
+
+// Fills an object whose fields are absent. Unknown fields and choices are ignored; a field of the
+// wrong type is refused by its path. On failure the object is still fit to be freed.
+int shape_from_json(const struct shape *shape, const json_t *json, void *object,
+                    struct error *error);
+
+// The text of the object, for the caller to free: indented, or on one line.
+char *shape_to_text(const struct shape *shape, const void *object, bool indented);
+int shape_from_text(const struct shape *shape, const char *text, size_t length, void *object,
+                    struct error *error);

@@ -1,0 +1,10 @@
+// Settings and evidence of a network test.
+#pragma once
+
+#include "model/shape.h"
+
+struct net_detail {
+    bool loopback;
+};
+
+extern const struct shape net_detail_shape;

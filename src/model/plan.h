@@ -1,0 +1,12 @@
+// One thing that --dry-run says would be done.
+#pragma once
+
+#include "model/shape.h"
+
+struct plan {
+    char *host, *test, *target, *action;
+    double space_bytes, seconds;
+    char *equivalent;
+};
+
+extern const struct shape plan_shape;

@@ -1,0 +1,55 @@
+// The one document that every command produces and every view is drawn from.
+#pragma once
+
+#include "base/error.h"
+#include "model/finding.h"
+#include "model/measurement.h"
+#include "model/verdict.h"
+
+#define RESULT_FORMAT 1
+
+struct result {
+    uint64_t format;
+    bool complete;
+    char *version, *command;
+    struct text_list command_line;
+    char *started;
+    double seconds;
+    LIST(struct measurement *) measurements;
+    LIST(struct verdict *) verdicts;
+    LIST(struct finding *) findings;
+    LIST(struct machine *) machines;
+    LIST(struct plan *) plans;
+    LIST(struct recording *) recordings;
+    LIST(struct timeline *) timelines;
+    LIST(struct pairing *) pairings;
+    LIST(struct checklist *) checklists;
+    struct comparison *comparison;
+    struct cluster *cluster;
+};
+
+extern const struct shape result_shape;
+
+// Complete until something says otherwise.
+struct result *result_new(const char *command);
+void result_free(struct result *result);
+
+// Takes a measurement made with shape_new, gives it the next id, and returns it.
+struct measurement *result_add(struct result *result, struct measurement *measurement);
+struct measurement *result_measurement(const struct result *result, const char *id);
+
+// The first finding with this id, about this subject or (for NULL) any.
+struct finding *result_find(const struct result *result, const char *id, const char *subject);
+// Adds a finding; an exact repeat returns the first. Subject and advice may be NULL.
+struct finding *result_note(struct result *result, enum severity severity, const char *id,
+                            const char *subject, const char *advice, const char *message, ...)
+    PRINTF_LIKE(6);
+void finding_cite(struct finding *finding, const struct measurement *measurement);
+
+// Moves everything from `from`, which is freed. Measurements are renumbered, and so are citations:
+// any text field named "measurement" or "measurements".
+void result_absorb(struct result *into, struct result *from);
+
+// Reads a saved result, or returns NULL. A newer format is refused.
+struct result *result_parse(const char *text, size_t length, struct error *error);
+int result_save(const struct result *result, const char *path, struct error *error);

@@ -1,0 +1,33 @@
+// What limits an application or slows a machine, and how sure that is.
+#pragma once
+
+#include "model/cause.h"
+#include "model/shape.h"
+
+enum confidence {
+    CONFIDENCE_ABSENT,
+    CONFIDENCE_CLEAR,  // observed, or at 90% of a ceiling
+    CONFIDENCE_LIKELY, // inferred, from 75%
+};
+
+extern const char *const confidence_names[];
+
+struct suspect {
+    int pid;
+    char *command, *cgroup;
+    double share;
+};
+
+struct verdict {
+    char *subject, *host;
+    enum cause cause;
+    enum confidence confidence;
+    double share, ceiling_bytes_per_second;
+    LIST(struct suspect *) suspects;
+    char *summary;
+    struct text_list evidence, advice, measurements;
+    struct gap *gap;
+    struct episode *episode;
+};
+
+extern const struct shape verdict_shape, suspect_shape;
