@@ -1,0 +1,117 @@
+// The course of every command: parse, run, report, choose the exit status.
+#include "cli/command.h"
+
+#include "base/clock.h"
+#include "base/interrupt.h"
+#include "base/text.h"
+#include "cli/help.h"
+#include "cli/output.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <string.h>
+
+enum exit_status {
+    EXIT_DONE = 0,
+    EXIT_FAILED = 1,
+    EXIT_REFUSED = 2,
+    EXIT_UNFINISHED = 3,
+    EXIT_SIGNALLED = 128,
+};
+
+static int complain(const struct error *error)
+{
+    output_complain("%s", error->message);
+    return error->kind == ERROR_REFUSED ? EXIT_REFUSED : EXIT_UNFINISHED;
+}
+
+static int status_of(const struct result *result)
+{
+    if (!result->complete)
+        return EXIT_UNFINISHED;
+    FOR_EACH (finding, result->findings)
+        if (finding->severity == SEVERITY_FAILURE)
+            return EXIT_FAILED;
+    return result_find(result, "undecided", NULL) ? EXIT_UNFINISHED : EXIT_DONE;
+}
+
+static int run_and_report(const struct invocation *invocation, struct result *result)
+{
+    const struct command *command = invocation->command;
+    const uint64_t start_ns = clock_ns();
+    struct error error;
+    const bool failed = command->run(invocation, result, &error) < 0;
+    const bool interrupted = interrupt_signal() != 0;
+    if (failed && !interrupted && (command->prints_itself || error.kind == ERROR_REFUSED) &&
+        result->measurements.count == 0)
+        return complain(&error);
+    if (command->prints_itself)
+        return failed ? complain(&error) : status_of(result);
+
+    result->seconds = seconds_since(start_ns);
+    result->complete = result->complete && !failed && !interrupted;
+    if (failed && !interrupted)
+        result_note(result, SEVERITY_FAILURE, "unfinished", NULL, NULL, "%s", error.message);
+    // Printed first: the file may be on the very disk that has stalled.
+    output_print(&invocation->output, result);
+    if (output_save(&invocation->output, result, &error) < 0) {
+        complain(&error);
+        return EXIT_UNFINISHED;
+    }
+    return status_of(result);
+}
+
+static int run(const struct invocation *invocation)
+{
+    struct error error;
+    if (output_prepare(&invocation->output, &error) < 0)
+        return complain(&error);
+    interrupt_catch();
+    struct result *result = result_new(invocation->command->name);
+    for (size_t i = 0; i < invocation->typed.count; i++)
+        text_list_add(&result->command_line, i == 0 ? "ioceil" : invocation->typed.items[i]);
+    const int status = run_and_report(invocation, result);
+    result_free(result);
+    return interrupt_signal() ? EXIT_SIGNALLED + interrupt_signal() : status;
+}
+
+static int dispatch(struct words typed)
+{
+    const char *first = typed.count > 1 ? typed.items[1] : NULL;
+    const bool help =
+        text_equal(first, "help") || text_equal(first, "--help") || text_equal(first, "-h");
+    if (!first || (help && typed.count == 2)) {
+        help_overview(first ? stdout : stderr);
+        return first ? EXIT_DONE : EXIT_REFUSED;
+    }
+    if (text_equal(first, "--version") || text_equal(first, "version") || text_equal(first, "-V")) {
+        puts("ioceil " IOCEIL_VERSION);
+        return EXIT_DONE;
+    }
+    if (help)
+        typed = (struct words){typed.items + 1, 2};
+
+    struct invocation invocation;
+    struct error error;
+    int status = EXIT_DONE;
+    if (invocation_parse(&invocation, typed, &error) < 0)
+        status = complain(&error);
+    else if (help || invocation.output.help)
+        help_command(stdout, invocation.command);
+    else
+        status = run(&invocation);
+    invocation_free(&invocation);
+    return status;
+}
+
+int command_main(struct words typed)
+{
+    // Only for the widths of characters: all text is UTF-8, and numbers never follow the locale.
+    if (!setlocale(LC_CTYPE, "C.UTF-8"))
+        setlocale(LC_CTYPE, "");
+    const int status = dispatch(typed);
+    if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
+        return status;
+    output_complain("cannot write the output: %s.", strerror(errno));
+    return status ? status : EXIT_UNFINISHED;
+}

@@ -1,0 +1,61 @@
+// A command is a table of options and a function that turns them into a result.
+#pragma once
+
+#include "cli/options.h"
+#include "model/result.h"
+
+// The options that every command takes.
+struct output_options {
+    bool json, quiet, help;
+    const char *json_file, *html_file;
+};
+
+// The options of a command that can run on several machines.
+struct hosts_options {
+    const char *hosts, *launcher, *remote_path;
+};
+
+struct invocation {
+    const struct command *command;
+    void *options; // the command's own struct, zeroed and then filled
+    struct output_options output;
+    struct hosts_options hosts;
+    struct words typed;    // all of argv
+    struct words operands; // the words that are not options
+    struct words program;  // the words after "--", for a command that runs one
+};
+
+struct command {
+    const char *name;
+    const char *operands; // for the usage line, such as "[DIR...]"; NULL if it takes none
+    const char *summary;
+    const char *description;
+    const char *const *examples; // whole command lines, then NULL
+    const struct option_spec *options;
+    size_t options_size;
+    bool runs_program;  // takes "-- COMMAND"
+    bool on_hosts;      // takes --hosts
+    bool prints_itself; // the result is not drawn, saved or printed for it
+
+    // Fills the result. After -1, whatever was measured before an ERROR_UNFINISHED is still shown.
+    int (*run)(const struct invocation *invocation, struct result *result, struct error *error);
+};
+
+// Every command, then NULL.
+extern const struct command *const commands[];
+extern const struct option_spec output_option_specs[], hosts_option_specs[];
+
+// Reads argv from the command's name on. Free the invocation whatever this returns.
+int invocation_parse(struct invocation *invocation, struct words typed, struct error *error);
+void invocation_free(struct invocation *invocation);
+
+// Parses, runs, reports, and returns the exit status.
+int command_main(struct words typed);
+
+#define PENDING_COMMAND __attribute__((weak))
+extern const struct command survey_command PENDING_COMMAND, topo_command PENDING_COMMAND,
+    disk_command PENDING_COMMAND, net_command PENDING_COMMAND, serve_command PENDING_COMMAND,
+    ingest_command PENDING_COMMAND, watch_command PENDING_COMMAND, explain_command PENDING_COMMAND,
+    check_command PENDING_COMMAND, contention_command PENDING_COMMAND,
+    import_command PENDING_COMMAND, compare_command PENDING_COMMAND, report_command PENDING_COMMAND;
+#define COMMAND_COUNT 13

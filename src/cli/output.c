@@ -1,0 +1,94 @@
+#include "cli/output.h"
+
+#include "base/file.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "model/json.h"
+#include "report/html.h"
+#include "report/terminal.h"
+#include "report/views.h"
+
+#include <unistd.h>
+
+void output_complain(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *raw = text_vformat(format, arguments);
+    va_end(arguments);
+    char *text = text_as_printable(raw);
+    progress_clear();
+    fprintf(stderr, "ioceil: %s\n", text);
+    free(text);
+    free(raw);
+}
+
+static void show_progress(const char *activity, double seconds_left)
+{
+    char *line = text_as_printable(activity ? activity : "");
+    if (known(seconds_left))
+        text_set(&line, "about %s left: %s", format_seconds(ceil(seconds_left)).text, line);
+    // A line that wrapped could not be drawn over.
+    fprintf(stderr, "\r%.*s\033[K", (int)terminal_of(stderr).width - 1, line);
+    free(line);
+}
+
+int output_prepare(const struct output_options *options, struct error *error)
+{
+    if (text_equal(options->json_file, "-"))
+        return REFUSE(error, "-o needs a file. Use --json to print the result.");
+    if (options->json_file && text_equal(options->json_file, options->html_file))
+        return REFUSE(error, "-o and --html both name %s. Give each its own file.",
+                      options->json_file);
+    if ((options->json_file && file_check_saveable(options->json_file, error) < 0) ||
+        (options->html_file && file_check_saveable(options->html_file, error) < 0))
+        return -1;
+    if (!options->quiet && isatty(STDERR_FILENO) && !text_equal(getenv("TERM"), "dumb"))
+        progress_set_display(show_progress);
+    return 0;
+}
+
+static int save_html(const char *path, const struct result *result, struct error *error)
+{
+    char *html = NULL;
+    size_t length = 0;
+    FILE *stream = open_memstream(&html, &length);
+    if (!stream)
+        return FAIL(error, "cannot make %s: out of memory.", path);
+    html_write(stream, &result, 1);
+    fclose(stream);
+    const int status = file_save(path, html, length, error);
+    free(html);
+    return status;
+}
+
+int output_save(const struct output_options *options, const struct result *result,
+                struct error *error)
+{
+    int status = options->json_file ? result_save(result, options->json_file, error) : 0;
+    if (options->html_file && save_html(options->html_file, result, error) < 0)
+        status = -1;
+    return status;
+}
+
+void output_print(const struct output_options *options, const struct result *result)
+{
+    progress_clear();
+    if (options->json) {
+        char *text = shape_to_text(&result_shape, result, true);
+        fputs(text, stdout);
+        free(text);
+    } else if (!options->quiet) {
+        const struct terminal terminal = terminal_of(stdout);
+        struct page page = {0};
+        view_result(&page, result);
+        terminal_draw(&terminal, &page);
+        page_free(&page);
+    }
+    fflush(stdout);
+    // Whoever does not see the tables must still learn why the exit status is not 0.
+    FOR_EACH (finding, result->findings)
+        if (finding->severity == SEVERITY_FAILURE && (options->json || options->quiet))
+            output_complain("%s %s", finding->message, finding->advice ? finding->advice : "");
+}

@@ -1,0 +1,17 @@
+// Everything that reaches the user: errors, progress, and the result in the forms asked for.
+#pragma once
+
+#include "cli/command.h"
+
+// One line on standard error, with control characters made harmless.
+void output_complain(const char *format, ...) PRINTF_LIKE(1);
+
+// Checks that the files asked for can be saved, and turns on progress if anyone is watching.
+int output_prepare(const struct output_options *options, struct error *error);
+
+// Saves -o and --html.
+int output_save(const struct output_options *options, const struct result *result,
+                struct error *error);
+
+// Prints the JSON or the tables.
+void output_print(const struct output_options *options, const struct result *result);

@@ -1,0 +1,9 @@
+// The report as one HTML file.
+#pragma once
+
+#include "model/result.h"
+
+#include <stdio.h>
+
+void html_write(FILE *stream, const struct result *const *results, size_t count)
+    __attribute__((weak));

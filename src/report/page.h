@@ -1,0 +1,78 @@
+// A view says what it shows by filling a page; the terminal, Markdown and HTML each draw pages.
+// Text goes in raw. Each of those escapes it for its own medium.
+#pragma once
+
+#include "base/alloc.h"
+#include "base/error.h"
+
+enum tone {
+    TONE_PLAIN,
+    TONE_GOOD,
+    TONE_WARNING,
+    TONE_FAILURE,
+};
+
+enum column_flags {
+    COLUMN_LEFT = 0,
+    COLUMN_RIGHT = 1,
+    COLUMN_WRAP = 2,     // prose or paths, which may take several lines
+    COLUMN_OPTIONAL = 4, // left out when every cell is "" or "-"
+    COLUMN_MINOR = 8,    // left out, last first, when a terminal is too narrow
+};
+
+struct column {
+    char *title;
+    unsigned flags;
+};
+
+struct cell {
+    char *text;
+    enum tone tone;
+    double bar; // a share to draw before the text, or NAN
+};
+
+struct table {
+    LIST(struct column) columns;
+    LIST(struct cell) cells; // row by row
+};
+
+enum block_kind {
+    BLOCK_HEADING,
+    BLOCK_TEXT,
+    BLOCK_ANSWER, // a conclusion; HTML lifts these to the top
+    BLOCK_NOTE,   // an item of a list, marked by its tone
+    BLOCK_CODE,   // a command to copy: never wrapped
+    BLOCK_TABLE,
+    BLOCK_BREAK, // ends a paragraph
+};
+
+struct block {
+    enum block_kind kind;
+    enum tone tone;
+    char *text;
+    struct table *table;
+};
+
+// All zeros is an empty page.
+struct page {
+    LIST(struct block) blocks;
+};
+
+void page_add(struct page *page, enum block_kind kind, const char *format, ...) PRINTF_LIKE(3);
+void page_note(struct page *page, enum tone tone, const char *format, ...) PRINTF_LIKE(3);
+void page_break(struct page *page);
+void page_free(struct page *page);
+
+// A table with no rows is not drawn, and one whose titles are all "" has no header.
+struct table *page_table(struct page *page);
+void table_column(struct table *table, const char *title, unsigned flags);
+
+// Fills the next cell, left to right and row by row. The cell is valid until the next is added.
+struct cell *table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2);
+// The same for a text as it is; NULL is "-".
+struct cell *table_text(struct table *table, const char *text);
+
+size_t table_rows(const struct table *table);
+const struct cell *table_at(const struct table *table, size_t row, size_t column);
+bool table_shows(const struct table *table, size_t column);
+bool table_has_header(const struct table *table);

@@ -1,0 +1,258 @@
+#include "report/terminal.h"
+
+#include "base/text.h"
+
+#include <libsmartcols.h>
+#include <math.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+#include <wchar.h>
+
+#define NARROWEST 40
+#define GUTTER 2
+#define NARROWEST_WRAP 24
+#define BAR_WIDTH 20
+
+static const char *const tone_colours[] = {"", "\033[32m", "\033[33m", "\033[31m"};
+static const char bold[] = "\033[1m";
+static const char reset[] = "\033[0m";
+
+struct terminal terminal_of(FILE *stream)
+{
+    struct terminal terminal = {stream, TERMINAL_WIDEST, false};
+    struct winsize size;
+    if (ioctl(fileno(stream), TIOCGWINSZ, &size) < 0)
+        return terminal;
+    if (size.ws_col > 0)
+        terminal.width = CLAMP(size.ws_col, NARROWEST, TERMINAL_WIDEST);
+    const char *refusal = getenv("NO_COLOR");
+    terminal.colour = !(refusal && *refusal) && !text_equal(getenv("TERM"), "dumb");
+    return terminal;
+}
+
+// The bytes in the character at `text`, adding its columns to *width.
+static size_t take_character(const char *text, size_t *width)
+{
+    wchar_t wide;
+    mbstate_t state = {0};
+    const size_t length = mbrtowc(&wide, text, MB_CUR_MAX, &state);
+    const bool valid = length > 0 && length <= MB_CUR_MAX;
+    *width += valid ? (size_t)MAX(wcwidth(wide), 0) : 1;
+    return valid ? length : 1;
+}
+
+static size_t width_of(const char *text)
+{
+    size_t width = 0;
+    while (*text)
+        text += take_character(text, &width);
+    return width;
+}
+
+// A figure stays on the line with its unit.
+static bool may_break_at(const char *text, const char *space)
+{
+    const bool after_digit = space > text && space[-1] >= '0' && space[-1] <= '9';
+    return *space == ' ' && !(after_digit && strcspn(space + 1, " ,.;:)") <= 6);
+}
+
+// Breaks between words, or inside one that is too long and `cut_words` allows.
+static char *wrapped(const char *text, size_t width, bool cut_words)
+{
+    char *lines = alloc_zeroed(strlen(text) * 2 + 1, 1);
+    char *end = lines;
+    while (*text) {
+        const char *at = text;
+        const char *last_break = NULL;
+        for (size_t used = 0; *at;) {
+            if (may_break_at(text, at))
+                last_break = at;
+            const size_t length = take_character(at, &used);
+            if (used > width && at > text && (last_break || cut_words))
+                break;
+            at += length;
+        }
+        if (*at && last_break)
+            at = last_break;
+        end = mempcpy(end, text, (size_t)(at - text));
+        text = at + strspn(at, " ");
+        if (*text)
+            *end++ = '\n';
+    }
+    return lines;
+}
+
+static void draw_paragraph(const struct terminal *terminal, const char *mark, const char *colour,
+                           const char *raw)
+{
+    const int indent = (int)strlen(mark);
+    const bool coloured = terminal->colour && *colour;
+    char *text = text_as_printable(raw);
+    char *lines = wrapped(text, terminal->width - (size_t)indent, false);
+    // A marked paragraph has only its mark in colour.
+    fprintf(terminal->stream, "%s%s%s", coloured ? colour : "", mark,
+            coloured && indent ? reset : "");
+    for (const char *at = lines; *at; at++) {
+        fputc(*at, terminal->stream);
+        if (*at == '\n')
+            fprintf(terminal->stream, "%*s", indent, "");
+    }
+    fprintf(terminal->stream, "%s\n", coloured && !indent ? reset : "");
+    free(lines);
+    free(text);
+}
+
+static char *cell_text(const struct cell *cell)
+{
+    char *text = text_as_printable(cell->text);
+    if (isnan(cell->bar))
+        return text;
+    char bar[BAR_WIDTH + 1] = {0};
+    memset(bar, '.', BAR_WIDTH);
+    memset(bar, '#', (size_t)lround(CLAMP(cell->bar, 0, 1) * BAR_WIDTH));
+    text_set(&text, "%s%s%s", bar, *text ? " " : "", text);
+    return text;
+}
+
+static size_t natural_width(const struct table *table, size_t column)
+{
+    size_t width = MAX(width_of(table->columns.items[column].title), 1);
+    for (size_t row = 0; row < table_rows(table); row++) {
+        char *text = cell_text(table_at(table, row, column));
+        width = MAX(width, width_of(text));
+        free(text);
+    }
+    return width;
+}
+
+// The table's width if no wrapping column is wider than `cap`. A width of 0 is a hidden column.
+static size_t total_width(const struct table *table, const size_t *widths, size_t cap)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const bool wraps = table->columns.items[i].flags & COLUMN_WRAP;
+        if (widths[i])
+            total += (total ? GUTTER : 0) + (wraps ? MIN(widths[i], cap) : widths[i]);
+    }
+    return total;
+}
+
+// Drops minor columns until the rest can fit, and returns the width at which cells then wrap.
+static size_t fit_columns(const struct table *table, size_t *widths, size_t available)
+{
+    for (size_t i = 0; i < table->columns.count; i++)
+        widths[i] = table_shows(table, i) ? natural_width(table, i) : 0;
+    for (size_t i = table->columns.count; i-- > 0;)
+        if ((table->columns.items[i].flags & COLUMN_MINOR) &&
+            total_width(table, widths, NARROWEST_WRAP) > available)
+            widths[i] = 0;
+    size_t cap = available;
+    while (cap > NARROWEST_WRAP / 2 && total_width(table, widths, cap) > available)
+        cap--;
+    return cap;
+}
+
+static void add_columns(struct libscols_table *grid, const struct table *table,
+                        const size_t *widths)
+{
+    for (size_t i = 0; i < table->columns.count; i++) {
+        const unsigned flags = table->columns.items[i].flags;
+        if (!widths[i])
+            continue;
+        char *title = text_as_printable(table->columns.items[i].title);
+        struct libscols_column *column =
+            scols_table_new_column(grid, title, 0,
+                                   (flags & COLUMN_RIGHT ? SCOLS_FL_RIGHT : 0) |
+                                       (flags & COLUMN_WRAP ? SCOLS_FL_WRAP : 0));
+        if (flags & COLUMN_WRAP)
+            scols_column_set_wrapfunc(column, scols_wrapnl_chunksize, scols_wrapnl_nextchunk, NULL);
+        // Everything is escaped already, and the library would escape the backslashes again.
+        scols_column_set_safechars(column, "\n\\");
+        free(title);
+    }
+}
+
+static void add_row(struct libscols_table *grid, const struct table *table, size_t row,
+                    const size_t *widths, size_t cap)
+{
+    struct libscols_line *line = scols_table_new_line(grid, NULL);
+    size_t shown = 0;
+    for (size_t i = 0; i < table->columns.count; i++) {
+        if (!widths[i])
+            continue;
+        const struct cell *cell = table_at(table, row, i);
+        char *text = cell_text(cell);
+        char *lines = table->columns.items[i].flags & COLUMN_WRAP ? wrapped(text, cap, true) : NULL;
+        scols_line_set_data(line, shown, lines ? lines : text);
+        if (cell->tone != TONE_PLAIN)
+            scols_cell_set_color(scols_line_get_cell(line, shown), tone_colours[cell->tone]);
+        shown++;
+        free(lines);
+        free(text);
+    }
+}
+
+static void draw_table(const struct terminal *terminal, const struct table *table)
+{
+    size_t *widths = alloc_zeroed(table->columns.count, sizeof *widths);
+    const size_t cap = fit_columns(table, widths, terminal->width);
+    struct libscols_table *grid = scols_new_table();
+    scols_table_set_termforce(grid, SCOLS_TERMFORCE_NEVER);
+    scols_table_set_column_separator(grid, "  ");
+    scols_table_enable_colors(grid, terminal->colour);
+    scols_table_enable_noheadings(grid, !table_has_header(table));
+    add_columns(grid, table, widths);
+    for (size_t row = 0; row < table_rows(table); row++)
+        add_row(grid, table, row, widths, cap);
+
+    char *drawn = NULL;
+    scols_print_table_to_string(grid, &drawn);
+    for (char *rest = drawn, *line; (line = strsep(&rest, "\n"));) {
+        int length = (int)strlen(line);
+        while (length > 0 && line[length - 1] == ' ')
+            length--;
+        if (length > 0)
+            fprintf(terminal->stream, "%.*s\n", length, line);
+    }
+    free(drawn);
+    scols_unref_table(grid);
+    free(widths);
+}
+
+static void draw_block(const struct terminal *terminal, const struct block *block)
+{
+    static const char *const marks[] = {"- ", "+ ", "! ", "x "};
+    if (block->kind == BLOCK_TABLE) {
+        draw_table(terminal, block->table);
+    } else if (block->kind == BLOCK_NOTE) {
+        draw_paragraph(terminal, marks[block->tone], tone_colours[block->tone], block->text);
+    } else if (block->kind == BLOCK_CODE) {
+        char *text = text_as_printable(block->text);
+        fprintf(terminal->stream, "    %s\n", text);
+        free(text);
+    } else {
+        draw_paragraph(terminal, "", block->kind == BLOCK_TEXT ? "" : bold, block->text);
+    }
+}
+
+void terminal_draw(const struct terminal *terminal, const struct page *page)
+{
+    // Headings and tables stand apart, except that a heading sits directly on what it heads.
+    enum block_kind previous = BLOCK_BREAK;
+    bool started = false;
+    FOR_EACH (block, page->blocks) {
+        if (block.kind == BLOCK_TABLE && table_rows(block.table) == 0)
+            continue;
+        const bool apart = previous == BLOCK_BREAK || previous == BLOCK_TABLE ||
+                           block.kind == BLOCK_HEADING ||
+                           (block.kind == BLOCK_TABLE && previous != BLOCK_HEADING);
+        previous = block.kind;
+        if (block.kind == BLOCK_BREAK)
+            continue;
+        if (started && apart)
+            fputc('\n', terminal->stream);
+        started = true;
+        draw_block(terminal, &block);
+    }
+}

@@ -1,0 +1,41 @@
+// What the user asked of any measuring command. Zero or empty means "search or choose".
+#pragma once
+
+#include "base/cpu_list.h"
+#include "base/units.h"
+
+#define MAX_LIST 64
+#define MAX_WORKERS 1024
+
+struct whole_list {
+    size_t count;
+    uint64_t items[MAX_LIST];
+};
+
+struct rate_list {
+    size_t count;
+    struct rate items[MAX_LIST];
+};
+
+// Positions in a table of names, in the order given.
+struct choice_list {
+    size_t count;
+    int items[MAX_LIST];
+};
+
+enum engine {
+    ENGINE_AUTO,
+    ENGINE_IO_URING,
+    ENGINE_SYNC,
+};
+
+struct request {
+    struct choice_list tests;
+    double seconds;
+    struct cpu_list cpus;
+    uint64_t workers;
+    bool per_core;
+    struct rate_list rates;
+    enum engine engine;
+    bool dry_run;
+};
