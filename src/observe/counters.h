@@ -1,0 +1,45 @@
+// The kernel's running totals. Take two readings and subtract. What cannot be read is NAN.
+#pragma once
+
+#include "base/alloc.h"
+
+#include <sys/types.h>
+
+struct device_counters {
+    double reads, read_bytes, read_seconds;
+    double writes, write_bytes, write_seconds;
+    double flushes, flush_seconds;
+    double busy_seconds, queue_seconds; // time with anything in flight, and weighted by how much
+    double in_flight;                   // a level: a difference keeps the later one
+};
+
+// Summed over devices, by their kernel names. NAN with no devices, or with accounting turned off.
+struct device_counters device_counters_read(const struct text_list *devices);
+struct device_counters device_counters_since(const struct device_counters *now,
+                                             const struct device_counters *before);
+
+// Seconds. `user` includes nice time; `interrupt` is hard interrupts alone.
+struct cpu_times {
+    double user, system, idle, iowait, interrupt, softirq, steal;
+};
+
+// Fills times[N] for each CPU number N below `count`, and returns the sum over all CPUs.
+struct cpu_times cpu_times_read(struct cpu_times *times, size_t count);
+struct cpu_times cpu_times_since(const struct cpu_times *now, const struct cpu_times *before);
+
+// Seconds, from schedstat.
+struct thread_times {
+    double running, waiting;
+};
+
+struct thread_times thread_times_read(pid_t pid, pid_t tid);
+
+// Seconds for which a CPU quota has held back the cgroups of this process (0 for our own).
+double cgroup_throttled_seconds(pid_t pid);
+
+struct nic_counters {
+    double received_bytes, sent_bytes, received_packets, sent_packets, drops, errors;
+};
+
+// In the network namespace of `pid` (0 for our own). NULL sums all interfaces but loopback.
+struct nic_counters nic_counters_read(pid_t pid, const char *name);

@@ -1,0 +1,28 @@
+// Runs a function that may block on a dead disk in a child process, so that this one cannot hang.
+#pragma once
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <sys/types.h>
+
+struct errand {
+    // Returns 0, or -1 with an error. It may leave a descriptor for the parent in *fd.
+    int (*run)(void *data, int *fd, struct error *error);
+    void *data; // copied back when the errand returns, so results in it must hold no new pointers
+    size_t data_bytes;
+    double seconds;
+};
+
+enum errand_end {
+    ERRAND_DONE,
+    ERRAND_FAILED,
+    ERRAND_STALLED, // out of time, or interrupted; the error says which
+};
+
+// `fd` may be NULL.
+enum errand_end errand_run(const struct errand *errand, int *fd, struct error *error);
+
+// Closes a descriptor whose last close may be slow or hang, as a large unnamed file's is.
+// Waits for it at most `seconds`.
+void errand_close(int fd, double seconds);

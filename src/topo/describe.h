@@ -1,0 +1,12 @@
+// The whole machine, for `topo` and for every result.
+#pragma once
+
+#include "model/machine.h"
+#include "model/result.h"
+
+// Adds this machine to the result, unless it is there, and returns it. Takes milliseconds, and
+// does not touch the mounts themselves, so that a dead one cannot hang it.
+struct machine *describe_machine(struct result *result);
+
+// The interface of that name in this network namespace, or NULL. Free it with shape_free.
+struct nic *describe_nic(const char *name);
