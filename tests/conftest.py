@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import rigs
-from harness import cmocka
+from harness import BINARY, LAB_BINARY, PROJECT, cmocka
 from harness.runner import Ioceil
 from rigs.core import need_root, unwind_on_signals
 
@@ -18,10 +18,23 @@ os.environ["PATH"] += ":/usr/sbin:/sbin"
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="also run the tests marked long")
+    parser.addoption("--tally", action="store_true", help="end with a line of counts")
 
 
 def pytest_configure():
     unwind_on_signals()
+
+
+def pytest_unconfigure(config):
+    reporter = config.pluginmanager.get_plugin("terminalreporter")
+    if reporter and config.getoption("--tally"):
+        def count(*outcomes):
+            return len({report.nodeid for outcome in outcomes
+                        for report in reporter.stats.get(outcome, [])})
+
+        failed = count("failed", "error")
+        passed = count("passed", "xpassed", "failed", "error") - failed
+        print(f"{passed} passed, {failed} failed, {count('skipped', 'xfailed')} skipped")
 
 
 def pytest_collect_file(file_path, parent):
@@ -49,9 +62,10 @@ def pytest_runtest_makereport(item, call):
 
 
 @pytest.fixture
-def ioceil():
+def ioceil(request):
+    binary = LAB_BINARY if request.path.is_relative_to(PROJECT / "tests/lab") else BINARY
     with rigs.scratch_directory(Path(tempfile.gettempdir())) as directory:
-        runner = Ioceil(directory)
+        runner = Ioceil(binary, directory)
         yield runner
         runner.end_all()
         runner.check_sanitizers()

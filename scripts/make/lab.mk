@@ -3,7 +3,7 @@ LAB_COMPILE = $(CC) -std=gnu11 -D_GNU_SOURCE -pthread -O2 -g $(WARNINGS)
 FUSE_CPPFLAGS = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags fuse3))
 HIDDEN_FS := $(wildcard tests/lab/helpers/hidden_fs/*)
 
-.PHONY: lab-helpers
+.PHONY: lab-helpers print-lab-cppflags
 lab-helpers: build/lab/hidden_fs build/lab/refuse
 
 build/lab/hidden_fs: $(HIDDEN_FS)
@@ -15,3 +15,6 @@ build/lab/refuse: tests/lab/helpers/refuse.c
 	@echo "  LINK $@"
 	@mkdir -p $(@D)
 	@$(LAB_COMPILE) -o $@ $<
+
+print-lab-cppflags:
+	@echo $(FUSE_CPPFLAGS)

@@ -15,7 +15,7 @@ import pytest
 from rigs import MissingPackage
 from rigs.processes import end_group
 
-from . import BINARY, PROJECT
+from . import PROJECT
 
 SCHEMA = PROJECT / "docs/result.schema.json"
 SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|:\d+:\d+: runtime error: ")
@@ -169,9 +169,8 @@ class Running:
 class Ioceil:
     """The `ioceil` fixture. Arguments may be paths, numbers or mounts."""
 
-    binary = BINARY
-
-    def __init__(self, directory):
+    def __init__(self, binary, directory):
+        self.binary = binary
         self._directory = directory
         self._started = []
 

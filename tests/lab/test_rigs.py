@@ -20,7 +20,7 @@ def random_read_iops(disk, prefix=()):
     file = disk.path / "data"
     file.write_bytes(os.urandom(1 << 20))
     return fio(file, "--rw=randread", "--direct=1", "--ioengine=libaio", "--iodepth=8",
-               "--time_based", "--runtime=1", prefix=prefix)["iops"]
+               "--time_based", "--runtime=1", prefix=prefix)["read"]["iops"]
 
 
 def test_a_cgroup_holds_fio_to_its_limit(lab):

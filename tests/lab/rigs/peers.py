@@ -13,12 +13,11 @@ IPERF3_PORT = 5201
 
 
 def fio(file: Path, *options: str, prefix: Sequence[Word] = ()) -> dict[str, Any]:
-    """Run one job and return fio's figures for the direction in which it moved the most."""
+    """Run one job and return its figures, which are under "read" and "write" ."""
     need("fio")
     output = step(*prefix, "fio", "--name=job", f"--filename={file}", "--output-format=json",
                   "--group_reporting", *options, timeout=120)
-    job = json.loads(output[output.index("{"):])["jobs"][0]
-    figures: dict[str, Any] = max(job["read"], job["write"], key=lambda side: side["io_bytes"])
+    figures: dict[str, Any] = json.loads(output[output.index("{"):])["jobs"][0]
     return figures
 
 
