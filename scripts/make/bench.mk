@@ -1,0 +1,12 @@
+# `make bench` and `make accuracy` run scripts/bench/speed_*.py and accuracy_*.py; see docs/testing.md.
+RUN_BENCHMARKS = PYTHONPATH=scripts:tests/lab IOCEIL=$${IOCEIL:-$(BUILD)/ioceil} /usr/bin/python3 -m bench
+
+.PHONY: bench accuracy bench-packages
+bench: all bench-packages
+	@$(RUN_BENCHMARKS) speed $(ONLY)
+
+accuracy: all bench-packages
+	@$(RUN_BENCHMARKS) accuracy $(ONLY)
+
+bench-packages:
+	@scripts/install-packages test bench
