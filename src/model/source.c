@@ -2,6 +2,19 @@
 
 #define SHAPE_OF struct source
 static const struct field source_fields[] = {
-    FIELD(tool, TEXT, "The tool that printed it."),
+    FIELD(
+        tool, TEXT,
+        "What printed it: dd, time, iperf2, iperf3, fio, benchtool, dstat, dool, table or notes."),
+    FIELD(version, TEXT, "The tool's version, when its output shows it."),
+    FIELD(file, TEXT, "The file, as written.", .privacy = PRIVATE_PATH),
+    FIELD(line, SETTING, "The line that holds the figure, or on which its JSON starts."),
+    FIELD(command, TEXT, "The command line, when the file shows it.", .privacy = PRIVATE_COMMAND),
+    FIELD(note, TEXT, "The author's remark on the run.", .privacy = PRIVATE_NAME),
+    FIELD(printed, TEXT, "The rate as the tool or the author wrote it."),
+    FIELD(printed_bytes_per_second, FIGURE, "That rate, in the units that its writer meant."),
+    FIELD(basis, TEXT, "How the measurement's rate was worked out."),
+    FIELD(cached, FLAG, "The run may have measured the page cache."),
+    FIELD(paced, FLAG, "The rate was set by the sender or only observed, so it is no ceiling."),
+    FIELD(loss_share, FIGURE, "The share of UDP datagrams that were lost."),
 };
 DEFINE_SHAPE(source);

@@ -4,7 +4,14 @@
 #include "model/shape.h"
 
 struct source {
-    char *tool;
+    char *tool, *version, *file;
+    uint64_t line;
+    char *command, *note;
+    char *printed;
+    double printed_bytes_per_second;
+    char *basis;
+    bool cached, paced;
+    double loss_share;
 };
 
 extern const struct shape source_shape;
