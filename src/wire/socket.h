@@ -1,0 +1,35 @@
+// Sockets with deadlines. All of them are non-blocking and closed on exec. A deadline is a reading
+// of clock_ns(), and a caught signal ends any wait with EINTR.
+#pragma once
+
+#include "wire/address.h"
+
+// How long a connection may take to open, and a peer stay silent, before it is given up.
+#define CONNECT_SECONDS 5.0
+#define SILENCE_SECONDS 6.0
+
+// Tries each of the host's addresses. `server` is the command to suggest if nothing listens there.
+int socket_connect(const struct address *address, const char *server, struct error *error);
+
+// Starts to connect and returns at once; the first write tells how it went. `congestion` may be
+// NULL. -1 with errno set on failure, like the next four.
+int socket_start(const struct endpoint *endpoint, int type, const char *congestion);
+
+int socket_wait(int fd, short events, uint64_t deadline_ns);
+// All or nothing. The end of the stream is ECONNRESET, and the deadline ETIMEDOUT.
+int socket_read(int fd, void *data, size_t length, uint64_t deadline_ns);
+int socket_write(int fd, const void *data, size_t length, uint64_t deadline_ns);
+int socket_set(int fd, int level, int option, int value);
+
+// Makes the kernel notice within SILENCE_SECONDS that the peer's machine has gone, even when idle.
+void socket_watch(int fd);
+
+// Refuses an algorithm that this kernel lacks or does not allow, and lists those that it does.
+int socket_set_congestion(int fd, const char *name, struct error *error);
+
+// Closes with a reset: what is still queued does not go on loading the link, and no port is left
+// in TIME_WAIT. Accepts -1.
+void socket_abort(int fd);
+
+// Raises this process's limit on descriptors to allow `count` sockets, or says how to.
+int socket_allow(size_t count, struct error *error);
