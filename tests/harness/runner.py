@@ -22,12 +22,12 @@ SANITIZER_REPORT = re.compile(r"ERROR: \w+Sanitizer|:\d+:\d+: runtime error: ")
 
 
 @functools.cache
-def schema_validator():
+def schema_validator(file):
     try:
         import jsonschema
     except ImportError as error:
         raise MissingPackage("Python's jsonschema is not installed") from error
-    schema = json.loads(SCHEMA.read_text())
+    schema = json.loads(file.read_text())
     return jsonschema.validators.validator_for(schema)(schema)
 
 
@@ -35,7 +35,7 @@ def parse_result(text):
     """Parse a result as strict JSON, and hold it against the schema."""
     document = json.loads(text, parse_constant=lambda word: pytest.fail(f"{word} is not JSON"))
     if SCHEMA.exists():
-        for error in schema_validator().iter_errors(document):
+        for error in schema_validator(SCHEMA).iter_errors(document):
             place = "/".join(map(str, error.absolute_path))
             pytest.fail(f"the result breaks {SCHEMA.name} at /{place}: {error.message[:500]}")
     return document

@@ -63,6 +63,35 @@ def test_a_channel_stalls_and_fails(lab):
     assert failure.value.errno == errno.EIO
 
 
+def seconds_to_write(channel, size):
+    started = time.monotonic()
+    (channel.path / "data").write_bytes(bytes(size))
+    return time.monotonic() - started
+
+
+def test_a_channel_steps_down_when_its_credit_is_spent(lab):
+    channel = lab(rigs.channel())
+    channel.limit(bytes_per_second=1e6)
+    channel.burst(credit_bytes=10_000_000)
+    assert seconds_to_write(channel, 10_000_000) < 5
+    assert seconds_to_write(channel, 300_000) > 0.25
+    assert channel.counter("written_bytes") == 10_300_000
+
+
+def test_a_channel_can_travel_over_a_link(lab):
+    channel = lab(rigs.channel(over=lab(rigs.link(80e6))))
+    assert seconds_to_write(channel, 3_000_000) > 0.25
+
+
+def test_a_lossy_link_drops_its_share(lab):
+    near, far = lab(rigs.link())
+    far.lose(0.25, "udp")
+    near.run("bash", "-c", f"for _ in {{1..40}}; do echo >/dev/udp/{far.address}/9; done")
+    names, values = (line.split() for line in far.run("cat", "/proc/net/snmp").splitlines()
+                     if line.startswith("Udp:"))
+    assert values[names.index("NoPorts")] == "30"
+
+
 def test_a_shaped_link_holds_iperf3_to_its_rate(lab):
     client, server = lab(rigs.link(80e6))
     assert iperf3(client, server, "--time", 1) == pytest.approx(

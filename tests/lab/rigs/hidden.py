@@ -1,16 +1,21 @@
 """Limits, neighbours and faults below the block layer, where a guest cannot see them."""
 
 import subprocess
+import sys
 import threading
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal
 
-from .core import MissingPackage, RigError, Unavailable, helper, need_root, rig, scratch_directory
+from .core import (PROJECT, MissingPackage, RigError, Unavailable, helper, need_root, rig,
+                   scratch_directory)
 from .disks import DEFAULT_BYTES, Mount, file_system, loop_device, mount_point, succeeds, unmount
-from .processes import end_group
+from .network import Host
+from .processes import background, end_group
 
 DAMAGE = {"flip": 1, "stale": 2, "misplace": 3}
+STORAGE_SERVER = PROJECT / "tests/lab/helpers/storage_server.py"
+STORAGE_PORT = 3260
 
 
 class Channel:
@@ -76,8 +81,11 @@ class Channel:
 
 
 @rig
-def channel(undo: ExitStack) -> Channel:
-    """A FUSE directory with no limit yet, for use as it is or under `hidden_disk`."""
+def channel(undo: ExitStack, over: tuple[Host, Host] | None = None) -> Channel:
+    """A FUSE directory with no limit yet, for use as it is or under `hidden_disk`.
+
+    With `over`, its data travels between those hosts: writes from the first, reads to it.
+    """
     need_root()
     if not Path("/dev/fuse").exists():
         raise Unavailable("this kernel has no FUSE")
@@ -86,9 +94,15 @@ def channel(undo: ExitStack) -> Channel:
     backing = undo.enter_context(scratch_directory())
     backing.chmod(0o1777)
     path = undo.enter_context(mount_point())
+    command = [str(helper("hidden_fs")), str(backing), str(path)]
+    if over:
+        near, far = over
+        place = [far.address, str(STORAGE_PORT)]
+        undo.enter_context(background(*far.network_prefix, sys.executable, STORAGE_SERVER, *place))
+        far.wait_for_port(STORAGE_PORT)
+        command = [*near.network_prefix, *command, *place]
     daemon = undo.enter_context(subprocess.Popen(
-        [helper("hidden_fs"), backing, path], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-        bufsize=0, start_new_session=True))
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, start_new_session=True))
     undo.callback(end_group, daemon)
     undo.callback(unmount, path)
     made = Channel(path, daemon)

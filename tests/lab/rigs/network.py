@@ -46,8 +46,13 @@ class Host:
     far_port: Port | None = None
     peers: list["Host"] = field(default_factory=list, repr=False)
 
+    @property
+    def network_prefix(self) -> list[str]:
+        """Enters the network alone: unlike `prefix`, it keeps this machine's mounts and /sys."""
+        return ["nsenter", f"--net=/run/netns/{self.name}"]
+
     def run(self, *command: Word, stdin: str = "") -> str:
-        return step("nsenter", f"--net=/run/netns/{self.name}", *command, stdin=stdin)
+        return step(*self.network_prefix, *command, stdin=stdin)
 
     def shape(self, bits_per_second: float, send: bool = True, receive: bool = True) -> None:
         """Limit this host's link; zero is no limit."""

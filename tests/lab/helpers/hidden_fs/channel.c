@@ -1,5 +1,7 @@
 #include "channel.h"
 
+#include "link.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <stdint.h>
@@ -124,7 +126,12 @@ int channel_pass(enum operation operation, size_t bytes)
         count(operation, (double)bytes);
     }
     pthread_mutex_unlock(&lock);
-    return fails ? -EIO : 0;
+    if (fails)
+        return -EIO;
+    return link_carry(operation == OPERATION_WRITE ? bytes : 0,
+                      operation == OPERATION_READ ? bytes : 0)
+               ? 0
+               : -EIO;
 }
 
 enum damage channel_next_damage(void)

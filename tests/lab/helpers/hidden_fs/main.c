@@ -1,5 +1,5 @@
 /*
- * hidden_fs BACKING MOUNT: serve a directory through a channel that its users cannot see.
+ * hidden_fs BACKING MOUNT [ADDRESS PORT]: serve a directory through a hidden channel.
  *
  * Each line of standard input is "NAME" or "NAME VALUE", and is answered with the control's value
  * or "error". The daemon ends with its standard input, so it never outlives its owner.
@@ -7,6 +7,7 @@
 #define FUSE_USE_VERSION 312
 
 #include "channel.h"
+#include "link.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -243,12 +244,16 @@ int main(int argc, char **argv)
     char *words[] = {argv[0], options, NULL};
     struct fuse_args arguments = FUSE_ARGS_INIT(2, words);
 
-    if (argc != 3) {
-        fputs("usage: hidden_fs BACKING MOUNT\n", stderr);
+    if (argc != 3 && argc != 5) {
+        fputs("usage: hidden_fs BACKING MOUNT [ADDRESS PORT]\n", stderr);
         return EXIT_FAILURE;
     }
     if (chdir(argv[1]) != 0) {
         perror(argv[1]);
+        return EXIT_FAILURE;
+    }
+    if (argc == 5 && !link_connect(argv[3], argv[4])) {
+        perror("hidden_fs: cannot reach the storage server");
         return EXIT_FAILURE;
     }
     umask(0);
