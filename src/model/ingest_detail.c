@@ -1,7 +1,50 @@
 #include "model/ingest_detail.h"
 
+#define SHAPE_OF struct ingest_receiver
+static const struct field ingest_receiver_fields[] = {
+    FIELD(peer, TEXT, "The server or the local directory, as written.", .privacy = PRIVATE_NAME),
+    FIELD(device, TEXT, "The kernel's name for the device that it stores on."),
+    FIELD(file_system, TEXT, "The type of its file system."),
+    FIELD(engine, TEXT, "io_uring or sync."),
+    FIELD(memory_backed, FLAG, "Its files live in memory."),
+    FIELD(write_cache, FLAG, "The device has a volatile cache, so a commit must flush it."),
+    FIELD(buffered, FLAG, "The file system refused direct I/O."),
+    FIELD(received_bytes, FIGURE, "Bytes of objects that it handled, with the warm-up."),
+    FIELD(stored_bytes, FIGURE, "Bytes that it wrote for them, after the stages."),
+    FIELD(commits, FIGURE, "Objects that it synced, renamed and acknowledged."),
+    FIELD(seconds, FIGURE, "How long it worked."),
+    FIELD(settle_seconds, FIGURE, "The time to make durable what no commit had covered."),
+    FIELD(device_bytes, FIGURE, "Bytes that the device wrote meanwhile, by the kernel's count."),
+    FIELD(device_writes, FIGURE, "Write requests, by the same count."),
+    FIELD(device_flushes, FIGURE, "Cache flushes, by the same count."),
+    FIELD(throttle_bytes_per_second, FIGURE, "The lowest cgroup limit on its written bytes."),
+    FIELD(throttle_ops_per_second, FIGURE, "The lowest cgroup limit on its write requests."),
+    FIELD(throttle_rule, TEXT, "Where those limits are set.", .privacy = PRIVATE_PROSE),
+    FIELD(cpu_count, SETTING, "The CPUs that its workers were pinned to."),
+    FIELD(cpu, PART, "What receiving cost it.", .shape = &cpu_cost_shape),
+};
+DEFINE_SHAPE(ingest_receiver);
+#undef SHAPE_OF
+
 #define SHAPE_OF struct ingest_detail
 static const struct field ingest_detail_fields[] = {
-    FIELD(floor_seconds, FIGURE, "The least time for the whole workload."),
+    FIELD(workload_bytes, FIGURE, "The size of all the objects, each counted once."),
+    FIELD(sizes_from, TEXT, "The list or tree that gave their sizes.", .privacy = PRIVATE_PATH),
+    FIELD(sample, TEXT, "The file that gave their contents.", .privacy = PRIVATE_PATH),
+    FIELD(compressibility, FIGURE, "The share of the contents that gzip removes, as measured."),
+    FIELD(stages, TEXTS, "The processing that this rung includes, in order."),
+    FIELD(sampled, FLAG, "This rung ran for a short time, and its floor is worked out from that."),
+    FIELD(loopback, FLAG, "The data crossed no real link."),
+    FIELD(floor_seconds, FIGURE, "The least time for the whole workload on this rung."),
+    FIELD(cost_seconds, FIGURE,
+          "What this rung adds to the floors below it. Network and disk overlap, so only the "
+          "slower of the two has a cost. A ladder's costs add up to its floor."),
+    FIELD(costliest, TEXT, "On the top rung: the name of the rung that costs most."),
+    FIELD(measurements, TEXTS, "On the top rung: the rungs below it, lowest first."),
+    FIELD(acknowledged_bytes, FIGURE, "Bytes that TCP delivered, by the sending kernel's count."),
+    FIELD(confirmed_bytes, FIGURE, "Bytes that the far end confirmed, with warm-up and replicas."),
+    FIELD(round_trip_ns, FIGURE, "The least round-trip time that TCP saw."),
+    FIELD(failed_objects, FIGURE, "Uploads that failed. They count towards no rate."),
+    FIELD(receivers, LIST, "What each receiver saw.", .shape = &ingest_receiver_shape),
 };
 DEFINE_SHAPE(ingest_detail);

@@ -1,10 +1,42 @@
-// Settings and evidence of an ingest.
+// Settings and evidence of an ingest. A ladder is a run of `step` measurements, lowest rung first,
+// and then the `total`, which is its top rung. Each names its rung in `stage`.
 #pragma once
 
-#include "model/shape.h"
+#include "model/measurement.h"
 
-struct ingest_detail {
-    double floor_seconds;
+// The rungs that are not named after a processing stage, such as "gzip".
+#define RUNG_NETWORK "network"
+#define RUNG_DISK "disk"
+#define RUNG_BOTH "both"
+#define RUNG_COMMIT "commit"
+#define RUNG_REPLICAS "replicas"
+
+// What one receiver saw during one rung.
+struct ingest_receiver {
+    char *peer, *device, *file_system, *engine;
+    bool memory_backed, write_cache, buffered;
+    double received_bytes, stored_bytes, commits, seconds, settle_seconds;
+    double device_bytes, device_flushes;
+    double throttle_bytes_per_second, throttle_ops_per_second, device_writes;
+    char *throttle_rule;
+    uint64_t cpu_count;
+    struct cpu_cost cpu;
 };
 
-extern const struct shape ingest_detail_shape;
+struct ingest_detail {
+    double workload_bytes;
+    char *sizes_from, *sample;
+    double compressibility;
+    struct text_list stages;
+    bool sampled, loopback;
+
+    double floor_seconds, cost_seconds;
+    char *costliest;
+    struct text_list measurements;
+
+    double acknowledged_bytes, confirmed_bytes, round_trip_ns;
+    double failed_objects;
+    LIST(struct ingest_receiver *) receivers;
+};
+
+extern const struct shape ingest_detail_shape, ingest_receiver_shape;
