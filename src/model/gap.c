@@ -1,7 +1,33 @@
 #include "model/gap.h"
 
+#define SHAPE_OF struct bound
+static const struct field bound_fields[] = {
+    FIELD(name, TEXT, "The ceiling, such as \"disk /mnt\".", .privacy = PRIVATE_PROSE),
+    FIELD(cause, CHOICE, "The cause, if this is what limits the run.", .choices = cause_names),
+    FIELD(bytes_per_second, FIGURE, "The ceiling, allowing for nodes, replicas and overhead."),
+    FIELD(used_bytes_per_second, FIGURE, "What the run asked of it."),
+    FIELD(share, FIGURE, "The one as a share of the other."),
+    FIELD(floor_seconds, FIGURE, "The least time that this ceiling allows."),
+    FIELD(exceeded, FLAG, "The run went so far above it that it cannot apply."),
+    FIELD(alternative, FLAG, "It would apply if the data lived there; the verdict leaves it out."),
+    FIELD(rough, FLAG, "It is in doubt, so a verdict that rests on it is at most likely."),
+    FIELD(basis, TEXT, "Where it comes from, and any allowances.", .privacy = PRIVATE_PROSE),
+    FIELD(measurement, TEXT, "The id of the measurement behind it."),
+};
+DEFINE_SHAPE(bound);
+#undef SHAPE_OF
+
 #define SHAPE_OF struct gap
 static const struct field gap_fields[] = {
+    FIELD(bytes_per_second, FIGURE, "The run's rate."),
+    FIELD(seconds, FIGURE, "The time that it took."),
     FIELD(floor_seconds, FIGURE, "The least time that the ceilings allow."),
+    FIELD(cpu_share, FIGURE, "Its share of the CPU that it could use, or its busiest thread's."),
+    FIELD(in_flight, FIGURE, "Requests in flight: the rate times the mean latency."),
+    FIELD(bounds, LIST, "Each ceiling, the fullest first.", .shape = &bound_shape),
+    FIELD(gain, FIGURE, "How many times faster a fix could make it before the next ceiling."),
+    FIELD(next_ceiling, TEXT, "The name of that ceiling.", .privacy = PRIVATE_PROSE),
+    FIELD(rule, TEXT, "The rule that gave the cause."),
+    FIELD(commands, TEXTS, "Shell commands to run next.", .privacy = PRIVATE_COMMAND),
 };
 DEFINE_SHAPE(gap);

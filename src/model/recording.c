@@ -1,7 +1,187 @@
 #include "model/recording.h"
 
+const char *const wait_kind_names[] = {"",         "disk",    "sync",  "send",  "receive",
+                                       "events",   "pipe",    "lock",  "child", "sleep",
+                                       "terminal", "stopped", "other", NULL};
+
+#define SHAPE_OF struct thread_wait
+static const struct field thread_wait_fields[] = {
+    FIELD(kind, CHOICE, "What it waited for.", .choices = wait_kind_names),
+    FIELD(where, TEXT, "The system call or kernel function in which it was seen most."),
+    FIELD(seconds, FIGURE, "Its blocked time, divided up by samples."),
+};
+DEFINE_SHAPE(thread_wait);
+#undef SHAPE_OF
+
+#define SHAPE_OF struct thread_record
+static const struct field thread_record_fields[] = {
+    FIELD(pid, INDEX, "Its process."),
+    FIELD(tid, INDEX, "The thread."),
+    FIELD(name, TEXT, "Its name.", .privacy = PRIVATE_COMMAND),
+    FIELD(count, SETTING, "How many this stands for: short-lived threads are summed by name."),
+    FIELD(seconds, FIGURE, "How long it was watched."),
+    FIELD(running_seconds, FIGURE, "Time on a CPU."),
+    FIELD(waiting_seconds, FIGURE, "Time on a run queue."),
+    FIELD(blocked_seconds, FIGURE, "The rest."),
+    FIELD(system_share, FIGURE, "The part of its running time that was in the kernel."),
+    FIELD(wakeups, FIGURE, "How often it was put on a CPU."),
+    FIELD(bytes, FIGURE, "Bytes through its read calls or its write calls, whichever is more."),
+    FIELD(cpu_ns_per_byte, FIGURE, "Running time for each of those bytes."),
+    FIELD(waits, LIST, "Where it blocked, longest first.", .shape = &thread_wait_shape),
+};
+DEFINE_SHAPE(thread_record);
+#undef SHAPE_OF
+
+#define SHAPE_OF struct activity
+static const struct field activity_fields[] = {
+    FIELD(at_seconds, FIGURE, "The end of this stretch, from the start of the recording."),
+    FIELD(seconds, FIGURE, "Its length."),
+    FIELD(running_cpus, FIGURE, "The application's CPU time each second."),
+    FIELD(waiting_cpus, FIGURE, "Its time on run queues each second."),
+    FIELD(throttled_share, FIGURE, "Time for which a CPU quota held its cgroup back, each second."),
+    FIELD(resident_bytes, FIGURE, "Its resident memory at the end; for the whole run, the peak."),
+    FIELD(read_bytes_per_second, FIGURE, "What it read from storage, not from the cache."),
+    FIELD(write_bytes_per_second, FIGURE, "What it wrote directly or left dirty in the cache."),
+    FIELD(sent_bytes_per_second, FIGURE, "What was acknowledged on its TCP connections."),
+    FIELD(received_bytes_per_second, FIGURE, "What arrived on them."),
+    FIELD(device_read_bytes_per_second, FIGURE, "Reads by anyone, on the devices that it used."),
+    FIELD(device_write_bytes_per_second, FIGURE, "Writes by anyone, on those devices."),
+    FIELD(device_queue, FIGURE, "The mean number of requests in flight on them."),
+    FIELD(flushes_per_second, FIGURE, "Their cache flushes."),
+    FIELD(nic_sent_bytes_per_second, FIGURE, "Sent by its network namespace, without loopback."),
+    FIELD(nic_received_bytes_per_second, FIGURE, "Received by that namespace."),
+    FIELD(retransmits_per_second, FIGURE, "TCP segments that the namespace sent again."),
+    FIELD(dirty_bytes, FIGURE, "The machine's dirty and writeback memory at the end."),
+    FIELD(available_bytes, FIGURE, "The machine's available memory at the end."),
+    FIELD(busy_share, FIGURE, "The busy share of all the machine's CPUs."),
+    FIELD(steal_share, FIGURE, "The share that the hypervisor withheld."),
+    FIELD(interrupts_per_second, FIGURE, "The machine's interrupts."),
+    FIELD(context_switches_per_second, FIGURE, "The machine's context switches."),
+    FIELD(cpu_pressure_share, FIGURE, "Time in which some task waited for a CPU."),
+    FIELD(io_pressure_share, FIGURE, "Time in which some task waited for I/O."),
+    FIELD(memory_pressure_share, FIGURE, "Time in which some task waited for memory."),
+};
+DEFINE_SHAPE(activity);
+#undef SHAPE_OF
+
+#define SHAPE_OF struct mount_use
+static const struct field mount_use_fields[] = {
+    FIELD(path, TEXT, "The mount point, or a block device used raw.", .privacy = PRIVATE_PATH),
+    FIELD(type, TEXT, "The file system."),
+    FIELD(directory, TEXT, "Where its busiest file there was.", .privacy = PRIVATE_PATH),
+    FIELD(devices, TEXTS, "The whole devices under it."),
+    FIELD(read_weight, FIGURE, "How much reading was seen there; only for ranking mounts."),
+    FIELD(write_weight, FIGURE, "The same for writing."),
+    FIELD(direct, FLAG, "A file there was open with O_DIRECT."),
+};
+DEFINE_SHAPE(mount_use);
+#undef SHAPE_OF
+
+#define SHAPE_OF struct device_use
+static const struct field device_use_fields[] = {
+    FIELD(name, TEXT, "The kernel's name."),
+    FIELD(read_bytes_per_second, FIGURE, "Read by anyone."),
+    FIELD(write_bytes_per_second, FIGURE, "Written by anyone."),
+    FIELD(reads_per_second, FIGURE, "Read requests."),
+    FIELD(writes_per_second, FIGURE, "Write requests."),
+    FIELD(flushes_per_second, FIGURE, "Cache flushes."),
+    FIELD(queue, FIGURE, "The mean number of requests in flight."),
+    FIELD(busy_share, FIGURE, "Time with any in flight."),
+};
+DEFINE_SHAPE(device_use);
+#undef SHAPE_OF
+
+#define SHAPE_OF struct network_use
+static const struct field network_use_fields[] = {
+    FIELD(peer, TEXT, "The far end of its busiest connection.", .privacy = PRIVATE_HOST),
+    FIELD(connections, SETTING, "TCP connections seen; one between two samples is missed."),
+    FIELD(closed, SETTING, "Those that ended, whose last bytes were not counted."),
+    FIELD(sent_bytes, FIGURE, "Bytes acknowledged by other hosts."),
+    FIELD(received_bytes, FIGURE, "Bytes from other hosts."),
+    FIELD(loopback_bytes, FIGURE, "Bytes to and from this host."),
+    FIELD(retransmits, FIGURE, "Segments sent again."),
+    FIELD(round_trip_ns, FIGURE, "The least round trip of the busiest connection."),
+    FIELD(backlog_share, FIGURE, "Time with data that the path to another host had yet to take."),
+    FIELD(receiver_limited_share, FIGURE, "Time with data for which the receiver had no room."),
+};
+static DEFINE_SHAPE(network_use);
+#undef SHAPE_OF
+
 #define SHAPE_OF struct recording
 static const struct field recording_fields[] = {
-    FIELD(seconds, FIGURE, "Its length."),
+    FIELD(name, TEXT, "The command line.", .privacy = PRIVATE_COMMAND),
+    FIELD(measurement, TEXT, "The id of the measurement that sums it up."),
+    FIELD(pid, INDEX, "The process at the root of the family."),
+    FIELD(exit_status, INDEX, "A command's exit status; 128 + N after signal N."),
+    FIELD(signal, INDEX, "The signal that ended it."),
+    FIELD(started_at, MOMENT, "The start, in seconds since 1970."),
+    FIELD(seconds, FIGURE, "How long it was watched."),
+    FIELD(samples, FIGURE, "How often its threads were looked at."),
+    FIELD(overhead_share, FIGURE, "The share of one core that watching took."),
+    FIELD(allowed_cpus, SETTING, "The CPUs on which it could run."),
+    FIELD(cpu_seconds, FIGURE, "CPU time of the whole family, with children that have ended."),
+    FIELD(computing_share, FIGURE,
+          "Time in which a thread was runnable and the others waited only for pipes or children."),
+    FIELD(sleeping_share, FIGURE,
+          "Time in which a thread slept or waited for a terminal, and the others did that or "
+          "waited for pipes or children."),
+    FIELD(read_bytes, FIGURE, "Read from storage, not from the cache."),
+    FIELD(write_bytes, FIGURE, "Written directly, or made dirty in the cache."),
+    FIELD(cancelled_bytes, FIGURE, "Dirty data that it deleted before it was written out."),
+    FIELD(dirty_bytes, FIGURE, "An estimate of what it wrote that was not on a disk at the end."),
+    FIELD(machine_dirty_growth_bytes, FIGURE, "The change in the machine's dirty memory."),
+    FIELD(read_call_bytes, FIGURE, "Bytes through read calls: files, the cache and pipes."),
+    FIELD(write_call_bytes, FIGURE, "Bytes through write calls."),
+    FIELD(read_calls, FIGURE, "Read calls."),
+    FIELD(write_calls, FIGURE, "Write calls."),
+    FIELD(network, PART, "Its TCP connections.", .shape = &network_use_shape),
+    FIELD(overall, PART, "The whole run.", .shape = &activity_shape),
+    FIELD(intervals, LIST, "Second by second; the intervals grow with a long run.",
+          .shape = &activity_shape),
+    FIELD(threads, LIST, "Its threads, busiest first.", .shape = &thread_record_shape),
+    FIELD(mounts, LIST, "Where it had files open.", .shape = &mount_use_shape),
+    FIELD(devices, LIST, "The devices under those mounts.", .shape = &device_use_shape),
+    FIELD(limits, LIST, "The cgroup rules that bound it.", .shape = &cgroup_limit_shape),
 };
 DEFINE_SHAPE(recording);
+
+double thread_share(const struct recording *recording, const struct thread_record *thread,
+                    double seconds)
+{
+    const double whole = fmax(recording->seconds, thread->seconds);
+    return whole > 0 ? seconds / whole : NAN;
+}
+
+double thread_wait_seconds(const struct thread_record *thread, enum wait_kind kind)
+{
+    double seconds = 0;
+    FOR_EACH (wait, thread->waits)
+        if (wait->kind == kind && known(wait->seconds))
+            seconds += wait->seconds;
+    return seconds;
+}
+
+const struct mount_use *recording_main_mount(const struct recording *recording, bool writing)
+{
+    const struct mount_use *best = NULL;
+    double most = 0;
+    FOR_EACH (mount, recording->mounts) {
+        const double weight = writing ? mount->write_weight : mount->read_weight;
+        if (weight > most && mount->path) {
+            best = mount;
+            most = weight;
+        }
+    }
+    return best;
+}
+
+const char *wait_kind_phrase(enum wait_kind kind)
+{
+    static const char *const phrases[WAIT_KINDS] = {
+        [WAIT_DISK] = "for the disk",       [WAIT_SYNC] = "for commits",  [WAIT_SEND] = "to send",
+        [WAIT_RECEIVE] = "to receive",      [WAIT_EVENTS] = "for events", [WAIT_PIPE] = "on a pipe",
+        [WAIT_LOCK] = "on a lock or timer", [WAIT_CHILD] = "for a child", [WAIT_SLEEP] = "asleep",
+        [WAIT_TERMINAL] = "for a terminal", [WAIT_STOPPED] = "stopped",
+    };
+    return kind < WAIT_KINDS && phrases[kind] ? phrases[kind] : "elsewhere";
+}

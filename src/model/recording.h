@@ -1,10 +1,108 @@
-// What an application and the system did, second by second.
+// What an application and its machine did while it was watched. recording.c says what each field
+// means.
 #pragma once
 
-#include "model/shape.h"
+#include "model/machine.h"
 
-struct recording {
+// Where a thread that is not runnable waits.
+enum wait_kind {
+    WAIT_ABSENT,
+    WAIT_DISK,
+    WAIT_SYNC,
+    WAIT_SEND,
+    WAIT_RECEIVE,
+    WAIT_EVENTS, // poll, epoll, select or io_uring: it could be for anything
+    WAIT_PIPE,
+    WAIT_LOCK,
+    WAIT_CHILD,
+    WAIT_SLEEP,
+    WAIT_TERMINAL,
+    WAIT_STOPPED,
+    WAIT_OTHER,
+    WAIT_KINDS,
+};
+
+extern const char *const wait_kind_names[];
+
+struct thread_wait {
+    enum wait_kind kind;
+    char *where;
     double seconds;
 };
 
-extern const struct shape recording_shape;
+struct thread_record {
+    int pid, tid;
+    char *name;
+    uint64_t count;
+    double seconds, running_seconds, waiting_seconds, blocked_seconds, system_share;
+    double wakeups, bytes, cpu_ns_per_byte;
+    LIST(struct thread_wait *) waits;
+};
+
+// Means over a stretch of time: the whole run, or one interval of it.
+struct activity {
+    double at_seconds, seconds;
+    // The application.
+    double running_cpus, waiting_cpus, throttled_share, resident_bytes;
+    double read_bytes_per_second, write_bytes_per_second;
+    double sent_bytes_per_second, received_bytes_per_second;
+    // The devices that it used.
+    double device_read_bytes_per_second, device_write_bytes_per_second;
+    double device_queue, flushes_per_second;
+    // The machine.
+    double nic_sent_bytes_per_second, nic_received_bytes_per_second, retransmits_per_second;
+    double dirty_bytes, available_bytes;
+    double busy_share, steal_share, interrupts_per_second, context_switches_per_second;
+    double cpu_pressure_share, io_pressure_share, memory_pressure_share;
+};
+
+struct mount_use {
+    char *path, *type, *directory;
+    struct text_list devices;
+    double read_weight, write_weight;
+    bool direct;
+};
+
+struct device_use {
+    char *name;
+    double read_bytes_per_second, write_bytes_per_second, reads_per_second, writes_per_second;
+    double flushes_per_second, queue, busy_share;
+};
+
+struct network_use {
+    char *peer;
+    uint64_t connections, closed;
+    double sent_bytes, received_bytes, loopback_bytes, retransmits, round_trip_ns;
+    double backlog_share, receiver_limited_share;
+};
+
+struct recording {
+    char *name, *measurement;
+    int pid, exit_status, signal;
+    double started_at, seconds, samples, overhead_share;
+    uint64_t allowed_cpus;
+    double cpu_seconds, computing_share, sleeping_share;
+    double read_bytes, write_bytes, cancelled_bytes, dirty_bytes, machine_dirty_growth_bytes;
+    double read_call_bytes, write_call_bytes, read_calls, write_calls;
+    struct network_use network;
+    struct activity overall;
+    LIST(struct activity *) intervals;
+    LIST(struct thread_record *) threads;
+    LIST(struct mount_use *) mounts;
+    LIST(struct device_use *) devices;
+    struct cgroup_limit_list limits;
+};
+
+extern const struct shape recording_shape, thread_record_shape, thread_wait_shape, activity_shape,
+    mount_use_shape, device_use_shape;
+
+// A time of this thread as a share of the run; for a group that ran side by side, of their lives.
+double thread_share(const struct recording *recording, const struct thread_record *thread,
+                    double seconds);
+double thread_wait_seconds(const struct thread_record *thread, enum wait_kind kind);
+
+// The mount that it wrote or read most, or NULL.
+const struct mount_use *recording_main_mount(const struct recording *recording, bool writing);
+
+// Such as "for commits", to follow "waits".
+const char *wait_kind_phrase(enum wait_kind kind);

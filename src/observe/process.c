@@ -1,0 +1,228 @@
+#include "observe/process.h"
+
+#include "base/sysfile.h"
+#include "base/text.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define KERNEL_THREAD_FLAG 0x00200000UL
+
+// Columns of the stat file, numbered as in proc(5).
+enum stat_column {
+    STAT_PARENT = 4,
+    STAT_FLAGS = 9,
+    STAT_USER = 14,
+    STAT_SYSTEM,
+    STAT_CHILDREN_USER,
+    STAT_CHILDREN_SYSTEM,
+    STAT_THREADS = 20,
+    STAT_STARTED = 22,
+    STAT_RESIDENT = 24,
+    STAT_COLUMNS,
+};
+
+bool pid_list_has(const struct pid_list *list, pid_t pid)
+{
+    FOR_EACH (item, *list)
+        if (item == pid)
+            return true;
+    return false;
+}
+
+static ssize_t read_task_file(pid_t pid, pid_t tid, const char *name, char *text, size_t size)
+{
+    char path[PATH_MAX];
+    if (tid)
+        snprintf(path, sizeof path, "%s/proc/%d/task/%d/%s", sysfile_root(), pid, tid, name);
+    else
+        snprintf(path, sizeof path, "%s/proc/%d/%s", sysfile_root(), pid, name);
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+    if (fd >= 0)
+        close(fd);
+    text[MAX(length, 0)] = '\0';
+    return length;
+}
+
+bool task_file_read(pid_t pid, pid_t tid, const char *name, char *text, size_t size)
+{
+    return read_task_file(pid, tid, name, text, size) >= 0;
+}
+
+static void list_numbers(pid_t pid, const char *folder, struct pid_list *numbers)
+{
+    char path[PATH_MAX];
+    if (folder)
+        snprintf(path, sizeof path, "%s/proc/%d/%s", sysfile_root(), pid, folder);
+    else
+        snprintf(path, sizeof path, "%s/proc", sysfile_root());
+    DIR *directory = opendir(path);
+    if (!directory)
+        return;
+    for (const struct dirent *entry; (entry = readdir(directory));)
+        if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
+            LIST_PUSH(*numbers, (pid_t)strtol(entry->d_name, NULL, 10));
+    closedir(directory);
+}
+
+void process_list_all(struct pid_list *pids)
+{
+    list_numbers(0, NULL, pids);
+}
+
+void process_threads(pid_t pid, struct pid_list *tids)
+{
+    list_numbers(pid, "task", tids);
+}
+
+void process_descriptors(pid_t pid, struct pid_list *fds)
+{
+    list_numbers(pid, "fd", fds);
+}
+
+// For kernels built without the children file.
+static void search_children(pid_t pid, struct pid_list *children)
+{
+    struct pid_list all = {0};
+    process_list_all(&all);
+    struct task_status status;
+    FOR_EACH (other, all)
+        if (task_status_read(other, 0, &status) && status.parent == pid)
+            LIST_PUSH(*children, other);
+    free(all.items);
+}
+
+void thread_children(pid_t pid, pid_t tid, struct pid_list *children)
+{
+    char *text = sysfile_text("/proc/%d/task/%d/children", pid, tid);
+    if (!text && tid == pid && sysfile_exists("/proc/%d/task/%d", pid, tid))
+        search_children(pid, children);
+    char *end = text;
+    for (long child; end && (child = strtol(end, &end, 10)) > 0;)
+        LIST_PUSH(*children, (pid_t)child);
+    free(text);
+}
+
+void process_family(pid_t pid, struct pid_list *family)
+{
+    size_t next = family->count;
+    if (sysfile_exists("/proc/%d", pid))
+        LIST_PUSH(*family, pid);
+    for (; next < family->count; next++) {
+        const pid_t parent = family->items[next];
+        struct pid_list tids = {0};
+        process_threads(parent, &tids);
+        FOR_EACH (tid, tids)
+            thread_children(parent, tid, family);
+        free(tids.items);
+    }
+}
+
+bool task_status_read(pid_t pid, pid_t tid, struct task_status *status)
+{
+    char text[1024];
+    task_file_read(pid, tid, "stat", text, sizeof text);
+    // The name may itself hold spaces and brackets.
+    const char *opening = strchr(text, '(');
+    char *at = strrchr(text, ')');
+    if (!opening || !at || at < opening || strlen(at) < 4)
+        return false;
+    *status = (struct task_status){.state = at[2]};
+    snprintf(status->name, sizeof status->name, "%.*s", (int)(at - opening - 1), opening + 1);
+    long long columns[STAT_COLUMNS] = {0};
+    at += 3;
+    for (size_t i = STAT_PARENT; i < STAT_COLUMNS; i++)
+        columns[i] = strtoll(at, &at, 10);
+    const double tick = 1 / (double)sysconf(_SC_CLK_TCK);
+    status->parent = (pid_t)columns[STAT_PARENT];
+    status->threads = (int)columns[STAT_THREADS];
+    status->kernel_thread = (unsigned long)columns[STAT_FLAGS] & KERNEL_THREAD_FLAG;
+    status->user_seconds = (double)columns[STAT_USER] * tick;
+    status->system_seconds = (double)columns[STAT_SYSTEM] * tick;
+    status->children_seconds =
+        ((double)columns[STAT_CHILDREN_USER] + (double)columns[STAT_CHILDREN_SYSTEM]) * tick;
+    status->started_seconds = (double)columns[STAT_STARTED] * tick;
+    status->resident_bytes = (double)columns[STAT_RESIDENT] * (double)sysconf(_SC_PAGESIZE);
+    return true;
+}
+
+struct task_io task_io_read(pid_t pid, pid_t tid)
+{
+    char text[512];
+    task_file_read(pid, tid, "io", text, sizeof text);
+    return (struct task_io){
+        .read_bytes = sysfile_field(text, "read_bytes"),
+        .write_bytes = sysfile_field(text, "write_bytes"),
+        .cancelled_bytes = sysfile_field(text, "cancelled_write_bytes"),
+        .read_call_bytes = sysfile_field(text, "rchar"),
+        .write_call_bytes = sysfile_field(text, "wchar"),
+        .read_calls = sysfile_field(text, "syscr"),
+        .write_calls = sysfile_field(text, "syscw"),
+    };
+}
+
+bool task_schedule_read(pid_t pid, pid_t tid, struct task_schedule *schedule)
+{
+    char text[128];
+    if (read_task_file(pid, tid, "schedstat", text, sizeof text) <= 0)
+        return false;
+    char *at = text;
+    schedule->running_seconds = (double)strtoull(at, &at, 10) / 1e9;
+    schedule->waiting_seconds = (double)strtoull(at, &at, 10) / 1e9;
+    schedule->wakeups = (double)strtoull(at, &at, 10);
+    return true;
+}
+
+char *process_command_line(pid_t pid)
+{
+    char text[4096];
+    ssize_t length = read_task_file(pid, 0, "cmdline", text, sizeof text);
+    while (length > 0 && (text[length - 1] == '\0' || text[length - 1] == ' '))
+        text[--length] = '\0';
+    for (ssize_t i = 0; i < length; i++)
+        if (text[i] == '\0')
+            text[i] = ' ';
+    struct task_status status;
+    if (length > 0)
+        return text_copy(text);
+    return task_status_read(pid, 0, &status) ? text_copy(status.name) : NULL;
+}
+
+char *process_cgroup(pid_t pid)
+{
+    char text[4096] = "\n";
+    task_file_read(pid, 0, "cgroup", text + 1, sizeof text - 1);
+    const char *line = strstr(text, "blkio");
+    line = line ? line : strstr(text, "\n0::");
+    const char *path = line ? strchr(line, '/') : NULL;
+    return path ? text_copy_part(path, strcspn(path, "\n")) : NULL;
+}
+
+bool descriptor_target(pid_t pid, int fd, char *target, size_t size)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/proc/%d/fd/%d", sysfile_root(), pid, fd);
+    const ssize_t length = readlink(path, target, size - 1);
+    target[MAX(length, 0)] = '\0';
+    return length > 0;
+}
+
+bool descriptor_state_read(pid_t pid, int fd, struct descriptor_state *state)
+{
+    char name[32];
+    char text[256];
+    snprintf(name, sizeof name, "fdinfo/%d", fd);
+    task_file_read(pid, 0, name, text, sizeof text);
+    const char *flags = strstr(text, "flags:");
+    const double mount_id = sysfile_field(text, "mnt_id");
+    if (!flags || !known(mount_id))
+        return false;
+    *state = (struct descriptor_state){
+        sysfile_field(text, "pos"), (int)strtol(flags + strlen("flags:"), NULL, 8), (int)mount_id};
+    return true;
+}

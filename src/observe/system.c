@@ -1,0 +1,74 @@
+#include "observe/system.h"
+
+#include "base/sysfile.h"
+
+#include <math.h>
+#include <string.h>
+
+static double stalled_seconds(const char *text, const char *line)
+{
+    return sysfile_field(text ? strstr(text, line) : NULL, "total") / 1e6;
+}
+
+struct pressure pressure_read(void)
+{
+    char *cpu = sysfile_text("/proc/pressure/cpu");
+    char *io = sysfile_text("/proc/pressure/io");
+    char *memory = sysfile_text("/proc/pressure/memory");
+    const struct pressure pressure = {
+        .cpu = stalled_seconds(cpu, "some"),
+        .io = stalled_seconds(io, "some"),
+        .io_full = stalled_seconds(io, "full"),
+        .memory = stalled_seconds(memory, "some"),
+        .memory_full = stalled_seconds(memory, "full"),
+    };
+    free(cpu);
+    free(io);
+    free(memory);
+    return pressure;
+}
+
+struct memory_levels memory_levels_read(void)
+{
+    char *text = sysfile_text("/proc/meminfo");
+    const struct memory_levels levels = {
+        .dirty = sysfile_field(text, "Dirty") * 1024,
+        .writeback = sysfile_field(text, "Writeback") * 1024,
+        .available = sysfile_field(text, "MemAvailable") * 1024,
+        .cached = sysfile_field(text, "Cached") * 1024,
+    };
+    free(text);
+    return levels;
+}
+
+struct scheduler_counters scheduler_counters_read(void)
+{
+    char *text = sysfile_text("/proc/stat");
+    const struct scheduler_counters counters = {sysfile_field(text, "intr"),
+                                                sysfile_field(text, "ctxt")};
+    free(text);
+    return counters;
+}
+
+// The snmp file has a line of names and then a line of values, both starting with "Tcp:".
+static double tcp_column(const char *text, const char *name)
+{
+    const char *names = text ? strstr(text, "Tcp:") : NULL;
+    const char *value = names ? strstr(names + 1, "Tcp:") : NULL;
+    const char *wanted = value ? strstr(names, name) : NULL;
+    if (!wanted || wanted > value)
+        return NAN;
+    for (const char *at = names; value && at < wanted; at++)
+        if (*at == ' ')
+            value = strchr(value + 1, ' ');
+    return value ? strtod(value, NULL) : NAN;
+}
+
+struct segment_counters segment_counters_read(pid_t pid)
+{
+    char *text = pid ? sysfile_text("/proc/%d/net/snmp", pid) : sysfile_text("/proc/net/snmp");
+    const struct segment_counters counters = {tcp_column(text, "OutSegs"),
+                                              tcp_column(text, "RetransSegs")};
+    free(text);
+    return counters;
+}

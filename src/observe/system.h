@@ -1,0 +1,32 @@
+// The whole machine's pressure, memory and scheduler totals. What cannot be read is NAN.
+#pragma once
+
+#include <sys/types.h>
+
+// Running totals of the seconds in which some task, or (`_full`) every task, was stalled.
+struct pressure {
+    double cpu, io, io_full, memory, memory_full;
+};
+
+struct pressure pressure_read(void);
+
+// Levels, in bytes.
+struct memory_levels {
+    double dirty, writeback, available, cached;
+};
+
+struct memory_levels memory_levels_read(void);
+
+// Running totals.
+struct scheduler_counters {
+    double interrupts, context_switches;
+};
+
+struct scheduler_counters scheduler_counters_read(void);
+
+// Running totals, in the network namespace of `pid` (0 for our own).
+struct segment_counters {
+    double sent, retransmitted;
+};
+
+struct segment_counters segment_counters_read(pid_t pid);
