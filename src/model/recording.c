@@ -141,7 +141,6 @@ static const struct field recording_fields[] = {
     FIELD(threads, LIST, "Its threads, busiest first.", .shape = &thread_record_shape),
     FIELD(mounts, LIST, "Where it had files open.", .shape = &mount_use_shape),
     FIELD(devices, LIST, "The devices under those mounts.", .shape = &device_use_shape),
-    FIELD(limits, LIST, "The cgroup rules that bound it.", .shape = &cgroup_limit_shape),
 };
 DEFINE_SHAPE(recording);
 
