@@ -1,22 +1,7 @@
 // A machine as ioceil found it.
 #pragma once
 
-#include "model/shape.h"
-
-struct mount {
-    char *path, *source, *type, *options;
-    char *device;             // the kernel's name for what is mounted, such as vda1 or dm-0
-    struct text_list devices; // whose counters see its I/O: that one, or each member of a btrfs
-    struct text_list queues;  // the whole devices of those, where flushes count and throttles bind
-    struct text_list disks;   // the leaves below LVM and md
-    int node;
-    bool read_only, memory_backed, network;
-};
-
-struct mount_list {
-    struct mount **items;
-    size_t count;
-};
+#include "model/storage.h"
 
 enum limit_kind {
     LIMIT_ABSENT,
@@ -42,20 +27,50 @@ struct cgroup_limit_list {
 };
 
 struct nic {
-    char *name;
+    char *name, *driver;
     double bits_per_second; // nominal
-    uint64_t mtu;
+    uint64_t mtu, queues;
     int node;
     bool is_virtual; // veth, bridge, virtio and the like: a stated speed means little
+    bool down;
+};
+
+struct cpu {
+    int id, core, package, node, cache;
+    bool allowed;
+};
+
+struct cache {
+    char *name;
+    double bytes;
+    uint64_t count, threads;
+};
+
+struct numa_node {
+    int id;
+    struct number_list cpus, distances;
+    double memory_bytes;
 };
 
 struct machine {
-    char *host, *kernel, *cpu_model, *hypervisor;
-    uint64_t cores, threads, node_count;
+    char *host, *kernel, *architecture, *cpu_model, *governor, *hypervisor, *platform, *container;
+    uint64_t packages, cores, threads, node_count, cgroup_version;
     double memory_bytes;
+    struct number_list allowed_cpus;
+    LIST(struct cpu *) cpus;
+    LIST(struct cache *) caches;
+    LIST(struct numa_node *) nodes;
     struct mount_list mounts;
+    struct device_list devices;
     struct cgroup_limit_list limits;
     LIST(struct nic *) nics;
 };
 
-extern const struct shape machine_shape, mount_shape, cgroup_limit_shape, nic_shape;
+extern const struct shape machine_shape, cgroup_limit_shape, nic_shape, cpu_shape, cache_shape,
+    numa_node_shape;
+
+// Whether it is an I/O limit on a device that the mount's I/O passes through.
+bool limit_binds(const struct cgroup_limit *limit, const struct mount *mount);
+
+// Such as "8 MB/s of writes" or "1.5 CPUs", for the caller to free.
+char *limit_describe(const struct cgroup_limit *limit);

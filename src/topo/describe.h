@@ -10,3 +10,9 @@ struct machine *describe_machine(struct result *result);
 
 // The interface of that name in this network namespace, or NULL. Free it with shape_free.
 struct nic *describe_nic(const char *name);
+
+// Appends every interface of this network namespace.
+void describe_nics(struct machine *machine);
+
+// Fills the hypervisor, platform and container, without asking any network service.
+void describe_platform(struct machine *machine);

@@ -1,4 +1,4 @@
-// Which CPUs workers get, and pinning them and their memory there. The home of hwloc and libnuma.
+// Which CPUs workers get, and pinning them and their memory there. The home of libnuma.
 #pragma once
 
 #include "base/cpu_list.h"

@@ -1,4 +1,4 @@
-// From a path to its mount, partition and disks. The home of libmount and libblkid.
+// From a path to its mount, partition and disks.
 #pragma once
 
 #include "base/error.h"

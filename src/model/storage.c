@@ -1,0 +1,80 @@
+#include "model/storage.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+const char *const device_kind_names[] = {
+    "", "disk", "partition", "lvm", "crypt", "multipath", "mapper", "raid", "loop", "memory", NULL};
+
+#define SHAPE_OF struct mount
+static const struct field mount_fields[] = {
+    FIELD(path, TEXT, "Where it is mounted.", .privacy = PRIVATE_PATH),
+    FIELD(source, TEXT, "What was mounted, as the mount table has it.", .privacy = PRIVATE_PATH),
+    FIELD(type, TEXT, "The file system, such as ext4."),
+    FIELD(options, TEXT, "Its mount options.", .privacy = PRIVATE_PATH),
+    FIELD(device, TEXT, "The kernel's name for the mounted device, such as vda1 or dm-0."),
+    FIELD(devices, TEXTS, "The devices whose counters see its I/O: several for a btrfs."),
+    FIELD(queues, TEXTS, "The whole devices of those, where throttles bind."),
+    FIELD(disks, TEXTS, "The disks at the bottom, below any LVM, encryption and RAID."),
+    FIELD(upper_mount, TEXT, "For an overlay, the mount that takes its writes.",
+          .privacy = PRIVATE_PATH),
+    FIELD(node, INDEX, "The NUMA node of its disks, if they share one."),
+    FIELD(read_only, FLAG, "It refuses writes."),
+    FIELD(memory_backed, FLAG, "Its files are in RAM."),
+    FIELD(network, FLAG, "Its files are on another machine, or on a guest's host."),
+};
+DEFINE_SHAPE(mount);
+#undef SHAPE_OF
+
+#define SHAPE_OF struct block_device
+static const struct field block_device_fields[] = {
+    FIELD(name, TEXT, "The kernel's name for it."),
+    FIELD(kind, CHOICE, "What it is.", .choices = device_kind_names),
+    FIELD(label, TEXT, "Its name in /dev/mapper.", .privacy = PRIVATE_NAME),
+    FIELD(model, TEXT, "The disk's model, or else its driver."),
+    FIELD(raid_level, TEXT, "Such as raid1."),
+    FIELD(below, TEXTS, "The devices that it is made of."),
+    FIELD(paths, TEXTS, "The paths of a multipath NVMe namespace."),
+    FIELD(bytes, FIGURE, "Its size."),
+    FIELD(start_bytes, FIGURE, "Where a partition starts on its disk."),
+    FIELD(misaligned_bytes, FIGURE, "How far the kernel finds it off the physical sectors."),
+    FIELD(node, INDEX, "The NUMA node that it is attached to."),
+    FIELD(logical_sector_bytes, SETTING, "The least that it can address."),
+    FIELD(physical_sector_bytes, SETTING, "The least that it can write without reading."),
+    FIELD(optimal_io_bytes, SETTING, "The transfer that it prefers, such as a RAID stripe."),
+    FIELD(largest_io_bytes, SETTING, "The kernel splits larger transfers."),
+    FIELD(queue_depth, SETTING, "The requests that each queue holds."),
+    FIELD(hardware_queues, SETTING, "The number of its queues."),
+    FIELD(scheduler, TEXT, "The I/O scheduler in use."),
+    FIELD(write_cache, TEXT, "\"write back\", which needs flushes, or \"write through\"."),
+    FIELD(rotational, FLAG, "It says that it spins. Many virtual disks say so too."),
+    FIELD(fua, FLAG, "It can make one write durable without a flush."),
+    FIELD(polling, FLAG, "It has queues for polled I/O."),
+    FIELD(read_only, FLAG, "It refuses writes."),
+    FIELD(uncounted, FLAG, "Its I/O accounting is turned off."),
+    FIELD(degraded, FLAG, "The array lacks a member."),
+    FIELD(backing_file, TEXT, "The file behind a loop device.", .privacy = PRIVATE_PATH),
+    FIELD(backing_direct, FLAG, "The loop device bypasses that file's page cache."),
+};
+DEFINE_SHAPE(block_device);
+
+const struct block_device *device_find(const struct device_list *devices, const char *name)
+{
+    FOR_EACH (device, *devices)
+        if (name && text_equal(device->name, name))
+            return device;
+    return NULL;
+}
+
+bool mount_has_option(const struct mount *mount, const char *option)
+{
+    const size_t length = strlen(option);
+    for (const char *at = mount->options; at; at = strchr(at, ',')) {
+        at += *at == ',';
+        if (strncmp(at, option, length) == 0 &&
+            (option[length - 1] == '=' || at[length] == ',' || at[length] == '\0'))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,226 @@
+#include "observe/counters.h"
+
+#include "base/sysfile.h"
+#include "base/text.h"
+#include "topo/cgroup.h"
+#include "topo/device.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SECTOR_BYTES 512
+
+// The columns of /sys/block/*/stat. Flushes came with Linux 5.5.
+enum {
+    STAT_READS = 0,
+    STAT_READ_SECTORS = 2,
+    STAT_READ_MS,
+    STAT_WRITES,
+    STAT_WRITE_SECTORS = 6,
+    STAT_WRITE_MS,
+    STAT_IN_FLIGHT,
+    STAT_BUSY_MS,
+    STAT_QUEUE_MS,
+    STAT_FLUSHES = 15,
+    STAT_FLUSH_MS,
+    STAT_COLUMNS,
+};
+
+// Adds the numbers that `text` starts with to `sums`; one that is missing makes its sum NAN.
+static void add_columns(const char *text, double *sums, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        char *end = NULL;
+        const double value = text ? strtod(text, &end) : NAN;
+        text = end == text ? NULL : end;
+        sums[i] += text ? value : NAN;
+    }
+}
+
+static void add_device(const char *name, double sums[STAT_COLUMNS])
+{
+    const char *to_queue = sysfile_exists("/sys/class/block/%s/partition", name) ? "/.." : "";
+    const bool counted = sysfile_number("/sys/class/block/%s%s/queue/iostats", name, to_queue) != 0;
+    char *text = counted ? sysfile_text("/sys/class/block/%s/stat", name) : NULL;
+    add_columns(text, sums, STAT_COLUMNS);
+    free(text);
+}
+
+struct device_counters device_counters_read(const struct text_list *devices)
+{
+    double sums[STAT_COLUMNS] = {0};
+    if (devices->count == 0)
+        add_columns(NULL, sums, STAT_COLUMNS);
+    FOR_EACH (name, *devices) {
+        // A multipath NVMe namespace counts no flushes, and on older kernels nothing at all.
+        struct text_list paths = {0};
+        device_paths(name, &paths);
+        if (paths.count == 0)
+            add_device(name, sums);
+        FOR_EACH (path, paths)
+            add_device(path, sums);
+        text_list_free(&paths);
+    }
+    return (struct device_counters){
+        .reads = sums[STAT_READS],
+        .read_bytes = sums[STAT_READ_SECTORS] * SECTOR_BYTES,
+        .read_seconds = sums[STAT_READ_MS] / 1e3,
+        .writes = sums[STAT_WRITES],
+        .write_bytes = sums[STAT_WRITE_SECTORS] * SECTOR_BYTES,
+        .write_seconds = sums[STAT_WRITE_MS] / 1e3,
+        .flushes = sums[STAT_FLUSHES],
+        .flush_seconds = sums[STAT_FLUSH_MS] / 1e3,
+        .busy_seconds = sums[STAT_BUSY_MS] / 1e3,
+        .queue_seconds = sums[STAT_QUEUE_MS] / 1e3,
+        .in_flight = sums[STAT_IN_FLIGHT],
+    };
+}
+
+// The kernel prints a device's milliseconds in 32 bits, which a deep queue wraps within hours.
+static double seconds_between(double now, double before)
+{
+    return now < before ? now - before + 0x1p32 / 1e3 : now - before;
+}
+
+struct device_counters device_counters_since(const struct device_counters *now,
+                                             const struct device_counters *before)
+{
+    return (struct device_counters){
+        .reads = now->reads - before->reads,
+        .read_bytes = now->read_bytes - before->read_bytes,
+        .read_seconds = seconds_between(now->read_seconds, before->read_seconds),
+        .writes = now->writes - before->writes,
+        .write_bytes = now->write_bytes - before->write_bytes,
+        .write_seconds = seconds_between(now->write_seconds, before->write_seconds),
+        .flushes = now->flushes - before->flushes,
+        .flush_seconds = seconds_between(now->flush_seconds, before->flush_seconds),
+        .busy_seconds = seconds_between(now->busy_seconds, before->busy_seconds),
+        .queue_seconds = seconds_between(now->queue_seconds, before->queue_seconds),
+        .in_flight = now->in_flight,
+    };
+}
+
+static struct cpu_times parse_cpu_times(const char *text)
+{
+    enum {
+        USER,
+        NICE,
+        SYSTEM,
+        IDLE,
+        IOWAIT,
+        INTERRUPT,
+        SOFTIRQ,
+        STEAL,
+        COLUMNS
+    };
+    double ticks[COLUMNS] = {0};
+    add_columns(text, ticks, COLUMNS);
+    const double tick = 1.0 / (double)sysconf(_SC_CLK_TCK);
+    return (struct cpu_times){.user = (ticks[USER] + ticks[NICE]) * tick,
+                              .system = ticks[SYSTEM] * tick,
+                              .idle = ticks[IDLE] * tick,
+                              .iowait = ticks[IOWAIT] * tick,
+                              .interrupt = ticks[INTERRUPT] * tick,
+                              .softirq = ticks[SOFTIRQ] * tick,
+                              .steal = ticks[STEAL] * tick};
+}
+
+struct cpu_times cpu_times_read(struct cpu_times *times, size_t count)
+{
+    struct cpu_times all = parse_cpu_times(NULL);
+    for (size_t i = 0; i < count; i++)
+        times[i] = all;
+    char *text = sysfile_text("/proc/stat");
+    char *rest = text;
+    for (char *line; (line = strsep(&rest, "\n")) && text_starts(line, "cpu");) {
+        char *columns = line + strlen("cpu");
+        if (!isdigit((unsigned char)*columns)) {
+            all = parse_cpu_times(columns);
+            continue;
+        }
+        const size_t id = strtoul(columns, &columns, 10);
+        if (id < count)
+            times[id] = parse_cpu_times(columns);
+    }
+    free(text);
+    return all;
+}
+
+struct cpu_times cpu_times_since(const struct cpu_times *now, const struct cpu_times *before)
+{
+    // The kernel may move time from iowait to idle, so iowait can fall.
+    const double iowait = now->iowait - before->iowait;
+    const double moved = iowait < 0 ? iowait : 0;
+    return (struct cpu_times){.user = now->user - before->user,
+                              .system = now->system - before->system,
+                              .idle = now->idle - before->idle + moved,
+                              .iowait = iowait - moved,
+                              .interrupt = now->interrupt - before->interrupt,
+                              .softirq = now->softirq - before->softirq,
+                              .steal = now->steal - before->steal};
+}
+
+struct thread_times thread_times_read(pid_t pid, pid_t tid)
+{
+    double ns[2] = {0};
+    char *text = sysfile_text("/proc/%d/task/%d/schedstat", pid ? pid : getpid(), tid);
+    add_columns(text, ns, COUNT_OF(ns));
+    free(text);
+    return (struct thread_times){.running = ns[0] / 1e9, .waiting = ns[1] / 1e9};
+}
+
+double cgroup_throttled_seconds(pid_t pid)
+{
+    int version;
+    char *directory = cgroup_directory(pid, "cpu", &version);
+    double total = NAN;
+    // Each ancestor counts the time that its own quota took.
+    for (char *end, *text; directory && (end = strrchr(directory, '/')) &&
+                           (text = sysfile_text("%s/cpu.stat", directory));
+         *end = '\0') {
+        const double seconds = version == 1 ? sysfile_field(text, "throttled_time") / 1e9
+                                            : sysfile_field(text, "throttled_usec") / 1e6;
+        total = (isnan(total) ? 0 : total) + (isnan(seconds) ? 0 : seconds);
+        free(text);
+    }
+    free(directory);
+    return total;
+}
+
+struct nic_counters nic_counters_read(pid_t pid, const char *name)
+{
+    enum {
+        BYTES,
+        PACKETS,
+        ERRORS,
+        DROPS,
+        SENT = 8,
+        COLUMNS = SENT + DROPS + 1
+    };
+    double sums[COLUMNS] = {0};
+    char *text = pid ? sysfile_text("/proc/%d/net/dev", pid) : sysfile_text("/proc/self/net/dev");
+    bool found = text && !name;
+    char *rest = text;
+    for (char *line; (line = strsep(&rest, "\n"));) {
+        char *colon = strchr(line, ':');
+        if (!colon)
+            continue;
+        *colon = '\0';
+        line += strspn(line, " ");
+        if (name ? text_equal(line, name) : !text_equal(line, "lo")) {
+            add_columns(colon + 1, sums, COLUMNS);
+            found = true;
+        }
+    }
+    free(text);
+    if (!found)
+        add_columns(NULL, sums, COLUMNS);
+    return (struct nic_counters){.received_bytes = sums[BYTES],
+                                 .sent_bytes = sums[SENT + BYTES],
+                                 .received_packets = sums[PACKETS],
+                                 .sent_packets = sums[SENT + PACKETS],
+                                 .drops = sums[DROPS] + sums[SENT + DROPS],
+                                 .errors = sums[ERRORS] + sums[SENT + ERRORS]};
+}

@@ -1,0 +1,190 @@
+#include "topo/cgroup.h"
+
+#include "base/sysfile.h"
+#include "base/text.h"
+#include "topo/device.h"
+#include "topo/mount_table.h"
+
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#define NO_MEMORY_LIMIT 0x1p62 // v1 shows the absence of a limit as nearly 2^63
+
+struct group {
+    int version;
+    char *name;      // such as /system.slice/db.service
+    char *directory; // where its files are
+    size_t top;      // the length of the mount's own path, above which nothing can be seen
+};
+
+static bool has_word(const char *words, const char *word)
+{
+    struct text_list pieces = {0};
+    text_split(words, ",", &pieces);
+    const bool found = text_list_has(&pieces, word);
+    text_list_free(&pieces);
+    return found;
+}
+
+// Lines are ID:CONTROLLERS:PATH. A controller that no v1 line claims belongs to v2, which has none.
+static void find_membership(pid_t pid, const char *controller, struct group *group)
+{
+    char *text = pid ? sysfile_text("/proc/%d/cgroup", pid) : sysfile_text("/proc/self/cgroup");
+    struct text_list lines = {0};
+    text_split(text ? text : "", "\n", &lines);
+    FOR_EACH (line, lines) {
+        char *controllers = strchr(line, ':');
+        char *path = controllers ? strchr(++controllers, ':') : NULL;
+        if (!path || group->version == 1)
+            continue;
+        *path++ = '\0';
+        if (!*controllers || has_word(controllers, controller)) {
+            group->version = *controllers ? 1 : 2;
+            text_set(&group->name, "%s", path);
+        }
+    }
+    text_list_free(&lines);
+    free(text);
+}
+
+static struct group find_group(const struct mount_table *table, pid_t pid, const char *controller)
+{
+    const char *old_name = text_equal(controller, "io") ? "blkio" : controller;
+    struct group group = {0};
+    find_membership(pid, old_name, &group);
+    FOR_EACH (entry, *table) {
+        const bool serves = group.version == 2 ? text_equal(entry->type, "cgroup2")
+                                               : text_equal(entry->type, "cgroup") &&
+                                                     has_word(entry->options, old_name);
+        const char *rest = serves && group.name ? path_below(group.name, entry->root) : NULL;
+        // `ip netns exec` mounts a new /sys over the old one and its cgroups.
+        if (!rest || group.directory || !sysfile_exists("%s%s/cgroup.procs", entry->path, rest))
+            continue;
+        group.directory = text_format("%s%s", entry->path, rest);
+        group.top = strlen(entry->path);
+    }
+    return group;
+}
+
+static bool climb(struct group *group)
+{
+    if (strlen(group->directory) <= group->top)
+        return false;
+    *strrchr(group->directory, '/') = '\0';
+    char *end = strrchr(group->name, '/');
+    if (end)
+        end[end == group->name] = '\0';
+    return true;
+}
+
+static struct cgroup_limit *add_limit(struct cgroup_limit_list *limits, const struct group *group,
+                                      enum limit_kind kind, const char *rule, double value)
+{
+    if (!(value > 0))
+        return NULL;
+    struct cgroup_limit *limit = shape_append(&cgroup_limit_shape, limits);
+    limit->kind = kind;
+    limit->value = value;
+    limit->rule = text_copy(rule);
+    limit->cgroup = text_copy(group->name);
+    return limit;
+}
+
+// Lines start with MAJOR:MINOR, followed by the value under v1 and by KEY=VALUE pairs under v2.
+static void read_io_rule(const struct group *group, const char *file, const char *key,
+                         enum limit_kind kind, struct cgroup_limit_list *limits)
+{
+    char *text = sysfile_text("%s/%s", group->directory, file);
+    char *rule = key ? text_format("%s %s", file, key) : text_copy(file);
+    struct text_list lines = {0};
+    text_split(text ? text : "", "\n", &lines);
+    FOR_EACH (line, lines) {
+        char *rest;
+        const unsigned high = (unsigned)strtoul(line, &rest, 10);
+        if (*rest != ':')
+            continue;
+        const unsigned low = (unsigned)strtoul(rest + 1, &rest, 10);
+        const double value = key ? sysfile_field(rest, key) : strtod(rest, NULL);
+        struct cgroup_limit *limit = add_limit(limits, group, kind, rule, value);
+        if (limit && !(limit->device = device_named_by_number(makedev(high, low))))
+            limit->device = text_format("%u:%u", high, low);
+    }
+    text_list_free(&lines);
+    free(rule);
+    free(text);
+}
+
+static void read_io(const struct group *group, struct cgroup_limit_list *limits)
+{
+    static const struct {
+        enum limit_kind kind;
+        const char *old_file, *key;
+    } rules[] = {
+        {LIMIT_READ_BYTES, "blkio.throttle.read_bps_device", "rbps"},
+        {LIMIT_WRITE_BYTES, "blkio.throttle.write_bps_device", "wbps"},
+        {LIMIT_READ_OPS, "blkio.throttle.read_iops_device", "riops"},
+        {LIMIT_WRITE_OPS, "blkio.throttle.write_iops_device", "wiops"},
+    };
+    for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        if (group->version == 1)
+            read_io_rule(group, rules[i].old_file, NULL, rules[i].kind, limits);
+        else
+            read_io_rule(group, "io.max", rules[i].key, rules[i].kind, limits);
+    }
+}
+
+static void read_cpu(const struct group *group, struct cgroup_limit_list *limits)
+{
+    if (group->version == 1) {
+        add_limit(limits, group, LIMIT_CPU, "cpu.cfs_quota_us",
+                  sysfile_number("%s/cpu.cfs_quota_us", group->directory) /
+                      sysfile_number("%s/cpu.cfs_period_us", group->directory));
+        return;
+    }
+    char *text = sysfile_text("%s/cpu.max", group->directory);
+    if (text && strchr(text, ' '))
+        add_limit(limits, group, LIMIT_CPU, "cpu.max",
+                  strtod(text, NULL) / strtod(strchr(text, ' '), NULL));
+    free(text);
+}
+
+static void read_memory(const struct group *group, struct cgroup_limit_list *limits)
+{
+    static const char *const files[] = {"memory.limit_in_bytes", "memory.max", "memory.high"};
+    for (size_t i = 0; i < COUNT_OF(files); i++) {
+        const double bytes = sysfile_number("%s/%s", group->directory, files[i]);
+        if (bytes < NO_MEMORY_LIMIT)
+            add_limit(limits, group, LIMIT_MEMORY, files[i], bytes);
+    }
+}
+
+void cgroup_limits(pid_t pid, struct cgroup_limit_list *limits)
+{
+    static const struct {
+        const char *name;
+        void (*read)(const struct group *group, struct cgroup_limit_list *limits);
+        bool inherited_in_v1; // a v1 throttle binds only the processes of its own cgroup
+    } controllers[] = {
+        {"io", read_io, false}, {"cpu", read_cpu, true}, {"memory", read_memory, true}};
+    struct mount_table table = mount_table_read();
+    for (size_t i = 0; i < COUNT_OF(controllers); i++) {
+        struct group group = find_group(&table, pid, controllers[i].name);
+        const bool inherited = group.version == 2 || controllers[i].inherited_in_v1;
+        for (bool more = group.directory != NULL; more; more = inherited && climb(&group))
+            controllers[i].read(&group, limits);
+        free(group.name);
+        free(group.directory);
+    }
+    mount_table_free(&table);
+}
+
+char *cgroup_directory(pid_t pid, const char *controller, int *version)
+{
+    struct mount_table table = mount_table_read();
+    const struct group group = find_group(&table, pid, controller);
+    mount_table_free(&table);
+    free(group.name);
+    if (version)
+        *version = group.version;
+    return group.directory;
+}

@@ -1,0 +1,269 @@
+#include "topo/device.h"
+
+#include "base/sysfile.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#define BLOCK "/sys/class/block/%s"
+#define SECTOR_BYTES 512 // sysfs counts in these, whatever the device's own sectors
+#define DEEPEST_STACK 16
+
+static char *last_component(char *path)
+{
+    char *name = path ? text_copy(basename(path)) : NULL;
+    free(path);
+    return name;
+}
+
+static void add_once(struct text_list *list, const char *name)
+{
+    if (!text_list_has(list, name))
+        text_list_add(list, name);
+}
+
+char *device_named_by_number(dev_t number)
+{
+    return last_component(sysfile_resolve("/sys/dev/block/%u:%u", major(number), minor(number)));
+}
+
+static char *mapper_named(const char *label)
+{
+    struct text_list names = {0};
+    sysfile_list(&names, "/sys/class/block");
+    char *found = NULL;
+    FOR_EACH (name, names) {
+        char *candidate = sysfile_text(BLOCK "/dm/name", name);
+        if (!found && text_equal(candidate, label))
+            found = text_copy(name);
+        free(candidate);
+    }
+    text_list_free(&names);
+    return found;
+}
+
+char *device_named_by_path(const char *path)
+{
+    struct stat status;
+    if (!*sysfile_root() && stat(path, &status) == 0 && S_ISBLK(status.st_mode))
+        return device_named_by_number(status.st_rdev);
+    // A container sees the host's names in its mount table, without their device nodes.
+    if (text_starts(path, "/dev/mapper/"))
+        return mapper_named(basename(path));
+    return text_starts(path, "/dev/") && sysfile_exists(BLOCK "/dev", basename(path))
+               ? text_copy(basename(path))
+               : NULL;
+}
+
+static bool is_partition(const char *name)
+{
+    return sysfile_exists(BLOCK "/partition", name);
+}
+
+char *device_whole(const char *name)
+{
+    char *whole = is_partition(name) ? last_component(sysfile_resolve(BLOCK "/..", name)) : NULL;
+    return whole ? whole : text_copy(name);
+}
+
+void device_partitions(const char *name, struct text_list *partitions)
+{
+    struct text_list entries = {0};
+    sysfile_list(&entries, BLOCK, name);
+    FOR_EACH (entry, entries)
+        if (text_starts(entry, name) && is_partition(entry))
+            add_once(partitions, entry);
+    text_list_free(&entries);
+}
+
+static void list_below(const char *name, struct text_list *below)
+{
+    if (is_partition(name))
+        LIST_PUSH(*below, device_whole(name));
+    else
+        sysfile_list(below, BLOCK "/slaves", name);
+}
+
+static void collect_leaves(const char *name, struct text_list *leaves, int depth)
+{
+    struct text_list below = {0};
+    if (depth < DEEPEST_STACK)
+        list_below(name, &below);
+    if (below.count == 0)
+        add_once(leaves, name);
+    FOR_EACH (lower, below)
+        collect_leaves(lower, leaves, depth + 1);
+    text_list_free(&below);
+}
+
+void device_leaves(const char *name, struct text_list *leaves)
+{
+    collect_leaves(name, leaves, 0);
+}
+
+void device_paths(const char *name, struct text_list *paths)
+{
+    if (!text_starts(name, "nvme") || !strchr(name + 1, 'n'))
+        return;
+    const char *space = strrchr(name, 'n');
+    char *pattern = text_format("%.*sc[0-9]*%s", (int)(space - name), name, space);
+    struct text_list names = {0};
+    sysfile_list(&names, "/sys/class/block");
+    FOR_EACH (candidate, names)
+        if (fnmatch(pattern, candidate, 0) == 0)
+            add_once(paths, candidate);
+    text_list_free(&names);
+    free(pattern);
+}
+
+int device_node_of_directory(const char *directory)
+{
+    char *path = sysfile_resolve("%s", directory);
+    double node = NAN;
+    for (char *end; path && !(node >= 0) && (end = strrchr(path, '/')); *end = '\0')
+        node = sysfile_number("%s/numa_node", path);
+    free(path);
+    return node >= 0 ? (int)node : -1;
+}
+
+int device_node(const char *name)
+{
+    struct text_list leaves = {0};
+    struct text_list ends = {0};
+    device_leaves(name, &leaves);
+    FOR_EACH (leaf, leaves) {
+        const size_t before = ends.count;
+        device_paths(leaf, &ends);
+        if (ends.count == before)
+            text_list_add(&ends, leaf);
+    }
+    int shared = -1;
+    for (size_t i = 0; i < ends.count; i++) {
+        char *directory = text_format(BLOCK, ends.items[i]);
+        const int node = device_node_of_directory(directory);
+        shared = i == 0 || node == shared ? node : -1;
+        free(directory);
+    }
+    text_list_free(&leaves);
+    text_list_free(&ends);
+    return shared;
+}
+
+bool device_is_memory(const char *name)
+{
+    return text_starts(name, "zram") || text_starts(name, "ram");
+}
+
+static enum device_kind kind_of(const char *name)
+{
+    if (is_partition(name))
+        return DEVICE_PARTITION;
+    if (sysfile_exists(BLOCK "/md", name))
+        return DEVICE_RAID;
+    if (text_starts(name, "loop"))
+        return DEVICE_LOOP;
+    if (!sysfile_exists(BLOCK "/dm", name))
+        return device_is_memory(name) ? DEVICE_MEMORY : DEVICE_DISK;
+    char *uuid = sysfile_text(BLOCK "/dm/uuid", name);
+    enum device_kind kind = DEVICE_MAPPER;
+    if (uuid && text_starts(uuid, "LVM-"))
+        kind = DEVICE_LVM;
+    else if (uuid && text_starts(uuid, "CRYPT-"))
+        kind = DEVICE_CRYPT;
+    else if (uuid && text_starts(uuid, "mpath-"))
+        kind = DEVICE_MULTIPATH;
+    free(uuid);
+    return kind;
+}
+
+static char *model_of(const char *name)
+{
+    char *model = sysfile_text(BLOCK "/device/model", name);
+    if (!model)
+        return last_component(sysfile_resolve(BLOCK "/device/driver", name));
+    for (size_t end = strlen(model); end > 0 && isspace((unsigned char)model[end - 1]); end--)
+        model[end - 1] = '\0';
+    return model;
+}
+
+// "none [mq-deadline] kyber" marks the one in use.
+static char *scheduler_of(const char *name)
+{
+    char *all = sysfile_text(BLOCK "/queue/scheduler", name);
+    const char *chosen = all ? strchr(all, '[') : NULL;
+    if (!chosen)
+        return all;
+    char *scheduler = text_copy_part(chosen + 1, strcspn(chosen + 1, "]"));
+    free(all);
+    return scheduler;
+}
+
+static uint64_t queue_setting(const char *name, const char *file)
+{
+    const double value = sysfile_number(BLOCK "/queue/%s", name, file);
+    return value > 0 ? (uint64_t)value : 0;
+}
+
+static void describe_queue(struct block_device *device)
+{
+    const char *name = device->name;
+    const char *carrier = device->paths.count ? device->paths.items[0] : name;
+    device->logical_sector_bytes = queue_setting(name, "logical_block_size");
+    device->physical_sector_bytes = queue_setting(name, "physical_block_size");
+    device->optimal_io_bytes = queue_setting(name, "optimal_io_size");
+    device->largest_io_bytes = queue_setting(name, "max_sectors_kb") * KIB;
+    device->queue_depth = queue_setting(carrier, "nr_requests");
+    device->scheduler = scheduler_of(carrier);
+    device->write_cache = sysfile_text(BLOCK "/queue/write_cache", name);
+    device->rotational = queue_setting(name, "rotational");
+    device->fua = queue_setting(name, "fua");
+    device->polling = queue_setting(name, "io_poll");
+    device->uncounted = sysfile_number(BLOCK "/queue/iostats", carrier) == 0;
+    struct text_list queues = {0};
+    sysfile_list(&queues, BLOCK "/mq", carrier);
+    device->hardware_queues = queues.count;
+    text_list_free(&queues);
+}
+
+void device_describe(const char *name, struct device_list *devices)
+{
+    if (device_find(devices, name) || !sysfile_exists(BLOCK, name))
+        return;
+    struct block_device *device = shape_append(&block_device_shape, devices);
+    device->name = text_copy(name);
+    device->kind = kind_of(name);
+    device->bytes = sysfile_number(BLOCK "/size", name) * SECTOR_BYTES;
+    device->start_bytes = sysfile_number(BLOCK "/start", name) * SECTOR_BYTES;
+    const double misaligned = sysfile_number(BLOCK "/alignment_offset", name);
+    device->misaligned_bytes = misaligned > 0 ? misaligned : NAN;
+    device->read_only = sysfile_number(BLOCK "/ro", name) == 1;
+    device->node = device_node(name);
+    list_below(name, &device->below);
+    if (device->kind != DEVICE_PARTITION) {
+        device_paths(name, &device->paths);
+        device->model = model_of(name);
+        device->label = sysfile_text(BLOCK "/dm/name", name);
+        device->raid_level = sysfile_text(BLOCK "/md/level", name);
+        device->degraded = sysfile_number(BLOCK "/md/degraded", name) > 0;
+        device->backing_file = sysfile_text(BLOCK "/loop/backing_file", name);
+        device->backing_direct = sysfile_number(BLOCK "/loop/dio", name) == 1;
+        describe_queue(device);
+    }
+    FOR_EACH (lower, device->below)
+        device_describe(lower, devices);
+}
+
+void device_describe_all(struct device_list *devices)
+{
+    struct text_list names = {0};
+    sysfile_list(&names, "/sys/class/block");
+    FOR_EACH (name, names)
+        if (sysfile_number(BLOCK "/size", name) > 0 && sysfile_number(BLOCK "/hidden", name) != 1)
+            device_describe(name, devices);
+    text_list_free(&names);
+}

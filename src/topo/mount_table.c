@@ -1,0 +1,96 @@
+#include "topo/mount_table.h"
+
+#include "base/sysfile.h"
+#include "base/text.h"
+
+#include <libmount.h>
+#include <string.h>
+
+// Those that older releases of libmount do not know as remote.
+static bool is_remote_type(const char *type)
+{
+    static const char *const types[] = {
+        "ceph",         "lustre",      "gpfs",           "beegfs",       "wekafs",
+        "virtiofs",     "vboxsf",      "fuse.ceph-fuse", "smb3",         "fuse.s3fs",
+        "fuse.gcsfuse", "fuse.rclone", "fuse.sshfs",     "fuse.juicefs", "fuse.glusterfs"};
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (text_equal(type, types[i]))
+            return true;
+    return false;
+}
+
+static char *copy_or_empty(const char *text)
+{
+    return text_copy(text ? text : "");
+}
+
+static struct mount_entry *entry_of(struct libmnt_fs *fs)
+{
+    struct mount_entry *entry = alloc_zeroed(1, sizeof *entry);
+    entry->id = mnt_fs_get_id(fs);
+    entry->number = mnt_fs_get_devno(fs);
+    entry->path = copy_or_empty(mnt_fs_get_target(fs));
+    entry->source = copy_or_empty(mnt_fs_get_source(fs));
+    entry->type = copy_or_empty(mnt_fs_get_fstype(fs));
+    entry->options = copy_or_empty(mnt_fs_get_options(fs));
+    entry->root = copy_or_empty(mnt_fs_get_root(fs));
+    char *value;
+    size_t length;
+    if (mnt_fs_get_option(fs, "upperdir", &value, &length) == 0 && value)
+        entry->upper = text_copy_part(value, length);
+    entry->read_only = mnt_fs_get_option(fs, "ro", NULL, NULL) == 0 ||
+                       mnt_fs_get_option(fs, "emergency_ro", NULL, NULL) == 0;
+    entry->network = mnt_fs_is_netfs(fs) || is_remote_type(entry->type);
+    entry->pseudo = mnt_fs_is_pseudofs(fs) && !entry->network;
+    return entry;
+}
+
+struct mount_table mount_table_read(void)
+{
+    struct mount_table table = {0};
+    char *path = text_format("%s/proc/self/mountinfo", sysfile_root());
+    struct libmnt_table *parsed = mnt_new_table_from_file(path);
+    struct libmnt_iter *position = mnt_new_iter(MNT_ITER_FORWARD);
+    for (struct libmnt_fs *fs; parsed && position && mnt_table_next_fs(parsed, position, &fs) == 0;)
+        LIST_PUSH(table, entry_of(fs));
+    mnt_free_iter(position);
+    mnt_unref_table(parsed);
+    free(path);
+    return table;
+}
+
+void mount_table_free(struct mount_table *table)
+{
+    FOR_EACH (entry, *table) {
+        free(entry->path);
+        free(entry->source);
+        free(entry->type);
+        free(entry->options);
+        free(entry->root);
+        free(entry->upper);
+        free(entry);
+    }
+    free(table->items);
+    *table = (struct mount_table){0};
+}
+
+const char *path_below(const char *path, const char *directory)
+{
+    if (text_equal(directory, "/"))
+        return text_equal(path, "/") ? "" : path;
+    if (!text_starts(path, directory))
+        return NULL;
+    const char *rest = path + strlen(directory);
+    return *rest == '\0' || *rest == '/' ? rest : NULL;
+}
+
+const struct mount_entry *mount_table_find(const struct mount_table *table, const char *path,
+                                           const struct mount_entry *except)
+{
+    const struct mount_entry *best = NULL;
+    FOR_EACH (entry, *table)
+        if (entry != except && path_below(path, entry->path) &&
+            (!best || strlen(entry->path) >= strlen(best->path)))
+            best = entry;
+    return best;
+}

@@ -1,0 +1,31 @@
+// This process's mount table, read without touching any mount. The home of libmount.
+#pragma once
+
+#include "base/alloc.h"
+
+#include <sys/types.h>
+
+struct mount_entry {
+    int id;
+    dev_t number;
+    char *path, *source, *type, *options;
+    char *root;  // the directory of the file system that is mounted here
+    char *upper; // an overlay's writable layer, or NULL
+    bool read_only, network, pseudo;
+};
+
+struct mount_table {
+    struct mount_entry **items;
+    size_t count;
+};
+
+// In the order of mounting; empty if it cannot be read.
+struct mount_table mount_table_read(void);
+void mount_table_free(struct mount_table *table);
+
+// The mount that an absolute path without links falls under, leaving out `except`; or NULL.
+const struct mount_entry *mount_table_find(const struct mount_table *table, const char *path,
+                                           const struct mount_entry *except);
+
+// The rest of `path` ("" or "/...") if it is `directory` or lies under it, or NULL.
+const char *path_below(const char *path, const char *directory);
