@@ -1,7 +1,32 @@
 #include "model/pairing.h"
 
+const char *const sharing_names[] = {"", "independent", "shared-channel", "cpu", "unclear", NULL};
+
+#define SHAPE_OF struct pairing_side
+static const struct field pairing_side_fields[] = {
+    FIELD(name, TEXT, "The directory or peer, as written.", .privacy = PRIVATE_NAME),
+    FIELD(device, TEXT, "The disks under the directory."),
+    FIELD(test, TEXT, "The load, such as seq-read or stream."),
+    FIELD(resource, CHOICE, "What was loaded.", .choices = resource_names),
+    FIELD(alone_bytes_per_second, FIGURE, "Its rate alone."),
+    FIELD(together_bytes_per_second, FIGURE, "Its rate beside the other."),
+    FIELD(loss, FIGURE, "The part of its rate that it lost."),
+    FIELD(alone_rounds, FIGURES, "Its bytes a second alone, in each round."),
+    FIELD(together_rounds, FIGURES, "The same beside the other."),
+};
+static DEFINE_SHAPE(pairing_side);
+#undef SHAPE_OF
+
 #define SHAPE_OF struct pairing
 static const struct field pairing_fields[] = {
     FIELD(host, TEXT, "Where it was measured.", .privacy = PRIVATE_HOST),
+    FIELD(first, PART, "One resource.", .shape = &pairing_side_shape),
+    FIELD(second, PART, "The other.", .shape = &pairing_side_shape),
+    FIELD(loss, FIGURE, "The mean of their losses: 0 if independent, 0.5 behind one full queue."),
+    FIELD(joint_bytes_per_second, FIGURE, "What the two moved together."),
+    FIELD(cpu_share, FIGURE, "How full the CPUs, or the busiest worker's, were meanwhile."),
+    FIELD(sharing, CHOICE, "What they share.", .choices = sharing_names),
+    FIELD(evidence, TEXT, "Why, in a sentence.", .privacy = PRIVATE_PROSE),
+    FIELD(measurements, TEXTS, "The ids of the runs behind it."),
 };
 DEFINE_SHAPE(pairing);
