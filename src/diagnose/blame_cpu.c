@@ -1,0 +1,93 @@
+// The rules about CPUs. A busy CPU is never a cause by itself: someone must have waited for it.
+#include "base/units.h"
+#include "diagnose/blame_rules.h"
+#include "diagnose/suspects.h"
+
+#define FULL_SHARE 0.75
+// A request passes through a few threads on its way: the caller, a worker, perhaps a daemon.
+#define WAKE_UPS_PER_REQUEST 4
+
+static const struct track *wake_ups_of(const struct timeline *timeline)
+{
+    FOR_EACH (track, timeline->tracks)
+        if (track->probe == PROBE_WAKE_UP)
+            return track;
+    return NULL;
+}
+
+void blame_describe_cpus(const struct blame *blame)
+{
+    const double busy = blame_mean(blame, &blame->timeline->cpu_busy_share);
+    if (known(busy))
+        blame_evidence(blame, "The CPUs were %s busy, with %s steal.", format_percent(busy).text,
+                       format_percent(blame_mean(blame, &blame->timeline->steal_share)).text);
+}
+
+static bool conclude_hog(const struct blame *blame, enum confidence confidence, const char *effect)
+{
+    blame_describe_cpus(blame);
+    double share = 0;
+    suspects_present(blame->timeline, NULL, blame->trouble.during, blame->verdict);
+    char *names = suspects_names(blame->verdict, &share);
+    if (blame->verdict->suspects.count > 0) {
+        blame_conclude(blame, CAUSE_CPU, confidence, "%s, while %s took %s of the CPU time in use.",
+                       effect, names, format_percent(share).text);
+        blame_advise(blame,
+                     "Lower that work's priority (nice, cpu.weight), or give it other CPUs.");
+    } else {
+        blame_conclude(blame, CAUSE_CPU, confidence,
+                       "%s, and no other process that could be seen used much.", effect);
+        blame_advise(blame, "Give the work more CPUs, or fewer busy threads.");
+    }
+    free(names);
+    return true;
+}
+
+bool blame_starved_victim(const struct blame *blame)
+{
+    const double waiting = blame_mean(blame, &blame->timeline->victim_wait_share);
+    const double before = blame_calm_mean(blame, &blame->timeline->victim_wait_share);
+    if (!(waiting >= 0.75 * STARVED_SHARE))
+        return false;
+    if (known(before))
+        blame_evidence(blame, "The victim waited on a run queue for %s of the time, against %s.",
+                       format_percent(waiting).text, format_percent(before).text);
+    else
+        blame_evidence(blame, "The victim waited on a run queue for %s of the time.",
+                       format_percent(waiting).text);
+    return conclude_hog(blame, CONFIDENCE_CLEAR, "The victim was starved of CPU");
+}
+
+bool blame_steal(const struct blame *blame)
+{
+    const double stolen = blame_mean(blame, &blame->timeline->steal_share);
+    const double before = blame_calm_mean(blame, &blame->timeline->steal_share);
+    // Less steal will do to explain late wake-ups, if it is new.
+    const bool explains = blame->track && blame->track->probe == PROBE_WAKE_UP &&
+                          stolen >= STOLEN_SHARE / 4 && stolen >= 3 * before;
+    if (!(stolen >= 0.75 * STOLEN_SHARE) && !explains)
+        return false;
+    blame_describe_cpus(blame);
+    blame_advise(blame, "Ask the provider about the host's load, and whether this VM's CPU credits "
+                        "were spent.");
+    return blame_conclude(blame, CAUSE_OUTSIDE, CONFIDENCE_CLEAR,
+                          "The hypervisor withheld %s of this machine's CPU time.",
+                          format_percent(stolen).text);
+}
+
+bool blame_scheduling(const struct blame *blame)
+{
+    const struct track *wake_ups = wake_ups_of(blame->timeline);
+    if (!wake_ups || !(blame_mean(blame, &blame->timeline->cpu_busy_share) >= FULL_SHARE))
+        return false;
+    if (blame->track == wake_ups)
+        return conclude_hog(blame, CONFIDENCE_CLEAR, "Threads woke late on full CPUs");
+
+    const double typical = blame_mean(blame, &wake_ups->typical_ns);
+    const double worst = blame_mean(blame, &wake_ups->worst_ns);
+    if (!(blame_delay_ns(blame) <= fmax(WAKE_UPS_PER_REQUEST * typical, worst)))
+        return false;
+    blame_evidence(blame, "Threads woke %s late, and often %s, which accounts for that.",
+                   format_ns(typical).text, format_ns(worst).text);
+    return conclude_hog(blame, CONFIDENCE_LIKELY, "Requests waited for full CPUs");
+}
