@@ -48,7 +48,8 @@ struct worker {
     void *report; // the kernel's own figures for the parent, zeroed and shared
 
     unsigned shortfalls;
-    uint64_t settle_ns; // time taken after the drain to make writes durable
+    _Atomic uint64_t settling_bytes; // set while a sync of this many bytes is under way
+    _Atomic uint64_t settle_ns; // time taken after the drain to make writes durable
     int error_number;   // with `error`, when the kernel returns -1
     struct error error;
 };

@@ -1,0 +1,137 @@
+#include "run/cpu_meter.h"
+
+#include "base/clock.h"
+#include "base/sysfile.h"
+#include "observe/counters.h"
+
+#include <string.h>
+#include <unistd.h>
+
+struct reading {
+    uint64_t at_ns;
+    double own_seconds, own_user_seconds, throttled_seconds;
+    struct cpu_times all;
+    struct cpu_times *cpus;
+    struct thread_times *threads;
+};
+
+struct cpu_meter {
+    const struct crew *crew;
+    size_t cpu_count;
+    struct reading start;
+};
+
+// The process's clock covers io-wq and polling threads, also those that have since exited.
+static double process_seconds(pid_t pid)
+{
+    clockid_t clock;
+    struct timespec used;
+    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
+        return NAN;
+    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
+}
+
+static double process_user_seconds(pid_t pid)
+{
+    char *stat = sysfile_text("/proc/%d/stat", pid);
+    const char *field = stat ? strrchr(stat, ')') : NULL;
+    for (int number = 2; field && number < 14; number++)
+        field = strchr(field + 1, ' ');
+    const double ticks = field ? strtod(field, NULL) : NAN;
+    free(stat);
+    return ticks / (double)sysconf(_SC_CLK_TCK);
+}
+
+static struct reading take_reading(const struct cpu_meter *meter)
+{
+    const pid_t pid = crew_pid(meter->crew);
+    struct reading reading = {
+        .at_ns = clock_ns(),
+        .own_seconds = process_seconds(pid),
+        .cpus = alloc_zeroed(meter->cpu_count, sizeof *reading.cpus),
+        .threads = alloc_zeroed(crew_size(meter->crew), sizeof *reading.threads),
+    };
+    for (size_t i = 0; i < crew_size(meter->crew); i++)
+        reading.threads[i] = thread_times_read(pid, crew_thread_of(meter->crew, i));
+    reading.all = cpu_times_read(reading.cpus, meter->cpu_count);
+    reading.own_user_seconds = process_user_seconds(pid);
+    reading.throttled_seconds = cgroup_throttled_seconds(0);
+    return reading;
+}
+
+struct cpu_meter *cpu_meter_start(const struct crew *crew)
+{
+    struct cpu_meter *meter = alloc_zeroed(1, sizeof *meter);
+    meter->crew = crew;
+    for (size_t i = 0; i < crew_size(crew); i++)
+        meter->cpu_count = MAX(meter->cpu_count, (size_t)crew_worker(crew, i)->cpu + 1);
+    meter->start = take_reading(meter);
+    return meter;
+}
+
+static double distinct_cpus(const struct cpu_meter *meter)
+{
+    bool seen[MAX_CPUS] = {0};
+    double count = 0;
+    for (size_t i = 0; i < crew_size(meter->crew); i++) {
+        const int cpu = crew_worker(meter->crew, i)->cpu;
+        count += !seen[cpu];
+        seen[cpu] = true;
+    }
+    return count;
+}
+
+// `unbilled` is the part of interrupt time that the kernel charged to no thread.
+static void find_busiest(const struct cpu_meter *meter, const struct reading *end, double unbilled,
+                         struct cpu_cost *cost)
+{
+    const struct reading *start = &meter->start;
+    const double seconds = seconds_of(end->at_ns - start->at_ns);
+    // A worker that sleeps while its io-wq threads fill its core is saturated all the same.
+    const double shared_out = (end->own_seconds - start->own_seconds) / distinct_cpus(meter);
+    double most = -1;
+    for (size_t i = 0; i < crew_size(meter->crew); i++) {
+        const int cpu = crew_worker(meter->crew, i)->cpu;
+        const struct cpu_times times = cpu_times_since(&end->cpus[cpu], &start->cpus[cpu]);
+        const double waiting = end->threads[i].waiting - start->threads[i].waiting;
+        const double wanted = end->threads[i].running - start->threads[i].running + waiting;
+        const double interrupts = times.interrupt + times.softirq;
+        const double load = fmax(wanted, shared_out) + fmax(interrupts * unbilled + times.steal, 0);
+        if (!(load > most))
+            continue;
+        most = load;
+        cost->busiest_share = fmin(load / seconds, 1);
+        cost->busiest_cpu = cpu;
+        cost->wait_share = MIN(1, waiting / seconds);
+        cost->interrupt_share = MIN(1, interrupts / seconds);
+        cost->steal_share = MIN(1, times.steal / seconds);
+    }
+}
+
+double cpu_meter_stop(struct cpu_meter *meter, struct cpu_cost *cost)
+{
+    const struct reading *start = &meter->start;
+    const struct reading end = take_reading(meter);
+    const double seconds = seconds_of(end.at_ns - start->at_ns);
+    const double capacity = seconds * (double)sysconf(_SC_NPROCESSORS_ONLN);
+    const struct cpu_times all = cpu_times_since(&end.all, &start->all);
+    const double own = end.own_seconds - start->own_seconds;
+    const double others = fmax(all.user - (end.own_user_seconds - start->own_user_seconds), 0);
+
+    // Some kernels bill an interrupt to the thread that it interrupted, and some do not. Adding
+    // only as much as is otherwise unexplained counts it once on both.
+    const double interrupts = all.interrupt + all.softirq;
+    const double unexplained = capacity - all.idle - all.iowait - all.steal - own - others;
+    const double added = fmin(fmax(unexplained, 0), interrupts);
+    cost->seconds = own + added;
+    cost->others_share = fmin(others / capacity, 1);
+    cost->throttled_share = MIN(1, (end.throttled_seconds - start->throttled_seconds) / seconds);
+    find_busiest(meter, &end, interrupts > 0 ? added / interrupts : 0, cost);
+
+    free(end.cpus);
+    free(end.threads);
+    free(start->cpus);
+    free(start->threads);
+    free(meter);
+    return seconds;
+}

@@ -1,0 +1,12 @@
+// What a crew costs the machine between two moments.
+#pragma once
+
+#include "model/measurement.h"
+#include "run/crew.h"
+
+struct cpu_meter;
+
+struct cpu_meter *cpu_meter_start(const struct crew *crew);
+
+// Fills all but the costs per operation and byte, frees the meter, and returns the seconds metered.
+double cpu_meter_stop(struct cpu_meter *meter, struct cpu_cost *cost);
