@@ -26,6 +26,7 @@ CACHED_SECONDS = 2
 DISK_BYTES = 1024 * MIB
 WINDOW_SECONDS = setting("WINDOW", 1)
 TRIAL_SECONDS = 0.4
+MIXED_READ_PERCENT = 70  # must equal that of ioceil's rand-mixed
 CPUS = sorted(os.sched_getaffinity(0))
 
 FIO_RING = ["--ioengine=io_uring", "--fixedbufs", "--registerfiles", "--norandommap"]
@@ -124,7 +125,6 @@ class DirectTest:
         self.block: int = searched[0]["block_bytes"]
         self.depth: int = searched[0].get("depth", 1)
         self.workers: int = searched[0].get("workers", 1)
-        self.read_percent = read_percent(searched)
 
     def _ioceil(self, *options: Word) -> list[Document]:
         target = self.file if FIO_PATTERNS[self.test].endswith("read") else self.file.parent
@@ -137,7 +137,7 @@ class DirectTest:
         file = self.file.with_name("new") if self.test == "seq-write" else self.file
         job = rigs.peers.fio(file, f"--rw={FIO_PATTERNS[self.test]}", f"--size={DISK_BYTES}",
                              "--direct=1", "--end_fsync=1", f"--unlink={int(file != self.file)}",
-                             f"--rwmixread={self.read_percent}", f"--bs={self.block}",
+                             f"--rwmixread={MIXED_READ_PERCENT}", f"--bs={self.block}",
                              *fio_timed(seconds), *options)
         return float(job["read"]["bw_bytes"] + job["write"]["bw_bytes"])
 
@@ -180,18 +180,10 @@ def describe(block: int, depth: int, workers: int) -> str:
     return f"{block // 1024} KiB, depth {depth}" + (f" × {workers}" if workers > 1 else "")
 
 
-def rates_by_direction(measurements: list[Document]) -> dict[str, float]:
-    return {entry["direction"]: entry["bytes_per_second"] for entry in measurements}
-
-
 def combined_rate(measurements: list[Document]) -> float:
-    rates = rates_by_direction(measurements)
+    rates: dict[str, float] = {entry["direction"]: entry["bytes_per_second"]
+                               for entry in measurements}
     return rates.get("mixed") or sum(rates.values())
-
-
-def read_percent(measurements: list[Document]) -> int:
-    return round(100 * rates_by_direction(measurements).get("read", 0)
-                 / combined_rate(measurements))
 
 
 def add_direct_row(table: Table, test: DirectTest, label: str, name: str,
