@@ -1,5 +1,5 @@
 // Sockets with deadlines. All of them are non-blocking and closed on exec. A deadline is a reading
-// of clock_ns(), and a caught signal ends any wait with EINTR.
+// of clock_ns(), and once a signal has been caught any wait soon ends with EINTR.
 #pragma once
 
 #include "wire/address.h"
@@ -11,9 +11,10 @@
 // Tries each of the host's addresses. `server` is the command to suggest if nothing listens there.
 int socket_connect(const struct address *address, const char *server, struct error *error);
 
-// Starts to connect and returns at once; the first write tells how it went. `congestion` may be
-// NULL. -1 with errno set on failure, like the next four.
+// Starts to connect and returns at once. `congestion` may be NULL. -1 with errno set on failure,
+// like the next five.
 int socket_start(const struct endpoint *endpoint, int type, const char *congestion);
+int socket_await_connection(int fd, uint64_t deadline_ns);
 
 int socket_wait(int fd, short events, uint64_t deadline_ns);
 // All or nothing. The end of the stream is ECONNRESET, and the deadline ETIMEDOUT.
