@@ -28,6 +28,7 @@ static struct mount_entry *entry_of(struct libmnt_fs *fs)
 {
     struct mount_entry *entry = alloc_zeroed(1, sizeof *entry);
     entry->id = mnt_fs_get_id(fs);
+    entry->parent = mnt_fs_get_parent_id(fs);
     entry->number = mnt_fs_get_devno(fs);
     entry->path = copy_or_empty(mnt_fs_get_target(fs));
     entry->source = copy_or_empty(mnt_fs_get_source(fs));
@@ -45,6 +46,14 @@ static struct mount_entry *entry_of(struct libmnt_fs *fs)
     return entry;
 }
 
+static bool has_parent(const struct mount_table *table, const struct mount_entry *entry)
+{
+    FOR_EACH (other, *table)
+        if (other != entry && other->id == entry->parent)
+            return true;
+    return false;
+}
+
 struct mount_table mount_table_read(void)
 {
     struct mount_table table = {0};
@@ -53,6 +62,9 @@ struct mount_table mount_table_read(void)
     struct libmnt_iter *position = mnt_new_iter(MNT_ITER_FORWARD);
     for (struct libmnt_fs *fs; parsed && position && mnt_table_next_fs(parsed, position, &fs) == 0;)
         LIST_PUSH(table, entry_of(fs));
+    FOR_EACH (entry, table)
+        if (!has_parent(&table, entry))
+            entry->parent = -1;
     mnt_free_iter(position);
     mnt_unref_table(parsed);
     free(path);
@@ -87,10 +99,18 @@ const char *path_below(const char *path, const char *directory)
 const struct mount_entry *mount_table_find(const struct mount_table *table, const char *path,
                                            const struct mount_entry *except)
 {
-    const struct mount_entry *best = NULL;
-    FOR_EACH (entry, *table)
-        if (entry != except && path_below(path, entry->path) &&
-            (!best || strlen(entry->path) >= strlen(best->path)))
-            best = entry;
-    return best;
+    // Walks down as a lookup does, because a mount on /a hides an earlier one on /a/b.
+    const struct mount_entry *reached = NULL;
+    for (size_t steps = 0; steps < table->count; steps++) {
+        const struct mount_entry *next = NULL;
+        FOR_EACH (entry, *table)
+            if (entry->parent == (reached ? reached->id : -1) && entry != except &&
+                path_below(path, entry->path) &&
+                (!next || strlen(entry->path) <= strlen(next->path)))
+                next = entry;
+        if (!next)
+            break;
+        reached = next;
+    }
+    return reached;
 }

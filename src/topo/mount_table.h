@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 struct mount_entry {
-    int id;
+    int id, parent; // `parent` is -1 if that mount is out of sight
     dev_t number;
     char *path, *source, *type, *options;
     char *root;  // the directory of the file system that is mounted here

@@ -1,0 +1,197 @@
+#include "base/cpu_list.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "model/machine.h"
+#include "model/stack.h"
+#include "report/header.h"
+#include "report/views.h"
+
+static void take_cell(struct table *table, char *text)
+{
+    table_text(table, text);
+    free(text);
+}
+
+static void index_cell(struct table *table, int index)
+{
+    take_cell(table, index < 0 ? NULL : text_format("%d", index));
+}
+
+static void count_cell(struct table *table, uint64_t count)
+{
+    take_cell(table, count ? text_format("%.0f", (double)count) : NULL);
+}
+
+// Takes the text, and leaves the row out for NULL.
+static void fact_row(struct table *table, const char *name, char *text)
+{
+    if (!text)
+        return;
+    table_text(table, name);
+    take_cell(table, text);
+}
+
+static char *processor_in_words(const struct machine *machine)
+{
+    const char *model = machine->cpu_model ? machine->cpu_model : machine->architecture;
+    char *text = text_copy(model ? model : "unknown");
+    if (machine->packages > 1)
+        text_append(&text, ", %.0f sockets", (double)machine->packages);
+    if (machine->governor)
+        text_append(&text, ", %s governor", machine->governor);
+    return text;
+}
+
+static char *caches_in_words(const struct machine *machine)
+{
+    char *text = NULL;
+    FOR_EACH (cache, machine->caches)
+        text_append(&text, "%s%s %.0f x %s", text ? ", " : "", cache->name ? cache->name : "cache",
+                    (double)cache->count, format_size(cache->bytes).text);
+    return text;
+}
+
+static char *allowed_in_words(const struct machine *machine)
+{
+    struct number_list ids = {0};
+    FOR_EACH (cpu, machine->cpus)
+        if (cpu->allowed)
+            LIST_PUSH(ids, cpu->id);
+    char *text = ids.count < machine->cpus.count ? cpu_list_format(ids.items, ids.count) : NULL;
+    free(ids.items);
+    return text;
+}
+
+static void view_facts(struct page *page, const struct machine *machine)
+{
+    struct table *table = page_table(page);
+    table_column(table, "", COLUMN_LEFT);
+    table_column(table, "", COLUMN_WRAP);
+    fact_row(table, "CPU", processor_in_words(machine));
+    fact_row(table, "Caches", caches_in_words(machine));
+    fact_row(table, "Allowed CPUs", allowed_in_words(machine));
+    fact_row(table, "Platform", text_copy(machine->platform));
+    fact_row(table, "Kernel", text_copy(machine->kernel));
+}
+
+static void view_nodes(struct page *page, const struct machine *machine)
+{
+    struct table *table = page_table(page);
+    table_column(table, "NODE", COLUMN_LEFT);
+    table_column(table, "CPUS", COLUMN_WRAP);
+    table_column(table, "MEMORY", COLUMN_RIGHT);
+    table_column(table, "DISTANCES", COLUMN_WRAP | COLUMN_OPTIONAL);
+    FOR_EACH (node, machine->nodes) {
+        index_cell(table, node->id);
+        take_cell(table, cpu_list_format(node->cpus.items, node->cpus.count));
+        table_text(table, format_size(node->memory_bytes).text);
+        char *distances = NULL;
+        FOR_EACH (distance, node->distances)
+            text_append(&distances, "%s%.0f", distances ? " " : "", distance);
+        take_cell(table, distances);
+    }
+}
+
+static void view_mounts(struct page *page, const struct machine *machine)
+{
+    struct table *table = page_table(page);
+    table_column(table, "MOUNT", COLUMN_WRAP);
+    table_column(table, "TYPE", COLUMN_LEFT);
+    table_column(table, "NODE", COLUMN_OPTIONAL);
+    table_column(table, "STANDS ON", COLUMN_WRAP);
+    FOR_EACH (mount, machine->mounts) {
+        table_text(table, mount->path ? mount->path : mount->source);
+        table_cell(table, "%s%s", mount->type ? mount->type : "-", mount->read_only ? ", ro" : "");
+        index_cell(table, mount->node);
+        take_cell(table, stack_describe(mount, &machine->devices));
+    }
+}
+
+static void view_disks(struct page *page, const struct machine *machine)
+{
+    struct table *table = page_table(page);
+    table_column(table, "DISK", COLUMN_LEFT);
+    table_column(table, "SIZE", COLUMN_RIGHT);
+    table_column(table, "NODE", COLUMN_OPTIONAL);
+    table_column(table, "SECTORS", COLUMN_RIGHT);
+    table_column(table, "CACHE", COLUMN_LEFT);
+    table_column(table, "SCHEDULER", COLUMN_LEFT);
+    table_column(table, "MODEL", COLUMN_WRAP | COLUMN_OPTIONAL);
+    table_column(table, "QUEUES", COLUMN_RIGHT | COLUMN_MINOR | COLUMN_OPTIONAL);
+    FOR_EACH (disk, machine->devices) {
+        if (disk->below.count > 0)
+            continue;
+        table_text(table, disk->name);
+        table_text(table, format_bytes(disk->bytes).text);
+        index_cell(table, disk->node);
+        table_cell(table, "%.0f/%.0f", (double)disk->logical_sector_bytes,
+                   (double)disk->physical_sector_bytes);
+        table_text(table, disk->write_cache);
+        table_text(table, disk->scheduler);
+        table_cell(table, "%s%s", disk->model ? disk->model : device_kind_names[disk->kind],
+                   disk->rotational ? ", rotational" : "");
+        take_cell(table, disk->hardware_queues
+                             ? text_format("%.0f x %.0f", (double)disk->hardware_queues,
+                                           (double)disk->queue_depth)
+                             : NULL);
+    }
+}
+
+static void view_nics(struct page *page, const struct machine *machine)
+{
+    struct table *table = page_table(page);
+    table_column(table, "NIC", COLUMN_LEFT);
+    table_column(table, "STATE", COLUMN_LEFT);
+    table_column(table, "SPEED", COLUMN_RIGHT);
+    table_column(table, "MTU", COLUMN_RIGHT);
+    table_column(table, "NODE", COLUMN_OPTIONAL);
+    table_column(table, "QUEUES", COLUMN_RIGHT | COLUMN_OPTIONAL);
+    table_column(table, "DRIVER", COLUMN_WRAP);
+    FOR_EACH (nic, machine->nics) {
+        table_text(table, nic->name);
+        table_text(table, nic->down ? "down" : "up");
+        table_text(table, format_bit_rate(nic->bits_per_second / 8).text);
+        count_cell(table, nic->mtu);
+        index_cell(table, nic->node);
+        count_cell(table, nic->queues);
+        table_cell(table, "%s%s%s", nic->driver ? nic->driver : "",
+                   nic->driver && nic->is_virtual ? ", " : "", nic->is_virtual ? "virtual" : "");
+    }
+}
+
+static void view_limits(struct page *page, const struct machine *machine)
+{
+    if (machine->limits.count == 0) {
+        page_add(page, BLOCK_TEXT, "%s",
+                 machine->cgroup_version
+                     ? "No visible cgroup rule limits this process's I/O, CPU or memory."
+                     : "The cgroup files are not mounted here, so their limits cannot be seen.");
+        return;
+    }
+    struct table *table = page_table(page);
+    table_column(table, "LIMIT", COLUMN_LEFT);
+    table_column(table, "DEVICE", COLUMN_OPTIONAL);
+    table_column(table, "RULE", COLUMN_LEFT);
+    table_column(table, "CGROUP", COLUMN_WRAP);
+    FOR_EACH (limit, machine->limits) {
+        take_cell(table, limit_describe(limit));
+        table_text(table, limit->device);
+        table_text(table, limit->rule);
+        table_text(table, limit->cgroup);
+    }
+}
+
+void view_topo(struct page *page, const struct result *result)
+{
+    view_machine_line(page, result);
+    FOR_EACH (machine, result->machines) {
+        if (result->machines.count > 1 && machine->host)
+            page_add(page, BLOCK_HEADING, "%s", machine->host);
+        view_facts(page, machine);
+        view_nodes(page, machine);
+        view_mounts(page, machine);
+        view_disks(page, machine);
+        view_nics(page, machine);
+        view_limits(page, machine);
+    }
+}
