@@ -114,6 +114,7 @@ static const struct field recording_fields[] = {
     FIELD(pid, INDEX, "The process at the root of the family."),
     FIELD(exit_status, INDEX, "A command's exit status; 128 + N after signal N."),
     FIELD(signal, INDEX, "The signal that ended it."),
+    FIELD(stopped, FLAG, "ioceil ended the command, after --time or a signal."),
     FIELD(started_at, MOMENT, "The start, in seconds since 1970."),
     FIELD(seconds, FIGURE, "How long it was watched."),
     FIELD(samples, FIGURE, "How often its threads were looked at."),
@@ -141,6 +142,7 @@ static const struct field recording_fields[] = {
     FIELD(threads, LIST, "Its threads, busiest first.", .shape = &thread_record_shape),
     FIELD(mounts, LIST, "Where it had files open.", .shape = &mount_use_shape),
     FIELD(devices, LIST, "The devices under those mounts.", .shape = &device_use_shape),
+    FIELD(limits, LIST, "The cgroup rules that bound it.", .shape = &cgroup_limit_shape),
 };
 DEFINE_SHAPE(recording);
 

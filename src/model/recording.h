@@ -79,6 +79,7 @@ struct network_use {
 struct recording {
     char *name, *measurement;
     int pid, exit_status, signal;
+    bool stopped;
     double started_at, seconds, samples, overhead_share;
     uint64_t allowed_cpus;
     double cpu_seconds, computing_share, sleeping_share;

@@ -1,0 +1,165 @@
+#include "diagnose/recorded.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+// Interfaces count headers too: at least 66 bytes in 1514, unless segments are offloaded.
+#define WIRE_PAYLOAD_SHARE (1448.0 / 1514)
+// Dirty data is worth a word from this size, and this share of what was written or sent.
+#define NOTABLE_DIRTY_BYTES 1e6
+#define NOTABLE_DIRTY_SHARE 0.2
+
+double recorded_link_bytes(const struct recording *recording, bool sent)
+{
+    const struct network_use *network = &recording->network;
+    const struct activity *overall = &recording->overall;
+    const double own = sent ? network->sent_bytes : network->received_bytes;
+    const double wire =
+        WIRE_PAYLOAD_SHARE * recording->seconds *
+        (sent ? overall->nic_sent_bytes_per_second : overall->nic_received_bytes_per_second);
+    // On average half of a connection that is seen once escapes, and less of any longer one.
+    const double most = own * (1 + 4 * (double)network->closed / fmax(recording->samples / 4, 1));
+    const bool brief_connections = (double)network->closed >= recording->samples / 8;
+    return wire > own && network->closed > 0 &&
+                   (wire <= most || (brief_connections && own > wire / 20))
+               ? wire
+               : own;
+}
+
+double recorded_stored_bytes(const struct recording *recording)
+{
+    return fmax(recording->write_bytes - fmax(recording->cancelled_bytes, 0) -
+                    fmax(recording->dirty_bytes, 0),
+                0);
+}
+
+double recorded_thread_load(const struct recording *recording, const struct thread_record *thread)
+{
+    return thread_share(recording, thread, thread->running_seconds + thread->waiting_seconds);
+}
+
+const struct thread_record *recorded_busiest_thread(const struct recording *recording)
+{
+    const struct thread_record *busiest = NULL;
+    double most = 0;
+    FOR_EACH (thread, recording->threads) {
+        const double load = recorded_thread_load(recording, thread);
+        if (load > most && thread->name) {
+            busiest = thread;
+            most = load;
+        }
+    }
+    return busiest;
+}
+
+const struct thread_record *recorded_longest_waiter(const struct recording *recording,
+                                                    enum wait_kind kind)
+{
+    const struct thread_record *longest = NULL;
+    double most = 0;
+    FOR_EACH (thread, recording->threads) {
+        const double share = thread_share(recording, thread, thread_wait_seconds(thread, kind));
+        if (share > most && thread->name) {
+            longest = thread;
+            most = share;
+        }
+    }
+    return longest;
+}
+
+// The application's rate is its largest flow of bytes.
+static void choose_flow(const struct recording *recording, struct measurement *run)
+{
+    double passed = 0;
+    FOR_EACH (thread, recording->threads)
+        passed = fmax(passed, thread->bytes);
+    const struct {
+        double bytes, weight;
+        enum direction direction;
+        const char *name;
+    } flows[] = {
+        {recording->write_bytes, 1.1, DIRECTION_WRITE, "written"},
+        {recording->read_bytes, 1, DIRECTION_READ, "read from storage"},
+        {recorded_link_bytes(recording, true), 1.2, DIRECTION_SEND, "sent"},
+        {recorded_link_bytes(recording, false), 1, DIRECTION_RECEIVE, "received"},
+        {recording->network.loopback_bytes, 0.9, DIRECTION_MIXED, "moved over loopback"},
+        // Through the cache and pipes; it counts only when little reaches a disk or a socket.
+        {fmax(passed, fmin(recording->read_call_bytes, recording->write_call_bytes) / 16), 0.4,
+         DIRECTION_MIXED, "through read and write calls"},
+    };
+    size_t best = 0;
+    for (size_t i = 1; i < COUNT_OF(flows); i++)
+        if (flows[i].bytes * flows[i].weight > flows[best].bytes * flows[best].weight)
+            best = i;
+    run->bytes = flows[best].bytes;
+    run->direction = flows[best].direction;
+    run->stage = text_copy(flows[best].name);
+    if (run->direction == DIRECTION_WRITE || run->direction == DIRECTION_READ) {
+        const struct mount_use *mount =
+            recording_main_mount(recording, run->direction == DIRECTION_WRITE);
+        run->target = text_copy(mount ? mount->path : NULL);
+    }
+}
+
+static void note_dirty_data(struct result *result, const struct recording *recording,
+                            const struct measurement *run)
+{
+    const double dirty = recording->dirty_bytes;
+    const double growth = recording->machine_dirty_growth_bytes;
+    const double sent =
+        fmax(recorded_link_bytes(recording, true), recording->network.loopback_bytes);
+    struct finding *finding = NULL;
+    if (dirty >= NOTABLE_DIRTY_BYTES && dirty >= NOTABLE_DIRTY_SHARE * recording->write_bytes)
+        finding = result_note(
+            result, SEVERITY_WARNING, "still-dirty", recording->name,
+            "Its rate is partly the page cache's, and a crash would lose that data. Have it call "
+            "fsync, or time it with a sync at the end.",
+            "About %s of the %s that it wrote was still dirty at the end: in memory, not on disk.",
+            format_bytes(dirty).text, format_bytes(recording->write_bytes).text);
+    else if (sent >= NOTABLE_DIRTY_BYTES && growth >= sent / 2 &&
+             growth > 2 * recording->write_bytes)
+        finding = result_note(
+            result, SEVERITY_WARNING, "still-dirty", recording->name,
+            "Watch the receiver with --pid to be sure.",
+            "It sent %s while this machine's dirty memory grew by %s. If the receiver runs here, "
+            "the upload ended with its data still dirty: in memory, not on disk.",
+            format_bytes(sent).text, format_bytes(growth).text);
+    if (finding)
+        finding_cite(finding, run);
+}
+
+void recorded_summarise(struct result *result, struct recording *recording)
+{
+    struct measurement *run = result_add(result, shape_new(&measurement_shape));
+    recording->measurement = text_copy(run->id);
+    run->name = text_copy(recording->name);
+    run->resource = RESOURCE_APP;
+    run->test = text_copy("watch");
+    run->scope = SCOPE_TOTAL;
+    run->host = text_copy(result->machines.count ? result->machines.items[0]->host : NULL);
+    run->peer = text_copy(recording->network.peer);
+    run->started_at = recording->started_at;
+    run->seconds = recording->seconds;
+    choose_flow(recording, run);
+    run->bytes_per_second = run->bytes / run->seconds;
+    run->cpu.seconds = recording->cpu_seconds;
+    run->cpu.ns_per_byte = run->bytes > 0 ? recording->cpu_seconds * 1e9 / run->bytes : NAN;
+    run->cpu.steal_share = recording->overall.steal_share;
+    if (recording->allowed_cpus)
+        run->cpu_share = fmin(recording->overall.running_cpus / (double)recording->allowed_cpus, 1);
+    const struct thread_record *busiest = recorded_busiest_thread(recording);
+    if (busiest) {
+        run->cpu.busiest_share = recorded_thread_load(recording, busiest);
+        run->cpu.wait_share = thread_share(recording, busiest, busiest->waiting_seconds);
+    }
+    run->trust = TRUST_UNVERIFIED;
+    run->trust_evidence = text_copy("These are the kernel's counts for the application, which "
+                                    "has no figure of its own to check them against.");
+
+    note_dirty_data(result, recording, run);
+    if (recording->exit_status > 0 && !recording->stopped)
+        finding_cite(result_note(result, SEVERITY_WARNING, "command-failed", recording->name,
+                                 "Its figures may not be those of a whole run.",
+                                 "The command ended with status %d.", recording->exit_status),
+                     run);
+}

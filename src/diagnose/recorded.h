@@ -1,0 +1,24 @@
+// What a recording shows by itself, before any ceiling is known.
+#pragma once
+
+#include "model/recording.h"
+#include "model/result.h"
+
+// Adds the measurement that sums up a recording, and the findings about it.
+void recorded_summarise(struct result *result, struct recording *recording);
+
+// Bytes that it moved over a link. The last bytes of each connection escape the samples, so the
+// interfaces' count is taken when that is plainly the application's own traffic.
+double recorded_link_bytes(const struct recording *recording, bool sent);
+
+// Bytes that it wrote and that reached a device.
+double recorded_stored_bytes(const struct recording *recording);
+
+// Running plus waiting to run, as a share of the run.
+double recorded_thread_load(const struct recording *recording, const struct thread_record *thread);
+// The thread for which that is highest, or NULL.
+const struct thread_record *recorded_busiest_thread(const struct recording *recording);
+
+// The thread that spent longest in this kind of wait, or NULL if none did.
+const struct thread_record *recorded_longest_waiter(const struct recording *recording,
+                                                    enum wait_kind kind);

@@ -1,0 +1,149 @@
+#include "jobs/watch/files.h"
+
+#include "base/sysfile.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+// The kernel counts no bytes by file, so mounts are ranked by these signs of use.
+#define WEIGHT_STANDARD_STREAM 0.1
+#define WEIGHT_OPEN 1.0
+#define WEIGHT_DIRECT 20.0
+#define WEIGHT_AWAITED 50.0
+#define WEIGHT_PER_BYTE_MOVED 1e-4
+
+static bool look_at(const char *path, struct statx *status)
+{
+    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, STATX_TYPE | STATX_MNT_ID,
+                 status) == 0;
+}
+
+static dev_t device_of(const struct statx *status)
+{
+    return S_ISBLK(status->stx_mode) ? makedev(status->stx_rdev_major, status->stx_rdev_minor)
+                                     : makedev(status->stx_dev_major, status->stx_dev_minor);
+}
+
+static bool holds(const char *path, const struct statx *file)
+{
+    struct statx status;
+    return look_at(path, &status) &&
+           (device_of(&status) == device_of(file) ||
+            ((status.stx_mask & STATX_MNT_ID) && status.stx_mnt_id == file->stx_mnt_id));
+}
+
+// For a device used raw, or mounted only in the application's own namespace.
+static struct mount_use *use_bare_device(struct recording *recording, dev_t device)
+{
+    char *path = sysfile_resolve("/sys/dev/block/%u:%u", major(device), minor(device));
+    if (!path)
+        return NULL;
+    struct mount_use *use = shape_append(&mount_use_shape, &recording->mounts);
+    use->path = text_format("/dev/%s", basename(path));
+    text_list_add(&use->devices,
+                  basename(sysfile_exists("%s/partition", path) ? dirname(path) : path));
+    free(path);
+    return use;
+}
+
+static struct mount_use *use_mount(const struct file_scan *scan, const struct statx *file)
+{
+    FOR_EACH (mount, scan->machine->mounts) {
+        if (S_ISBLK(file->stx_mode) || !mount->path || !holds(mount->path, file))
+            continue;
+        FOR_EACH (use, scan->recording->mounts)
+            if (text_equal(use->path, mount->path))
+                return use;
+        struct mount_use *use = shape_append(&mount_use_shape, &scan->recording->mounts);
+        use->path = text_copy(mount->path);
+        use->type = text_copy(mount->type);
+        FOR_EACH (queue, mount->queues)
+            text_list_add(&use->devices, queue);
+        return use;
+    }
+    return use_bare_device(scan->recording, device_of(file));
+}
+
+static struct known_volume *find_volume(struct file_scan *scan, const struct statx *file)
+{
+    for (size_t i = 0; i < scan->volumes.count; i++)
+        if (scan->volumes.items[i].device == device_of(file))
+            return &scan->volumes.items[i];
+    struct mount_use *use = use_mount(scan, file);
+    if (use && !known(use->read_weight))
+        use->read_weight = use->write_weight = 0;
+    LIST_PUSH(scan->volumes, {device_of(file), use, 0});
+    return &scan->volumes.items[scan->volumes.count - 1];
+}
+
+// How far the position has moved since the last scan.
+static double advance(struct member *member, int fd, const struct descriptor_state *state)
+{
+    for (size_t i = 0; i < member->positions.count; i++) {
+        struct file_position *position = &member->positions.items[i];
+        if (position->fd == fd) {
+            const double moved = state->position - position->bytes;
+            position->bytes = state->position;
+            return moved < 0 ? state->position : moved;
+        }
+    }
+    LIST_PUSH(member->positions, {fd, state->position});
+    return 0;
+}
+
+static double weigh(struct member *member, int fd, const struct descriptor_state *state)
+{
+    double weight = fd <= STDERR_FILENO ? WEIGHT_STANDARD_STREAM : WEIGHT_OPEN;
+    weight += advance(member, fd, state) * WEIGHT_PER_BYTE_MOVED;
+    weight += state->flags & O_DIRECT ? WEIGHT_DIRECT : 0;
+    FOR_EACH (awaited, member->awaited_fds)
+        weight += awaited == fd ? WEIGHT_AWAITED : 0;
+    return weight;
+}
+
+static void note_file(struct file_scan *scan, struct member *member, int fd, char *target)
+{
+    char link[64];
+    struct statx file;
+    struct descriptor_state state;
+    snprintf(link, sizeof link, "/proc/%d/fd/%d", member->pid, fd);
+    if (!look_at(link, &file) || !(S_ISREG(file.stx_mode) || S_ISBLK(file.stx_mode)))
+        return;
+    struct known_volume *volume = find_volume(scan, &file);
+    struct mount_use *use = volume->use;
+    if (!use || !descriptor_state_read(member->pid, fd, &state))
+        return;
+    const double weight = weigh(member, fd, &state);
+    const int access = state.flags & O_ACCMODE;
+    use->read_weight += access != O_WRONLY ? weight : 0;
+    use->write_weight += access != O_RDONLY ? weight : 0;
+    use->direct |= (state.flags & O_DIRECT) != 0;
+    if (weight > volume->best_weight && use->type) {
+        volume->best_weight = weight;
+        text_set(&use->directory, "%s", dirname(target));
+    }
+}
+
+void files_scan(struct file_scan *scan, struct member *member, struct number_list *sockets)
+{
+    struct pid_list fds = {0};
+    process_descriptors(member->pid, &fds);
+    FOR_EACH (fd, fds) {
+        char target[PATH_MAX];
+        descriptor_target(member->pid, fd, target, sizeof target);
+        if (text_starts(target, "socket:["))
+            LIST_PUSH(*sockets, strtod(target + strlen("socket:["), NULL));
+        else if (target[0] == '/' && !text_starts(target, "/dev/pts/") &&
+                 !text_equal(target, "/dev/null"))
+            note_file(scan, member, fd, target);
+    }
+    member->awaited_fds.count = 0;
+    free(fds.items);
+}

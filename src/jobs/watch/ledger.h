@@ -1,0 +1,26 @@
+// Turns running totals into a recording's intervals, and follows the machine and its devices.
+#pragma once
+
+#include "model/recording.h"
+#include "observe/counters.h"
+
+struct device_account {
+    char *name;
+    struct device_counters first, last;
+};
+
+struct ledger {
+    struct recording *recording;
+    LIST(struct device_account) devices;
+    // Running totals, in the fields that will hold their rates.
+    struct activity first, last;
+    double interval_seconds, due_seconds, peak_resident_bytes;
+};
+
+void ledger_start(struct ledger *ledger, struct recording *recording);
+
+// Ends an interval. `totals` has the time and the application's running totals since the start.
+void ledger_close_interval(struct ledger *ledger, struct activity totals);
+
+// Fills in the whole run, its devices and its dirty data. The threads must be in the recording.
+void ledger_finish(struct ledger *ledger);

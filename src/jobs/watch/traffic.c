@@ -1,0 +1,166 @@
+#include "jobs/watch/traffic.h"
+
+#include "base/text.h"
+#include "observe/counters.h"
+#include "observe/system.h"
+
+#include <unistd.h>
+
+// A round trip this much above the least, with this many segments out, is a queue in the path.
+#define QUEUED_ROUND_TRIP_FACTOR 4
+#define QUEUED_ROUND_TRIP_NS 2e6
+#define QUEUED_SEGMENTS 10
+
+static struct wire_totals read_wire(pid_t pid)
+{
+    const struct nic_counters nics = nic_counters_read(pid, NULL);
+    return (struct wire_totals){nics.sent_bytes, nics.received_bytes,
+                                segment_counters_read(pid).retransmitted};
+}
+
+void traffic_start(struct traffic *traffic, struct network_use *use, bool attached)
+{
+    *traffic = (struct traffic){
+        .use = use,
+        .attached = attached,
+        .namespace = network_namespace_of(0),
+        .diagnostics = connections_open(0),
+        .last_wire = read_wire(0),
+    };
+    use->sent_bytes = use->received_bytes = use->retransmits = 0;
+}
+
+void traffic_count_wire(struct traffic *traffic)
+{
+    const struct wire_totals now = read_wire(traffic->resident);
+    if (!known(now.sent_bytes))
+        return;
+    traffic->wire.sent_bytes += fmax(now.sent_bytes - traffic->last_wire.sent_bytes, 0);
+    traffic->wire.received_bytes += fmax(now.received_bytes - traffic->last_wire.received_bytes, 0);
+    traffic->wire.retransmits += fmax(now.retransmits - traffic->last_wire.retransmits, 0);
+    traffic->last_wire = now;
+}
+
+void traffic_follow(struct traffic *traffic, pid_t pid)
+{
+    const uint64_t namespace = network_namespace_of(pid);
+    // Once in another namespace it stays there: a launcher that was left behind may hold sockets.
+    if (!namespace || namespace == network_namespace_of(0))
+        return;
+    traffic->resident = pid;
+    if (namespace == traffic->namespace)
+        return;
+    if (traffic->diagnostics >= 0)
+        close(traffic->diagnostics);
+    traffic->diagnostics = connections_open(pid);
+    traffic->namespace = namespace;
+    traffic->wire = (struct wire_totals){0};
+    traffic->last_wire = read_wire(pid);
+}
+
+static int compare_inodes(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static int compare_cookies(const void *a, const void *b)
+{
+    const uint64_t first = ((const struct connection *)a)->cookie;
+    const uint64_t second = ((const struct connection *)b)->cookie;
+    return (first > second) - (first < second);
+}
+
+static bool has_backlog(const struct connection *connection)
+{
+    const bool queued =
+        connection->unacknowledged_segments >= QUEUED_SEGMENTS &&
+        connection->round_trip_ns >
+            QUEUED_ROUND_TRIP_FACTOR * connection->least_round_trip_ns + QUEUED_ROUND_TRIP_NS;
+    return !connection->paced && (connection->unsent_bytes > 0 || queued);
+}
+
+// The shares of the time since the last sample for which some connection was held up.
+struct hold_up {
+    double by_path, by_receiver;
+};
+
+static void account(struct traffic *traffic, const struct connection *now,
+                    const struct connection *before, struct hold_up *held)
+{
+    struct network_use *use = traffic->use;
+    const double sent = now->sent_bytes - before->sent_bytes;
+    const double received = now->received_bytes - before->received_bytes;
+    *(now->loopback ? &traffic->loopback_sent_bytes : &use->sent_bytes) += sent;
+    *(now->loopback ? &traffic->loopback_received_bytes : &use->received_bytes) += received;
+    use->retransmits += now->retransmits - before->retransmits;
+    if (sent + received > traffic->busiest_bytes) {
+        traffic->busiest_bytes = sent + received;
+        text_set(&use->peer, "%s", now->peer);
+        use->round_trip_ns = now->least_round_trip_ns;
+    }
+    if (!has_backlog(now))
+        return;
+    const double busy = now->busy_seconds - before->busy_seconds;
+    const double limited = now->receiver_limited_seconds - before->receiver_limited_seconds;
+    const double by_receiver = busy > 0 ? CLAMP(limited / busy, 0, 1) : 0;
+    held->by_receiver = fmax(held->by_receiver, by_receiver);
+    if (!now->loopback)
+        held->by_path = fmax(held->by_path, 1 - by_receiver);
+}
+
+void traffic_sample(struct traffic *traffic, struct number_list *sockets, double seconds)
+{
+    struct connection_list *earlier = &traffic->connections;
+    struct connection_list all = {0};
+    if (traffic->diagnostics >= 0 && sockets->count + earlier->count > 0)
+        connections_read(traffic->diagnostics, &all);
+    if (sockets->count > 0)
+        qsort(sockets->items, sockets->count, sizeof(double), compare_inodes);
+
+    static const struct connection unopened;
+    const bool baseline = traffic->attached && traffic->seconds == 0;
+    struct connection_list own = {0};
+    struct hold_up held = {0};
+    size_t continued = 0;
+    FOR_EACH (connection, all) {
+        const double inode = (double)connection.inode;
+        const struct connection *before = earlier->count
+                                              ? bsearch(&connection, earlier->items, earlier->count,
+                                                        sizeof connection, compare_cookies)
+                                              : NULL;
+        if (!before && !(sockets->count && bsearch(&inode, sockets->items, sockets->count,
+                                                   sizeof inode, compare_inodes)))
+            continue;
+        continued += before != NULL;
+        traffic->use->connections += !before;
+        if (!baseline)
+            account(traffic, &connection, before ? before : &unopened, &held);
+        LIST_PUSH(own, connection);
+    }
+    if (own.count > 0)
+        qsort(own.items, own.count, sizeof *own.items, compare_cookies);
+    traffic->use->closed += earlier->count - MIN(continued, earlier->count);
+    traffic->backlog_seconds += held.by_path * (seconds - traffic->seconds);
+    traffic->receiver_limited_seconds += held.by_receiver * (seconds - traffic->seconds);
+    traffic->seconds = seconds;
+    free(earlier->items);
+    free(all.items);
+    *earlier = own;
+    if (traffic->resident) // its counters vanish with its last process
+        traffic_count_wire(traffic);
+}
+
+void traffic_finish(struct traffic *traffic)
+{
+    struct network_use *use = traffic->use;
+    if (use->connections > 0) {
+        use->loopback_bytes = fmax(traffic->loopback_sent_bytes, traffic->loopback_received_bytes);
+        use->backlog_share = traffic->backlog_seconds / traffic->seconds;
+        use->receiver_limited_share = traffic->receiver_limited_seconds / traffic->seconds;
+    }
+    if (traffic->diagnostics >= 0)
+        close(traffic->diagnostics);
+    else
+        use->sent_bytes = use->received_bytes = use->retransmits = NAN;
+    free(traffic->connections.items);
+}

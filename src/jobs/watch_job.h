@@ -1,0 +1,21 @@
+// Records a command, or a running process, with all its descendants.
+#pragma once
+
+#include "model/recording.h"
+#include "model/result.h"
+
+struct watch_job {
+    const char *const *command; // its words; or else `pid`
+    size_t command_words;
+    uint64_t pid;
+    double seconds;     // at most; 0 is until it ends. A command that outlasts this gets SIGTERM.
+    bool divert_output; // the command's standard output goes to standard error
+};
+
+// Refuses a job with both a command and a pid, or a process that cannot be read.
+int watch_job_check(const struct watch_job *job, struct error *error);
+
+// Adds the machine, a recording, the measurement that sums it up, and findings. A signal ends the
+// recording early. Returns NULL if the command could not be started.
+struct recording *watch_job_run(const struct watch_job *job, struct result *result,
+                                struct error *error);

@@ -1,0 +1,31 @@
+// The TCP connections of a network namespace, from the kernel's socket diagnostics.
+#pragma once
+
+#include "base/alloc.h"
+
+#include <netinet/in.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct connection {
+    uint64_t cookie, inode; // the inode is 0 once its owner has closed it
+    char peer[INET6_ADDRSTRLEN];
+    bool loopback;
+    bool paced; // its owner has capped its rate
+    double sent_bytes, received_bytes, retransmits;
+    double unsent_bytes, unacknowledged_segments, round_trip_ns, least_round_trip_ns;
+    double busy_seconds, receiver_limited_seconds;
+};
+
+// free(list.items) releases one.
+struct connection_list {
+    struct connection *items;
+    size_t count;
+};
+
+// Identifies the network namespace of a process (0 for our own), or is 0.
+uint64_t network_namespace_of(pid_t pid);
+
+// A socket for asking about that namespace, or -1. Any but our own needs root.
+int connections_open(pid_t pid);
+void connections_read(int diagnostics, struct connection_list *connections);
