@@ -3,17 +3,55 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "import/decode.h"
+#include "import/durations.h"
+#include "import/transcript.h"
+
+#include <string.h>
+
+// A line goes to the first that knows it, so the looser formats come last.
+static const struct importer *const importers[] = {
+    &saved_importer, &durations_importer, &table_importer, &notes_importer, NULL,
+};
+
+static void explain_nothing_found(const char *name, const struct result *result, bool blank,
+                                  struct error *error)
+{
+    const struct finding *skipped = result_find(result, "skipped-run", NULL);
+    if (skipped)
+        error_set(error, ERROR_REFUSED, "found no figure that can be used. %s %s", skipped->message,
+                  skipped->advice ? skipped->advice : "");
+    else if (blank)
+        error_set(error, ERROR_REFUSED,
+                  "cannot read %s: it is empty. dd and time print on standard error, so save "
+                  "their output with 2>&1.",
+                  name);
+    else
+        error_set(error, ERROR_REFUSED,
+                  "cannot read %s: found no figures. Looked for a saved result; the output of dd, "
+                  "time, iperf, iperf3, fio, BenchTool, dstat or dool; a CSV table with columns "
+                  "such as name, objects, size and duration; and notes with 'Size:' and "
+                  "'Duration:' lines. See 'ioceil import --help'.",
+                  name);
+}
 
 static struct result *load_owned(const char *name, char *data, size_t length,
                                  const struct load_options *options, struct error *error)
 {
-    (void)options;
     char *text = decode_text(data, length, error);
-    struct result *result = text ? result_parse(text, __builtin_strlen(text), error) : NULL;
-    free(text);
-    if (!result)
+    if (!text) {
         error_prefix(error, "cannot read %s", name);
-    return result;
+        return NULL;
+    }
+    const bool blank = text[strspn(text, " \t\r\n")] == '\0';
+    struct harvest harvest;
+    harvest_start(&harvest, name, error);
+    transcript_read(&harvest, text, importers, options ? options->transfer_bytes : 0);
+    free(text);
+    if (!harvest.refused && harvest.runs.count == 0 && harvest.saved.count == 0) {
+        explain_nothing_found(name, harvest.result, blank, error);
+        harvest.refused = true;
+    }
+    return harvest_finish(&harvest);
 }
 
 struct result *load_bytes(const char *name, const void *data, size_t length,
@@ -29,4 +67,26 @@ struct result *load_result(const char *path, const struct load_options *options,
     char *data = file_read(path, LOAD_LARGEST_BYTES, &length, error);
     const char *name = text_equal(path, "-") ? "standard input" : path;
     return data ? load_owned(name, data, length, options, error) : NULL;
+}
+
+int load_all(struct result *into, const char *const *paths, size_t count,
+             const struct load_options *options, struct error *error)
+{
+    LIST(struct result *) loaded = {0};
+    for (size_t i = 0; i < count && loaded.count == i; i++) {
+        struct result *result = load_result(paths[i], options, error);
+        if (result)
+            LIST_PUSH(loaded, result);
+    }
+    const bool all = loaded.count == count;
+    if (all)
+        durations_join(loaded.items, loaded.count);
+    FOR_EACH (result, loaded) {
+        if (all)
+            result_absorb(into, result);
+        else
+            result_free(result);
+    }
+    free(loaded.items);
+    return all ? 0 : -1;
 }

@@ -18,3 +18,8 @@ struct result *load_result(const char *path, const struct load_options *options,
 // The same for bytes in memory, which messages and sources call `name`.
 struct result *load_bytes(const char *name, const void *data, size_t length,
                           const struct load_options *options, struct error *error);
+
+// Adds every file to `into`, or none of them. A BenchTool durations.log joins the run that it
+// belongs to.
+int load_all(struct result *into, const char *const *paths, size_t count,
+             const struct load_options *options, struct error *error);

@@ -1,0 +1,8 @@
+// One row of delimited text.
+#pragma once
+
+#include "base/alloc.h"
+
+// Appends the row's cells, trimmed and unquoted. A space as the delimiter means a gap of two or
+// more, and a bar means a wiki's table. Returns false if the row ends inside quotes.
+bool csv_split(const char *row, char delimiter, struct text_list *cells);

@@ -1,0 +1,72 @@
+// The runs found in one file, with what is wrong with each, on their way to being a result.
+#pragma once
+
+#include "model/result.h"
+#include "model/source.h"
+
+#define MOST_RUNS 250000
+
+enum caveat_kind {
+    CAVEAT_CACHED,   // it may have measured the page cache
+    CAVEAT_PACED,    // its rate was set or only observed, so it is no ceiling
+    CAVEAT_HOLLOW,   // it did not move the data that it counted
+    CAVEAT_PARTIAL,  // it ended early, or only part of its output is there
+    CAVEAT_ESTIMATE, // the true rate cannot be had from the output
+};
+
+// A reason to doubt a figure. Runs with the same caveat share one finding.
+struct caveat {
+    enum caveat_kind kind;
+    const char *reason, *advice;
+};
+
+struct doubt {
+    struct measurement *run;
+    const struct caveat *caveat;
+};
+
+struct harvest {
+    const char *file;
+    struct result *result; // takes findings at once, and the runs at the end
+    LIST(struct measurement *) runs;
+    LIST(struct doubt) doubts;
+    LIST(struct result *) saved; // results that the file holds whole
+    size_t remarks;
+    bool refused;
+    struct error *error;
+};
+
+void harvest_start(struct harvest *harvest, const char *file, struct error *error);
+
+// A new run, owned by the harvest.
+struct measurement *harvest_run(struct harvest *harvest, const char *tool, enum resource resource,
+                                uint64_t line) __attribute__((returns_nonnull));
+// The run added last, or NULL.
+struct measurement *harvest_latest(const struct harvest *harvest);
+
+void harvest_doubt(struct harvest *harvest, struct measurement *run, const struct caveat *caveat);
+// Withdraws the doubts of one kind about the run added last.
+void harvest_reassure(struct harvest *harvest, enum caveat_kind kind);
+
+// A warning about one line. `message` continues the words "FILE, line N: ".
+void harvest_warn(struct harvest *harvest, const char *id, uint64_t line, const char *advice,
+                  const char *message, ...) PRINTF_LIKE(5);
+// Lists a run that has no usable figure. The name may be NULL.
+void harvest_skip(struct harvest *harvest, uint64_t line, const char *name, const char *reason,
+                  const char *advice);
+// Gives up on the whole file. The first refusal is the one reported.
+void harvest_refuse(struct harvest *harvest, uint64_t line, const char *message, ...)
+    PRINTF_LIKE(3);
+
+// The result, with the runs in the order of their lines; NULL after a refusal. A saved result that
+// was alone in the file comes back as it is.
+struct result *harvest_finish(struct harvest *harvest);
+
+// Sets the rate to bytes over seconds.
+void run_recompute(struct measurement *run, double bytes, double seconds);
+// Keeps the rate as the tool printed it, from `start` up to `end`.
+void run_printed(struct measurement *run, const char *start, const char *end, double rate);
+// Takes that printed rate as the run's own.
+void run_believe_printed(struct measurement *run);
+// Marks the run as failed, in the tool's own words, and takes its rates away.
+void run_fail(struct measurement *run, const char *words);

@@ -1,0 +1,50 @@
+// An importer is offered each line and each JSON document of a file, and takes those that are its
+// own. So any mix of tools and prose is read in one pass, and a file's name never matters.
+#pragma once
+
+#include "import/harvest.h"
+#include "import/shell.h"
+
+#include <jansson.h>
+
+struct importer;
+
+// Where the reading of a file stands.
+struct reading {
+    struct harvest *harvest;
+    uint64_t transfer_bytes; // from --bytes, or 0
+
+    uint64_t line;
+    const char *raw; // the line as saved; importers are given it without quoting and indentation
+    bool first;      // nothing but blank lines came before it
+
+    struct shell_line command; // the latest
+    uint64_t command_line;     // where that stands, or 0
+    uint64_t cache_drop_line;  // where the page cache was last dropped, or 0
+
+    const struct importer *owner, *offered; // who took a line last, and who is looking now
+    void *owner_state, *offered_state;
+    uint64_t owner_line; // the last line that was taken
+};
+
+struct importer {
+    size_t state_size; // the state starts as zeros
+    // Each returns whether it took the input. The owner is asked first. Either may be NULL.
+    bool (*line)(struct reading *reading, void *state, const char *line);
+    bool (*document)(struct reading *reading, void *state, json_t *json);
+    // Hands over any open run and frees what the state holds. It is called when another importer
+    // takes a line, and for all at the end.
+    void (*finish)(struct reading *reading, void *state);
+};
+
+// Finishes the previous owner. An importer calls this before it acts on a line that it takes.
+void reading_take(struct reading *reading);
+
+static inline bool reading_at_command(const struct reading *reading)
+{
+    return reading->line == reading->command_line;
+}
+
+extern const struct importer dd_importer, time_importer, iperf2_importer, iperf3_importer,
+    fio_importer, benchtool_importer, durations_importer, dstat_importer, table_importer,
+    notes_importer, saved_importer;

@@ -1,0 +1,229 @@
+// Runs written up by hand: lines such as "Size: 100 * 52428800 bytes" and "Duration: 389034 ms",
+// named by the heading above them.
+#include "base/text.h"
+#include "import/decode.h"
+#include "import/entry.h"
+#include "import/importer.h"
+#include "import/numeral.h"
+#include "import/scan.h"
+
+#include <string.h>
+
+#define LONGEST_NOTE 200
+#define LONGEST_LABEL 40
+// Lines of prose that may part two figures of one run.
+#define WIDEST_GAP 4
+
+struct note {
+    char *label, *text;
+    uint64_t line;
+    struct label_meaning meaning;
+};
+
+struct notes_state {
+    struct note notes[QUANTITY_COUNT];
+    uint64_t first_line; // 0 when no run is open
+    size_t gap;
+    char *name;
+    char heading[LONGEST_NOTE + 1]; // the best name for the next run
+    bool heading_is_marked;
+    char previous[LONGEST_NOTE + 1]; // becomes a heading if it is underlined
+};
+
+static void harvest_notes(struct harvest *harvest, const struct notes_state *state)
+{
+    struct entry entry = {.tool = "notes", .line = state->first_line};
+    struct notation notation = {0};
+    for (size_t i = QUANTITY_OBJECTS; i < QUANTITY_COUNT; i++)
+        if (state->notes[i].text)
+            notation_learn(&notation, state->notes[i].text);
+    for (size_t i = 0; i < QUANTITY_COUNT; i++) {
+        const struct note *note = &state->notes[i];
+        entry.values[i] =
+            (struct entry_value){note->text, note->label, note->line, note->meaning, notation};
+    }
+    if (!entry.values[QUANTITY_NAME].text)
+        entry.values[QUANTITY_NAME].text = state->name;
+    const struct entry_value *values = entry.values;
+    const bool sized = values[QUANTITY_SIZE].text || values[QUANTITY_BYTES].text;
+    const bool counted = values[QUANTITY_OBJECTS].text;
+    const bool rated = values[QUANTITY_RATE].text || values[QUANTITY_OPS_RATE].text;
+    const bool timed = values[QUANTITY_DURATION].text;
+    // One such line alone is likely to be about something else, as the size that stat prints is.
+    if (sized + counted + rated + timed < 2)
+        return;
+    if (timed)
+        entry_harvest(harvest, &entry);
+    else
+        harvest_skip(harvest, entry.line, values[QUANTITY_NAME].text, "it has no duration",
+                     "Add a line such as 'Duration: 389034 ms'.");
+}
+
+static void notes_finish(struct reading *reading, void *context)
+{
+    struct notes_state *state = context;
+    if (state->first_line)
+        harvest_notes(reading->harvest, state);
+    for (size_t i = 0; i < QUANTITY_COUNT; i++) {
+        free(state->notes[i].label);
+        free(state->notes[i].text);
+        state->notes[i] = (struct note){0};
+    }
+    free(state->name);
+    state->name = NULL;
+    state->first_line = 0;
+}
+
+// Copies the text without the bullets, emphasis and heading marks around it.
+static void copy_bare(char bare[static LONGEST_NOTE + 1], const char *start, const char *end)
+{
+    static const char marks[] = " \t*_#=`+-:";
+    if (text_starts(start, "•"))
+        start += strlen("•");
+    while (start < end && strchr(marks, *start) && !(*start == '-' && is_digit(start[1])))
+        start++;
+    while (end > start && strchr(marks, end[-1]))
+        end--;
+    *(char *)mempcpy(bare, start, (size_t)(MAX(end, start) - start)) = '\0';
+}
+
+static void follow_headings(struct reading *reading, struct notes_state *state, const char *line)
+{
+    const size_t length = strlen(line);
+    const bool confluence = line[0] == 'h' && is_digit(line[1]) && text_starts(line + 2, ". ");
+    const bool underline = length >= 3 && line[strspn(line, "=-~")] == '\0';
+    const bool wrapped = strchr("*=", line[0]) && line[length - 1] == line[0];
+    char bare[LONGEST_NOTE + 1];
+    copy_bare(bare, confluence ? line + 4 : line, line + length);
+    const char *title = underline ? state->previous : bare;
+    const bool marked = *title && (line[0] == '#' || confluence || underline || wrapped);
+    // With the markup lost, a heading is a short line that is no sentence, setting or list item.
+    const bool plain = *bare && length <= 100 && !strchr(".,!", line[length - 1]) &&
+                       !strstr(bare, ": ") && !strchr("*-{[`~", line[0]) &&
+                       !reading_at_command(reading);
+    if (marked || (state->first_line && ++state->gap > WIDEST_GAP))
+        notes_finish(reading, state);
+    if (marked || (plain && !state->heading_is_marked)) {
+        memcpy(state->heading, title, strlen(title) + 1);
+        state->heading_is_marked = marked;
+    }
+    memcpy(state->previous, bare, sizeof bare);
+}
+
+static void keep(struct reading *reading, struct notes_state *state, const char *label,
+                 struct label_meaning meaning, const char *text)
+{
+    const bool restarts = meaning.quantity != QUANTITY_DURATION && state->heading[0] &&
+                          state->notes[QUANTITY_DURATION].text &&
+                          (state->notes[QUANTITY_SIZE].text || state->notes[QUANTITY_BYTES].text) &&
+                          meaning.quantity != QUANTITY_RATE;
+    if (state->notes[meaning.quantity].text || restarts)
+        notes_finish(reading, state);
+    if (!state->first_line) {
+        state->first_line = reading->line;
+        state->name = state->heading[0] ? decode_legacy(state->heading) : NULL;
+    }
+    state->heading[0] = state->previous[0] = '\0';
+    state->heading_is_marked = false;
+    state->gap = 0;
+    state->notes[meaning.quantity] =
+        (struct note){text_copy(label), decode_legacy(text), reading->line, meaning};
+}
+
+// Past the sign in "100 * 50 MB" or "100 files x 50 MB", or NULL.
+static const char *after_times_sign(const char *value)
+{
+    static const char *const signs[] = {"*", "×", "x", "X", " of ", " à "};
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        const char *after = scan_spaces(scan_past(value, signs[i]));
+        if (after && is_digit(*after))
+            return after;
+    }
+    return NULL;
+}
+
+static bool is_value_of(enum quantity quantity, const char *value)
+{
+    const enum dimension dimension = quantity_dimension(quantity);
+    struct numeral numeral;
+    bool either;
+    double seconds;
+    if (!numeral_read(value + (*value == '~'), &numeral))
+        return false;
+    const char *clock_end = dimension == DIMENSION_TIME ? scan_clock(value, &seconds) : NULL;
+    return !*numeral.rest || (clock_end && !*clock_end) ||
+           known(unit_worth(numeral.rest, dimension, &either)) ||
+           (dimension == DIMENSION_RATE &&
+            known(unit_worth(numeral.rest, DIMENSION_OPS_RATE, &either)));
+}
+
+// Keeps both factors of "100 * 52428800 bytes", whichever comes first.
+static bool read_product(struct reading *reading, struct notes_state *state, const char *label,
+                         struct label_meaning meaning, const char *value)
+{
+    const char *second = after_times_sign(value);
+    struct numeral numeral;
+    if (!second || !numeral_read(value, &numeral))
+        return false;
+    char first[LONGEST_NOTE + 1] = {0};
+    bool either;
+    memcpy(first, value, (size_t)(numeral.rest - value));
+    char *unit = scan_copy(numeral.rest, " *xX\\\xc3");
+    const bool size_first = unit && known(unit_worth(unit, DIMENSION_SIZE, &either)) &&
+                            is_value_of(QUANTITY_OBJECTS, second);
+    if (size_first)
+        strncat(first, unit, sizeof first - strlen(first) - 1);
+    free(unit);
+    if (!is_value_of(QUANTITY_SIZE, size_first ? first : second))
+        return false;
+    reading_take(reading);
+    if (state->notes[QUANTITY_SIZE].text)
+        notes_finish(reading, state);
+    meaning.quantity = QUANTITY_SIZE;
+    if (!state->notes[QUANTITY_OBJECTS].text)
+        keep(reading, state, label, (struct label_meaning){.quantity = QUANTITY_OBJECTS},
+             size_first ? second : first);
+    keep(reading, state, label, meaning, size_first ? first : second);
+    return true;
+}
+
+static bool read_note(struct reading *reading, struct notes_state *state, const char *line)
+{
+    const char *label_end = line + strcspn(line, ":=");
+    const char *value_start = label_end + 1;
+    if (!*label_end && (label_end = strstr(line, " was ")))
+        value_start = label_end + strlen(" was ");
+    if (!label_end || label_end - line > LONGEST_LABEL)
+        return false;
+    char label[LONGEST_NOTE + 1];
+    char value[LONGEST_NOTE + 1];
+    // A remark may follow the value, in brackets or after an equals sign.
+    copy_bare(value, value_start, value_start + strcspn(value_start, "(=;"));
+    if (*value && strchr(".,", value[strlen(value) - 1]))
+        value[strlen(value) - 1] = '\0';
+    if (!entry_is_number(value))
+        return false;
+    copy_bare(label, line, label_end);
+    const struct label_meaning meaning = label_read(label);
+    if (quantity_dimension(meaning.quantity) == DIMENSION_SIZE &&
+        read_product(reading, state, label, meaning, value))
+        return true;
+    const bool time_of_day = meaning.vague && strchr(value, ':');
+    if (meaning.quantity < QUANTITY_OBJECTS || time_of_day || !is_value_of(meaning.quantity, value))
+        return false;
+    reading_take(reading);
+    keep(reading, state, label, meaning, value);
+    return true;
+}
+
+static bool notes_line(struct reading *reading, void *state, const char *line)
+{
+    if (!*line || strlen(line) > LONGEST_NOTE)
+        return false;
+    if (read_note(reading, state, line))
+        return true;
+    follow_headings(reading, state, line);
+    return false;
+}
+
+const struct importer notes_importer = {sizeof(struct notes_state), notes_line, NULL, notes_finish};

@@ -1,0 +1,45 @@
+// Picks words and numbers out of a line of another tool's output. Every function here takes NULL
+// for a position and finds nothing there, so that calls can be chained.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define DIGITS "0123456789"
+
+// A number as it was printed.
+struct figure {
+    double value;
+    double step; // the worth of its last digit
+};
+
+static inline bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+const char *scan_spaces(const char *at);
+// Past `word` if it comes next, after any spaces.
+const char *scan_word(const char *at, const char *word);
+// Past the first `marker`.
+const char *scan_past(const char *at, const char *marker);
+
+// Past the number that comes next, after any spaces. A point or a comma is its decimal mark.
+const char *scan_figure(const char *at, struct figure *figure);
+// The same number alone, or NAN.
+double scan_number(const char *at);
+// Past a time such as 47.3, 0m47.353s, 6 min 29 s or 1:02:03.5.
+const char *scan_clock(const char *at, double *seconds);
+
+// A copy of what comes next, up to any of `stops`; NULL if that is nothing.
+char *scan_copy(const char *at, const char *stops);
+
+// `words` is a list such as "read|write". Letter case is ignored.
+bool scan_is_any(const char *text, const char *words);
+bool scan_has_any(const char *text, const char *words);
+
+// 1 to 5 for k, M, G, T and P in either case, or 0.
+int scan_prefix_power(char letter);
+
+// The nearest whole number, or 0 (absent) if it is unknown or out of range.
+uint64_t setting_of(double figure);

@@ -1,0 +1,35 @@
+// Command lines, as far as a transcript shows them. Nothing is expanded, and nothing is ever run.
+#pragma once
+
+#include "base/alloc.h"
+
+// One program and its arguments, without the sudo, time or sh -c in front of it.
+struct shell_step {
+    struct text_list words;
+    int timer;  // which `time` of the line covers it, from 1; 0 for none
+    bool piped; // its output goes to the next step
+};
+
+struct shell_line {
+    char *text;
+    LIST(struct shell_step) steps;
+    bool loops;
+};
+
+// The command in a line of a transcript: what follows a prompt, or a call of a tool that we know.
+// NULL if the line is no command.
+const char *shell_find_command(const char *line);
+
+// Replaces the contents of `line`.
+void shell_parse(struct shell_line *line, const char *text);
+void shell_free(struct shell_line *line);
+
+// Whether the step's program, without its directory, is one of "a|b". Accepts NULL.
+bool shell_runs(const struct shell_step *step, const char *programs);
+// Step number `index` among those that run one of the programs, or NULL. A loop goes round again.
+const struct shell_step *shell_step(const struct shell_line *line, const char *programs,
+                                    size_t index);
+// What follows `prefix` in the last word that has it, such as "bs=", or NULL. Accepts NULL.
+const char *shell_value(const struct shell_step *step, const char *prefix);
+// The word after `word`, such as "<" or "-b", or NULL. Accepts NULL.
+const char *shell_word_after(const struct shell_step *step, const char *word);

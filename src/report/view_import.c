@@ -1,0 +1,160 @@
+#include "base/text.h"
+#include "base/units.h"
+#include "model/source.h"
+#include "report/views.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define MOST_ROWS 2000
+
+static const struct source no_source = {.printed_bytes_per_second = NAN, .loss_share = NAN};
+
+static const struct source *source_of(const struct measurement *run)
+{
+    return run->source ? run->source : &no_source;
+}
+
+static void add_setting(struct table *table, uint64_t setting)
+{
+    if (setting)
+        table_cell(table, "%" PRIu64, setting);
+    else
+        table_text(table, NULL);
+}
+
+static void add_size(struct table *table, uint64_t bytes)
+{
+    table_text(table, bytes ? format_size((double)bytes).text : NULL);
+}
+
+static void add_rate(struct table *table, const struct measurement *run)
+{
+    if (run->incomplete)
+        table_text(table, "failed")->tone = TONE_FAILURE;
+    else
+        table_text(table, format_byte_rate(run->bytes_per_second).text)->tone =
+            source_of(run)->cached || run->trust == TRUST_SUSPECT ? TONE_WARNING : TONE_PLAIN;
+}
+
+static const char *remark_on(const struct measurement *run)
+{
+    if (run->incomplete)
+        return NULL;
+    if (run->trust == TRUST_SUSPECT)
+        return "suspect";
+    if (source_of(run)->cached)
+        return "cached?";
+    return source_of(run)->paced ? "no ceiling" : NULL;
+}
+
+static struct table *start_tool_table(struct page *page)
+{
+    struct table *table = page_table(page);
+    table_column(table, "LINE", COLUMN_RIGHT | COLUMN_OPTIONAL);
+    table_column(table, "TOOL", COLUMN_OPTIONAL);
+    table_column(table, "TEST", COLUMN_LEFT);
+    table_column(table, "OF", COLUMN_WRAP | COLUMN_OPTIONAL);
+    table_column(table, "RATE", COLUMN_RIGHT);
+    table_column(table, "PRINTED", COLUMN_RIGHT | COLUMN_OPTIONAL);
+    table_column(table, "IOPS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
+    table_column(table, "BLOCK", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
+    table_column(table, "TIME", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
+    table_column(table, "NOTE", COLUMN_OPTIONAL);
+    return table;
+}
+
+static void add_tool_row(struct table *table, const struct measurement *run)
+{
+    const char *test = run->test ? run->test : "";
+    const char *direction =
+        strstr(test, direction_names[run->direction]) ? "" : direction_names[run->direction];
+    const char *place = run->target ? run->target : run->peer;
+    add_setting(table, source_of(run)->line);
+    table_text(table, source_of(run)->tool);
+    table_cell(table, "%s%s%s", test, *test && *direction ? " " : "", direction);
+    table_text(table, place ? place : run->name);
+    add_rate(table, run);
+    table_text(table, source_of(run)->printed);
+    table_text(table, format_count(run->ops_per_second).text);
+    add_size(table, run->block_bytes);
+    table_text(table, format_seconds(run->seconds).text);
+    table_text(table, remark_on(run));
+}
+
+static struct table *start_app_table(struct page *page)
+{
+    static const char *const minor[] = {"OPS/S",   "LATENCY", "NODES",   "THREADS",
+                                        "CLIENTS", "CPU",     "REPLICAS"};
+    struct table *table = page_table(page);
+    table_column(table, "LINE", COLUMN_RIGHT | COLUMN_OPTIONAL);
+    table_column(table, "RUN", COLUMN_WRAP);
+    table_column(table, "OBJECTS", COLUMN_RIGHT | COLUMN_OPTIONAL);
+    table_column(table, "SIZE", COLUMN_RIGHT | COLUMN_OPTIONAL);
+    table_column(table, "TIME", COLUMN_RIGHT | COLUMN_OPTIONAL);
+    table_column(table, "RATE", COLUMN_RIGHT | COLUMN_OPTIONAL);
+    table_column(table, "PRINTED", COLUMN_RIGHT | COLUMN_OPTIONAL);
+    for (size_t i = 0; i < COUNT_OF(minor); i++)
+        table_column(table, minor[i], COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
+    table_column(table, "NOTE", COLUMN_OPTIONAL);
+    return table;
+}
+
+static void add_app_row(struct table *table, const struct measurement *run)
+{
+    add_setting(table, source_of(run)->line);
+    table_text(table, run->name);
+    add_setting(table, run->objects);
+    add_size(table, run->object_bytes);
+    table_text(table, format_seconds(run->seconds).text);
+    add_rate(table, run);
+    table_text(table, source_of(run)->printed);
+    table_text(table, format_count(run->ops_per_second).text);
+    table_text(table, format_ns(run->latency_ns.mean).text);
+    add_setting(table, run->nodes);
+    add_setting(table, run->threads);
+    add_setting(table, run->clients);
+    table_text(table, format_percent(run->cpu_share).text);
+    add_setting(table, run->replicas);
+    table_text(table, remark_on(run));
+}
+
+static void add_summary(struct page *page, const struct result *result)
+{
+    size_t failed = 0;
+    size_t cached = 0;
+    FOR_EACH (run, result->measurements) {
+        failed += run->incomplete;
+        cached += source_of(run)->cached;
+    }
+    const size_t figures = result->measurements.count - failed;
+    char *text = text_format("Read %zu figure%s", figures, plural((double)figures));
+    if (failed)
+        text_append(&text, " and %zu failed run%s", failed, plural((double)failed));
+    if (cached)
+        text_append(&text, "; %zu may have measured the page cache", cached);
+    page_add(page, BLOCK_ANSWER, "%s.", text);
+    free(text);
+}
+
+// Each file has a heading, and its runs stay in their order.
+void view_import(struct page *page, const struct result *result)
+{
+    const struct measurement *previous = NULL;
+    struct table *table = NULL;
+    for (size_t i = 0; i < MIN(result->measurements.count, MOST_ROWS); i++) {
+        const struct measurement *run = result->measurements.items[i];
+        const char *file = source_of(run)->file;
+        const bool is_app = run->resource == RESOURCE_APP;
+        const bool new_file = !previous || !text_equal(file, source_of(previous)->file);
+        if (new_file)
+            page_add(page, BLOCK_HEADING, "%s", file ? file : "Measured by ioceil");
+        if (new_file || is_app != (previous->resource == RESOURCE_APP))
+            table = is_app ? start_app_table(page) : start_tool_table(page);
+        (is_app ? add_app_row : add_tool_row)(table, run);
+        previous = run;
+    }
+    if (result->measurements.count > MOST_ROWS)
+        page_add(page, BLOCK_TEXT, "The first %d are shown; --json gives them all.", MOST_ROWS);
+    add_summary(page, result);
+}
