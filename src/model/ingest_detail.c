@@ -14,6 +14,8 @@ static const struct field ingest_receiver_fields[] = {
     FIELD(commits, FIGURE, "Objects that it synced, renamed and acknowledged."),
     FIELD(seconds, FIGURE, "How long it worked."),
     FIELD(settle_seconds, FIGURE, "The time to make durable what no commit had covered."),
+    FIELD(stage_share, FIGURE, "The part of its workers' busy time that went on the stages."),
+    FIELD(commit_share, FIGURE, "The part that went on commits."),
     FIELD(device_bytes, FIGURE, "Bytes that the device wrote meanwhile, by the kernel's count."),
     FIELD(device_writes, FIGURE, "Write requests, by the same count."),
     FIELD(device_flushes, FIGURE, "Cache flushes, by the same count."),

@@ -16,8 +16,9 @@ struct ingest_receiver {
     char *peer, *device, *file_system, *engine;
     bool memory_backed, write_cache, buffered;
     double received_bytes, stored_bytes, commits, seconds, settle_seconds;
-    double device_bytes, device_flushes;
-    double throttle_bytes_per_second, throttle_ops_per_second, device_writes;
+    double stage_share, commit_share;
+    double device_bytes, device_writes, device_flushes;
+    double throttle_bytes_per_second, throttle_ops_per_second;
     char *throttle_rule;
     uint64_t cpu_count;
     struct cpu_cost cpu;

@@ -1,0 +1,35 @@
+// What the two ends of an ingest agree on. A data connection carries one object at a time: its
+// size as a 64-bit little-endian word, then its bytes. The receiver answers with words that say
+// how many of those bytes it has dealt with, and at last with OBJECT_ACKNOWLEDGED.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define OBJECT_ACKNOWLEDGED UINT64_MAX
+#define OBJECT_MOST_BYTES (UINT64_C(1) << 44)
+#define OBJECT_BLOCK_BYTES 4096
+
+// The objects of one run, which its workers take in turn. The sizes repeat as often as need be.
+struct object_queue {
+    const uint64_t *sizes;
+    size_t size_count;
+    uint64_t objects;
+    _Atomic uint64_t next;
+};
+
+static inline bool object_queue_take(struct object_queue *queue, uint64_t *number, uint64_t *bytes)
+{
+    *number = atomic_fetch_add_explicit(&queue->next, 1, memory_order_relaxed);
+    *bytes = queue->sizes[*number % queue->size_count];
+    return *number < queue->objects;
+}
+
+// The space to allow for an object: whole blocks, gzip's worst case, and its inode and name.
+static inline uint64_t object_footprint(uint64_t bytes)
+{
+    const uint64_t blocks = (bytes + OBJECT_BLOCK_BYTES - 1) / OBJECT_BLOCK_BYTES;
+    return blocks * OBJECT_BLOCK_BYTES + bytes / 1024 + 512;
+}

@@ -1,0 +1,20 @@
+// The client of an ingest. It counts only what the receivers say that they have dealt with, and an
+// object's latency runs from its first byte to its last acknowledgement.
+#pragma once
+
+#include "kernels/content.h"
+#include "kernels/kernel.h"
+#include "kernels/object.h"
+
+#define OBJECT_MOST_PEERS 64
+#define OBJECT_SEND_BUFFER_BYTES ((size_t)256 << 10)
+
+// Object N goes to `replicas` peers in a row, from peer N modulo their count.
+struct object_send {
+    struct object_queue *queue;
+    const struct content *content;
+    const int *sockets; // non-blocking; worker W reaches peer P by sockets[P * workers + W]
+    unsigned peers, replicas;
+};
+
+extern const struct kernel object_send_kernel;

@@ -1,0 +1,237 @@
+#include "kernels/object_store.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "kernels/stage.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+// Pieces grow while they reach the disk quickly and shrink when they queue, so that what is in
+// flight always drains in well under a second.
+#define QUICK_NS (60 * NS_PER_MS)
+#define SLOW_NS (400 * NS_PER_MS)
+// An idle disk does not wait longer than this for a slow link to fill a piece.
+#define PATIENCE_NS (10 * NS_PER_MS)
+
+struct file_name {
+    char text[48];
+};
+
+static struct file_name file_name(const struct store *store, const char *ending)
+{
+    struct file_name name;
+    snprintf(name.text, sizeof name.text, "%u-%" PRIu64 "%s", store->worker->index, store->number,
+             ending);
+    return name;
+}
+
+static int fail(struct store *store, const char *action, int number)
+{
+    const bool full = number == ENOSPC || number == EDQUOT;
+    return WORKER_FAIL(store->worker, number, "cannot %s object %s: %s. %s", action,
+                       file_name(store, "").text, strerror(number),
+                       full ? "Free some space, or use fewer --objects."
+                            : "Look for the cause in the receiver's kernel log.");
+}
+
+static size_t slot_bytes(const struct store_settings *settings)
+{
+    return settings->most_piece_bytes + STORE_LEAST_PIECE_BYTES + STAGE_SLACK_BYTES;
+}
+
+size_t store_buffer_bytes(const struct store_settings *settings)
+{
+    return STORE_SLOTS * slot_bytes(settings);
+}
+
+void store_start(struct store *store, const struct store_settings *settings, struct worker *worker,
+                 struct ring *ring)
+{
+    *store = (struct store){.settings = settings,
+                            .worker = worker,
+                            .report = worker->report,
+                            .ring = ring,
+                            .piece_bytes = STORE_LEAST_PIECE_BYTES,
+                            .fd = -1};
+    for (size_t i = 0; i < STORE_SLOTS; i++)
+        store->slots[i].data = worker->buffer + i * slot_bytes(settings);
+}
+
+int store_create(struct store *store, uint64_t bytes, bool exact)
+{
+    store_stop(store);
+    store->number++;
+    store->offset = store->done_bytes = store->rest_bytes = 0;
+    store->fd = openat(store->settings->directory, file_name(store, ".part").text,
+                       O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (store->fd < 0)
+        return fail(store, "create", errno);
+
+    // A small object has nothing to overlap, and one buffered write gets it to the disk in a
+    // single request whatever its length.
+    store->small = bytes < STORE_LEAST_PIECE_BYTES;
+    store->direct = store->settings->direct && !store->small;
+    if (store->direct && fcntl(store->fd, F_SETFL, O_DIRECT) < 0) {
+        store->direct = false;
+        store->report->refused_direct = true;
+    }
+    // Direct writes that extend a file go one at a time.
+    if (store->direct && exact && fallocate(store->fd, 0, 0, (off_t)bytes) < 0 &&
+        (errno == ENOSPC || errno == EDQUOT))
+        return fail(store, "make room for", errno);
+    return 0;
+}
+
+char *store_room(struct store *store, size_t *room)
+{
+    struct store_slot *slot = &store->slots[store->current];
+    if (!slot->since_ns) {
+        slot->since_ns = clock_ns();
+        memcpy(slot->data, store->rest, store->rest_bytes);
+        slot->filled = store->rest_bytes;
+        store->rest_bytes = 0;
+    }
+    // The piece may have shrunk below what the slot holds; the next append then sends it off.
+    *room = slot->filled < store->piece_bytes ? store->piece_bytes - slot->filled : 1;
+    return slot->data + slot->filled;
+}
+
+static int write_now(struct store *store, const char *data, size_t bytes, uint64_t offset)
+{
+    for (size_t done = 0; done < bytes;) {
+        const ssize_t written =
+            pwrite(store->fd, data + done, bytes - done, (off_t)(offset + done));
+        if (written == 0 || (written < 0 && errno != EINTR))
+            return fail(store, "write", written ? errno : ENOSPC);
+        done += (size_t)MAX(written, 0);
+    }
+    counter_add(&store->report->stored_bytes, bytes);
+    return 0;
+}
+
+static void queue_write(struct store *store, struct store_slot *slot)
+{
+    struct io_uring_sqe *request = io_uring_get_sqe(&store->ring->uring);
+    io_uring_prep_write(request, store->fd, slot->data + slot->written,
+                        (unsigned)(slot->filled - slot->written), slot->offset + slot->written);
+    io_uring_sqe_set_data(request, slot);
+}
+
+static void retire(struct store *store, struct store_slot *slot)
+{
+    const uint64_t took_ns = clock_ns() - slot->since_ns;
+    if (took_ns < QUICK_NS && slot->filled >= store->piece_bytes)
+        store->piece_bytes = MIN(store->piece_bytes * 2, store->settings->most_piece_bytes);
+    else if (took_ns > SLOW_NS)
+        store->piece_bytes = MAX(store->piece_bytes / 2, STORE_LEAST_PIECE_BYTES);
+    store->done_bytes += slot->source_bytes;
+    store->in_flight--;
+    *slot = (struct store_slot){.data = slot->data};
+}
+
+static int send_off(struct store *store, struct store_slot *slot)
+{
+    store->rest_bytes = store->direct ? slot->filled % OBJECT_BLOCK_BYTES : 0;
+    slot->filled -= store->rest_bytes;
+    memcpy(store->rest, slot->data + slot->filled, store->rest_bytes);
+    slot->offset = store->offset;
+    slot->in_flight = true;
+    store->offset += slot->filled;
+    store->in_flight++;
+    if (store->ring && !store->small && slot->filled > 0) {
+        queue_write(store, slot);
+        store->current = (store->current + 1) % STORE_SLOTS;
+        return 0;
+    }
+    if (write_now(store, slot->data, slot->filled, slot->offset) < 0)
+        return -1;
+    retire(store, slot);
+    return 0;
+}
+
+int store_append(struct store *store, size_t bytes, uint64_t source_bytes, bool last)
+{
+    struct store_slot *slot = &store->slots[store->current];
+    slot->filled += bytes;
+    slot->source_bytes += source_bytes;
+    const bool due =
+        last || slot->filled >= store->piece_bytes ||
+        (!store->small && store->in_flight == 0 && clock_ns() - slot->since_ns > PATIENCE_NS);
+    return due ? send_off(store, slot) : 0;
+}
+
+int store_written(struct store *store, struct store_slot *slot, int outcome)
+{
+    if (outcome <= 0 && outcome != -EINTR && outcome != -EAGAIN)
+        return fail(store, "write", outcome ? -outcome : ENOSPC);
+    slot->written += (size_t)MAX(outcome, 0);
+    if (slot->written < slot->filled) {
+        queue_write(store, slot);
+    } else {
+        counter_add(&store->report->stored_bytes, slot->filled);
+        retire(store, slot);
+    }
+    return 0;
+}
+
+static int sync_directory(struct store *store)
+{
+    // Some network and FUSE file systems cannot sync a directory, and say EINVAL.
+    if (fsync(store->settings->directory) < 0 && errno != EINVAL)
+        return fail(store, "sync the directory of", errno);
+    return 0;
+}
+
+static int commit(struct store *store)
+{
+    const int directory = store->settings->directory;
+    const uint64_t start_ns = clock_ns();
+    if (fsync(store->fd) < 0)
+        return fail(store, "sync", errno);
+    store_stop(store);
+    if (renameat(directory, file_name(store, ".part").text, directory, file_name(store, "").text) <
+        0)
+        return fail(store, "rename", errno);
+    if (sync_directory(store) < 0)
+        return -1;
+    counter_add(&store->report->commits, 1);
+    counter_add(&store->report->commit_ns, clock_ns() - start_ns);
+    return 0;
+}
+
+int store_finish(struct store *store)
+{
+    if (store->rest_bytes) {
+        if (fcntl(store->fd, F_SETFL, 0) < 0)
+            return fail(store, "write the end of", errno);
+        if (write_now(store, store->rest, store->rest_bytes, store->offset) < 0)
+            return -1;
+    }
+    if (store->settings->commit)
+        return commit(store);
+    // Even without a commit the data must reach the device, or the page cache would be measured.
+    const unsigned write_and_wait =
+        SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+    if (sync_file_range(store->fd, 0, 0, write_and_wait) < 0 && errno != ENOSYS)
+        return fail(store, "write", errno);
+    return 0;
+}
+
+int store_settle(struct store *store)
+{
+    if (store->fd < 0)
+        return 0;
+    return fsync(store->fd) < 0 ? fail(store, "sync", errno) : sync_directory(store);
+}
+
+void store_stop(struct store *store)
+{
+    if (store->fd >= 0)
+        close(store->fd);
+    store->fd = -1;
+}

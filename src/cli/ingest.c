@@ -1,0 +1,169 @@
+#include "cli/ingest.h"
+
+#include "base/interrupt.h"
+#include "base/text.h"
+#include "cli/measuring.h"
+#include "cli/token_option.h"
+#include "jobs/ingest_protocol.h"
+#include "jobs/upload_job.h"
+#include "kernels/object_send.h"
+#include "topo/describe.h"
+
+#define GZIP_USUAL_COMPRESSIBILITY 0.5
+
+#define OPTIONS_OF struct ingest_options
+static const struct option_spec options[] = {
+    OPTION("objects", "N", read_count, objects,
+           "Store N objects (default: 100, or fewer where space is short).",
+           .most = WORKLOAD_MOST_OBJECTS),
+    OPTION("object-size", "S,...", read_sizes, object_sizes,
+           "The size of each (default: 50MiB). A list gives one measurement for each size."),
+    OPTION("sizes-from", "PATH", read_text, sizes_from,
+           "Store one object for each file of a tree, or each line of a list of sizes."),
+    OPTION("stage", "A,B", read_choices, stages,
+           "Add a rung for each of md5, sha1, sha256, gzip and aes, in the order given.",
+           .choices = stage_names),
+    OPTION("compressibility", "P", read_text, compressibility,
+           "The share of the data that gzip removes (default: 50% with --stage gzip, or else 0)."),
+    OPTION("sample", "FILE", read_text, sample, "Make the objects from the first 8 MiB of FILE."),
+    OPTION("peer", "HOST,...", read_repeated, peers,
+           "Store at `ioceil serve --dir` on each HOST[:PORT], instead of in DIR.",
+           .repeats = true),
+    OPTION("replicas", "N", read_count, replicas,
+           "Add a rung on which each object goes to N of the peers.", .most = OBJECT_MOST_PEERS),
+    OPTION("url", "URL", read_repeated, urls,
+           "Put the objects into this repository by HTTP instead. Repeat it to compare several.",
+           .repeats = true),
+    OPTION("workers", "N", read_count, request.workers,
+           "Keep N objects in flight (default: one for each CPU, from 4 to 16, for each peer).",
+           .most = INGEST_MOST_WORKERS),
+    OPTION_TIME("The window of each rung below the top one (default: 2s)."),
+    OPTION_CPUS,
+    OPTION_ENGINE,
+    OPTION_TOKEN_FILE,
+    OPTION_DRY_RUN,
+    {0},
+};
+
+static int read_compressibility(const struct ingest_options *given, struct ingest_job *job,
+                                struct error *error)
+{
+    double *share = &job->workload.compressibility;
+    *share = stage_list_has(&job->stages, STAGE_GZIP) ? GZIP_USUAL_COMPRESSIBILITY : 0;
+    if (!given->compressibility)
+        return 0;
+    if (given->sample)
+        return REFUSE(
+            error, "--sample decides how well the data compresses. Leave out --compressibility.");
+    if (parse_percent(given->compressibility, share, error) < 0) {
+        error_prefix(error, "--compressibility");
+        return -1;
+    }
+    if (*share > CONTENT_MOST_COMPRESSIBLE + 1e-9)
+        return REFUSE(error, "--compressibility can be at most %s. For more, give a --sample.",
+                      format_percent(CONTENT_MOST_COMPRESSIBLE).text);
+    return 0;
+}
+
+int ingest_options_read(const struct ingest_options *given, struct ingest_job *job,
+                        struct error *error)
+{
+    if (given->sizes_from && (given->objects || given->object_sizes.count))
+        return REFUSE(error, "--sizes-from gives the number of objects and their sizes. Leave out "
+                             "--objects and --object-size.");
+    *job = (struct ingest_job){
+        .request = given->request,
+        .workload = {given->objects, given->object_sizes.items[0], given->sizes_from,
+                     given->sample},
+        .replicas = given->replicas,
+    };
+    for (size_t i = 0; i < given->stages.count; i++)
+        job->stages.items[job->stages.count++] = (enum stage)given->stages.items[i];
+    return read_compressibility(given, job, error);
+}
+
+static int check_destination(const struct invocation *invocation, struct error *error)
+{
+    const struct ingest_options *given = invocation->options;
+    const size_t ways =
+        invocation->operands.count + (given->peers.count > 0) + (given->urls.count > 0);
+    if (ways != 1)
+        return REFUSE(error,
+                      "ingest needs %s place to store objects. Give one directory, or --peer HOST, "
+                      "or --url URL.",
+                      ways ? "only one" : "a");
+    const char *ladder_only = given->stages.count          ? "--stage"
+                              : given->replicas            ? "--replicas"
+                              : given->request.seconds > 0 ? "--time"
+                              : given->request.engine      ? "--engine"
+                                                           : NULL;
+    if (given->urls.count && ladder_only)
+        return REFUSE(
+            error, "%s is for the ladder, and --url measures a repository as it is. Leave it out.",
+            ladder_only);
+    return 0;
+}
+
+static int run_once(const struct ingest_options *given, const struct ingest_job *job,
+                    struct result *result, struct error *error)
+{
+    if (!given->urls.count)
+        return ingest_job_run(job, result, error);
+    struct upload_job upload = {job->request, job->workload};
+    for (size_t i = 0; i < given->urls.count; i++)
+        text_list_add(&upload.urls, given->urls.items[i]);
+    const int status = upload_job_run(&upload, result, error);
+    text_list_free(&upload.urls);
+    return status;
+}
+
+static int run(const struct invocation *invocation, struct result *result, struct error *error)
+{
+    const struct ingest_options *given = invocation->options;
+    struct ingest_job job;
+    struct token token;
+    if (check_destination(invocation, error) < 0 || ingest_options_read(given, &job, error) < 0 ||
+        (given->peers.count && token_load(given->token_file, &token, error) < 0))
+        return -1;
+    job.directory = invocation->operands.count ? invocation->operands.items[0] : NULL;
+    job.token = given->peers.count ? &token : NULL;
+    for (size_t i = 0; i < given->peers.count; i++)
+        text_split(given->peers.items[i], ", ", &job.peers);
+    if (given->peers.count && !job.peers.count)
+        return REFUSE(error, "--peer names no host. Write it like vm-4 or vm-4:7801.");
+    describe_machine(result);
+
+    int status = 0;
+    for (size_t i = 0; i < MAX(given->object_sizes.count, 1) && status == 0 && result->complete &&
+                       !interrupt_signal();
+         i++) {
+        job.workload.object_bytes = given->object_sizes.items[i];
+        status = run_once(given, &job, result, error);
+    }
+    text_list_free(&job.peers);
+    return status;
+}
+
+static const char *const examples[] = {
+    "ioceil ingest /mnt/data",
+    "ioceil ingest --peer vm-4 --objects 1000 --object-size 1M --stage sha256,gzip",
+    "ioceil ingest --peer vm-4,vm-5,vm-6 --replicas 2 --sizes-from /srv/archive",
+    "ioceil ingest --url http://node-1:8080/rest/ --url http://balancer/rest/",
+    NULL,
+};
+
+const struct command ingest_command = {
+    .name = "ingest",
+    .operands = "[DIR]",
+    .summary = "The least time in which a repository's objects can be received and stored.",
+    .description =
+        "Sends objects over a socket into one file each, durable before it is acknowledged, and "
+        "shows what each step costs: the network, the disk, commits, each --stage and replicas. "
+        "The files live in a new private directory, take at most half of the free space, and are "
+        "always removed. With --url, the same workload goes to a real repository by HTTP PUT.",
+    .examples = examples,
+    .options = options,
+    .options_size = sizeof(struct ingest_options),
+    .on_hosts = true,
+    .run = run,
+};

@@ -1,0 +1,19 @@
+// The options of `ingest`, for what runs it on several hosts.
+#pragma once
+
+#include "cli/command.h"
+#include "jobs/ingest_job.h"
+
+struct ingest_options {
+    struct request request;
+    uint64_t objects, replicas;
+    struct whole_list object_sizes;
+    const char *sizes_from, *sample, *compressibility, *token_file;
+    struct choice_list stages;
+    struct repeated peers, urls;
+};
+
+// Checks the options that describe the workload, and fills all of the job but where it goes. It
+// is for the first of `object_sizes`.
+int ingest_options_read(const struct ingest_options *options, struct ingest_job *job,
+                        struct error *error);

@@ -1,0 +1,24 @@
+// What an ingest's ladder shows: each rung's floor, cost, trust and limit, and the costliest rung.
+#pragma once
+
+#include "model/result.h"
+
+#define LADDER_MOST_RUNGS 10
+
+// The network alone, the disk alone, and then rungs that each add something to the one before. A
+// run that broke off has only the first few. Every rung has an `ingest` section.
+struct ladder {
+    size_t count;
+    struct measurement *rungs[LADDER_MOST_RUNGS];
+};
+
+void diagnose_ladder(const struct ladder *ladder, struct result *result);
+
+// Sets the limit of one rung, once those below it have theirs.
+void diagnose_rung_limit(const struct ladder *ladder, size_t at);
+
+enum {
+    LADDER_NETWORK,
+    LADDER_DISK,
+    LADDER_BOTH,
+};

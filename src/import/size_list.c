@@ -1,0 +1,75 @@
+#include "import/size_list.h"
+
+#include "base/file.h"
+#include "base/units.h"
+#include "import/decode.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define LIST_MOST_BYTES GIB
+
+// Spreadsheets quote cells and pad rows with separators.
+static char *bare_cell(char *line)
+{
+    line[strcspn(line, "#")] = '\0';
+    line += strspn(line, " \t\"'");
+    size_t length = strlen(line);
+    while (length > 0 && strchr(" \t\"',;", line[length - 1]))
+        length--;
+    line[length] = '\0';
+    return line;
+}
+
+// A heading such as "size (MB)" changes what the bare numbers below it mean.
+static bool names_a_unit(const char *heading)
+{
+    static const char *const units[] = {"kb", "kib", "mb", "mib", "gb", "gib", "tb", "tib"};
+    for (const char *at = heading; *at; at++) {
+        if (at > heading && isalpha((unsigned char)at[-1]))
+            continue;
+        for (size_t i = 0; i < COUNT_OF(units); i++)
+            if (strncasecmp(at, units[i], strlen(units[i])) == 0 &&
+                !isalpha((unsigned char)at[strlen(units[i])]))
+                return true;
+    }
+    return false;
+}
+
+static int read_line(char *line, struct number_list *sizes, struct error *error)
+{
+    const char *cell = bare_cell(line);
+    const bool heading = sizes->count == 0 && !strchr("0123456789+-.", *cell);
+    if (heading && names_a_unit(cell))
+        return REFUSE(
+            error, "the heading '%s' names a unit. Write the unit after each size instead.", cell);
+    if (!*cell || heading)
+        return 0;
+    uint64_t bytes;
+    if (parse_size(cell, &bytes, error) < 0)
+        return -1;
+    LIST_PUSH(*sizes, (double)bytes);
+    return 0;
+}
+
+int size_list_load(const char *path, struct number_list *sizes, struct error *error)
+{
+    size_t length;
+    char *data = file_read(path, LIST_MOST_BYTES, &length, error);
+    if (!data)
+        return -1;
+    char *text = decode_text(data, length, error);
+    if (!text) {
+        error_prefix(error, "cannot take sizes from %s", path);
+        return -1;
+    }
+    int status = 0;
+    char *rest = text;
+    for (size_t number = 1; rest && status == 0; number++) {
+        status = read_line(strsep(&rest, "\n"), sizes, error);
+        if (status < 0)
+            error_prefix(error, "cannot take one size from line %zu of %s", number, path);
+    }
+    free(text);
+    return status;
+}

@@ -1,0 +1,45 @@
+// The messages of an ingest session. The server opens with "offer". Then, for each rung:
+//
+//   client  "order"               what to do; for one with no workers, the server says "ended"
+//   server  "prepared"            both then join one data connection for each worker
+//   server  "ready"
+//   client  "go", server "going"  objects flow (kernels/object.h)
+//   client  "stop"
+//   server  "done"                a result: the receiver's measurement and findings
+//   server  "clean"               the rung's files are gone
+//
+// The client never names a file.
+#pragma once
+
+#include "run/window.h"
+
+#define INGEST_SERVICE "ingest"
+#define INGEST_MOST_WORKERS 256
+#define INGEST_MOST_ORDERED_SIZES 4096
+#define INGEST_DRAIN_SECONDS 10.0 // from "stop" to "done"
+#define INGEST_REMOVAL_SECONDS 600.0
+
+// Half of what is free.
+struct ingest_offer {
+    double room_bytes, room_objects, most_seconds;
+};
+
+struct ingest_order {
+    uint64_t workers, largest_bytes;
+    char *engine;
+    bool stores, commits;
+    struct text_list stages;
+
+    // For the disk alone, where the server makes the objects up and times itself.
+    struct number_list sizes;
+    double warm_up_seconds, seconds, most_bytes;
+};
+
+extern const struct shape ingest_offer_shape, ingest_order_shape;
+
+// Refuses a directory that cannot be written to. Writes nothing, and cannot hang.
+int ingest_offer_make(const char *directory, struct ingest_offer *offer, struct error *error);
+
+// window_run, for runs that may use up their objects at any moment.
+struct window_outcome ingest_window_run(struct crew *crew, const struct window_plan *plan,
+                                        struct measurement *measurement);

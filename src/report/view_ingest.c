@@ -1,0 +1,206 @@
+#include "base/text.h"
+#include "base/units.h"
+#include "model/ingest_detail.h"
+#include "report/header.h"
+#include "report/views.h"
+
+static const char *or_dash(const char *text)
+{
+    return text ? text : "-";
+}
+
+static void view_workload(struct page *page, const struct measurement *measurement,
+                          const char *where)
+{
+    const struct ingest_detail *detail = measurement->ingest;
+    const double objects = (double)measurement->objects;
+    char *text = text_format("%.0f object%s of %s%s (%s), %.0f worker%s%s%s", objects,
+                             plural(objects), format_size((double)measurement->object_bytes).text,
+                             detail->sizes_from ? " on average" : "",
+                             format_bytes(detail->workload_bytes).text,
+                             (double)measurement->workers, plural((double)measurement->workers),
+                             where ? ", into " : "", where ? where : "");
+    page_add(page, BLOCK_HEADING, "%s", text);
+    free(text);
+    if (detail->sample || detail->compressibility > 0)
+        page_add(page, BLOCK_TEXT, "gzip removes %s of the data%s%s.",
+                 format_percent(detail->compressibility).text,
+                 detail->sample ? ", which is taken from " : "",
+                 detail->sample ? detail->sample : "");
+}
+
+static void rung_cell(struct table *table, const struct measurement *rung)
+{
+    if (text_equal(rung->stage, RUNG_NETWORK))
+        table_text(table, rung->ingest->loopback ? "loopback alone" : "network alone");
+    else if (text_equal(rung->stage, RUNG_DISK))
+        table_text(table, "disk alone");
+    else if (text_equal(rung->stage, RUNG_BOTH))
+        table_text(table, "both");
+    else if (text_equal(rung->stage, RUNG_REPLICAS))
+        table_cell(table, "+ %.0f replicas", (double)rung->replicas);
+    else
+        table_cell(table, "+ %s", or_dash(rung->stage));
+}
+
+static void cost_cell(struct table *table, const struct measurement *rung,
+                      const struct measurement *top)
+{
+    const double cost = rung->ingest->cost_seconds;
+    if (!known(cost) || cost == 0) {
+        table_text(table, NULL);
+        return;
+    }
+    struct cell *cell =
+        table_cell(table, "%s%s", cost < 0 ? "-" : "", format_seconds(fabs(cost)).text);
+    cell->bar = fmin(fmax(cost, 0) / top->ingest->floor_seconds, 1);
+    if (text_equal(rung->stage, top->ingest->costliest))
+        cell->tone = TONE_WARNING;
+}
+
+static void view_rungs(struct page *page, struct measurement *const *rungs, size_t count)
+{
+    struct table *table = page_table(page);
+    table_column(table, "RUNG", COLUMN_LEFT);
+    table_column(table, "RATE", COLUMN_RIGHT);
+    table_column(table, "ERROR", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
+    table_column(table, "OBJECTS", COLUMN_RIGHT);
+    table_column(table, "FLOOR", COLUMN_RIGHT);
+    table_column(table, "LIMIT", COLUMN_LEFT);
+    table_column(table, "ADDS", COLUMN_OPTIONAL);
+    for (size_t i = 0; i < count; i++) {
+        const struct measurement *rung = rungs[i];
+        rung_cell(table, rung);
+        table_text(table, format_byte_rate(rung->bytes_per_second).text);
+        table_cell(table, "%s%s", known(rung->margin) ? "±" : "",
+                   format_percent(rung->margin).text);
+        table_text(table, format_per_second(rung->ops_per_second).text);
+        table_text(table, format_seconds(rung->ingest->floor_seconds).text);
+        table_text(table, rung->incomplete ? "cut short"
+                          : rung->limit    ? cause_names[rung->limit]
+                                           : NULL);
+        cost_cell(table, rung, rungs[count - 1]);
+    }
+    page_break(page);
+}
+
+static void view_floor(struct page *page, struct measurement *const *rungs, size_t count)
+{
+    const struct measurement *top = rungs[count - 1];
+    const double floor_seconds = top->ingest->floor_seconds;
+    if (top->scope != SCOPE_TOTAL || !known(floor_seconds))
+        return;
+    char *answer = text_format(
+        "The floor is %s: %s, or %s objects a second.", format_seconds(floor_seconds).text,
+        format_byte_rate(top->bytes_per_second).text, format_count(top->ops_per_second).text);
+    for (size_t i = 0; i < count; i++)
+        if (top->ingest->costliest && text_equal(rungs[i]->stage, top->ingest->costliest))
+            text_append(&answer, " The %s rung costs most (%s).", rungs[i]->stage,
+                        format_seconds(rungs[i]->ingest->cost_seconds).text);
+    page_add(page, BLOCK_ANSWER, "%s", answer);
+    free(answer);
+    if (top->limit)
+        page_add(page, BLOCK_TEXT, "Limit: %s. %s", cause_names[top->limit],
+                 top->limit_evidence ? top->limit_evidence : "");
+    if (known(top->latency_ns.p50))
+        page_add(page, BLOCK_TEXT,
+                 "An object took %s to be acknowledged (median), and at worst %s.",
+                 format_ns(top->latency_ns.p50).text, format_ns(top->latency_ns.max).text);
+    for (size_t i = 0; i < count; i++) {
+        const struct measurement *rung = rungs[i];
+        if (rung == top && rung->trust && rung->trust != TRUST_SUSPECT)
+            page_add(page, BLOCK_TEXT, "%s. %s",
+                     rung->trust == TRUST_VERIFIED ? "Verified" : "Not verified",
+                     or_dash(rung->trust_evidence));
+        else if (rung->trust == TRUST_SUSPECT)
+            page_note(page, TONE_WARNING, "The %s rung is suspect. %s", or_dash(rung->stage),
+                      or_dash(rung->trust_evidence));
+    }
+}
+
+static bool is_rung(const struct measurement *measurement)
+{
+    return measurement->resource == RESOURCE_INGEST && measurement->ingest;
+}
+
+static bool is_upload(const struct measurement *measurement)
+{
+    return measurement->resource == RESOURCE_APP && measurement->ingest;
+}
+
+static void view_ladder(struct page *page, struct measurement *const *rungs, size_t count)
+{
+    view_workload(page, rungs[0], rungs[0]->target ? rungs[0]->target : rungs[0]->peer);
+    view_rungs(page, rungs, count);
+    view_floor(page, rungs, count);
+}
+
+static void upload_row(struct table *table, const struct measurement *upload, double best)
+{
+    table_text(table, upload->target);
+    table_text(table, format_byte_rate(upload->bytes_per_second).text);
+    table_text(table, known(best) ? format_percent(upload->bytes_per_second / best).text : NULL);
+    table_text(table, format_per_second(upload->ops_per_second).text);
+    table_text(table, format_seconds(upload->seconds).text);
+    table_text(table, format_ns(upload->latency_ns.p50).text);
+    table_text(table, format_ns(upload->latency_ns.p99).text);
+    if (upload->ingest->failed_objects > 0)
+        table_cell(table, "%.0f", upload->ingest->failed_objects)->tone = TONE_FAILURE;
+    else
+        table_text(table, NULL);
+    table_text(table, format_percent(upload->cpu.seconds / upload->seconds).text);
+}
+
+static void view_uploads(struct page *page, struct measurement *const *uploads, size_t count)
+{
+    const struct measurement *best = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (measurement_is_sound(uploads[i]) &&
+            (!best || uploads[i]->bytes_per_second > best->bytes_per_second))
+            best = uploads[i];
+    view_workload(page, uploads[0], NULL);
+    struct table *table = page_table(page);
+    table_column(table, "URL", COLUMN_WRAP);
+    table_column(table, "RATE", COLUMN_RIGHT);
+    table_column(table, "OF BEST", COLUMN_RIGHT | COLUMN_OPTIONAL);
+    table_column(table, "OBJECTS", COLUMN_RIGHT);
+    table_column(table, "TIME", COLUMN_RIGHT | COLUMN_MINOR);
+    table_column(table, "p50", COLUMN_RIGHT | COLUMN_MINOR);
+    table_column(table, "p99", COLUMN_RIGHT | COLUMN_MINOR);
+    table_column(table, "FAILED", COLUMN_RIGHT | COLUMN_OPTIONAL);
+    table_column(table, "OWN CPU", COLUMN_RIGHT);
+    for (size_t i = 0; i < count; i++)
+        upload_row(table, uploads[i], best && count > 1 ? best->bytes_per_second : NAN);
+    page_break(page);
+    if (!best)
+        return;
+    page_add(page, BLOCK_ANSWER, "%s %s %s, or %s objects a second.", or_dash(best->target),
+             count > 1 ? "was the fastest, at" : "took",
+             format_byte_rate(best->bytes_per_second).text,
+             format_count(best->ops_per_second).text);
+    page_add(page, BLOCK_TEXT, "OWN CPU is a share of one core. %s",
+             best->limit_evidence ? best->limit_evidence : "");
+}
+
+// A ladder ends at its total, and a table of uploads where the workload changes.
+static bool belongs_with(const struct measurement *next, const struct measurement *last)
+{
+    if (is_rung(last))
+        return is_rung(next) && last->scope == SCOPE_STEP && !text_equal(next->stage, RUNG_NETWORK);
+    return is_upload(last) && is_upload(next) && next->object_bytes == last->object_bytes;
+}
+
+void view_ingest(struct page *page, const struct result *result)
+{
+    view_machine_line(page, result);
+    struct measurement *const *items = result->measurements.items;
+    for (size_t first = 0, count; first < result->measurements.count; first += count) {
+        for (count = 1; first + count < result->measurements.count &&
+                        belongs_with(items[first + count], items[first + count - 1]);)
+            count++;
+        if (is_rung(items[first]))
+            view_ladder(page, items + first, count);
+        else if (is_upload(items[first]))
+            view_uploads(page, items + first, count);
+    }
+}
