@@ -1,9 +1,8 @@
-// The report as one HTML file.
+// The report as one HTML file, which needs nothing else to open.
 #pragma once
 
 #include "model/result.h"
 
 #include <stdio.h>
 
-void html_write(FILE *stream, const struct result *const *results, size_t count)
-    __attribute__((weak));
+void html_write(FILE *stream, const struct result *const *results, size_t count);

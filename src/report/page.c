@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <math.h>
+#include <string.h>
 
 void page_add(struct page *page, enum block_kind kind, const char *format, ...)
 {
@@ -102,4 +103,20 @@ bool table_has_header(const struct table *table)
         if (column.title[0])
             return true;
     return false;
+}
+
+struct shown_columns table_shown_columns(const struct table *table)
+{
+    struct shown_columns shown = {0};
+    for (size_t column = 0; column < table->columns.count; column++)
+        if (table_shows(table, column))
+            LIST_PUSH(shown, column);
+    return shown;
+}
+
+bool block_is_empty(const struct block *block)
+{
+    if (block->kind == BLOCK_TABLE)
+        return table_rows(block->table) == 0;
+    return !block->text || !block->text[strspn(block->text, " ")];
 }

@@ -76,3 +76,14 @@ size_t table_rows(const struct table *table);
 const struct cell *table_at(const struct table *table, size_t row, size_t column);
 bool table_shows(const struct table *table, size_t column);
 bool table_has_header(const struct table *table);
+
+struct shown_columns {
+    size_t *items;
+    size_t count;
+};
+
+// The positions of the columns that table_shows. Free `items`.
+struct shown_columns table_shown_columns(const struct table *table);
+
+// A break, a table without rows or a text without words.
+bool block_is_empty(const struct block *block);

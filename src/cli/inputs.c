@@ -1,0 +1,91 @@
+#include "cli/inputs.h"
+
+#include "base/text.h"
+#include "import/load.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+int inputs_check_spared(const struct words *paths, const char *option, const char *file,
+                        struct error *error)
+{
+    struct stat output;
+    struct stat input;
+    if (!file || stat(file, &output) < 0 || !S_ISREG(output.st_mode))
+        return 0;
+    for (size_t i = 0; i < paths->count; i++)
+        if (stat(paths->items[i], &input) == 0 && input.st_dev == output.st_dev &&
+            input.st_ino == output.st_ino)
+            return REFUSE(error, "%s would overwrite %s, which is an input. Choose another name.",
+                          option, file);
+    return 0;
+}
+
+int inputs_check(const struct words *paths, const struct output_options *output,
+                 struct error *error)
+{
+    size_t from_stdin = 0;
+    for (size_t i = 0; i < paths->count; i++)
+        from_stdin += text_equal(paths->items[i], "-");
+    if (from_stdin > 1)
+        return REFUSE(error, "standard input can be read only once. Give - for one file at most.");
+    if (inputs_check_spared(paths, "-o", output->json_file, error) < 0)
+        return -1;
+    return inputs_check_spared(paths, "--html", output->html_file, error);
+}
+
+static int load_file(const char *path, struct result_files *loaded, struct error *error)
+{
+    struct result *result = load_result(path, NULL, error);
+    if (!result)
+        return -1;
+    LIST_PUSH(loaded->results, result);
+    text_list_add(&loaded->files, path);
+    return 0;
+}
+
+// Reports that were saved beside the results are not results themselves.
+static int is_input(const struct dirent *entry)
+{
+    const char *extension = strrchr(entry->d_name, '.');
+    return entry->d_name[0] != '.' && !text_equal(extension, ".html") &&
+           !text_equal(extension, ".md") && !text_equal(extension, ".prom");
+}
+
+static int load_directory(const char *path, struct result_files *loaded, struct error *error)
+{
+    struct dirent **entries = NULL;
+    const int count = scandir(path, &entries, is_input, versionsort);
+    if (count < 0)
+        return REFUSE(error, "cannot list %s: %s.", path, strerror(errno));
+    const size_t before = loaded->results.count;
+    int status = 0;
+    for (int i = 0; i < count; i++) {
+        char *file = text_format("%s%s%s", path, path[strlen(path) - 1] == '/' ? "" : "/",
+                                 entries[i]->d_name);
+        struct stat about;
+        if (status == 0 && stat(file, &about) == 0 && S_ISREG(about.st_mode))
+            status = load_file(file, loaded, error);
+        free(file);
+        free(entries[i]);
+    }
+    free((void *)entries);
+    if (status == 0 && loaded->results.count == before)
+        return REFUSE(error, "the directory %s holds no results. Save some there with -o.", path);
+    return status;
+}
+
+int inputs_load(const struct words *paths, struct result_files *loaded, struct error *error)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        const char *path = paths->items[i];
+        struct stat about;
+        const bool directory =
+            !text_equal(path, "-") && stat(path, &about) == 0 && S_ISDIR(about.st_mode);
+        if ((directory ? load_directory : load_file)(path, loaded, error) < 0)
+            return -1;
+    }
+    return 0;
+}

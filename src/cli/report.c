@@ -1,0 +1,180 @@
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/inputs.h"
+#include "model/json.h"
+#include "report/csv.h"
+#include "report/html.h"
+#include "report/markdown.h"
+#include "report/prometheus.h"
+#include "report/redact.h"
+#include "report/text.h"
+
+#include <string.h>
+
+enum format {
+    FORMAT_ABSENT,
+    FORMAT_TEXT,
+    FORMAT_HTML,
+    FORMAT_MARKDOWN,
+    FORMAT_CSV,
+    FORMAT_PROMETHEUS,
+    FORMAT_JSON,
+    FORMAT_COUNT,
+};
+
+static const char *const format_names[] = {"",    "text",       "html", "markdown",
+                                           "csv", "prometheus", "json", NULL};
+
+struct report_options {
+    enum format format;
+    bool redact;
+    const char *save;
+};
+
+#define OPTIONS_OF struct report_options
+static const struct option_spec options[] = {
+    OPTION("format", "NAME", read_choice, format,
+           "text (the default), html, markdown, csv, prometheus or json.", .choices = format_names),
+    OPTION("save", "FILE", read_text, save,
+           "Write the report to this file, atomically, and not to standard output. Its extension "
+           "chooses the format unless --format does."),
+    SWITCH("redact", redact, "Replace host names, addresses, paths and command lines."),
+    {0},
+};
+
+static void json_write(FILE *stream, const struct result *const *results, size_t count)
+{
+    struct result *merged = shape_copy(&result_shape, results[0]);
+    for (size_t i = 1; i < count; i++) {
+        // Only results of one command can still be drawn by that command's view.
+        if (!text_equal(merged->command, results[i]->command))
+            text_set(&merged->command, "report");
+        result_absorb(merged, shape_copy(&result_shape, results[i]));
+        text_list_free(&merged->command_line);
+    }
+    char *text = shape_to_text(&result_shape, merged, true);
+    fputs(text, stream);
+    free(text);
+    result_free(merged);
+}
+
+static const struct {
+    const char *extension;
+    void (*write)(FILE *stream, const struct result *const *results, size_t count);
+} formats[FORMAT_COUNT] = {
+    [FORMAT_TEXT] = {".txt", text_write},
+    [FORMAT_HTML] = {".html", html_write},
+    [FORMAT_MARKDOWN] = {".md", markdown_write},
+    [FORMAT_CSV] = {".csv", csv_write},
+    [FORMAT_PROMETHEUS] = {".prom", prometheus_write},
+    [FORMAT_JSON] = {".json", json_write},
+};
+
+static enum format format_of_file(const char *path)
+{
+    for (enum format format = FORMAT_TEXT; path && format < FORMAT_COUNT; format++)
+        if (text_equal(strrchr(path, '.'), formats[format].extension))
+            return format;
+    return FORMAT_ABSENT;
+}
+
+static void write_report(FILE *stream, enum format format, const struct result_files *inputs)
+{
+    formats[format].write(stream, (const struct result *const *)inputs->results.items,
+                          inputs->results.count);
+}
+
+static int save_report(const char *path, enum format format, const struct result_files *inputs,
+                       struct error *error)
+{
+    if (!path)
+        return 0;
+    char *text = NULL;
+    size_t length = 0;
+    FILE *stream = open_memstream(&text, &length);
+    if (!stream)
+        return FAIL(error, "cannot make %s: out of memory.", path);
+    write_report(stream, format, inputs);
+    fclose(stream);
+    const int status = file_save(path, text, length, error);
+    free(text);
+    return status;
+}
+
+static int check_request(const struct invocation *invocation, struct error *error)
+{
+    const struct report_options *given = invocation->options;
+    const struct output_options *output = &invocation->output;
+    if (invocation->operands.count == 0)
+        return REFUSE(error,
+                      "report needs a file: ioceil report FILE..., or - for standard input.");
+    if (output->json && given->format && given->format != FORMAT_JSON && !given->save)
+        return REFUSE(error, "--json and --format %s both want standard output. Add --save FILE.",
+                      format_names[given->format]);
+    if (given->format && given->format != FORMAT_JSON &&
+        format_of_file(output->json_file) == given->format)
+        return REFUSE(error, "-o saves JSON, whatever the file's name. Use --save %s.",
+                      output->json_file);
+    if (given->save &&
+        (text_equal(given->save, output->json_file) || text_equal(given->save, output->html_file)))
+        return REFUSE(error, "two options name %s. Give each its own file.", given->save);
+    if (given->save && file_check_saveable(given->save, error) < 0)
+        return -1;
+    if (inputs_check_spared(&invocation->operands, "--save", given->save, error) < 0)
+        return -1;
+    return inputs_check(&invocation->operands, output, error);
+}
+
+static int deliver(const struct invocation *invocation, const struct result_files *inputs,
+                   struct error *error)
+{
+    const struct report_options *given = invocation->options;
+    const struct output_options *output = &invocation->output;
+    const enum format format = given->format ? given->format : format_of_file(given->save);
+    // --quiet silences the tables, but not a format that was asked for by name.
+    if (output->json)
+        write_report(stdout, FORMAT_JSON, inputs);
+    else if (!given->save && (format || !output->quiet))
+        write_report(stdout, MAX(format, FORMAT_TEXT), inputs);
+    if (save_report(given->save, MAX(format, FORMAT_TEXT), inputs, error) < 0 ||
+        save_report(output->json_file, FORMAT_JSON, inputs, error) < 0)
+        return -1;
+    return save_report(output->html_file, FORMAT_HTML, inputs, error);
+}
+
+static int run_report(const struct invocation *invocation, struct result *result,
+                      struct error *error)
+{
+    (void)result;
+    const struct report_options *given = invocation->options;
+    if (check_request(invocation, error) < 0)
+        return -1;
+    struct result_files inputs = {0};
+    int status = inputs_load(&invocation->operands, &inputs, error);
+    if (status == 0 && given->redact)
+        redact_results(inputs.results.items, inputs.results.count);
+    if (status == 0)
+        status = deliver(invocation, &inputs, error);
+    result_files_free(&inputs);
+    return status;
+}
+
+const struct command report_command = {
+    .name = "report",
+    .operands = "FILE...",
+    .summary = "Saved results as text, HTML, Markdown, CSV or Prometheus metrics.",
+    .description = "Draws saved results, or anything that `ioceil import` reads. Several files, or "
+                   "a directory of them, become one report. - is standard input.",
+    .examples =
+        (const char *const[]){
+            "ioceil report survey.json --save survey.html",
+            "ioceil report survey.json check.json --format markdown --redact",
+            "ioceil report survey.json --save /var/lib/prometheus/node-exporter/ioceil.prom",
+            NULL,
+        },
+    .options = options,
+    .options_size = sizeof(struct report_options),
+    .prints_itself = true,
+    .run = run_report,
+};

@@ -1,0 +1,129 @@
+#include "diagnose/compare/compare.h"
+
+#include "base/text.h"
+#include "diagnose/compare/differences.h"
+#include "diagnose/compare/judge.h"
+
+// With a queue kept full, latency only restates the rate. In these tests it is the point.
+static bool latency_matters(const struct measurement *measurement)
+{
+    return text_equal(measurement->test, "latency") || text_equal(measurement->test, "commit") ||
+           text_equal(measurement->test, "rr") || known(measurement->offered_ops_per_second);
+}
+
+static bool both_have(const struct match *match, enum metric metric, enum quantity quantity)
+{
+    return match_is_paired(match) &&
+           known(figure_of(match->runs[SIDE_OLD].items[0], metric, quantity)) &&
+           known(figure_of(match->runs[SIDE_NEW].items[0], metric, quantity));
+}
+
+static enum quantity common_quantity(const struct match *match)
+{
+    const enum quantity usual = quantity_of_rate(match_example(match));
+    if (!match_is_paired(match) || both_have(match, METRIC_RATE, usual))
+        return usual;
+    return quantity_of_rate(match->runs[SIDE_OLD].items[0]);
+}
+
+static void note_regression(struct result *result, const struct change *change)
+{
+    const bool rate = change->metric == METRIC_RATE;
+    const char *subject = change->target ? change->target : change->peer;
+    result_note(result, SEVERITY_FAILURE, "regression", subject ? subject : change->name, NULL,
+                "%s%s %s by %s, from %s to %s.", change->label, rate ? "" : " latency",
+                rate ? "fell" : "rose", format_percent(fabs(change->change)).text,
+                format_quantity(change->quantity, change->old).text,
+                format_quantity(change->quantity, change->new).text);
+}
+
+static void add_change(struct result *result, const struct match *match, enum metric metric)
+{
+    const struct measurement *example = match_example(match);
+    struct change *change = shape_append(&change_shape, &result->comparison->changes);
+    change->resource = example->resource;
+    change->test = text_copy(example->test);
+    change->direction = example->direction;
+    change->scope = example->scope;
+    change->name = text_copy(example->name);
+    change->host = text_copy(example->host);
+    change->target = text_copy(example->target);
+    change->peer = text_copy(example->peer);
+    change->label = text_copy(*match->label ? match->label : "The rate");
+    if (metric != METRIC_RATE)
+        text_append(&change->label, ", %s", metric_names[metric]);
+    change->metric = metric;
+    change->quantity = metric == METRIC_RATE ? common_quantity(match) : QUANTITY_NS;
+    judge_change(change, match, result->comparison->tolerance);
+    if (change->regression)
+        note_regression(result, change);
+}
+
+static void note_doubtful_file(struct result *result, const struct result *input, const char *file,
+                               enum side side)
+{
+    bool suspect = false;
+    bool failed = !input->complete;
+    FOR_EACH (measurement, input->measurements) {
+        suspect |= match_takes(measurement) && measurement->trust == TRUST_SUSPECT;
+        failed |= measurement->scope != SCOPE_STEP && measurement->incomplete;
+    }
+    if (suspect)
+        result_note(result, SEVERITY_WARNING, "suspect-figure", file,
+                    "`ioceil report` on that file says why.",
+                    "%s has figures that are marked suspect; they are compared as they stand.",
+                    file);
+    // A gate must not pass because the run under test broke off before it could lose.
+    if (failed && side == SIDE_NEW)
+        result_note(result, SEVERITY_WARNING, "undecided", file, "Measure again.",
+                    "%s is from a run that did not finish, so a loss could be missing here.", file);
+    else if (failed)
+        result_note(result, SEVERITY_WARNING, "incomplete-baseline", file, NULL,
+                    "%s is from a run that did not finish; only its finished figures are used.",
+                    file);
+}
+
+static void note_noise(struct result *result)
+{
+    size_t by_noise[NOISE_UNKNOWN + 1] = {0};
+    FOR_EACH (change, result->comparison->changes)
+        if (change->metric == METRIC_RATE)
+            by_noise[change->noise]++;
+    const char *remedy = "Give several files on a side: ioceil compare OLD... vs NEW...";
+    if (by_noise[NOISE_WITHIN_RUN])
+        result_note(result, SEVERITY_INFO, "single-run", NULL, remedy,
+                    "With one run on each side, an interval shows only the noise within the runs. "
+                    "From run to run it is often wider, above all on a VM.");
+    if (by_noise[NOISE_UNKNOWN])
+        result_note(result, SEVERITY_INFO, "unknown-noise", NULL, remedy,
+                    "With one run on each side and no error bar, the noise is not known, so a rate "
+                    "is judged by the tolerance alone.");
+    if (by_noise[NOISE_BETWEEN_RUNS] + by_noise[NOISE_WITHIN_RUN] + by_noise[NOISE_UNKNOWN] == 0)
+        result_note(result, SEVERITY_WARNING, "undecided", NULL,
+                    "Run the same tests with the same block size on both sides.",
+                    "The two sides have no measurement in common.");
+}
+
+void compare_sides(const struct result_files sides[SIDES], double tolerance, struct result *result)
+{
+    struct comparison *comparison = result->comparison = shape_new(&comparison_shape);
+    comparison->tolerance = tolerance;
+    struct matches matches = match_sides(sides);
+    FOR_EACH (match, matches) {
+        add_change(result, &match, METRIC_RATE);
+        for (enum metric metric = METRIC_P50; metric <= METRIC_P99; metric++)
+            if (latency_matters(match_example(&match)) && both_have(&match, metric, QUANTITY_NS))
+                add_change(result, &match, metric);
+    }
+    list_differences(comparison, sides, &matches);
+    matches_free(&matches);
+
+    for (enum side side = 0; side < SIDES; side++) {
+        for (size_t i = 0; i < sides[side].results.count; i++) {
+            const char *file = sides[side].files.items[i];
+            text_list_add(side == SIDE_OLD ? &comparison->old_files : &comparison->new_files, file);
+            note_doubtful_file(result, sides[side].results.items[i], file, side);
+        }
+    }
+    note_noise(result);
+}

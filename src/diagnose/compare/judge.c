@@ -1,0 +1,158 @@
+// Everything here is in logarithms, where a halving and a doubling are the same distance.
+#include "diagnose/compare/judge.h"
+
+#include "stats/series.h"
+#include "stats/summary.h"
+
+// Percentiles are kept to 1%, and a throttled run can be steadier than it is repeatable.
+#define LEAST_NOISE 0.01
+// Slow operations come in clusters, so a run's tail holds far fewer independent events than
+// operations. The share of operations in the tail is taken as uncertain by this factor.
+#define TAIL_CLUSTERING 2
+#define MEDIAN_DRIFT 0.1
+// Stands in for a figure of zero, which has no logarithm.
+#define NEXT_TO_NOTHING 1e-9
+
+// How far below and above its figure the truth may lie, at 95%.
+struct reach {
+    double down, up;
+};
+
+struct estimate {
+    size_t runs;
+    double mean;
+    double squares;     // of the runs' distances from the mean
+    struct reach reach; // from within the runs; NAN when they do not say
+};
+
+static double log_of(double figure)
+{
+    return log(fmax(figure, NEXT_TO_NOTHING));
+}
+
+double figure_of(const struct measurement *measurement, enum metric metric, enum quantity quantity)
+{
+    if (metric == METRIC_RATE)
+        return rate_as(quantity, measurement);
+    return metric == METRIC_P50 ? measurement->latency_ns.p50 : measurement->latency_ns.p99;
+}
+
+static struct reach reach_of_rate(const struct measurement *run)
+{
+    const struct number_list *series = &run->series.bytes_per_second;
+    const double margin =
+        known(run->margin) ? fabs(run->margin) : series_margin(series->items, series->count);
+    return known(margin) ? (struct reach){-log_of(1 - margin), log1p(margin)}
+                         : (struct reach){NAN, NAN};
+}
+
+static struct reach reach_of_latency(const struct measurement *run, enum metric metric)
+{
+    if (run->histogram.count.count == 0)
+        return (struct reach){NAN, NAN};
+    struct histogram *histogram = alloc_zeroed(1, sizeof *histogram);
+    distribution_add_to(&run->histogram, &run->latency_ns, histogram);
+    const bool median = metric == METRIC_P50;
+    const double figure = log_of(histogram_quantile(histogram, median ? 0.5 : 0.99));
+    double low;
+    double high;
+    double unused;
+    histogram_quantile_interval(histogram, median ? 0.5 - MEDIAN_DRIFT : 1 - 0.01 * TAIL_CLUSTERING,
+                                &low, &unused);
+    histogram_quantile_interval(histogram, median ? 0.5 + MEDIAN_DRIFT : 1 - 0.01 / TAIL_CLUSTERING,
+                                &unused, &high);
+    high = fmin(high, (double)histogram->max);
+    free(histogram);
+    // Whatever moved the rate during the run moved the latency too.
+    const struct reach rate = reach_of_rate(run);
+    return (struct reach){fmax(figure - log_of(low), rate.up),
+                          fmax(log_of(high) - figure, rate.down)};
+}
+
+static struct estimate estimate_side(const struct selection *runs, const struct change *change,
+                                     struct number_list *figures)
+{
+    struct number_list logs = {0};
+    struct reach reach = {0, 0};
+    FOR_EACH (run, *runs) {
+        const double figure = figure_of(run, change->metric, change->quantity);
+        if (!known(figure))
+            continue;
+        LIST_PUSH(*figures, figure);
+        LIST_PUSH(logs, log_of(figure));
+        const struct reach own = change->metric == METRIC_RATE
+                                     ? reach_of_rate(run)
+                                     : reach_of_latency(run, change->metric);
+        reach = (struct reach){hypot(reach.down, own.down), hypot(reach.up, own.up)};
+    }
+    const double count = (double)logs.count;
+    const struct estimate estimate = {
+        .runs = logs.count,
+        .mean = summary_mean(logs.items, logs.count),
+        .squares = count > 1 ? pow(summary_deviation(logs.items, logs.count), 2) * (count - 1) : 0,
+        .reach = {reach.down / count, reach.up / count},
+    };
+    free(logs.items);
+    return estimate;
+}
+
+// Student's interval with one spread for both sides, so that a single run can face several.
+static double spread_between_runs(const struct estimate *old, const struct estimate *new)
+{
+    const double freedom = (double)(old->runs + new->runs - 2);
+    const double variance = (old->squares + new->squares) / freedom;
+    return summary_t95(freedom) * sqrt(variance * (1 / (double)old->runs + 1 / (double)new->runs));
+}
+
+static void set_interval(struct change *change, struct estimate old, struct estimate new)
+{
+    // A side that does not say how steady it was is taken to be like the other.
+    if (!known(old.reach.up))
+        old.reach = new.reach;
+    if (!known(new.reach.up))
+        new.reach = old.reach;
+    const double between = old.runs + new.runs > 2 ? spread_between_runs(&old, &new) : NAN;
+    change->noise = known(between)        ? NOISE_BETWEEN_RUNS
+                    : known(old.reach.up) ? NOISE_WITHIN_RUN
+                                          : NOISE_UNKNOWN;
+    if (change->noise == NOISE_UNKNOWN)
+        return;
+    // fmax passes over what is not known.
+    const double least = fmax(between, LEAST_NOISE);
+    change->low = expm1(new.mean - old.mean - fmax(least, hypot(new.reach.down, old.reach.up)));
+    change->high = expm1(new.mean - old.mean + fmax(least, hypot(new.reach.up, old.reach.down)));
+}
+
+static enum outcome outcome_of(const struct change *change, bool beyond_tolerance)
+{
+    if (change->noise == NOISE_UNKNOWN && change->metric != METRIC_RATE)
+        return OUTCOME_NOT_JUDGED;
+    if (change->noise == NOISE_UNKNOWN && !beyond_tolerance)
+        return OUTCOME_WITHIN_TOLERANCE;
+    if (change->low <= 0 && change->high >= 0)
+        return OUTCOME_WITHIN_NOISE;
+    return (change->change > 0) == (change->metric == METRIC_RATE) ? OUTCOME_BETTER : OUTCOME_WORSE;
+}
+
+static double figure_from(const struct estimate *estimate, const struct number_list *figures)
+{
+    return figures->count == 1 ? figures->items[0] : exp(estimate->mean);
+}
+
+void judge_change(struct change *change, const struct match *match, double tolerance)
+{
+    const struct estimate old = estimate_side(&match->runs[SIDE_OLD], change, &change->old_runs);
+    const struct estimate new = estimate_side(&match->runs[SIDE_NEW], change, &change->new_runs);
+    change->old = figure_from(&old, &change->old_runs);
+    change->new = figure_from(&new, &change->new_runs);
+    if (old.runs == 0 || new.runs == 0) {
+        change->outcome = old.runs ? OUTCOME_ONLY_OLD : OUTCOME_ONLY_NEW;
+        return;
+    }
+    change->change = expm1(new.mean - old.mean);
+    set_interval(change, old, new);
+    // A loss of exactly the tolerance passes, whatever the rounding.
+    const bool beyond_tolerance = fabs(change->change) > tolerance + NEXT_TO_NOTHING;
+    change->outcome = outcome_of(change, beyond_tolerance);
+    change->regression = change->outcome == OUTCOME_WORSE && beyond_tolerance;
+}

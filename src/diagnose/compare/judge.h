@@ -1,0 +1,10 @@
+// The size of one change, its interval, and what it amounts to.
+#pragma once
+
+#include "diagnose/compare/match.h"
+#include "model/comparison.h"
+
+double figure_of(const struct measurement *measurement, enum metric metric, enum quantity quantity);
+
+// Fills in the figures and the outcome of a change whose metric and quantity are set.
+void judge_change(struct change *change, const struct match *match, double tolerance);

@@ -1,0 +1,228 @@
+#include "diagnose/compare/match.h"
+
+#include "base/text.h"
+#include "model/quantity.h"
+#include "model/text_map.h"
+
+#define RESOURCE_KINDS (RESOURCE_SYSTEM + 1)
+#define NO_PARTNER SIZE_MAX
+
+// Runs of one side that measured the same thing.
+struct group {
+    struct selection runs;
+    char *family; // what must be equal for two groups to be paired at all
+    size_t partner;
+};
+
+struct grouping {
+    LIST(struct group) groups;
+    struct text_map keys;
+};
+
+bool match_takes(const struct measurement *measurement)
+{
+    return measurement->scope != SCOPE_STEP && !measurement->incomplete &&
+           rate_as(quantity_of_rate(measurement), measurement) >= 0;
+}
+
+const struct measurement *match_example(const struct match *match)
+{
+    return match->runs[match->runs[SIDE_NEW].count > 0 ? SIDE_NEW : SIDE_OLD].items[0];
+}
+
+bool match_is_paired(const struct match *match)
+{
+    return match->runs[SIDE_OLD].count > 0 && match->runs[SIDE_NEW].count > 0;
+}
+
+// Adds the file's values of the trait to `values`, and returns whether it has several.
+static bool gather_places(const struct result *result, enum resource resource, enum trait trait,
+                          struct text_map *values)
+{
+    struct text_map own = {0};
+    FOR_EACH (measurement, result->measurements) {
+        const bool counts = measurement->resource == resource && match_takes(measurement);
+        char *value = counts ? trait_value(measurement, trait) : NULL;
+        if (value) {
+            text_map_place(&own, value);
+            text_map_place(values, value);
+        }
+        free(value);
+    }
+    const bool several = own.count > 1;
+    text_map_free(&own);
+    return several;
+}
+
+// One disk against another, or yesterday's temporary directory against today's, is a fair question.
+// So a place is ignored when every file has just one, and the sides have none in common.
+static bool place_matters(const struct result_files sides[SIDES], enum resource resource,
+                          enum trait trait)
+{
+    struct text_map values[SIDES] = {0};
+    struct text_map all = {0};
+    bool several = false;
+    for (enum side side = 0; side < SIDES; side++) {
+        FOR_EACH (result, sides[side].results) {
+            several |= gather_places(result, resource, trait, &values[side]);
+            gather_places(result, resource, trait, &all);
+        }
+    }
+    const bool shared = all.count < values[SIDE_OLD].count + values[SIDE_NEW].count;
+    text_map_free(&values[SIDE_OLD]);
+    text_map_free(&values[SIDE_NEW]);
+    text_map_free(&all);
+    return several || shared;
+}
+
+static unsigned traits_that_matter(const struct result_files sides[SIDES], enum resource resource)
+{
+    unsigned traits = ALL_TRAITS;
+    for (enum trait trait = 0; trait < FIRST_WORK_TRAIT; trait++)
+        if (!place_matters(sides, resource, trait))
+            traits &= ~TRAIT_BIT(trait);
+    return traits;
+}
+
+static char *key_of(const struct measurement *measurement, unsigned traits)
+{
+    char *key = traits_key(measurement, traits);
+    text_append(&key, " %s", scope_names[MAX(measurement->scope, SCOPE_TOTAL)]);
+    return key;
+}
+
+static void add_run(struct grouping *grouping, const struct measurement *run, unsigned traits)
+{
+    const unsigned family = PLACE_TRAITS | TRAIT_BIT(TRAIT_TEST) | TRAIT_BIT(TRAIT_DIRECTION) |
+                            TRAIT_BIT(TRAIT_CORE) | TRAIT_BIT(TRAIT_MODE);
+    char *key = key_of(run, traits & ~traits_searched(run));
+    const size_t position = text_map_place(&grouping->keys, key);
+    free(key);
+    if (position == grouping->groups.count)
+        LIST_PUSH(grouping->groups,
+                  {.family = key_of(run, traits & family), .partner = NO_PARTNER});
+    LIST_PUSH(grouping->groups.items[position].runs, run);
+}
+
+// The same work, though perhaps pushed harder, or with a size that one side searched or left out.
+static bool same_work(const struct group *a, const struct group *b)
+{
+    if (!text_equal(a->family, b->family))
+        return false;
+    const struct measurement *first = a->runs.items[0];
+    const struct measurement *second = b->runs.items[0];
+    const unsigned searched = traits_searched(first) | traits_searched(second);
+    bool same = true;
+    for (enum trait trait = FIRST_WORK_TRAIT; same && trait < FIRST_EFFORT_TRAIT; trait++) {
+        char *one = trait_value(first, trait);
+        char *other = trait_value(second, trait);
+        const bool unstated = (!one || !other) && trait != TRAIT_OFFERED;
+        same = (searched & TRAIT_BIT(trait)) || unstated || text_equal(one, other);
+        free(one);
+        free(other);
+    }
+    return same;
+}
+
+// The one group of `others` that did the same work. A sweep has several, and then none will do.
+static size_t only_candidate(const struct group *group, const struct grouping *others)
+{
+    size_t found = NO_PARTNER;
+    for (size_t i = 0; i < others->groups.count; i++) {
+        if (!same_work(group, &others->groups.items[i]))
+            continue;
+        if (found != NO_PARTNER)
+            return NO_PARTNER;
+        found = i;
+    }
+    return found;
+}
+
+static void find_partners(struct grouping *old, struct grouping *new, const unsigned *traits)
+{
+    for (size_t i = 0; i < old->groups.count; i++) {
+        struct group *group = &old->groups.items[i];
+        const struct measurement *run = group->runs.items[0];
+        char *key = key_of(run, traits[run->resource] & ~traits_searched(run));
+        size_t partner = text_map_find(&new->keys, key);
+        free(key);
+        if (partner == new->keys.count) {
+            partner = only_candidate(group, new);
+            if (partner == NO_PARTNER || only_candidate(&new->groups.items[partner], old) != i)
+                continue;
+        }
+        group->partner = partner;
+        new->groups.items[partner].partner = i;
+    }
+}
+
+// Each is named by its test, and by whatever else tells it from the other runs of that test.
+static void label_test(struct matches *matches, const char *test, unsigned places)
+{
+    struct selection alike = {0};
+    FOR_EACH (match, *matches)
+        if (text_equal(match_example(&match)->test, test))
+            LIST_PUSH(alike, match_example(&match));
+    const unsigned traits = traits_that_tell_apart(&alike) | places | TRAIT_BIT(TRAIT_TEST);
+    for (size_t i = 0; i < matches->count; i++) {
+        const struct measurement *example = match_example(&matches->items[i]);
+        if (text_equal(example->test, test))
+            matches->items[i].label = traits_label(example, traits);
+    }
+    free(alike.items);
+}
+
+static void label_matches(struct matches *matches)
+{
+    struct selection all = {0};
+    FOR_EACH (match, *matches)
+        LIST_PUSH(all, match_example(&match));
+    const unsigned places = traits_that_tell_apart(&all) & PLACE_TRAITS;
+    free(all.items);
+    for (size_t i = 0; i < matches->count; i++)
+        if (!matches->items[i].label)
+            label_test(matches, match_example(&matches->items[i])->test, places);
+}
+
+struct matches match_sides(const struct result_files sides[SIDES])
+{
+    unsigned traits[RESOURCE_KINDS];
+    for (enum resource resource = 0; resource < RESOURCE_KINDS; resource++)
+        traits[resource] = traits_that_matter(sides, resource);
+    struct grouping groupings[SIDES] = {0};
+    for (enum side side = 0; side < SIDES; side++)
+        FOR_EACH (result, sides[side].results)
+            FOR_EACH (measurement, result->measurements)
+                if (match_takes(measurement))
+                    add_run(&groupings[side], measurement, traits[measurement->resource]);
+    find_partners(&groupings[SIDE_OLD], &groupings[SIDE_NEW], traits);
+
+    struct matches matches = {0};
+    FOR_EACH (old, groupings[SIDE_OLD].groups) {
+        struct match match = {.runs[SIDE_OLD] = old.runs};
+        if (old.partner != NO_PARTNER)
+            match.runs[SIDE_NEW] = groupings[SIDE_NEW].groups.items[old.partner].runs;
+        LIST_PUSH(matches, match);
+    }
+    FOR_EACH (new, groupings[SIDE_NEW].groups)
+        if (new.partner == NO_PARTNER)
+            LIST_PUSH(matches, {.runs[SIDE_NEW] = new.runs});
+    for (enum side side = 0; side < SIDES; side++) {
+        FOR_EACH (group, groupings[side].groups)
+            free(group.family);
+        free(groupings[side].groups.items);
+        text_map_free(&groupings[side].keys);
+    }
+    label_matches(&matches);
+    return matches;
+}
+
+void matches_free(struct matches *matches)
+{
+    FOR_EACH (match, *matches) {
+        free(match.runs[SIDE_OLD].items);
+        free(match.runs[SIDE_NEW].items);
+        free(match.label);
+    }
+    free(matches->items);
+}

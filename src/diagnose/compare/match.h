@@ -1,0 +1,26 @@
+// Pairs the measurements of two sides by what was measured.
+#pragma once
+
+#include "diagnose/compare/compare.h"
+#include "model/traits.h"
+
+// The runs of one thing on each side. One side may have none.
+struct match {
+    struct selection runs[SIDES];
+    char *label;
+};
+
+struct matches {
+    struct match *items;
+    size_t count;
+};
+
+// Whether `compare` looks at this measurement: not a step of a search, and not a failed run.
+bool match_takes(const struct measurement *measurement);
+
+struct matches match_sides(const struct result_files sides[SIDES]);
+void matches_free(struct matches *matches);
+
+// A new run if there is one, and otherwise an old one.
+const struct measurement *match_example(const struct match *match);
+bool match_is_paired(const struct match *match);

@@ -1,0 +1,27 @@
+// Choosing the measurements that share a chart.
+#pragma once
+
+#include "model/result.h"
+#include "model/traits.h"
+
+typedef bool measurement_filter(const struct measurement *measurement);
+
+bool is_headline(const struct measurement *measurement);
+
+// Free `items`.
+struct selection select_where(const struct result *result, measurement_filter *filter);
+
+struct groups {
+    struct selection *items;
+    size_t count;
+};
+
+// Splits them by resource and by these traits, in the order first seen.
+struct groups group_by(const struct selection *selection, unsigned traits);
+void groups_free(struct groups *groups);
+
+// The traits that name each of these among the others, with the test unless they are named runs.
+unsigned naming_traits(const struct selection *selection);
+
+// The settings, the trust and the limit. Free it.
+char *remark_on(const struct measurement *measurement);

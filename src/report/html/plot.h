@@ -1,0 +1,48 @@
+// Lines against two axes. Marks are placed in percent, so a plot fits any width and its text keeps
+// its size. Lines differ in dashes and markers as well as in colour.
+#pragma once
+
+#include "report/html/axis.h"
+#include "report/html/sheet.h"
+
+#define MOST_TRACES 6
+
+struct point {
+    double x, y;
+};
+
+struct trace {
+    char *name;
+    // With steps, a point's y holds from the previous point's x up to its own. NAN leaves a gap.
+    LIST(struct point) points;
+};
+
+// A stretch of x to shade.
+struct band {
+    double from, to;
+    char *name;
+};
+
+// A level of y to rule.
+struct level {
+    double y;
+    const char *name;
+};
+
+struct plot {
+    struct axis x, y;
+    bool steps; // or else markers, joined in order of x
+    bool wide;
+    struct trace traces[MOST_TRACES];
+    size_t trace_count;
+    LIST(struct band) bands;
+    const char *bands_name; // in the legend
+    struct level level;     // drawn if it has a name
+};
+
+// Starts the next trace, to which plot_point adds. There is room for MOST_TRACES.
+void plot_trace(struct plot *plot, const char *name);
+void plot_point(struct plot *plot, double x, double y);
+
+// Draws it as a figure, unless there is nothing to see, and frees it. The caption may be NULL.
+void plot_draw(struct sheet *sheet, struct plot *plot, const char *title, const char *caption);

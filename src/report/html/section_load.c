@@ -1,0 +1,176 @@
+// Throughput and latency against whatever a search or a sweep varied.
+#include "base/text.h"
+#include "report/html/groups.h"
+#include "report/html/plot.h"
+#include "report/html/sections.h"
+
+#define EFFORT_TRAITS (ALL_TRAITS & ~(TRAIT_BIT(FIRST_EFFORT_TRAIT) - 1))
+
+// One thing that can be varied.
+struct dial {
+    const char *title;
+    struct axis axis;
+    unsigned traits; // those that make it up
+    // Its setting in this measurement, or NAN if the measurement is no point on its curve.
+    double (*setting)(const struct measurement *measurement);
+};
+
+static bool is_open_loop(const struct measurement *measurement)
+{
+    return known(measurement->offered_ops_per_second);
+}
+
+static bool is_trial(const struct measurement *measurement)
+{
+    return !is_open_loop(measurement) &&
+           (is_headline(measurement) || text_equal(measurement->stage, "search"));
+}
+
+static double in_flight(const struct measurement *measurement)
+{
+    const uint64_t flows = MAX(measurement->streams, measurement->clients);
+    if (!is_trial(measurement) || (!flows && !measurement->depth))
+        return NAN;
+    return flows ? (double)flows
+                 : (double)measurement->depth * (double)MAX(measurement->workers, 1);
+}
+
+static double block_size(const struct measurement *measurement)
+{
+    return is_headline(measurement) && is_trial(measurement) && measurement->block_bytes
+               ? (double)measurement->block_bytes
+               : NAN;
+}
+
+static double cores_together(const struct measurement *measurement)
+{
+    return text_equal(measurement->stage, "scaling") ? (double)measurement->workers : NAN;
+}
+
+static double offered_load(const struct measurement *measurement)
+{
+    return measurement->scope == SCOPE_CORE ? NAN : measurement->offered_ops_per_second;
+}
+
+static const struct dial dials[] = {
+    {"concurrency",
+     {"Operations or flows in flight", .spacing = SPACING_DOUBLINGS},
+     EFFORT_TRAITS,
+     in_flight},
+    {"block size",
+     {"Block size", QUANTITY_SIZE, SPACING_DOUBLINGS},
+     TRAIT_BIT(TRAIT_BLOCK),
+     block_size},
+    {"cores",
+     {"Cores working together", .spacing = SPACING_DOUBLINGS},
+     EFFORT_TRAITS,
+     cores_together},
+    {"load",
+     {"Offered load", QUANTITY_OP_RATE},
+     EFFORT_TRAITS | TRAIT_BIT(TRAIT_OFFERED),
+     offered_load},
+};
+
+static bool varies(const struct dial *dial, const struct selection *points)
+{
+    FOR_EACH (point, *points)
+        if (dial->setting(point) != dial->setting(points->items[0]))
+            return true;
+    return false;
+}
+
+// The headline repeats the best trial over a longer window, and stands in its place.
+static bool is_superseded(const struct dial *dial, const struct selection *curve, size_t at)
+{
+    for (size_t later = at + 1; later < curve->count; later++)
+        if (dial->setting(curve->items[later]) == dial->setting(curve->items[at]))
+            return true;
+    return false;
+}
+
+enum reading {
+    READING_RATE,
+    READING_MEDIAN,
+    READING_TAIL,
+};
+
+static void add_curve(struct plot *plot, const struct dial *dial, const struct selection *curve,
+                      const char *name, enum reading reading)
+{
+    plot_trace(plot, name);
+    for (size_t i = 0; i < curve->count; i++) {
+        const struct measurement *point = curve->items[i];
+        const double readings[] = {rate_as(plot->y.quantity, point), point->latency_ns.p50,
+                                   point->latency_ns.p99};
+        if (!is_superseded(dial, curve, i))
+            plot_point(plot, dial->setting(point), readings[reading]);
+    }
+}
+
+static void draw_curves(struct sheet *sheet, const struct dial *dial, const struct groups *curves)
+{
+    struct selection examples = {0};
+    FOR_EACH (curve, *curves)
+        LIST_PUSH(examples, curve.items[0]);
+    const unsigned naming = traits_that_tell_apart(&examples) & ~dial->traits;
+    const struct measurement *first = examples.items[0];
+    struct plot rate = {dial->axis, {"Throughput", quantity_of_rate(first)}};
+    const bool lone = curves->count == 1;
+    struct plot latency = {dial->axis,
+                           {lone ? "Latency" : "p99 latency", QUANTITY_NS, SPACING_DECADES}};
+    FOR_EACH (curve, *curves) {
+        char *name = traits_label(curve.items[0], naming);
+        add_curve(&rate, dial, &curve, name, READING_RATE);
+        if (lone)
+            add_curve(&latency, dial, &curve, "median", READING_MEDIAN);
+        add_curve(&latency, dial, &curve, lone ? "p99" : name, READING_TAIL);
+        free(name);
+    }
+    char *subject =
+        traits_label(first, (TRAIT_BIT(TRAIT_TEST) | TRAIT_BIT(TRAIT_TARGET)) & ~naming);
+    char *title = text_format("%s: throughput against %s", subject, dial->title);
+    plot_draw(sheet, &rate, title, NULL);
+    text_set(&title, "%s: latency against %s", subject, dial->title);
+    plot_draw(sheet, &latency, title, NULL);
+    free(title);
+    free(subject);
+    free(examples.items);
+}
+
+// Draws the curves of one test, several to a chart.
+static void draw_test(struct sheet *sheet, const struct dial *dial, const struct selection *points)
+{
+    unsigned held = ALL_TRAITS & ~dial->traits & ~TRAIT_BIT(TRAIT_STAGE) & ~TRAIT_BIT(TRAIT_NAME);
+    // In a sweep of block sizes, each size gets the depth that suits it.
+    if (dial->setting == block_size)
+        held &= ~traits_searched(points->items[0]);
+    struct groups all = group_by(points, held);
+    struct groups curves = {0};
+    for (size_t i = 0; i < all.count; i++) {
+        if (varies(dial, &all.items[i]))
+            LIST_PUSH(curves, all.items[i]);
+        if (curves.count == MOST_TRACES || (curves.count > 0 && i + 1 == all.count)) {
+            draw_curves(sheet, dial, &curves);
+            curves.count = 0;
+        }
+    }
+    free(curves.items);
+    groups_free(&all);
+}
+
+void section_load(struct sheet *sheet, const struct result *result)
+{
+    for (size_t i = 0; i < COUNT_OF(dials); i++) {
+        struct selection points = {0};
+        // Runs from a table differ in more than is written down, so a line would mislead.
+        FOR_EACH (measurement, result->measurements)
+            if (dials[i].setting(measurement) > 0 && !measurement->incomplete &&
+                measurement->resource != RESOURCE_APP)
+                LIST_PUSH(points, measurement);
+        struct groups tests = group_by(&points, TRAIT_BIT(TRAIT_TEST));
+        FOR_EACH (test, tests)
+            draw_test(sheet, &dials[i], &test);
+        groups_free(&tests);
+        free(points.items);
+    }
+}

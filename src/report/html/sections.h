@@ -1,0 +1,21 @@
+// The sections of a report. Each draws nothing unless the result has the data for it.
+#pragma once
+
+#include "model/result.h"
+#include "report/html/sheet.h"
+
+void section_tiles(struct sheet *sheet, const struct result *result);
+void section_ceilings(struct sheet *sheet, const struct result *result);
+void section_cores(struct sheet *sheet, const struct result *result);
+void section_hosts(struct sheet *sheet, const struct result *result);
+void section_load(struct sheet *sheet, const struct result *result);
+void section_latency(struct sheet *sheet, const struct result *result);
+void section_series(struct sheet *sheet, const struct result *result);
+void section_recordings(struct sheet *sheet, const struct result *result);
+void section_timelines(struct sheet *sheet, const struct result *result);
+void section_ladder(struct sheet *sheet, const struct result *result);
+void section_gaps(struct sheet *sheet, const struct result *result);
+void section_pairings(struct sheet *sheet, const struct result *result);
+void section_changes(struct sheet *sheet, const struct result *result);
+void section_topology(struct sheet *sheet, const struct result *result);
+void section_evidence(struct sheet *sheet, const struct result *result);

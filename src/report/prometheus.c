@@ -1,0 +1,240 @@
+#include "report/prometheus.h"
+
+#include "base/text.h"
+#include "model/comparison.h"
+#include "model/ingest_detail.h"
+#include "model/machine.h"
+#include "model/text_map.h"
+#include "model/traits.h"
+
+#include <string.h>
+#include <time.h>
+
+enum gauge {
+    GAUGE_COMPLETE,
+    GAUGE_STARTED,
+    GAUGE_BYTE_RATE,
+    GAUGE_OP_RATE,
+    GAUGE_MARGIN,
+    GAUGE_LATENCY,
+    GAUGE_CPU_COST,
+    GAUGE_FLOOR,
+    GAUGE_EVIDENCE,
+    GAUGE_VERDICT,
+    GAUGE_SHARE,
+    GAUGE_FINDINGS,
+    GAUGE_CHANGE,
+    GAUGE_REGRESSION,
+    GAUGE_COUNT,
+};
+
+static const struct {
+    const char *name, *help;
+} gauges[GAUGE_COUNT] = {
+    [GAUGE_COMPLETE] = {"complete", "1 if the command finished."},
+    [GAUGE_STARTED] = {"start_time_seconds", "When the command started, in seconds since 1970."},
+    [GAUGE_BYTE_RATE] = {"bytes_per_second", "The measured rate."},
+    [GAUGE_OP_RATE] = {"operations_per_second", "The measured rate in operations."},
+    [GAUGE_MARGIN] = {"margin_ratio", "Half the width of the rate's 95% interval, as a share."},
+    [GAUGE_LATENCY] = {"latency_seconds", "The latency of an operation."},
+    [GAUGE_CPU_COST] = {"cpu_per_operation_seconds", "The CPU time that an operation cost."},
+    [GAUGE_FLOOR] = {"ingest_floor_seconds", "The least time for the whole workload."},
+    [GAUGE_EVIDENCE] = {"measurement_info", "How far a figure is trusted, and what limited it."},
+    [GAUGE_VERDICT] = {"verdicts", "How many verdicts name this cause."},
+    [GAUGE_SHARE] = {"ceiling_used_ratio", "A run's rate as a share of its lowest ceiling."},
+    [GAUGE_FINDINGS] = {"findings", "How many findings there are of this kind."},
+    [GAUGE_CHANGE] = {"change_ratio", "The new figure over the old one, less 1."},
+    [GAUGE_REGRESSION] = {"regression", "1 for a loss beyond both the noise and the tolerance."},
+};
+
+// The format wants a gauge's samples together, and rejects a whole file for one repeated series.
+struct samples {
+    struct text_map positions;
+    struct text_list labels;
+    struct number_list values;
+};
+
+struct exposition {
+    struct samples of[GAUGE_COUNT];
+    struct text_map seen;
+    LIST(size_t) repeats; // for each set of labels in `seen`
+};
+
+static void add_label(char **labels, const char *name, const char *raw)
+{
+    if (!raw || !*raw)
+        return;
+    char *text = text_as_printable(raw);
+    char *escaped = alloc_zeroed(strlen(text) * 2 + 1, 1);
+    char *end = escaped;
+    for (const char *at = text; *at; at++) {
+        if (*at == '\\' || *at == '"')
+            *end++ = '\\';
+        *end++ = *at;
+    }
+    text_append(labels, "%s%s=\"%s\"", **labels ? "," : "", name, escaped);
+    free(escaped);
+    free(text);
+}
+
+// Adds to the sample with these labels.
+static void add(struct exposition *exposition, enum gauge gauge, const char *labels, double value)
+{
+    if (!isfinite(value))
+        return;
+    struct samples *samples = &exposition->of[gauge];
+    const size_t position = text_map_place(&samples->positions, labels);
+    if (position == samples->values.count) {
+        text_list_add(&samples->labels, labels);
+        LIST_PUSH(samples->values, 0);
+    }
+    samples->values.items[position] += value;
+}
+
+// The second and later runs of one thing get a `run` label.
+static void number_repeat(struct exposition *exposition, char **labels)
+{
+    const size_t position = text_map_place(&exposition->seen, *labels);
+    if (position == exposition->repeats.count)
+        LIST_PUSH(exposition->repeats, 0);
+    const size_t run = ++exposition->repeats.items[position];
+    if (run > 1)
+        text_append(labels, "%srun=\"%zu\"", **labels ? "," : "", run);
+}
+
+static void add_latency(struct exposition *exposition, const char *labels,
+                        const struct latency *latency)
+{
+    for (size_t i = 0; i < latency_shape.field_count; i++) {
+        const struct field *field = &latency_shape.fields[i];
+        char *with_statistic = text_copy(labels);
+        add_label(&with_statistic, "statistic", field->name);
+        add(exposition, GAUGE_LATENCY, with_statistic, *(double *)field_in(field, latency) / 1e9);
+        free(with_statistic);
+    }
+}
+
+static void add_measurement(struct exposition *exposition, const struct measurement *measurement)
+{
+    char *labels = text_copy("");
+    add_label(&labels, "resource", resource_names[measurement->resource]);
+    add_label(&labels, "scope", scope_names[measurement->scope]);
+    // What was searched differs from run to run, and would start a new series each time.
+    const unsigned searched = traits_searched(measurement);
+    for (enum trait trait = 0; trait < TRAIT_COUNT; trait++) {
+        char *value = searched & TRAIT_BIT(trait) ? NULL : trait_value(measurement, trait);
+        add_label(&labels, trait_name(trait), value);
+        free(value);
+    }
+    number_repeat(exposition, &labels);
+    add(exposition, GAUGE_BYTE_RATE, labels, measurement->bytes_per_second);
+    add(exposition, GAUGE_OP_RATE, labels, measurement->ops_per_second);
+    add(exposition, GAUGE_MARGIN, labels, measurement->margin);
+    add(exposition, GAUGE_CPU_COST, labels, measurement->cpu.ns_per_op / 1e9);
+    add(exposition, GAUGE_FLOOR, labels,
+        measurement->ingest ? measurement->ingest->floor_seconds : NAN);
+    add_latency(exposition, labels, &measurement->latency_ns);
+    add_label(&labels, "trust", trust_names[measurement->trust]);
+    add_label(&labels, "limit", cause_names[measurement->limit]);
+    add_label(&labels, "engine", measurement->engine);
+    add(exposition, GAUGE_EVIDENCE, labels, 1);
+    free(labels);
+}
+
+static void add_verdict(struct exposition *exposition, const struct verdict *verdict)
+{
+    char *labels = text_copy("");
+    add_label(&labels, "host", verdict->host);
+    add_label(&labels, "subject", verdict->subject);
+    char *with_cause = text_copy(labels);
+    add_label(&with_cause, "cause", cause_names[verdict->cause]);
+    add_label(&with_cause, "confidence", confidence_names[verdict->confidence]);
+    add_label(&with_cause, "scope", verdict->episode ? "episode" : "total");
+    add(exposition, GAUGE_VERDICT, with_cause, 1);
+    if (known(verdict->share)) {
+        number_repeat(exposition, &labels);
+        add(exposition, GAUGE_SHARE, labels, verdict->share);
+    }
+    free(with_cause);
+    free(labels);
+}
+
+static void add_finding(struct exposition *exposition, const struct finding *finding)
+{
+    char *labels = text_copy("");
+    add_label(&labels, "id", finding->id);
+    add_label(&labels, "severity", severity_names[finding->severity]);
+    add_label(&labels, "host", finding->host);
+    add_label(&labels, "subject", finding->subject);
+    add(exposition, GAUGE_FINDINGS, labels, 1);
+    free(labels);
+}
+
+static void add_change(struct exposition *exposition, const struct change *change)
+{
+    char *labels = text_copy("");
+    add_label(&labels, "figure", change->label);
+    add_label(&labels, "metric", metric_names[change->metric]);
+    number_repeat(exposition, &labels);
+    add(exposition, GAUGE_CHANGE, labels, change->change);
+    add(exposition, GAUGE_REGRESSION, labels, change->regression);
+    free(labels);
+}
+
+static double start_time_of(const struct result *result)
+{
+    struct tm utc = {0};
+    const bool valid = result->started && strptime(result->started, "%Y-%m-%dT%H:%M:%SZ", &utc);
+    return valid ? (double)timegm(&utc) : NAN;
+}
+
+static void add_result(struct exposition *exposition, const struct result *result)
+{
+    char *labels = text_copy("");
+    add_label(&labels, "command", result->command);
+    add_label(&labels, "host",
+              result->machines.count == 1 ? result->machines.items[0]->host : NULL);
+    number_repeat(exposition, &labels);
+    add(exposition, GAUGE_COMPLETE, labels, result->complete);
+    add(exposition, GAUGE_STARTED, labels, start_time_of(result));
+    free(labels);
+
+    FOR_EACH (measurement, result->measurements)
+        if ((measurement->scope != SCOPE_STEP || measurement->ingest) && !measurement->incomplete)
+            add_measurement(exposition, measurement);
+    FOR_EACH (verdict, result->verdicts)
+        add_verdict(exposition, verdict);
+    FOR_EACH (finding, result->findings)
+        add_finding(exposition, finding);
+    if (result->comparison)
+        FOR_EACH (change, result->comparison->changes)
+            if (known(change->change))
+                add_change(exposition, change);
+}
+
+static void put_gauge(FILE *stream, enum gauge gauge, const struct samples *samples)
+{
+    const char *name = gauges[gauge].name;
+    if (samples->values.count > 0)
+        fprintf(stream, "# HELP ioceil_%s %s\n# TYPE ioceil_%s gauge\n", name, gauges[gauge].help,
+                name);
+    for (size_t i = 0; i < samples->values.count; i++)
+        fprintf(stream, "ioceil_%s{%s} %.12g\n", name, samples->labels.items[i],
+                samples->values.items[i]);
+}
+
+void prometheus_write(FILE *stream, const struct result *const *results, size_t count)
+{
+    struct exposition exposition = {0};
+    for (size_t i = 0; i < count; i++)
+        add_result(&exposition, results[i]);
+    for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
+        struct samples *samples = &exposition.of[gauge];
+        put_gauge(stream, gauge, samples);
+        text_map_free(&samples->positions);
+        text_list_free(&samples->labels);
+        free(samples->values.items);
+    }
+    text_map_free(&exposition.seen);
+    free(exposition.repeats.items);
+}
