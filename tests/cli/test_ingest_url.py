@@ -1,0 +1,135 @@
+"""Uploads to nginx's WebDAV module, on loopback."""
+
+import os
+import signal
+import threading
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+import rigs
+from harness.ingest import await_empty, files_under, leftovers
+from rigs.nginx import free_port, webdav
+
+SMALL = ("--objects", 8, "--object-size", "100k")
+ENDLESS = ("--objects", 50_000, "--object-size", "1k")
+NO_LOGIN = {"IOCEIL_HTTP_USER": None, "IOCEIL_HTTP_TOKEN": None, "NETRC": "/dev/null"}
+
+
+@pytest.fixture
+def nginx():
+    with ExitStack() as built:
+        yield lambda **options: built.enter_context(webdav(**options))
+
+
+def statuses(server, method):
+    return [status for verb, _, status in server.requests() if verb == method]
+
+
+@pytest.mark.parametrize("methods", ["PUT DELETE MKCOL", "PUT DELETE"])
+def test_objects_are_put_and_only_they_are_deleted(ioceil, nginx, methods):
+    server = nginx(methods=methods)
+    (server.files / "0").write_text("mine")
+    run = ioceil.json("ingest", "--url", server.url.rstrip("/"), *SMALL)
+    total = run.total("http-put", resource="app", ops=8, bytes=8 * 102_400)
+    assert total["cpu"]["seconds"] >= 0
+    assert statuses(server, "PUT") == ["201"] * 9  # with the trial object
+    assert leftovers(server.files) == ["0"] and (server.files / "0").read_text() == "mine"
+
+
+def test_several_urls_stand_side_by_side_even_if_one_is_dead(ioceil, nginx, tmp_path):
+    urls = [nginx().url, f"http://127.0.0.1:{free_port()}/", nginx().url]
+    run = ioceil("ingest", *(f"--url={url}" for url in urls), *SMALL, "-o", tmp_path / "out",
+                 status=3)
+    assert [total["target"] for total in run.totals()] == [urls[0], urls[2]]
+    assert run.finding("upload-failed")["subject"] == urls[1]
+    assert "OF BEST" in run.stdout and "OWN CPU" in run.stdout and "100%" in run.stdout
+
+
+def test_only_successes_count(ioceil, nginx):
+    server = nginx(directives="client_max_body_size 10k;")
+    run = ioceil.json("ingest", "--url", server.url, "--sizes-from", "-",
+                      stdin="4k\n20k\n4k\n20k\n4k\n", status=3)
+    total = run.total(ops=3, bytes=3 * 4096, incomplete=True)
+    assert total["ingest"]["failed_objects"] == 2
+    assert "HTTP 413" in run.finding("upload-failed")["message"]
+    assert not leftovers(server.files)
+
+
+def test_credentials_come_from_the_environment_or_netrc(ioceil, nginx, tmp_path):
+    server = nginx(login=("ada", "open-sesame"))
+    netrc = tmp_path / "netrc"
+    netrc.write_text("machine 127.0.0.1 login ada password open-sesame\n")
+    for login in ({"IOCEIL_HTTP_USER": "ada", "IOCEIL_HTTP_PASSWORD": "open-sesame"},
+                  {"NETRC": netrc}):
+        run = ioceil.json("ingest", "--url", server.url, *SMALL, env=NO_LOGIN | login)
+        assert run.total()["ops"] == 8 and "sesame" not in run.stdout
+    run = ioceil.json("ingest", "--url", server.url, *SMALL, env=NO_LOGIN, status=3)
+    assert "HTTP 401" in run.finding("upload-failed")["message"]
+    assert "left-behind" not in run.finding_ids and not leftovers(server.files)
+
+
+def test_nothing_is_sent_that_could_not_be_deleted(ioceil, nginx):
+    server = nginx(methods="PUT MKCOL")
+    run = ioceil.json("ingest", "--url", server.url, *SMALL, status=3)
+    assert [file.name for file in files_under(server.files)] == ["probe"]
+    assert leftovers(server.files)[0] in run.finding("left-behind")["message"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_an_ended_run_still_deletes(ioceil, nginx, number):
+    server = nginx()
+    running = ioceil.start("ingest", "--url", server.url, *ENDLESS)
+    rigs.wait_until(lambda: len(files_under(server.files)) > 10, "uploads")
+    os.killpg(running.pid, number)
+    assert running.wait().status in (130, -signal.SIGKILL)
+    await_empty(server.files)
+
+
+@pytest.mark.parametrize("arguments, complaint", [
+    (("--url", "http://ada:sesame@127.0.0.1/"), "netrc"),
+    (("--url", "http://127.0.0.1/?key=sesame"), "collection"),
+    (("--url", "ftp://127.0.0.1/"), "not an HTTP URL"),
+    (("--url", "http://127.0.0.1/", "--stage", "md5"), "--stage is for the ladder"),
+])
+def test_bad_urls_are_refused_without_showing_secrets(ioceil, arguments, complaint):
+    run = ioceil("ingest", *arguments, "--dry-run", status=2)
+    assert complaint in run.stderr and "sesame" not in run.stderr + run.stdout
+
+
+class LinkedDataStore(BaseHTTPRequestHandler):
+    """Like Fedora, it has no MKCOL and leaves tombstones. It also wants Digest, unchecked."""
+
+    protocol_version = "HTTP/1.1"
+
+    def answer(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        held, status = self.server.held, 204
+        if not self.headers.get("Authorization", "").startswith("Digest"):
+            status = 401
+        elif self.command == "MKCOL":
+            status = 405
+        elif self.command == "PUT":
+            held.add(self.path)
+            self.server.bodies.append(body)
+        elif self.path.endswith("/fcr:tombstone"):
+            held.remove(self.path.removesuffix("/fcr:tombstone"))
+        self.send_response(status)
+        self.send_header("WWW-Authenticate", 'Digest realm="store", nonce="1"')
+        self.send_header("Link", '<http://www.w3.org/ns/ldp#NonRDFSource>;rel="type"')
+        self.send_header("Content-Length", "0")
+        self.end_headers()
+
+    do_MKCOL = do_PUT = do_DELETE = answer
+
+
+def test_a_linked_data_store_is_left_without_tombstones(ioceil):
+    with ThreadingHTTPServer(("127.0.0.1", 0), LinkedDataStore) as server:
+        server.held, server.bodies = set(), []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        ioceil.json("ingest", "--url", f"http://127.0.0.1:{server.server_port}/rest", *SMALL,
+                    env=NO_LOGIN | {"IOCEIL_HTTP_USER": "ada", "IOCEIL_HTTP_PASSWORD": "x"})
+        server.shutdown()
+    assert [len(body) for body in set(server.bodies[1:])] == [102_400] * 8
+    assert not server.held
