@@ -17,6 +17,8 @@ double recorded_link_bytes(const struct recording *recording, bool sent)
     const double wire =
         WIRE_PAYLOAD_SHARE * recording->seconds *
         (sent ? overall->nic_sent_bytes_per_second : overall->nic_received_bytes_per_second);
+    if (!known(own))
+        return wire;
     // On average half of a connection that is seen once escapes, and less of any longer one.
     const double most = own * (1 + 4 * (double)network->closed / fmax(recording->samples / 4, 1));
     const bool brief_connections = (double)network->closed >= recording->samples / 8;
@@ -65,6 +67,44 @@ const struct thread_record *recorded_longest_waiter(const struct recording *reco
         }
     }
     return longest;
+}
+
+const struct device_use *recorded_device(const struct recording *recording, bool writing)
+{
+    const struct mount_use *mount = recording_main_mount(recording, writing);
+    const struct device_use *busiest = NULL;
+    FOR_EACH (device, recording->devices)
+        if (mount && device->name && text_list_has(&mount->devices, device->name) &&
+            (!busiest || device->busy_share > busiest->busy_share))
+            busiest = device;
+    return busiest;
+}
+
+struct access_shape recorded_shape(const struct recording *recording, bool writing)
+{
+    const struct mount_use *mount = recording_main_mount(recording, writing);
+    const struct device_use *device = recorded_device(recording, writing);
+    if (!mount || !device)
+        return (struct access_shape){0};
+    const double own = writing ? recording->write_bytes : recording->read_bytes;
+    double size = writing ? device->write_bytes_per_second / device->writes_per_second
+                          : device->read_bytes_per_second / device->reads_per_second;
+    // Direct calls reach the device as they are, and their size is free of other tenants' noise.
+    const double called = writing ? recording->write_call_bytes : recording->read_call_bytes;
+    if (mount->direct && called >= own / 2 && called <= 2 * own)
+        size = called / (writing ? recording->write_calls : recording->read_calls);
+    if (!(size > 0) || !isfinite(size))
+        return (struct access_shape){0};
+    return (struct access_shape){size,
+                                 size < LARGE_REQUEST_BYTES && !(mount->streamed_bytes >= own / 3)};
+}
+
+bool shape_is_like(struct access_shape shape, const struct measurement *disk)
+{
+    const double ratio = fmin(shape.request_bytes, LARGE_REQUEST_BYTES) /
+                         fmin((double)disk->block_bytes, LARGE_REQUEST_BYTES);
+    const bool random = disk->test && text_starts(disk->test, "rand");
+    return ratio >= 0.5 && ratio <= 2 && random == shape.random;
 }
 
 // The application's rate is its largest flow of bytes.

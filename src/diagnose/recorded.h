@@ -22,3 +22,20 @@ const struct thread_record *recorded_busiest_thread(const struct recording *reco
 // The thread that spent longest in this kind of wait, or NULL if none did.
 const struct thread_record *recorded_longest_waiter(const struct recording *recording,
                                                     enum wait_kind kind);
+
+// How it used its main mount. All zeros is "not known".
+struct access_shape {
+    double request_bytes; // at the device
+    bool random;
+};
+
+struct access_shape recorded_shape(const struct recording *recording, bool writing);
+
+// The busiest device under its main mount, or NULL.
+const struct device_use *recorded_device(const struct recording *recording, bool writing);
+
+// Whether a disk test had that shape.
+bool shape_is_like(struct access_shape shape, const struct measurement *disk);
+
+// From this size on, a request's cost is its bytes and not its place or its count.
+#define LARGE_REQUEST_BYTES (128.0 * 1024)

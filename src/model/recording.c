@@ -72,6 +72,7 @@ static const struct field mount_use_fields[] = {
     FIELD(devices, TEXTS, "The whole devices under it."),
     FIELD(read_weight, FIGURE, "How much reading was seen there; only for ranking mounts."),
     FIELD(write_weight, FIGURE, "The same for writing."),
+    FIELD(streamed_bytes, FIGURE, "How far the positions in its files there were seen to advance."),
     FIELD(direct, FLAG, "A file there was open with O_DIRECT."),
 };
 DEFINE_SHAPE(mount_use);

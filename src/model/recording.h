@@ -59,7 +59,7 @@ struct activity {
 struct mount_use {
     char *path, *type, *directory;
     struct text_list devices;
-    double read_weight, write_weight;
+    double read_weight, write_weight, streamed_bytes;
     bool direct;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "report/header.h"
 #include "report/views.h"
 
 #define THREADS_SHOWN 12
@@ -145,18 +146,12 @@ static void view_devices(struct page *page, const struct recording *recording)
 static void view_limits(struct table *table, const struct recording *recording)
 {
     FOR_EACH (limit, recording->limits) {
-        struct label value = format_iops(limit->value);
-        if (limit->kind == LIMIT_READ_BYTES || limit->kind == LIMIT_WRITE_BYTES)
-            value = format_byte_rate(limit->value);
-        else if (limit->kind == LIMIT_CPU)
-            value = format_percent(limit->value);
-        else if (limit->kind == LIMIT_MEMORY)
-            value = format_size(limit->value);
+        char *amount = limit_describe(limit);
         table_text(table, "Limit");
-        table_cell(table, "%s%s%s%s: %s in %s", value.text,
-                   limit->kind == LIMIT_CPU ? " of a CPU" : "", limit->device ? " on " : "",
+        table_cell(table, "%s%s%s, by %s in %s", amount, limit->device ? " on " : "",
                    limit->device ? limit->device : "", limit->rule ? limit->rule : "a rule",
                    limit->cgroup ? limit->cgroup : "its cgroup");
+        free(amount);
     }
 }
 
@@ -224,6 +219,7 @@ static void view_headline(struct page *page, const struct result *result,
 
 void view_watch(struct page *page, const struct result *result)
 {
+    view_machine_line(page, result);
     FOR_EACH (recording, result->recordings) {
         page_add(page, BLOCK_HEADING, "%s", recording->name ? recording->name : "A recording");
         view_headline(page, result, recording);

@@ -1,7 +1,7 @@
 #include "jobs/watch/files.h"
 
-#include "base/sysfile.h"
 #include "base/text.h"
+#include "topo/device.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -42,14 +42,13 @@ static bool holds(const char *path, const struct statx *file)
 // For a device used raw, or mounted only in the application's own namespace.
 static struct mount_use *use_bare_device(struct recording *recording, dev_t device)
 {
-    char *path = sysfile_resolve("/sys/dev/block/%u:%u", major(device), minor(device));
-    if (!path)
+    char *name = device_named_by_number(device);
+    if (!name)
         return NULL;
     struct mount_use *use = shape_append(&mount_use_shape, &recording->mounts);
-    use->path = text_format("/dev/%s", basename(path));
-    text_list_add(&use->devices,
-                  basename(sysfile_exists("%s/partition", path) ? dirname(path) : path));
-    free(path);
+    use->path = text_format("/dev/%s", name);
+    LIST_PUSH(use->devices, device_whole(name));
+    free(name);
     return use;
 }
 
@@ -78,7 +77,7 @@ static struct known_volume *find_volume(struct file_scan *scan, const struct sta
             return &scan->volumes.items[i];
     struct mount_use *use = use_mount(scan, file);
     if (use && !known(use->read_weight))
-        use->read_weight = use->write_weight = 0;
+        use->read_weight = use->write_weight = use->streamed_bytes = 0;
     LIST_PUSH(scan->volumes, {device_of(file), use, 0});
     return &scan->volumes.items[scan->volumes.count - 1];
 }
@@ -91,17 +90,16 @@ static double advance(struct member *member, int fd, const struct descriptor_sta
         if (position->fd == fd) {
             const double moved = state->position - position->bytes;
             position->bytes = state->position;
-            return moved < 0 ? state->position : moved;
+            return fmax(moved, 0);
         }
     }
     LIST_PUSH(member->positions, {fd, state->position});
     return 0;
 }
 
-static double weigh(struct member *member, int fd, const struct descriptor_state *state)
+static double weigh(const struct member *member, int fd, const struct descriptor_state *state)
 {
     double weight = fd <= STDERR_FILENO ? WEIGHT_STANDARD_STREAM : WEIGHT_OPEN;
-    weight += advance(member, fd, state) * WEIGHT_PER_BYTE_MOVED;
     weight += state->flags & O_DIRECT ? WEIGHT_DIRECT : 0;
     FOR_EACH (awaited, member->awaited_fds)
         weight += awaited == fd ? WEIGHT_AWAITED : 0;
@@ -120,7 +118,9 @@ static void note_file(struct file_scan *scan, struct member *member, int fd, cha
     struct mount_use *use = volume->use;
     if (!use || !descriptor_state_read(member->pid, fd, &state))
         return;
-    const double weight = weigh(member, fd, &state);
+    const double moved = advance(member, fd, &state);
+    const double weight = weigh(member, fd, &state) + moved * WEIGHT_PER_BYTE_MOVED;
+    use->streamed_bytes += moved;
     const int access = state.flags & O_ACCMODE;
     use->read_weight += access != O_WRONLY ? weight : 0;
     use->write_weight += access != O_RDONLY ? weight : 0;

@@ -1,0 +1,53 @@
+// One application run while it is being explained.
+#pragma once
+
+#include "model/gap.h"
+#include "model/recording.h"
+#include "model/result.h"
+
+// Shares of a ceiling, or of a thread's time.
+#define CLEAR_SHARE 0.90
+#define LIKELY_SHARE 0.75
+
+struct measurement_set {
+    const struct measurement **items;
+    size_t count;
+};
+
+struct run {
+    struct result *result;
+    const struct measurement *figures;
+    const struct recording *recording; // NULL unless it was watched
+    struct verdict *verdict;
+    struct gap *gap;
+};
+
+struct run_list {
+    struct run *items;
+    size_t count;
+};
+
+// Compares as whole percents, so that a verdict agrees with the figure printed beside it.
+static inline bool reaches(double share, double threshold)
+{
+    return share >= threshold - 0.005;
+}
+
+// Sets the cause and the sentence that gives it.
+void run_conclude(struct run *run, enum cause cause, enum confidence confidence,
+                  const char *summary, ...) PRINTF_LIKE(4);
+void run_evidence(struct run *run, const char *format, ...) PRINTF_LIKE(2);
+void run_advise(struct run *run, const char *format, ...) PRINTF_LIKE(2);
+void run_suggest_command(struct run *run, const char *format, ...) PRINTF_LIKE(2);
+void run_cite(struct run *run, const char *measurement_id);
+
+// A ceiling that the run asks `used` of. The caller gives it a name and a basis.
+struct bound *run_add_bound(struct run *run, enum cause cause, double ceiling, double used);
+
+// Whether a verdict may rest on it.
+bool bound_applies(const struct bound *bound);
+// The fullest ceiling that applies, with this cause or (for CAUSE_ABSENT) any; or NULL.
+const struct bound *run_fullest(const struct run *run, enum cause cause);
+
+// Clear from CLEAR_SHARE, and otherwise likely.
+enum confidence confidence_of(double share);
