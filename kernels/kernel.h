@@ -49,8 +49,8 @@ struct worker {
 
     unsigned shortfalls;
     _Atomic uint64_t settling_bytes; // set while a sync of this many bytes is under way
-    _Atomic uint64_t settle_ns; // time taken after the drain to make writes durable
-    int error_number;   // with `error`, when the kernel returns -1
+    _Atomic uint64_t settle_ns;      // time taken after the drain to make writes durable
+    int error_number;                // with `error`, when the kernel returns -1
     struct error error;
 };
 

@@ -1,7 +1,62 @@
 #include "model/disk_detail.h"
 
+const char *const commit_shape_names[] = {"", "append", "overwrite", NULL};
+static const char *const bound_names[] = {"", "iops", "bandwidth", NULL};
+
+#define SHAPE_OF struct disk_counters
+static const struct field disk_counters_fields[] = {
+    FIELD(seconds, FIGURE, "The whole run, with its warm-up and drain."),
+    FIELD(issued_ops, FIGURE, "Operations that the workers completed."),
+    FIELD(issued_read_bytes, FIGURE, "Bytes that they read."),
+    FIELD(issued_write_bytes, FIGURE, "Bytes that they wrote."),
+    FIELD(device_read_bytes, FIGURE, "Bytes that the device counted as read, by anyone."),
+    FIELD(device_write_bytes, FIGURE, "Bytes that the device counted as written, by anyone."),
+    FIELD(device_reads, FIGURE, "Its read requests, after merging and splitting."),
+    FIELD(device_writes, FIGURE, "Its write requests."),
+    FIELD(flushes, FIGURE, "Cache flushes on the disks below."),
+    FIELD(process_read_bytes, FIGURE,
+          "Bytes that the kernel fetched from storage for the workers."),
+    FIELD(neighbour_bytes, FIGURE, "Bytes moved on other partitions of the same disk."),
+};
+static DEFINE_SHAPE(disk_counters);
+#undef SHAPE_OF
+
 #define SHAPE_OF struct disk_detail
 static const struct field disk_detail_fields[] = {
-    FIELD(buffered, FLAG, "It went through the page cache."),
+    FIELD(mount, TEXT, "The mount point that holds the target.", .privacy = PRIVATE_PATH),
+    FIELD(device, TEXT, "The kernel's name for its partition or device."),
+    FIELD(file_system, TEXT, "Its type."),
+    FIELD(device_node, INDEX, "The NUMA node of the device."),
+    FIELD(buffered, FLAG, "The page cache was used on purpose."),
+    FIELD(polled, FLAG, "Completions were polled for."),
+    FIELD(sqpoll, FLAG, "A kernel thread polled for submissions."),
+    FIELD(no_op, FLAG, "No data was moved: this is ioceil's own ceiling."),
+    FIELD(commit, CHOICE, "append + fsync, or overwrite + fdatasync.",
+          .choices = commit_shape_names),
+    FIELD(write_share, FIGURE, "The share of operations that were writes."),
+    FIELD(span_bytes, FIGURE, "The space over which the operations were spread."),
+    FIELD(wrapped, FLAG, "A sequential write filled its space, and went on by overwriting it."),
+    FIELD(sync_seconds, FIGURE, "Time spent in the final sync, or in all syncs of a buffered run."),
+    FIELD(unsynced_bytes_per_second, FIGURE,
+          "A buffered run's rate without its syncs: dd's figure."),
+    FIELD(longest_pause_seconds, FIGURE, "The longest time in which nothing completed."),
+    FIELD(counters, PART, "What was issued, and what the kernel counted.",
+          .shape = &disk_counters_shape),
+    FIELD(cached_share, FIGURE, "The share of the data that the run left in the page cache."),
+    FIELD(achieved_depth, FIGURE, "The mean number of operations in flight, over all workers."),
+    FIELD(device_depth, FIGURE, "The mean number of requests at the device."),
+    FIELD(memory_backed, FLAG, "The target is memory."),
+    FIELD(direct_refused, FLAG, "The file system does not accept direct I/O."),
+    FIELD(unwritten, FLAG, "The file has no written data, so its holes were read."),
+    FIELD(compressed, FLAG, "The file's data is stored compressed."),
+    FIELD(write_back, FLAG, "The disk has a volatile write cache, which a commit must flush."),
+    FIELD(rules, LIST, "The cgroup limits that applied to the run.", .shape = &cgroup_limit_shape),
+    FIELD(deeper_gain, FIGURE, "The factor by which the last increase in depth raised the rate."),
+    FIELD(wider_gain, FIGURE, "The same for the last increase in workers."),
+    FIELD(block_exponent, FIGURE,
+          "How bandwidth grew with the block: 1 is an IOPS limit, 0 a bandwidth limit."),
+    FIELD(tool_share, FIGURE, "The rate as a share of what these workers reach with --no-op."),
+    FIELD(bound, CHOICE, "Whether operations or bytes ran out.", .choices = bound_names),
+    FIELD(throttle, SECTION, "The rule that held the rate.", .shape = &cgroup_limit_shape),
 };
 DEFINE_SHAPE(disk_detail);

@@ -37,6 +37,7 @@ bool cadence_at_edge(const struct cadence *cadence, uint64_t now_ns)
         return false;
     // A worker that is preempted in mid-burst also pauses, but for less than the usual lull.
     const uint64_t usual = cadence->lull_ns ? cadence->lull_ns / 3 : SURE_LULL_NS;
-    const bool resting = now_ns - cadence->progressed_ns >= CLAMP(usual, LEAST_LULL_NS, SURE_LULL_NS);
+    const bool resting =
+        now_ns - cadence->progressed_ns >= CLAMP(usual, LEAST_LULL_NS, SURE_LULL_NS);
     return resting || now_ns - cadence->burst_began_ns > LONGEST_BURST_NS;
 }

@@ -135,7 +135,8 @@ static bool lay_out(struct crew *crew, size_t team_count)
         crew->size += team->workers;
         crew->shared_bytes += team->workers * (sizeof(struct member) + report_room(team));
     }
-    void *memory = mmap(NULL, crew->shared_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    void *memory =
+        mmap(NULL, crew->shared_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return false;
     crew->shared = memory;
@@ -183,7 +184,8 @@ static int await_readiness(struct crew *crew, struct error *error)
         if (interrupt_signal())
             return FAIL(error, "interrupted");
         if (seconds_since(start) > PREPARING_SECONDS)
-            return FAIL(error, "the workers were not ready after %d s. Check `dmesg` for a hung device.",
+            return FAIL(error,
+                        "the workers were not ready after %d s. Check `dmesg` for a hung device.",
                         PREPARING_SECONDS);
         progress_tick();
         clock_sleep_until(clock_ns() + NS_PER_MS / 4);
@@ -193,7 +195,8 @@ static int await_readiness(struct crew *crew, struct error *error)
 struct crew *crew_start(const struct team *teams, size_t team_count, struct error *error)
 {
     struct crew *crew = alloc_zeroed(1, sizeof *crew);
-    crew->teams = memcpy(alloc_zeroed(team_count, sizeof *teams), teams, team_count * sizeof *teams);
+    crew->teams =
+        memcpy(alloc_zeroed(team_count, sizeof *teams), teams, team_count * sizeof *teams);
     crew->pid = lay_out(crew, team_count) ? child_fork() : -1;
     if (crew->pid == 0)
         be_crew(crew);

@@ -102,7 +102,8 @@ static enum errand_end collect(const struct errand *errand, const struct reply *
 enum errand_end errand_run(const struct errand *errand, int *fd, struct error *error)
 {
     const size_t bytes = sizeof(struct reply) + errand->data_bytes;
-    struct reply *reply = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    struct reply *reply =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     int channel[2] = {-1, -1};
     pid_t pid = -1;
     if (reply != MAP_FAILED && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) == 0)
@@ -116,7 +117,8 @@ enum errand_end errand_run(const struct errand *errand, int *fd, struct error *e
         close(channel[1]);
     if (fd)
         *fd = -1;
-    const enum errand_end end = pid > 0 ? collect(errand, reply, channel[0], fd, error) : ERRAND_FAILED;
+    const enum errand_end end =
+        pid > 0 ? collect(errand, reply, channel[0], fd, error) : ERRAND_FAILED;
     if (pid > 0)
         child_end(pid);
     if (channel[0] >= 0)

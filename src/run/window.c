@@ -43,6 +43,12 @@ void window_set_gate(window_gate *gate, void *context)
     common_start.context = context;
 }
 
+void window_await_gate(const struct measurement *measurement)
+{
+    if (common_start.wait)
+        common_start.wait(measurement, common_start.context);
+}
+
 static struct totals all_phases(const struct crew *crew)
 {
     struct totals sum = {0};
@@ -114,7 +120,9 @@ static void enter(struct window *window, enum phase phase)
 // Ticks are fine only near an edge, where a coarse one would miss a short lull.
 static uint64_t pause_before(const struct window *window, uint64_t edge_ns)
 {
-    return window->now_ns + TICK_NS < edge_ns ? TICK_NS : FINE_TICK_NS;
+    const bool fine =
+        window->now_ns + TICK_NS >= edge_ns || ns_of(window->series.interval_seconds) < TICK_NS;
+    return fine ? FINE_TICK_NS : TICK_NS;
 }
 
 static bool warm_up(struct window *window)
@@ -152,7 +160,8 @@ static void hold_window(struct window *window)
     // Half a millisecond short still counts, or a throttle's jitter would add a whole cycle.
     const uint64_t edge_ns = window->open_ns + ns_of(plan->seconds - 0.0005);
     while (tick(window, pause_before(window, edge_ns))) {
-        if (!cadence_at_edge(&window->cadence, window->now_ns))
+        // With no warm-up the window did not open between bursts, so it need not close there.
+        if (plan->warm_up_seconds > 0 && !cadence_at_edge(&window->cadence, window->now_ns))
             continue;
         const struct totals totals = crew_totals(window->crew, PHASE_WINDOW);
         const size_t intervals = window->series.count;
@@ -160,7 +169,8 @@ static void hold_window(struct window *window)
         extend_series(window, gap ? window->now_ns : totals.last_ns, totals.bytes);
         if (totals.last_ns >= edge_ns)
             return;
-        if (!gap && window->series.count != intervals && is_steady(window, window->series.last_seconds))
+        if (!gap && window->series.count != intervals &&
+            is_steady(window, window->series.last_seconds))
             return;
     }
 }
@@ -196,7 +206,8 @@ static void describe_placement(const struct crew *crew, struct measurement *meas
 }
 
 // `durable` scales rates down for the time that the final sync took.
-static void describe_series(const struct series *series, double durable, struct measurement *measurement)
+static void describe_series(const struct series *series, double durable,
+                            struct measurement *measurement)
 {
     const double bytes_per_op = measurement->bytes / measurement->ops;
     double peak = 0;
@@ -218,7 +229,8 @@ static void describe_series(const struct series *series, double durable, struct 
         measurement->step_down = (struct step_down){(double)step.at * series->interval_seconds,
                                                     step.before * durable, step.after * durable};
         measurement->bytes_per_second = step.after * durable;
-        measurement->ops_per_second = measurement->ops > 0 ? step.after * durable / bytes_per_op : NAN;
+        measurement->ops_per_second =
+            measurement->ops > 0 ? step.after * durable / bytes_per_op : NAN;
     }
     // The series is smoothed between completions, so a handful of them must not look exact.
     measurement->margin = series_margin(series->rates + first, series->count - first);
@@ -284,13 +296,14 @@ static struct window_outcome outcome_of(const struct window *window)
 struct window_outcome window_run(struct crew *crew, const struct window_plan *plan,
                                  struct measurement *measurement)
 {
-    if (plan->headline && common_start.wait)
-        common_start.wait(measurement, common_start.context);
+    if (plan->headline)
+        window_await_gate(measurement);
     struct window window = {.crew = crew, .plan = plan, .go_ns = clock_ns()};
     window.now_ns = window.go_ns;
     cadence_start(&window.cadence, window.go_ns);
     const double shortest = plan->least_seconds > 0 ? plan->least_seconds : plan->seconds;
-    series_start(&window.series, CLAMP(shortest / 16, 0.01, 0.25));
+    series_start(&window.series, plan->interval_seconds > 0 ? plan->interval_seconds
+                                                            : CLAMP(shortest / 16, 0.01, 0.25));
 
     if (plan->warm_up_seconds <= 0 || warm_up(&window)) {
         enter(&window, PHASE_WINDOW);

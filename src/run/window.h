@@ -5,11 +5,12 @@
 #include "run/crew.h"
 
 struct window_plan {
-    double warm_up_seconds; // 0 counts from the very first operation
-    double seconds;         // the window; it also ends when the workers run out of work
-    double least_seconds;   // if not 0, stop from here on as soon as the figure is steady
-    double stall_seconds;   // give up after this long without a completion; 0 for the usual rule
-    bool headline;          // a figure to report, as against a trial: waits for the common start
+    double warm_up_seconds;  // 0 counts from the very first operation
+    double seconds;          // the window; it also ends when the workers run out of work
+    double least_seconds;    // if not 0, stop from here on as soon as the figure is steady
+    double stall_seconds;    // give up after this long without a completion; 0 for the usual rule
+    double interval_seconds; // of the series; 0 to suit the window
+    bool headline;           // a figure to report, as against a trial: waits for the common start
 
     // Both optional. `on_phase` is called just after each change of phase. `on_tick` is called at
     // least every 50 ms, and ends the run early by returning false.
@@ -43,3 +44,6 @@ struct window_outcome window_run(struct crew *crew, const struct window_plan *pl
 // With several hosts, headline runs wait here with their workers ready, so that all start together.
 typedef void window_gate(const struct measurement *measurement, void *context);
 void window_set_gate(window_gate *gate, void *context);
+
+// The same wait, for a caller that has more to do between it and window_run.
+void window_await_gate(const struct measurement *measurement);

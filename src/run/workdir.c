@@ -99,11 +99,12 @@ int workdir_make(struct workdir *workdir, const char *parent, struct error *erro
         return 0;
     }
     workdir_remove(workdir, 0.1);
-    const bool misnamed = cause == ENOENT || cause == ENOTDIR || cause == EACCES || cause == EROFS ||
-                          cause == EPERM;
-    error_set(error, misnamed ? ERROR_REFUSED : ERROR_UNFINISHED,
-              "cannot make a scratch directory in %s: %s. Name a writable directory with free space.",
-              parent, strerror(cause));
+    const bool misnamed =
+        cause == ENOENT || cause == ENOTDIR || cause == EACCES || cause == EROFS || cause == EPERM;
+    error_set(
+        error, misnamed ? ERROR_REFUSED : ERROR_UNFINISHED,
+        "cannot make a scratch directory in %s: %s. Name a writable directory with free space.",
+        parent, strerror(cause));
     return -1;
 }
 

@@ -1,0 +1,187 @@
+// The course of a disk worker: set-up, its loop, and making its writes durable.
+#include "kernels/disk_worker.h"
+
+#include "base/clock.h"
+#include "base/units.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#define FIRST_ROUND_BYTES (128 * KIB)
+#define ROUND_GROWTH 4
+
+static const char *remedy_for(int error_number)
+{
+    switch (error_number) {
+    case ENOSPC:
+    case EDQUOT:
+        return "Free some space, or use a smaller --size.";
+    case EFBIG:
+        return "Raise `ulimit -f`, or use a smaller --size.";
+    case EINVAL:
+        return "Direct I/O may need a larger alignment here: try --block 4k, or --buffered.";
+    case EOPNOTSUPP:
+        return "This device or file system cannot be polled: leave out --poll.";
+    case ENODATA:
+        return "The file shrank during the run; measure one that nothing else changes.";
+    default:
+        return "Check `dmesg` and the health of the device before you trust it with data.";
+    }
+}
+
+int disk_finish_transfer(struct disk_worker *disk, bool write, char *data, uint64_t offset,
+                         long outcome)
+{
+    const size_t bytes = disk->parameters->layout.block_bytes;
+    for (size_t done = 0;;) {
+        if (outcome <= 0 && outcome != -EINTR && outcome != -EAGAIN) {
+            const int cause = outcome ? (int)-outcome : ENODATA;
+            return WORKER_FAIL(disk->worker, cause, "%s %s at offset %llu failed: %s. %s",
+                               write ? "writing" : "reading", format_size((double)bytes).text,
+                               (unsigned long long)(offset + done), strerror(cause),
+                               remedy_for(cause));
+        }
+        done += (size_t)MAX(outcome, 0);
+        if (done >= bytes)
+            return 0;
+        const off_t at = (off_t)(offset + done);
+        outcome = write ? pwrite(disk->fd, data + done, bytes - done, at)
+                        : pread(disk->fd, data + done, bytes - done, at);
+        if (outcome < 0)
+            outcome = -errno;
+    }
+}
+
+int disk_fail_sync(struct disk_worker *disk, int error_number)
+{
+    return WORKER_FAIL(disk->worker, error_number, "syncing the written data failed: %s. %s",
+                       strerror(error_number), remedy_for(error_number));
+}
+
+void disk_wrap_round(struct disk_worker *disk)
+{
+    const struct disk_parameters *parameters = disk->parameters;
+    struct disk_report *report = disk->worker->report;
+    disk->next_block = 0;
+    if (parameters->forget_on_wrap)
+        posix_fadvise(disk->fd, 0, 0, POSIX_FADV_DONTNEED);
+    // An emptied file is appended to afresh.
+    if (parameters->durability != DURABLE_EACH_APPEND || ftruncate(disk->fd, 0) < 0)
+        report->wrapped = true;
+}
+
+static int open_ring(struct disk_worker *disk)
+{
+    const struct disk_parameters *parameters = disk->parameters;
+    const struct ring_options options = {
+        .entries = MAX(parameters->depth, 2),
+        .polled = parameters->polled,
+        .sqpoll = parameters->sqpoll_cpus != NULL,
+        .sqpoll_cpu = parameters->sqpoll_cpus ? parameters->sqpoll_cpus[disk->worker->index] : 0,
+    };
+    if (ring_open(&disk->ring, &options, disk->worker) < 0)
+        return -1;
+    const bool real = !parameters->no_op;
+    const bool fixed_file = real && io_uring_register_files(&disk->ring.uring, &disk->fd, 1) == 0;
+    disk_queue_prepare(disk, fixed_file, real && ring_register_buffer(&disk->ring, disk->worker));
+    return 0;
+}
+
+static int prepare(struct worker *worker)
+{
+    struct disk_worker *disk = worker->state;
+    const struct disk_parameters *parameters = worker->parameters;
+    const bool own_file = parameters->durability == DURABLE_EACH_APPEND;
+    const uint64_t start = layout_region_start(&parameters->layout, worker->index, worker->count);
+    disk->worker = worker;
+    disk->parameters = parameters;
+    disk->fd = own_file ? parameters->append_fds[worker->index] : parameters->fd;
+    disk->first_block = own_file ? 0 : start;
+    disk->region_blocks =
+        layout_region_start(&parameters->layout, worker->index + 1, worker->count) - start;
+    disk->random = random_seed();
+    payload_seed(&disk->payload, random_seed());
+    // Successive runs must not all read the same first blocks, which some cache would then hold.
+    if (parameters->write_percent == 0)
+        disk->next_block = random_below(&disk->random, disk->region_blocks);
+    return parameters->uring ? open_ring(disk) : 0;
+}
+
+static int issue(struct disk_worker *disk, uint64_t quota)
+{
+    const struct disk_parameters *parameters = disk->parameters;
+    const bool commits = parameters->durability >= DURABLE_EACH_DATA;
+    const int status =
+        parameters->uring && !commits ? disk_queue_run(disk, quota) : disk_serial_run(disk, quota);
+    struct disk_report *report = disk->worker->report;
+    report->issued = disk->issued;
+    report->writes = disk->writes;
+    return status;
+}
+
+static int sync_bytes(struct disk_worker *disk, uint64_t bytes)
+{
+    disk->worker->settling_bytes = bytes;
+    const int cause = fdatasync(disk->fd) < 0 ? errno : 0;
+    disk->worker->settling_bytes = 0;
+    return cause ? disk_fail_sync(disk, cause) : 0;
+}
+
+// The page cache would swallow minutes of a slow disk's work in a second. So write only as much as
+// the last round's rate can sync in a fraction of the window, then sync, and only then count it.
+static int run_rounds(struct disk_worker *disk)
+{
+    struct worker *worker = disk->worker;
+    struct disk_report *report = worker->report;
+    uint64_t quota = howmany(FIRST_ROUND_BYTES, disk->parameters->layout.block_bytes);
+    while (worker_phase(worker) != PHASE_DRAIN) {
+        const uint64_t began_ns = clock_ns();
+        // Writing a block twice in one round would let the cache absorb one of the writes.
+        if (issue(disk, MIN(quota, disk->region_blocks)) < 0)
+            return -1;
+        counter_add(&report->cached_ns, clock_ns() - began_ns);
+        if (sync_bytes(disk, disk->unsynced.bytes) < 0)
+            return -1;
+        const uint64_t now_ns = clock_ns();
+        const uint64_t ops = disk->unsynced.ops;
+        struct tally *tally = &worker->tallies[worker_phase(worker)];
+        histogram_merge(&tally->latency, &disk->unsynced.latency);
+        tally_count(tally, now_ns, ops, disk->unsynced.bytes);
+        memset(&disk->unsynced, 0, sizeof disk->unsynced);
+        const double growth = disk->parameters->round_seconds / seconds_of(now_ns - began_ns);
+        quota = 1 + (uint64_t)((double)ops * MIN(growth, ROUND_GROWTH));
+    }
+    return 0;
+}
+
+static int run(struct worker *worker)
+{
+    struct disk_worker *disk = worker->state;
+    const struct disk_parameters *parameters = disk->parameters;
+    disk->pacer = pacer_start(worker, parameters->ops_per_second, clock_ns());
+    if (parameters->durability == DURABLE_IN_ROUNDS)
+        return run_rounds(disk);
+    if (issue(disk, parameters->once ? disk->region_blocks : UINT64_MAX) < 0)
+        return -1;
+    if (parameters->durability != DURABLE_AT_END || disk->writes == 0 || parameters->no_op)
+        return 0;
+    const uint64_t began_ns = clock_ns();
+    const int status = sync_bytes(disk, disk->writes * parameters->layout.block_bytes);
+    worker->settle_ns = clock_ns() - began_ns;
+    return status;
+}
+
+static void release(struct worker *worker)
+{
+    ring_close(&((struct disk_worker *)worker->state)->ring);
+}
+
+const struct kernel disk_kernel = {
+    .state_bytes = sizeof(struct disk_worker),
+    .report_bytes = sizeof(struct disk_report),
+    .prepare = prepare,
+    .run = run,
+    .release = release,
+};

@@ -1,0 +1,102 @@
+// The loop with one operation in flight: commits, and everything where io_uring is refused.
+#include "kernels/disk_worker.h"
+
+#include "base/clock.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+enum step {
+    STEP_WRITE,
+    STEP_SYNC,
+    STEP_COUNT,
+};
+
+static int sync_by_call(struct disk_worker *disk)
+{
+    const bool append = disk->parameters->durability == DURABLE_EACH_APPEND;
+    return (append ? fsync(disk->fd) : fdatasync(disk->fd)) < 0 ? disk_fail_sync(disk, errno) : 0;
+}
+
+static int transfer_by_call(struct disk_worker *disk, bool write, uint64_t offset)
+{
+    // "Try again" sends the whole block down the path that finishes short transfers.
+    if (disk_finish_transfer(disk, write, disk->worker->buffer, offset, -EAGAIN) < 0)
+        return -1;
+    return disk->parameters->durability >= DURABLE_EACH_DATA ? sync_by_call(disk) : 0;
+}
+
+// The write and its sync go in as one linked pair, so the worker wakes once for both.
+static int commit_by_ring(struct disk_worker *disk, uint64_t offset)
+{
+    struct io_uring *uring = &disk->ring.uring;
+    struct io_uring_sqe *write = io_uring_get_sqe(uring);
+    struct io_uring_sqe *sync = io_uring_get_sqe(uring);
+    *write = disk->entry;
+    write->opcode = disk_opcode(disk, true);
+    write->flags |= IOSQE_IO_LINK | IOSQE_ASYNC;
+    write->addr = (uintptr_t)disk->worker->buffer;
+    write->off = offset;
+    write->user_data = STEP_WRITE;
+    const bool append = disk->parameters->durability == DURABLE_EACH_APPEND;
+    *sync = (struct io_uring_sqe){.opcode = IORING_OP_FSYNC,
+                                  .flags = disk->entry.flags,
+                                  .fd = disk->entry.fd,
+                                  .fsync_flags = append ? 0 : IORING_FSYNC_DATASYNC,
+                                  .user_data = STEP_SYNC};
+    while (io_uring_cq_ready(uring) < STEP_COUNT) {
+        const int status = ring_submit_and_wait(&disk->ring, STEP_COUNT, 0);
+        if (status < 0)
+            return disk_fail_sync(disk, -status);
+    }
+    int outcomes[STEP_COUNT] = {0};
+    unsigned head;
+    const struct io_uring_cqe *done;
+    io_uring_for_each_cqe (uring, head, done)
+        outcomes[done->user_data] = done->res;
+    io_uring_cq_advance(uring, STEP_COUNT);
+
+    if (disk_finish_transfer(disk, true, disk->worker->buffer, offset, outcomes[STEP_WRITE]) < 0)
+        return -1;
+    if (outcomes[STEP_SYNC] == -ECANCELED) // by a short write, now finished
+        return sync_by_call(disk);
+    return outcomes[STEP_SYNC] < 0 ? disk_fail_sync(disk, -outcomes[STEP_SYNC]) : 0;
+}
+
+// False if the drain came first.
+static bool await_turn(const struct disk_worker *disk)
+{
+    while (worker_phase(disk->worker) != PHASE_DRAIN) {
+        if (!pacer_is_set(&disk->pacer))
+            return true;
+        const uint64_t now_ns = clock_ns();
+        const uint64_t due_ns = pacer_due(&disk->pacer, 0);
+        if (due_ns <= now_ns)
+            return true;
+        clock_sleep_until(MIN(due_ns, now_ns + PACER_LONGEST_SLEEP_NS));
+    }
+    return false;
+}
+
+int disk_serial_run(struct disk_worker *disk, uint64_t quota)
+{
+    const uint64_t block_bytes = disk->parameters->layout.block_bytes;
+    for (; quota > 0 && await_turn(disk); quota--) {
+        const bool write = disk_next_is_write(disk);
+        const uint64_t offset = disk_next_offset(disk);
+        if (write)
+            payload_fill(&disk->payload, disk->worker->buffer, block_bytes);
+        disk->issued++;
+        disk->writes += write;
+        const uint64_t began_ns =
+            pacer_is_set(&disk->pacer) ? pacer_take(&disk->pacer) : clock_ns();
+        if ((disk->ring.open ? commit_by_ring(disk, offset)
+                             : transfer_by_call(disk, write, offset)) < 0)
+            return -1;
+        const uint64_t now_ns = clock_ns();
+        struct tally *tally = disk_tally(disk);
+        histogram_add(&tally->latency, now_ns - began_ns, 1);
+        tally_count(tally, now_ns, 1, block_bytes);
+    }
+    return 0;
+}

@@ -1,0 +1,47 @@
+#include "diagnose/steadiness.h"
+
+#include "base/units.h"
+
+#define BUSY_OTHERS_SHARE 0.25
+#define BUSY_STEAL_SHARE 0.1
+// CPU times come in ticks of 10 ms, too coarse to judge a shorter run by.
+#define LEAST_JUDGED_SECONDS 0.4
+
+static void note_busy(struct result *result, const struct measurement *measurement)
+{
+    const struct cpu_cost *cpu = &measurement->cpu;
+    const bool stolen = cpu->steal_share >= BUSY_STEAL_SHARE;
+    if (!(measurement->seconds >= LEAST_JUDGED_SECONDS) ||
+        !(stolen || cpu->others_share >= BUSY_OTHERS_SHARE))
+        return;
+    struct finding *finding = result_find(result, "busy-machine", "cpu");
+    if (!finding)
+        finding = result_note(result, SEVERITY_WARNING, "busy-machine", "cpu",
+                              "Figures may be low: measure again when it is idle.",
+                              "The machine was busy: during %s, %s %s of %s.", measurement->test,
+                              stolen ? "the hypervisor withheld" : "other programs used",
+                              format_percent(stolen ? cpu->steal_share : cpu->others_share).text,
+                              stolen ? "a worker's core" : "its CPU time");
+    finding_cite(finding, measurement);
+}
+
+void steadiness_note(struct result *result, const struct measurement *measurement)
+{
+    note_busy(result, measurement);
+    const struct step_down *step = &measurement->step_down;
+    if (!known(step->after_bytes_per_second))
+        return;
+    const char *subject = measurement->target ? measurement->target : measurement->peer;
+    struct label (*const format)(double) =
+        measurement->resource == RESOURCE_NET ? format_bit_rate : format_byte_rate;
+    finding_cite(
+        result_note(result, SEVERITY_WARNING, "step-down", subject,
+                    "Spent burst credits or a full cache are the usual causes, but neither "
+                    "is proven here. Plan for the lower rate, which is the one reported.",
+                    "%s%s%s ran at %s for %s, then fell to %s and stayed there.", measurement->test,
+                    subject ? " on " : "", subject ? subject : "",
+                    format(step->before_bytes_per_second).text,
+                    format_seconds(step->at_seconds).text,
+                    format(step->after_bytes_per_second).text),
+        measurement);
+}

@@ -1,0 +1,62 @@
+// One target, open for a series of disk runs.
+#pragma once
+
+#include "model/disk_detail.h"
+#include "model/result.h"
+#include "run/request.h"
+#include "run/target.h"
+
+// The order of disk_test_names. The first five are the survey's.
+enum disk_test {
+    DISK_SEQ_WRITE,
+    DISK_SEQ_READ,
+    DISK_RAND_READ,
+    DISK_RAND_WRITE,
+    DISK_COMMIT,
+    DISK_RAND_MIXED,
+    DISK_LATENCY,
+    DISK_FILES,
+    DISK_TEST_COUNT,
+};
+
+#define DISK_BASIC_TESTS 5
+
+extern const char *const disk_test_names[];
+
+struct disk_traits {
+    unsigned write_percent;
+    bool sequential;
+    bool serial; // one operation at a time is the point of the test
+};
+
+extern const struct disk_traits disk_traits[DISK_TEST_COUNT];
+
+// All zeros is direct I/O on the best engine, over a span that is chosen.
+struct disk_mode {
+    struct target_options target;
+    enum engine engine;
+    const struct cpu_list *cpus; // NULL or empty to choose
+    bool buffered, polled, sqpoll, no_op;
+};
+
+struct disk_session {
+    struct disk_mode mode; // with the engine decided
+    struct result *result;
+    struct target target;
+    struct cpu_list cpus; // best first
+    struct cgroup_limit_list rules;
+    bool write_back;
+    bool filled;  // as much has been written as there was time for
+    bool stopped; // by an error, a stall or a signal; the result says which
+};
+
+// Returns -1 for a refusal. A target that is full, failing or stalled gives 0, with a finding and
+// `stopped`. Close the session in either case. With `no_op`, the path may be NULL.
+int disk_session_open(struct disk_session *session, const char *path, const struct disk_mode *mode,
+                      struct result *result, struct error *error);
+void disk_session_close(struct disk_session *session);
+
+// Stops the session, with an io-error or stalled finding unless a signal was the cause.
+// `activity` is a test's name.
+void disk_session_stop(struct disk_session *session, const char *activity,
+                       const struct error *error);

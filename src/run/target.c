@@ -1,0 +1,238 @@
+#include "run/target.h"
+
+#include "base/units.h"
+#include "run/device_guard.h"
+#include "run/errand.h"
+#include "run/file_map.h"
+#include "run/scratch.h"
+#include "topo/volume.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/stat.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define OPENING_SECONDS 4
+#define RESERVING_SECONDS 15
+#define LOOKING_SECONDS 1
+#define CLOSING_SECONDS 2
+#define SIDE_SHARE 8 // an eighth of the cap is kept for appends and small files
+
+// Everything that touches the target runs as an errand, on a copy of this.
+struct visit {
+    struct target target;
+    struct target_options options;
+    bool forget;
+    double cached_share;
+};
+
+bool descriptor_set_direct(int fd, bool direct)
+{
+    const int flags = fcntl(fd, F_GETFL);
+    return fcntl(fd, F_SETFL, direct ? flags | O_DIRECT : flags & ~O_DIRECT) == 0;
+}
+
+static uint64_t find_alignment(int fd)
+{
+    int sector;
+    if (ioctl(fd, BLKSSZGET, &sector) == 0)
+        return (uint64_t)sector;
+#ifdef STATX_DIOALIGN
+    struct statx status;
+    if (statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) == 0 &&
+        (status.stx_mask & STATX_DIOALIGN) && status.stx_dio_offset_align)
+        return status.stx_dio_offset_align;
+#endif
+    return 0;
+}
+
+static int open_directory(struct target *target, const struct target_options *options,
+                          struct error *error)
+{
+    struct scratch_room room;
+    target->fd = scratch_open(target->path, error);
+    if (target->fd < 0 || scratch_room_of(target->path, &room, error) < 0)
+        return -1;
+    if (options->size > room.free_bytes / 2)
+        return REFUSE(error,
+                      "--size %s is more than half of the %s free in %s, and could starve "
+                      "its other users. Use %s or less.",
+                      format_size((double)options->size).text,
+                      format_size((double)room.free_bytes).text, target->path,
+                      format_size((double)room.free_bytes / 2.02).text);
+    target->writable = true;
+    target->side_bytes = room.cap_bytes / SIDE_SHARE;
+    target->side_files = room.free_files / 2;
+    target->size =
+        options->size ? options->size : (room.cap_bytes - target->side_bytes) / 4096 * 4096;
+    if (options->size)
+        target->side_bytes = MIN(target->side_bytes, options->size);
+    return 0;
+}
+
+static int open_existing(struct target *target, const struct target_options *options,
+                         struct error *error)
+{
+    target->writable = options->wants_writes || options->destroy;
+    if (target->writable && target->kind == TARGET_FILE)
+        return REFUSE(error,
+                      "will not write to %s: it is an existing file, and gets read tests "
+                      "only. Name its directory, and a scratch file is used.",
+                      target->path);
+    if (target->writable && device_guard_writing(target->path, options->destroy, error) < 0)
+        return -1;
+    // The kernel refuses an exclusive open of a device in use, in whatever namespace.
+    const int flags = (target->writable && !options->dry_run ? O_RDWR : O_RDONLY) |
+                      (target->writable ? O_EXCL : 0) | O_CLOEXEC;
+    target->fd = open(target->path, flags | O_NOATIME);
+    if (target->fd < 0 && errno == EPERM)
+        target->fd = open(target->path, flags);
+    if (target->fd < 0)
+        return REFUSE(error, "cannot open %s: %s. %s", target->path, strerror(errno),
+                      errno == EBUSY
+                          ? "It is in use, perhaps in another namespace; release it first."
+                          : "Run as a user who may, or name a directory.");
+    const uint64_t size = (uint64_t)MAX(lseek(target->fd, 0, SEEK_END), 0);
+    if (size == 0)
+        return REFUSE(
+            error, "cannot measure %s: it is empty. Name a directory, and a scratch file is used.",
+            target->path);
+    if (options->size > size)
+        return REFUSE(
+            error,
+            "--size %s is more than the %s of %s, which is never extended. Leave --size out.",
+            format_size((double)options->size).text, format_size((double)size).text, target->path);
+    target->size = options->size ? options->size : size;
+    return 0;
+}
+
+static int open_errand(void *data, int *fd, struct error *error)
+{
+    struct visit *visit = data;
+    struct target *target = &visit->target;
+    struct stat status;
+    if (stat(target->path, &status) < 0)
+        return REFUSE(error,
+                      "cannot measure %s: %s. Name a directory that exists and that you can reach.",
+                      target->path, strerror(errno));
+    if (S_ISREG(status.st_mode))
+        target->kind = TARGET_FILE;
+    else if (S_ISBLK(status.st_mode))
+        target->kind = TARGET_DEVICE;
+    else if (!S_ISDIR(status.st_mode))
+        return REFUSE(error,
+                      "cannot measure %s: it is not a directory, a file or a block device. "
+                      "Name one of those.",
+                      target->path);
+    if (visit->options.destroy && target->kind != TARGET_DEVICE)
+        return REFUSE(error,
+                      "--destroy-data is for a block device, and %s is not one. Leave it out.",
+                      target->path);
+    if ((target->kind == TARGET_DIRECTORY ? open_directory : open_existing)(target, &visit->options,
+                                                                            error) < 0)
+        return -1;
+    target->direct = descriptor_set_direct(target->fd, true);
+    target->alignment = find_alignment(target->fd);
+    *fd = target->fd;
+    return 0;
+}
+
+static int visit_target(struct target *target, struct visit *visit,
+                        int (*run)(void *, int *, struct error *), double seconds, int *fd,
+                        struct error *error)
+{
+    visit->target = *target;
+    const enum errand_end end =
+        errand_run(&(struct errand){run, visit, sizeof *visit, seconds}, fd, error);
+    target->stalled |= end == ERRAND_STALLED;
+    return end == ERRAND_DONE ? 0 : -1;
+}
+
+int target_open(struct target *target, const char *path, const struct target_options *options,
+                struct error *error)
+{
+    *target = (struct target){.path = path, .fd = -1};
+    struct visit visit = {.options = *options};
+    int fd;
+    if (visit_target(target, &visit, open_errand, OPENING_SECONDS, &fd, error) < 0)
+        return -1;
+    *target = visit.target;
+    target->fd = fd;
+    target->mount = volume_of(path, error);
+    if (!target->mount)
+        return -1;
+    if (target->kind == TARGET_FILE)
+        target->compressed = file_map_written(fd, target->size, &target->written);
+    else if (!target->writable)
+        extents_add(&target->written, 0, target->size);
+    return 0;
+}
+
+void target_close(struct target *target)
+{
+    if (target->fd >= 0)
+        errand_close(target->fd, target->stalled ? 0 : CLOSING_SECONDS);
+    shape_free(&mount_shape, target->mount);
+    free(target->written.items);
+    *target = (struct target){.fd = -1};
+}
+
+// NOLINTBEGIN(readability-non-const-parameter): every errand has the same signature
+
+static int reserve_errand(void *data, int *fd, struct error *error)
+{
+    (void)fd;
+    const struct target *target = &((struct visit *)data)->target;
+    return scratch_reserve(target->fd, target->size, error);
+}
+
+static int cache_errand(void *data, int *fd, struct error *error)
+{
+    (void)fd;
+    (void)error;
+    struct visit *visit = data;
+    if (visit->forget)
+        posix_fadvise(visit->target.fd, 0, 0, POSIX_FADV_DONTNEED);
+    visit->cached_share = file_map_cached_share(visit->target.fd, &visit->target.written);
+    return 0;
+}
+
+// NOLINTEND(readability-non-const-parameter)
+
+static int side_file_errand(void *data, int *fd, struct error *error)
+{
+    *fd = scratch_open(((struct visit *)data)->target.path, error);
+    return *fd < 0 ? -1 : 0;
+}
+
+int target_renew(struct target *target, struct error *error)
+{
+    // Giving back gigabytes can take seconds; a first reservation cannot.
+    const double seconds = target->written.count ? RESERVING_SECONDS : OPENING_SECONDS;
+    target->written.count = 0;
+    target->reserved = true;
+    if (target->kind != TARGET_DIRECTORY)
+        return 0;
+    return visit_target(target, &(struct visit){0}, reserve_errand, seconds, NULL, error);
+}
+
+int target_open_side_file(struct target *target, struct error *error)
+{
+    int fd;
+    return visit_target(target, &(struct visit){0}, side_file_errand, OPENING_SECONDS, &fd, error) <
+                   0
+               ? -1
+               : fd;
+}
+
+double target_cached_share(struct target *target, bool forget)
+{
+    struct visit visit = {.target = *target, .forget = forget, .cached_share = NAN};
+    struct error ignored;
+    const struct errand errand = {cache_errand, &visit, sizeof visit, LOOKING_SECONDS};
+    return errand_run(&errand, NULL, &ignored) == ERRAND_DONE ? visit.cached_share : NAN;
+}
