@@ -1,0 +1,225 @@
+#include "report/views.h"
+
+#include "base/cpu_list.h"
+#include "base/text.h"
+#include "model/disk_detail.h"
+#include "report/header.h"
+#include "report/trust_summary.h"
+
+// Beyond this many rows, only those that say something new get their evidence.
+#define FULLY_EXPLAINED_ROWS 10
+
+struct rows {
+    const struct measurement **items;
+    size_t count;
+};
+
+static bool is_headline(const struct measurement *measurement)
+{
+    return measurement->disk &&
+           (measurement->scope == SCOPE_TOTAL || text_equal(measurement->stage, "ceiling"));
+}
+
+static bool is_core_row(const struct measurement *measurement)
+{
+    return measurement->disk &&
+           (measurement->scope == SCOPE_CORE || text_equal(measurement->stage, "scaling"));
+}
+
+static struct rows rows_of(const struct result *result, const char *target,
+                           bool (*wanted)(const struct measurement *))
+{
+    struct rows rows = {0};
+    FOR_EACH (measurement, result->measurements)
+        if (wanted(measurement) && text_equal(measurement->target, target))
+            LIST_PUSH(rows, measurement);
+    return rows;
+}
+
+static void add_test_name(struct table *table, const struct measurement *measurement)
+{
+    const char *variant = text_equal(measurement->test, "files")
+                              ? measurement->stage
+                              : commit_shape_names[measurement->disk->commit];
+    table_cell(table, "%s%s%s", measurement->test ? measurement->test : "-",
+               variant && *variant ? " " : "", variant ? variant : "");
+}
+
+static void add_depth(struct table *table, const struct measurement *measurement)
+{
+    if (measurement->workers > 1)
+        table_cell(table, "%llux%llu", (unsigned long long)measurement->workers,
+                   (unsigned long long)measurement->depth);
+    else
+        table_cell(table, "%llu", (unsigned long long)measurement->depth);
+}
+
+static void view_figures(struct page *page, const struct rows *rows)
+{
+    bool paced = false;
+    bool spans_differ = false;
+    FOR_EACH (row, *rows) {
+        paced |= known(row->offered_ops_per_second);
+        FOR_EACH (other, *rows)
+            spans_differ |= text_equal(row->test, other->test) &&
+                            row->block_bytes == other->block_bytes && row->depth == other->depth &&
+                            !row->disk->commit && !paced &&
+                            row->disk->span_bytes > 1.5 * other->disk->span_bytes;
+    }
+    struct table *table = page_table(page);
+    table_column(table, "TEST", COLUMN_LEFT);
+    table_column(table, "SPAN", COLUMN_RIGHT | COLUMN_OPTIONAL);
+    table_column(table, "BLOCK", COLUMN_RIGHT);
+    table_column(table, "DEPTH", COLUMN_RIGHT);
+    table_column(table, "OFFERED", COLUMN_RIGHT | COLUMN_OPTIONAL);
+    table_column(table, "RATE", COLUMN_RIGHT | (paced ? COLUMN_MINOR : 0));
+    table_column(table, "IOPS", COLUMN_RIGHT);
+    table_column(table, "ERROR", COLUMN_RIGHT);
+    table_column(table, "p50", COLUMN_RIGHT | (paced ? 0 : COLUMN_MINOR));
+    table_column(table, "p99", COLUMN_RIGHT);
+    table_column(table, "MAX", COLUMN_RIGHT | COLUMN_MINOR);
+    table_column(table, "LIMIT", COLUMN_LEFT);
+    FOR_EACH (row, *rows) {
+        add_test_name(table, row);
+        table_text(table, format_size(spans_differ ? row->disk->span_bytes : NAN).text);
+        table_text(table, format_size((double)row->block_bytes).text);
+        add_depth(table, row);
+        table_text(table, known(row->offered_share)
+                              ? format_percent(row->offered_share).text
+                              : format_count(row->offered_ops_per_second).text);
+        table_figure(table, row, format_byte_rate(row->disk->no_op ? NAN : row->bytes_per_second));
+        table_figure(table, row, format_count(row->ops_per_second));
+        table_text(table, format_margin(row->margin).text);
+        table_text(table, format_ns(row->latency_ns.p50).text);
+        table_text(table, format_ns(row->latency_ns.p99).text);
+        table_text(table, format_ns(row->latency_ns.max).text);
+        table_text(table, row->limit ? cause_names[row->limit] : NULL);
+    }
+}
+
+static char *explanation(const struct measurement *row)
+{
+    const struct disk_detail *disk = row->disk;
+    char *text = text_format("%s", row->limit_evidence ? row->limit_evidence : "");
+    if (row->knee.depth)
+        text_append(&text, " The knee is at depth %llu, where an operation takes %s.",
+                    (unsigned long long)row->knee.depth * MAX(row->knee.workers, 1),
+                    format_ns(row->knee.latency_ns.p50).text);
+    if (known(disk->unsynced_bytes_per_second))
+        text_append(&text, " Without the syncs, dd would have printed %s.",
+                    format_byte_rate(disk->unsynced_bytes_per_second).text);
+    if (disk->wrapped)
+        text_append(&text, " It filled its %s, and went on by overwriting it.",
+                    format_size(disk->span_bytes).text);
+    if (row->trust_evidence && !row->incomplete)
+        text_append(&text, " %s%s", row->trust == TRUST_SUSPECT ? "SUSPECT: " : "",
+                    row->trust_evidence);
+    if (known(row->cpu.ns_per_op))
+        text_append(&text, " Held for %s, at %s of CPU for each operation",
+                    format_seconds(row->seconds).text, format_ns(row->cpu.ns_per_op).text);
+    if (known(row->cpu.ns_per_op) && disk->tool_share >= 0.01)
+        text_append(&text, " and %s of ioceil's own ceiling",
+                    format_percent(disk->tool_share).text);
+    text_append(&text, "%s", known(row->cpu.ns_per_op) ? "." : "");
+    return text;
+}
+
+static void view_evidence(struct page *page, const struct rows *rows)
+{
+    struct table *table = page_table(page);
+    table_column(table, "", COLUMN_LEFT);
+    table_column(table, "", COLUMN_WRAP);
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct measurement *row = rows->items[i];
+        const struct measurement *above = rows->items[i ? i - 1 : 0];
+        const bool same_story = i > 0 && text_equal(row->test, above->test) &&
+                                row->limit == above->limit && row->trust == above->trust;
+        if (same_story && (rows->count > FULLY_EXPLAINED_ROWS || row->limit == CAUSE_NONE))
+            continue;
+        char *text = explanation(row);
+        add_test_name(table, row);
+        table_text(table, text);
+        free(text);
+    }
+}
+
+static const char *locality(const struct measurement *row)
+{
+    if (row->disk->device_node < 0)
+        return NULL;
+    if (row->node < 0)
+        return "both";
+    return row->node == row->disk->device_node ? "local" : "remote";
+}
+
+static void view_cores(struct page *page, const struct rows *rows)
+{
+    struct table *table = page_table(page);
+    table_column(table, "TEST", COLUMN_LEFT);
+    table_column(table, "CORES", COLUMN_WRAP);
+    table_column(table, "NODE", COLUMN_OPTIONAL);
+    table_column(table, "DEVICE IS", COLUMN_OPTIONAL);
+    table_column(table, "DEPTH", COLUMN_RIGHT | COLUMN_MINOR);
+    table_column(table, "RATE", COLUMN_RIGHT);
+    table_column(table, "IOPS", COLUMN_RIGHT);
+    table_column(table, "ERROR", COLUMN_RIGHT | COLUMN_MINOR);
+    table_column(table, "CPU PER I/O", COLUMN_RIGHT);
+    table_column(table, "LIMIT", COLUMN_LEFT);
+    FOR_EACH (row, *rows) {
+        char *cpus = cpu_list_format(row->cpus.items, row->cpus.count);
+        add_test_name(table, row);
+        if (row->scope == SCOPE_CORE)
+            table_cell(table, "%s alone", cpus);
+        else
+            table_cell(table, "%llu together (%s)", (unsigned long long)row->workers, cpus);
+        table_text(table, format_number(row->node < 0 ? NAN : (double)row->node).text);
+        table_text(table, locality(row));
+        add_depth(table, row);
+        table_figure(table, row, format_byte_rate(row->disk->no_op ? NAN : row->bytes_per_second));
+        table_figure(table, row, format_count(row->ops_per_second));
+        table_text(table, format_margin(row->margin).text);
+        table_text(table, format_ns(row->cpu.ns_per_op).text);
+        table_text(table, row->limit ? cause_names[row->limit] : NULL);
+        free(cpus);
+    }
+}
+
+static void view_target(struct page *page, const struct result *result,
+                        const struct measurement *first)
+{
+    const struct disk_detail *disk = first->disk;
+    char *heading =
+        text_copy(disk->no_op || !first->target ? "No-op: ioceil's own ceiling" : first->target);
+    if (disk->device || disk->file_system)
+        text_append(&heading, "   %s%s%s", disk->device ? disk->device : "",
+                    disk->device && disk->file_system ? " " : "",
+                    disk->file_system ? disk->file_system : "");
+    if (disk->mount && !text_equal(disk->mount, first->target))
+        text_append(&heading, " on %s", disk->mount);
+    page_add(page, BLOCK_HEADING, "%s%s%s%s", heading, disk->buffered ? "   buffered" : "",
+             disk->polled ? "   polled" : "", disk->sqpoll ? "   SQPOLL" : "");
+    free(heading);
+
+    const struct rows figures = rows_of(result, first->target, is_headline);
+    const struct rows cores = rows_of(result, first->target, is_core_row);
+    view_figures(page, &figures);
+    view_cores(page, &cores);
+    view_evidence(page, &figures);
+    free(figures.items);
+    free(cores.items);
+}
+
+void view_disk(struct page *page, const struct result *result)
+{
+    view_machine_line(page, result);
+    struct text_list shown = {0};
+    FOR_EACH (measurement, result->measurements) {
+        const char *target = measurement->target ? measurement->target : "";
+        if (!is_headline(measurement) || text_list_has(&shown, target))
+            continue;
+        text_list_add(&shown, target);
+        view_target(page, result, measurement);
+    }
+    text_list_free(&shown);
+    view_trust_summary(page, result);
+}
