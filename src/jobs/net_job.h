@@ -1,17 +1,11 @@
 // Network tests, from parameters to diagnosed measurements.
 #pragma once
 
+#include "jobs/net_order.h"
 #include "kernels/kernel.h"
 #include "model/result.h"
 #include "run/request.h"
 #include "wire/token.h"
-
-// The order of net_test_names.
-enum net_test {
-    NET_STREAM,
-    NET_RR,
-    NET_UDP,
-};
 
 enum net_protocol {
     PROTOCOL_IOCEIL,
@@ -25,7 +19,7 @@ enum zero_copy {
     ZERO_COPY_OFF,
 };
 
-extern const char *const net_test_names[], *const net_protocol_names[], *const zero_copy_names[];
+extern const char *const net_protocol_names[], *const zero_copy_names[];
 
 // All zeros is a searched `stream` over loopback. Each item of a list gives one measurement; an
 // empty list is searched or chosen.
@@ -42,6 +36,7 @@ struct net_job {
     bool reverse, bidir, discard;
     enum zero_copy zero_copy;
     const char *congestion;
+    uint64_t batch; // datagrams in one send
 
     // The rest is for jobs that use this one.
     enum scope scope;       // of the final measurements; absent means total

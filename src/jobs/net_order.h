@@ -1,4 +1,4 @@
-// One network run as the client orders it, and what the server reports back.
+// One network run as the client orders it, and what each end reports of it.
 #pragma once
 
 #include "base/cpu_list.h"
@@ -12,3 +12,75 @@
 #define NET_MOST_BLOCK_BYTES (16 * MIB)
 #define NET_MOST_MESSAGE_BYTES GIB
 #define NET_MOST_BUFFER_BYTES (256 * MIB)
+#define NET_MOST_WARM_UP_SECONDS 60
+#define NET_LEAST_PER_SECOND 0.1 // sends or requests, at a set rate
+
+// The order of net_test_names.
+enum net_test {
+    NET_STREAM,
+    NET_RR,
+    NET_UDP,
+};
+
+extern const char *const net_test_names[];
+
+// The server's first message.
+struct net_welcome {
+    char *machine;
+};
+
+struct net_order {
+    enum net_test test;
+    enum direction direction; // as the client sees it; mixed is rr, or a stream each way
+    uint64_t flows;           // in each direction
+    uint64_t workers;         // for each direction; 0 leaves it to each end
+    uint64_t block_bytes, request_bytes, response_bytes, batch;
+    double rate; // bytes a second, or for rr requests; NAN for no limit
+    double warm_up_seconds, seconds, least_seconds;
+    bool discard, zero_copy;
+    enum engine engine;
+    char *congestion;
+    struct number_list taken_cpus, server_cpus;
+};
+
+enum net_ending {
+    ENDING_DONE,
+    ENDING_CUT_SHORT, // by a signal, the caller or the other end
+    ENDING_FAILED,
+    ENDING_STALLED,
+};
+
+struct net_report {
+    enum net_ending ending;
+    char *failure;
+    struct measurement figures;
+    struct net_end end;
+    struct udp_evidence udp;
+    struct latency rtt_ns;
+    double acknowledged_bytes;
+    uint64_t overlapping_runs, shortfalls;
+};
+
+// Sent by each end when its window has closed.
+struct net_stop {
+    bool early;
+};
+
+extern const struct shape net_welcome_shape, net_order_shape, net_report_shape, net_stop_shape;
+
+// Refuses an order that is malformed or beyond the limits. Nothing else trusts one.
+int net_order_check(const struct net_order *order, double most_seconds, struct error *error);
+
+static inline bool net_order_is_two_way(const struct net_order *order)
+{
+    return order->test == NET_STREAM && order->direction == DIRECTION_MIXED;
+}
+
+// Both directions' together. Those that carry data to the server come first.
+static inline size_t net_order_connections(const struct net_order *order)
+{
+    return net_order_is_two_way(order) ? 2 * order->flows : order->flows;
+}
+
+// The same under one kernel, and different under another; for the caller to free, or NULL.
+char *net_machine_id(void);

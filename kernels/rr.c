@@ -1,0 +1,170 @@
+#include "kernels/payload.h"
+#include "kernels/sockets.h"
+#include "kernels/turns.h"
+
+// The first half of the buffer is what is sent; the second takes what is received.
+#define HALF (RR_BUFFER_BYTES / 2)
+// Fits the smallest send buffer that Linux allows.
+#define PROMPT_BYTES 2048
+
+struct exchange {
+    uint64_t unsent, received, started_ns;
+};
+
+struct rr {
+    struct pump pump;
+    struct turns turns;
+    struct exchange *exchanges;
+};
+
+static int prepare(struct worker *worker, uint64_t outgoing_bytes)
+{
+    const struct rr_parameters *parameters = worker->parameters;
+    struct rr *rr = worker->state;
+    if (pump_open(&rr->pump, &parameters->flows, worker) < 0)
+        return -1;
+    rr->pump.prompt_sends = outgoing_bytes <= PROMPT_BYTES;
+    const double share = (double)rr->pump.count / parameters->flows.count;
+    turns_open(&rr->turns, rr->pump.count, parameters->per_second * share,
+               parameters->probe ? 0 : UINT64_MAX);
+    rr->exchanges = alloc_zeroed(rr->pump.count, sizeof *rr->exchanges);
+    struct payload payload;
+    payload_seed(&payload, random_seed());
+    payload_fill(&payload, worker->buffer, HALF);
+    return 0;
+}
+
+static int prepare_to_ask(struct worker *worker)
+{
+    return prepare(worker, ((const struct rr_parameters *)worker->parameters)->request_bytes);
+}
+
+static int prepare_to_answer(struct worker *worker)
+{
+    return prepare(worker, ((const struct rr_parameters *)worker->parameters)->response_bytes);
+}
+
+static void listen_on(struct worker *worker, struct rr *rr, unsigned flow)
+{
+    pump_receive(&rr->pump, flow, worker->buffer + HALF, HALF, 0);
+}
+
+static void send_part(struct worker *worker, struct rr *rr, unsigned flow)
+{
+    pump_send(&rr->pump, flow, worker->buffer, MIN(rr->exchanges[flow].unsent, HALF));
+}
+
+static void send_message(struct worker *worker, struct rr *rr, unsigned flow, uint64_t bytes)
+{
+    const bool sending = rr->exchanges[flow].unsent > 0;
+    rr->exchanges[flow].unsent += bytes;
+    if (!sending)
+        send_part(worker, rr, flow);
+}
+
+// Carries the flow on, and says whether a whole message has now come in.
+static bool advance(struct worker *worker, struct rr *rr, const struct completion *done,
+                    uint64_t incoming_bytes)
+{
+    struct exchange *exchange = &rr->exchanges[done->flow];
+    if (done->sent) {
+        exchange->unsent -= (uint64_t)done->result;
+        if (exchange->unsent > 0)
+            send_part(worker, rr, done->flow);
+        return false;
+    }
+    listen_on(worker, rr, done->flow);
+    exchange->received += (uint64_t)done->result;
+    if (exchange->received < incoming_bytes)
+        return false;
+    exchange->received -= incoming_bytes;
+    return true;
+}
+
+static int run_asker(struct worker *worker)
+{
+    const struct rr_parameters *parameters = worker->parameters;
+    const uint64_t exchange_bytes = parameters->request_bytes + parameters->response_bytes;
+    struct rr *rr = worker->state;
+    for (unsigned flow = 0; flow < rr->pump.count; flow++)
+        listen_on(worker, rr, flow);
+    for (uint64_t now_ns = clock_ns(); !rr->pump.stopped;) {
+        unsigned flow;
+        uint64_t due_ns;
+        while (turns_take(&rr->turns, now_ns, &flow, &due_ns)) {
+            rr->exchanges[flow].started_ns = due_ns;
+            send_message(worker, rr, flow, parameters->request_bytes);
+        }
+        const int count = pump_wait(&rr->pump, worker, turns_pause_ns(&rr->turns, now_ns));
+        if (count < 0)
+            return -1;
+        now_ns = clock_ns();
+        struct tally *tally = &worker->tallies[worker_phase(worker)];
+        uint64_t answered = 0;
+        for (int i = 0; i < count; i++) {
+            const struct completion *done = &rr->pump.completions[i];
+            if (done->result <= 0)
+                return pump_broken(worker, done);
+            struct exchange *exchange = &rr->exchanges[done->flow];
+            if (!advance(worker, rr, done, parameters->response_bytes) || !exchange->started_ns)
+                continue;
+            histogram_add(&tally->latency, now_ns - exchange->started_ns, 1);
+            exchange->started_ns = 0;
+            turns_rejoin(&rr->turns, done->flow);
+            answered++;
+        }
+        if (answered)
+            tally_count(tally, now_ns, answered, answered * exchange_bytes);
+    }
+    return 0;
+}
+
+static int run_answerer(struct worker *worker)
+{
+    const struct rr_parameters *parameters = worker->parameters;
+    const uint64_t exchange_bytes = parameters->request_bytes + parameters->response_bytes;
+    struct rr *rr = worker->state;
+    for (unsigned flow = 0; flow < rr->pump.count; flow++)
+        listen_on(worker, rr, flow);
+    while (!rr->pump.stopped) {
+        const int count = pump_wait(&rr->pump, worker, 0);
+        if (count < 0)
+            return -1;
+        uint64_t asked = 0;
+        for (int i = 0; i < count; i++) {
+            const struct completion *done = &rr->pump.completions[i];
+            if (done->result <= 0)
+                return pump_broken(worker, done);
+            if (advance(worker, rr, done, parameters->request_bytes)) {
+                send_message(worker, rr, done->flow, parameters->response_bytes);
+                asked++;
+            }
+        }
+        if (asked)
+            tally_count(&worker->tallies[worker_phase(worker)], clock_ns(), asked,
+                        asked * exchange_bytes);
+    }
+    return 0;
+}
+
+static void release(struct worker *worker)
+{
+    struct rr *rr = worker->state;
+    pump_close(&rr->pump);
+    turns_close(&rr->turns);
+    free(rr->exchanges);
+}
+
+const struct kernel rr_ask_kernel = {
+    .state_bytes = sizeof(struct rr),
+    .prepare = prepare_to_ask,
+    .run = run_asker,
+    .release = release,
+};
+
+const struct kernel rr_answer_kernel = {
+    .state_bytes = sizeof(struct rr),
+    .prepare = prepare_to_answer,
+    .run = run_answerer,
+    .release = release,
+};

@@ -1,0 +1,66 @@
+// Whose turn it is to send, and when: idle flows in a queue, and a schedule for a set rate.
+#pragma once
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+struct turns {
+    unsigned *idle, capacity, first, count;
+    double interval_ns; // 0 sends as soon as a flow is idle
+    double due_ns;      // after `start_ns`
+    uint64_t start_ns;
+    uint64_t most_lag_ns; // turns missed for longer than this are skipped, not made up in a burst
+};
+
+// All `flows` start idle. `per_second` is this worker's rate of turns, or 0.
+static inline void turns_open(struct turns *turns, unsigned flows, double per_second,
+                              uint64_t most_lag_ns)
+{
+    *turns = (struct turns){.idle = alloc_zeroed(flows, sizeof *turns->idle),
+                            .capacity = flows,
+                            .count = flows,
+                            .interval_ns = per_second > 0 ? 1e9 / per_second : 0,
+                            .most_lag_ns = most_lag_ns};
+    for (unsigned i = 0; i < flows; i++)
+        turns->idle[i] = i;
+}
+
+static inline void turns_close(struct turns *turns)
+{
+    free(turns->idle);
+}
+
+static inline void turns_rejoin(struct turns *turns, unsigned flow)
+{
+    const unsigned at = turns->first + turns->count++;
+    turns->idle[at < turns->capacity ? at : at - turns->capacity] = flow;
+}
+
+// Whether a flow should send now; *due_ns is then when it should have.
+static inline bool turns_take(struct turns *turns, uint64_t now_ns, unsigned *flow,
+                              uint64_t *due_ns)
+{
+    if (turns->count == 0)
+        return false;
+    *due_ns = now_ns;
+    if (turns->interval_ns > 0) {
+        if (!turns->start_ns)
+            turns->start_ns = now_ns;
+        const double elapsed_ns = (double)(now_ns - turns->start_ns);
+        if (turns->due_ns > elapsed_ns)
+            return false;
+        turns->due_ns = MAX(turns->due_ns, elapsed_ns - (double)turns->most_lag_ns);
+        *due_ns = turns->start_ns + (uint64_t)turns->due_ns;
+        turns->due_ns += turns->interval_ns;
+    }
+    *flow = turns->idle[turns->first];
+    turns->first = turns->first + 1 < turns->capacity ? turns->first + 1 : 0;
+    turns->count--;
+    return true;
+}
+
+// How long to sleep after turns_take has said no; 0 is until something completes.
+static inline uint64_t turns_pause_ns(const struct turns *turns, uint64_t now_ns)
+{
+    return turns->count ? (uint64_t)(turns->due_ns - (double)(now_ns - turns->start_ns)) + 1 : 0;
+}

@@ -1,0 +1,285 @@
+// The rules are tried in order, and the first that applies names the limit.
+#include "diagnose/net.h"
+
+#include "base/text.h"
+#include "base/units.h"
+
+#define SATURATED 0.9
+#define NEARLY_SATURATED 0.75
+#define LIGHTLY_LOADED 0.25
+#define FULL_LINK 0.85 // of its nominal speed; TCP over Ethernet can reach 0.94
+#define REAL_GAIN 0.1
+#define MOSTLY 0.5
+// A request that takes this many idle round trips has spent most of its time in a queue.
+#define QUEUED_ROUND_TRIPS 3
+// Ends that take turns with a few requests are, between them, busy all of the time.
+#define TAKING_TURNS 0.85
+#define MANY_CLIENTS 16
+
+struct facts {
+    struct measurement *measurement;
+    const struct net_detail *net;
+    const struct net_end *sender, *receiver, *busier;
+    double busiest; // NAN if neither end's CPU is known
+    bool rr, udp;
+};
+
+typedef bool rule(const struct facts *facts);
+
+PRINTF_LIKE(3)
+static bool name_limit(const struct facts *facts, enum cause cause, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    free(facts->measurement->limit_evidence);
+    facts->measurement->limit_evidence = text_vformat(format, arguments);
+    facts->measurement->limit = cause;
+    va_end(arguments);
+    return true;
+}
+
+static const char *role_of(const struct facts *facts, const struct net_end *end)
+{
+    if (facts->rr || facts->net->bidirectional)
+        return end == &facts->net->local ? "client" : "server";
+    return end == facts->sender ? "sender" : "receiver";
+}
+
+static const char *load_unit(const struct facts *facts)
+{
+    return facts->rr ? "clients" : "flows";
+}
+
+double net_share_of_offered(const struct measurement *measurement)
+{
+    const double of_bytes =
+        measurement->bytes_per_second / measurement->net->offered_bytes_per_second;
+    return known(of_bytes) ? of_bytes
+                           : measurement->ops_per_second / measurement->offered_ops_per_second;
+}
+
+static bool cut_short(const struct facts *facts)
+{
+    return facts->measurement->incomplete &&
+           name_limit(facts, CAUSE_UNKNOWN, "The run was cut short.");
+}
+
+static bool kept_to_rate(const struct facts *facts)
+{
+    return net_share_of_offered(facts->measurement) >= NET_RATE_MET &&
+           !(facts->net->udp.loss_share > UDP_LOSS_ALLOWED) &&
+           name_limit(facts, CAUSE_NONE, "It kept to the rate that was set.");
+}
+
+static bool cpu_quota(const struct facts *facts)
+{
+    const struct net_detail *net = facts->net;
+    const struct net_end *end =
+        net->local.cpu.throttled_share >= NET_THROTTLED ? &net->local : &net->remote;
+    return end->cpu.throttled_share >= NET_THROTTLED &&
+           name_limit(facts, CAUSE_THROTTLE,
+                      "A cgroup's CPU quota held the %s back for %s of the time.",
+                      role_of(facts, end), format_percent(end->cpu.throttled_share).text);
+}
+
+static bool full_link(const struct facts *facts)
+{
+    return facts->net->nominal_share >= FULL_LINK &&
+           name_limit(facts, CAUSE_NETWORK, "The payload alone is %s of the interface's speed.",
+                      format_percent(facts->net->nominal_share).text);
+}
+
+static bool blame_cpu(const struct facts *facts)
+{
+    const struct cpu_cost *cpu = &facts->busier->cpu;
+    char **evidence = &facts->measurement->limit_evidence;
+    const struct net_detail *net = facts->net;
+    if (cpu->busiest_cpu < 0)
+        return name_limit(facts, CAUSE_CPU, "The %s used %s of a core.",
+                          role_of(facts, facts->busier), format_percent(cpu->busiest_share).text);
+    if (net->same_machine && net->local.cpu.busiest_cpu == net->remote.cpu.busiest_cpu)
+        name_limit(facts, CAUSE_CPU, "Core %d, which ran both ends,", cpu->busiest_cpu);
+    else
+        name_limit(facts, CAUSE_CPU, "The %s's core %d", role_of(facts, facts->busier),
+                   cpu->busiest_cpu);
+    text_append(evidence, " was %s busy, %s in softirq", format_percent(cpu->busiest_share).text,
+                format_percent(cpu->interrupt_share).text);
+    if (cpu->wait_share >= LIGHTLY_LOADED &&
+        net->local.cpu.busiest_cpu != net->remote.cpu.busiest_cpu)
+        text_append(evidence, "; other threads had it for %s",
+                    format_percent(cpu->wait_share).text);
+    text_append(evidence, ".");
+    return true;
+}
+
+static bool saturated_core(const struct facts *facts)
+{
+    return facts->busiest >= SATURATED && blame_cpu(facts);
+}
+
+static bool receiver_overflowed(const struct facts *facts)
+{
+    const struct udp_evidence *udp = &facts->net->udp;
+    // The kernel counts a batch that it drops as one.
+    return udp->loss_share > UDP_LOSS_ALLOWED &&
+           udp->receiver_drops * (double)MAX(udp->batch, 1) >= udp->lost * MOSTLY &&
+           name_limit(facts, CAUSE_CPU,
+                      "The receiver did not get to its socket in time, which overflowed %s times.",
+                      format_count(udp->receiver_drops).text);
+}
+
+static bool more_load_helped(const struct facts *facts)
+{
+    return facts->net->more_load_gain >= REAL_GAIN &&
+           name_limit(facts, CAUSE_CONCURRENCY, "More %s added %s.", load_unit(facts),
+                      format_percent(facts->net->more_load_gain).text);
+}
+
+static bool is_queued(const struct net_detail *net)
+{
+    return net->loaded_rtt_ns.p50 > 2 * net->idle_rtt_ns.p50 + 300e3;
+}
+
+static bool nearly_saturated_core(const struct facts *facts)
+{
+    return facts->busiest >= NEARLY_SATURATED && (facts->net->loopback || !is_queued(facts->net)) &&
+           blame_cpu(facts);
+}
+
+static bool too_few_requests(const struct facts *facts)
+{
+    const struct measurement *measurement = facts->measurement;
+    return name_limit(facts, CAUSE_CONCURRENCY,
+                      "With %ju request%s in flight the ends wait for each other; the busier core "
+                      "was %s busy. Try more --clients.",
+                      (uintmax_t)measurement->clients, plural((double)measurement->clients),
+                      format_percent(facts->busiest).text);
+}
+
+// There is no link to blame.
+static bool over_loopback(const struct facts *facts)
+{
+    if (!facts->net->loopback)
+        return false;
+    if (facts->rr)
+        return too_few_requests(facts);
+    const char *congestion = facts->sender->tcp.congestion;
+    if (facts->udp || !(facts->busiest >= LIGHTLY_LOADED))
+        return name_limit(
+            facts, CAUSE_UNKNOWN,
+            "No core was full, and there is no link. Look for traffic shaping on lo.");
+    return name_limit(facts, CAUSE_CONCURRENCY,
+                      "TCP (%s) kept too little in flight to fill a core; the busier was %s busy.",
+                      congestion ? congestion : "at the far end",
+                      format_percent(facts->busiest).text);
+}
+
+static bool requests(const struct facts *facts)
+{
+    if (!facts->rr)
+        return false;
+    const struct measurement *measurement = facts->measurement;
+    const struct net_detail *net = facts->net;
+    const double cycle_ns = (double)measurement->clients * 1e9 / measurement->ops_per_second;
+    const bool cpus_rest =
+        measurement->clients >= MANY_CLIENTS ||
+        net->local.cpu.busiest_share + net->remote.cpu.busiest_share < TAKING_TURNS;
+    if (known(net->more_load_gain) && cpus_rest)
+        return name_limit(facts, CAUSE_NETWORK,
+                          "More clients only waited longer, and the busier core was %s busy.",
+                          format_percent(facts->busiest).text);
+    if (cycle_ns >= QUEUED_ROUND_TRIPS * net->idle_rtt_ns.p50 && cpus_rest)
+        return name_limit(facts, CAUSE_NETWORK,
+                          "A request took %s where an idle round trip takes %s, and the busier "
+                          "core was %s busy.",
+                          format_ns(cycle_ns).text, format_ns(net->idle_rtt_ns.p50).text,
+                          format_percent(facts->busiest).text);
+    return too_few_requests(facts);
+}
+
+static bool datagrams(const struct facts *facts)
+{
+    if (!facts->udp)
+        return false;
+    if (facts->net->udp.loss_share > UDP_LOSS_ALLOWED)
+        return name_limit(facts, CAUSE_NETWORK, "The path dropped %s of the datagrams.",
+                          format_percent(facts->net->udp.loss_share).text);
+    return name_limit(facts, CAUSE_NETWORK,
+                      "The sender waited for its interface; the busier core was %s busy.",
+                      format_percent(facts->busiest).text);
+}
+
+// A window can also fill because a queue on the path has stretched the round trip.
+static bool small_window(const struct facts *facts)
+{
+    const struct tcp_evidence *tcp = &facts->sender->tcp;
+    if (!(tcp->receive_window_share + tcp->send_buffer_share >= MOSTLY) || is_queued(facts->net) ||
+        known(facts->net->more_load_gain))
+        return false;
+    const bool far = tcp->receive_window_share >= tcp->send_buffer_share;
+    return name_limit(facts, CAUSE_CONCURRENCY,
+                      "The %s was full for %s of the time. Use more --streams, or raise "
+                      "net.ipv4.%s there.",
+                      far ? "receiver's window" : "sender's buffer",
+                      format_percent(far ? tcp->receive_window_share : tcp->send_buffer_share).text,
+                      far ? "tcp_rmem" : "tcp_wmem");
+}
+
+static bool held_by_path(const struct facts *facts)
+{
+    const struct net_detail *net = facts->net;
+    const struct tcp_evidence *tcp = &facts->sender->tcp;
+    const bool congested = is_queued(net) || tcp->retransmits > 0;
+    // Between namespaces or guests of one machine, the "link" may be nothing but CPU.
+    if (tcp->busy_share < NEARLY_SATURATED || (facts->busiest >= MOSTLY && !congested))
+        return false;
+    char **evidence = &facts->measurement->limit_evidence;
+    name_limit(facts, CAUSE_NETWORK, "%s; the busier core was %s busy",
+               known(tcp->busy_share) ? "Data was always waiting for the path" : "No end was full",
+               format_percent(facts->busiest).text);
+    if (known(net->more_load_gain))
+        text_append(evidence, ", and more flows carried no more");
+    text_append(evidence, ".");
+    return true;
+}
+
+static bool undecided(const struct facts *facts)
+{
+    return name_limit(facts, CAUSE_UNKNOWN,
+                      "No core, window or queue was full; the busier core was %s busy. Try more "
+                      "--streams, or another --congestion.",
+                      format_percent(facts->busiest).text);
+}
+
+static rule *const rules[] = {
+    cut_short,        kept_to_rate,
+    cpu_quota,        full_link,
+    saturated_core,   receiver_overflowed,
+    more_load_helped, nearly_saturated_core,
+    over_loopback,    requests,
+    datagrams,        small_window,
+    held_by_path,     undecided,
+};
+
+void diagnose_net_limit(struct measurement *measurement, const struct measurement *overload)
+{
+    const struct net_detail *net = measurement->net;
+    const bool far = net->remote.cpu.busiest_share > net->local.cpu.busiest_share ||
+                     !known(net->local.cpu.busiest_share);
+    const struct net_end *busier = far ? &net->remote : &net->local;
+    const struct facts facts = {
+        .measurement = measurement,
+        .net = net,
+        .sender = net_sender(measurement),
+        .receiver = net_receiver(measurement),
+        .busier = busier,
+        .busiest = busier->cpu.busiest_share,
+        .rr = text_equal(measurement->test, "rr"),
+        .udp = text_equal(measurement->test, "udp"),
+    };
+    for (size_t i = 0; i < COUNT_OF(rules) && !rules[i](&facts); i++)
+        continue;
+    if (overload && measurement->limit == CAUSE_NONE)
+        name_limit(&facts, overload->limit, "A faster run lost %s. %s",
+                   format_percent(overload->net->udp.loss_share).text, overload->limit_evidence);
+}
