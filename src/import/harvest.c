@@ -18,6 +18,7 @@ static const struct {
     [CAVEAT_PACED] = {"not-a-ceiling", SEVERITY_INFO, "gives no ceiling"},
     [CAVEAT_HOLLOW] = {"no-transfer", SEVERITY_WARNING, "did not move the data that it counted"},
     [CAVEAT_PARTIAL] = {"partial-run", SEVERITY_WARNING, "covers only part of a run"},
+    [CAVEAT_LOCAL] = {"loopback-figure", SEVERITY_INFO, "says nothing about a network"},
     [CAVEAT_ESTIMATE] = {"estimated-figure", SEVERITY_INFO, "is an estimate"},
 };
 
@@ -96,16 +97,29 @@ void harvest_refuse(struct harvest *harvest, uint64_t line, const char *message,
     free(text);
 }
 
-// Importers hand runs over almost in order, and equal lines must keep theirs.
+struct place {
+    struct measurement *run;
+    size_t arrival;
+};
+
+static int by_line_then_arrival(const void *a, const void *b)
+{
+    const struct place *one = a;
+    const struct place *other = b;
+    if (one->run->source->line != other->run->source->line)
+        return one->run->source->line < other->run->source->line ? -1 : 1;
+    return one->arrival < other->arrival ? -1 : one->arrival > other->arrival;
+}
+
 static void sort_by_line(struct measurement **runs, size_t count)
 {
-    for (size_t i = 1; i < count; i++) {
-        struct measurement *run = runs[i];
-        size_t at = i;
-        for (; at > 0 && runs[at - 1]->source->line > run->source->line; at--)
-            runs[at] = runs[at - 1];
-        runs[at] = run;
-    }
+    struct place *places = alloc_zeroed(count + 1, sizeof *places);
+    for (size_t i = 0; i < count; i++)
+        places[i] = (struct place){runs[i], i};
+    qsort(places, count, sizeof *places, by_line_then_arrival);
+    for (size_t i = 0; i < count; i++)
+        runs[i] = places[i].run;
+    free(places);
 }
 
 static void apply_caveat(struct measurement *run, const struct caveat *caveat)

@@ -11,6 +11,7 @@ enum caveat_kind {
     CAVEAT_PACED,    // its rate was set or only observed, so it is no ceiling
     CAVEAT_HOLLOW,   // it did not move the data that it counted
     CAVEAT_PARTIAL,  // it ended early, or only part of its output is there
+    CAVEAT_LOCAL,    // it never left the machine
     CAVEAT_ESTIMATE, // the true rate cannot be had from the output
 };
 

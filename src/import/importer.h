@@ -18,9 +18,10 @@ struct reading {
     const char *raw; // the line as saved; importers are given it without quoting and indentation
     bool first;      // nothing but blank lines came before it
 
-    struct shell_line command; // the latest
-    uint64_t command_line;     // where that stands, or 0
-    uint64_t cache_drop_line;  // where the page cache was last dropped, or 0
+    struct shell_line command;         // the latest
+    uint64_t command_line;             // where that stands, or 0
+    const struct shell_step *run_step; // the step of it that made the latest run, or NULL
+    uint64_t cache_drop_line;          // where the page cache was last dropped, or 0
 
     const struct importer *owner, *offered; // who took a line last, and who is looking now
     void *owner_state, *offered_state;
@@ -35,6 +36,7 @@ struct importer {
     // Hands over any open run and frees what the state holds. It is called when another importer
     // takes a line, and for all at the end.
     void (*finish)(struct reading *reading, void *state);
+    bool ends_at_command; // it is also finished before the next command replaces its own
 };
 
 // Finishes the previous owner. An importer calls this before it acts on a line that it takes.

@@ -10,7 +10,9 @@
 
 // A line goes to the first that knows it, so the looser formats come last.
 static const struct importer *const importers[] = {
-    &saved_importer, &durations_importer, &table_importer, &notes_importer, NULL,
+    &saved_importer,     &dstat_importer,     &fio_importer,   &iperf3_importer,
+    &iperf2_importer,    &benchtool_importer, &dd_importer,    &time_importer,
+    &durations_importer, &table_importer,     &notes_importer, NULL,
 };
 
 static void explain_nothing_found(const char *name, const struct result *result, bool blank,

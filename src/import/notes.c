@@ -1,5 +1,6 @@
 // Runs written up by hand: lines such as "Size: 100 * 52428800 bytes" and "Duration: 389034 ms",
-// named by the heading above them.
+// named by the heading above them. They may stand inside another tool's output, so this importer
+// never takes over from one.
 #include "base/text.h"
 #include "import/decode.h"
 #include "import/entry.h"
@@ -11,8 +12,8 @@
 
 #define LONGEST_NOTE 200
 #define LONGEST_LABEL 40
-// Lines of prose that may part two figures of one run.
-#define WIDEST_GAP 4
+// Lines that may part two figures of one run.
+#define WIDEST_GAP 8
 
 struct note {
     char *label, *text;
@@ -23,7 +24,7 @@ struct note {
 struct notes_state {
     struct note notes[QUANTITY_COUNT];
     uint64_t first_line; // 0 when no run is open
-    size_t gap;
+    uint64_t last_line;
     char *name;
     char heading[LONGEST_NOTE + 1]; // the best name for the next run
     bool heading_is_marked;
@@ -101,7 +102,7 @@ static void follow_headings(struct reading *reading, struct notes_state *state, 
     const bool plain = *bare && length <= 100 && !strchr(".,!", line[length - 1]) &&
                        !strstr(bare, ": ") && !strchr("*-{[`~", line[0]) &&
                        !reading_at_command(reading);
-    if (marked || (state->first_line && ++state->gap > WIDEST_GAP))
+    if (marked)
         notes_finish(reading, state);
     if (marked || (plain && !state->heading_is_marked)) {
         memcpy(state->heading, title, strlen(title) + 1);
@@ -117,7 +118,8 @@ static void keep(struct reading *reading, struct notes_state *state, const char 
                           state->notes[QUANTITY_DURATION].text &&
                           (state->notes[QUANTITY_SIZE].text || state->notes[QUANTITY_BYTES].text) &&
                           meaning.quantity != QUANTITY_RATE;
-    if (state->notes[meaning.quantity].text || restarts)
+    if (state->notes[meaning.quantity].text || restarts ||
+        reading->line - state->last_line > WIDEST_GAP)
         notes_finish(reading, state);
     if (!state->first_line) {
         state->first_line = reading->line;
@@ -125,7 +127,7 @@ static void keep(struct reading *reading, struct notes_state *state, const char 
     }
     state->heading[0] = state->previous[0] = '\0';
     state->heading_is_marked = false;
-    state->gap = 0;
+    state->last_line = reading->line;
     state->notes[meaning.quantity] =
         (struct note){text_copy(label), decode_legacy(text), reading->line, meaning};
 }
@@ -176,7 +178,6 @@ static bool read_product(struct reading *reading, struct notes_state *state, con
     free(unit);
     if (!is_value_of(QUANTITY_SIZE, size_first ? first : second))
         return false;
-    reading_take(reading);
     if (state->notes[QUANTITY_SIZE].text)
         notes_finish(reading, state);
     meaning.quantity = QUANTITY_SIZE;
@@ -189,7 +190,7 @@ static bool read_product(struct reading *reading, struct notes_state *state, con
 
 static bool read_note(struct reading *reading, struct notes_state *state, const char *line)
 {
-    const char *label_end = line + strcspn(line, ":=");
+    const char *label_end = line + strcspn(line, ":");
     const char *value_start = label_end + 1;
     if (!*label_end && (label_end = strstr(line, " was ")))
         value_start = label_end + strlen(" was ");
@@ -211,7 +212,6 @@ static bool read_note(struct reading *reading, struct notes_state *state, const 
     const bool time_of_day = meaning.vague && strchr(value, ':');
     if (meaning.quantity < QUANTITY_OBJECTS || time_of_day || !is_value_of(meaning.quantity, value))
         return false;
-    reading_take(reading);
     keep(reading, state, label, meaning, value);
     return true;
 }

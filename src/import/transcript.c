@@ -119,6 +119,7 @@ static char *read_document(struct transcript *transcript, char *start)
 static void follow_commands(struct transcript *transcript, const char *line)
 {
     struct reading *reading = &transcript->reading;
+    reading->offered = NULL;
     const bool continued = transcript->command_continues;
     transcript->command_continues = false;
     const char *command = continued ? line : shell_find_command(line);
@@ -129,6 +130,9 @@ static void follow_commands(struct transcript *transcript, const char *line)
     if (kept + strlen(command) > LONGEST_COMMAND)
         return;
     char *text = text_format("%.*s%s", (int)kept, before, command);
+    if (reading->owner && reading->owner->ends_at_command)
+        reading->owner->finish(reading, reading->owner_state);
+    reading->run_step = NULL;
     shell_parse(&reading->command, text);
     reading->command_line = reading->line;
     if (strstr(text, "drop_caches") || shell_step(&reading->command, "purge", 0))

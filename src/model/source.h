@@ -10,7 +10,7 @@ struct source {
     char *printed;
     double printed_bytes_per_second;
     char *basis;
-    bool cached, paced;
+    bool from_json, cached, paced;
     double loss_share;
 };
 

@@ -1,0 +1,464 @@
+// fio's text, from 1.x to 3.x, and which of several JSON documents count.
+#include "base/text.h"
+#include "import/document.h"
+#include "import/fio_group.h"
+#include "import/scan.h"
+
+#include <stdio.h>
+#include <string.h>
+
+// The lines about one job, or about one group under group_reporting.
+struct fio_entry {
+    bool open;
+    double group_id;
+    struct fio_work work[FIO_SIDES];
+    double rate_step[FIO_SIDES]; // how finely each rate was printed
+    struct latency *latency;     // what the latency lines now being read are about
+    double percentile_unit;
+    struct latency sync_latency;
+};
+
+struct fio_state {
+    struct fio_run run;
+    struct fio_entry entry;
+    struct fio_options seen; // in the command, or in a job file that was shown
+    uint64_t seen_command_line;
+    bool has_figures, in_status;
+    double status_id, first_pid;
+    unsigned status_sides; // a bit for each that the current status block has given
+    char *complaint;
+    json_t *document; // the one that `run` came from
+};
+
+// Past "103759KB" or "1215MiB". Version 2 counts in 1024s; version 3 only where it writes an i.
+static const char *scan_bytes(const char *at, bool always_binary, struct figure *bytes)
+{
+    const char *start = scan_spaces(at);
+    if (!(at = scan_figure(start, bytes)))
+        return NULL;
+    if (memchr(start, ',', (size_t)(at - start)) && fabs(bytes->step - 0.001) < 1e-9)
+        *bytes = (struct figure){bytes->value * 1000, 1};
+    at = scan_spaces(at);
+    const int power = scan_prefix_power(*at);
+    at += power > 0;
+    const double worth = pow(always_binary || *at == 'i' ? 1024 : 1000, power);
+    at += *at == 'i';
+    *bytes = (struct figure){bytes->value * worth, bytes->step * worth};
+    return *at == 'B' ? at + 1 : NULL;
+}
+
+// "311k", "5535.9K"
+static double scan_count(const char *at)
+{
+    struct figure count;
+    at = scan_figure(at, &count);
+    return at ? count.value * pow(1000, scan_prefix_power(*at)) : NAN;
+}
+
+// Reads the rate after `key`. Of version 3's two spellings the finer wins, unless they disagree:
+// 3.1 prints 11.99 MiB/s as 11.0.
+static bool read_rate(const char *line, const char *key, bool old, struct fio_work *work,
+                      struct figure *rate)
+{
+    const char *start = scan_spaces(scan_past(line, key));
+    const char *end = scan_word(scan_bytes(start, old, rate), "/s");
+    if (!end)
+        return false;
+    snprintf(work->printed, sizeof work->printed, "%.*s", (int)(end - start), start);
+    work->printed_rate = rate->value;
+    struct figure other;
+    if (scan_bytes(scan_word(end, "("), false, &other) &&
+        (other.step < rate->step || fabs(other.value - rate->value) > other.step + rate->step))
+        *rate = other;
+    return true;
+}
+
+static void close_entry(struct reading *reading, struct fio_state *state)
+{
+    struct fio_entry *entry = &state->entry;
+    if (!entry->open)
+        return;
+    struct fio_group *group = fio_group_for(reading, &state->run, entry->group_id, NULL);
+    for (enum fio_side side = FIO_READ; side < FIO_SIDES; side++)
+        fio_add_work(group, side, &entry->work[side]);
+    group->sync_latency = group->reports++ ? fio_no_work().latency : entry->sync_latency;
+    *entry = (struct fio_entry){0};
+}
+
+static void fio_finish(struct reading *reading, void *context)
+{
+    struct fio_state *state = context;
+    close_entry(reading, state);
+    if (state->complaint && !state->has_figures) {
+        struct fio_group *group =
+            fio_group_for(reading, &state->run,
+                          state->run.groups.count ? state->run.groups.items[0].id : 0, NULL);
+        text_set(&group->failure, "%s", state->complaint);
+    }
+    fio_harvest(reading->harvest, &state->run);
+    free(state->complaint);
+    json_decref(state->document);
+    *state = (struct fio_state){.seen = state->seen, .seen_command_line = state->seen_command_line};
+}
+
+static void take(struct reading *reading, struct fio_state *state, bool starts_run)
+{
+    reading_take(reading);
+    if (starts_run || state->document)
+        fio_finish(reading, state);
+    if (!state->run.command && shell_step(&reading->command, "fio|fio.exe", 0))
+        state->run.command = text_copy(reading->command.text);
+}
+
+static struct fio_group *group_for(struct reading *reading, struct fio_state *state, double id)
+{
+    const size_t count = state->run.groups.count;
+    struct fio_group *group = fio_group_for(reading, &state->run, id, NULL);
+    if (state->run.groups.count > count)
+        group->options = state->seen;
+    return group;
+}
+
+static void open_entry(struct reading *reading, struct fio_state *state, double id)
+{
+    close_entry(reading, state);
+    group_for(reading, state, id);
+    state->entry = (struct fio_entry){.open = true, .group_id = id};
+    state->entry.sync_latency = fio_no_work().latency;
+    state->has_figures = true;
+}
+
+static void name_group(struct fio_group *group, const char *line, const char *marker)
+{
+    // The first job's header may follow progress text on the same line.
+    const char *end = strstr(line, marker);
+    const char *bracket = memrchr(line, ']', (size_t)(end - line));
+    const char *start = bracket && text_starts(line, "Jobs:") ? scan_spaces(bracket + 1) : line;
+    if (!group->name && start < end)
+        group->name = text_copy_part(start, (size_t)(end - start));
+}
+
+// "job: (g=0): rw=read, bs=(R) 4096B-4096B, (W) ..., ioengine=libaio, iodepth=32"
+static void read_job_header(struct reading *reading, struct fio_state *state, const char *line,
+                            double id)
+{
+    const size_t count = state->run.groups.count;
+    take(reading, state,
+         state->has_figures || state->run.version ||
+             (count && id < state->run.groups.items[count - 1].id));
+    struct fio_group *group = group_for(reading, state, id);
+    if (group->name)
+        return;
+    name_group(group, line, ": (g=");
+    static const char *const keys[] = {"rw", "ioengine", "iodepth"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        char *key = text_format(" %s=", keys[i]);
+        char *value = scan_copy(scan_past(line, key), ", ");
+        if (value)
+            fio_set_option(&group->options, keys[i], value);
+        free(value);
+        free(key);
+    }
+    const char *at = scan_past(line, " bs=");
+    for (enum fio_side side = FIO_READ; side <= FIO_WRITE && at; side++) {
+        struct figure least;
+        struct figure most;
+        const char *unit = scan_figure(at + strcspn(at, DIGITS), &least);
+        at = scan_figure(scan_past(unit, "-"), &most);
+        const bool fixed = at && least.value == most.value && *unit == *at;
+        group->options.block_bytes[side] =
+            fixed ? least.value * pow(1024, scan_prefix_power(*at)) : 0;
+    }
+    group->options.block_bytes[FIO_MIXED] = group->options.block_bytes[FIO_READ];
+}
+
+// "job: (groupid=0, jobs=4): err= 0: pid=5711: Wed Feb 28 13:24:32 2018"
+static void read_entry_header(struct reading *reading, struct fio_state *state, const char *line,
+                              double id)
+{
+    const double pid = scan_number(scan_past(line, "pid="));
+    // --status-interval prints the same jobs again and again, with all that they have done so far.
+    const bool again = state->has_figures && pid == state->first_pid && state->in_status;
+    take(reading, state, state->in_status && !again);
+    for (size_t i = 0; again && i < state->run.groups.count; i++) {
+        struct fio_group *group = &state->run.groups.items[i];
+        memset(group->entries, 0, sizeof group->entries);
+        group->jobs = group->reports = 0;
+    }
+    if (again)
+        state->status_id = -1;
+    if (!state->has_figures)
+        state->first_pid = pid;
+    state->in_status = false;
+    open_entry(reading, state, id);
+    struct fio_group *group = group_for(reading, state, id);
+    name_group(group, line, ": (groupid=");
+    group->jobs += fmax(scan_number(scan_past(line, "jobs=")), 1);
+    if (scan_number(scan_past(line, "err=")) > 0 && !group->failure) {
+        const char *words = strstr(line, "err=");
+        const char *end = strstr(words, ": pid=");
+        group->failure = text_copy_part(words, end ? (size_t)(end - words) : strlen(words));
+        group->line = reading->line;
+    }
+}
+
+// Past "read:", "read :" or "READ:" and the like.
+static const char *scan_side(const char *line, bool capitals, enum fio_side *side)
+{
+    static const char *const words[2][FIO_SIDES] = {{"read", "write", "mixed"},
+                                                    {"READ", "WRITE", "MIXED"}};
+    for (*side = FIO_READ; *side < FIO_SIDES; (*side)++) {
+        const char *at = scan_word(scan_word(line, words[capitals][*side]), ":");
+        if (at)
+            return at;
+    }
+    return NULL;
+}
+
+// "read: IOPS=311k, BW=1215MiB/s (1274MB/s)(35.6GiB/30001msec)", or before 2.17
+// "read : io=6115.0MB, bw=103759KB/s, iops=101, runt= 60349msec"
+static bool read_side(struct reading *reading, struct fio_state *state, const char *line)
+{
+    enum fio_side side;
+    struct fio_work work = fio_no_work();
+    struct figure rate;
+    if (!scan_side(line, false, &side))
+        return false;
+    const bool old = strstr(line, "runt=");
+    work.seconds =
+        scan_number(old ? scan_past(line, "runt=") : scan_past(scan_past(line, ")("), "/")) / 1000;
+    if (!read_rate(line, old ? "bw=" : "BW=", old, &work, &rate) || !(work.seconds > 0))
+        return false;
+    // Lines pasted without their header are runs of their own.
+    const bool loose = !state->entry.open || state->entry.work[side].line;
+    take(reading, state, loose && state->has_figures);
+    if (loose)
+        open_entry(reading, state, state->run.groups.count ? state->run.groups.items[0].id : 0);
+    const double block =
+        group_for(reading, state, state->entry.group_id)->options.block_bytes[side];
+    const double iops = scan_count(scan_past(line, old ? "iops=" : "IOPS="));
+    work.line = reading->line;
+    work.bytes = rate.value * work.seconds;
+    work.ops = iops * work.seconds;
+    if (block > 0 && fabs(rate.value / block - iops) <= 1 + 0.05 * iops)
+        work.ops = work.bytes / block;
+    state->entry.work[side] = work;
+    state->entry.rate_step[side] = rate.step;
+    state->entry.latency = &state->entry.work[side].latency;
+    return true;
+}
+
+// The count of requests gives the exact bytes, unless it takes in the ramp time or sizes vary.
+static void read_issued(struct reading *reading, struct fio_state *state, const char *line)
+{
+    struct fio_entry *entry = &state->entry;
+    struct fio_options *options = &group_for(reading, state, entry->group_id)->options;
+    const char *at = scan_past(line, "total");
+    double counts[4] = {0};
+    for (size_t i = 0; i < COUNT_OF(counts) && at && *(at += strcspn(at, DIGITS " ")) > ' '; i++) {
+        counts[i] = scan_number(at);
+        at += strspn(at, DIGITS);
+    }
+    for (enum fio_side side = FIO_READ; side <= FIO_WRITE; side++) {
+        struct fio_work *work = &entry->work[side];
+        const double bytes = counts[side] * options->block_bytes[side];
+        if (fabs(bytes - work->bytes) <= entry->rate_step[side] * work->seconds + 0.001 * bytes) {
+            work->bytes = bytes;
+            work->ops = counts[side];
+        }
+    }
+    const double syncs = fmax(counts[3], scan_number(scan_past(line, "short=")));
+    if (known(entry->sync_latency.mean) && syncs >= 0.9 * counts[FIO_WRITE])
+        options->commits = true;
+    options->syncs |= known(entry->sync_latency.mean);
+}
+
+static bool read_latency(struct fio_entry *entry, const char *line)
+{
+    static const double ranks[] = {50, 90, 99, 99.9};
+    if (text_starts(line, "sync ("))
+        entry->latency = &entry->sync_latency;
+    struct latency *latency = entry->latency;
+    const char *unit = scan_past(line, "(");
+    if (!latency || (*line != '|' && !(unit && *unit && text_starts(unit + 1, "sec)"))))
+        return false;
+    if (*line == '|') {
+        double *const slots[] = {&latency->p50, &latency->p90, &latency->p99, &latency->p999};
+        struct figure rank;
+        for (const char *at = line + 1; (at = scan_word(scan_figure(at, &rank), "th=["));
+             at = scan_past(at, ","))
+            for (size_t i = 0; i < COUNT_OF(ranks); i++)
+                if (fabs(rank.value - ranks[i]) < 1e-6 && entry->percentile_unit > 0)
+                    *slots[i] = scan_number(at) * entry->percentile_unit;
+        return strstr(line, "th=[");
+    }
+    const double worth = pow(1000, (*unit != 'n') + (*unit == 'm'));
+    if (strstr(line, "percentiles")) {
+        entry->percentile_unit = text_starts(line, "slat") ? 0 : worth;
+    } else if (strstr(line, "avg=") && !text_starts(line, "slat")) {
+        latency->mean = scan_count(scan_past(line, "avg=")) * worth;
+        latency->max = scan_count(scan_past(line, "max=")) * worth;
+    }
+    return true;
+}
+
+// "READ: bw=1215MiB/s (1274MB/s), ..., run=30001-30001msec", or "READ: io=..., aggrb=..., maxt=..."
+static bool read_status(struct reading *reading, struct fio_state *state, const char *line)
+{
+    enum fio_side side;
+    struct fio_work work = fio_no_work();
+    struct figure rate;
+    if (!scan_side(line, true, &side))
+        return false;
+    const bool old = strstr(line, "aggrb=");
+    work.seconds =
+        scan_number(old ? scan_past(line, "maxt=") : scan_past(scan_past(line, "run="), "-")) /
+        1000;
+    if (!read_rate(line, old ? "aggrb=" : "bw=", old, &work, &rate) || !(work.seconds > 0))
+        return false;
+    take(reading, state, state->status_sides & 1U << side);
+    close_entry(reading, state);
+    state->status_sides |= 1U << side;
+    state->has_figures = state->in_status = true;
+    struct fio_group *group = group_for(reading, state, state->status_id);
+    struct fio_work *total = &group->work[side];
+    // If the jobs do not add up to this, some were cut from the paste.
+    if (!group->entries[side] ||
+        fabs(total->bytes / total->seconds - rate.value) > rate.step + 0.02 * rate.value) {
+        work.line = reading->line;
+        work.bytes = rate.value * work.seconds;
+        const double block =
+            group->entries[side] ? total->bytes / total->ops : group->options.block_bytes[side];
+        work.ops = block > 0 ? work.bytes / block : NAN;
+        *total = work;
+        group->entries[side] = 1;
+    }
+    memcpy(total->printed, work.printed, sizeof work.printed);
+    total->printed_rate = work.printed_rate;
+    return true;
+}
+
+// Options stand in fio's command, or in a job file that was shown before it.
+static void follow_options(struct reading *reading, struct fio_state *state, const char *line)
+{
+    const struct shell_step *step =
+        reading_at_command(reading) ? shell_step(&reading->command, "fio|fio.exe", 0) : NULL;
+    if (reading_at_command(reading) && (state->seen_command_line || state->has_figures) &&
+        (step || *reading->command.text)) {
+        state->seen = (struct fio_options){0};
+        state->seen_command_line = 0;
+    }
+    for (size_t i = 1; step && i < step->words.count; i++) {
+        const char *word = step->words.items[i];
+        const char *next = i + 1 < step->words.count ? step->words.items[i + 1] : "-";
+        char *name = *word == '-' ? scan_copy(word + strspn(word, "-"), "=") : NULL;
+        const char *value = strchr(word, '=') ? strchr(word, '=') + 1 : *next == '-' ? "1" : next;
+        if (name)
+            fio_set_option(&state->seen, name, value);
+        if (text_equal(name, "name") && state->seen.direct == FIO_UNSEEN)
+            state->seen.direct = FIO_OFF;
+        state->seen_command_line = reading->line;
+        free(name);
+    }
+    const size_t length = strspn(line, "abcdefghijklmnopqrstuvwxyz_");
+    if (length > 0 && line[length] == '=' && !strchr(line, ' ')) {
+        char *name = text_copy_part(line, length);
+        fio_set_option(&state->seen, name, line + length + 1);
+        free(name);
+    }
+}
+
+static bool read_within_run(struct reading *reading, struct fio_state *state, const char *line)
+{
+    struct figure reads;
+    const double writes =
+        scan_number(scan_word(scan_figure(scan_past(line, ": ios="), &reads), "/"));
+    if (state->entry.open && text_starts(line, "issued")) {
+        read_issued(reading, state, line);
+    } else if (state->entry.open && text_starts(line, "trim")) {
+        group_for(reading, state, state->entry.group_id)->trimmed = true;
+        state->entry.latency = NULL;
+    } else if (known(writes)) {
+        state->run.device_ios[FIO_READ] = fmax(state->run.device_ios[FIO_READ], reads.value);
+        state->run.device_ios[FIO_WRITE] = fmax(state->run.device_ios[FIO_WRITE], writes);
+    } else {
+        return state->entry.open && read_latency(&state->entry, line);
+    }
+    return true;
+}
+
+static bool is_complaint(const struct reading *reading, const struct fio_state *state,
+                         const char *line)
+{
+    if (!text_starts(line, "fio: ") && !text_starts(line, "verify: ") &&
+        !strstr(line, ": verify failed"))
+        return false;
+    return (state->run.groups.count > 0 || shell_step(&reading->command, "fio", 0)) &&
+           !state->document &&
+           scan_has_any(line, "verify|err|fail|bad |not loadable|does not support");
+}
+
+static bool fio_line(struct reading *reading, void *context, const char *line)
+{
+    struct fio_state *state = context;
+    follow_options(reading, state, line);
+    const double job_id = strstr(line, "): rw=") ? scan_number(scan_past(line, ": (g=")) : NAN;
+    const double entry_id = scan_number(scan_past(line, ": (groupid="));
+    const double status_id = scan_number(scan_word(line, "Run status group"));
+    if (known(job_id)) {
+        read_job_header(reading, state, line, job_id);
+    } else if (known(entry_id)) {
+        read_entry_header(reading, state, line, entry_id);
+    } else if (known(status_id)) {
+        take(reading, state, state->in_status && status_id <= state->status_id);
+        state->status_id = status_id;
+        state->status_sides = 0;
+    } else if (text_starts(line, "fio-") && is_digit(line[4]) && !strchr(line, ' ')) {
+        take(reading, state, state->has_figures);
+        text_set(&state->run.version, "%s", line + strlen("fio-"));
+    } else if (is_complaint(reading, state, line)) {
+        take(reading, state, state->in_status);
+        if (!state->complaint)
+            state->complaint = text_copy(line);
+    } else {
+        return read_side(reading, state, line) || read_status(reading, state, line) ||
+               (reading->owner == &fio_importer && read_within_run(reading, state, line));
+    }
+    return true;
+}
+
+// The same document pasted again, or a later report of the same run from --status-interval.
+static bool supersedes(const json_t *later, const json_t *earlier)
+{
+    const json_t *job = json_array_get(json_object_get(later, "jobs"), 0);
+    const json_t *old_job = json_array_get(json_object_get(earlier, "jobs"), 0);
+    const double passed =
+        document_number(later, "timestamp") - document_number(earlier, "timestamp");
+    const double grown = document_number(job, "elapsed") - document_number(old_job, "elapsed");
+    if (passed == 0 && json_equal(later, earlier))
+        return true;
+    return document_number(old_job, "eta") > 0 && grown >= 0 && fabs(passed - grown) <= 1.5 &&
+           text_equal(document_text(job, "jobname"), document_text(old_job, "jobname"));
+}
+
+static bool fio_document(struct reading *reading, void *context, json_t *json)
+{
+    struct fio_state *state = context;
+    if (!json_object_get(json, "fio version"))
+        return false;
+    reading_take(reading);
+    if (state->document && json_equal(json, state->document) && supersedes(json, state->document))
+        return true;
+    // Under --output-format=normal,json, the text so far was only the start of this run.
+    if (!state->has_figures && (!state->document || supersedes(json, state->document))) {
+        fio_forget(&state->run);
+        free(state->complaint);
+        state->complaint = NULL;
+    }
+    take(reading, state, true);
+    fio_read_document(reading, json, &state->run);
+    state->document = json_incref(json);
+    return true;
+}
+
+const struct importer fio_importer = {sizeof(struct fio_state), fio_line, fio_document, fio_finish};

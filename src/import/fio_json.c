@@ -1,0 +1,122 @@
+// The JSON half of fio_group.h.
+#include "base/text.h"
+#include "base/units.h"
+#include "import/document.h"
+#include "import/fio_group.h"
+#include "import/scan.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void set_options(struct fio_options *options, json_t *given)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (given, name, value) {
+        char *text = json_is_string(value) ? text_copy(json_string_value(value))
+                                           : text_format("%.0f", json_number_value(value));
+        fio_set_option(options, name, text);
+        free(text);
+    }
+}
+
+// Keys were "99.00" before they were "99.000000".
+static double percentile(json_t *latency, double wanted)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach (json_object_get(latency, "percentile"), key, value)
+        if (fabs(scan_number(key) - wanted) < 1e-4 && json_number_value(value) > 0)
+            return json_number_value(value);
+    return NAN;
+}
+
+// Microseconds until 2.99, when the keys gained "_ns".
+static struct latency latency_of(const json_t *side)
+{
+    const bool in_ns = json_object_get(side, "lat_ns");
+    const double unit = in_ns ? 1 : 1000;
+    json_t *total = json_object_get(side, in_ns ? "lat_ns" : "lat");
+    json_t *ranked = json_object_get(total, "percentile")
+                         ? total
+                         : json_object_get(side, in_ns ? "clat_ns" : "clat");
+    if (!(document_number(total, "mean") > 0))
+        return fio_no_work().latency;
+    return (struct latency){
+        document_number(total, "mean") * unit, percentile(ranked, 50) * unit,
+        percentile(ranked, 90) * unit,         percentile(ranked, 99) * unit,
+        percentile(ranked, 99.9) * unit,       document_number(total, "max") * unit,
+    };
+}
+
+static struct fio_work work_of(const json_t *side, uint64_t line)
+{
+    struct fio_work work = fio_no_work();
+    work.line = line;
+    work.seconds = document_number(side, "runtime") / 1000;
+    work.printed_rate = document_number(side, "bw_bytes");
+    if (!known(work.printed_rate))
+        work.printed_rate = document_number(side, "bw") * 1024;
+    // io_bytes held KiB until 2.21 added io_kbytes.
+    const bool in_bytes = json_object_get(side, "io_kbytes") || json_object_get(side, "bw_bytes");
+    work.bytes = document_number(side, "io_bytes") * (in_bytes ? 1 : 1024);
+    // total_ios counts the ramp time too.
+    const double ios = document_number(side, "total_ios");
+    work.ops = document_number(side, "iops") * work.seconds;
+    if (fabs(ios - work.ops) <= work.seconds)
+        work.ops = ios;
+    work.latency = latency_of(side);
+    snprintf(work.printed, sizeof work.printed, "%.20s", format_byte_rate(work.printed_rate).text);
+    return work;
+}
+
+static void read_job(struct reading *reading, struct fio_run *run, const json_t *json,
+                     const json_t *job)
+{
+    static const char *const sides[] = {"read", "write", "mixed"};
+    const char *name = document_text(job, "jobname");
+    const double id = document_number(job, "groupid");
+    if (!json_is_object(job) || text_equal(name, "All clients"))
+        return;
+    struct fio_group *group =
+        fio_group_for(reading, run, known(id) ? id : 0, document_text(job, "hostname"));
+    const bool first = group->jobs == 0;
+    if (first) {
+        json_t *global = json_object_get(json, "global options");
+        json_t *own = json_object_get(job, "job options");
+        group->name = text_copy(name);
+        group->options.direct = global || own ? FIO_OFF : FIO_UNSEEN;
+        set_options(&group->options, global);
+        set_options(&group->options, own);
+    }
+    // With group_reporting, one entry stands for all the jobs.
+    group->reports++;
+    group->jobs = fmax(group->options.jobs, group->reports);
+    for (enum fio_side side = FIO_READ; side < FIO_SIDES; side++) {
+        const struct fio_work work = work_of(json_object_get(job, sides[side]), reading->line);
+        fio_add_work(group, side, &work);
+    }
+    group->sync_latency = first ? latency_of(json_object_get(job, "sync")) : fio_no_work().latency;
+    group->trimmed |= document_number(json_object_get(job, "trim"), "io_bytes") > 0;
+    const double error = document_number(job, "error");
+    if (error > 0 && error < 4096 && !group->failure)
+        group->failure = text_format("fio reports error %.0f (%s)", error, strerror((int)error));
+}
+
+void fio_read_document(struct reading *reading, const json_t *json, struct fio_run *run)
+{
+    const json_t *jobs = json_object_get(json, "jobs");
+    size_t i;
+    const json_t *item;
+    run->from_json = true;
+    run->version = scan_copy(scan_word(document_text(json, "fio version"), "fio-"), " ");
+    json_array_foreach (jobs ? jobs : json_object_get(json, "client_stats"), i, item)
+        if (!reading->harvest->refused)
+            read_job(reading, run, json, item);
+    json_array_foreach (json_object_get(json, "disk_util"), i, item) {
+        run->device_ios[FIO_READ] =
+            fmax(run->device_ios[FIO_READ], document_number(item, "read_ios"));
+        run->device_ios[FIO_WRITE] =
+            fmax(run->device_ios[FIO_WRITE], document_number(item, "write_ios"));
+    }
+}

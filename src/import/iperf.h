@@ -1,0 +1,60 @@
+// What iperf 2 and iperf3 have in common: the line of figures, and the run that it becomes.
+#pragma once
+
+#include "import/importer.h"
+
+// "[  5][TX-C]   0.00-10.00  sec   371 MBytes   311 Mbits/sec   0   sender"
+struct iperf_line {
+    bool is_sum;
+    bool starred; // iperf 2's mark on a stream that runs the other way
+    double id;
+    enum direction role; // of a two-way test
+    double start, end, bytes, rate;
+    double loss_share; // NAN unless it counts lost datagrams
+    const char *rate_start, *rate_end, *rest;
+    bool is_iperf3; // by its layout
+};
+
+bool iperf_read_line(const char *text, struct iperf_line *line);
+
+// The figures of one stream, or of several that ran together. All zeros is none.
+struct iperf_total {
+    uint64_t line;
+    size_t parts;
+    double bytes, seconds;
+    double moved; // the printed rates times their times, which has more digits than `bytes`
+    double lost;  // the part of that which was lost
+    bool counts_loss;
+    char printed[32];
+};
+
+void iperf_total_add(struct iperf_total *total, const struct iperf_line *line, uint64_t number);
+void iperf_total_merge(struct iperf_total *total, const struct iperf_total *more);
+
+struct iperf_test {
+    const char *tool;
+    char *peer, *command, *failure;
+    uint64_t line;
+    bool udp;
+    double target_rate; // for all streams together; 0 if none was set
+};
+
+// Notes the test's first line and, if the latest command ran this tool, that command.
+void iperf_test_start(struct iperf_test *test, const struct reading *reading, const char *tool);
+void iperf_test_free(struct iperf_test *test);
+
+// A run with no rate yet.
+struct measurement *iperf_add_run(struct harvest *harvest, const struct iperf_test *test,
+                                  enum direction direction, size_t streams);
+void iperf_set_total(struct measurement *run, const struct iperf_total *total);
+// Raises the doubts that the run's rate and loss call for.
+void iperf_judge(struct harvest *harvest, const struct iperf_test *test, struct measurement *run);
+
+extern const struct caveat iperf_no_summary, iperf_interrupted;
+
+static inline enum direction opposite(enum direction direction)
+{
+    if (direction == DIRECTION_ABSENT)
+        return direction;
+    return direction == DIRECTION_SEND ? DIRECTION_RECEIVE : DIRECTION_SEND;
+}
