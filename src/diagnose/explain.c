@@ -16,6 +16,8 @@
 #define EXCEEDED_SHARE 1.10
 // A cgroup lets a short burst through.
 #define EXCEEDED_LIMIT_SHARE 1.30
+// With no other ceiling known, the CPU counts as the next only when it is this near.
+#define NEAR_CPU_SHARE 0.1
 // Runs are compared with this many before and after them, which keeps a huge table linear.
 #define NEIGHBOURS 200
 
@@ -239,7 +241,8 @@ static void estimate_gain(struct run *run)
         }
     }
     // With sync, most of its CPU time goes away with the commits.
-    if (cause != CAUSE_CPU && cause != CAUSE_SYNC && run->gap->cpu_share > fmax(share, 0.01)) {
+    const bool comparable = cause != CAUSE_CPU && cause != CAUSE_SYNC;
+    if (comparable && run->gap->cpu_share > (name ? share : NEAR_CPU_SHARE)) {
         name = "CPU";
         share = run->gap->cpu_share;
     }

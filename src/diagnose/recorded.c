@@ -156,7 +156,7 @@ static void note_dirty_data(struct result *result, const struct recording *recor
             "fsync, or time it with a sync at the end.",
             "About %s of the %s that it wrote was still dirty at the end: in memory, not on disk.",
             format_bytes(dirty).text, format_bytes(recording->write_bytes).text);
-    else if (sent >= NOTABLE_DIRTY_BYTES && growth >= sent / 2 &&
+    else if (sent >= NOTABLE_DIRTY_BYTES && growth >= sent / 2 && growth <= 10 * sent &&
              growth > 2 * recording->write_bytes)
         finding = result_note(
             result, SEVERITY_WARNING, "still-dirty", recording->name,

@@ -53,7 +53,7 @@ static void view_overview(struct page *page, const struct result *result)
     }
 }
 
-static void view_bars(struct page *page, const struct verdict *verdict)
+static void view_bars(struct page *page, const struct verdict *verdict, bool watched)
 {
     const struct gap *gap = verdict->gap;
     struct table *table = page_table(page);
@@ -70,26 +70,30 @@ static void view_bars(struct page *page, const struct verdict *verdict)
             cell->tone = TONE_WARNING;
         table_text(table, bound->basis);
     }
-    if (!known(gap->cpu_share))
+    if (!known(gap->cpu_share) || (watched && gap->bounds.count == 0))
         return;
     table_text(table, "CPU");
     table_text(table, NULL);
     struct cell *cell = table_text(table, format_percent(gap->cpu_share).text);
     cell->bar = gap->cpu_share;
     cell->tone = verdict->cause == CAUSE_CPU ? TONE_WARNING : TONE_PLAIN;
-    table_text(table, NULL);
+    table_text(table, watched ? "its busiest thread, or all its CPUs" : "given");
 }
 
 static void view_room(struct page *page, const struct verdict *verdict)
 {
     const struct gap *gap = verdict->gap;
-    if (gap->floor_seconds > 0 && known(gap->seconds))
+    if (gap->floor_seconds >= gap->seconds)
+        page_note(page, TONE_PLAIN, "It took %s, which is the floor that the ceilings set.",
+                  format_seconds(gap->seconds).text);
+    else if (gap->floor_seconds > 0 && known(gap->seconds))
         page_note(page, TONE_PLAIN, "It took %s; the ceilings set a floor of %s.",
                   format_seconds(gap->seconds).text, format_seconds(gap->floor_seconds).text);
     if (gap->gain >= NOTABLE_GAIN && gap->next_ceiling)
-        page_note(page, TONE_PLAIN,
-                  "A fix could make it up to %.1f times faster, before it meets the %s.", gap->gain,
-                  gap->next_ceiling);
+        page_note(
+            page, TONE_PLAIN,
+            "A fix could make it up to %.1f times faster, before the next known ceiling: the %s.",
+            gap->gain, gap->next_ceiling);
     else if (gap->next_ceiling)
         page_note(page, TONE_PLAIN, "A fix would gain little: the %s comes next, at once.",
                   gap->next_ceiling);
@@ -117,7 +121,7 @@ static void view_verdict(struct page *page, const struct result *result,
              several ? name_of(verdict) : "", cause, verdict->summary ? verdict->summary : "");
     free(cause);
     if (verdict->gap)
-        view_bars(page, verdict);
+        view_bars(page, verdict, watched != NULL);
     if (watched)
         view_threads(page, watched, THREADS_SHOWN);
     FOR_EACH (evidence, verdict->evidence)

@@ -8,7 +8,7 @@
 #define THREADS_SHOWN 12
 #define INTERVALS_SHOWN 30
 #define WAITS_SHOWN 2
-#define NOTABLE_WAIT_SHARE 0.02
+#define NOTABLE_SHARE 0.02
 
 static void waits_cell(struct table *table, const struct recording *recording,
                        const struct thread_record *thread)
@@ -17,7 +17,7 @@ static void waits_cell(struct table *table, const struct recording *recording,
     for (size_t i = 0; i < MIN(thread->waits.count, WAITS_SHOWN); i++) {
         const struct thread_wait *wait = thread->waits.items[i];
         const double share = thread_share(recording, thread, wait->seconds);
-        if (!(share >= NOTABLE_WAIT_SHARE))
+        if (!(share >= NOTABLE_SHARE))
             continue;
         text_append(&text, "%s%s %s", text ? ", " : "", format_percent(share).text,
                     wait_kind_phrase(wait->kind));
@@ -37,8 +37,11 @@ void view_threads(struct page *page, const struct recording *recording, size_t m
     table_column(table, "RUN QUEUE", COLUMN_RIGHT);
     table_column(table, "BLOCKED", COLUMN_RIGHT);
     table_column(table, "WHERE", COLUMN_WRAP | COLUMN_OPTIONAL);
-    for (size_t i = 0; i < MIN(recording->threads.count, most); i++) {
-        const struct thread_record *thread = recording->threads.items[i];
+    size_t shown = 0;
+    FOR_EACH (thread, recording->threads) {
+        if (shown == most || thread_share(recording, thread, thread->seconds) < NOTABLE_SHARE)
+            continue;
+        shown++;
         if (thread->count > 1 && thread->name)
             table_cell(table, "%s x%llu", thread->name, (unsigned long long)thread->count);
         else
@@ -55,7 +58,7 @@ void view_threads(struct page *page, const struct recording *recording, size_t m
         }
         waits_cell(table, recording, thread);
     }
-    if (recording->threads.count > most)
+    if (shown == most && recording->threads.count > most)
         page_add(page, BLOCK_TEXT, "%zu less busy threads are left out; --json has them all.",
                  recording->threads.count - most);
 }

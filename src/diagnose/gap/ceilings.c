@@ -12,6 +12,8 @@
 #define ROUGH_SPREAD 1.25
 // A ladder's top rung holds for objects within this factor of its own.
 #define SIMILAR_SIZE 4
+// A cgroup limit that is used less than this is beside the point.
+#define NOTABLE_LIMIT_SHARE 0.02
 // A link that gives less than this share of its nominal speed is shared or faulty.
 #define SLOW_LINK_SHARE 0.5
 
@@ -263,11 +265,16 @@ void bound_by_ladders(struct run *run, const struct measurement_set *ladders)
     bound->rough |= cause == CAUSE_CPU || cause == CAUSE_SYNC;
 }
 
+static bool limits_writes(const struct cgroup_limit *limit)
+{
+    return limit->kind == LIMIT_WRITE_BYTES || limit->kind == LIMIT_WRITE_OPS;
+}
+
 // What the application asked of an I/O limit, in the limit's own unit, each second.
 static double demand_on(const struct recording *recording, const struct cgroup_limit *limit,
                         double *bytes_per_second)
 {
-    const bool writes = limit->kind == LIMIT_WRITE_BYTES || limit->kind == LIMIT_WRITE_OPS;
+    const bool writes = limits_writes(limit);
     const double own =
         (writes ? recorded_stored_bytes(recording) : recording->read_bytes) / recording->seconds;
     FOR_EACH (device, recording->devices) {
@@ -278,7 +285,7 @@ static double demand_on(const struct recording *recording, const struct cgroup_l
         *bytes_per_second = fmin(own, all);
         if (limit->kind == LIMIT_READ_BYTES || limit->kind == LIMIT_WRITE_BYTES)
             return *bytes_per_second;
-        // A commit also writes the journal, which is charged to the cgroup or not as it happens.
+        // Requests are counted only by device, so the application's part is taken by bytes.
         return requests * *bytes_per_second / all;
     }
     return NAN;
@@ -294,14 +301,16 @@ void bound_by_limits(struct run *run)
                               : limit->device          ? demand_on(run->recording, limit, &used)
                                                        : NAN;
         const double share = demand / limit->value;
-        if (!(share > 0) || !isfinite(share))
+        if (!(share >= NOTABLE_LIMIT_SHARE) || !isfinite(share))
             continue;
         struct bound *bound = run_add_bound(run, CAUSE_THROTTLE, used / share, used);
         bound->share = share;
         bound->floor_seconds = share * run->gap->seconds;
         char *amount = limit_describe(limit);
-        bound->name =
-            limit->device ? text_format("limit on %s", limit->device) : text_copy(CPU_QUOTA);
+        bound->name = limit->device
+                          ? text_format("%s limit on %s", limits_writes(limit) ? "write" : "read",
+                                        limit->device)
+                          : text_copy(CPU_QUOTA);
         bound->basis = text_format("%s, by %s in %s", amount, limit->rule ? limit->rule : "a rule",
                                    limit->cgroup ? limit->cgroup : "its cgroup");
         free(amount);
