@@ -1,10 +1,50 @@
 // What was checked on one mount.
 #pragma once
 
-#include "model/shape.h"
+#include "model/machine.h"
+#include "model/requirement.h"
+#include "model/result.h"
+#include "model/trial.h"
 
-struct checklist {
-    char *host;
+enum check_group {
+    GROUP_ABSENT,
+    GROUP_IS,
+    GROUP_DOES,
+    GROUP_KEEPS,
+    GROUP_ENOUGH,
 };
 
-extern const struct shape checklist_shape;
+struct check_line {
+    enum check_group group;
+    char *name;
+    enum check_outcome outcome;
+    char *detail;
+};
+
+struct checklist {
+    char *host, *target;
+    enum check_outcome outcome;
+    uint64_t rank;
+    LIST(struct check_line *) lines;
+    struct requirement_list requirements;
+    struct profile_list profiles;
+    struct text_list measurements;
+
+    bool expect_mount, unfinished;
+    struct mount *mount;
+    struct mount_trials trials;
+};
+
+extern const struct shape checklist_shape, check_line_shape;
+
+// Adds a line and returns it.
+struct check_line *checklist_add(struct checklist *checklist, enum check_group group,
+                                 const char *name, enum check_outcome outcome, const char *detail,
+                                 ...) PRINTF_LIKE(5);
+
+// How many lines have that outcome.
+size_t checklist_count(const struct checklist *checklist, enum check_outcome outcome);
+
+// Its first measurement of that test, or NULL.
+const struct measurement *checklist_measurement(const struct checklist *checklist,
+                                                const struct result *result, const char *test);

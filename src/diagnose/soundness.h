@@ -1,0 +1,19 @@
+// Turns a checklist's recorded evidence into its lines and findings.
+#pragma once
+
+#include "model/checklist.h"
+#include "model/result.h"
+
+// Whether there is any sense in writing there: not on a read-only, full or missing volume.
+bool soundness_worth_trying(const struct checklist *checklist);
+
+// What the mount is.
+void soundness_judge_identity(struct checklist *checklist, const struct machine *machine,
+                              struct result *result);
+
+// What it does and keeps. A trial that never ran gives "cannot tell".
+void soundness_judge_behaviour(struct checklist *checklist, const struct machine *machine,
+                               struct result *result);
+
+// Sets each checklist's outcome and rank: sound before unsound, and then by sequential writes.
+void soundness_rank(struct result *result);

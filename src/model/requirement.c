@@ -1,0 +1,56 @@
+#include "model/requirement.h"
+
+const char *const check_outcome_names[] = {"", "pass", "cannot-tell", "warning", "fail", NULL};
+
+const char *const required_figure_names[] = {
+    "",    "bytes_per_second", "ops_per_second", "mean",        "p50", "p90", "p99", "p999",
+    "max", "free_bytes",       "free_inodes",    "file_system", NULL};
+
+#define SHAPE_OF struct requirement
+static const struct field requirement_fields[] = {
+    FIELD(text, TEXT, "As it was written."),
+    FIELD(profile, TEXT, "The profile that it came from.", .privacy = PRIVATE_NAME),
+    FIELD(test, TEXT, "The test that measures it."),
+    FIELD(figure, CHOICE, "What it is about.", .choices = required_figure_names),
+    FIELD(at_most, FLAG, "The threshold is an upper bound."),
+    FIELD(per_cpu, FLAG, "It was given for each CPU; `threshold` is the product."),
+    FIELD(in_bits, FLAG, "It was written in bits a second."),
+    FIELD(overwrite, FLAG, "Commits overwrite instead of appending."),
+    FIELD(threshold, FIGURE, "In bytes, operations or nanoseconds."),
+    FIELD(file_systems, TEXTS, "The file systems that it accepts."),
+    FIELD(block_bytes, SETTING, "The block size that it fixes."),
+    FIELD(depth, SETTING, "The depth that it fixes."),
+    FIELD(workers, SETTING, "The workers that it fixes."),
+    FIELD(outcome, CHOICE, "Whether it was met.", .choices = check_outcome_names),
+    FIELD(value, FIGURE, "What was measured."),
+    FIELD(low, FIGURE, "The bottom of its 95% interval."),
+    FIELD(high, FIGURE, "The top; absent with too few samples to bound it."),
+    FIELD(measurement, TEXT, "The id of the measurement."),
+};
+DEFINE_SHAPE(requirement);
+#undef SHAPE_OF
+
+#define SHAPE_OF struct profile
+static const struct field profile_fields[] = {
+    FIELD(name, TEXT, "A built-in profile's name, or a file.", .privacy = PRIVATE_NAME),
+    FIELD(summary, TEXT, "What it is for.", .privacy = PRIVATE_PROSE),
+    FIELD(sources, TEXTS, "Where its figures come from.", .privacy = PRIVATE_PROSE),
+    FIELD(assumptions, TEXTS, "What it adds to those sources.", .privacy = PRIVATE_PROSE),
+};
+DEFINE_SHAPE(profile);
+
+struct label requirement_format(const struct requirement *requirement, double value)
+{
+    switch (requirement->figure) {
+    case REQUIRED_BYTE_RATE:
+        return requirement->in_bits ? format_bit_rate(value) : format_byte_rate(value);
+    case REQUIRED_OP_RATE:
+        return format_per_second(value);
+    case REQUIRED_FREE_BYTES:
+        return format_bytes(value);
+    case REQUIRED_FREE_INODES:
+        return format_count(value);
+    default:
+        return format_ns(value);
+    }
+}

@@ -1,0 +1,193 @@
+#include "base/text.h"
+#include "model/checklist.h"
+#include "report/header.h"
+#include "report/views.h"
+
+static const struct {
+    const char *word;
+    enum tone tone;
+} looks[] = {
+    [CHECK_ABSENT] = {"-", TONE_PLAIN},
+    [CHECK_PASS] = {"pass", TONE_GOOD},
+    [CHECK_CANNOT_TELL] = {"cannot tell", TONE_PLAIN},
+    [CHECK_WARNING] = {"warning", TONE_WARNING},
+    [CHECK_FAIL] = {"FAIL", TONE_FAILURE},
+};
+
+static const char *target_of(const struct checklist *checklist)
+{
+    return checklist->target ? checklist->target : "The directory";
+}
+
+static void outcome_cell(struct table *table, enum check_outcome outcome)
+{
+    table_text(table, looks[outcome].word)->tone = looks[outcome].tone;
+}
+
+static void view_lines(struct page *page, const struct checklist *checklist, bool requirements)
+{
+    static const char *const groups[] = {"", "It is", "It does", "It keeps", ""};
+    struct table *table = page_table(page);
+    table_column(table, "", COLUMN_OPTIONAL | COLUMN_MINOR);
+    table_column(table, requirements ? "REQUIREMENT" : "CHECK",
+                 requirements ? COLUMN_WRAP : COLUMN_LEFT);
+    table_column(table, "RESULT", COLUMN_LEFT);
+    table_column(table, requirements ? "MEASURED" : "SEEN", COLUMN_WRAP);
+    enum check_group last = GROUP_ABSENT;
+    FOR_EACH (line, checklist->lines) {
+        if ((line->group == GROUP_ENOUGH) != requirements)
+            continue;
+        table_text(table, line->group == last ? "" : groups[line->group]);
+        last = line->group;
+        table_text(table, line->name);
+        outcome_cell(table, line->outcome);
+        table_text(table, line->detail);
+    }
+}
+
+static void view_speeds(struct page *page, const struct checklist *checklist,
+                        const struct result *result)
+{
+    struct table *table = page_table(page);
+    table_column(table, "TEST", COLUMN_LEFT);
+    static const char *const figures[] = {"BLOCK", "RATE", "OPERATIONS", "ERROR", "p99"};
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        table_column(table, figures[i], COLUMN_RIGHT | COLUMN_OPTIONAL);
+    table_column(table, "TRUST", COLUMN_LEFT);
+    table_column(table, "LIMIT", COLUMN_MINOR | COLUMN_OPTIONAL);
+    FOR_EACH (id, checklist->measurements) {
+        const struct measurement *measurement = result_measurement(result, id);
+        if (!measurement)
+            continue;
+        const double rate = measurement->bytes_per_second;
+        table_text(table, measurement->test);
+        table_text(table, measurement->block_bytes
+                              ? format_size((double)measurement->block_bytes).text
+                              : NULL);
+        table_text(table, (measurement->resource == RESOURCE_NET ? format_bit_rate(rate)
+                                                                 : format_byte_rate(rate))
+                              .text);
+        table_text(table, format_per_second(measurement->ops_per_second).text);
+        table_cell(table, "%s%s", known(measurement->margin) ? "±" : "",
+                   format_percent(measurement->margin).text);
+        table_text(table, format_ns(measurement->latency_ns.p99).text);
+        table_text(table, trust_names[measurement->trust])->tone =
+            measurement->trust == TRUST_SUSPECT ? TONE_WARNING : TONE_PLAIN;
+        table_text(table, cause_names[measurement->limit]);
+    }
+}
+
+static void view_profiles(struct page *page, const struct checklist *checklist)
+{
+    FOR_EACH (profile, checklist->profiles) {
+        char *text = text_format("Profile %s", profile->name ? profile->name : "-");
+        if (profile->summary)
+            text_append(&text, " (%s)", profile->summary);
+        text_append(&text, ".");
+        FOR_EACH (source, profile->sources)
+            text_append(&text, " Source: %s.", source);
+        for (size_t i = 0; i < profile->assumptions.count; i++)
+            text_append(&text, " %s%s", i ? "" : "Assumed: ", profile->assumptions.items[i]);
+        page_add(page, BLOCK_TEXT, "%s", text);
+        page_break(page);
+        free(text);
+    }
+}
+
+// The names of its lines with that outcome, or NULL.
+static char *names_of(const struct checklist *checklist, enum check_outcome outcome)
+{
+    char *names = NULL;
+    FOR_EACH (line, checklist->lines)
+        if (line->outcome == outcome && line->name &&
+            (outcome != CHECK_CANNOT_TELL || line->group == GROUP_ENOUGH))
+            text_append(&names, "%s%s", names ? ", " : "", line->name);
+    return names;
+}
+
+static void view_answer(struct page *page, const struct checklist *checklist)
+{
+    const char *target = target_of(checklist);
+    const char *enough = checklist->requirements.count ? " and meets every requirement" : "";
+    char *names = names_of(checklist, checklist->outcome);
+    if (checklist->outcome == CHECK_PASS)
+        page_add(page, BLOCK_ANSWER, "%s passes%s.", target, enough);
+    else if (checklist->outcome == CHECK_WARNING && names)
+        page_add(page, BLOCK_ANSWER, "%s passes%s, with a warning on %s.", target, enough, names);
+    else if (checklist->outcome == CHECK_FAIL && names)
+        page_add(page, BLOCK_ANSWER, "%s fails on %s.", target, names);
+    else if (names && !checklist->unfinished)
+        page_add(page, BLOCK_ANSWER, "%s is undecided on %s.", target, names);
+    else
+        page_add(page, BLOCK_ANSWER, "The check of %s did not finish.", target);
+    free(names);
+}
+
+static void add_ranking_row(struct table *table, const struct checklist *checklist,
+                            const struct result *result)
+{
+    const struct measurement *write = checklist_measurement(checklist, result, "seq-write");
+    const struct measurement *read = checklist_measurement(checklist, result, "rand-read");
+    const struct measurement *commit = checklist_measurement(checklist, result, "commit");
+    table_cell(table, "%.0f", (double)checklist->rank);
+    table_text(table, checklist->target);
+    outcome_cell(table, checklist->outcome);
+    table_text(table, write ? format_byte_rate(write->bytes_per_second).text : NULL);
+    table_text(table, read ? format_iops(read->ops_per_second).text : NULL);
+    table_text(table, commit ? format_ns(commit->latency_ns.p99).text : NULL);
+    char *names = checklist->outcome == CHECK_PASS ? NULL : names_of(checklist, checklist->outcome);
+    table_text(table, names);
+    free(names);
+}
+
+static void view_ranking(struct page *page, const struct result *result)
+{
+    page_add(page, BLOCK_HEADING, "Ranking");
+    struct table *table = page_table(page);
+    table_column(table, "#", COLUMN_RIGHT);
+    table_column(table, "DIRECTORY", COLUMN_WRAP);
+    table_column(table, "RESULT", COLUMN_LEFT);
+    table_column(table, "SEQ WRITE", COLUMN_RIGHT | COLUMN_OPTIONAL);
+    table_column(table, "RAND READ", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
+    table_column(table, "COMMIT p99", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
+    table_column(table, "ON", COLUMN_WRAP | COLUMN_OPTIONAL);
+    const struct checklist *best = NULL;
+    size_t passed = 0;
+    for (uint64_t rank = 0; rank <= result->checklists.count; rank++) {
+        FOR_EACH (checklist, result->checklists) {
+            if (checklist->rank != rank)
+                continue;
+            add_ranking_row(table, checklist, result);
+            const bool passes =
+                checklist->outcome == CHECK_PASS || checklist->outcome == CHECK_WARNING;
+            passed += passes;
+            best = best || !passes ? best : checklist;
+        }
+    }
+    if (!best)
+        page_add(page, BLOCK_ANSWER, "None of the %zu directories passes.",
+                 result->checklists.count);
+    else if (passed == 1)
+        page_add(page, BLOCK_ANSWER, "Only %s passes.", target_of(best));
+    else
+        page_add(page, BLOCK_ANSWER, "%zu of %zu directories pass, and %s wrote fastest.", passed,
+                 result->checklists.count, target_of(best));
+}
+
+void view_check(struct page *page, const struct result *result)
+{
+    view_machine_line(page, result);
+    FOR_EACH (checklist, result->checklists) {
+        page_add(page, BLOCK_HEADING, "%s", target_of(checklist));
+        view_lines(page, checklist, false);
+        view_speeds(page, checklist, result);
+        view_lines(page, checklist, true);
+    }
+    if (result->checklists.count == 0)
+        return;
+    view_profiles(page, result->checklists.items[0]);
+    if (result->checklists.count > 1)
+        view_ranking(page, result);
+    else
+        view_answer(page, result->checklists.items[0]);
+}

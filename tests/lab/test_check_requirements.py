@@ -1,0 +1,76 @@
+"""`ioceil check` holds disks of known speed against requirements."""
+
+import os
+import signal
+
+import pytest
+import rigs
+from harness.checklist import QUICK, findings_of, lines_of
+from rigs.processes import wait_until
+
+
+def test_ten_percent_either_side_of_a_throttle(ioceil, lab):
+    disk = lab(rigs.disk())
+    group = lab(rigs.throttle(disk, bytes_per_second=9.9e6))
+    run = ioceil.json("check", disk, "--require", "seq-write >= 9MB/s",
+                      "--require", "seq-write >= 11MB/s", prefix=group.prefix, status=1)
+    assert findings_of(run) == {"requirement-missed", "throttled"}
+    assert [each["outcome"] for each in run.json["checklists"][0]["requirements"]] == [
+        "pass", "fail"]
+    assert run.finding("requirement-missed")["measurements"] == [run.total("seq-write")["id"]]
+
+
+def test_slow_flushes_miss_the_etcd_profile(ioceil, lab):
+    channel = lab(rigs.channel())
+    disk = lab(rigs.hidden_disk(channel))
+    channel.delay(sync_seconds=0.03)
+    run = ioceil("check", disk, "--profile", "etcd", "--time", "500ms", status=1)
+    assert "misses 'commit.p99 block=4k <= 10ms'" in run.stdout
+    assert "Hardware recommendations" in " ".join(run.stdout.split())
+
+
+def test_too_few_samples_are_measured_longer_and_then_undecided(ioceil, lab):
+    channel = lab(rigs.channel())
+    disk = lab(rigs.hidden_disk(channel))
+    channel.delay(sync_seconds=0.005)
+    run = ioceil.json("check", disk, "--require", "commit.p999 <= 10s", "--time", "200ms", status=3)
+    assert findings_of(run) == {"undecided"} and run.json["complete"]
+    assert run.total("commit")["seconds"] == pytest.approx(0.8, rel=0.3)
+
+
+def test_a_figure_from_the_cache_does_not_pass(ioceil, lab):
+    disk = lab(rigs.disk(options="data=journal"))
+    run = ioceil.json("check", disk, "--require", "rand-read >= 10/s", *QUICK, status=3)
+    assert run.total("rand-read")["trust"] == "suspect"
+    assert findings_of(run) == {"undecided", "direct-io-ignored"}
+
+
+def test_directories_are_ranked_by_soundness_and_then_speed(ioceil, lab):
+    slow, fast, unsafe = (lab(rigs.disk(options=options)) for options in ("", "", "nobarrier"))
+    group = lab(rigs.throttle(slow, bytes_per_second=10e6))
+    run = ioceil.json("check", unsafe, slow, fast, *QUICK, prefix=group.prefix, status=1)
+    assert [(entry["rank"], entry["outcome"]) for entry in run.json["checklists"]] == [
+        (3, "fail"), (2, "warning"), (1, "pass")]
+    assert run.finding("throttled")["subject"] == str(slow)
+
+
+def test_a_link_is_held_against_a_requirement(ioceil, lab):
+    disk = lab(rigs.disk())
+    near, far = lab(rigs.link(80e6))
+    token = {"IOCEIL_TOKEN": "a token for this test"}
+    ioceil.start("serve", "--listen", far.address, prefix=far.prefix, env=token)
+    far.wait_for_port(7801)
+    run = ioceil.json("check", disk, "--peer", far.address, "--time", "1s", "--require",
+                      "stream >= 200Mbit/s", prefix=near.prefix, env=token, status=1)
+    assert "Mbit/s" in lines_of(run)["stream >= 200Mbit/s"]["detail"]
+    assert findings_of(run) == {"requirement-missed"}
+
+
+def test_sigkill_among_named_files_leaves_nothing(ioceil, lab):
+    channel = lab(rigs.channel())
+    disk = lab(rigs.hidden_disk(channel))
+    channel.delay(sync_seconds=0.02)
+    running = ioceil.start("check", disk, *QUICK)
+    wait_until(lambda: len(os.listdir(disk)) > 1, "the scratch directory")
+    running.stop(signal.SIGKILL)
+    wait_until(lambda: os.listdir(disk) == ["lost+found"], "the scratch directory to go")
