@@ -130,6 +130,11 @@ void markdown_write(FILE *stream, const struct result *const *results, size_t co
         put_line(stream, i ? "\n## " : "## ", title, "");
         struct page page = {0};
         view_result(&page, results[i]);
+        if (starts_with_machine(&page, results[i])) {
+            char *spaced = page.blocks.items[0].text;
+            page.blocks.items[0].text = with_dots(spaced);
+            free(spaced);
+        }
         put_page(stream, &page);
         put_line(stream, "\n*", byline, "*");
         page_free(&page);

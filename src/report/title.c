@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/machine.h"
+#include "report/header.h"
 
 #include <string.h>
 
@@ -11,7 +12,7 @@ static const struct {
 } titles[] = {
     {"survey", "Survey", "of"},         {"topo", "Topology", "of"},
     {"disk", "Disk ceilings", "of"},    {"net", "Network ceilings", "of"},
-    {"ingest", "Ingest floor", "of"},   {"watch", "Application run", "on"},
+    {"ingest", "Ingest floor", "on"},   {"watch", "Application run", "on"},
     {"explain", "Explanation", "for"},  {"check", "Mount check", "on"},
     {"contention", "Contention", "on"}, {"import", "Imported figures", "from"},
     {"compare", "Comparison", "on"},
@@ -42,4 +43,23 @@ char *byline_of(const struct result *result)
     text_append(&byline, "ioceil%s%s", result->version ? " " : "",
                 result->version ? result->version : "");
     return byline;
+}
+
+bool starts_with_machine(const struct page *page, const struct result *result)
+{
+    struct page line = {0};
+    view_machine_line(&line, result);
+    const bool same = line.blocks.count > 0 && page->blocks.count > 0 &&
+                      text_equal(line.blocks.items[0].text, page->blocks.items[0].text);
+    page_free(&line);
+    return same;
+}
+
+char *with_dots(const char *line)
+{
+    char *dotted = text_copy("");
+    for (const char *gap; (gap = strstr(line, "   ")); line = gap + strspn(gap, " "))
+        text_append(&dotted, "%.*s · ", (int)(gap - line), line);
+    text_append(&dotted, "%s", line);
+    return dotted;
 }

@@ -17,6 +17,11 @@ struct section {
 
 static void section_headlines(struct sheet *sheet, const struct result *result)
 {
+    // There the rate has been drawn already, against what it should be read against.
+    if (result->recordings.count + result->timelines.count + result->verdicts.count > 0)
+        return;
+    if (!text_equal(result->command, "import"))
+        sheet->heading = "Ceilings";
     section_tiles(sheet, result);
     section_ceilings(sheet, result);
 }
@@ -51,6 +56,7 @@ static void put_sections(struct sheet *sheet, const struct section *sections, si
 // A command's page, which ends with one note for each finding.
 struct parts {
     struct page page;
+    size_t first; // past the line about the machine, which goes under the title
     size_t first_finding;
     size_t answer_count;
 };
@@ -59,6 +65,7 @@ static struct parts parts_of(const struct result *result)
 {
     struct parts parts = {0};
     view_result(&parts.page, result);
+    parts.first = starts_with_machine(&parts.page, result);
     size_t notes = !result->complete;
     FOR_EACH (finding, result->findings)
         notes += finding->message != NULL;
@@ -110,7 +117,7 @@ static void put_details(struct sheet *sheet, const struct parts *parts, const ch
 {
     const struct page *page = &parts->page;
     section_begin(sheet, heading);
-    for (size_t i = 0; i < page->blocks.count; i++) {
+    for (size_t i = parts->first; i < page->blocks.count; i++) {
         const struct block *block = &page->blocks.items[i];
         if (block_is_empty(block) || (block->kind == BLOCK_ANSWER && parts->answer_count == 1) ||
             (i >= parts->first_finding && i < findings_lifted_end(parts)))
@@ -144,9 +151,13 @@ static void put_result(struct sheet *sheet, const struct result *result, size_t 
     struct parts parts = parts_of(result);
     char *title = title_of(result);
     char *byline = byline_of(result);
-    put(sheet,
-        "<article id=\"result-%zu\"><header><h1>%s</h1><p class=\"byline\">%s</p></header>\n",
-        number, title, byline);
+    put(sheet, "<article id=\"result-%zu\"><header><h1>%s</h1>", number, title);
+    if (parts.first > 0) {
+        char *machine = with_dots(parts.page.blocks.items[0].text);
+        put(sheet, "<p class=\"byline\">%s</p>", machine);
+        free(machine);
+    }
+    put(sheet, "<p class=\"byline\">%s</p></header>\n", byline);
     put_summary(sheet, result, &parts, parts.answer_count > 2 ? "long" : "");
     const bool checklist = result->checklists.count > 0;
     if (checklist)

@@ -1,0 +1,66 @@
+"""`ioceil report --redact`."""
+
+import json
+import socket
+
+import pytest
+from harness.results import measurement, result, save
+
+
+@pytest.fixture
+def redact(ioceil, tmp_path):
+    def run(document):
+        return ioceil.json("report", save(tmp_path / "r.json", document), "--redact").json
+    return run
+
+
+@pytest.mark.parametrize("sentence, cleaned", [
+    ("/srv/acme writes at 8 MB/s.", "/dir1/dir2 writes at 8 MB/s."),
+    ("Cannot open /srv/acme/payroll.db.", "Cannot open /dir1/dir2/dir3."),
+    ("A rule in /system.slice/acme.service binds.", "A rule in /dir3/dir4 binds."),
+    ("db7.corp.example (db7) is slow; db77 is not.", "host1 (host2) is slow; db77 is not."),
+    ("It came from 10.1.2.3:7801, then 192.168.0.9.", "It came from host3:7801, then host4."),
+    ("[fe80::1ff:fe23]:22 is gone.", "[host3]:22 is gone."),
+    ("PUT https://u:pw@dav.example/x?k=1 failed.", "PUT host3 failed."),
+    ("Try ssh ann@gate.example.", "Try ssh host3."),
+    ("backup-acme (pid 812) reads most.", "command1 (pid 812) reads most."),
+    ("Cannot reach faraway.", "Cannot reach name1."),
+    ("At 12:30:05 Linux 5.15.90.1-generic did 3k/s of read/write I/O on / and 127.0.0.1.", None),
+    ("Raise /proc/sys/net/core/rmem_max, and run seq-write.", None),
+])
+def test_sentences_are_cleaned(redact, sentence, cleaned):
+    document = result(measurement(host="db7.corp.example", target="/srv/acme"),
+                      command_line=["ioceil", "disk", "--test", "seq-write", "--peer=faraway"],
+                      verdicts=[{"suspects": [{"command": "backup-acme"}]}],
+                      findings=[{"id": "x", "message": sentence}])
+    assert redact(document)["findings"][0]["message"] == (cleaned or sentence)
+
+
+def test_aliases_keep_what_belongs_together_and_figures_stay(redact):
+    mount = {"path": "/srv", "source": "/dev/vdb", "device": "vdb", "type": "cifs",
+             "options": "rw,noatime,rsize=4096,username=ann,addr=10.0.0.9,cache=strict"}
+    clean = redact(result(measurement(target="/srv/acme"), machines=[{"mounts": [mount]}],
+                          findings=[{"subject": "/srv/acme"}]))
+    assert clean["measurements"][0] == {"id": "m1", **measurement(target="/dir1/dir2")}
+    assert clean["findings"][0]["subject"] == "/dir1/dir2"
+    assert clean["machines"][0]["mounts"] == [{
+        **mount, "path": "/dir1",
+        "options": "rw,noatime,rsize=4096,username=...,addr=...,cache=strict"}]
+
+
+@pytest.mark.parametrize("format_name", ["text", "html", "markdown", "csv", "prometheus", "json"])
+def test_nothing_private_is_left_of_real_results(ioceil, tmp_path, format_name):
+    secret = tmp_path / "acme payroll"
+    secret.mkdir()
+    (secret / "acme-tool").symlink_to("/bin/sh")
+    (secret / "runs.csv").write_text("name,objects,object size,seconds\nacme-prod,100,1 MB,10\n")
+    ioceil("watch", "-o", secret / "1.json", "--", secret / "acme-tool", "-c", ": acmepassword",
+           status=0)
+    ioceil("compare", secret / "runs.csv", secret / "runs.csv", "-o", secret / "2.json", status=0)
+    files = [secret / name for name in ("1.json", "2.json", "runs.csv")]
+    host = socket.gethostname()
+    files[0].write_text(files[0].read_text().replace(json.dumps(host), '"acme-host"'))
+    assert "acme" in ioceil("report", *files, "--format", format_name, status=0).stdout
+    clean = ioceil("report", *files, "--format", format_name, "--redact", status=0).stdout
+    for private in ("acme", "payroll", tmp_path.name):
+        assert private not in clean
