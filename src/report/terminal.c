@@ -12,6 +12,7 @@
 #define NARROWEST 40
 #define GUTTER 2
 #define NARROWEST_WRAP 24
+#define WIDEST_UNWRAPPED 36
 #define BAR_WIDTH 20
 
 static const char *const tone_colours[] = {"", "\033[32m", "\033[33m", "\033[31m"};
@@ -57,7 +58,7 @@ static bool may_break_at(const char *text, const char *space)
     return *space == ' ' && !(after_digit && strcspn(space + 1, " ,.;:)") <= 6);
 }
 
-// Breaks between words, or inside one that is too long and `cut_words` allows.
+// Breaks between words. One that is too long is cut if `cut_words` allows: a path after a slash.
 static char *wrapped(const char *text, size_t width, bool cut_words)
 {
     char *lines = alloc_zeroed(strlen(text) * 2 + 1, 1);
@@ -65,16 +66,19 @@ static char *wrapped(const char *text, size_t width, bool cut_words)
     while (*text) {
         const char *at = text;
         const char *last_break = NULL;
+        const char *last_cut = NULL;
         for (size_t used = 0; *at;) {
             if (may_break_at(text, at))
                 last_break = at;
+            if (cut_words && at > text + 1 && strchr("/, ", at[-1]))
+                last_cut = at;
             const size_t length = take_character(at, &used);
             if (used > width && at > text && (last_break || cut_words))
                 break;
             at += length;
         }
-        if (*at && last_break)
-            at = last_break;
+        if (*at && (last_break || last_cut))
+            at = last_break ? last_break : last_cut;
         end = mempcpy(end, text, (size_t)(at - text));
         text = at + strspn(at, " ");
         if (*text)
@@ -126,46 +130,64 @@ static size_t natural_width(const struct table *table, size_t column)
     return width;
 }
 
-// The table's width if no wrapping column is wider than `cap`. A width of 0 is a hidden column.
-static size_t total_width(const struct table *table, const size_t *widths, size_t cap)
+// Any column of text can turn out to hold a long path or name.
+static bool may_wrap(const struct table *table, size_t column, size_t width)
+{
+    const unsigned flags = table->columns.items[column].flags;
+    if (flags & COLUMN_WRAP)
+        return true;
+    for (size_t row = 0; row < table_rows(table); row++)
+        if (!isnan(table_at(table, row, column)->bar))
+            return false;
+    return !(flags & COLUMN_RIGHT) && width > WIDEST_UNWRAPPED;
+}
+
+// How one column is drawn. A width of 0 hides it.
+struct fit {
+    size_t width;
+    bool wraps;
+};
+
+// The table's width if no wrapping column is wider than `cap`.
+static size_t total_width(const struct table *table, const struct fit *fits, size_t cap)
 {
     size_t total = 0;
-    for (size_t i = 0; i < table->columns.count; i++) {
-        const bool wraps = table->columns.items[i].flags & COLUMN_WRAP;
-        if (widths[i])
-            total += (total ? GUTTER : 0) + (wraps ? MIN(widths[i], cap) : widths[i]);
-    }
+    for (size_t i = 0; i < table->columns.count; i++)
+        if (fits[i].width)
+            total +=
+                (total ? GUTTER : 0) + (fits[i].wraps ? MIN(fits[i].width, cap) : fits[i].width);
     return total;
 }
 
 // Drops minor columns until the rest can fit, and returns the width at which cells then wrap.
-static size_t fit_columns(const struct table *table, size_t *widths, size_t available)
+static size_t fit_columns(const struct table *table, struct fit *fits, size_t available)
 {
-    for (size_t i = 0; i < table->columns.count; i++)
-        widths[i] = table_shows(table, i) ? natural_width(table, i) : 0;
+    for (size_t i = 0; i < table->columns.count; i++) {
+        fits[i].width = table_shows(table, i) ? natural_width(table, i) : 0;
+        fits[i].wraps = may_wrap(table, i, fits[i].width);
+    }
     for (size_t i = table->columns.count; i-- > 0;)
         if ((table->columns.items[i].flags & COLUMN_MINOR) &&
-            total_width(table, widths, NARROWEST_WRAP) > available)
-            widths[i] = 0;
+            total_width(table, fits, NARROWEST_WRAP) > available)
+            fits[i].width = 0;
     size_t cap = available;
-    while (cap > NARROWEST_WRAP / 2 && total_width(table, widths, cap) > available)
+    while (cap > NARROWEST_WRAP / 2 && total_width(table, fits, cap) > available)
         cap--;
     return cap;
 }
 
 static void add_columns(struct libscols_table *grid, const struct table *table,
-                        const size_t *widths)
+                        const struct fit *fits)
 {
     for (size_t i = 0; i < table->columns.count; i++) {
         const unsigned flags = table->columns.items[i].flags;
-        if (!widths[i])
+        if (!fits[i].width)
             continue;
         char *title = text_as_printable(table->columns.items[i].title);
-        struct libscols_column *column =
-            scols_table_new_column(grid, title, 0,
-                                   (flags & COLUMN_RIGHT ? SCOLS_FL_RIGHT : 0) |
-                                       (flags & COLUMN_WRAP ? SCOLS_FL_WRAP : 0));
-        if (flags & COLUMN_WRAP)
+        struct libscols_column *column = scols_table_new_column(
+            grid, title, 0,
+            (flags & COLUMN_RIGHT ? SCOLS_FL_RIGHT : 0) | (fits[i].wraps ? SCOLS_FL_WRAP : 0));
+        if (fits[i].wraps)
             scols_column_set_wrapfunc(column, scols_wrapnl_chunksize, scols_wrapnl_nextchunk, NULL);
         // Everything is escaped already, and the library would escape the backslashes again.
         scols_column_set_safechars(column, "\n\\");
@@ -174,16 +196,16 @@ static void add_columns(struct libscols_table *grid, const struct table *table,
 }
 
 static void add_row(struct libscols_table *grid, const struct table *table, size_t row,
-                    const size_t *widths, size_t cap)
+                    const struct fit *fits, size_t cap)
 {
     struct libscols_line *line = scols_table_new_line(grid, NULL);
     size_t shown = 0;
     for (size_t i = 0; i < table->columns.count; i++) {
-        if (!widths[i])
+        if (!fits[i].width)
             continue;
         const struct cell *cell = table_at(table, row, i);
         char *text = cell_text(cell);
-        char *lines = table->columns.items[i].flags & COLUMN_WRAP ? wrapped(text, cap, true) : NULL;
+        char *lines = fits[i].wraps ? wrapped(text, cap, true) : NULL;
         scols_line_set_data(line, shown, lines ? lines : text);
         if (cell->tone != TONE_PLAIN)
             scols_cell_set_color(scols_line_get_cell(line, shown), tone_colours[cell->tone]);
@@ -195,16 +217,16 @@ static void add_row(struct libscols_table *grid, const struct table *table, size
 
 static void draw_table(const struct terminal *terminal, const struct table *table)
 {
-    size_t *widths = alloc_zeroed(table->columns.count, sizeof *widths);
-    const size_t cap = fit_columns(table, widths, terminal->width);
+    struct fit *fits = alloc_zeroed(table->columns.count, sizeof *fits);
+    const size_t cap = fit_columns(table, fits, terminal->width);
     struct libscols_table *grid = scols_new_table();
     scols_table_set_termforce(grid, SCOLS_TERMFORCE_NEVER);
     scols_table_set_column_separator(grid, "  ");
     scols_table_enable_colors(grid, terminal->colour);
     scols_table_enable_noheadings(grid, !table_has_header(table));
-    add_columns(grid, table, widths);
+    add_columns(grid, table, fits);
     for (size_t row = 0; row < table_rows(table); row++)
-        add_row(grid, table, row, widths, cap);
+        add_row(grid, table, row, fits, cap);
 
     char *drawn = NULL;
     scols_print_table_to_string(grid, &drawn);
@@ -217,7 +239,7 @@ static void draw_table(const struct terminal *terminal, const struct table *tabl
     }
     free(drawn);
     scols_unref_table(grid);
-    free(widths);
+    free(fits);
 }
 
 static void draw_block(const struct terminal *terminal, const struct block *block)
@@ -242,7 +264,7 @@ void terminal_draw(const struct terminal *terminal, const struct page *page)
     enum block_kind previous = BLOCK_BREAK;
     bool started = false;
     FOR_EACH (block, page->blocks) {
-        if (block.kind == BLOCK_TABLE && table_rows(block.table) == 0)
+        if (block.kind == BLOCK_TABLE && block_is_empty(&block))
             continue;
         const bool apart = previous == BLOCK_BREAK || previous == BLOCK_TABLE ||
                            block.kind == BLOCK_HEADING ||
