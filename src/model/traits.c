@@ -70,8 +70,13 @@ static uint64_t setting_of(const struct measurement *measurement, enum trait tra
 static char *mode_of(const struct measurement *measurement)
 {
     struct text_list words = {0};
-    if (measurement->disk && measurement->disk->buffered)
+    const struct disk_detail *disk = measurement->disk;
+    if (disk && disk->buffered)
         text_list_add(&words, "buffered");
+    if (disk && disk->no_op)
+        text_list_add(&words, "no-op");
+    if (disk && disk->commit == COMMIT_OVERWRITE)
+        text_list_add(&words, commit_shape_names[disk->commit]);
     if (measurement->net && measurement->net->bidirectional)
         text_list_add(&words, "bidirectional");
     if (measurement->ingest)

@@ -2,6 +2,7 @@
 
 #include "base/cpu_list.h"
 #include "base/text.h"
+#include "model/disk_detail.h"
 #include "model/machine.h"
 #include "model/mount_option.h"
 #include "model/net_detail.h"
@@ -161,11 +162,12 @@ static const struct machine *machine_of(const struct result_files *side,
 
 static const struct mount *mount_of(const struct machine *machine, const struct measurement *run)
 {
+    const char *path = run->disk && run->disk->mount ? run->disk->mount : run->target;
     const struct mount *deepest = NULL;
     FOR_EACH (mount, machine->mounts) {
         const size_t length = mount->path ? strlen(mount->path) : 0;
-        if (length > 0 && run->target && text_starts(run->target, mount->path) &&
-            (length == 1 || run->target[length] == '/' || !run->target[length]) &&
+        if (length > 0 && path && text_starts(path, mount->path) &&
+            (length == 1 || path[length] == '/' || !path[length]) &&
             (!deepest || length > strlen(deepest->path)))
             deepest = mount;
     }
@@ -191,6 +193,16 @@ static void note_storage(struct facts *facts, const struct machine *machine,
         note(facts, FACT_VALUE, "write cache", disk->write_cache);
         note_count(facts, "queue size", disk->queue_depth);
     }
+}
+
+static void note_disk(struct facts *facts, const struct disk_detail *disk)
+{
+    note(facts, FACT_SET, "polling", disk->polled ? "--poll" : NULL);
+    note(facts, FACT_SET, "polling", disk->sqpoll ? "--sqpoll" : NULL);
+    note(facts, FACT_VALUE, "file system", disk->file_system);
+    note(facts, FACT_VALUE, "device", disk->device);
+    note(facts, FACT_VALUE, "span",
+         disk->span_bytes > 0 ? format_size(disk->span_bytes).text : NULL);
 }
 
 static void note_network(struct facts *facts, const struct net_detail *net)
@@ -219,6 +231,8 @@ static void note_run(struct facts *facts, const struct result_files *side,
         note_and_free(facts, FACT_VALUE, "pinned to",
                       cpu_list_format(run->cpus.items, run->cpus.count));
     note(facts, FACT_VALUE, "limit", run->limit ? cause_names[run->limit] : NULL);
+    if (run->disk)
+        note_disk(facts, run->disk);
     if (run->net)
         note_network(facts, run->net);
     const struct machine *machine = run->resource == RESOURCE_DISK ? machine_of(side, run) : NULL;
