@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/inputs.h"
 #include "cli/token_option.h"
 #include "import/load.h"
 #include "jobs/explain_job.h"
@@ -111,19 +112,6 @@ static int check_options(const struct explain_options *options, struct error *er
     return check_run_options(options, error) < 0 ? -1 : watch_job_check(&options->watch, error);
 }
 
-static int load_files(const struct invocation *invocation, const struct load_options *options,
-                      struct result *into, struct error *error)
-{
-    for (size_t i = 0; i < invocation->operands.count; i++) {
-        struct result *input = load_result(invocation->operands.items[i], options, error);
-        if (!input)
-            return -1;
-        explain_prepare_input(input);
-        result_absorb(into, input);
-    }
-    return 0;
-}
-
 static size_t count_runs(const struct result *result)
 {
     size_t count = 0;
@@ -216,9 +204,12 @@ static int gather(const struct invocation *invocation, const struct explain_job 
                   struct result *gathered, struct error *error)
 {
     const struct explain_options *options = invocation->options;
-    if (load_files(invocation, &options->load, gathered, error) < 0 ||
+    const struct words *files = &invocation->operands;
+    if (inputs_check(files, &invocation->output, error) < 0 ||
+        load_all(gathered, files->items, files->count, &options->load, error) < 0 ||
         explain_job_check(job, error) < 0)
         return -1;
+    explain_prepare_input(gathered);
     struct measurement *own = NULL;
     if (watches(options)) {
         struct result *watched = result_new("watch");
@@ -233,7 +224,7 @@ static int gather(const struct invocation *invocation, const struct explain_job 
         return REFUSE(error,
                       "there is no application run to explain%s. Give --app-rate, a file of "
                       "runs, --pid PID or -- COMMAND.",
-                      invocation->operands.count ? ": the files hold no finished one" : "");
+                      files->count ? ": the files hold no finished one" : "");
     return 0;
 }
 

@@ -5,6 +5,7 @@
 
 // Interfaces count headers too: at least 66 bytes in 1514, unless segments are offloaded.
 #define WIRE_PAYLOAD_SHARE (1448.0 / 1514)
+#define NOTABLE_FLOW_SHARE 0.05
 // Dirty data is worth a word from this size, and this share of what was written or sent.
 #define NOTABLE_DIRTY_BYTES 1e6
 #define NOTABLE_DIRTY_SHARE 0.2
@@ -33,6 +34,14 @@ double recorded_stored_bytes(const struct recording *recording)
     return fmax(recording->write_bytes - fmax(recording->cancelled_bytes, 0) -
                     fmax(recording->dirty_bytes, 0),
                 0);
+}
+
+bool recorded_flow_matters(const struct recording *recording, double bytes)
+{
+    const double linked =
+        fmax(recorded_link_bytes(recording, true), recorded_link_bytes(recording, false));
+    return bytes >
+           NOTABLE_FLOW_SHARE * fmax(fmax(recording->write_bytes, recording->read_bytes), linked);
 }
 
 double recorded_thread_load(const struct recording *recording, const struct thread_record *thread)

@@ -14,6 +14,9 @@ double recorded_link_bytes(const struct recording *recording, bool sent);
 // Bytes that it wrote and that reached a device.
 double recorded_stored_bytes(const struct recording *recording);
 
+// Whether these bytes count beside its largest flow to or from a disk or a link.
+bool recorded_flow_matters(const struct recording *recording, double bytes);
+
 // Running plus waiting to run, as a share of the run.
 double recorded_thread_load(const struct recording *recording, const struct thread_record *thread);
 // The thread for which that is highest, or NULL.

@@ -77,7 +77,7 @@ static void view_bars(struct page *page, const struct verdict *verdict, bool wat
     struct cell *cell = table_text(table, format_percent(gap->cpu_share).text);
     cell->bar = gap->cpu_share;
     cell->tone = verdict->cause == CAUSE_CPU ? TONE_WARNING : TONE_PLAIN;
-    table_text(table, watched ? "its busiest thread, or all its CPUs" : "given");
+    table_text(table, watched ? "watched" : "given");
 }
 
 static void view_room(struct page *page, const struct verdict *verdict)

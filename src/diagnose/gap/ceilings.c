@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "diagnose/explain.h"
 #include "diagnose/recorded.h"
+#include "model/disk_detail.h"
 #include "model/ingest_detail.h"
 #include "model/net_detail.h"
 #include "model/source.h"
@@ -25,13 +26,13 @@ static bool is_loopback(const struct measurement *figure)
                      text_equal(peer, "::1") || text_equal(peer, "loopback")));
 }
 
-static bool is_in_memory(const struct result *result, const struct measurement *figure)
+static bool is_in_memory(const struct measurement *figure)
 {
     if (figure->ingest)
         FOR_EACH (receiver, figure->ingest->receivers)
             if (receiver->memory_backed)
                 return true;
-    return figure->target && result_find(result, "memory-backed", figure->target);
+    return figure->disk && figure->disk->memory_backed;
 }
 
 static struct measurement_set *set_for(struct ceilings *ceilings, const struct measurement *figure)
@@ -58,8 +59,8 @@ static struct measurement_set *set_for(struct ceilings *ceilings, const struct m
 }
 
 // Completes "... is not used as a ceiling: ", or is NULL for a good one.
-static const char *objection(const struct result *result, const struct ceilings *ceilings,
-                             const struct measurement_set *set, const struct measurement *figure)
+static const char *objection(const struct ceilings *ceilings, const struct measurement_set *set,
+                             const struct measurement *figure)
 {
     if (figure->incomplete)
         return "its run failed or was cut short";
@@ -73,7 +74,7 @@ static const char *objection(const struct result *result, const struct ceilings 
     if (set == &ceilings->links ? is_loopback(figure)
                                 : is_loopback(figure) && figure->limit == CAUSE_NETWORK)
         return "loopback is not a link";
-    if (set != &ceilings->links && is_in_memory(result, figure))
+    if (set != &ceilings->links && is_in_memory(figure))
         return "it measured memory, not a disk";
     return NULL;
 }
@@ -96,7 +97,7 @@ void ceilings_collect(struct result *result, struct ceilings *ceilings)
     *ceilings = (struct ceilings){0};
     FOR_EACH (figure, result->measurements) {
         struct measurement_set *set = set_for(ceilings, figure);
-        const char *reason = set ? objection(result, ceilings, set, figure) : NULL;
+        const char *reason = set ? objection(ceilings, set, figure) : NULL;
         if (set && !reason)
             LIST_PUSH(*set, figure);
         if (!reason)
@@ -154,6 +155,8 @@ struct bound *bound_from(struct run *run, const struct measurement *ceiling, enu
         doubt(bound, "may include the page cache");
     if (ceiling->limit == CAUSE_CPU && cause != CAUSE_CPU)
         doubt(bound, "the test itself was short of CPU");
+    if (ceiling->limit == CAUSE_CONCURRENCY)
+        doubt(bound, "the test had too little in flight");
     if (ceiling->margin > ROUGH_MARGIN)
         doubt(bound, "unsteady");
     return bound;

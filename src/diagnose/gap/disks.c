@@ -4,12 +4,11 @@
 #include "base/text.h"
 #include "diagnose/explain.h"
 #include "diagnose/recorded.h"
+#include "model/disk_detail.h"
 
 #include <string.h>
 
 #define FASTER_MOUNT_FACTOR 2
-// The reading or writing of a watched run counts from this share of its largest flow.
-#define NOTABLE_FLOW_SHARE 0.05
 
 struct need {
     bool writing;
@@ -44,7 +43,8 @@ static const char *mount_of(const struct result *result, const char *host, const
 static char *place_of(const struct result *result, const struct measurement *disk)
 {
     const char *target = disk->target;
-    const char *mount = mount_of(result, disk->host, target);
+    const char *mount =
+        disk->disk && disk->disk->mount ? disk->disk->mount : mount_of(result, disk->host, target);
     if (!target || (mount && !text_starts(target, "/dev/")))
         return text_copy(mount);
     const char *slash = strrchr(target, '/');
@@ -195,9 +195,9 @@ static void bound_watched(struct run *run, const struct measurement_set *disks)
     const struct recording *recording = run->recording;
     const double linked =
         fmax(recorded_link_bytes(recording, true), recorded_link_bytes(recording, false));
-    const double largest = fmax(fmax(recording->write_bytes, recording->read_bytes), linked);
+
     const bool uploads = run->figures->direction == DIRECTION_SEND &&
-                         recording->write_bytes < NOTABLE_FLOW_SHARE * largest;
+                         !recorded_flow_matters(recording, recording->write_bytes);
     for (int writing = 1; writing >= 0; writing--) {
         const double bytes = writing ? recording->write_bytes : recording->read_bytes;
         const struct mount_use *mount = recording_main_mount(recording, writing);
@@ -214,7 +214,7 @@ static void bound_watched(struct run *run, const struct measurement_set *disks)
             (need.remote ||
              run->figures->direction == (writing ? DIRECTION_WRITE : DIRECTION_READ)))
             need.place = run->figures->target;
-        if (need.remote || bytes > NOTABLE_FLOW_SHARE * largest)
+        if (need.remote || recorded_flow_matters(recording, bytes))
             bound_by_need(run, disks, &need);
     }
 }

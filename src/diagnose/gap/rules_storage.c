@@ -81,7 +81,7 @@ bool rule_commits(struct run *run, const struct run_list *all)
                     "commit. Failing that, use a device with a lower commit latency.");
     const struct measurement *test = commit_test(run);
     if (test) {
-        run_evidence(run, "With one writer, this mount allows %s commits a second.",
+        run_evidence(run, "A test with one writer made %s commits a second on this mount.",
                      format_count(test->ops_per_second).text);
         run_cite(run, test->id);
     } else {
@@ -170,11 +170,11 @@ static bool conclude_from_device(struct run *run, const struct disk_wait *wait)
     if (disk && test && one_way && !(test->source && test->source->cached) &&
         !reaches(disk->used_bytes_per_second / test->bytes_per_second, LIKELY_SHARE) &&
         shape_is_like(shape, test) && test_in_flight >= 2 * fmax(device->queue, 1)) {
-        run_conclude(
-            run, CAUSE_CONCURRENCY, CONFIDENCE_LIKELY,
-            "It keeps %s requests of %s in flight and gets %s of what the disk gives with %.0f.",
-            format_number(device->queue).text, format_size((double)test->block_bytes).text,
-            format_percent(disk->share).text, test_in_flight);
+        run_conclude(run, CAUSE_CONCURRENCY, CONFIDENCE_LIKELY,
+                     "It waits for its requests of %s, and gets %s of what the disk gives with "
+                     "%.0f of them in flight.",
+                     format_size((double)test->block_bytes).text, format_percent(disk->share).text,
+                     test_in_flight);
         run_advise(run, "Keep more in flight: more threads, asynchronous I/O or larger requests.");
         return true;
     }
