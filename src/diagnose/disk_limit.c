@@ -181,11 +181,10 @@ static void describe_bound(struct disk_detail *disk, char **evidence)
 {
     if (disk->block_exponent >= 0.65) {
         disk->bound = BOUND_IOPS;
-        text_append(evidence, " It is a limit on IOPS: they held when the block size changed.");
+        text_append(evidence, " IOPS ran out: they held when the block size changed.");
     } else if (disk->block_exponent <= 0.35) {
         disk->bound = BOUND_BANDWIDTH;
-        text_append(evidence,
-                    " It is a limit on bandwidth: that held when the block size changed.");
+        text_append(evidence, " Bandwidth ran out: it held when the block size changed.");
     } else if (known(disk->block_exponent)) {
         text_append(evidence, " Both IOPS and bandwidth moved with the block size.");
     }
@@ -196,8 +195,7 @@ static enum cause by_disk(struct measurement *measurement, char **evidence)
     struct disk_detail *disk = measurement->disk;
     const double sync_share = disk->sync_seconds / disk->counters.seconds;
     if (known(disk->deeper_gain))
-        *evidence = text_copy(
-            "More in flight gave no more, and neither a core nor a cgroup was the limit.");
+        *evidence = text_copy("More depth gave no more, and no core or cgroup was full.");
     else if (sync_share >= 0.5)
         *evidence = text_format("%s of the time went to waiting for the disk to take the data.",
                                 format_percent(sync_share).text);

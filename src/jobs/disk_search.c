@@ -16,7 +16,7 @@
 
 #define FIRST_BYTES (128 * KIB)
 #define LARGEST_BLOCK (4 * MIB)
-#define MOST_BYTES (32 * MIB) // in flight
+#define MOST_BYTES (64 * MIB) // in flight
 #define MOST_DEPTH 1024
 #define MOST_THREADS 256
 #define DRAIN_SECONDS 0.45 // for all that is in flight, if more of it brings no more speed
@@ -62,7 +62,7 @@ static bool is_safe(const struct disk_search *search, const struct disk_load *lo
     const uint64_t threads = disk_load_threads(search->session, load);
     const double bytes = bytes_in_flight(load);
     return load->depth <= MOST_DEPTH && threads <= MAX(MOST_THREADS, load->workers) &&
-           bytes <= (double)MAX(MOST_BYTES * MAX(load->workers / 2, 1), 2 * load->block_bytes) &&
+           bytes <= (double)MAX(MOST_BYTES * MAX(load->workers / 8, 1), 2 * load->block_bytes) &&
            bytes <= rate * DRAIN_SECONDS && disk_blocks_available(search->session, load) >= threads;
 }
 
@@ -202,6 +202,24 @@ static struct disk_load choose(const struct disk_search *search, bool depth_is_f
     return depth_is_free && as_good && is_safe(search, &deeper, best) ? deeper : chosen;
 }
 
+// The best rate with the most that was tried in flight, over the best with less: near 1 if the
+// search ended on a plateau.
+static double gain_around(const struct disk_search *search, const struct disk_load *chosen)
+{
+    double most_bytes = 0;
+    FOR_EACH (trial, search->trials)
+        most_bytes = MAX(most_bytes, bytes_in_flight(&trial.load));
+    double deepest = NAN;
+    double shallower = NAN;
+    FOR_EACH (trial, search->trials) {
+        if (trial.load.block_bytes != chosen->block_bytes)
+            continue;
+        double *side = bytes_in_flight(&trial.load) == most_bytes ? &deepest : &shallower;
+        *side = fmax(*side, rate_of(&trial));
+    }
+    return deepest / shallower;
+}
+
 void disk_search_run(struct disk_search *search, struct disk_load *load)
 {
     const struct disk_load given = *load;
@@ -224,6 +242,7 @@ void disk_search_run(struct disk_search *search, struct disk_load *load)
     if (!given.workers)
         raise_workers(search, !given.depth);
     *load = choose(search, !given.depth);
+    search->deeper_gain = given.depth ? NAN : gain_around(search, load);
 }
 
 const struct measurement *disk_search_trial_at(const struct disk_search *search,

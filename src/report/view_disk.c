@@ -6,9 +6,6 @@
 #include "report/header.h"
 #include "report/trust_summary.h"
 
-// Beyond this many rows, only those that say something new get their evidence.
-#define FULLY_EXPLAINED_ROWS 10
-
 struct rows {
     const struct measurement **items;
     size_t count;
@@ -97,49 +94,69 @@ static void view_figures(struct page *page, const struct rows *rows)
     }
 }
 
-static char *explanation(const struct measurement *row)
+// Only a row's first line names its test.
+static void begin_line(struct table *table, const struct measurement *row, const char *label,
+                       bool *named)
+{
+    if (*named)
+        table_text(table, "");
+    else
+        add_test_name(table, row);
+    *named = true;
+    table_text(table, label);
+}
+
+static void add_evidence(struct table *table, const struct measurement *row)
 {
     const struct disk_detail *disk = row->disk;
-    char *text = text_format("%s", row->limit_evidence ? row->limit_evidence : "");
-    if (row->knee.depth)
-        text_append(&text, " The knee is at depth %llu, where an operation takes %s.",
-                    (unsigned long long)row->knee.depth * MAX(row->knee.workers, 1),
-                    format_ns(row->knee.latency_ns.p50).text);
-    if (known(disk->unsynced_bytes_per_second))
-        text_append(&text, " Without the syncs, dd would have printed %s.",
-                    format_byte_rate(disk->unsynced_bytes_per_second).text);
-    if (disk->wrapped)
-        text_append(&text, " It filled its %s, and went on by overwriting it.",
-                    format_size(disk->span_bytes).text);
-    if (row->trust_evidence && !row->incomplete)
-        text_append(&text, " %s%s", row->trust == TRUST_SUSPECT ? "SUSPECT: " : "",
-                    row->trust_evidence);
-    if (known(row->cpu.ns_per_op))
-        text_append(&text, " Held for %s, at %s of CPU for each operation",
-                    format_seconds(row->seconds).text, format_ns(row->cpu.ns_per_op).text);
-    if (known(row->cpu.ns_per_op) && disk->tool_share >= 0.01)
-        text_append(&text, " and %s of ioceil's own ceiling",
+    bool named = false;
+    begin_line(table, row, "limit", &named);
+    table_text(table, row->limit_evidence);
+    if (row->incomplete)
+        return;
+    if (row->knee.depth) {
+        begin_line(table, row, "knee", &named);
+        table_cell(table, "%llu in flight come within 5%% of the ceiling, at a median of %s.",
+                   (unsigned long long)row->knee.depth * MAX(row->knee.workers, 1),
+                   format_ns(row->knee.latency_ns.p50).text);
+    }
+    if (known(disk->unsynced_bytes_per_second)) {
+        begin_line(table, row, "cache", &named);
+        table_cell(table, "Without the syncs, dd would have printed %s.",
+                   format_byte_rate(disk->unsynced_bytes_per_second).text);
+    }
+    if (disk->wrapped) {
+        begin_line(table, row, "space", &named);
+        table_cell(table, "It filled its %s, then wrapped round and overwrote it.",
+                   format_size(disk->span_bytes).text);
+    }
+    begin_line(table, row, row->trust == TRUST_SUSPECT ? "suspect" : "proof", &named);
+    table_text(table, row->trust_evidence)->tone =
+        row->trust == TRUST_SUSPECT ? TONE_WARNING : TONE_PLAIN;
+    begin_line(table, row, "cost", &named);
+    struct cell *cost =
+        table_cell(table, "%s of CPU for each operation, held for %s",
+                   format_ns(row->cpu.ns_per_op).text, format_seconds(row->seconds).text);
+    if (disk->tool_share >= 0.01)
+        text_append(&cost->text, "; %s of ioceil's own ceiling",
                     format_percent(disk->tool_share).text);
-    text_append(&text, "%s", known(row->cpu.ns_per_op) ? "." : "");
-    return text;
+    text_append(&cost->text, ".");
 }
 
 static void view_evidence(struct page *page, const struct rows *rows)
 {
     struct table *table = page_table(page);
     table_column(table, "", COLUMN_LEFT);
+    table_column(table, "", COLUMN_LEFT);
     table_column(table, "", COLUMN_WRAP);
     for (size_t i = 0; i < rows->count; i++) {
         const struct measurement *row = rows->items[i];
         const struct measurement *above = rows->items[i ? i - 1 : 0];
-        const bool same_story = i > 0 && text_equal(row->test, above->test) &&
-                                row->limit == above->limit && row->trust == above->trust;
-        if (same_story && (rows->count > FULLY_EXPLAINED_ROWS || row->limit == CAUSE_NONE))
-            continue;
-        char *text = explanation(row);
-        add_test_name(table, row);
-        table_text(table, text);
-        free(text);
+        // In a sweep or a curve, only a row that says something new gets its evidence.
+        if (i == 0 || !text_equal(row->test, above->test) ||
+            row->disk->commit != above->disk->commit || row->limit != above->limit ||
+            row->trust != above->trust)
+            add_evidence(table, row);
     }
 }
 
