@@ -1,6 +1,7 @@
+#include "diagnose/baseline.h"
+
 #include "base/text.h"
 #include "base/units.h"
-#include "diagnose/contention.h"
 #include "diagnose/stretches.h"
 
 // 2 for the same target, 1 for the same device, and 0 for another.
@@ -84,10 +85,41 @@ static bool from_measurements(struct track *track, const struct result *baseline
     return true;
 }
 
-bool contention_take_baseline(struct track *track, const struct result *baseline, bool any_target)
+// With `any_target`, the only one of its kind will do, whatever its name.
+static bool take_level(struct track *track, const struct result *baseline, bool any_target)
 {
     for (int least = 2; least >= (any_target ? 0 : 1); least--)
         if (from_timelines(track, baseline, least) || from_measurements(track, baseline, least))
             return true;
     return false;
+}
+
+int contention_use_baseline(struct timeline *timeline, const struct baseline *baseline,
+                            struct result *result, struct error *error)
+{
+    if (!baseline->result)
+        return 0;
+    size_t matched = 0;
+    FOR_EACH (track, timeline->tracks) {
+        size_t alike = 0;
+        FOR_EACH (other, timeline->tracks)
+            alike += other->probe == track->probe;
+        shape_init(&track_level_shape, &track->baseline);
+        const bool found = take_level(track, baseline->result, alike == 1);
+        if (track->probe == PROBE_WAKE_UP || !track->target)
+            continue;
+        matched += found;
+        if (!found)
+            result_note(
+                result, SEVERITY_INFO, "no-baseline", track->target, NULL,
+                "%s has no %s latency for %s, so that is judged against its own quiet level.",
+                baseline->name, probe_kind_names[track->probe], track->target);
+    }
+    if (matched == 0)
+        return REFUSE(error,
+                      "cannot use %s as a baseline: it has no latency for these targets with one "
+                      "small request in flight. Make one at a quiet time with `ioceil contention "
+                      "DIR --time 1m -o FILE`.",
+                      baseline->name);
+    return 0;
 }

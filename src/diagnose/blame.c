@@ -5,6 +5,8 @@
 
 // Below this, a slowdown that nothing explains may be no more than a change of CPU power state.
 #define LEAST_UNEXPLAINED_NS 500e3
+// Any short burst of work makes a wake-up or two late by a time slice.
+#define LEAST_PAUSE_NS 20e6
 
 bool blame_conclude(const struct blame *blame, enum cause cause, enum confidence confidence,
                     const char *summary, ...)
@@ -54,7 +56,8 @@ double blame_delay_ns(const struct blame *blame)
 {
     const struct episode *episode = blame->verdict->episode;
     // A single stall leaves the median where it was.
-    const bool stall = episode->typical_ns < 1.5 * episode->quiet_ns;
+    const bool stall =
+        episode->typical_ns < 1.5 * episode->quiet_ns && episode->worst_ns >= STALL_NS;
     return (stall ? episode->worst_ns : episode->typical_ns) - episode->quiet_ns;
 }
 
@@ -156,6 +159,8 @@ bool blame_slow_probe(const struct blame *blame)
         return true;
     if (probe != PROBE_WAKE_UP)
         return disk ? blame_device(blame) : blame_path(blame);
+    if (blame_delay_ns(blame) < LEAST_PAUSE_NS)
+        return false;
     blame_describe_cpus(blame);
     blame_advise(blame, "Ask the provider whether the VM was paused or moved at that time.");
     return blame_conclude(blame, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,

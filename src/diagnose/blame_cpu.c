@@ -4,6 +4,8 @@
 #include "diagnose/suspects.h"
 
 #define FULL_SHARE 0.75
+#define RIVALS_SHARE 0.2
+#define SELF_STARVED_SHARE 0.45
 // A request passes through a few threads on its way: the caller, a worker, perhaps a daemon.
 #define WAKE_UPS_PER_REQUEST 4
 
@@ -49,6 +51,12 @@ bool blame_starved_victim(const struct blame *blame)
     const double before = blame_calm_mean(blame, &blame->timeline->victim_wait_share);
     if (!(waiting >= 0.75 * STARVED_SHARE))
         return false;
+    // A busy program always waits a little, for its own threads and for the kernel's.
+    const double rivals =
+        suspects_present(blame->timeline, NULL, blame->trouble.during, blame->verdict);
+    shape_free_list(&suspect_shape, &blame->verdict->suspects);
+    if (rivals < RIVALS_SHARE && waiting < SELF_STARVED_SHARE)
+        return false;
     if (known(before))
         blame_evidence(blame, "The victim waited on a run queue for %s of the time, against %s.",
                        format_percent(waiting).text, format_percent(before).text);
@@ -84,10 +92,10 @@ bool blame_scheduling(const struct blame *blame)
         return conclude_hog(blame, CONFIDENCE_CLEAR, "Threads woke late on full CPUs");
 
     const double typical = blame_mean(blame, &wake_ups->typical_ns);
-    const double worst = blame_mean(blame, &wake_ups->worst_ns);
-    if (!(blame_delay_ns(blame) <= fmax(WAKE_UPS_PER_REQUEST * typical, worst)))
+
+    if (!(blame_delay_ns(blame) <= WAKE_UPS_PER_REQUEST * typical))
         return false;
-    blame_evidence(blame, "Threads woke %s late, and often %s, which accounts for that.",
-                   format_ns(typical).text, format_ns(worst).text);
+    blame_evidence(blame, "Threads woke %s late on average, which accounts for that.",
+                   format_ns(typical).text);
     return conclude_hog(blame, CONFIDENCE_LIKELY, "Requests waited for full CPUs");
 }

@@ -1,14 +1,14 @@
 // From a timeline alone to episodes, their causes and the overall answer.
 #pragma once
 
-#include "model/result.h"
+#include "diagnose/baseline.h"
 #include "model/timeline.h"
 
 // Sets each track's quiet level, and appends the overall verdict, then one for each episode in
 // order of time, and the findings.
 void contention_diagnose(struct timeline *timeline, struct result *result);
 
-// Gives a track its level in an earlier result: a contention timeline, or a latency measured with
-// one small request in flight. With `any_target`, the only one of its kind will do, whatever its
-// name. False if the result holds nothing for the track.
-bool contention_take_baseline(struct track *track, const struct result *baseline, bool any_target);
+// Judges the timelines of a saved result afresh, and moves them and their measurements into
+// `result`. `name` is for messages.
+int contention_replay(struct result *saved, const char *name, const struct baseline *baseline,
+                      struct result *result, struct error *error);

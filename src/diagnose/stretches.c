@@ -6,8 +6,9 @@
 #define STILL_SLOW_RATIO 1.5
 // Waking from a deep idle state alone can add this much to a fast device or link.
 #define LEAST_DELAY_NS 200e3
-#define LEAST_LATENESS_NS 1e6
-#define STALL_NS 250e6
+#define LEAST_LATENESS_NS 500e3
+#define FULL_CPUS_SHARE 0.9
+
 #define STALL_RATIO 20.0
 #define LEAST_SECONDS 0.9
 #define CALM_SECONDS 60.0
@@ -132,6 +133,10 @@ static enum mark mark_of(const struct timeline *timeline, const struct track *tr
     if (typical >= SLOW_RATIO * quiet && typical >= quiet + least)
         return MARK_BAD;
     if (typical >= STILL_SLOW_RATIO * quiet && typical >= quiet + least / 2)
+        return MARK_DOUBTFUL;
+    // Late wake-ups come by chance, so a few prompt ones do not end an episode on full CPUs.
+    if (track->probe == PROBE_WAKE_UP &&
+        column_at(&timeline->cpu_busy_share, sample) >= FULL_CPUS_SHARE)
         return MARK_DOUBTFUL;
     return MARK_CALM;
 }

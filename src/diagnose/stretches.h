@@ -7,6 +7,7 @@
 #define QUOTA_LOST_SHARE 0.1
 #define STARVED_SHARE 0.2
 #define STOLEN_SHARE 0.2
+#define STALL_NS 250e6
 
 // A stretch, and the nearest samples in which that was not wrong; those may be none.
 struct trouble {

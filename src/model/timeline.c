@@ -25,7 +25,9 @@ static const struct field track_fields[] = {
     FIELD(probe_bytes_per_second, FIGURE, "The load that the probe itself offers."),
     FIELD(quiet_ns, FIGURE, "The latency against which episodes were judged."),
     FIELD(baseline, PART, "The same track in --baseline.", .shape = &track_level_shape),
-    FIELD(typical_ns, FIGURES, "The median latency in each sample; a wait in progress counts."),
+    FIELD(
+        typical_ns, FIGURES,
+        "The median latency in each sample, or the mean for wake-ups. A wait in progress counts."),
     FIELD(worst_ns, FIGURES, "The longest latency."),
     FIELD(wait_ns, FIGURES, "The mean time of a request at the device, from its counters."),
     FIELD(queue, FIGURES, "The mean number of requests in flight there."),

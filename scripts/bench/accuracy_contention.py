@@ -1,0 +1,73 @@
+"""The cause that `contention` gives in five situations of known cause. RUNS sets their number."""
+
+import itertools
+import os
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+from rigs import situations
+from rigs.situations import CAUSES, Situation
+
+from .table import Table
+from .tools import Document, ioceil, progress, setting
+
+SECONDS = 7
+ANSWERS = ["none", "local-process", "throttle", "cpu", "outside", "unknown"]
+# The disk situations cost little CPU, so several run at once, each on its own disk.
+LANES_PER_CPU = 4
+
+METHOD = f"""\
+Each run records for {SECONDS} s with `--pid`, on a new ext4 loop disk, and the disturbance starts
+half-way. The victim is fio, reading 4 KiB blocks at depth {situations.VICTIM_DEPTH} from a disk
+that a hidden queue holds to {situations.IOPS} IOPS. `process` is a second fio at depth
+{situations.RIVAL_DEPTH}; `throttle` is a cgroup rule at a quarter of the disk's rate; `neighbour`
+is {situations.RIVAL_DEPTH} requests in the hidden queue. For `cpu` the disk is unlimited, and a
+busy loop shares the victim's CPU. A run is right if the overall verdict has the expected cause
+and, where a process is to blame, names it first. The disk situations run side by side, so each
+also has the others' I/O around it."""
+
+
+def record(situation: Situation) -> Document:
+    return ioceil("contention", situation.disk.path, "--pid", situation.victim, "--time", SECONDS)
+
+
+def run_batch(names: Sequence[str]) -> Iterator[tuple[str, str, bool]]:
+    """For each situation: its name, the cause given, and whether the verdict was right."""
+    with ExitStack() as built, ThreadPoolExecutor(2 * len(names)) as pool:
+        batch = [built.enter_context(situations.situation(name)) for name in names]
+        runs = [pool.submit(record, situation) for situation in batch]
+        time.sleep(SECONDS / 2 - 0.2)
+        list(pool.map(Situation.disturb, batch))
+        verdicts = [run.result()["verdicts"][0] for run in runs]
+    for situation, verdict in zip(batch, verdicts):
+        named = verdict.get("suspects", [{}])[0].get("pid")
+        right = verdict["cause"] == CAUSES[situation.name] and situation.culprit in (None, named)
+        if not right:
+            progress(f"  {situation.name} was taken for {verdict['cause']}: {verdict['summary']}")
+        yield situation.name, verdict["cause"], right
+
+
+def batches(runs: int) -> list[list[str]]:
+    names = list(itertools.islice(itertools.cycle(CAUSES), runs))
+    light = [name for name in names if name != "cpu"]
+    lanes = LANES_PER_CPU * min(len(os.sched_getaffinity(0)), 4)
+    return ([light[first:first + lanes] for first in range(0, len(light), lanes)]
+            + [["cpu"]] * names.count("cpu"))
+
+
+def run() -> Iterator[Table]:
+    runs = int(setting("RUNS", 50))
+    outcomes = [outcome for batch in batches(runs) for outcome in run_batch(batch)]
+    table = Table("Causes of contention", ["Situation", *ANSWERS, "Right"])
+    for name in CAUSES:
+        own = [(cause, right) for situation, cause, right in outcomes if situation == name]
+        given = Counter(cause for cause, _ in own)
+        right = sum(right for _, right in own)
+        table.add(name, *(str(given[cause]) for cause in ANSWERS), f"{right} of {len(own)}",
+                  given=dict(given), right=right, runs=len(own))
+    table.method = (f"{sum(right for _, _, right in outcomes)} of {runs} runs get the right cause."
+                    f"\n\n{METHOD}")
+    yield table

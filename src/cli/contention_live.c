@@ -1,0 +1,91 @@
+#include "cli/contention_live.h"
+
+#include "base/text.h"
+#include "diagnose/contention.h"
+#include "report/terminal.h"
+#include "report/timeline_live.h"
+
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define LINES_PER_HEADING 60
+#define DIAGNOSING_SHARE 0.001
+
+void live_view_start(struct live_view *view, double interval_seconds)
+{
+    *view = (struct live_view){
+        .interval_seconds = interval_seconds,
+        .on_terminal = isatty(STDOUT_FILENO) && !text_equal(getenv("TERM"), "dumb"),
+        .diagnosing.share = DIAGNOSING_SHARE,
+    };
+}
+
+static size_t terminal_rows(void)
+{
+    struct winsize size;
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 1 ? size.ws_row : 24;
+}
+
+// The screen is drawn in place, below the prompt, so that the scrollback stays as it was.
+static void draw_over(struct live_view *view, char *text)
+{
+    if (view->lines > 0)
+        printf("\r\033[%zuA", view->lines);
+    // A line that wrapped, or a screen that scrolled off the top, could not be drawn over.
+    fputs("\033[?7l", stdout);
+    const size_t most = terminal_rows() - 1;
+    view->lines = 0;
+    for (char *line; view->lines < most && (line = strsep(&text, "\n")) && text; view->lines++)
+        printf("\033[2K%s\n", line);
+    fputs("\033[?7h\033[J", stdout);
+}
+
+static void draw_screen(struct live_view *view, struct timeline *timeline)
+{
+    if (allowance_begin(&view->diagnosing) || !view->so_far) {
+        result_free(view->so_far);
+        view->so_far = shape_new(&result_shape);
+        contention_diagnose(timeline, view->so_far);
+        allowance_end(&view->diagnosing);
+    }
+    char *text = NULL;
+    size_t length = 0;
+    struct terminal terminal = terminal_of(stdout);
+    terminal.stream = open_memstream(&text, &length);
+    if (!terminal.stream)
+        return;
+    struct page page = {0};
+    timeline_screen(&page, timeline, view->interval_seconds, view->so_far);
+    terminal_draw(&terminal, &page);
+    page_free(&page);
+    fclose(terminal.stream);
+    draw_over(view, text);
+    free(text);
+}
+
+void live_view_update(struct live_view *view, struct timeline *timeline)
+{
+    const double seconds = timeline_start_of(timeline, timeline->end_seconds.count);
+    if (seconds <
+        view->shown_until_seconds + view->interval_seconds - timeline->interval_seconds / 2)
+        return;
+    view->shown_until_seconds = seconds;
+    if (view->on_terminal) {
+        draw_screen(view, timeline);
+    } else {
+        if (view->lines++ % LINES_PER_HEADING == 0)
+            timeline_log_heading(stdout, timeline);
+        timeline_log_line(stdout, timeline, view->interval_seconds);
+    }
+    fflush(stdout);
+}
+
+void live_view_end(struct live_view *view)
+{
+    if (view->lines > 0 && view->on_terminal)
+        printf("\r\033[%zuA\033[J", view->lines);
+    else if (view->lines > 0)
+        putchar('\n');
+    result_free(view->so_far);
+}

@@ -1,0 +1,177 @@
+#include "diagnose/sharing.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "stats/summary.h"
+
+#define SHARED_LOSS 0.15
+#define NO_LOSS 0.1
+#define CPU_FULL_SHARE 0.85
+// Loads that use less than this of the CPUs are not held back by others' filling them.
+#define CPU_HUNGRY_SHARE 0.4
+
+double sharing_cpu_share(const struct measurement *first, const struct measurement *second,
+                         double busy_share)
+{
+    // The work of a loop device or a soft RAID is in kernel threads, which only the total shows.
+    const double ours = busy_share - fmax(first->cpu.others_share, 0);
+    const double worker = fmax(first->cpu.busiest_share, second->cpu.busiest_share);
+    return fmin(fmax(worker, ours >= CPU_HUNGRY_SHARE ? busy_share : ours), 1);
+}
+
+static void sum_up_side(struct pairing_side *side)
+{
+    side->alone_bytes_per_second =
+        summary_quantile(side->alone_rounds.items, side->alone_rounds.count, 0.5);
+    side->together_bytes_per_second =
+        summary_quantile(side->together_rounds.items, side->together_rounds.count, 0.5);
+    side->loss = 1 - side->together_bytes_per_second / side->alone_bytes_per_second;
+}
+
+static size_t whole_rounds(const struct pairing *pairing)
+{
+    return MIN(MIN(pairing->first.alone_rounds.count, pairing->first.together_rounds.count),
+               MIN(pairing->second.alone_rounds.count, pairing->second.together_rounds.count));
+}
+
+static double loss_in(const struct pairing_side *side, size_t round)
+{
+    return 1 - side->together_rounds.items[round] / side->alone_rounds.items[round];
+}
+
+static double range_of(const struct number_list *rates)
+{
+    return summary_quantile(rates->items, rates->count, 1) -
+           summary_quantile(rates->items, rates->count, 0);
+}
+
+// A slow disk on a fast link costs the peer little, but it costs just what the disk moves.
+static bool displaces(const struct pairing_side *small, const struct pairing_side *large)
+{
+    const double lost = large->alone_bytes_per_second - large->together_bytes_per_second;
+    const double noise = range_of(&large->alone_rounds) + range_of(&large->together_rounds);
+    const double moved = small->together_bytes_per_second;
+    return large->loss >= 0.05 && lost >= 3 * noise && lost >= 0.7 * moved && lost <= 1.4 * moved;
+}
+
+static enum sharing decide(const struct pairing *pairing, struct number_list *losses)
+{
+    const struct pairing_side *first = &pairing->first;
+    const struct pairing_side *second = &pairing->second;
+    for (size_t round = 0; round < whole_rounds(pairing); round++)
+        LIST_PUSH(*losses, (loss_in(first, round) + loss_in(second, round)) / 2);
+    if (losses->count < 2 || !isfinite(pairing->loss))
+        return SHARING_UNCLEAR;
+    // A step down between two runs looks like a loss in one round, but not in all.
+    const bool lost = pairing->loss >= SHARED_LOSS &&
+                      summary_quantile(losses->items, losses->count, 0) >= pairing->loss / 2;
+    if (lost || displaces(first, second) || displaces(second, first))
+        return pairing->cpu_share >= CPU_FULL_SHARE ? SHARING_CPU : SHARING_CHANNEL;
+    if (pairing->loss < NO_LOSS)
+        return SHARING_INDEPENDENT;
+    return pairing->cpu_share >= CPU_FULL_SHARE ? SHARING_CPU : SHARING_UNCLEAR;
+}
+
+static void explain(struct pairing *pairing, const struct number_list *losses)
+{
+    const struct pairing_side *first = &pairing->first;
+    const struct pairing_side *second = &pairing->second;
+    char **text = &pairing->evidence;
+    text_set(text, "%s (%s) and %s (%s) ", first->name, first->test, second->name, second->test);
+    if (losses->count < 2) {
+        text_append(text, "were not measured twice, so nothing can be said.");
+        return;
+    }
+    text_append(text, "moved %s together, against %s and %s alone",
+                format_byte_rate(pairing->joint_bytes_per_second).text,
+                format_byte_rate(first->alone_bytes_per_second).text,
+                format_byte_rate(second->alone_bytes_per_second).text);
+    if (pairing->sharing == SHARING_UNCLEAR)
+        text_append(text, "; the loss ranged from %s to %s over the rounds.",
+                    format_percent(summary_quantile(losses->items, losses->count, 0)).text,
+                    format_percent(summary_quantile(losses->items, losses->count, 1)).text);
+    else if (pairing->cpu_share >= CPU_FULL_SHARE)
+        text_append(text, "; CPU was %s full, so a channel with a higher ceiling would not show.",
+                    format_percent(pairing->cpu_share).text);
+    else
+        text_append(text, ", with CPU to spare.");
+}
+
+void sharing_judge(struct pairing *pairing)
+{
+    sum_up_side(&pairing->first);
+    sum_up_side(&pairing->second);
+    pairing->loss = (pairing->first.loss + pairing->second.loss) / 2;
+    pairing->joint_bytes_per_second =
+        pairing->first.together_bytes_per_second + pairing->second.together_bytes_per_second;
+    struct number_list losses = {0};
+    pairing->sharing = decide(pairing, &losses);
+    explain(pairing, &losses);
+    free(losses.items);
+}
+
+static void note_channel(const struct pairing *pairing, struct result *result)
+{
+    const struct pairing_side *first = &pairing->first;
+    const struct pairing_side *second = &pairing->second;
+    const char *advice = "They are behind one queue, so spreading work over both gains nothing.";
+    if (second->resource == RESOURCE_NET)
+        advice = "The disk probably travels over that link, so count its traffic against the link.";
+    else if (first->device && text_equal(first->device, second->device))
+        advice = "They are on the same disk, so spreading work over both gains nothing.";
+    char *subject = text_format("%s + %s", first->name, second->name);
+    struct finding *finding = result_note(
+        result, SEVERITY_WARNING, "shared-channel", subject, advice,
+        "%s and %s share a channel, with a joint ceiling of %s in %s.", first->name, second->name,
+        format_byte_rate(pairing->joint_bytes_per_second).text, first->test);
+    FOR_EACH (id, pairing->measurements)
+        text_list_add(&finding->measurements, id);
+    free(subject);
+}
+
+static void conclude(struct verdict *verdict, const struct pairing *telling)
+{
+    const char *first = telling->first.name;
+    const char *second = telling->second.name;
+    if (telling->sharing == SHARING_CHANNEL) {
+        verdict->cause = telling->second.resource == RESOURCE_NET ? CAUSE_NETWORK : CAUSE_DISK;
+        verdict->confidence = CONFIDENCE_CLEAR;
+        verdict->ceiling_bytes_per_second = telling->joint_bytes_per_second;
+        text_set(&verdict->summary, "%s and %s share a channel.", first, second);
+    } else if (telling->sharing == SHARING_UNCLEAR) {
+        verdict->cause = CAUSE_UNKNOWN;
+        text_set(&verdict->summary, "The rounds do not decide whether %s and %s share a channel.",
+                 first, second);
+        text_list_add(&verdict->advice, "Run again with a longer --time, on a quieter machine.");
+    } else if (telling->sharing == SHARING_CPU) {
+        verdict->cause = CAUSE_CPU;
+        verdict->confidence = CONFIDENCE_CLEAR;
+        text_set(&verdict->summary, "%s and %s slowed each other only by running out of CPU.",
+                 first, second);
+    } else {
+        verdict->cause = CAUSE_NONE;
+        verdict->confidence = CONFIDENCE_CLEAR;
+        text_set(&verdict->summary, "No two slowed each other.");
+    }
+    verdict->subject = text_format("%s + %s", first, second);
+}
+
+void sharing_diagnose(struct result *result)
+{
+    static const int weight[] = {
+        [SHARING_INDEPENDENT] = 0, [SHARING_CPU] = 1, [SHARING_UNCLEAR] = 2, [SHARING_CHANNEL] = 3};
+    struct verdict *verdict = shape_append(&verdict_shape, &result->verdicts);
+    const struct pairing *telling = NULL;
+    FOR_EACH (pairing, result->pairings) {
+        sharing_judge(pairing);
+        if (pairing->sharing == SHARING_CHANNEL)
+            note_channel(pairing, result);
+        if (!telling || weight[pairing->sharing] > weight[telling->sharing])
+            telling = pairing;
+    }
+    FOR_EACH (pairing, result->pairings)
+        if (pairing->sharing != SHARING_INDEPENDENT || pairing->cpu_share >= CPU_FULL_SHARE)
+            text_list_add(&verdict->evidence, pairing->evidence);
+    if (telling)
+        conclude(verdict, telling);
+}

@@ -1,0 +1,40 @@
+// Holds a recurring chore to a share of one core, by skipping turns when it proves costly.
+#pragma once
+
+#include "base/clock.h"
+
+#include <math.h>
+#include <stdbool.h>
+
+// Saved-up time covers this many seconds' worth, for the burst of work when an episode begins.
+#define ALLOWANCE_SAVING_SECONDS 5.0
+
+struct allowance {
+    double share;
+    double debt_seconds; // negative when time has been saved up
+    double checked_at, began_at;
+};
+
+static inline double allowance_cpu_seconds(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+// Whether the chore may run now. If so, call allowance_end after it.
+static inline bool allowance_begin(struct allowance *allowance)
+{
+    const double now = seconds_of(clock_ns());
+    allowance->debt_seconds =
+        fmax(allowance->debt_seconds - (now - allowance->checked_at) * allowance->share,
+             -ALLOWANCE_SAVING_SECONDS * allowance->share);
+    allowance->checked_at = now;
+    allowance->began_at = allowance_cpu_seconds();
+    return allowance->debt_seconds <= 0;
+}
+
+static inline void allowance_end(struct allowance *allowance)
+{
+    allowance->debt_seconds += allowance_cpu_seconds() - allowance->began_at;
+}

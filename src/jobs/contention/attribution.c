@@ -1,0 +1,192 @@
+#include "jobs/contention/attribution.h"
+
+#include "base/text.h"
+
+#include <sched.h>
+#include <string.h>
+
+#define MOST_ACTORS 4 // in one sample, for one resource
+#define LEAST_BYTES_PER_SECOND 50e3
+#define LEAST_CPU_SHARE 0.05
+#define STAT_PROCESSOR 39
+
+// How good a process's claim to a disk's bytes is. Each gets only what the better ones left.
+enum claim {
+    CLAIM_SOLE,     // all of its files are there
+    CLAIM_FITTING,  // some are, and the disk moved about as much as it did, or more
+    CLAIM_PARTIAL,  // some are, but most of its I/O must have gone elsewhere
+    CLAIM_MATCHING, // its files are not known, and its bytes match what is left
+    CLAIM_NONE,
+};
+
+static double last_seconds(const struct timeline *timeline)
+{
+    const size_t count = timeline->end_seconds.count;
+    return timeline_seconds(timeline, (struct stretch){count - 1, count});
+}
+
+static void enter(const struct timeline *timeline, struct actor *actor, double amount)
+{
+    LIST_PUSH(actor->end_seconds, timeline_start_of(timeline, timeline->end_seconds.count));
+    LIST_PUSH(actor->amounts, round(amount * 1e3) / 1e3);
+}
+
+static struct actor *actor_for(struct timeline *timeline, const struct citizen *citizen,
+                               const char *device)
+{
+    FOR_EACH (actor, timeline->actors)
+        if (actor->pid == citizen->pid && text_equal(actor->command, citizen->name) &&
+            text_equal(actor->device, device))
+            return actor;
+    struct actor *actor = shape_append(&actor_shape, &timeline->actors);
+    actor->pid = citizen->pid;
+    actor->command = text_copy(citizen->name);
+    actor->cgroup = citizen->gone ? NULL : process_cgroup(citizen->pid);
+    actor->device = text_copy(device);
+    return actor;
+}
+
+void attribute_to_cgroup(struct timeline *timeline, const char *device, const char *cgroup,
+                         double bytes)
+{
+    struct actor *found = NULL;
+    FOR_EACH (actor, timeline->actors)
+        if (actor->pid < 0 && text_equal(actor->cgroup, cgroup) &&
+            text_equal(actor->device, device))
+            found = actor;
+    if (!found) {
+        found = shape_append(&actor_shape, &timeline->actors);
+        found->cgroup = text_copy(cgroup);
+        found->device = text_copy(device);
+    }
+    enter(timeline, found, bytes);
+}
+
+// `amounts` has an entry for each citizen, and is used up. Returns the sum of those entered.
+static double enter_heaviest(struct timeline *timeline, const struct census *census,
+                             const char *device, double *amounts, double least)
+{
+    double sum = 0;
+    for (size_t rank = 0; rank < MOST_ACTORS; rank++) {
+        size_t best = 0;
+        for (size_t i = 1; i < census->citizens.count; i++)
+            best = amounts[i] > amounts[best] ? i : best;
+        if (amounts[best] < least)
+            break;
+        enter(timeline, actor_for(timeline, &census->citizens.items[best], device), amounts[best]);
+        sum += amounts[best];
+        amounts[best] = 0;
+    }
+    return sum;
+}
+
+static enum claim claim_of(const struct citizen *citizen, const struct disk_traffic *traffic,
+                           double bytes, double whole)
+{
+    size_t here = 0;
+    FOR_EACH (place, citizen->places)
+        here += text_list_has(traffic->places, place);
+    if (citizen->kinship == KIN_OURS || bytes <= 0)
+        return CLAIM_NONE;
+    if (here == 0)
+        return citizen->places.count == 0 || !citizen->places_complete ? CLAIM_MATCHING
+                                                                       : CLAIM_NONE;
+    if (bytes > 1.5 * whole && here < citizen->places.count)
+        return CLAIM_PARTIAL;
+    return here == citizen->places.count ? CLAIM_SOLE : CLAIM_FITTING;
+}
+
+// Turns each citizen's bytes on all disks, in `bytes`, into its part of this disk's `whole`.
+static void share_out(const struct census *census, const struct disk_traffic *traffic, double whole,
+                      double *bytes)
+{
+    const size_t count = census->citizens.count;
+    enum claim *claims = alloc_zeroed(count + 1, sizeof *claims);
+    for (size_t i = 0; i < count; i++)
+        claims[i] = claim_of(&census->citizens.items[i], traffic, bytes[i], whole);
+    double left = known(whole) ? fmax(whole, 0) : INFINITY;
+    for (enum claim claim = CLAIM_SOLE; claim <= CLAIM_NONE; claim++) {
+        double wanted = 0;
+        for (size_t i = 0; i < count; i++)
+            wanted += claims[i] == claim ? bytes[i] : 0;
+        const bool matches = left >= whole / 4 && wanted >= 0.7 * left && wanted <= 1.4 * left;
+        const bool granted = claim < CLAIM_MATCHING || (claim == CLAIM_MATCHING && matches);
+        const double part = granted && wanted > 0 ? fmin(left / wanted, 1) : 0;
+        for (size_t i = 0; i < count; i++)
+            bytes[i] *= claims[i] == claim ? part : 1;
+        left -= wanted * part;
+    }
+    free(claims);
+}
+
+struct attribution attribute_disk(struct timeline *timeline, struct census *census,
+                                  const struct disk_traffic *traffic)
+{
+    const size_t count = census->citizens.count;
+    const double seconds = last_seconds(timeline);
+    double *reads = alloc_zeroed(count + 1, sizeof *reads);
+    double *writes = alloc_zeroed(count + 1, sizeof *writes);
+    for (size_t i = 0; i < count; i++) {
+        reads[i] = census->citizens.items[i].read_bytes_per_second * seconds;
+        writes[i] = census->citizens.items[i].unplaced_write_bytes;
+    }
+    share_out(census, traffic, traffic->read_bytes, reads);
+    share_out(census, traffic, traffic->write_bytes, writes);
+
+    struct attribution attribution = {0};
+    double *others = reads;
+    for (size_t i = 0; i < count; i++) {
+        struct citizen *citizen = &census->citizens.items[i];
+        const double bytes = round(reads[i] + writes[i]);
+        citizen->unplaced_write_bytes -= writes[i];
+        attribution.victim_bytes += citizen->kinship == KIN_VICTIM ? bytes : 0;
+        others[i] = citizen->kinship == KIN_OTHER ? bytes : 0;
+    }
+    attribution.named_bytes =
+        enter_heaviest(timeline, census, traffic->device, others, LEAST_BYTES_PER_SECOND * seconds);
+    free(reads);
+    free(writes);
+    return attribution;
+}
+
+static int last_cpu_of(pid_t pid)
+{
+    char text[1024];
+    task_file_read(pid, 0, "stat", text, sizeof text);
+    // The name, which may hold spaces, is the second column.
+    const char *at = strrchr(text, ')');
+    for (int column = 2; at && column < STAT_PROCESSOR; column++)
+        at = strchr(at + 1, ' ');
+    return at ? (int)strtol(at, NULL, 10) : -1;
+}
+
+static bool competes_for(const struct citizen *citizen, const struct cpu_list *cpus)
+{
+    const int last = citizen->threads == 1 ? last_cpu_of(citizen->pid) : -1;
+    if (last >= 0)
+        return cpu_list_has(cpus, last);
+    cpu_set_t allowed;
+    if (sched_getaffinity(citizen->pid, sizeof allowed, &allowed) < 0)
+        return true;
+    for (size_t i = 0; i < cpus->count; i++)
+        if (CPU_ISSET((size_t)cpus->ids[i], &allowed))
+            return true;
+    return false;
+}
+
+void attribute_cpus(struct timeline *timeline, const struct census *census,
+                    const struct cpu_list *cpus)
+{
+    const double seconds = last_seconds(timeline);
+    double *used = alloc_zeroed(census->citizens.count + 1, sizeof *used);
+    for (size_t i = 0; i < census->citizens.count; i++) {
+        const struct citizen *citizen = &census->citizens.items[i];
+        // A kernel worker runs on behalf of others, as often as not the victim.
+        const bool proxy = citizen->kernel_thread && text_starts(citizen->name, "kworker");
+        if (citizen->kinship == KIN_OTHER && !proxy && citizen->cpu_share >= LEAST_CPU_SHARE &&
+            competes_for(citizen, cpus))
+            used[i] = citizen->cpu_share * seconds;
+    }
+    enter_heaviest(timeline, census, NULL, used, LEAST_CPU_SHARE * seconds / 2);
+    free(used);
+}

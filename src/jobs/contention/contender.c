@@ -1,0 +1,283 @@
+#include "jobs/contention/contender.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "jobs/disk_prepare.h"
+#include "jobs/disk_search.h"
+#include "model/json.h"
+#include "observe/counters.h"
+#include "run/child.h"
+#include "run/disk_run.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define MOST_SPAN_BYTES GIB
+#define MOST_WORKERS_EACH 4
+#define FILLING_SECONDS 0.7
+#define SEARCH_SECONDS 1.0
+#define NET_TRIAL_SECONDS 0.4
+#define WARM_UP_SECONDS 0.3
+// For the second of a pair to get its workers ready, or to connect.
+#define DISK_LEAD_SECONDS 0.03
+#define NET_LEAD_SECONDS 0.25
+#define PARTNER_GRACE_SECONDS 40
+#define LARGEST_REPLY (16 * MIB)
+
+static const enum disk_test disk_tests[] = {
+    [MATRIX_SEQ_READ] = DISK_SEQ_READ,
+    [MATRIX_RAND_READ] = DISK_RAND_READ,
+    [MATRIX_SEQ_WRITE] = DISK_SEQ_WRITE,
+};
+
+static bool wants_writes(const struct contention_job *job)
+{
+    for (size_t i = 0; i < job->request.tests.count; i++)
+        if (job->request.tests.items[i] == MATRIX_SEQ_WRITE)
+            return true;
+    return job->request.tests.count == 0 && job->peer;
+}
+
+int contender_open(struct contender *contender, const struct contention_job *job, size_t index,
+                   struct result *result, struct error *error)
+{
+    if (index == job->directory_count) {
+        contender->name = job->peer;
+        contender->net = (struct net_job){.request.engine = job->request.engine,
+                                          .peer = job->peer,
+                                          .token = job->token,
+                                          .scope = SCOPE_STEP,
+                                          .no_gate = true,
+                                          .warm_up_seconds = WARM_UP_SECONDS};
+        if (net_job_check(&contender->net, error) < 0)
+            return -1;
+        return job->request.dry_run ? 0 : net_job_reach(&contender->net, error);
+    }
+    const struct disk_mode mode = {
+        .target = {.wants_writes = wants_writes(job), .dry_run = job->request.dry_run},
+        .engine = job->request.engine,
+        .cpus = &job->request.cpus};
+    contender->name = job->directories[index];
+    contender->session = alloc_zeroed(1, sizeof *contender->session);
+    if (disk_session_open(contender->session, contender->name, &mode, result, error) < 0)
+        return -1;
+    // Several may be on one file system, and together they keep to one scratch file's room.
+    struct target *target = &contender->session->target;
+    if (target->kind == TARGET_DIRECTORY)
+        target->size = MIN(target->size / job->directory_count, MOST_SPAN_BYTES) / 4096 * 4096;
+    return 0;
+}
+
+void contender_close(struct contender *contender)
+{
+    if (contender->session)
+        disk_session_close(contender->session);
+    free(contender->session);
+}
+
+// A load gets at most half of the CPUs, alone too, so that a pair need not share any.
+static size_t cpus_each(const struct bout *bout)
+{
+    return CLAMP(bout->cpus->count / 2, 1, MOST_WORKERS_EACH);
+}
+
+static void give_cpus(struct contender *contender, const struct bout *bout, bool second)
+{
+    struct cpu_list *own =
+        contender->session ? &contender->session->cpus : &contender->net.request.cpus;
+    own->count = cpus_each(bout);
+    for (size_t i = 0; i < own->count; i++)
+        own->ids[i] = bout->cpus->ids[(second * own->count + i) % bout->cpus->count];
+}
+
+static const struct measurement *last_sound(const struct result *result)
+{
+    const size_t count = result->measurements.count;
+    return result->complete && !interrupt_signal() && count > 0
+               ? result->measurements.items[count - 1]
+               : NULL;
+}
+
+static int run_net(struct contender *contender, double seconds, const char *stage,
+                   struct result *result, struct error *error)
+{
+    contender->net.request.seconds = seconds;
+    contender->net.stage = stage;
+    if (net_job_run(&contender->net, result, error) < 0)
+        return -1;
+    if (last_sound(result))
+        measurement_drop_bulk(result->measurements.items[result->measurements.count - 1]);
+    return 0;
+}
+
+int contender_tune(struct contender *contender, enum matrix_test test, const struct bout *bout,
+                   struct error *error)
+{
+    give_cpus(contender, bout, !contender->session);
+    if (!contender->session) {
+        contender->net.reverse = test != MATRIX_SEQ_WRITE;
+        if (contender->net.streams.count > 0)
+            return 0;
+        if (run_net(contender, NET_TRIAL_SECONDS, "search", bout->result, error) < 0)
+            return -1;
+        const struct measurement *best = last_sound(bout->result);
+        contender->net.streams = (struct whole_list){1, {best ? MAX(best->streams, 1) : 1}};
+        return 0;
+    }
+    contender->load = (struct disk_load){disk_tests[test], .block_bytes = 4 * KIB,
+                                         .workers = cpus_each(bout), .overwrite = true};
+    if (!disk_prepare(contender->session, &contender->load, FILLING_SECONDS, 0))
+        return 0;
+    if (test != MATRIX_RAND_READ)
+        contender->load.block_bytes = 0;
+    struct disk_search search;
+    disk_search_start(&search, contender->session, SEARCH_SECONDS);
+    disk_search_run(&search, &contender->load);
+    disk_search_end(&search);
+    return 0;
+}
+
+struct cpu_watch {
+    const struct cpu_list *cpus;
+    struct cpu_times before[MAX_CPUS], after[MAX_CPUS];
+};
+
+static void read_cpus_at(void *context, enum phase phase)
+{
+    struct cpu_watch *watch = context;
+    if (phase != PHASE_WARM_UP)
+        cpu_times_read(phase == PHASE_WINDOW ? watch->before : watch->after, MAX_CPUS);
+}
+
+static double busy_share(const struct cpu_watch *watch)
+{
+    double idle = 0;
+    double busy = 0;
+    for (size_t i = 0; i < watch->cpus->count; i++) {
+        const int id = watch->cpus->ids[i];
+        const struct cpu_times spent = cpu_times_since(&watch->after[id], &watch->before[id]);
+        idle += spent.idle + spent.iowait;
+        busy += spent.user + spent.system + spent.interrupt + spent.softirq + spent.steal;
+    }
+    return busy / (busy + idle);
+}
+
+// `watch` may be NULL.
+static void run_disk(struct contender *contender, double seconds, const char *stage,
+                     struct cpu_watch *watch)
+{
+    const struct window_plan plan = {.warm_up_seconds = WARM_UP_SECONDS,
+                                     .seconds = seconds,
+                                     .on_phase = watch ? read_cpus_at : NULL,
+                                     .context = watch};
+    struct measurement *measurement = disk_run(contender->session, &contender->load, &plan);
+    if (!measurement)
+        return;
+    measurement->scope = SCOPE_STEP;
+    measurement->stage = text_copy(stage);
+    measurement_drop_bulk(measurement);
+    result_add(contender->session->result, measurement);
+}
+
+int contender_run_alone(struct contender *contender, const struct bout *bout,
+                        const struct measurement **measurement, struct error *error)
+{
+    contender->net.start_at_ns = 0;
+    if (contender->session)
+        run_disk(contender, bout->seconds, "alone", NULL);
+    else if (run_net(contender, bout->seconds, "alone", bout->result, error) < 0)
+        return -1;
+    *measurement = last_sound(bout->result);
+    return 0;
+}
+
+// In a child process, which leaves its result in `reply`.
+_Noreturn static void be_partner(struct contender *contender, const struct bout *bout,
+                                 uint64_t start_ns, int reply)
+{
+    struct result *result = result_new("contention");
+    struct error error;
+    if (contender->session) {
+        contender->session->result = result;
+        clock_sleep_until(start_ns);
+        run_disk(contender, bout->seconds, "paired", NULL);
+    } else {
+        contender->net.start_at_ns = start_ns;
+        if (run_net(contender, bout->seconds, "paired", result, &error) < 0) {
+            result->complete = false;
+            result_note(result, SEVERITY_FAILURE, "peer-lost", contender->name, NULL, "%s",
+                        error.message);
+        }
+    }
+    shape_free_list(&machine_shape, &result->machines);
+    const char *text = shape_to_text(&result_shape, result, false);
+    _exit(file_write_all(reply, text, strlen(text)) < 0);
+}
+
+static bool await_partner(pid_t partner, const struct result *result)
+{
+    const uint64_t start_ns = clock_ns();
+    while (!child_wait(partner, 0.05)) {
+        progress_tick();
+        if (interrupt_signal() || !result->complete ||
+            seconds_since(start_ns) > PARTNER_GRACE_SECONDS) {
+            child_end(partner);
+            return false;
+        }
+    }
+    return true;
+}
+
+static int absorb_reply(int reply, const struct contender *partner, struct result *result,
+                        struct error *error)
+{
+    size_t length = 0;
+    char *text =
+        lseek(reply, 0, SEEK_SET) == 0 ? file_read_descriptor(reply, LARGEST_REPLY, &length) : NULL;
+    struct result *theirs = text ? result_parse(text, length, error) : NULL;
+    free(text);
+    if (!theirs)
+        return FAIL(error, "the load on %s ended without a result. Check `dmesg`.", partner->name);
+    // Its other findings were made when it ran alone.
+    if (theirs->complete)
+        shape_free_list(&finding_shape, &theirs->findings);
+    else if (partner->session)
+        partner->session->target.stalled = result_find(theirs, "stalled", NULL) != NULL;
+    result_absorb(result, theirs);
+    return 0;
+}
+
+int contender_run_pair(struct contender *first, struct contender *second, const struct bout *bout,
+                       struct pair_outcome *outcome, struct error *error)
+{
+    give_cpus(first, bout, false);
+    give_cpus(second, bout, true);
+    const uint64_t start_ns =
+        clock_ns() + ns_of(second->session ? DISK_LEAD_SECONDS : NET_LEAD_SECONDS);
+    const int reply = memfd_create("ioceil-reply", MFD_CLOEXEC);
+    const pid_t partner = reply < 0 ? -1 : child_fork();
+    if (partner == 0)
+        be_partner(second, bout, start_ns, reply);
+    int status = 0;
+    if (partner < 0) {
+        status = FAIL(error, "cannot start a second load: %s. Check `ulimit -a`.", strerror(errno));
+    } else {
+        struct cpu_watch *watch = alloc_zeroed(1, sizeof *watch);
+        watch->cpus = bout->cpus;
+        clock_sleep_until(start_ns);
+        run_disk(first, bout->seconds, "paired", watch);
+        *outcome = (struct pair_outcome){last_sound(bout->result), NULL, busy_share(watch)};
+        free(watch);
+        if (await_partner(partner, bout->result) || outcome->first)
+            status = absorb_reply(reply, second, bout->result, error);
+        outcome->second = status == 0 ? last_sound(bout->result) : NULL;
+    }
+    if (reply >= 0)
+        close(reply);
+    return status;
+}

@@ -1,0 +1,41 @@
+// A disk or the peer, put under full load for --matrix, alone or beside another.
+#pragma once
+
+#include "jobs/contention/job.h"
+#include "jobs/net_job.h"
+#include "run/disk_team.h"
+
+struct contender {
+    const char *name;
+    struct disk_session *session; // NULL for the peer
+    struct disk_load load;
+    struct net_job net;
+};
+
+struct bout {
+    const struct cpu_list *cpus;
+    double seconds;
+    struct result *result;
+};
+
+// Close it whatever this returns. A disk that fails or stalls gives 0 and an incomplete result.
+int contender_open(struct contender *contender, const struct contention_job *job, size_t index,
+                   struct result *result, struct error *error);
+void contender_close(struct contender *contender);
+
+// Finds the load that fills it. The peer sends the way that the disk test's data would travel.
+int contender_tune(struct contender *contender, enum matrix_test test, const struct bout *bout,
+                   struct error *error);
+
+// Each adds its measurements to the result. They are NULL if the run was cut short.
+int contender_run_alone(struct contender *contender, const struct bout *bout,
+                        const struct measurement **measurement, struct error *error);
+
+struct pair_outcome {
+    const struct measurement *first, *second;
+    double cpu_busy_share;
+};
+
+// The first is a disk.
+int contender_run_pair(struct contender *first, struct contender *second, const struct bout *bout,
+                       struct pair_outcome *outcome, struct error *error);

@@ -1,0 +1,119 @@
+#include "jobs/contention/probe_file.h"
+
+#include "base/clock.h"
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "kernels/payload.h"
+#include "run/errand.h"
+#include "run/target.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#define CHUNK_BYTES (256 * KIB)
+// On a disk that is already struggling, a smaller file will do.
+#define FILLING_SECONDS 0.5
+#define STALLED_SECONDS 10
+
+struct filling {
+    int fd;
+    uint64_t bytes;
+};
+
+// NOLINTNEXTLINE(readability-non-const-parameter): every errand has the same signature
+static int fill(void *data, int *fd, struct error *error)
+{
+    (void)fd;
+    struct filling *filling = data;
+    static _Alignas(PROBE_BLOCK_BYTES) char chunk[CHUNK_BYTES];
+    struct payload payload;
+    payload_seed(&payload, random_seed());
+    const uint64_t start_ns = clock_ns();
+    do {
+        payload_fill(&payload, chunk, sizeof chunk);
+        const ssize_t written = pwrite(filling->fd, chunk, sizeof chunk, (off_t)filling->bytes);
+        if (written != (ssize_t)sizeof chunk)
+            return FAIL(error, "%s", strerror(written < 0 ? errno : ENOSPC));
+        filling->bytes += sizeof chunk;
+    } while (filling->bytes < PROBE_FILE_BYTES && seconds_since(start_ns) < FILLING_SECONDS);
+    // Where direct writes fall back to the cache, dirty pages would be read from there.
+    return fdatasync(filling->fd) < 0 ? FAIL(error, "%s", strerror(errno)) : 0;
+}
+
+static int fill_scratch(struct probe_file *file, struct error *error)
+{
+    struct filling filling = {file->fd};
+    progress_activity("writing the probe's file in %s", file->target->path);
+    const enum errand_end end =
+        errand_run(&(struct errand){fill, &filling, sizeof filling, STALLED_SECONDS}, NULL, error);
+    file->target->stalled = end == ERRAND_STALLED;
+    file->first_block = 1;
+    file->blocks = filling.bytes / PROBE_BLOCK_BYTES - 1;
+    return end == ERRAND_DONE ? 0 : -1;
+}
+
+// Holes never reach the disk, so the probe keeps to the longest stretch of data.
+static int choose_extent(struct probe_file *file, struct error *error)
+{
+    FOR_EACH (extent, file->target->written) {
+        const uint64_t first = howmany(extent.start, PROBE_BLOCK_BYTES);
+        const uint64_t end = extent.end / PROBE_BLOCK_BYTES;
+        if (end > first + file->blocks) {
+            file->first_block = first;
+            file->blocks = end - first;
+        }
+    }
+    if (file->blocks == 0 || !file->direct)
+        return REFUSE(error, "cannot probe %s: %s. Name its directory, and a scratch file is used.",
+                      file->target->path,
+                      file->direct ? "it holds no whole block of data" : "it refuses direct I/O");
+    return 0;
+}
+
+static int prepare(struct probe_file *file, const char *path, const struct contention_job *job,
+                   struct error *error)
+{
+    const struct target_options options = {.dry_run = job->request.dry_run};
+    if (target_open(file->target, path, &options, error) < 0)
+        return -1;
+    file->fd = file->target->fd;
+    file->direct = file->target->direct;
+    if (file->target->kind == TARGET_DIRECTORY)
+        return options.dry_run ? 0 : fill_scratch(file, error);
+    if (job->commits)
+        return REFUSE(error,
+                      "will not commit to %s: an existing file or device is only read. Name a "
+                      "directory, or leave out --probe-commits.",
+                      path);
+    return choose_extent(file, error);
+}
+
+int probe_file_make(struct probe_file *file, const char *path, const struct contention_job *job,
+                    struct result *result, struct error *error)
+{
+    file->target = alloc_zeroed(1, sizeof *file->target);
+    const int status = prepare(file, path, job, error);
+    if (status == 0 && file->target->mount->memory_backed)
+        result_note(result, SEVERITY_WARNING, "memory-backed", path,
+                    "Name a directory on the disk that you mean.",
+                    "%s is in memory, so its probe says nothing about any disk.", path);
+    if (status == 0 || error->kind == ERROR_REFUSED || interrupt_signal())
+        return status;
+    if (file->target->stalled)
+        result_note(result, SEVERITY_FAILURE, "stalled", path,
+                    "Check `dmesg`, and the storage behind it.",
+                    "%s stalled before the recording began: %s.", path, error->message);
+    else
+        result_note(result, SEVERITY_FAILURE, "io-error", path, NULL,
+                    "The probe's file in %s could not be written: %s", path, error->message);
+    return FAIL(error, "nothing was recorded.");
+}
+
+void probe_file_free(struct probe_file *file)
+{
+    if (file->target)
+        target_close(file->target);
+    free(file->target);
+    *file = (struct probe_file){0};
+}

@@ -1,0 +1,21 @@
+// Reads the kernel's counters into a timeline. It never touches the directories themselves.
+#pragma once
+
+#include "base/cpu_list.h"
+#include "model/timeline.h"
+
+struct sampler;
+
+// Takes the first readings. The timeline has all its tracks, and `mounts` holds the mount of each,
+// or NULL. All three must outlive the sampler.
+struct sampler *sampler_start(struct timeline *timeline, const struct mount_list *mounts,
+                              const struct cpu_list *cpus);
+
+// Fills the timeline's last sample, whose end has been set.
+void sampler_take(struct sampler *sampler);
+
+// Whether the victim and all of its descendants have ended.
+bool sampler_victim_gone(const struct sampler *sampler);
+
+// Accepts NULL.
+void sampler_free(struct sampler *sampler);

@@ -1,0 +1,28 @@
+// The process named by --pid, with its descendants.
+#pragma once
+
+#include "base/cpu_list.h"
+#include "observe/census.h"
+
+struct queued_thread {
+    pid_t tid;
+    double seconds;
+};
+
+// All zeros is a victim that has not been looked at.
+struct victim {
+    struct pid_list family;
+    bool hidden; // some of their I/O cannot be read
+    double cpu_share;
+    double wait_share;    // of the most delayed thread
+    struct cpu_list cpus; // where that thread may run
+
+    LIST(struct queued_thread) threads;
+    double read_at;
+};
+
+// After each census.
+void victim_update(struct victim *victim, const struct census *census);
+// As often as wait_share is wanted.
+void victim_read_threads(struct victim *victim);
+void victim_free(struct victim *victim);

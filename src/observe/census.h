@@ -1,0 +1,49 @@
+// What every process has done since the last look. One that has not run costs one system call.
+#pragma once
+
+#include "observe/process.h"
+
+enum kinship {
+    KIN_OTHER,
+    KIN_VICTIM, // the victim or a descendant
+    KIN_OURS,   // ioceil or a descendant
+};
+
+struct census_totals {
+    double cpu_seconds, read_bytes, write_bytes;
+};
+
+struct citizen {
+    pid_t pid, parent;
+    char name[64];
+    int threads;
+    enum kinship kinship;
+    bool kernel_thread, hidden; // hidden: its I/O cannot be read
+    bool gone;                  // kept only until its writes have reached a disk
+
+    double cpu_share, read_bytes_per_second;
+    // Written, and not yet matched with a disk's writes. Whoever matches some takes them off.
+    double unplaced_write_bytes;
+
+    // Where it or its finished children have lately had files open: see open_files_places.
+    struct text_list places;
+    bool places_complete;
+
+    double own_seconds, placed_at;
+    struct census_totals totals;
+    struct census_totals owed; // counted already, and due to arrive when a child is reaped
+};
+
+struct census {
+    LIST(struct citizen) citizens;
+    pid_t victim;
+    double taken_at, changed_seconds;
+    struct place_cache *places;
+};
+
+// A victim of 0 is none.
+void census_start(struct census *census, pid_t victim);
+// If `changed_seconds` is not 0, something is known to have changed that long ago, and the rates
+// given are those since then, supposing that each process kept its old rate until that moment.
+void census_take(struct census *census, double changed_seconds);
+void census_free(struct census *census);

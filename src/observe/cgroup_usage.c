@@ -1,0 +1,126 @@
+#include "observe/cgroup_usage.h"
+
+#include "base/sysfile.h"
+#include "base/text.h"
+#include "topo/cgroup.h"
+
+#include <dirent.h>
+#include <string.h>
+
+#define MOST_CGROUPS 1024
+
+// Climbs until the directory's path ends with `name`, or to the top of what is mounted.
+static void climb_to(char *directory, const char *name)
+{
+    for (char *end; (end = strrchr(directory, '/')); *end = '\0') {
+        const size_t length = strlen(directory);
+        if (length >= strlen(name) && text_equal(directory + length - strlen(name), name))
+            return;
+        if (!sysfile_exists("%.*s/cgroup.procs", (int)(end - directory), directory))
+            return;
+    }
+}
+
+char *cgroup_limit_directory(pid_t pid, const struct cgroup_limit *limit)
+{
+    char *directory = cgroup_directory(pid, limit->kind == LIMIT_CPU ? "cpu" : "io", NULL);
+    if (directory)
+        climb_to(directory, limit->cgroup);
+    return directory;
+}
+
+// Lines are "8:0 rbytes=1 wbytes=2 ..." under v2, and "8:0 Read 1", one for each key, under v1.
+static double device_field(const char *text, const char *number, const char *key)
+{
+    struct text_list lines = {0};
+    text_split(text, "\n", &lines);
+    double value = 0;
+    FOR_EACH (line, lines)
+        if (text_starts(line, number) && line[strlen(number)] == ' ')
+            value = fmax(value, sysfile_field(line, key));
+    text_list_free(&lines);
+    return value;
+}
+
+static double io_usage(const char *directory, const char *device, enum limit_kind kind)
+{
+    static const struct {
+        const char *key, *old_file, *old_key;
+    } counters[] = {
+        [LIMIT_READ_BYTES] = {"rbytes", "io_service_bytes", "Read"},
+        [LIMIT_WRITE_BYTES] = {"wbytes", "io_service_bytes", "Write"},
+        [LIMIT_READ_OPS] = {"rios", "io_serviced", "Read"},
+        [LIMIT_WRITE_OPS] = {"wios", "io_serviced", "Write"},
+    };
+    char *number = sysfile_text("/sys/class/block/%s/dev", device);
+    char *text = sysfile_text("%s/io.stat", directory);
+    const char *key = text ? counters[kind].key : counters[kind].old_key;
+    if (!text)
+        text = sysfile_text("%s/blkio.throttle.%s", directory, counters[kind].old_file);
+    const double usage = number && text ? device_field(text, number, key) : NAN;
+    free(number);
+    free(text);
+    return usage;
+}
+
+double cgroup_limit_usage(const char *directory, const struct cgroup_limit *limit)
+{
+    if (limit->kind >= LIMIT_READ_BYTES && limit->kind <= LIMIT_WRITE_OPS)
+        return io_usage(directory, limit->device, limit->kind);
+    char *text = limit->kind == LIMIT_CPU ? sysfile_text("%s/cpu.stat", directory) : NULL;
+    const double seconds = fmax(sysfile_field(text, "throttled_usec") / 1e6,
+                                sysfile_field(text, "throttled_time") / 1e9);
+    free(text);
+    return seconds;
+}
+
+static bool add_children(const char *directory, struct text_list *queue)
+{
+    char *path = text_format("%s%s", sysfile_root(), directory);
+    DIR *entries = opendir(path);
+    free(path);
+    bool any = false;
+    for (const struct dirent *entry; entries && (entry = readdir(entries));) {
+        if (entry->d_type != DT_DIR || entry->d_name[0] == '.')
+            continue;
+        any = true;
+        if (queue->count < MOST_CGROUPS)
+            LIST_PUSH(*queue, text_format("%s/%s", directory, entry->d_name));
+    }
+    if (entries)
+        closedir(entries);
+    return any;
+}
+
+struct cgroup_traffic_list cgroup_traffic_read(const struct text_list *devices)
+{
+    struct cgroup_traffic_list list = {0};
+    char *top = cgroup_directory(0, "io", NULL);
+    if (!top)
+        return list;
+    climb_to(top, "/");
+    struct text_list queue = {0};
+    add_children(top, &queue);
+    for (size_t i = 0; i < queue.count; i++) {
+        const char *directory = queue.items[i];
+        if (add_children(directory, &queue))
+            continue;
+        double bytes = 0;
+        FOR_EACH (device, *devices)
+            bytes += io_usage(directory, device, LIMIT_READ_BYTES) +
+                     io_usage(directory, device, LIMIT_WRITE_BYTES);
+        if (known(bytes))
+            LIST_PUSH(list, {text_copy(directory + strlen(top)), bytes});
+    }
+    text_list_free(&queue);
+    free(top);
+    return list;
+}
+
+void cgroup_traffic_free(struct cgroup_traffic_list *list)
+{
+    FOR_EACH (traffic, *list)
+        free(traffic.cgroup);
+    free(list->items);
+    *list = (struct cgroup_traffic_list){0};
+}
