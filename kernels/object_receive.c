@@ -244,7 +244,13 @@ static int run(struct worker *worker)
     while ((status = next_object(receiver, &bytes)) > 0 &&
            (status = take_object(receiver, bytes)) > 0)
         continue;
-    if (status < 0 || await_writes(receiver) < 0)
+    if (status == 0)
+        status = await_writes(receiver);
+    // A sync that queued behind the others' writes would be charged for their time.
+    _Atomic unsigned *finished = receiver->plan->finished;
+    for (++*finished; status == 0 && *finished < worker->count;)
+        clock_sleep_until(clock_ns() + NS_PER_MS);
+    if (status < 0)
         return -1;
     const uint64_t start_ns = clock_ns();
     status = store_settle(&receiver->store);

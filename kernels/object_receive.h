@@ -18,6 +18,7 @@ struct object_receive {
     bool stores;                // false for the network alone
     struct store_settings store;
     struct object_allowance *allowance;
+    _Atomic unsigned *finished; // workers with nothing more to write; starts at 0
     struct stage_list stages;
     bool io_uring;
 };

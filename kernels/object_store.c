@@ -11,10 +11,11 @@
 #include <string.h>
 #include <unistd.h>
 
-// Pieces grow while they reach the disk quickly and shrink when they queue, so that what is in
-// flight always drains in well under a second.
-#define QUICK_NS (60 * NS_PER_MS)
-#define SLOW_NS (400 * NS_PER_MS)
+// The bytes in flight double while they reach the disk quickly and halve when they queue, so that
+// they always drain in well under a second.
+#define QUICK_NS (200 * NS_PER_MS)
+#define SLOW_NS (500 * NS_PER_MS)
+#define LEAST_DEPTH 2
 // An idle disk does not wait longer than this for a slow link to fill a piece.
 #define PATIENCE_NS (10 * NS_PER_MS)
 
@@ -57,6 +58,7 @@ void store_start(struct store *store, const struct store_settings *settings, str
                             .report = worker->report,
                             .ring = ring,
                             .piece_bytes = STORE_LEAST_PIECE_BYTES,
+                            .depth = LEAST_DEPTH,
                             .fd = -1};
     for (size_t i = 0; i < STORE_SLOTS; i++)
         store->slots[i].data = worker->buffer + i * slot_bytes(settings);
@@ -122,16 +124,45 @@ static void queue_write(struct store *store, struct store_slot *slot)
     io_uring_sqe_set_data(request, slot);
 }
 
-static void retire(struct store *store, struct store_slot *slot)
+// Where writes end up in the page cache, as they silently do on some file systems, this keeps the
+// disk at work and the backlog short. After a truly direct write it finds nothing to do.
+static int write_behind(struct store *store, const struct store_slot *slot)
+{
+    if (store->small || slot->filled == 0)
+        return 0;
+    const off_t offset = (off_t)slot->offset;
+    const off_t settled = offset - (off_t)(store->depth * store->piece_bytes);
+    if (sync_file_range(store->fd, offset, (off_t)slot->filled, SYNC_FILE_RANGE_WRITE) < 0 ||
+        (settled > 0 && sync_file_range(store->fd, 0, settled, SYNC_FILE_RANGE_WAIT_BEFORE) < 0))
+        return errno == ENOSYS ? 0 : fail(store, "write", errno);
+    return 0;
+}
+
+// Size comes before depth, because many disks charge by the request.
+static void adapt(struct store *store, const struct store_slot *slot)
 {
     const uint64_t took_ns = clock_ns() - slot->since_ns;
-    if (took_ns < QUICK_NS && slot->filled >= store->piece_bytes)
-        store->piece_bytes = MIN(store->piece_bytes * 2, store->settings->most_piece_bytes);
-    else if (took_ns > SLOW_NS)
-        store->piece_bytes = MAX(store->piece_bytes / 2, STORE_LEAST_PIECE_BYTES);
+    const bool quick = took_ns < QUICK_NS && slot->filled + OBJECT_BLOCK_BYTES > store->piece_bytes;
+    const bool slow = took_ns > SLOW_NS && slot->filled <= store->piece_bytes;
+    if (quick && store->piece_bytes < store->settings->most_piece_bytes)
+        store->piece_bytes *= 2;
+    else if (quick && took_ns < QUICK_NS / 2)
+        store->depth = STORE_SLOTS;
+    else if (slow && store->depth > LEAST_DEPTH)
+        store->depth = LEAST_DEPTH;
+    else if (slow && store->piece_bytes > STORE_LEAST_PIECE_BYTES)
+        store->piece_bytes /= 2;
+}
+
+static int retire(struct store *store, struct store_slot *slot)
+{
+    if (write_behind(store, slot) < 0)
+        return -1;
+    adapt(store, slot);
     store->done_bytes += slot->source_bytes;
     store->in_flight--;
     *slot = (struct store_slot){.data = slot->data};
+    return 0;
 }
 
 static int send_off(struct store *store, struct store_slot *slot)
@@ -150,8 +181,7 @@ static int send_off(struct store *store, struct store_slot *slot)
     }
     if (write_now(store, slot->data, slot->filled, slot->offset) < 0)
         return -1;
-    retire(store, slot);
-    return 0;
+    return retire(store, slot);
 }
 
 int store_append(struct store *store, size_t bytes, uint64_t source_bytes, bool last)
@@ -172,11 +202,10 @@ int store_written(struct store *store, struct store_slot *slot, int outcome)
     slot->written += (size_t)MAX(outcome, 0);
     if (slot->written < slot->filled) {
         queue_write(store, slot);
-    } else {
-        counter_add(&store->report->stored_bytes, slot->filled);
-        retire(store, slot);
+        return 0;
     }
-    return 0;
+    counter_add(&store->report->stored_bytes, slot->filled);
+    return retire(store, slot);
 }
 
 static int sync_directory(struct store *store)

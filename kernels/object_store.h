@@ -37,7 +37,7 @@ struct store {
     struct store_report *report;
     struct ring *ring; // NULL writes at once, by system calls
     struct store_slot slots[STORE_SLOTS];
-    unsigned current, in_flight;
+    unsigned current, in_flight, depth;
     size_t piece_bytes;
 
     int fd;
@@ -58,7 +58,7 @@ int store_create(struct store *store, uint64_t bytes, bool exact);
 
 static inline bool store_has_room(const struct store *store)
 {
-    return !store->slots[store->current].in_flight;
+    return store->in_flight < store->depth && !store->slots[store->current].in_flight;
 }
 
 // Where the next bytes go. A stage may run past *room by STAGE_SLACK_BYTES and one least piece.

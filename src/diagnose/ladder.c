@@ -6,6 +6,7 @@
 
 // The share of what was claimed that a kernel counter must show.
 #define BORNE_OUT 0.95
+#define SHORT_SECONDS 0.1
 
 static const char *subject_of(const struct measurement *rung)
 {
@@ -171,6 +172,13 @@ void diagnose_ladder(const struct ladder *ladder, struct result *result)
     const struct measurement *top = ladder->rungs[ladder->count - 1];
     FOR_EACH (receiver, top->ingest->receivers)
         note_receiver(top, receiver, result);
+    if (top->scope == SCOPE_TOTAL && top->ingest->floor_seconds < SHORT_SECONDS)
+        finding_cite(
+            result_note(result, SEVERITY_INFO, "short-workload", subject_of(top),
+                        "Use more --objects to see what the top rung costs.",
+                        "The whole workload took only %s, so getting started is much of its floor.",
+                        format_seconds(top->seconds).text),
+            top);
     if (top->limit == CAUSE_THROTTLE)
         finding_cite(
             result_note(result, SEVERITY_WARNING, "throttled", subject_of(top),

@@ -4,8 +4,8 @@
 #include "diagnose/ladder.h"
 #include "model/ingest_detail.h"
 
-#define NEAR 0.8      // of a lower rung's rate, to share its limit
-#define SATURATED 0.9 // of a CPU or a cgroup's allowance
+#define NEAR 0.8      // of a lower rung's rate or a cgroup's allowance, to be held by it
+#define SATURATED 0.9 // of a CPU
 #define ROUND_TRIPS_BIND 0.5
 #define ROUND_TRIPS_MATTER 0.1
 
@@ -23,23 +23,24 @@ static bool name_limit(struct measurement *rung, enum cause cause, const char *e
 // Workers that share a CPU can fill it while none of them is always running.
 static double load_of(const struct cpu_cost *cpu, double seconds, double cpus)
 {
-    return fmin(fmax(cpu->busiest_share, cpu->seconds / seconds / cpus), 1);
+    const double load = fmax(cpu->busiest_share, cpu->seconds / seconds / cpus);
+    return load > 1 ? 1 : load;
 }
 
 static bool blame_cpu(struct measurement *rung)
 {
-    double cpu_seconds = rung->cpu.seconds / rung->seconds;
+    double busy_cpus = rung->cpu.seconds / rung->seconds;
     double cpus = (double)rung->cpus.count;
     FOR_EACH (receiver, rung->ingest->receivers) {
         const double load = load_of(&receiver->cpu, receiver->seconds, (double)receiver->cpu_count);
         if (load >= SATURATED)
             return name_limit(rung, CAUSE_CPU, "The receiver's CPUs were %s busy.",
                               format_percent(load).text);
-        cpu_seconds += receiver->cpu.seconds / receiver->seconds;
+        busy_cpus += receiver->cpu.seconds / receiver->seconds;
         cpus = fmax(cpus, (double)receiver->cpu_count);
     }
     const double load = load_of(&rung->cpu, rung->seconds, (double)rung->cpus.count);
-    if (rung->ingest->loopback && fmax(load, cpu_seconds / cpus) >= SATURATED)
+    if (rung->ingest->loopback && fmax(load, busy_cpus / cpus) >= SATURATED)
         return name_limit(rung, CAUSE_CPU, "Sending and receiving kept this machine's CPUs busy.");
     return load >= SATURATED &&
            name_limit(rung, CAUSE_LOAD_GENERATOR, "The sender's CPUs were %s busy.",

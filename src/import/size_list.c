@@ -59,10 +59,11 @@ int size_list_load(const char *path, struct number_list *sizes, struct error *er
     if (!data)
         return -1;
     char *text = decode_text(data, length, error);
-    if (!text) {
-        error_prefix(error, "cannot take sizes from %s", path);
-        return -1;
-    }
+    if (!text)
+        return REFUSE(error,
+                      "cannot take sizes from %s: it is not text. Name a directory, or a list with "
+                      "one size on each line.",
+                      path);
     int status = 0;
     char *rest = text;
     for (size_t number = 1; rest && status == 0; number++) {

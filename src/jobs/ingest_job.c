@@ -9,6 +9,7 @@
 #include "model/ingest_detail.h"
 #include "model/plan.h"
 #include "run/child.h"
+#include "run/engine.h"
 #include "run/workdir.h"
 #include "topo/placement.h"
 
@@ -19,6 +20,7 @@
 #define ABANDONED_REMOVAL_SECONDS 2.0
 // A small workload is repeated up to this size in a sampled rung, to give the sample some length.
 #define LEAST_SAMPLE_BYTES (256.0 * MIB)
+#define MOST_SAMPLE_BYTES (4.0 * GIB)
 
 struct ingest {
     const struct ingest_job *job;
@@ -79,7 +81,8 @@ static int serve_locally(struct ingest *ingest, struct error *error)
                                        .most_seconds = LOCAL_MOST_SECONDS};
     token_make(&settings.token);
     struct address bound;
-    if (workdir_make(&ingest->workdir, ingest->job->directory, error) < 0)
+    if (engine_choose(&ingest->climb.engine, ingest->climb.result, error) < 0 ||
+        workdir_make(&ingest->workdir, ingest->job->directory, error) < 0)
         return -1;
     ingest->server = server_spawn(&settings, &bound, error);
     return ingest->server < 0 ? -1 : greet(&ingest->peers[0], &bound, &settings.token, error);
@@ -167,7 +170,10 @@ static void add_rung(struct ingest *ingest, struct rung *rung, const char *name)
 {
     const struct ingest_peer *full;
     rung->name = name;
-    rung->most_bytes = fmax(workload_footprint(&ingest->workload), LEAST_SAMPLE_BYTES);
+    const double footprint = workload_footprint(&ingest->workload);
+    const double one_each =
+        (double)object_footprint(workload_largest(&ingest->workload)) * ingest->climb.workers;
+    rung->most_bytes = CLAMP(footprint, LEAST_SAMPLE_BYTES, fmax(MOST_SAMPLE_BYTES, one_each));
     rung->objects =
         rung->stores ? objects_that_fit(ingest, rung->replicas, UINT64_MAX, rung->most_bytes, &full)
                      : UINT64_MAX;

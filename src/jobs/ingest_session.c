@@ -42,6 +42,7 @@ struct reception {
     struct object_receive plan;
     struct object_queue queue;
     struct object_allowance allowance;
+    _Atomic unsigned finished;
     uint64_t sizes[INGEST_MOST_ORDERED_SIZES];
     int sockets[INGEST_MOST_WORKERS], cpus[INGEST_MOST_WORKERS];
     size_t socket_count;
@@ -117,6 +118,7 @@ static int read_order(struct reception *reception, struct error *error)
     reception->plan.store.direct = !service->mount->memory_backed;
     reception->plan.store.commit = order->commits;
     reception->plan.allowance = &reception->allowance;
+    reception->plan.finished = &reception->finished;
     const double most_bytes = order->sizes.count ? order->most_bytes : NAN;
     reception->allowance.bytes = (int64_t)fmin(fmin(service->offer.room_bytes, most_bytes), 1e18);
     reception->allowance.objects = (int64_t)fmin(service->offer.room_objects, 1e18);

@@ -15,6 +15,7 @@
 #include <sys/stat.h>
 
 #define SAMPLE_MOST_BYTES (8 * MIB)
+#define GOLDEN_SHARE 0.6180339887
 
 // Only looks at names and sizes: no file is opened, and no link below the top is followed.
 static int walk_tree(const char *root, struct number_list *sizes, struct error *error)
@@ -41,16 +42,34 @@ static int walk_tree(const char *root, struct number_list *sizes, struct error *
     return status;
 }
 
-// In a fixed random order, so that the start of the workload, which is all that a short rung sees,
-// is like the whole.
-static void shuffle(uint64_t *sizes, size_t count)
+static int by_size(const void *a, const void *b)
 {
-    uint64_t random = 1;
-    for (size_t i = count; i > 1; i--) {
-        const size_t other = random_below(&random, i);
-        const uint64_t size = sizes[i - 1];
-        sizes[i - 1] = sizes[other];
-        sizes[other] = size;
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static size_t common_divisor(size_t a, size_t b)
+{
+    while (b) {
+        const size_t rest = a % b;
+        a = b;
+        b = rest;
+    }
+    return a;
+}
+
+// A short rung sees only the start of the workload. Golden-ratio strides through the sorted sizes
+// make every stretch of it like the whole.
+static void deal_sizes(struct number_list *sizes, struct workload *workload)
+{
+    if (sizes->count == 0)
+        return;
+    qsort(sizes->items, sizes->count, sizeof *sizes->items, by_size);
+    size_t stride = (size_t)((double)sizes->count * GOLDEN_SHARE);
+    while (common_divisor(sizes->count, stride) != 1)
+        stride++;
+    for (size_t i = 0, at = sizes->count - 1; i < sizes->count; i++) {
+        LIST_PUSH(workload->sizes, (uint64_t)fmin(sizes->items[at], 2.0 * OBJECT_MOST_BYTES));
+        at = (at + stride) % sizes->count;
     }
 }
 
@@ -60,8 +79,7 @@ static int take_sizes(struct workload *workload, const char *path, struct error 
     struct number_list sizes = {0};
     const bool tree = strcmp(path, "-") != 0 && stat(path, &kind) == 0 && S_ISDIR(kind.st_mode);
     const int status = tree ? walk_tree(path, &sizes, error) : size_list_load(path, &sizes, error);
-    FOR_EACH (size, sizes)
-        LIST_PUSH(workload->sizes, (uint64_t)fmin(size, 2.0 * OBJECT_MOST_BYTES));
+    deal_sizes(&sizes, workload);
     free(sizes.items);
     if (status < 0)
         return -1;
@@ -71,7 +89,6 @@ static int take_sizes(struct workload *workload, const char *path, struct error 
                       "cannot take sizes from %s: it has no %s above 0 bytes. Name a tree of "
                       "files, or a list with one size on each line.",
                       path, tree ? "file" : "size");
-    shuffle(workload->sizes.items, workload->sizes.count);
     return 0;
 }
 

@@ -95,8 +95,9 @@ static void view_floor(struct page *page, struct measurement *const *rungs, size
         format_byte_rate(top->bytes_per_second).text, format_count(top->ops_per_second).text);
     for (size_t i = 0; i < count; i++)
         if (top->ingest->costliest && text_equal(rungs[i]->stage, top->ingest->costliest))
-            text_append(&answer, " The %s rung costs most (%s).", rungs[i]->stage,
-                        format_seconds(rungs[i]->ingest->cost_seconds).text);
+            text_append(
+                &answer, " The %s rung costs most: %s of it.", rungs[i]->stage,
+                format_percent(fmin(rungs[i]->ingest->cost_seconds / floor_seconds, 1)).text);
     page_add(page, BLOCK_ANSWER, "%s", answer);
     free(answer);
     if (top->limit)

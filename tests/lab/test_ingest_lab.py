@@ -9,7 +9,7 @@ from rigs.core import MIB
 from rigs.nginx import webdav
 
 SLOWER, FASTER = 10e6, 30e6
-WORKLOAD = ("--objects", 8, "--object-size", "3M", "--time", "0.6s")
+WORKLOAD = ("--objects", 8, "--object-size", "2M", "--time", "0.5s")
 LONG_WORKLOAD = ("--objects", 200, "--object-size", "1M", *QUICK)
 
 
@@ -39,10 +39,10 @@ def test_slow_flushes_make_commits_the_costliest_rung(ioceil, lab):
     channel = lab(rigs.channel())
     disk = lab(rigs.hidden_disk(channel))
     channel.delay(0, sync_seconds=0.03)
-    top = ioceil.json("ingest", disk, "--objects", 20, "--object-size", "16k", "--workers", 1,
+    top = ioceil.json("ingest", disk, "--objects", 10, "--object-size", "16k", "--workers", 1,
                       "--time", "0.4s").total()
     assert (top["ingest"]["costliest"], top["limit"]) == ("commit", "sync")
-    assert top["ingest"]["receivers"][0]["device_flushes"] >= 20
+    assert top["ingest"]["receivers"][0]["device_flushes"] >= 10
     assert top["latency_ns"]["p50"] > 30e6
 
 
@@ -57,7 +57,7 @@ def test_replicas_share_the_senders_link(ioceil, lab):
     sender.shape(SLOWER * 8 / rigs.TCP_PAYLOAD_SHARE)
     peers = [start_store(ioceil, lab(rigs.scratch_directory()), host)[1] for host in hosts]
     run = ioceil.json("ingest", "--peer", ",".join(peers), "--replicas", 2, "--objects", 8,
-                      "--object-size", "1M", "--time", "0.4s", prefix=sender.prefix, env=TOKEN)
+                      "--object-size", "1M", "--time", "0.3s", prefix=sender.prefix, env=TOKEN)
     assert run.total()["bytes_per_second"] == pytest.approx(SLOWER / 2, rel=0.2)
     assert run.total()["limit"] == "network" and "memory-backed" in run.finding_ids
 

@@ -45,7 +45,9 @@ static int receive_objects(struct object_receive plan)
     const struct kernel *kernel = &object_receive_kernel;
     int sockets[2];
     assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets), 0);
+    _Atomic unsigned finished = 0;
     plan.sockets = sockets;
+    plan.finished = &finished;
     const _Atomic int phase = PHASE_WINDOW;
     struct worker worker = {.phase = &phase, .parameters = &plan, .count = 1};
     worker.buffer_bytes = object_receive_buffer_bytes(&plan);
