@@ -122,7 +122,7 @@ static void read_command(struct dstat_state *state, const char *command)
     text_set(&state->command, "%s", command);
     for (size_t i = 1; i < words.count; i++) {
         const char *word = words.items[i];
-        if (scan_is_any(word, "--bits|--bytes"))
+        if (scan_is_any(word, "--bits|--bytes|--dstat"))
             state->in_bits = text_equal(word, "--bits") && text_equal(state->tool, "dool");
         if (!(state->delay > 0) && !word[strspn(word, DIGITS)] &&
             !(words.items[i - 1][0] == '-' && strpbrk(words.items[i - 1], "CDINS")))

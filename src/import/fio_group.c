@@ -11,6 +11,7 @@
 #define LARGEST_UNSPLIT_BLOCK 131072
 #define REACHED_DEVICE 0.9
 #define RUNS_COMPARED 64
+#define SECTOR_BYTES 512
 
 static const struct caveat buffered = {CAVEAT_CACHED, "fio ran without direct=1",
                                        "Add direct=1, or measure with 'ioceil disk'."};
@@ -182,7 +183,10 @@ static void add_side(struct harvest *harvest, const struct fio_run *run,
     struct measurement *added = add_run(harvest, run, group, work->line);
     added->direction = directions[side];
     added->test = test_of(group, side);
+    const double mean_block = work->bytes / work->ops;
     added->block_bytes = setting_of(group->options.block_bytes[side]);
+    if (!added->block_bytes && fmod(mean_block, SECTOR_BYTES) == 0)
+        added->block_bytes = setting_of(mean_block);
     run_recompute(added, work->bytes, work->seconds);
     added->ops = round(work->ops);
     added->ops_per_second = work->ops / work->seconds;

@@ -16,7 +16,7 @@ static const struct {
 } caveat_findings[] = {
     [CAVEAT_CACHED] = {"cached-figure", SEVERITY_WARNING, "may have measured the page cache"},
     [CAVEAT_PACED] = {"not-a-ceiling", SEVERITY_INFO, "gives no ceiling"},
-    [CAVEAT_HOLLOW] = {"no-transfer", SEVERITY_WARNING, "did not move the data that it counted"},
+    [CAVEAT_HOLLOW] = {"no-transfer", SEVERITY_WARNING, "counts data that was not moved"},
     [CAVEAT_PARTIAL] = {"partial-run", SEVERITY_WARNING, "covers only part of a run"},
     [CAVEAT_LOCAL] = {"loopback-figure", SEVERITY_INFO, "says nothing about a network"},
     [CAVEAT_ESTIMATE] = {"estimated-figure", SEVERITY_INFO, "is an estimate"},
@@ -167,7 +167,7 @@ static void hand_over(struct harvest *harvest, struct measurement *run)
 {
     result_add(harvest->result, run);
     if (!run->name && run->resource == RESOURCE_APP)
-        run->name = text_format("%s:%" PRIu64, harvest->file, run->source->line);
+        run->name = text_format("%s:%" PRIu64, basename(harvest->file), run->source->line);
     if (!run->incomplete)
         return;
     harvest->result->complete = false;

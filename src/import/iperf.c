@@ -194,9 +194,9 @@ void iperf_judge(struct harvest *harvest, const struct iperf_test *test, struct 
     }
     if (test->udp && !known(loss))
         harvest_doubt(harvest, run, &unreceived);
-    else if (test->udp ? loss < SATURATED_LOSS
-                       : test->target_rate > 0 &&
-                             run->bytes_per_second >= REACHED_TARGET * test->target_rate)
+    else if (test->target_rate > 0 ? run->bytes_per_second >= REACHED_TARGET * test->target_rate &&
+                                         !(loss >= SATURATED_LOSS)
+                                   : test->udp && loss < SATURATED_LOSS)
         harvest_doubt(harvest, run, &paced);
     if (is_loopback(run->peer)) {
         run->net = shape_new(&net_detail_shape);

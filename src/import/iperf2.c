@@ -318,8 +318,13 @@ static void read_row(struct reading *reading, struct iperf2_state *state,
                                             .local_port = local,
                                             .peer_port = peer,
                                             .direction = direction_by_ports(state, local, peer)});
+    // Since 2.1, a server writes the client's address first, so only its command gives it away.
+    const bool swapped = !line->is_sum && stream->direction == DIRECTION_SEND &&
+                         shell_value(shell_step(&reading->command, "iperf|iperf2", 0), "-s");
+    if (swapped)
+        stream->direction = DIRECTION_RECEIVE;
     if (!state->test.peer)
-        state->test.peer = text_copy(cells->items[3]);
+        state->test.peer = text_copy(cells->items[swapped ? 1 : 3]);
     char *printed = text_format("%s bit/s", line->rate_start);
     line->rate_start = printed;
     line->rate_end = strchr(printed, '\0');

@@ -57,10 +57,12 @@ static void add_lane(struct harvest *harvest, struct iperf3_state *state, const 
     const struct iperf_total *sender = best_of(&lane->sender);
     const struct iperf_total *receiver = best_of(&lane->receiver);
     const bool summed = sender->parts + receiver->parts > 0;
-    const bool interrupted = scan_has_any(state->test.failure, "interrupt|has terminated");
+    const bool stopped = scan_has_any(state->test.failure, "interrupt|has terminated");
     // After an interrupt, and on a server, the far end's line is a false zero.
-    const bool false_zero = interrupted || !state->is_client || receiver->parts == 0;
-    struct iperf_total total = receiver->moved > 0 || !false_zero ? *receiver : *sender;
+    const bool one_sided = !(receiver->moved > 0) && !receiver->counts_loss;
+    struct iperf_total total = one_sided ? *sender : *receiver;
+    const bool interrupted = stopped || (state->is_client && receiver->parts && sender->parts &&
+                                         (one_sided || !(sender->moved > 0)));
     if (!summed) {
         total = *best_of(&lane->intervals);
         total.seconds -= lane->from;
@@ -85,7 +87,7 @@ static void add_lane(struct harvest *harvest, struct iperf3_state *state, const 
     }
     intervals_keep(&lane->series, run);
     iperf_judge(harvest, &state->test, run);
-    if (state->test.failure && !interrupted)
+    if (state->test.failure && !stopped)
         run_fail(run, state->test.failure);
     else if (interrupted || !summed)
         harvest_doubt(harvest, run, summed ? &iperf_interrupted : &iperf_no_summary);

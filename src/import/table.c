@@ -304,7 +304,8 @@ static bool read_row(struct reading *reading, struct table_state *table, const c
         table->after_gap |= !*line;
         return *line;
     }
-    if (!row->text && (!strchr(text, table->delimiter) || text_starts(line, "# ")))
+    if (!row->text &&
+        (!(strchr(text, table->delimiter) || *text == '"') || text_starts(line, "# ")))
         return false;
     if (!row->text)
         row->line = reading->line;
