@@ -61,6 +61,15 @@ static const struct field comparison_fields[] = {
 };
 DEFINE_SHAPE(comparison);
 
+const char *change_verdict(const struct change *change)
+{
+    static const char *const words[] = {
+        "-",          "better",   "worse",    "within noise", "within tolerance",
+        "not judged", "only old", "only new",
+    };
+    return change->regression ? "regression" : words[change->outcome];
+}
+
 struct label format_change(double share)
 {
     struct label label;

@@ -60,5 +60,8 @@ struct comparison {
 
 extern const struct shape comparison_shape, change_shape, difference_shape;
 
+// "regression", "within noise" and so on.
+const char *change_verdict(const struct change *change);
+
 // "+3.1%", "-10%"
 struct label format_change(double share);

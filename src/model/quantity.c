@@ -35,3 +35,13 @@ double rate_as(enum quantity quantity, const struct measurement *measurement)
     const bool in_ops = quantity == QUANTITY_IOPS || quantity == QUANTITY_OP_RATE;
     return in_ops ? measurement->ops_per_second : measurement->bytes_per_second;
 }
+
+double rate_of(const struct measurement *measurement)
+{
+    return rate_as(quantity_of_rate(measurement), measurement);
+}
+
+struct label format_rate_of(const struct measurement *measurement)
+{
+    return format_quantity(quantity_of_rate(measurement), rate_of(measurement));
+}

@@ -24,3 +24,7 @@ struct label format_quantity(enum quantity quantity, double value);
 enum quantity quantity_of_rate(const struct measurement *measurement);
 // The measurement's rate in bytes or operations, as the quantity asks.
 double rate_as(enum quantity quantity, const struct measurement *measurement);
+
+// The rate in its usual quantity, as a number and in words.
+double rate_of(const struct measurement *measurement);
+struct label format_rate_of(const struct measurement *measurement);

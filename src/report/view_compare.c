@@ -22,11 +22,7 @@ static void add_files(struct table *table, const char *side, const struct text_l
 
 static void add_outcome(struct table *table, const struct change *change)
 {
-    static const char *const words[OUTCOME_ONLY_NEW + 1] = {
-        NULL, "better", "worse", "within noise", "within tolerance", "not judged",
-    };
-    struct cell *cell =
-        table_text(table, change->regression ? "regression" : words[change->outcome]);
+    struct cell *cell = table_text(table, change_verdict(change));
     if (change->outcome == OUTCOME_WORSE)
         cell->tone = change->regression ? TONE_FAILURE : TONE_WARNING;
     else if (change->outcome == OUTCOME_BETTER)

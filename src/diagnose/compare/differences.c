@@ -227,7 +227,7 @@ static void note_run(struct facts *facts, const struct result_files *side,
     note(facts, FACT_VALUE, "tool", run->source ? run->source->tool : "ioceil");
     note(facts, FACT_VALUE, "tool version", run->source ? run->source->version : NULL);
     note_count(facts, "objects", run->objects);
-    if (run->cpus.count > 0)
+    if (run->cpus.count > 0 && !(traits_searched(run) & TRAIT_BIT(TRAIT_WORKERS)))
         note_and_free(facts, FACT_VALUE, "pinned to",
                       cpu_list_format(run->cpus.items, run->cpus.count));
     note(facts, FACT_VALUE, "limit", run->limit ? cause_names[run->limit] : NULL);

@@ -10,6 +10,8 @@
 // operations. The share of operations in the tail is taken as uncertain by this factor.
 #define TAIL_CLUSTERING 2
 #define MEDIAN_DRIFT 0.1
+// A margin of 100% or more would put the lower end at zero.
+#define WIDEST_MARGIN 0.9
 // Stands in for a figure of zero, which has no logarithm.
 #define NEXT_TO_NOTHING 1e-9
 
@@ -42,7 +44,7 @@ static struct reach reach_of_rate(const struct measurement *run)
     const struct number_list *series = &run->series.bytes_per_second;
     const double margin =
         known(run->margin) ? fabs(run->margin) : series_margin(series->items, series->count);
-    return known(margin) ? (struct reach){-log_of(1 - margin), log1p(margin)}
+    return known(margin) ? (struct reach){-log1p(-fmin(margin, WIDEST_MARGIN)), log1p(margin)}
                          : (struct reach){NAN, NAN};
 }
 

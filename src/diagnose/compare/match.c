@@ -22,7 +22,7 @@ struct grouping {
 bool match_takes(const struct measurement *measurement)
 {
     return measurement->scope != SCOPE_STEP && !measurement->incomplete &&
-           rate_as(quantity_of_rate(measurement), measurement) >= 0;
+           rate_of(measurement) >= 0;
 }
 
 const struct measurement *match_example(const struct match *match)

@@ -103,7 +103,9 @@ void axis_finish(struct axis *axis)
         axis_include(axis, 0.5);
     }
     const double span = stretched(axis, axis->high) - stretched(axis, axis->low);
-    if (axis->spacing == SPACING_LINEAR)
+    if (axis->spacing == SPACING_LINEAR && axis->quantity == QUANTITY_SHARE && span == 1)
+        mark_every(axis, 0.25);
+    else if (axis->spacing == SPACING_LINEAR)
         mark_every(axis, round_step(axis->quantity, span / WANTED_STEPS));
     else if (axis->spacing == SPACING_DECADES && span < 1.7)
         mark_thirds_of_decades(axis);
@@ -129,6 +131,8 @@ double axis_value_at(const struct axis *axis, double percent)
 
 struct label axis_format(const struct axis *axis, double value)
 {
+    if (axis->spacing == SPACING_DOUBLINGS && !axis->quantity && value >= 100)
+        return format_number(value);
     if (axis->spacing != SPACING_NINES)
         return format_quantity(axis->quantity, value);
     struct label label;

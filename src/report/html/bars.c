@@ -52,8 +52,11 @@ static void put_bar(struct sheet *sheet, const struct bars *bars, const struct b
         const double high = axis_percent(axis, bar->high);
         put(sheet, "<line class=\"whisker\" x1=\"%.2f%%\" x2=\"%.2f%%\" y1=\"14\" y2=\"14\"/>", low,
             high);
-        put_upright(sheet, "whisker", low, 11, 17);
-        put_upright(sheet, "whisker", high, 11, 17);
+        // An end without a cap runs off the axis.
+        if (bar->low >= axis->low)
+            put_upright(sheet, "whisker", low, 11, 17);
+        if (bar->high <= axis->high)
+            put_upright(sheet, "whisker", high, 11, 17);
     }
     put(sheet, "</svg><span class=\"reading\">%s</span>\n", bar->reading);
 }
@@ -65,8 +68,9 @@ static void put_bars(struct sheet *sheet, struct bars *bars)
     axis_include(axis, bars->rule);
     for (size_t i = 0; i < count; i++) {
         const struct bar *bar = &bars->list.items[i];
-        // An interval may run off the end: a wide one would squeeze every bar.
-        const double ends[] = {bar->from, bar->to, bar->whole};
+        // A wide interval is let run off the end, or it would squeeze every bar.
+        const double ends[] = {bar->from, bar->to, bar->whole,
+                               bar->high < bar->to * 1.2 ? bar->high : 0};
         for (size_t end = 0; end < COUNT_OF(ends); end++)
             axis_include(axis, ends[end]);
     }

@@ -2,6 +2,7 @@
 #include "report/html.h"
 
 #include "base/text.h"
+#include "report/html/answer.h"
 #include "report/html/assets.h"
 #include "report/html/sections.h"
 #include "report/title.h"
@@ -97,9 +98,14 @@ static void put_summary(struct sheet *sheet, const struct result *result, const 
                         const char *size)
 {
     const struct page *page = &parts->page;
-    if (parts->answer_count == 0 && parts->first_finding == page->blocks.count)
+    struct page plain = {0};
+    if (parts->answer_count == 0)
+        add_plain_answer(&plain, result);
+    if (parts->answer_count + plain.blocks.count == 0 && parts->first_finding == page->blocks.count)
         return;
     put(sheet, "<div class=\"summary %s %s\">\n", tone_class(tone_of(result)), size);
+    put_blocks(sheet, &plain, 0, MIN(plain.blocks.count, MOST_ANSWERS_LIFTED));
+    page_free(&plain);
     size_t lifted = 0;
     for (size_t i = 0; i < parts->first_finding; i++)
         if (page->blocks.items[i].kind == BLOCK_ANSWER && lifted++ < MOST_ANSWERS_LIFTED)

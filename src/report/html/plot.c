@@ -7,6 +7,7 @@
 #define HOVER_STRIPS 120
 #define MOST_BANDS_NAMED 4
 #define MOST_BANDS 1000
+#define LANE_FILL 0.85
 // Paths are drawn on a square of this many units, which is stretched over the plot.
 #define UNITS 1000
 
@@ -37,10 +38,10 @@ static void prepare(struct plot *plot)
     size_t kept = 0;
     for (size_t i = 0; i < plot->trace_count; i++) {
         struct trace trace = plot->traces[i];
-        bool shows = false;
+        trace.highest = NAN;
         FOR_EACH (point, trace.points)
-            shows |= known(point.y);
-        if (!shows) {
+            trace.highest = fmax(trace.highest, point.y);
+        if (!known(trace.highest)) {
             free(trace.name);
             free(trace.points.items);
             continue;
@@ -65,6 +66,12 @@ static void prepare(struct plot *plot)
 static double from_top(const struct plot *plot, double y)
 {
     return 100 - axis_percent(&plot->y, y);
+}
+
+static double from_top_in_lane(const struct plot *plot, const struct trace *trace, double y)
+{
+    const double lane = (double)(trace - plot->traces);
+    return (lane + 1 - LANE_FILL * y / trace->highest) * 100 / (double)plot->trace_count;
 }
 
 static void put_marker(struct sheet *sheet, size_t style)
@@ -107,9 +114,20 @@ static void put_legend(struct sheet *sheet, const struct plot *plot)
     put(sheet, "</div>\n");
 }
 
+static void put_lanes(struct sheet *sheet, const struct plot *plot)
+{
+    for (size_t i = 0; i < plot->trace_count; i++) {
+        const double base = from_top_in_lane(plot, &plot->traces[i], 0);
+        put(sheet,
+            "<line class=\"base\" x2=\"100%%\" y1=\"%.1f%%\" y2=\"%.1f%%\"/>"
+            "<text class=\"lane-name\" y=\"%.1f%%\" dy=\"-6\">%s</text>",
+            base, base, base, plot->traces[i].name);
+    }
+}
+
 static void put_axes(struct sheet *sheet, const struct plot *plot)
 {
-    for (size_t i = 0; i < plot->y.tick_count; i++) {
+    for (size_t i = 0; !plot->lanes && i < plot->y.tick_count; i++) {
         const double y = from_top(plot, plot->y.ticks[i]);
         put(sheet,
             "<line class=\"%s\" x2=\"100%%\" y1=\"%.1f%%\" y2=\"%.1f%%\"/>"
@@ -155,7 +173,9 @@ static void put_steps(struct sheet *sheet, const struct plot *plot, const struct
     bool drawing = false;
     FOR_EACH (point, trace->points) {
         const int end = units_of(axis_percent(&plot->x, point.x));
-        const int y = known(point.y) ? units_of(from_top(plot, point.y)) : 0;
+        const double percent =
+            plot->lanes ? from_top_in_lane(plot, trace, point.y) : from_top(plot, point.y);
+        const int y = known(percent) ? units_of(percent) : 0;
         if (known(point.y) && !drawing)
             put(sheet, "M%d %d", x, y);
         drawing = known(point.y);
@@ -178,7 +198,7 @@ static void put_lines(struct sheet *sheet, const struct plot *plot)
     // The first trace matters most, so it is drawn last.
     for (size_t i = plot->trace_count; i-- > 0;) {
         const struct trace *trace = &plot->traces[i];
-        put(sheet, "<path class=\"line s%zu\" d=\"", i);
+        put(sheet, "<path class=\"%s s%zu\" d=\"", plot->lanes ? "area" : "line", i);
         if (plot->steps)
             put_steps(sheet, plot, trace);
         for (size_t at = 0; !plot->steps && at < trace->points.count; at++)
@@ -277,17 +297,20 @@ static void put_strips(struct sheet *sheet, const struct plot *plot)
 
 static void put_plot(struct sheet *sheet, const struct plot *plot, const char *title)
 {
-    put_legend(sheet, plot);
+    if (!plot->lanes)
+        put_legend(sheet, plot);
     put(sheet,
-        "<div class=\"plot\"><span class=\"y-title\">%s</span>"
+        "<div class=\"plot %s\"><span class=\"y-title\">%s</span>"
         "<svg role=\"img\" aria-label=\"%s\">\n",
-        plot->y.title, title);
+        plot->lanes ? "lanes" : "", plot->y.title, title);
     put_bands(sheet, plot);
     put_axes(sheet, plot);
     if (plot->level.name)
         put(sheet, "<line class=\"level\" x2=\"100%%\" y1=\"%.1f%%\" y2=\"%.1f%%\"/>",
             from_top(plot, plot->level.y), from_top(plot, plot->level.y));
     put_lines(sheet, plot);
+    if (plot->lanes)
+        put_lanes(sheet, plot);
     if (plot->steps)
         put_strips(sheet, plot);
     else

@@ -15,6 +15,7 @@ struct trace {
     char *name;
     // With steps, a point's y holds from the previous point's x up to its own. NAN leaves a gap.
     LIST(struct point) points;
+    double highest; // set when it is drawn
 };
 
 // A stretch of x to shade.
@@ -32,6 +33,7 @@ struct level {
 struct plot {
     struct axis x, y;
     bool steps; // or else markers, joined in order of x
+    bool lanes; // steps only: each trace is filled, in a lane of its own, to its own scale
     bool wide;
     struct trace traces[MOST_TRACES];
     size_t trace_count;

@@ -137,10 +137,9 @@ void section_evidence(struct sheet *sheet, const struct result *result)
     table_column(table, "LIMIT", COLUMN_WRAP | COLUMN_OPTIONAL);
     for (size_t i = 0; i < MIN(all.count, MOST_EVIDENCE_ROWS); i++) {
         const struct measurement *measurement = all.items[i];
-        const enum quantity quantity = quantity_of_rate(measurement);
         char *name = traits_label(measurement, naming);
         table_text(table, name);
-        table_text(table, format_quantity(quantity, rate_as(quantity, measurement)).text);
+        table_text(table, format_rate_of(measurement).text);
         add_evidence(table, trust_names[measurement->trust], measurement->trust_evidence);
         add_evidence(table, cause_names[measurement->limit], measurement->limit_evidence);
         free(name);

@@ -8,11 +8,6 @@
 #define MOST_TILES 6
 #define MOST_BARS_IN_HALF 8
 
-static double rate_of(const struct measurement *measurement)
-{
-    return rate_as(quantity_of_rate(measurement), measurement);
-}
-
 // A probe's or an observer's rate is only its own pace.
 static bool has_rate(const struct measurement *measurement)
 {
@@ -33,8 +28,7 @@ static void put_tile(struct sheet *sheet, const struct measurement *measurement,
 {
     char *name = traits_label(measurement, traits);
     put(sheet, "<div class=\"tile\"><span>%s</span><b>%s</b><span class=\"%s\">", name,
-        format_quantity(quantity_of_rate(measurement), rate_of(measurement)).text,
-        is_doubtful(measurement) ? "warning" : "");
+        format_rate_of(measurement).text, is_doubtful(measurement) ? "warning" : "");
     if (known(measurement->margin))
         put(sheet, "±%s ", format_percent(measurement->margin).text);
     put(sheet, "%s</span>",

@@ -64,9 +64,12 @@ static void add_stated_tail(struct plot *plot, const struct latency *latency)
 
 static void draw_distributions(struct sheet *sheet, const struct selection *some, unsigned naming)
 {
-    struct plot shape = {{"Latency", QUANTITY_NS, SPACING_DECADES},
-                         {"Share of operations", QUANTITY_SHARE},
-                         .steps = true};
+    struct plot shape = {
+        {"Latency", QUANTITY_NS, SPACING_DECADES},
+        {some->count > 1 ? "Share of operations, each to its own scale" : "Share of operations",
+         QUANTITY_SHARE},
+        .steps = true,
+        .lanes = some->count > 1};
     struct plot tail = {{"Percentile", .spacing = SPACING_NINES},
                         {"Latency", QUANTITY_NS, SPACING_DECADES}};
     FOR_EACH (measurement, *some) {

@@ -121,24 +121,25 @@ static void draw_curves(struct sheet *sheet, const struct dial *dial, const stru
     FOR_EACH (curve, *curves) {
         char *name = traits_label(curve.items[0], naming);
         add_curve(&rate, dial, &curve, name, READING_RATE);
-        if (lone)
+        if (lone && dial->setting != cores_together)
             add_curve(&latency, dial, &curve, "median", READING_MEDIAN);
-        add_curve(&latency, dial, &curve, lone ? "p99" : name, READING_TAIL);
+        if (dial->setting != cores_together)
+            add_curve(&latency, dial, &curve, lone ? "p99" : name, READING_TAIL);
         free(name);
     }
-    char *subject =
-        traits_label(first, (TRAIT_BIT(TRAIT_TEST) | TRAIT_BIT(TRAIT_TARGET)) & ~naming);
-    char *title = text_format("%s: throughput against %s", subject, dial->title);
-    plot_draw(sheet, &rate, title, NULL);
-    text_set(&title, "%s: latency against %s", subject, dial->title);
-    plot_draw(sheet, &latency, title, NULL);
+    const unsigned common = (TRAIT_BIT(TRAIT_TEST) | TRAIT_BIT(TRAIT_TARGET)) & ~naming;
+    char *subject = traits_label(first, common);
+    char *title = text_format("Throughput against %s", dial->title);
+    plot_draw(sheet, &rate, title, subject);
+    text_set(&title, "Latency against %s", dial->title);
+    plot_draw(sheet, &latency, title, subject);
     free(title);
     free(subject);
     free(examples.items);
 }
 
-// Draws the curves of one test, several to a chart.
-static void draw_test(struct sheet *sheet, const struct dial *dial, const struct selection *points)
+// Draws curves whose rates are of one quantity, several to a chart.
+static void draw_alike(struct sheet *sheet, const struct dial *dial, const struct selection *points)
 {
     unsigned held = ALL_TRAITS & ~dial->traits & ~TRAIT_BIT(TRAIT_STAGE) & ~TRAIT_BIT(TRAIT_NAME);
     // In a sweep of block sizes, each size gets the depth that suits it.
@@ -158,19 +159,26 @@ static void draw_test(struct sheet *sheet, const struct dial *dial, const struct
     groups_free(&all);
 }
 
+// Runs from a table differ in more than is written down, so a line through them would mislead.
+static bool is_usable(const struct measurement *measurement)
+{
+    return !measurement->incomplete && measurement->resource != RESOURCE_APP;
+}
+
 void section_load(struct sheet *sheet, const struct result *result)
 {
+    struct selection usable = select_where(result, is_usable);
     for (size_t i = 0; i < COUNT_OF(dials); i++) {
-        struct selection points = {0};
-        // Runs from a table differ in more than is written down, so a line would mislead.
-        FOR_EACH (measurement, result->measurements)
-            if (dials[i].setting(measurement) > 0 && !measurement->incomplete &&
-                measurement->resource != RESOURCE_APP)
-                LIST_PUSH(points, measurement);
-        struct groups tests = group_by(&points, TRAIT_BIT(TRAIT_TEST));
-        FOR_EACH (test, tests)
-            draw_test(sheet, &dials[i], &test);
-        groups_free(&tests);
-        free(points.items);
+        for (enum quantity quantity = QUANTITY_BYTE_RATE; quantity <= QUANTITY_OP_RATE;
+             quantity++) {
+            struct selection points = {0};
+            FOR_EACH (measurement, usable)
+                if (dials[i].setting(measurement) > 0 && quantity_of_rate(measurement) == quantity)
+                    LIST_PUSH(points, measurement);
+            if (points.count > 0)
+                draw_alike(sheet, &dials[i], &points);
+            free(points.items);
+        }
     }
+    free(usable.items);
 }

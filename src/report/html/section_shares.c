@@ -141,7 +141,7 @@ static void draw_changes(struct sheet *sheet, const struct comparison *compariso
             continue;
         struct bar *bar = bars_add(&bars, change->label, change->change);
         text_set(&bar->reading, "%s, %s", format_change(change->change).text,
-                 change->regression ? "regression" : outcome_names[change->outcome]);
+                 change_verdict(change));
         bar->low = change->low;
         bar->high = change->high;
         axis_include(&bars.axis, change->low);

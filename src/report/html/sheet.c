@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define MOST_FIGURES 24
+#define MOST_COLUMNS_NARROW 4
 
 static void put_escaped(FILE *stream, const char *raw)
 {
@@ -117,7 +118,7 @@ static void put_table(struct sheet *sheet, const struct table *table)
     struct shown_columns shown = table_shown_columns(table);
     const bool headed = table_has_header(table);
     put(sheet, "<div class=\"scroll\" tabindex=\"0\"><table class=\"%s\">",
-        headed ? "headed" : "facts");
+        headed ? (shown.count > MOST_COLUMNS_NARROW ? "headed full" : "headed") : "facts");
     if (headed) {
         put(sheet, "<thead><tr>");
         FOR_EACH (i, shown)
