@@ -2,15 +2,12 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
-#include "base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/sendfile.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 #define MOST_ENTRIES 256U
@@ -76,13 +73,10 @@ int pump_open(struct pump *pump, const struct flows *flows, struct worker *worke
         .fds = flows->fds + first,
         .count = count,
         .epoll = -1,
-        .pages = -1,
         .transfers = alloc_zeroed(2 * (size_t)count, sizeof *pump->transfers),
         .ready = alloc_zeroed(2 * (size_t)count, sizeof *pump->ready),
         .completions = alloc_zeroed(2 * (size_t)count, sizeof *pump->completions),
     };
-    // The usual slack of 50 us would be added to every paced request's latency.
-    prctl(PR_SET_TIMERSLACK, 1UL);
     return flows->use_ring ? open_ring(pump, flows->bell, worker)
                            : open_epoll(pump, flows->bell, worker);
 }
@@ -94,8 +88,7 @@ void pump_close(struct pump *pump)
     ring_close(&pump->ring);
     if (pump->epoll >= 0)
         close(pump->epoll);
-    if (pump->pages >= 0)
-        close(pump->pages);
+    pages_close(&pump->pages);
     free(pump->transfers);
     free(pump->ready);
     free(pump->completions);
@@ -103,8 +96,7 @@ void pump_close(struct pump *pump)
 
 int pump_load_pages(struct pump *pump, struct worker *worker, size_t bytes)
 {
-    pump->pages = memfd_create("ioceil", MFD_CLOEXEC);
-    if (pump->pages < 0 || file_write_all(pump->pages, worker->buffer, bytes) < 0)
+    if (pages_open(&pump->pages, worker->buffer, bytes) < 0)
         return WORKER_FAIL(worker, errno,
                            "cannot prepare to send without copying: %s. Use "
                            "--zero-copy off.",
@@ -145,7 +137,7 @@ void pump_send(struct pump *pump, unsigned flow, const void *data, size_t length
 void pump_send_pages(struct pump *pump, unsigned flow, size_t offset, size_t length)
 {
     queue_plain(pump, transfer_id(flow, true),
-                (struct transfer){.length = (uint32_t)length, .offset = (off_t)offset});
+                (struct transfer){.length = (uint32_t)length, .offset = offset});
 }
 
 void pump_receive(struct pump *pump, unsigned flow, void *data, size_t length, int flags)
@@ -157,14 +149,14 @@ void pump_receive(struct pump *pump, unsigned flow, void *data, size_t length, i
         queue_plain(pump, id, (struct transfer){data, (uint32_t)length, flags});
 }
 
-static int attempt(const struct pump *pump, unsigned id)
+static int attempt(struct pump *pump, unsigned id)
 {
     const struct transfer *transfer = &pump->transfers[id];
     const int fd = pump->fds[id / 2];
     const int flags = transfer->flags | MSG_DONTWAIT;
     ssize_t result;
     if (!transfer->data)
-        result = sendfile(fd, pump->pages, &(off_t){transfer->offset}, transfer->length);
+        result = pages_send(&pump->pages, fd, transfer->offset, transfer->length);
     else if (id % 2)
         result = send(fd, transfer->data, transfer->length, flags);
     else

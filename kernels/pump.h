@@ -2,9 +2,8 @@
 // system calls and epoll. The socket kernels are written once, against this.
 #pragma once
 
+#include "kernels/pages.h"
 #include "kernels/ring.h"
-
-#include <sys/epoll.h>
 
 // The sockets of a team; each worker takes an equal run of them.
 struct flows {
@@ -21,8 +20,8 @@ struct transfer {
     char *data; // NULL sends from `pages` instead
     uint32_t length;
     int flags;
-    off_t offset; // in `pages`
-    bool parked;  // until the socket is ready
+    size_t offset; // in `pages`
+    bool parked;   // until the socket is ready
 };
 
 struct completion {
@@ -36,7 +35,8 @@ struct pump {
     const int *fds;
     unsigned count;
     bool stopped; // the bell has rung
-    int epoll, pages;
+    int epoll;
+    struct pages pages;
     // Set by a kernel whose sends always fit the socket's buffer, so that one system call can
     // both send and wait for the answer.
     bool prompt_sends;
@@ -50,7 +50,7 @@ struct pump {
 int pump_open(struct pump *pump, const struct flows *flows, struct worker *worker);
 void pump_close(struct pump *pump);
 
-// Copies the worker's buffer into pages that pump_send_pages can hand to the kernel by reference.
+// Lets pump_send_pages send from the start of the worker's buffer.
 int pump_load_pages(struct pump *pump, struct worker *worker, size_t bytes);
 
 void pump_send(struct pump *pump, unsigned flow, const void *data, size_t length);

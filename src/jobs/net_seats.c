@@ -44,8 +44,8 @@ int net_seats_choose(const struct net_order *order, const struct net_seating *se
     const size_t directions = net_order_is_two_way(order) ? 2 : 1;
     const size_t own =
         seating->leave_half && !seating->wanted->count ? MAX(cpus.count / 2, 1) : cpus.count;
-    // A sender's pages and a datagram flow's batch are at most as large again.
-    const uint64_t each_bytes = 2 * MAX(order->block_bytes, RR_BUFFER_BYTES);
+    const uint64_t each_bytes =
+        order->test == NET_STREAM ? roundup(order->block_bytes, HUGE_PAGE_BYTES) : RR_BUFFER_BYTES;
     const size_t most = MIN(NET_MOST_BUFFER_BYTES / each_bytes, MAX_WORKERS) / directions;
     if (order->workers > most)
         return REFUSE(error, "cannot start %ju workers within %s of buffers. Use at most %zu.",

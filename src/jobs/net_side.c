@@ -87,11 +87,11 @@ static void add_stream_teams(struct run *run)
             .count_acknowledged = side->partner_is_mute,
             .discard = order->discard,
         };
+    const size_t buffer_bytes = roundup(order->block_bytes, HUGE_PAGE_BYTES);
     if (receives(side))
-        run->receiver = add_team(run, &stream_receive_kernel, &run->streams[0], order->block_bytes);
+        run->receiver = add_team(run, &stream_receive_kernel, &run->streams[0], buffer_bytes);
     if (sends(side)) {
-        struct team *team =
-            add_team(run, &stream_send_kernel, &run->streams[1], order->block_bytes);
+        struct team *team = add_team(run, &stream_send_kernel, &run->streams[1], buffer_bytes);
         team->uncounted = receives(side);
         run->sender = team;
     }
