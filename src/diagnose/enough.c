@@ -107,7 +107,7 @@ static char *weigh_fact(struct requirement *requirement, const struct checklist 
 static char *figure_in_words(const struct requirement *requirement,
                              const struct measurement *measurement)
 {
-    if (!known(requirement->value))
+    if (!measurement || !known(requirement->value))
         return text_copy("not measured");
     char *text = text_copy(requirement_format(requirement, requirement->value).text);
     if (!known(requirement->high))

@@ -189,27 +189,27 @@ static void judge_network(const struct examination *exam)
 
 static void judge_limits(const struct examination *exam)
 {
-    const struct cgroup_limit *first = NULL;
     char *limits = NULL;
+    char *advice = NULL;
     FOR_EACH (limit, exam->machine->limits) {
         if (!limit_binds(limit, exam->mount))
             continue;
         char *amount = limit_describe(limit);
-        text_append(&limits, "%s%s", first ? ", " : "", amount);
-        if (!first || !text_equal(first->cgroup, limit->cgroup))
-            text_append(&limits, " (%s in %s)", limit->rule, limit->cgroup);
+        text_append(&limits, "%s%s", limits ? " and " : "", amount);
+        text_append(&advice, "%s %s in %s", advice ? " and" : "To go faster, raise", limit->rule,
+                    limit->cgroup);
         free(amount);
-        first = limit;
     }
+    text_append(&advice, ".");
     if (limits)
-        soundness_note(exam, ADD_LINE(exam, CHECK_WARNING, "%s", limits), "throttled",
-                       "Raise the limit, or run the check in the application's own cgroup.",
-                       "is held by a cgroup to %s.", limits);
+        soundness_note(exam, ADD_LINE(exam, CHECK_WARNING, "a cgroup allows %s", limits),
+                       "throttled", advice, "is held by a cgroup to %s.", limits);
     else if (exam->machine->cgroup_version)
         ADD_LINE(exam, CHECK_PASS, "no visible cgroup rule limits its I/O");
     else
         ADD_LINE(exam, CHECK_CANNOT_TELL, "the cgroup files are not mounted here");
     free(limits);
+    free(advice);
 }
 
 void soundness_judge_identity(struct checklist *checklist, const struct machine *machine,

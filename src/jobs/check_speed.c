@@ -11,7 +11,7 @@
 #define QUICK_SECONDS 1.0
 #define REQUIRED_SECONDS 2.0
 #define MOST_ATTEMPTS 3
-#define QUICK_TESTS 3
+#define QUICK_SPAN GIB
 #define BRISK_BYTES_PER_SECOND 20e6
 
 // One load, and the final measurement of it.
@@ -78,7 +78,7 @@ static void add_quick_look(struct probe_list *probes, const struct request *requ
 {
     const bool slow = readback->bytes / readback->seconds < BRISK_BYTES_PER_SECOND;
     const uint64_t workers = MAX(request->workers, 1);
-    const struct disk_load loads[QUICK_TESTS] = {
+    const struct disk_load loads[] = {
         {DISK_SEQ_WRITE, COMMIT_ABSENT, slow ? 64 * KIB : MIB, 4, workers},
         {DISK_RAND_READ, COMMIT_ABSENT, 0, slow ? 8 : 32, workers},
         {DISK_COMMIT, COMMIT_APPEND, 0, 1, workers},
@@ -312,12 +312,16 @@ int check_speed_measure(const struct check_job *job, struct checklist *checklist
     int status;
     struct disk_session *session = open_session(job, checklist->target, own, &status, error);
     const struct probe_list probes = probes_for(job, checklist);
+    const bool quick = !probes.items[0].first;
+    // Reserving and freeing the full span can take longer than the look itself.
+    if (quick)
+        session->target.size = MIN(session->target.size, QUICK_SPAN);
     for (size_t i = 0; i < probes.count && status == 0 && own->complete; i++)
         status = measure_probe(job, checklist, session, &probes.items[i], error);
     close_session(session);
 
     checklist->unfinished |= !own->complete;
-    drop_repeats(own, result, !probes.items[0].first);
+    drop_repeats(own, result, quick);
     shape_free_list(&machine_shape, &own->machines);
     result_absorb(result, own);
     FOR_EACH (probe, probes)

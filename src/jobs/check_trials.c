@@ -25,6 +25,8 @@ struct trip {
     int error_number;
 };
 
+// NOLINTBEGIN(readability-non-const-parameter): every errand has the same signature
+
 static int look_at_directory(void *data, int *fd, struct error *error)
 {
     (void)fd;
@@ -38,10 +40,17 @@ static int run_trial(void *data, int *fd, struct error *error)
     struct trip *trip = data;
     trip->site.buffer = aligned_alloc(TRIAL_BUFFER_BYTES, TRIAL_BUFFER_BYTES);
     trip->site.fd = scratch_open(trip->target, error);
-    const int status = trip->site.fd < 0 ? -1 : trip->trial(&trip->site, &trip->trials, error);
+    struct scratch_room room;
+    int status = trip->site.fd < 0 ? -1 : scratch_room_of(trip->target, &room, error);
+    if (status == 0) {
+        trip->site.room_bytes = (double)room.cap_bytes;
+        status = trip->trial(&trip->site, &trip->trials, error);
+    }
     trip->error_number = errno;
     return status;
 }
+
+// NOLINTEND(readability-non-const-parameter)
 
 static void give_up(struct checklist *checklist, enum errand_end end, const char *activity,
                     const struct error *error, struct result *result)
@@ -104,8 +113,7 @@ static bool try_one(struct checklist *checklist, mount_trial *trial, const char 
     checklist->trials = trip.trials;
     if (end == ERRAND_FAILED && (trip.error_number == ENOSPC || trip.error_number == EDQUOT))
         checklist->trials.space.full = true;
-    else if (end == ERRAND_FAILED && trip.error_number == EROFS && trial == trial_readback)
-        checklist->trials.space.read_only = true;
+
     else if (end != ERRAND_DONE || interrupt_signal())
         give_up(checklist, end, activity, &error, result);
     return end == ERRAND_DONE && !checklist->unfinished;

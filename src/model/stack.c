@@ -2,13 +2,16 @@
 
 #include "base/text.h"
 
+#include <string.h>
+
 // Enough for any real stack; a result from a file could describe one that never ends.
-#define MOST_DEVICES 256
+#define DEEPEST 12
+#define LONGEST_TEXT 2000
 
 struct walk {
     const struct device_list *devices;
     char *text;
-    int devices_left;
+    int depth;
 };
 
 static void add_names(struct walk *walk, const struct text_list *names);
@@ -17,7 +20,7 @@ static void add_device(struct walk *walk, const char *name)
 {
     text_append(&walk->text, "%s", name);
     const struct block_device *device = device_find(walk->devices, name);
-    if (!device || walk->devices_left-- <= 0)
+    if (!device || walk->depth >= DEEPEST)
         return;
     if (device->label)
         text_append(&walk->text, " (%s %s)", device_kind_names[device->kind], device->label);
@@ -31,7 +34,9 @@ static void add_device(struct walk *walk, const char *name)
         text_append(&walk->text, " > %s", device->backing_file);
     if (device->below.count > 0) {
         text_append(&walk->text, " > ");
+        walk->depth++;
         add_names(walk, &device->below);
+        walk->depth--;
     }
 }
 
@@ -39,6 +44,10 @@ static void add_names(struct walk *walk, const struct text_list *names)
 {
     for (size_t i = 0; i < names->count; i++) {
         text_append(&walk->text, "%s", i > 0 ? ", " : names->count > 1 ? "[" : "");
+        if (strlen(walk->text) > LONGEST_TEXT) {
+            text_append(&walk->text, "...");
+            break;
+        }
         add_device(walk, names->items[i]);
     }
     if (names->count > 1)
@@ -47,7 +56,7 @@ static void add_names(struct walk *walk, const struct text_list *names)
 
 char *stack_describe(const struct mount *mount, const struct device_list *devices)
 {
-    struct walk walk = {devices, text_copy(""), MOST_DEVICES};
+    struct walk walk = {devices, text_copy("")};
     if (mount->upper_mount)
         text_append(&walk.text, "%s > ", mount->upper_mount);
     if (mount->devices.count > 0)

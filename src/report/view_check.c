@@ -50,7 +50,7 @@ static void view_speeds(struct page *page, const struct checklist *checklist,
 {
     struct table *table = page_table(page);
     table_column(table, "TEST", COLUMN_LEFT);
-    static const char *const figures[] = {"BLOCK", "RATE", "OPERATIONS", "ERROR", "p99"};
+    static const char *const figures[] = {"BLOCK", "DEPTH", "RATE", "OPERATIONS", "ERROR", "p99"};
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         table_column(table, figures[i], COLUMN_RIGHT | COLUMN_OPTIONAL);
     table_column(table, "TRUST", COLUMN_LEFT);
@@ -64,6 +64,8 @@ static void view_speeds(struct page *page, const struct checklist *checklist,
         table_text(table, measurement->block_bytes
                               ? format_size((double)measurement->block_bytes).text
                               : NULL);
+        table_text(table,
+                   measurement->depth ? format_count((double)measurement->depth).text : NULL);
         table_text(table, (measurement->resource == RESOURCE_NET ? format_bit_rate(rate)
                                                                  : format_byte_rate(rate))
                               .text);
@@ -75,6 +77,9 @@ static void view_speeds(struct page *page, const struct checklist *checklist,
             measurement->trust == TRUST_SUSPECT ? TONE_WARNING : TONE_PLAIN;
         table_text(table, cause_names[measurement->limit]);
     }
+    if (table_rows(table) > 0 && checklist->requirements.count == 0)
+        page_add(page, BLOCK_TEXT,
+                 "These are a quick look at fixed settings; `ioceil survey` finds the ceilings.");
 }
 
 static void view_profiles(struct page *page, const struct checklist *checklist)

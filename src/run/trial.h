@@ -12,9 +12,10 @@
 struct trial_site {
     const char *directory; // trial_operations leaves files in it
     const struct mount *mount;
-    int fd;         // an empty scratch file
-    char *buffer;   // TRIAL_BUFFER_BYTES, aligned to a page
-    double seconds; // about how long one trial may go on
+    int fd;            // an empty scratch file
+    char *buffer;      // TRIAL_BUFFER_BYTES, aligned to a page
+    double room_bytes; // the most that the scratch file may take
+    double seconds;    // about how long one trial may go on
 };
 
 typedef int mount_trial(const struct trial_site *site, struct mount_trials *trials,

@@ -68,7 +68,7 @@ int trial_compression(const struct trial_site *site, struct mount_trials *trials
                       struct error *error)
 {
     static const char text[] = "the same line of text, over and over again, to see if it shrinks\n";
-    const size_t bytes = trial_size(site, trials, MIB, 4 * MIB);
+    const size_t bytes = trial_size(site, trials, 4 * MIB);
     for (size_t at = 0; at < TRIAL_BUFFER_BYTES; at++)
         site->buffer[at] = text[at % strlen(text)];
 

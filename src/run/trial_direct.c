@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #define SMALLEST_SECTOR 512
-#define LARGEST_SECTOR (64 * KIB)
+#define SPAN_BYTES (64 * KIB) // also the largest sector or page
 // A cache that is in the way answers all but the first, so the device sees a quarter.
 #define READ_ROUNDS 4
 
@@ -29,10 +29,10 @@ static double stated_alignment(int fd)
 // btrfs accepts a read below its alignment too, and serves it through the cache.
 static uint64_t find_alignment(const struct trial_site *site)
 {
-    for (size_t size = SMALLEST_SECTOR; size <= LARGEST_SECTOR; size *= 2) {
-        trial_evict(site, TRIAL_BUFFER_BYTES);
-        if (pread(site->fd, site->buffer, size, (off_t)size) == (ssize_t)size &&
-            !(trial_cached_bytes(site, TRIAL_BUFFER_BYTES) > 0))
+    for (size_t size = SMALLEST_SECTOR; size <= SPAN_BYTES; size *= 2) {
+        trial_evict(site, SPAN_BYTES);
+        if (pread(site->fd, site->buffer, size, 0) == (ssize_t)size &&
+            !(trial_cached_bytes(site, SPAN_BYTES) > 0))
             return size;
     }
     return 0;
@@ -42,7 +42,7 @@ static uint64_t find_alignment(const struct trial_site *site)
 // mapped. A true direct write throws them out regardless.
 static bool write_spares_mapped_pages(const struct trial_site *site)
 {
-    const size_t bytes = TRIAL_BUFFER_BYTES;
+    const size_t bytes = SPAN_BYTES;
     void *mapped = mmap(NULL, bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, site->fd, 0);
     if (mapped == MAP_FAILED)
         return false;
@@ -61,19 +61,19 @@ int trial_direct(const struct trial_site *site, struct mount_trials *trials, str
         return 0;
     struct payload payload;
     payload_seed(&payload, random_seed());
-    payload_fill(&payload, site->buffer, TRIAL_BUFFER_BYTES);
-    if (trial_write(site, TRIAL_BUFFER_BYTES, 0, error) < 0 || trial_flush(site, error) < 0)
+    payload_fill(&payload, site->buffer, SPAN_BYTES);
+    if (trial_write(site, SPAN_BYTES, 0, error) < 0 || trial_flush(site, error) < 0)
         return -1;
 
-    trial_evict(site, TRIAL_BUFFER_BYTES);
+    trial_evict(site, SPAN_BYTES);
     const struct device_counters before = device_counters_read(&site->mount->devices);
     for (int round = 0; round < READ_ROUNDS; round++)
-        if (trial_read(site, TRIAL_BUFFER_BYTES, 0, error) < 0)
+        if (trial_read(site, SPAN_BYTES, 0, error) < 0)
             return -1;
     trial->device_read_bytes =
         device_counters_read(&site->mount->devices).read_bytes - before.read_bytes;
-    trial->bytes = READ_ROUNDS * TRIAL_BUFFER_BYTES;
-    trial->cached_bytes = trial_cached_bytes(site, TRIAL_BUFFER_BYTES);
+    trial->bytes = READ_ROUNDS * SPAN_BYTES;
+    trial->cached_bytes = trial_cached_bytes(site, SPAN_BYTES);
 
     if (!(trial->cached_bytes > 0)) {
         trial->alignment_bytes = find_alignment(site);

@@ -48,7 +48,10 @@ int trial_space(const char *directory, struct space_trial *space, struct error *
         space->total_inodes = (double)room.f_files;
         space->free_inodes = (double)room.f_favail;
     }
-    space->closed = !space->read_only && eaccess(directory, W_OK | X_OK) < 0;
+    if (!space->read_only && eaccess(directory, W_OK | X_OK) < 0) {
+        space->read_only = errno == EROFS; // a server's export can be, under a writable mount
+        space->closed = !space->read_only;
+    }
     return 0;
 }
 

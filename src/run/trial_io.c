@@ -82,12 +82,12 @@ double trial_evict(const struct trial_site *site, size_t bytes)
     return cached;
 }
 
-size_t trial_size(const struct trial_site *site, const struct mount_trials *trials, size_t least,
-                  size_t most)
+size_t trial_size(const struct trial_site *site, const struct mount_trials *trials, size_t most)
 {
     // Half of the read-back's time went on reading, so this errs low.
     const double affordable = trials->readback.bytes / trials->readback.seconds * site->seconds;
-    const double room = trials->space.free_bytes / 4;
-    const size_t bytes = (size_t)fmax(fmin(fmin(affordable, room), (double)most), (double)least);
+    const double room = site->room_bytes / 2;
+    const size_t bytes =
+        (size_t)fmax(fmin(fmin(affordable, room), (double)most), TRIAL_BUFFER_BYTES);
     return bytes / TRIAL_BUFFER_BYTES * TRIAL_BUFFER_BYTES;
 }

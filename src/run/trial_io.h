@@ -18,6 +18,5 @@ double trial_cached_bytes(const struct trial_site *site, size_t bytes);
 // Drops this file, and no other, from the page cache. Returns the bytes that would not go.
 double trial_evict(const struct trial_site *site, size_t bytes);
 
-// A multiple of the buffer, within the bounds, that the mount can write in a trial's time.
-size_t trial_size(const struct trial_site *site, const struct mount_trials *trials, size_t least,
-                  size_t most);
+// A multiple of the buffer that the mount can write in a trial's time, and has room for twice.
+size_t trial_size(const struct trial_site *site, const struct mount_trials *trials, size_t most);

@@ -55,7 +55,7 @@ static long read_pass(const struct trial_site *site, uint64_t run, size_t bytes,
 int trial_readback(const struct trial_site *site, struct mount_trials *trials, struct error *error)
 {
     struct readback_trial *trial = &trials->readback;
-    size_t bytes = trial_size(site, trials, TRIAL_BUFFER_BYTES, MOST_BYTES);
+    size_t bytes = trial_size(site, trials, MOST_BYTES);
     trial->bytes = trial->device_read_bytes = trial->cached_bytes = 0;
     descriptor_set_direct(site->fd, true);
     const uint64_t start_ns = clock_ns();

@@ -88,12 +88,12 @@ void mount_table_free(struct mount_table *table)
 
 const char *path_below(const char *path, const char *directory)
 {
-    if (text_equal(directory, "/"))
-        return text_equal(path, "/") ? "" : path;
-    if (!text_starts(path, directory))
-        return NULL;
-    const char *rest = path + strlen(directory);
-    return *rest == '\0' || *rest == '/' ? rest : NULL;
+    if (strcmp(directory, "/") == 0)
+        return strcmp(path, "/") == 0 ? "" : path;
+    const size_t length = strlen(directory);
+    const bool below =
+        strncmp(path, directory, length) == 0 && (!path[length] || path[length] == '/');
+    return below ? path + length : NULL;
 }
 
 const struct mount_entry *mount_table_find(const struct mount_table *table, const char *path,
