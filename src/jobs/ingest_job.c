@@ -88,6 +88,23 @@ static int serve_locally(struct ingest *ingest, struct error *error)
     return ingest->server < 0 ? -1 : greet(&ingest->peers[0], &bound, &settings.token, error);
 }
 
+// A dry run connects to nothing, so it knows the room only of a local directory.
+static int meet_peer(struct ingest *ingest, struct ingest_peer *peer, struct error *error)
+{
+    const struct ingest_job *job = ingest->job;
+    struct address address;
+    if (job->directory && ingest_offer_make(job->directory, &peer->offer, error) < 0)
+        return -1;
+    if (job->request.dry_run)
+        return 0;
+    if (job->directory)
+        return serve_locally(ingest, error);
+    progress_activity("connecting to %s", peer->name);
+    if (address_parse(peer->name, DEFAULT_PORT, &address, error) < 0)
+        return -1;
+    return greet(peer, &address, job->token, error);
+}
+
 static int meet_peers(struct ingest *ingest, struct error *error)
 {
     const struct ingest_job *job = ingest->job;
@@ -95,16 +112,10 @@ static int meet_peers(struct ingest *ingest, struct error *error)
         struct ingest_peer *peer = &ingest->peers[i];
         peer->name = job->directory ? job->directory : job->peers.items[i];
         shape_init(&ingest_offer_shape, &peer->offer);
-        struct address address;
-        if (job->directory && ingest_offer_make(job->directory, &peer->offer, error) < 0)
+        if (meet_peer(ingest, peer, error) < 0)
             return -1;
-        if (job->request.dry_run)
-            continue;
-        progress_activity("connecting to %s", peer->name);
-        if (job->directory ? serve_locally(ingest, error) < 0
-                           : address_parse(peer->name, DEFAULT_PORT, &address, error) < 0 ||
-                                 greet(peer, &address, job->token, error) < 0)
-            return -1;
+        peer->offer.room_bytes /= ingest->climb.senders;
+        peer->offer.room_objects /= ingest->climb.senders;
     }
     return 0;
 }
@@ -358,6 +369,7 @@ int ingest_job_run(const struct ingest_job *job, struct result *result, struct e
     ingest->climb = (struct climb){
         .peers = ingest->peers,
         .peer_count = (unsigned)MAX(job->peers.count, 1),
+        .senders = MAX(job->senders, 1),
         .workload = &ingest->workload,
         .cpus = &ingest->cpus,
         .engine = job->request.engine,

@@ -17,6 +17,7 @@ struct ingest_job {
     struct text_list peers; // HOST[:PORT]
     const struct token *token;
     uint64_t replicas; // each object goes to this many of the peers; 0 means 1
+    unsigned senders;  // clients that store at each peer at once, and so share its room; 0 means 1
 };
 
 // Adds the rungs to the result, lowest first and the top one as the total; for a dry run, plans.

@@ -28,6 +28,7 @@ static const struct field ingest_order_fields[] = {
     FIELD(engine, TEXT, "auto, io_uring or sync."),
     FIELD(stores, FLAG, "Write each object to a file."),
     FIELD(commits, FLAG, "Make it durable before acknowledging it."),
+    FIELD(shared, FLAG, "Other clients are part of the same run."),
     FIELD(stages, TEXTS, "The processing on the way, in order."),
     FIELD(sizes, FIGURES, "Make up objects of these sizes, in turn, and receive nothing."),
     FIELD(warm_up_seconds, FIGURE, "The warm-up for that."),

@@ -27,7 +27,7 @@ struct ingest_offer {
 struct ingest_order {
     uint64_t workers, largest_bytes;
     char *engine;
-    bool stores, commits;
+    bool stores, commits, shared;
     struct text_list stages;
 
     // For the disk alone, where the server makes the objects up and times itself.

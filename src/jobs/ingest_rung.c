@@ -84,13 +84,14 @@ static int send_order(const struct attempt *attempt, size_t peer)
     order->engine = text_copy(engine_names[climb->engine]);
     order->stores = rung->stores;
     order->commits = rung->commits;
+    order->shared = climb->senders > 1;
     for (size_t i = 0; i < rung->stages.count; i++)
         text_list_add(&order->stages, stage_names[rung->stages.items[i]]);
     if (!rung->sends) {
         order->workers = (climb->workers + climb->peer_count - 1) / climb->peer_count;
         order->warm_up_seconds = climb->warm_up_seconds;
         order->seconds = climb->seconds;
-        order->most_bytes = rung->most_bytes;
+        order->most_bytes = fmin(rung->most_bytes, climb->peers[peer].offer.room_bytes);
         for (size_t i = 0; i < MIN(climb->workload->sizes.count, INGEST_MOST_ORDERED_SIZES); i++)
             LIST_PUSH(order->sizes,
                       (double)workload_size(climb->workload, i * climb->peer_count + peer));
@@ -177,7 +178,7 @@ static int send_objects(struct attempt *attempt)
         .warm_up_seconds = rung->whole ? 0 : climb->warm_up_seconds,
         .seconds = rung->whole ? WHOLE_MOST_SECONDS : climb->seconds,
         .stall_seconds = rung->whole ? WHOLE_STALL_SECONDS : 0,
-        .headline = rung->whole,
+        .headline = true, // with several hosts, each rung starts on all of them together
         .on_phase = on_phase,
         .on_tick = on_tick,
         .context = attempt,
@@ -298,7 +299,8 @@ static bool judge(const struct attempt *attempt)
     struct result *result = attempt->climb->result;
     const struct measurement *measurement = attempt->measurement;
     const char *subject = measurement->target ? measurement->target : measurement->peer;
-    const struct worker *broken = attempt->crew ? crew_failure(attempt->crew) : NULL;
+    const struct worker *broken =
+        attempt->outcome.end == WINDOW_FAILED ? crew_failure(attempt->crew) : NULL;
     if (adopt_findings(attempt) || interrupt_signal())
         return false;
     if (attempt->lost)

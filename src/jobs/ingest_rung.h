@@ -17,7 +17,7 @@ struct ingest_peer {
 // What all the rungs of one ladder share.
 struct climb {
     struct ingest_peer *peers;
-    unsigned peer_count, workers;
+    unsigned peer_count, workers, senders;
     const struct workload *workload;
     const struct cpu_list *cpus;
     enum engine engine;

@@ -314,8 +314,8 @@ static int carry_out(struct service *service, struct reception *reception, struc
         session_send(session, "going", NULL, NULL, error) < 0)
         return -1;
     service->stored_bytes += fmax(receive(reception)->stored_bytes, 0);
-    if (!reception->client_gone && server_other_runs() > 0)
-        result_note(reception->result, SEVERITY_WARNING, "busy-server", NULL,
+    if (!reception->order->shared && server_other_runs() > 0)
+        result_note(reception->result, SEVERITY_WARNING, "overlapped", NULL,
                     "Run it again when the server is free.",
                     "another client was using the server at the same time.");
     if (reception->client_gone ||

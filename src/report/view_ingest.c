@@ -179,7 +179,7 @@ static void view_uploads(struct page *page, struct measurement *const *uploads, 
              count > 1 ? "was the fastest, at" : "took",
              format_byte_rate(best->bytes_per_second).text,
              format_count(best->ops_per_second).text);
-    page_add(page, BLOCK_TEXT, "OWN CPU is a share of one core. %s",
+    page_add(page, BLOCK_TEXT, "OWN CPU is the sender's, as a share of one core. %s",
              best->limit_evidence ? best->limit_evidence : "");
 }
 

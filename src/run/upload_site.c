@@ -34,7 +34,9 @@ const char *upload_remedy(const struct http_reply *reply)
 {
     switch (reply->status) {
     case 0:
-        return "Check the URL, and that the server is up.";
+        return strstr(reply->summary, "certificate")
+                   ? "Name its authority's certificate in CURL_CA_BUNDLE."
+                   : "Check the URL, and that the server is up.";
     case 401:
         return "Put the credentials in ~/.netrc, or in " HTTP_USER_VARIABLE
                " and " HTTP_PASSWORD_VARIABLE ".";
