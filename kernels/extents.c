@@ -51,7 +51,7 @@ struct layout layout_of(const struct extents *extents, uint64_t block_bytes)
         const uint64_t end = extent.end / block_bytes;
         if (first >= end)
             continue;
-        LIST_PUSH(layout.stretches, {layout.blocks, first * block_bytes});
+        LIST_PUSH(layout.pieces, {layout.blocks, first * block_bytes});
         layout.blocks += end - first;
     }
     return layout;
@@ -59,12 +59,12 @@ struct layout layout_of(const struct extents *extents, uint64_t block_bytes)
 
 void layout_mark(const struct layout *layout, uint64_t first, uint64_t count, struct extents *into)
 {
-    for (size_t i = 0; i < layout->stretches.count; i++) {
-        const struct stretch *stretch = &layout->stretches.items[i];
-        const uint64_t stretch_end =
-            i + 1 < layout->stretches.count ? stretch[1].first_block : layout->blocks;
-        const uint64_t from = MAX(first, stretch->first_block);
-        const uint64_t to = MIN(first + count, stretch_end);
+    for (size_t i = 0; i < layout->pieces.count; i++) {
+        const struct piece *piece = &layout->pieces.items[i];
+        const uint64_t piece_end =
+            i + 1 < layout->pieces.count ? piece[1].first_block : layout->blocks;
+        const uint64_t from = MAX(first, piece->first_block);
+        const uint64_t to = MIN(first + count, piece_end);
         if (from >= to)
             continue;
         const uint64_t offset = layout_offset(layout, from);

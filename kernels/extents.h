@@ -21,15 +21,15 @@ uint64_t extents_bytes(const struct extents *extents);
 // What lies between the extents, below `size`.
 struct extents extents_gaps(const struct extents *extents, uint64_t size);
 
-struct stretch {
+struct piece {
     uint64_t first_block, offset;
 };
 
-// The whole, aligned blocks inside some extents, numbered from 0. free(stretches.items) releases
+// The whole, aligned blocks inside some extents, numbered from 0. free(pieces.items) releases
 // it.
 struct layout {
     uint64_t block_bytes, blocks;
-    LIST(struct stretch) stretches;
+    LIST(struct piece) pieces;
 };
 
 struct layout layout_of(const struct extents *extents, uint64_t block_bytes);
@@ -46,9 +46,9 @@ static inline uint64_t layout_region_start(const struct layout *layout, unsigned
 
 static inline uint64_t layout_offset(const struct layout *layout, uint64_t block)
 {
-    const struct stretch *stretch = layout->stretches.items;
-    for (size_t count = layout->stretches.count; count > 1; count -= count / 2)
-        if (stretch[count / 2].first_block <= block)
-            stretch += count / 2;
-    return stretch->offset + (block - stretch->first_block) * layout->block_bytes;
+    const struct piece *piece = layout->pieces.items;
+    for (size_t count = layout->pieces.count; count > 1; count -= count / 2)
+        if (piece[count / 2].first_block <= block)
+            piece += count / 2;
+    return piece->offset + (block - piece->first_block) * layout->block_bytes;
 }

@@ -16,7 +16,7 @@
 static uint64_t count_blocks(const struct extents *extents, uint64_t block_bytes)
 {
     const struct layout layout = layout_of(extents, block_bytes);
-    free(layout.stretches.items);
+    free(layout.pieces.items);
     return layout.blocks;
 }
 

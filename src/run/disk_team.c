@@ -121,5 +121,5 @@ void disk_team_free(struct disk_team *team, const struct disk_session *session)
     free(team->append_fds);
     free(team->cpus);
     free(team->sqpoll_cpus);
-    free(team->parameters.layout.stretches.items);
+    free(team->parameters.layout.pieces.items);
 }

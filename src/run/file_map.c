@@ -93,6 +93,6 @@ double file_map_cached_share(int fd, const struct extents *extents)
     for (uint64_t i = 0; told && i < samples; i++)
         told =
             count_cached(fd, layout_offset(&layout, i * layout.blocks / samples), &cached, &pages);
-    free(layout.stretches.items);
+    free(layout.pieces.items);
     return told && pages > 0 ? cached / pages : NAN;
 }

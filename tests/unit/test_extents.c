@@ -36,7 +36,7 @@ static void check_layout(const struct extents *extents, const bool *bitmap, uint
     if (marked.count)
         assert_int_equal(marked.items[0].start, layout_offset(&layout, number / 3));
     free(marked.items);
-    free(layout.stretches.items);
+    free(layout.pieces.items);
 }
 
 static void extents_and_layouts_agree_with_a_bitmap(void **state)

@@ -1,0 +1,59 @@
+#include "jobs/survey.h"
+#include "cli/command.h"
+#include "cli/measuring.h"
+#include "cli/token_option.h"
+
+struct survey_options {
+    struct request request;
+    bool all;
+    uint64_t size;
+    const char *peer, *token_file;
+};
+
+#define OPTIONS_OF struct survey_options
+static const struct option_spec options[] = {
+    SWITCH("all", all, "Take every mounted partition that has a writable directory, once each."),
+    OPTION("peer", "HOST", read_text, peer,
+           "Measure the link to `ioceil serve` on HOST[:PORT], and not loopback."),
+    OPTION_TOKEN_FILE,
+    OPTION_TEST(survey_test_names,
+                "Run only these of seq-write, seq-read, rand-read, rand-write, commit and stream."),
+    OPTION_TIME("Measure each test for this long (default: until it is steady, at most 3s)."),
+    OPTION_PER_CORE("Take every core on every partition, and not a sample on the fastest."),
+    OPTION("size", "S", read_size, size, "Fill and use scratch files of exactly this size.",
+           .least = MIB),
+    OPTION_CPUS,
+    OPTION_WORKERS,
+    OPTION_ENGINE,
+    OPTION_DRY_RUN,
+    {0},
+};
+
+static int run(const struct invocation *invocation, struct result *result, struct error *error)
+{
+    const struct survey_options *given = invocation->options;
+    struct token token;
+    if (given->peer && token_load(given->token_file, &token, error) < 0)
+        return -1;
+    const struct survey survey = {given->request, given->all, given->size, given->peer,
+                                  given->peer ? &token : NULL};
+    return survey_run(&survey, invocation->operands.items, invocation->operands.count, result,
+                      error);
+}
+
+const struct command survey_command = {
+    .name = "survey",
+    .operands = "[DIR...]",
+    .summary = "Ceilings for each partition, each core and the network, in one table.",
+    .description =
+        "Measures the partition of each DIR (default: the current directory) with direct I/O "
+        "to a nameless scratch file, then what each core can drive, then a TCP stream. One "
+        "partition takes under a minute, at full load.",
+    .examples =
+        (const char *const[]){"ioceil survey", "ioceil survey /var/lib /mnt/data -o survey.json",
+                              "ioceil survey --all --peer vm-4", NULL},
+    .options = options,
+    .options_size = sizeof(struct survey_options),
+    .on_hosts = true,
+    .run = run,
+};
