@@ -155,9 +155,9 @@ static void note(const struct checklist *checklist, const struct requirement *re
         finding = result_note(result, SEVERITY_FAILURE, "requirement-missed", target,
                               advice_for_miss(requirement, measurement), "%s misses '%s': %s.",
                               target, requirement->text, seen);
-    // One that was never measured has a finding already, which says why.
+    // One whose test never finished has a finding already, which says why.
     else if (requirement->outcome == CHECK_CANNOT_TELL &&
-             (known(requirement->value) || !requirement->test))
+             (!requirement->test || (measurement && !measurement->incomplete)))
         finding =
             result_note(result, SEVERITY_WARNING, "undecided", target,
                         !measurement ? "Check it on the server."

@@ -39,30 +39,33 @@ static void add_columns(const char *text, double *sums, size_t count)
     }
 }
 
-static void add_device(const char *name, double sums[STAT_COLUMNS])
+// A multipath NVMe namespace counts no flushes, and on older kernels nothing at all, so its paths
+// stand in for it. There they must stand in for its partitions too.
+static void list_counting(const char *name, struct text_list *counting)
 {
-    const char *to_queue = sysfile_exists("/sys/class/block/%s/partition", name) ? "/.." : "";
-    const bool counted = sysfile_number("/sys/class/block/%s%s/queue/iostats", name, to_queue) != 0;
-    char *text = counted ? sysfile_text("/sys/class/block/%s/stat", name) : NULL;
-    add_columns(text, sums, STAT_COLUMNS);
-    free(text);
+    const size_t before = counting->count;
+    char *owner = device_is_counted(name) ? text_copy(name) : device_whole(name);
+    device_paths(owner, counting);
+    if (counting->count == before)
+        text_list_add(counting, name);
+    free(owner);
 }
 
 struct device_counters device_counters_read(const struct text_list *devices)
 {
     double sums[STAT_COLUMNS] = {0};
-    if (devices->count == 0)
+    struct text_list counting = {0};
+    FOR_EACH (name, *devices)
+        list_counting(name, &counting);
+    if (counting.count == 0)
         add_columns(NULL, sums, STAT_COLUMNS);
-    FOR_EACH (name, *devices) {
-        // A multipath NVMe namespace counts no flushes, and on older kernels nothing at all.
-        struct text_list paths = {0};
-        device_paths(name, &paths);
-        if (paths.count == 0)
-            add_device(name, sums);
-        FOR_EACH (path, paths)
-            add_device(path, sums);
-        text_list_free(&paths);
+    FOR_EACH (name, counting) {
+        char *text =
+            device_is_counted(name) ? sysfile_text("/sys/class/block/%s/stat", name) : NULL;
+        add_columns(text, sums, STAT_COLUMNS);
+        free(text);
     }
+    text_list_free(&counting);
     return (struct device_counters){
         .reads = sums[STAT_READS],
         .read_bytes = sums[STAT_READ_SECTORS] * SECTOR_BYTES,

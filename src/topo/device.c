@@ -154,6 +154,27 @@ int device_node(const char *name)
     return shared;
 }
 
+static bool kernel_is_before(long major, long minor)
+{
+    char *release = sysfile_text("/proc/sys/kernel/osrelease");
+    char *rest = NULL;
+    const long own = release ? strtol(release, &rest, 10) : 0;
+    const bool before = rest && *rest == '.' &&
+                        (own < major || (own == major && strtol(rest + 1, NULL, 10) < minor));
+    free(release);
+    return before;
+}
+
+bool device_is_counted(const char *name)
+{
+    const char *to_queue = is_partition(name) ? "/.." : "";
+    if (sysfile_number(BLOCK "%s/queue/iostats", name, to_queue) != 0)
+        return true;
+    // Some show accounting as off while they count regardless, because they have no such switch.
+    return text_starts(name, "zram") || (text_starts(name, "dm-") && kernel_is_before(6, 4)) ||
+           (text_starts(name, "md") && kernel_is_before(5, 14));
+}
+
 bool device_is_memory(const char *name)
 {
     return text_starts(name, "zram") || text_starts(name, "ram");
@@ -223,7 +244,7 @@ static void describe_queue(struct block_device *device)
     device->rotational = queue_setting(name, "rotational");
     device->fua = queue_setting(name, "fua");
     device->polling = queue_setting(name, "io_poll");
-    device->uncounted = sysfile_number(BLOCK "/queue/iostats", carrier) == 0;
+    device->uncounted = !device_is_counted(carrier);
     struct text_list queues = {0};
     sysfile_list(&queues, BLOCK "/mq", carrier);
     device->hardware_queues = queues.count;

@@ -24,6 +24,9 @@ int device_node(const char *name);
 // The node of a sysfs device directory or of its nearest parent that has one, or -1.
 int device_node_of_directory(const char *directory);
 
+// Whether the kernel keeps its counters up.
+bool device_is_counted(const char *name);
+
 // RAM disks and zram.
 bool device_is_memory(const char *name);
 

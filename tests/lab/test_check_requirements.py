@@ -20,6 +20,7 @@ def test_ten_percent_either_side_of_a_throttle(ioceil, lab):
     assert run.finding("requirement-missed")["measurements"] == [run.total("seq-write")["id"]]
 
 
+@pytest.mark.long
 def test_slow_flushes_miss_the_etcd_profile(ioceil, lab):
     channel = lab(rigs.channel())
     disk = lab(rigs.hidden_disk(channel))

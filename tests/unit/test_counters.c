@@ -60,6 +60,17 @@ static void a_multipath_namespace_is_counted_on_its_paths(void **state)
     assert_true(read_devices("nvme0n1").flushes == 9);
 }
 
+static void an_older_device_mapper_counts_with_accounting_shown_as_off(void **state)
+{
+    (void)state;
+    put("/sys/class/block/dm-0/stat", "5 0 0 0 0 0 0 0 0 0 0\n");
+    put("/sys/class/block/dm-0/queue/iostats", "0\n");
+    put("/proc/sys/kernel/osrelease", "6.1.0-18-amd64\n");
+    assert_true(read_devices("dm-0").reads == 5);
+    put("/proc/sys/kernel/osrelease", "6.12.1\n");
+    assert_true(isnan(read_devices("dm-0").reads));
+}
+
 static void milliseconds_wrap_at_32_bits(void **state)
 {
     (void)state;
@@ -102,6 +113,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(devices_are_summed_and_the_unknown_stays_unknown),
         cmocka_unit_test(a_multipath_namespace_is_counted_on_its_paths),
+        cmocka_unit_test(an_older_device_mapper_counts_with_accounting_shown_as_off),
         cmocka_unit_test(milliseconds_wrap_at_32_bits),
         cmocka_unit_test(an_offline_cpu_has_no_times),
         cmocka_unit_test(all_interfaces_means_all_but_loopback),
