@@ -15,7 +15,8 @@ from .table import Table
 from .tools import BINARY, Document, ioceil
 
 TRIALS = 5
-WINDOW_SECONDS = 2
+# A cgroup releases I/O in bursts, which in a window of 2 s can give error bars as wide as the loss.
+WINDOW_SECONDS = 5
 LOSS = 0.1
 BYTES_PER_SECOND = 20e6
 IOPS = 1000

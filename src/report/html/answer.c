@@ -23,7 +23,8 @@ static const struct measurement *fastest_of(const struct selection *runs)
 static void add_place(struct page *page, const struct selection *runs)
 {
     char *answer = traits_label(runs->items[0], PLACE_TRAITS & ~TRAIT_BIT(TRAIT_HOST));
-    text_append(&answer, "%s reaches", *answer ? "" : "This machine");
+    const bool paced = is_paced(runs->items[0]);
+    text_append(&answer, "%s %s", *answer ? "" : "This machine", paced ? "carried" : "reaches");
     struct groups tests = group_by(runs, TRAIT_BIT(TRAIT_TEST));
     enum cause limit = runs->items[0]->limit;
     for (size_t i = 0; i < tests.count; i++) {
@@ -33,8 +34,12 @@ static void add_place(struct page *page, const struct selection *runs)
                     tests.items[i].count > 1 ? "up to " : "", format_rate_of(best).text,
                     best->test ? best->test : "its test",
                     best->trust == TRUST_SUSPECT ? " (suspect)" : "");
+        if (paced && known(best->latency_ns.p99))
+            text_append(&answer, " at a p99 of %s", format_ns(best->latency_ns.p99).text);
         limit = best->limit == limit ? limit : CAUSE_ABSENT;
     }
+    if (limit == CAUSE_NONE)
+        limit = CAUSE_ABSENT;
     page_add(page, BLOCK_ANSWER, "%s%s%s.", answer, limit ? "; the limit is " : "",
              cause_names[limit]);
     groups_free(&tests);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "report/html/answer.h"
 #include "report/html/assets.h"
+#include "report/html/groups.h"
 #include "report/html/sections.h"
 #include "report/title.h"
 #include "report/views.h"
@@ -21,8 +22,9 @@ static void section_headlines(struct sheet *sheet, const struct result *result)
     // There the rate has been drawn already, against what it should be read against.
     if (result->recordings.count + result->timelines.count + result->verdicts.count > 0)
         return;
-    if (!text_equal(result->command, "import"))
-        sheet->heading = "Ceilings";
+    FOR_EACH (measurement, result->measurements)
+        if (is_headline(measurement) && (is_paced(measurement) || measurement->source))
+            sheet->heading = "Rates";
     section_tiles(sheet, result);
     section_ceilings(sheet, result);
 }
@@ -34,7 +36,7 @@ static const struct section leading[] = {
     {"Timeline", section_timelines},
     {"Shared channels", section_pairings},
     {"The application over time", section_recordings},
-    {"Rates", section_headlines},
+    {"Ceilings", section_headlines},
     {"Hosts", section_hosts},
     {"Cores", section_cores},
 };

@@ -1,11 +1,18 @@
 #include "report/html/groups.h"
 
 #include "base/text.h"
+#include "model/source.h"
 #include "model/text_map.h"
 
 bool is_headline(const struct measurement *measurement)
 {
     return measurement->scope <= SCOPE_TOTAL;
+}
+
+bool is_paced(const struct measurement *measurement)
+{
+    return known(measurement->offered_ops_per_second) ||
+           (measurement->source && measurement->source->paced);
 }
 
 struct selection select_where(const struct result *result, measurement_filter *filter)

@@ -7,6 +7,8 @@
 typedef bool measurement_filter(const struct measurement *measurement);
 
 bool is_headline(const struct measurement *measurement);
+// Its rate was set, not found.
+bool is_paced(const struct measurement *measurement);
 
 // Free `items`.
 struct selection select_where(const struct result *result, measurement_filter *filter);

@@ -159,10 +159,12 @@ static void draw_alike(struct sheet *sheet, const struct dial *dial, const struc
     groups_free(&all);
 }
 
-// Runs from a table differ in more than is written down, so a line through them would mislead.
+// A line would mislead through runs from a table, which differ in more than is written down, or
+// from a trial within a burst to a figure after it.
 static bool is_usable(const struct measurement *measurement)
 {
-    return !measurement->incomplete && measurement->resource != RESOURCE_APP;
+    return !measurement->incomplete && measurement->resource != RESOURCE_APP &&
+           !known(measurement->step_down.at_seconds);
 }
 
 void section_load(struct sheet *sheet, const struct result *result)

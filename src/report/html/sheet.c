@@ -7,6 +7,7 @@
 
 #define MOST_FIGURES 24
 #define MOST_COLUMNS_NARROW 4
+#define LONGEST_UNWRAPPED 18
 
 static void put_escaped(FILE *stream, const char *raw)
 {
@@ -98,14 +99,13 @@ const char *tone_class(enum tone tone)
 
 static const char *column_class(unsigned flags)
 {
-    if (flags & COLUMN_RIGHT)
-        return "right";
-    return flags & COLUMN_WRAP ? "wrap" : "left";
+    return flags & COLUMN_RIGHT ? "right" : "left";
 }
 
 static void put_cell(struct sheet *sheet, const struct cell *cell, unsigned flags)
 {
-    put(sheet, "<td class=\"%s%s%s\">", column_class(flags), cell->tone ? " " : "",
+    const bool wraps = strlen(cell->text) > LONGEST_UNWRAPPED && !(flags & COLUMN_RIGHT);
+    put(sheet, "<td class=\"%s%s%s\">", wraps ? "wrap" : column_class(flags), cell->tone ? " " : "",
         cell->tone ? tone_class(cell->tone) : "");
     if (!isnan(cell->bar))
         put(sheet, "<span class=\"meter\"><i style=\"width:%.0f%%\"></i></span>",
@@ -113,12 +113,26 @@ static void put_cell(struct sheet *sheet, const struct cell *cell, unsigned flag
     put(sheet, "%s</td>", cell->text);
 }
 
+// A few words and then a sentence are "prose", which a phone shows on two lines.
+static const char *layout_class(const struct table *table, const struct shown_columns *shown)
+{
+    if (shown->count > MOST_COLUMNS_NARROW)
+        return "full";
+    size_t wrapping = 0;
+    bool last_wraps = false;
+    FOR_EACH (i, *shown) {
+        last_wraps = table->columns.items[i].flags & COLUMN_WRAP;
+        wrapping += last_wraps;
+    }
+    return last_wraps && wrapping == 1 ? "prose" : "brief";
+}
+
 static void put_table(struct sheet *sheet, const struct table *table)
 {
     struct shown_columns shown = table_shown_columns(table);
     const bool headed = table_has_header(table);
-    put(sheet, "<div class=\"scroll\" tabindex=\"0\"><table class=\"%s\">",
-        headed ? (shown.count > MOST_COLUMNS_NARROW ? "headed full" : "headed") : "facts");
+    put(sheet, "<div class=\"scroll\" tabindex=\"0\"><table class=\"%s %s\">",
+        headed ? "headed" : "facts", layout_class(table, &shown));
     if (headed) {
         put(sheet, "<thead><tr>");
         FOR_EACH (i, shown)
