@@ -60,8 +60,8 @@ static bool is_among(const char *id, const char *const *ids)
 
 static void drop_conclusions(struct result *result)
 {
-    static const char *const own[] = {"above-ceiling", "not-a-ceiling", "slow-link", "undecided",
-                                      NULL};
+    static const char *const own[] = {"above-ceiling", "not-a-ceiling", "below-nominal",
+                                      "undecided", NULL};
     shape_free_list(&verdict_shape, &result->verdicts);
     size_t kept = 0;
     FOR_EACH (finding, result->findings) {
@@ -242,7 +242,8 @@ static void estimate_gain(struct run *run)
     }
     // With sync, most of its CPU time goes away with the commits.
     const bool comparable = cause != CAUSE_CPU && cause != CAUSE_SYNC;
-    if (comparable && run->gap->cpu_share > (name ? share : NEAR_CPU_SHARE)) {
+    if (comparable && (name || cause != CAUSE_UNKNOWN) &&
+        run->gap->cpu_share > (name ? share : NEAR_CPU_SHARE)) {
         name = "CPU";
         share = run->gap->cpu_share;
     }

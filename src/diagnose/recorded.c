@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "base/units.h"
 
-// Interfaces count headers too: at least 66 bytes in 1514, unless segments are offloaded.
-#define WIRE_PAYLOAD_SHARE (1448.0 / 1514)
+// Connections are read at about one sample in four.
+#define SAMPLES_PER_READING 4
 #define NOTABLE_FLOW_SHARE 0.05
 // Dirty data is worth a word from this size, and this share of what was written or sent.
 #define NOTABLE_DIRTY_BYTES 1e6
@@ -13,20 +13,20 @@
 double recorded_link_bytes(const struct recording *recording, bool sent)
 {
     const struct network_use *network = &recording->network;
-    const struct activity *overall = &recording->overall;
     const double own = sent ? network->sent_bytes : network->received_bytes;
-    const double wire =
-        WIRE_PAYLOAD_SHARE * recording->seconds *
-        (sent ? overall->nic_sent_bytes_per_second : overall->nic_received_bytes_per_second);
+    const double unclaimed =
+        sent ? network->unclaimed_sent_bytes : network->unclaimed_received_bytes;
     if (!known(own))
-        return wire;
-    // On average half of a connection that is seen once escapes, and less of any longer one.
-    const double most = own * (1 + 4 * (double)network->closed / fmax(recording->samples / 4, 1));
-    const bool brief_connections = (double)network->closed >= recording->samples / 8;
-    return wire > own && network->closed > 0 &&
-                   (wire <= most || (brief_connections && own > wire / 20))
-               ? wire
-               : own;
+        return unclaimed;
+    // Each connection that ended hides at most one reading's worth. Those that were never seen can
+    // hide more, but not more than the application passed through its read or write calls.
+    const double readings = fmax(recording->samples / SAMPLES_PER_READING, 1);
+    const double tails = 2 * own * (double)network->closed / readings;
+    const double handled =
+        1.1 * (sent ? recording->read_call_bytes : recording->write_call_bytes) - own;
+    const bool plausible =
+        unclaimed <= tails || (network->closed >= 2 && own > 0 && unclaimed <= handled);
+    return plausible ? own + unclaimed : own;
 }
 
 double recorded_stored_bytes(const struct recording *recording)
@@ -121,7 +121,12 @@ static void choose_flow(const struct recording *recording, struct measurement *r
 {
     double passed = 0;
     FOR_EACH (thread, recording->threads)
-        passed = fmax(passed, thread->bytes);
+        passed = thread->count > 1 ? passed : fmax(passed, thread->bytes);
+    // A pipeline passes the same bytes through every stage, so there the largest stage counts. The
+    // family's total is the exact figure when one thread, or no one thread, stands out.
+    const double called = fmax(recording->read_call_bytes, recording->write_call_bytes);
+    if (passed > 0.75 * called || passed < 0.25 * called)
+        passed = called;
     const struct {
         double bytes, weight;
         enum direction direction;
@@ -133,8 +138,7 @@ static void choose_flow(const struct recording *recording, struct measurement *r
         {recorded_link_bytes(recording, false), 1, DIRECTION_RECEIVE, "received"},
         {recording->network.loopback_bytes, 0.9, DIRECTION_MIXED, "moved over loopback"},
         // Through the cache and pipes; it counts only when little reaches a disk or a socket.
-        {fmax(passed, fmin(recording->read_call_bytes, recording->write_call_bytes) / 16), 0.4,
-         DIRECTION_MIXED, "through read and write calls"},
+        {passed, 0.4, DIRECTION_MIXED, "through read and write calls"},
     };
     size_t best = 0;
     for (size_t i = 1; i < COUNT_OF(flows); i++)

@@ -7,8 +7,8 @@
 // Adds the measurement that sums up a recording, and the findings about it.
 void recorded_summarise(struct result *result, struct recording *recording);
 
-// Bytes that it moved over a link. The last bytes of each connection escape the samples, so the
-// interfaces' count is taken when that is plainly the application's own traffic.
+// Bytes that it moved over a link. The last bytes of each connection escape the samples, so what
+// the interfaces carried for nobody else is added when it fits that.
 double recorded_link_bytes(const struct recording *recording, bool sent);
 
 // Bytes that it wrote and that reached a device.

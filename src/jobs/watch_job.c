@@ -24,7 +24,7 @@
 
 // Samples are spaced so that watching stays within this share of a core, after a head start that
 // lets it find its way round a command that is just starting.
-#define CPU_BUDGET 0.007
+#define CPU_BUDGET 0.0065
 #define HEAD_START_SECONDS 0.002
 #define SHORTEST_PAUSE_SECONDS 0.02
 // Files, sockets, cgroups and totals cost more than threads, and change less often.
@@ -285,6 +285,7 @@ struct recording *watch_job_run(const struct watch_job *job, struct result *resu
         progress_activity("watching process %d%s", watch.root,
                           job->seconds > 0 ? "" : "; Ctrl-C ends");
     } else {
+        signal(SIGCHLD, SIG_DFL); // if it were ignored, the exit status would be lost
         prctl(PR_SET_CHILD_SUBREAPER, 1);
         watch.root = launch_command(job->command, job->command_words, job->divert_output, error);
     }

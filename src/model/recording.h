@@ -73,6 +73,7 @@ struct network_use {
     char *peer;
     uint64_t connections, closed;
     double sent_bytes, received_bytes, loopback_bytes, retransmits, round_trip_ns;
+    double unclaimed_sent_bytes, unclaimed_received_bytes;
     double backlog_share, receiver_limited_share;
 };
 
@@ -82,7 +83,7 @@ struct recording {
     bool stopped;
     double started_at, seconds, samples, overhead_share;
     uint64_t allowed_cpus;
-    double cpu_seconds, computing_share, sleeping_share;
+    double cpu_seconds, runnable_share, computing_share, sleeping_share;
     double read_bytes, write_bytes, cancelled_bytes, dirty_bytes, machine_dirty_growth_bytes;
     double read_call_bytes, write_call_bytes, read_calls, write_calls;
     struct network_use network;

@@ -112,14 +112,16 @@ static void view_verdict(struct page *page, const struct result *result,
             watched = recording;
     const bool rated = verdict->gap && verdict->gap->bytes_per_second > 0;
     const char *flow = rated && watched && figures ? figures->stage : NULL;
-    page_add(page, BLOCK_HEADING, "%s%s%s%s%s", name_of(verdict), rated ? ": " : "",
+    char *title = watched ? view_short_command(name_of(verdict)) : text_copy(name_of(verdict));
+    page_add(page, BLOCK_HEADING, "%s%s%s%s%s", title, rated ? ": " : "",
              rated ? format_byte_rate(verdict->gap->bytes_per_second).text : "", flow ? " " : "",
              flow ? flow : "");
     char *cause = cause_of(verdict);
     const bool several = result->verdicts.count > 1;
-    page_add(page, BLOCK_ANSWER, "Cause%s%s: %s. %s", several ? " for " : "",
-             several ? name_of(verdict) : "", cause, verdict->summary ? verdict->summary : "");
+    page_add(page, BLOCK_ANSWER, "Cause%s%s: %s. %s", several ? " for " : "", several ? title : "",
+             cause, verdict->summary ? verdict->summary : "");
     free(cause);
+    free(title);
     if (verdict->gap)
         view_bars(page, verdict, watched != NULL);
     if (watched)

@@ -5,10 +5,28 @@
 #include "report/header.h"
 #include "report/views.h"
 
+#include <string.h>
+
+#define LONGEST_COMMAND 56
 #define THREADS_SHOWN 12
 #define INTERVALS_SHOWN 30
 #define WAITS_SHOWN 2
 #define NOTABLE_SHARE 0.02
+
+char *view_short_command(const char *command)
+{
+    struct text_list words = {0};
+    text_split(command, " \t\n", &words);
+    char *text = text_join(&words, " ");
+    text_list_free(&words);
+    if (strlen(text) <= LONGEST_COMMAND)
+        return text;
+    size_t end = LONGEST_COMMAND - strlen("...");
+    while (end > 0 && ((unsigned char)text[end] & 0xc0) == 0x80) // inside a character
+        end--;
+    memcpy(text + end, "...", sizeof "...");
+    return text;
+}
 
 static void waits_cell(struct table *table, const struct recording *recording,
                        const struct thread_record *thread)
@@ -224,7 +242,9 @@ void view_watch(struct page *page, const struct result *result)
 {
     view_machine_line(page, result);
     FOR_EACH (recording, result->recordings) {
-        page_add(page, BLOCK_HEADING, "%s", recording->name ? recording->name : "A recording");
+        char *title = view_short_command(recording->name ? recording->name : "A recording");
+        page_add(page, BLOCK_HEADING, "%s", title);
+        free(title);
         view_headline(page, result, recording);
         view_threads(page, recording, THREADS_SHOWN);
         view_intervals(page, recording);

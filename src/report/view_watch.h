@@ -4,5 +4,8 @@
 #include "model/recording.h"
 #include "report/page.h"
 
+// A command line cut down to fit a heading, for the caller to free.
+char *view_short_command(const char *command);
+
 // The `most` busiest threads.
 void view_threads(struct page *page, const struct recording *recording, size_t most);

@@ -130,6 +130,8 @@ struct bound *bound_from(struct run *run, const struct measurement *ceiling, enu
                          double used, double nodes, double copies)
 {
     const bool throttled = cause == CAUSE_DISK && ceiling->limit == CAUSE_THROTTLE;
+    // A figure that was measured with replicas has paid for that many.
+    copies = run->figures->replicas && copies > 1 ? copies / (double)MAX(ceiling->replicas, 1) : 1;
     // The test got only what the application left, so the whole is at most the two together.
     const bool shared = text_equal(ceiling->stage, STAGE_BESIDE_APPLICATION);
     const double rate = ceiling->bytes_per_second + (shared ? used : 0);
@@ -144,7 +146,8 @@ struct bound *bound_from(struct run *run, const struct measurement *ceiling, enu
         text_append(&bound->basis, "; %.3g x %s", nodes,
                     format_byte_rate(ceiling->bytes_per_second).text);
     if (copies != 1) {
-        text_append(&bound->basis, "; divided among %.0f replicas", copies);
+        text_append(&bound->basis, "; for %llu replicas",
+                    (unsigned long long)run->figures->replicas);
         bound->rough = cause == CAUSE_NETWORK; // which links the copies cross is a guess
     }
     if (shared)
@@ -162,14 +165,26 @@ struct bound *bound_from(struct run *run, const struct measurement *ceiling, enu
     return bound;
 }
 
+// How many times its rate a network figure allows this run. A figure from several hosts is a sum.
+static double links_for(const struct run *run, const struct measurement *link)
+{
+    const uint64_t measured = MAX(link->nodes, 1);
+    if (!text_equal(link->test, TEST_GIVEN_PER_NODE) &&
+        (measured == 1 || link->resource != RESOURCE_NET))
+        return 1;
+    const uint64_t nodes = run->recording ? 1 : run->figures->nodes;
+    return nodes ? (double)nodes / (double)measured : 1;
+}
+
 // The figure that suits best: one that was typed, then one to the run's peer, then one in its
 // direction. Among equals the highest counts, since the link has been seen to carry that.
 static void bound_by_link(struct run *run, const struct measurement_set *links, double used,
-                          enum direction direction, double nodes)
+                          enum direction direction)
 {
     const struct measurement *best = NULL;
     int best_rank = -1;
     double lowest = INFINITY;
+    double highest = 0;
     FOR_EACH (link, *links) {
         const char *peer = run->figures->peer;
         const int rank =
@@ -178,9 +193,12 @@ static void bound_by_link(struct run *run, const struct measurement_set *links, 
             ((link->direction == DIRECTION_RECEIVE) == (direction == DIRECTION_RECEIVE));
         if (rank < best_rank)
             continue;
-        lowest = rank > best_rank ? link->bytes_per_second : fmin(lowest, link->bytes_per_second);
-        if (!best || rank > best_rank || link->bytes_per_second > best->bytes_per_second)
+        const double rate = link->bytes_per_second * links_for(run, link);
+        lowest = rank > best_rank ? rate : fmin(lowest, rate);
+        if (rank > best_rank || rate > highest) {
             best = link;
+            highest = rate;
+        }
         best_rank = rank;
     }
     if (!best)
@@ -188,13 +206,13 @@ static void bound_by_link(struct run *run, const struct measurement_set *links, 
     // A read makes no copies, and a watched run's were counted as it sent them.
     const bool copied = !run->recording && run->figures->direction != DIRECTION_READ;
     const double copies = copied ? (double)MAX(run->figures->replicas, 1) : 1;
-    struct bound *bound = bound_from(run, best, CAUSE_NETWORK, used, nodes, copies);
+    struct bound *bound = bound_from(run, best, CAUSE_NETWORK, used, links_for(run, best), copies);
     if (text_equal(best->test, TEST_GIVEN_PER_NODE))
-        bound->name = text_copy(nodes > 1 ? "nodes' links" : "node's link");
+        bound->name = text_copy(links_for(run, best) > 1 ? "nodes' links" : "node's link");
     else
         bound->name =
             text_format("network%s%s", best->peer ? " to " : "", best->peer ? best->peer : "");
-    if (best->bytes_per_second > ROUGH_SPREAD * lowest) {
+    if (highest > ROUGH_SPREAD * lowest) {
         bound->rough = true;
         text_append(&bound->basis, "; another run gave %s", format_byte_rate(lowest).text);
     }
@@ -209,7 +227,7 @@ static void note_slow_link(struct run *run, const struct ceilings *ceilings)
                 nominal = port->net->local.nominal_bits_per_second / 8;
         if (link->bytes_per_second < SLOW_LINK_SHARE * nominal && link->limit != CAUSE_CPU)
             finding_cite(
-                result_note(run->result, SEVERITY_WARNING, "slow-link", link->peer,
+                result_note(run->result, SEVERITY_WARNING, "below-nominal", link->peer,
                             "That points to contention or a limit outside the machine; "
                             "`ioceil contention --peer HOST` shows whether it comes and goes.",
                             "The network gave %s, which is %s of its nominal %s.",
@@ -234,9 +252,8 @@ void bound_by_links(struct run *run, const struct ceilings *ceilings)
     if (!known(used))
         return;
     const enum direction direction = receives ? DIRECTION_RECEIVE : DIRECTION_SEND;
-    bound_by_link(run, &ceilings->links, used, direction, 1);
-    bound_by_link(run, &ceilings->links_per_node, used, direction,
-                  run->recording ? 1 : (double)MAX(run->figures->nodes, 1));
+    bound_by_link(run, &ceilings->links, used, direction);
+    bound_by_link(run, &ceilings->links_per_node, used, direction);
     note_slow_link(run, ceilings);
 }
 

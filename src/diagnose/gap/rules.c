@@ -6,6 +6,9 @@
 
 // With fewer than this share of its clients waiting for an answer, a load generator is the limit.
 #define IDLE_CLIENTS_SHARE 0.5
+// Fewer samples than this say too little about where time went.
+#define FEWEST_SAMPLES 8.0
+#define LONG_RUN_SECONDS 3
 
 static void advise_on_ceiling(struct run *run, enum cause cause)
 {
@@ -218,21 +221,25 @@ static const struct {
     {"near-ceiling", rule_near_ceiling},
     {"idle-clients", rule_idle_clients},
     {"cpu-busy", rule_cpu_busy},
+    {"one-at-a-time", rule_one_at_a_time, true},
     {"disk-waits", rule_disk_waits, true},
     {"more-in-flight-helped", rule_more_in_flight_helped},
     {"undecided", rule_undecided},
 };
 
-// Fewer samples than this say too little about where time went.
-#define FEWEST_SAMPLES 8
+// Each sample of a long run stands for much time, and its running times are exact all the same.
+static bool is_too_short(const struct recording *recording)
+{
+    return !(recording->samples >=
+             (recording->seconds < LONG_RUN_SECONDS ? FEWEST_SAMPLES : FEWEST_SAMPLES / 2));
+}
 
 void apply_rules(struct run *run, const struct run_list *all)
 {
-    if (run->recording && !(run->recording->samples >= FEWEST_SAMPLES)) {
+    if (run->recording && is_too_short(run->recording)) {
         run_conclude(run, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
-                     "It was watched for only %s, in %s samples.",
-                     format_seconds(run->recording->seconds).text,
-                     format_count(run->recording->samples).text);
+                     "It was watched for only %s, which is too short to tell.",
+                     format_seconds(run->recording->seconds).text);
         run_advise(run,
                    "Give it more work, or watch for longer: a few seconds is enough for most.");
         run->gap->rule = text_copy("too-short");

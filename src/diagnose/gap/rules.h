@@ -7,8 +7,8 @@
 typedef bool gap_rule(struct run *run, const struct run_list *all);
 
 // For a watched run: rules_watched.c and rules_storage.c.
-gap_rule rule_limit_reached, rule_asleep, rule_thread_saturated, rule_thread_busy, rule_path_full,
-    rule_commits, rule_disk_waits;
+gap_rule rule_limit_reached, rule_asleep, rule_thread_saturated, rule_thread_busy,
+    rule_one_at_a_time, rule_path_full, rule_commits, rule_disk_waits;
 // Says where a watched run's time went, when no rule has named a cause.
 void describe_undecided_waits(struct run *run);
 // Whether its sends were backed up for most of the run.

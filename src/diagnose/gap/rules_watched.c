@@ -10,6 +10,7 @@
 #define WAITING_SHARE 0.25
 // Steal or run-queue time from this share is worth a word.
 #define CROWDED_SHARE 0.2
+#define ALWAYS_SHARE 0.95
 
 static double longest_wait(const struct recording *recording, enum wait_kind kind)
 {
@@ -125,19 +126,17 @@ static bool conclude_thread(struct run *run, double threshold)
     if (!thread || !(in_turns || reaches(load, threshold)) || !works_more_than_it_waits(thread))
         return false;
     const enum confidence confidence = confidence_of(threshold);
-    if (load < 2 * WAITING_SHARE) {
-        run_conclude(run, CAUSE_CPU, confidence,
-                     "One or another of its processes is runnable for %s of the time; the busiest "
-                     "is %s, at %s.",
-                     format_percent(recording->computing_share).text, thread->name,
-                     format_percent(load).text);
-    } else {
+    if (reaches(load, threshold))
         run_conclude(run, CAUSE_CPU, confidence,
                      "%s is running or waiting to run for %s of the time.", thread->name,
                      format_percent(load).text);
-        if (!reaches(load, threshold))
-            run_evidence(run, "For the rest it waits for the application's other processes, which "
-                              "are computing too.");
+    else
+        run_conclude(run, CAUSE_CPU, confidence,
+                     "One or another of its processes is computing for %s of the time; the busiest "
+                     "is %s, at %s.",
+                     format_percent(recording->computing_share).text, thread->name,
+                     format_percent(load).text);
+    if (load >= 2 * WAITING_SHARE) {
         struct suspect *suspect = shape_append(&suspect_shape, &run->verdict->suspects);
         *suspect = (struct suspect){thread->pid, text_copy(thread->name), NULL, load};
     }
@@ -156,6 +155,27 @@ bool rule_thread_busy(struct run *run, const struct run_list *all)
 {
     (void)all;
     return conclude_thread(run, LIKELY_SHARE);
+}
+
+// Threads that ran independently would overlap at times and leave gaps at others.
+bool rule_one_at_a_time(struct run *run, const struct run_list *all)
+{
+    (void)all;
+    const struct recording *recording = run->recording;
+    const struct thread_record *thread = recorded_busiest_thread(recording);
+    const double cpus = recording->overall.running_cpus;
+    if (!thread || has_send_backlog(run) || !reaches(recording->runnable_share, ALWAYS_SHARE) ||
+        !reaches(cpus, LIKELY_SHARE) || cpus > 2 - CLEAR_SHARE ||
+        !(thread_wait_seconds(thread, WAIT_LOCK) >= CLEAR_SHARE * thread->blocked_seconds))
+        return false;
+    run_conclude(
+        run, CAUSE_CPU, CONFIDENCE_LIKELY,
+        "Its threads take turns, as under a global lock: one is runnable for %s of the time, "
+        "and together they use %s of one core.",
+        format_percent(recording->runnable_share).text, format_percent(cpus).text);
+    run_advise(run, "More threads will not help while they share the lock; more processes may.");
+    advise_on_cpu(run, NULL);
+    return true;
 }
 
 bool rule_path_full(struct run *run, const struct run_list *all)
@@ -248,6 +268,14 @@ void describe_undecided_waits(struct run *run)
         run_advise(run,
                    "Explain the receiver, and check that its receive buffer suits the round trip.");
         run_suggest_command(run, "ioceil explain --pid RECEIVER");
+    } else if (thread && thread->name && thread->count > 1 &&
+               thread_share(recording, thread, thread->seconds) < LIKELY_SHARE) {
+        run_conclude(run, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
+                     "Its work is done by processes or threads too brief to follow, such as %s.",
+                     thread->name);
+        run_advise(
+            run,
+            "Have each do more, which also saves the cost of starting them; or give the ceilings.");
     } else if (thread && thread->name) {
         char *time = describe_time(recording, thread);
         run_conclude(run, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,

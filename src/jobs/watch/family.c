@@ -179,6 +179,8 @@ void family_sample(struct family *family, double seconds)
             kinds |= sample_member(family, member, seconds);
         retire_threads(family, member, false);
     }
+    if (kinds & RUNNABLE)
+        family->runnable_seconds += elapsed;
     if ((kinds & ~PASSIVE) == RUNNABLE)
         family->computing_seconds += elapsed;
     if ((kinds & RESTING) && !(kinds & ~(PASSIVE | RESTING)))
@@ -247,6 +249,7 @@ void family_finish(struct family *family)
         release_member(family, member);
     free(family->members.items);
     threads_sort(recording);
+    recording->runnable_share = family->runnable_seconds / family->seconds;
     recording->computing_share = family->computing_seconds / family->seconds;
     recording->sleeping_share = family->sleeping_seconds / family->seconds;
     recording->cpu_seconds = family->total.cpu_seconds;

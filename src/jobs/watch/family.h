@@ -31,7 +31,7 @@ struct family {
     double boot_seconds, seconds;
     LIST(struct member *) members;
     struct usage departed, baseline, total;
-    double computing_seconds, sleeping_seconds;
+    double runnable_seconds, computing_seconds, sleeping_seconds;
 };
 
 void family_start(struct family *family, struct recording *recording, bool attached);

@@ -69,26 +69,6 @@ void thread_count_bytes(struct tracked_thread *thread)
     }
 }
 
-static struct thread_record *record_for(const struct tracked_thread *thread, bool brief,
-                                        struct recording *recording)
-{
-    const char *name =
-        brief && recording->threads.count >= MOST_NAMES ? OTHER_THREADS : thread->status.name;
-    // Long-lived threads have no count until the end, so that nothing joins them.
-    FOR_EACH (record, recording->threads) {
-        if (brief && record->count && text_equal(record->name, name)) {
-            record->count++;
-            record->pid = record->pid == thread->pid ? record->pid : -1;
-            record->tid = -1;
-            return record;
-        }
-    }
-    struct thread_record *record = shape_append(&thread_record_shape, &recording->threads);
-    *record = (struct thread_record){
-        .pid = thread->pid, .tid = thread->tid, .name = text_copy(name), .count = brief};
-    return record;
-}
-
 static void record_wait(struct thread_record *record, enum wait_kind kind, const char *where,
                         double seconds)
 {
@@ -99,7 +79,7 @@ static void record_wait(struct thread_record *record, enum wait_kind kind, const
         }
     }
     struct thread_wait *wait = shape_append(&thread_wait_shape, &record->waits);
-    *wait = (struct thread_wait){kind, where[0] ? text_copy(where) : NULL, seconds};
+    *wait = (struct thread_wait){kind, where && where[0] ? text_copy(where) : NULL, seconds};
 }
 
 // The mean of two figures with these weights.
@@ -107,6 +87,49 @@ static double blend(double old, double old_weight, double new, double new_weight
 {
     const double weight = old_weight + new_weight;
     return weight > 0 ? (old * old_weight + new *new_weight) / weight : 0;
+}
+
+static void merge_records(struct thread_record *group, const struct thread_record *one)
+{
+    group->count += one->count;
+    group->pid = group->pid == one->pid ? group->pid : -1;
+    group->tid = -1;
+    group->system_share =
+        blend(group->system_share, group->running_seconds, one->system_share, one->running_seconds);
+    group->cpu_ns_per_byte =
+        blend(group->cpu_ns_per_byte, group->bytes, one->cpu_ns_per_byte, one->bytes);
+    group->bytes += one->bytes;
+    group->seconds += one->seconds;
+    group->running_seconds += one->running_seconds;
+    group->waiting_seconds += one->waiting_seconds;
+    group->blocked_seconds += one->blocked_seconds;
+    group->wakeups += one->wakeups;
+    FOR_EACH (wait, one->waits)
+        record_wait(group, wait->kind, wait->where, wait->seconds);
+}
+
+static bool is_brief(const struct thread_record *record, double seconds)
+{
+    return record->count > 1 || record->seconds < seconds / 2;
+}
+
+// Takes the record.
+static void file_record(struct recording *recording, struct thread_record *record, double seconds)
+{
+    if (is_brief(record, seconds)) {
+        FOR_EACH (group, recording->threads) {
+            const bool overflow =
+                recording->threads.count > MOST_NAMES && text_equal(group->name, OTHER_THREADS);
+            if (is_brief(group, seconds) && (overflow || text_equal(group->name, record->name))) {
+                merge_records(group, record);
+                shape_free(&thread_record_shape, record);
+                return;
+            }
+        }
+        if (recording->threads.count >= MOST_NAMES)
+            text_set(&record->name, OTHER_THREADS);
+    }
+    LIST_PUSH(recording->threads, record);
 }
 
 void thread_record(const struct tracked_thread *thread, double seconds, struct recording *recording)
@@ -117,30 +140,31 @@ void thread_record(const struct tracked_thread *thread, double seconds, struct r
     const double waiting =
         fmax(thread->schedule.waiting_seconds - thread->first_schedule.waiting_seconds, 0);
     const double life = fmax(thread->until_seconds - thread->from_seconds, running + waiting);
-    const double blocked = life - running - waiting;
     const double user = thread->status.user_seconds - thread->first_status.user_seconds;
     const double system = thread->status.system_seconds - thread->first_status.system_seconds;
-
-    struct thread_record *record = record_for(thread, life < seconds / 2, recording);
-    if (user + system > 0)
-        record->system_share =
-            blend(record->system_share, record->running_seconds, system / (user + system), running);
-    record->cpu_ns_per_byte =
-        blend(record->cpu_ns_per_byte, record->bytes, thread->cpu_ns_per_byte, thread->bytes);
-    record->bytes += thread->bytes;
-    record->seconds += life;
-    record->running_seconds += running;
-    record->waiting_seconds += waiting;
-    record->blocked_seconds += blocked;
-    record->wakeups += thread->schedule.wakeups - thread->first_schedule.wakeups;
-
+    struct thread_record *record = shape_new(&thread_record_shape);
+    *record = (struct thread_record){
+        .pid = thread->pid,
+        .tid = thread->tid,
+        .name = text_copy(thread->status.name),
+        .count = 1,
+        .seconds = life,
+        .running_seconds = running,
+        .waiting_seconds = waiting,
+        .blocked_seconds = fmax(life - running - waiting, 0),
+        .system_share = user + system > 0 ? system / (user + system) : 0,
+        .wakeups = thread->schedule.wakeups - thread->first_schedule.wakeups,
+        .bytes = thread->bytes,
+        .cpu_ns_per_byte = thread->cpu_ns_per_byte,
+    };
     double sampled = 0;
     for (enum wait_kind kind = 0; kind < WAIT_KINDS; kind++)
         sampled += thread->waits[kind].seconds;
     for (enum wait_kind kind = 0; kind < WAIT_KINDS; kind++)
         if (thread->waits[kind].seconds > 0)
             record_wait(record, kind, thread->waits[kind].where,
-                        blocked * thread->waits[kind].seconds / sampled);
+                        record->blocked_seconds * thread->waits[kind].seconds / sampled);
+    file_record(recording, record, seconds);
 }
 
 static int longer_wait_first(const void *a, const void *b)
@@ -166,8 +190,13 @@ static int busier_thread_first(const void *a, const void *b)
 
 void threads_sort(struct recording *recording)
 {
+    // Those that ended early seemed long-lived at the time.
+    const __typeof__(recording->threads) unsorted = recording->threads;
+    recording->threads = (__typeof__(unsorted)){0};
+    FOR_EACH (record, unsorted)
+        file_record(recording, record, recording->seconds);
+    free(unsorted.items);
     FOR_EACH (record, recording->threads) {
-        record->count = MAX(record->count, 1);
         if (record->bytes == 0)
             record->bytes = record->cpu_ns_per_byte = NAN;
         if (record->waits.count > 1)

@@ -10,12 +10,14 @@
 #define QUEUED_ROUND_TRIP_FACTOR 4
 #define QUEUED_ROUND_TRIP_NS 2e6
 #define QUEUED_SEGMENTS 10
+// Ethernet, IPv4 and TCP with timestamps.
+#define HEADER_BYTES 66
 
 static struct wire_totals read_wire(pid_t pid)
 {
     const struct nic_counters nics = nic_counters_read(pid, NULL);
-    return (struct wire_totals){nics.sent_bytes, nics.received_bytes,
-                                segment_counters_read(pid).retransmitted};
+    return (struct wire_totals){nics.sent_bytes, nics.received_bytes, nics.sent_packets,
+                                nics.received_packets, segment_counters_read(pid).retransmitted};
 }
 
 void traffic_start(struct traffic *traffic, struct network_use *use, bool attached)
@@ -37,6 +39,9 @@ void traffic_count_wire(struct traffic *traffic)
         return;
     traffic->wire.sent_bytes += fmax(now.sent_bytes - traffic->last_wire.sent_bytes, 0);
     traffic->wire.received_bytes += fmax(now.received_bytes - traffic->last_wire.received_bytes, 0);
+    traffic->wire.sent_packets += fmax(now.sent_packets - traffic->last_wire.sent_packets, 0);
+    traffic->wire.received_packets +=
+        fmax(now.received_packets - traffic->last_wire.received_packets, 0);
     traffic->wire.retransmits += fmax(now.retransmits - traffic->last_wire.retransmits, 0);
     traffic->last_wire = now;
 }
@@ -55,6 +60,7 @@ void traffic_follow(struct traffic *traffic, pid_t pid)
     traffic->diagnostics = connections_open(pid);
     traffic->namespace = namespace;
     traffic->wire = (struct wire_totals){0};
+    traffic->others_sent_bytes = traffic->others_received_bytes = 0;
     traffic->last_wire = read_wire(pid);
 }
 
@@ -108,44 +114,72 @@ static void account(struct traffic *traffic, const struct connection *now,
         held->by_path = fmax(held->by_path, 1 - by_receiver);
 }
 
-void traffic_sample(struct traffic *traffic, struct number_list *sockets, double seconds)
+static const struct connection *find_connection(const struct connection_list *list,
+                                                const struct connection *connection)
 {
-    struct connection_list *earlier = &traffic->connections;
-    struct connection_list all = {0};
-    if (traffic->diagnostics >= 0 && sockets->count + earlier->count > 0)
-        connections_read(traffic->diagnostics, &all);
-    if (sockets->count > 0)
-        qsort(sockets->items, sockets->count, sizeof(double), compare_inodes);
+    return list->count
+               ? bsearch(connection, list->items, list->count, sizeof *connection, compare_cookies)
+               : NULL;
+}
 
+static bool is_held(const struct number_list *sockets, const struct connection *connection)
+{
+    const double inode = (double)connection->inode;
+    return sockets->count &&
+           bsearch(&inode, sockets->items, sockets->count, sizeof inode, compare_inodes);
+}
+
+static void replace_list(struct connection_list *list, struct connection_list latest)
+{
+    if (latest.count > 0)
+        qsort(latest.items, latest.count, sizeof *latest.items, compare_cookies);
+    free(list->items);
+    *list = latest;
+}
+
+static struct hold_up sample_connections(struct traffic *traffic, const struct number_list *sockets)
+{
     static const struct connection unopened;
     const bool baseline = traffic->attached && traffic->seconds == 0;
+    struct connection_list all = {0};
     struct connection_list own = {0};
+    struct connection_list others = {0};
     struct hold_up held = {0};
     size_t continued = 0;
+    connections_read(traffic->diagnostics, &all);
     FOR_EACH (connection, all) {
-        const double inode = (double)connection.inode;
-        const struct connection *before = earlier->count
-                                              ? bsearch(&connection, earlier->items, earlier->count,
-                                                        sizeof connection, compare_cookies)
-                                              : NULL;
-        if (!before && !(sockets->count && bsearch(&inode, sockets->items, sockets->count,
-                                                   sizeof inode, compare_inodes)))
-            continue;
-        continued += before != NULL;
-        traffic->use->connections += !before;
-        if (!baseline)
-            account(traffic, &connection, before ? before : &unopened, &held);
-        LIST_PUSH(own, connection);
+        const struct connection *before = find_connection(&traffic->own, &connection);
+        if (before || is_held(sockets, &connection)) {
+            continued += before != NULL;
+            traffic->use->connections += !before;
+            if (!baseline)
+                account(traffic, &connection, before ? before : &unopened, &held);
+            LIST_PUSH(own, connection);
+        } else if (!connection.loopback) {
+            before = find_connection(&traffic->others, &connection);
+            traffic->others_sent_bytes += before ? connection.sent_bytes - before->sent_bytes : 0;
+            traffic->others_received_bytes +=
+                before ? connection.received_bytes - before->received_bytes : 0;
+            LIST_PUSH(others, connection);
+        }
     }
-    if (own.count > 0)
-        qsort(own.items, own.count, sizeof *own.items, compare_cookies);
-    traffic->use->closed += earlier->count - MIN(continued, earlier->count);
-    traffic->backlog_seconds += held.by_path * (seconds - traffic->seconds);
-    traffic->receiver_limited_seconds += held.by_receiver * (seconds - traffic->seconds);
-    traffic->seconds = seconds;
-    free(earlier->items);
+    traffic->use->closed += traffic->own.count - MIN(continued, traffic->own.count);
+    replace_list(&traffic->own, own);
+    replace_list(&traffic->others, others);
     free(all.items);
-    *earlier = own;
+    return held;
+}
+
+void traffic_sample(struct traffic *traffic, struct number_list *sockets, double seconds)
+{
+    if (sockets->count > 0)
+        qsort(sockets->items, sockets->count, sizeof(double), compare_inodes);
+    if (traffic->diagnostics >= 0 && sockets->count + traffic->own.count > 0) {
+        const struct hold_up held = sample_connections(traffic, sockets);
+        traffic->backlog_seconds += held.by_path * (seconds - traffic->seconds);
+        traffic->receiver_limited_seconds += held.by_receiver * (seconds - traffic->seconds);
+    }
+    traffic->seconds = seconds;
     if (traffic->resident) // its counters vanish with its last process
         traffic_count_wire(traffic);
 }
@@ -153,6 +187,14 @@ void traffic_sample(struct traffic *traffic, struct number_list *sockets, double
 void traffic_finish(struct traffic *traffic)
 {
     struct network_use *use = traffic->use;
+    const struct wire_totals *wire = &traffic->wire;
+    use->unclaimed_sent_bytes = fmax(wire->sent_bytes - HEADER_BYTES * wire->sent_packets -
+                                         use->sent_bytes - traffic->others_sent_bytes,
+                                     0);
+    use->unclaimed_received_bytes =
+        fmax(wire->received_bytes - HEADER_BYTES * wire->received_packets - use->received_bytes -
+                 traffic->others_received_bytes,
+             0);
     if (use->connections > 0) {
         use->loopback_bytes = fmax(traffic->loopback_sent_bytes, traffic->loopback_received_bytes);
         use->backlog_share = traffic->backlog_seconds / traffic->seconds;
@@ -162,5 +204,6 @@ void traffic_finish(struct traffic *traffic)
         close(traffic->diagnostics);
     else
         use->sent_bytes = use->received_bytes = use->retransmits = NAN;
-    free(traffic->connections.items);
+    free(traffic->own.items);
+    free(traffic->others.items);
 }

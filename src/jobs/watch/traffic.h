@@ -6,7 +6,7 @@
 
 // Running totals.
 struct wire_totals {
-    double sent_bytes, received_bytes, retransmits;
+    double sent_bytes, received_bytes, sent_packets, received_packets, retransmits;
 };
 
 struct traffic {
@@ -15,7 +15,8 @@ struct traffic {
     uint64_t namespace;
     pid_t resident; // a process in that namespace; 0 if it is our own
     int diagnostics;
-    struct connection_list connections; // at the last sample, by cookie
+    struct connection_list own, others; // at the last sample, by cookie
+    double others_sent_bytes, others_received_bytes;
     double seconds, backlog_seconds, receiver_limited_seconds, busiest_bytes;
     double loopback_sent_bytes, loopback_received_bytes;
     struct wire_totals wire, last_wire;

@@ -1,0 +1,76 @@
+"""`watch` and `explain` on real programs whose bottleneck was planted."""
+
+import pytest
+import rigs
+from rigs import planted
+from rigs.nginx import webdav
+
+CASES = [*planted.MAIN, *(pytest.param(name, marks=pytest.mark.long) for name in planted.FURTHER)]
+LINK_PAYLOAD = planted.LINK_BITS_PER_SECOND / 8 * rigs.TCP_PAYLOAD_SHARE
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_planted_cause_is_named(ioceil, lab, name):
+    case = lab((planted.MAIN | planted.FURTHER)[name]())
+    verdict = ioceil.json("explain", "--", *case.command).verdict
+    allowed = {case.cause, "unknown"} if case.cause == "none" else {case.cause}
+    assert verdict["cause"] in allowed, verdict["summary"]
+    if case.suspect:
+        assert [suspect["command"] for suspect in verdict["suspects"]] == [case.suspect]
+        assert "ns for each byte: md5" in " ".join(verdict["evidence"])
+        assert verdict["gap"]["commands"][0].startswith("perf record")
+
+
+def test_watch_agrees_with_the_limit_and_the_device(ioceil, lab):
+    seen = ioceil.json("watch", "--", *lab(planted.limited_writes()).command).json["recordings"][0]
+    assert seen["write_bytes"] == pytest.approx(16 << 20, rel=0.01)
+    assert seen["dirty_bytes"] < 1e6
+    for rate in "write_bytes_per_second", "device_write_bytes_per_second":
+        assert seen["overall"][rate] == pytest.approx(planted.LIMIT_BYTES_PER_SECOND, rel=0.25)
+    assert planted.LIMIT_BYTES_PER_SECOND in [limit["value"] for limit in seen["limits"]]
+
+
+def test_an_upload_that_stays_dirty(ioceil, lab, tmp_path):
+    rigs.need("curl")
+    client, server = lab(rigs.link(planted.LINK_BITS_PER_SECOND))
+    store = lab(webdav(host=server, directory=lab(rigs.disk()).path))
+    (tmp_path / "object").write_bytes(bytes(2_000_000))
+    lab(rigs.background(*client.prefix, "curl", "--noproxy", "*", "-T", tmp_path / "object",
+                        store.url + "object[1-20]"))
+    run = ioceil.json("explain", "--pid", store.pid, "--time", "2s", "--net", f"{LINK_PAYLOAD}B/s")
+    assert run.verdict["cause"] == "network"
+    assert "still dirty at the end" in run.finding("still-dirty")["message"]
+
+
+def test_data_that_was_synced_is_not_called_dirty(ioceil, lab):
+    writing = ["dd", "if=/dev/zero", f"of={lab(rigs.disk()).path}/out", "bs=1M", "count=20"]
+    assert "still-dirty" not in ioceil.json("watch", "--", *writing, "conv=fsync").finding_ids
+
+
+def test_measure_finds_the_disk_that_was_used(ioceil, lab):
+    run = ioceil.json("explain", "--measure", "--", *lab(planted.slow_disk()).command)
+    ceiling = run.total("seq-write")
+    assert ceiling["target"] == run.total("watch")["target"]
+    assert ceiling["bytes_per_second"] == pytest.approx(planted.LIMIT_BYTES_PER_SECOND, rel=0.2)
+    assert (run.verdict["cause"], run.verdict["gap"]["bounds"][0]["measurement"]) == (
+        "disk", ceiling["id"])
+
+
+@pytest.mark.long
+def test_measure_uses_the_applications_shape(ioceil, lab):
+    queue = lab(rigs.channel())
+    mount = lab(rigs.hidden_disk(queue))
+    queue.limit(iops=500)
+    run = ioceil.json("explain", "--measure", "--", *planted.direct_writes(mount.path, "16k", 900))
+    assert run.total("seq-write")["block_bytes"] == 16384
+    assert run.verdict["cause"] in ("disk", "concurrency")
+
+
+def test_measure_finds_the_link(ioceil, lab):
+    client, server = lab(rigs.link(planted.LINK_BITS_PER_SECOND))
+    ioceil.start("serve", "--listen", server.address, "--no-auth", prefix=server.prefix)
+    server.wait_for_port(7801)
+    run = ioceil.json("explain", "--app-rate", f"{LINK_PAYLOAD * 0.9:.0f}B/s", "--measure",
+                      "--peer", server.address, prefix=client.prefix)
+    assert run.verdict["cause"] == "network"
+    assert run.verdict["ceiling_bytes_per_second"] == pytest.approx(LINK_PAYLOAD, rel=0.15)
