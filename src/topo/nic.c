@@ -84,7 +84,8 @@ static bool read_socket(int socket_fd, struct nic *nic)
         nic->mtu = (uint64_t)request.ifr_mtu;
     struct ethtool_cmd link = {.cmd = ETHTOOL_GSET};
     if (!nic->down && ask_ethtool(socket_fd, nic->name, &link)) {
-        const int megabits = (int)ethtool_cmd_speed(&link);
+        // The header's own accessor overflows an int on "unknown", which is all ones.
+        const int megabits = (int)((uint32_t)link.speed_hi << 16 | link.speed);
         nic->bits_per_second = megabits > 0 ? megabits * BITS_PER_MEGABIT : NAN;
     }
     struct ethtool_drvinfo about = {.cmd = ETHTOOL_GDRVINFO};
