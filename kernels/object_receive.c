@@ -203,7 +203,7 @@ static const char *objection(const struct object_receive *plan, uint64_t bytes)
         return "an ingest may take only half of the free space and inodes";
     struct statvfs space;
     if (before / SPACE_CHECK_BYTES != (before - footprint) / SPACE_CHECK_BYTES &&
-        fstatvfs(plan->store.directory, &space) == 0 &&
+        fstatvfs(plan->store.directory, &space) == 0 && space.f_blocks > 0 &&
         space.f_bavail * space.f_frsize < allowance->reserve_bytes + (uint64_t)footprint)
         return "something else is filling the file system too";
     return NULL;

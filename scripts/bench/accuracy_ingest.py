@@ -56,8 +56,9 @@ def measure(case: Case) -> Document:
                                             far.address, "--dir", disk.path, "--token-file", token))
         far.wait_for_port(PORT)
         object_bytes = round(min(case.link, case.disk) * WORKLOAD_SECONDS / OBJECTS)
-        return ioceil("ingest", "--peer", far.address, "--token-file", token, "--objects", OBJECTS,
-                      "--object-size", object_bytes, prefix=near.prefix)
+        result = ioceil("ingest", "--peer", far.address, "--token-file", token,
+                        "--objects", OBJECTS, "--object-size", object_bytes, prefix=near.prefix)
+    return result
 
 
 def run() -> Iterator[Table]:

@@ -15,5 +15,5 @@ struct ingest_options {
 
 // Checks the options that describe the workload, and fills all of the job but where it goes. It
 // is for the first of `object_sizes`.
-int ingest_options_read(const struct ingest_options *options, struct ingest_job *job,
+int ingest_options_read(const struct ingest_options *given, struct ingest_job *job,
                         struct error *error);

@@ -20,7 +20,6 @@
 #define ABANDONED_REMOVAL_SECONDS 2.0
 // A small workload is repeated up to this size in a sampled rung, to give the sample some length.
 #define LEAST_SAMPLE_BYTES (256.0 * MIB)
-#define MOST_SAMPLE_BYTES (4.0 * GIB)
 
 struct ingest {
     const struct ingest_job *job;
@@ -184,7 +183,8 @@ static void add_rung(struct ingest *ingest, struct rung *rung, const char *name)
     const double footprint = workload_footprint(&ingest->workload);
     const double one_each =
         (double)object_footprint(workload_largest(&ingest->workload)) * ingest->climb.workers;
-    rung->most_bytes = CLAMP(footprint, LEAST_SAMPLE_BYTES, fmax(MOST_SAMPLE_BYTES, one_each));
+    rung->most_bytes =
+        CLAMP(footprint, LEAST_SAMPLE_BYTES, fmax(INGEST_MOST_SAMPLE_BYTES, one_each));
     rung->objects =
         rung->stores ? objects_that_fit(ingest, rung->replicas, UINT64_MAX, rung->most_bytes, &full)
                      : UINT64_MAX;

@@ -2,12 +2,13 @@
 
 #include "base/clock.h"
 #include "run/errand.h"
+#include "run/scratch.h"
 #include "stats/series.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/statvfs.h>
+
 #include <unistd.h>
 
 #define LOOK_SECONDS 4.0
@@ -15,7 +16,7 @@
 #define SHAPE_OF struct ingest_offer
 static const struct field ingest_offer_fields[] = {
     FIELD(room_bytes, FIGURE, "The space that one rung may take."),
-    FIELD(room_objects, FIGURE, "The files that it may make; absent if there is no limit."),
+    FIELD(room_objects, FIGURE, "The files that it may make."),
     FIELD(most_seconds, FIGURE, "How long the session may last."),
 };
 DEFINE_SHAPE(ingest_offer);
@@ -39,19 +40,22 @@ DEFINE_SHAPE(ingest_order);
 
 struct look {
     const char *directory;
-    struct statvfs space;
+    struct scratch_room room;
 };
 
 static int look_at(void *data, int *fd, struct error *error)
 {
-    (void)fd;
     struct look *look = data;
-    const int directory = open(look->directory, O_PATH | O_DIRECTORY);
-    if (directory < 0 || fstatvfs(directory, &look->space) < 0 ||
-        access(look->directory, W_OK | X_OK) < 0)
+    *fd = open(look->directory, O_PATH | O_DIRECTORY);
+    if (*fd < 0 || access(look->directory, W_OK | X_OK) < 0)
         return REFUSE(error,
                       "cannot store objects in %s: %s. Name a directory that you can write to.",
                       look->directory, strerror(errno));
+    if (scratch_room_of(look->directory, &look->room, error) < 0)
+        return REFUSE(error,
+                      "cannot store objects in %s: it has no free space. Free some, or name "
+                      "another directory.",
+                      look->directory);
     return 0;
 }
 
@@ -64,8 +68,13 @@ int ingest_offer_make(const char *directory, struct ingest_offer *offer, struct 
         error_prefix(error, "cannot look at %s", directory);
     if (end != ERRAND_DONE)
         return -1;
-    offer->room_bytes = floor((double)look.space.f_bavail * (double)look.space.f_frsize / 2);
-    offer->room_objects = look.space.f_files ? floor((double)look.space.f_favail / 2) : NAN;
+    // The usual workload is larger than one scratch file may be, but a lower cap, such as that on
+    // files in memory, holds for all the objects together.
+    const struct scratch_room *room = &look.room;
+    const uint64_t bytes =
+        room->cap_bytes < INGEST_MOST_SAMPLE_BYTES ? room->cap_bytes : room->free_bytes / 2;
+    offer->room_bytes = (double)bytes;
+    offer->room_objects = floor((double)room->free_files / 2);
     return 0;
 }
 

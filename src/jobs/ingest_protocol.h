@@ -16,10 +16,11 @@
 #define INGEST_SERVICE "ingest"
 #define INGEST_MOST_WORKERS 256
 #define INGEST_MOST_ORDERED_SIZES 4096
+#define INGEST_MOST_SAMPLE_BYTES (UINT64_C(4) << 30)
 #define INGEST_DRAIN_SECONDS 10.0 // from "stop" to "done"
 #define INGEST_REMOVAL_SECONDS 600.0
 
-// Half of what is free.
+// At most half of what is free.
 struct ingest_offer {
     double room_bytes, room_objects, most_seconds;
 };
