@@ -12,7 +12,9 @@
 // Spreadsheets quote cells and pad rows with separators.
 static char *bare_cell(char *line)
 {
-    line[strcspn(line, "#")] = '\0';
+    char *comment = strchr(line, '#');
+    if (comment && (!comment[1] || isspace((unsigned char)comment[1])))
+        *comment = '\0';
     line += strspn(line, " \t\"'");
     size_t length = strlen(line);
     while (length > 0 && strchr(" \t\"',;", line[length - 1]))
@@ -36,10 +38,12 @@ static bool names_a_unit(const char *heading)
     return false;
 }
 
-static int read_line(char *line, struct number_list *sizes, struct error *error)
+static int read_line(char *line, bool *headed, struct number_list *sizes, struct error *error)
 {
     const char *cell = bare_cell(line);
-    const bool heading = sizes->count == 0 && !strchr("0123456789+-.", *cell);
+    const bool heading = sizes->count == 0 && !*headed && !strchr("0123456789+-.", *cell);
+    // Only a title may come before the heading, so that a spoilt first size is not skipped too.
+    *headed |= heading && (strcasestr(cell, "size") || strcasestr(cell, "bytes"));
     if (heading && names_a_unit(cell))
         return REFUSE(
             error, "the heading '%s' names a unit. Write the unit after each size instead.", cell);
@@ -65,9 +69,10 @@ int size_list_load(const char *path, struct number_list *sizes, struct error *er
                       "one size on each line.",
                       path);
     int status = 0;
+    bool headed = false;
     char *rest = text;
     for (size_t number = 1; rest && status == 0; number++) {
-        status = read_line(strsep(&rest, "\n"), sizes, error);
+        status = read_line(strsep(&rest, "\n"), &headed, sizes, error);
         if (status < 0)
             error_prefix(error, "cannot take one size from line %zu of %s", number, path);
     }

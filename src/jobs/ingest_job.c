@@ -30,6 +30,7 @@ struct ingest {
     struct rung rungs[LADDER_MOST_RUNGS];
     size_t rung_count;
     unsigned replicas;
+    double least_sample_bytes;
     char *peer_names;
 
     struct workdir workdir; // for a local ingest, like the server
@@ -113,6 +114,10 @@ static int meet_peers(struct ingest *ingest, struct error *error)
         shape_init(&ingest_offer_shape, &peer->offer);
         if (meet_peer(ingest, peer, error) < 0)
             return -1;
+        if (ingest->workload.count_is_ours && (double)object_footprint(workload_largest(
+                                                  &ingest->workload)) <= peer->offer.usual_bytes)
+            peer->offer.room_bytes = fmin(peer->offer.room_bytes, peer->offer.usual_bytes);
+        ingest->least_sample_bytes = fmin(ingest->least_sample_bytes, peer->offer.usual_bytes);
         peer->offer.room_bytes /= ingest->climb.senders;
         peer->offer.room_objects /= ingest->climb.senders;
     }
@@ -159,7 +164,7 @@ static int fit_workload(struct ingest *ingest, struct error *error)
     if (workload->count_is_ours && fitting > 0) {
         result_note(ingest->climb.result, SEVERITY_INFO, "fewer-objects", full->name, NULL,
                     "%s has room for %.0f of the usual %s: an ingest takes at most half of what is "
-                    "free, here %s.",
+                    "free, and here no more than %s.",
                     full->name, (double)fitting, wanted, room);
         workload->objects = fitting;
     } else {
@@ -184,7 +189,7 @@ static void add_rung(struct ingest *ingest, struct rung *rung, const char *name)
     const double one_each =
         (double)object_footprint(workload_largest(&ingest->workload)) * ingest->climb.workers;
     rung->most_bytes =
-        CLAMP(footprint, LEAST_SAMPLE_BYTES, fmax(INGEST_MOST_SAMPLE_BYTES, one_each));
+        CLAMP(footprint, ingest->least_sample_bytes, fmax(INGEST_MOST_SAMPLE_BYTES, one_each));
     rung->objects =
         rung->stores ? objects_that_fit(ingest, rung->replicas, UINT64_MAX, rung->most_bytes, &full)
                      : UINT64_MAX;
@@ -364,6 +369,7 @@ int ingest_job_run(const struct ingest_job *job, struct result *result, struct e
     struct ingest *ingest = alloc_zeroed(1, sizeof *ingest);
     const double seconds = job->request.seconds > 0 ? job->request.seconds : USUAL_SECONDS;
     ingest->job = job;
+    ingest->least_sample_bytes = LEAST_SAMPLE_BYTES;
     ingest->replicas = (unsigned)MAX(job->replicas, 1);
     ingest->peer_names = job->directory ? NULL : text_join(&job->peers, ",");
     ingest->climb = (struct climb){

@@ -1,6 +1,7 @@
 #include "jobs/ingest_protocol.h"
 
 #include "base/clock.h"
+#include "base/sysfile.h"
 #include "run/errand.h"
 #include "run/scratch.h"
 #include "stats/series.h"
@@ -16,6 +17,7 @@
 #define SHAPE_OF struct ingest_offer
 static const struct field ingest_offer_fields[] = {
     FIELD(room_bytes, FIGURE, "The space that one rung may take."),
+    FIELD(usual_bytes, FIGURE, "A lower limit, if any, for workloads that the user did not size."),
     FIELD(room_objects, FIGURE, "The files that it may make."),
     FIELD(most_seconds, FIGURE, "How long the session may last."),
 };
@@ -59,6 +61,14 @@ static int look_at(void *data, int *fd, struct error *error)
     return 0;
 }
 
+static double available_memory_bytes(void)
+{
+    char *figures = sysfile_text("/proc/meminfo");
+    const double kibibytes = figures ? sysfile_field(figures, "MemAvailable") : NAN;
+    free(figures);
+    return kibibytes * 1024;
+}
+
 int ingest_offer_make(const char *directory, struct ingest_offer *offer, struct error *error)
 {
     struct look look = {.directory = directory};
@@ -68,12 +78,14 @@ int ingest_offer_make(const char *directory, struct ingest_offer *offer, struct 
         error_prefix(error, "cannot look at %s", directory);
     if (end != ERRAND_DONE)
         return -1;
-    // The usual workload is larger than one scratch file may be, but a lower cap, such as that on
-    // files in memory, holds for all the objects together.
+    // The usual workload is larger than one scratch file may be. A lower cap, such as that on
+    // files in memory, holds for all the objects together unless the user asks for more.
     const struct scratch_room *room = &look.room;
-    const uint64_t bytes =
-        room->cap_bytes < INGEST_MOST_SAMPLE_BYTES ? room->cap_bytes : room->free_bytes / 2;
-    offer->room_bytes = (double)bytes;
+    offer->room_bytes = floor((double)room->free_bytes / 2);
+    if (room->cap_bytes < MIN(INGEST_MOST_SAMPLE_BYTES, room->free_bytes / 2)) {
+        offer->usual_bytes = (double)room->cap_bytes;
+        offer->room_bytes = fmin(offer->room_bytes, available_memory_bytes() / 2);
+    }
     offer->room_objects = floor((double)room->free_files / 2);
     return 0;
 }

@@ -22,7 +22,7 @@
 
 // At most half of what is free.
 struct ingest_offer {
-    double room_bytes, room_objects, most_seconds;
+    double room_bytes, usual_bytes, room_objects, most_seconds;
 };
 
 struct ingest_order {

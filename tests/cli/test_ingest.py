@@ -80,6 +80,7 @@ def test_sizes_come_from_a_list(ioceil, store, text):
 
 @pytest.mark.parametrize("text, complaint", [
     ("100\n12 photo.jpg\n", "line 2"),
+    ("size\n#N/A\n12\n", "line 2"),
     ("size (MB)\n12\n", "names a unit"),
     ("0\n", "no size above 0"),
 ])

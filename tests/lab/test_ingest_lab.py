@@ -82,12 +82,17 @@ def test_it_stops_before_a_disk_that_others_fill_is_full(ioceil, lab):
     assert leftovers(disk) == ["theirs"]
 
 
-def test_a_failing_disk_is_reported(ioceil, lab):
+def start_on_hidden_disk(ioceil, lab):
     channel = lab(rigs.channel())
     disk = lab(rigs.hidden_disk(channel))
     channel.limit(40e6)
     running = ioceil.start("ingest", disk, *LONG_WORKLOAD, "--json")
     await_commits(disk)
+    return channel, disk, running
+
+
+def test_a_failing_disk_is_reported(ioceil, lab):
+    channel, _, running = start_on_hidden_disk(ioceil, lab)
     channel.fail(writes=True)
     run = running.wait(10)
     assert run.status == 3 and "io-error" in run.finding_ids and run.total()["incomplete"]
@@ -96,11 +101,7 @@ def test_a_failing_disk_is_reported(ioceil, lab):
 
 @pytest.mark.long
 def test_a_stalled_disk_does_not_hold_the_report_up(ioceil, lab):
-    channel = lab(rigs.channel())
-    disk = lab(rigs.hidden_disk(channel))
-    channel.limit(40e6)
-    running = ioceil.start("ingest", disk, *LONG_WORKLOAD, "--json")
-    await_commits(disk)
+    channel, disk, running = start_on_hidden_disk(ioceil, lab)
     channel.stall(60)
     run = running.wait(30)
     assert run.status == 3 and "stalled" in run.finding_ids
