@@ -75,6 +75,7 @@ int pump_open(struct pump *pump, const struct flows *flows, struct worker *worke
         .epoll = -1,
         .transfers = alloc_zeroed(2 * (size_t)count, sizeof *pump->transfers),
         .ready = alloc_zeroed(2 * (size_t)count, sizeof *pump->ready),
+        .listening = alloc_zeroed(count, sizeof *pump->listening),
         .completions = alloc_zeroed(2 * (size_t)count, sizeof *pump->completions),
     };
     return flows->use_ring ? open_ring(pump, flows->bell, worker)
@@ -91,6 +92,7 @@ void pump_close(struct pump *pump)
     pages_close(&pump->pages);
     free(pump->transfers);
     free(pump->ready);
+    free(pump->listening);
     free(pump->completions);
 }
 
@@ -143,10 +145,23 @@ void pump_send_pages(struct pump *pump, unsigned flow, size_t offset, size_t len
 void pump_receive(struct pump *pump, unsigned flow, void *data, size_t length, int flags)
 {
     const unsigned id = transfer_id(flow, false);
-    if (pump->ring.open)
-        queue_entry(pump, IORING_OP_RECV, id, data, length)->msg_flags = (unsigned)flags;
-    else
-        queue_plain(pump, id, (struct transfer){data, (uint32_t)length, flags});
+    pump->transfers[id] = (struct transfer){data, (uint32_t)length, flags};
+    pump->listening[pump->listening_count++] = id;
+}
+
+// After the sends, so that setting up a wait overlaps a message's flight instead of delaying it.
+static void queue_receives(struct pump *pump)
+{
+    for (unsigned i = 0; i < pump->listening_count; i++) {
+        const unsigned id = pump->listening[i];
+        const struct transfer *transfer = &pump->transfers[id];
+        if (pump->ring.open)
+            queue_entry(pump, IORING_OP_RECV, id, transfer->data, transfer->length)->msg_flags =
+                (unsigned)transfer->flags;
+        else
+            pump->ready[pump->ready_count++] = id;
+    }
+    pump->listening_count = 0;
 }
 
 static int attempt(struct pump *pump, unsigned id)
@@ -238,6 +253,7 @@ static int wait_on_epoll(struct pump *pump, unsigned done, uint64_t timeout_ns)
 
 int pump_wait(struct pump *pump, struct worker *worker, uint64_t timeout_ns)
 {
+    queue_receives(pump);
     const unsigned done = try_ready(pump);
     const int count = pump->ring.open ? wait_on_ring(pump, done, timeout_ns)
                                       : wait_on_epoll(pump, done, timeout_ns);

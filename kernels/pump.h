@@ -44,6 +44,7 @@ struct pump {
     unsigned queued_sends;
     struct transfer *transfers;
     unsigned *ready, ready_count; // transfers to try with a plain system call
+    unsigned *listening, listening_count; // receives that wait for the sends to be queued
     struct completion *completions;
 };
 
