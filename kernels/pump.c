@@ -13,11 +13,18 @@
 #define MOST_ENTRIES 256U
 #define EPOLL_BATCH 256
 #define BELL UINT32_MAX
+// Room for a multishot receive to complete many times in one call.
+#define SPARE_COMPLETIONS 64
 
 // Transfers are numbered twice the flow, plus one for its send.
 static unsigned transfer_id(unsigned flow, bool send)
 {
     return 2 * flow + send;
+}
+
+static unsigned capacity(const struct pump *pump)
+{
+    return 2 * pump->count + SPARE_COMPLETIONS;
 }
 
 static struct io_uring_sqe *next_entry(struct pump *pump)
@@ -37,7 +44,7 @@ static void set_blocking(const struct pump *pump, bool blocking)
 static int open_ring(struct pump *pump, int bell, struct worker *worker)
 {
     const struct ring_options options = {.entries = MIN(2 * pump->count + 2, MOST_ENTRIES),
-                                         .completion_entries = 2 * pump->count + 2};
+                                         .completion_entries = capacity(pump)};
     if (ring_open(&pump->ring, &options, worker) < 0)
         return -1;
     // Older kernels answer EAGAIN for a non-blocking socket instead of waiting.
@@ -76,8 +83,8 @@ int pump_open(struct pump *pump, const struct flows *flows, struct worker *worke
         .transfers = alloc_zeroed(2 * (size_t)count, sizeof *pump->transfers),
         .ready = alloc_zeroed(2 * (size_t)count, sizeof *pump->ready),
         .listening = alloc_zeroed(count, sizeof *pump->listening),
-        .completions = alloc_zeroed(2 * (size_t)count, sizeof *pump->completions),
     };
+    pump->completions = alloc_zeroed(capacity(pump), sizeof *pump->completions);
     return flows->use_ring ? open_ring(pump, flows->bell, worker)
                            : open_epoll(pump, flows->bell, worker);
 }
@@ -87,6 +94,7 @@ void pump_close(struct pump *pump)
     if (!pump->transfers)
         return;
     ring_close(&pump->ring);
+    refill_close(&pump->refill);
     if (pump->epoll >= 0)
         close(pump->epoll);
     pages_close(&pump->pages);
@@ -142,11 +150,24 @@ void pump_send_pages(struct pump *pump, unsigned flow, size_t offset, size_t len
                 (struct transfer){.length = (uint32_t)length, .offset = offset});
 }
 
-void pump_receive(struct pump *pump, unsigned flow, void *data, size_t length, int flags)
+void pump_receive(struct pump *pump, unsigned flow, void *data, size_t length)
 {
     const unsigned id = transfer_id(flow, false);
-    pump->transfers[id] = (struct transfer){data, (uint32_t)length, flags};
+    pump->transfers[id] = (struct transfer){data, (uint32_t)length};
     pump->listening[pump->listening_count++] = id;
+}
+
+// A multishot receive stays armed, which measured 5 to 10% faster for small requests.
+void pump_receive_always(struct pump *pump, void *data, size_t length, int flags)
+{
+    pump->continual = true;
+    pump->multishot =
+        pump->ring.open && flags == 0 &&
+        refill_open(&pump->refill, &pump->ring.uring, data, (unsigned)length, capacity(pump));
+    for (unsigned flow = 0; flow < pump->count; flow++) {
+        pump_receive(pump, flow, data, length);
+        pump->transfers[transfer_id(flow, false)].flags = flags;
+    }
 }
 
 // After the sends, so that setting up a wait overlaps a message's flight instead of delaying it.
@@ -155,13 +176,25 @@ static void queue_receives(struct pump *pump)
     for (unsigned i = 0; i < pump->listening_count; i++) {
         const unsigned id = pump->listening[i];
         const struct transfer *transfer = &pump->transfers[id];
-        if (pump->ring.open)
+        if (pump->multishot) {
+            struct io_uring_sqe *entry = queue_entry(pump, IORING_OP_RECV, id, NULL, 0);
+            entry->flags |= IOSQE_BUFFER_SELECT;
+            entry->buf_group = REFILL_GROUP;
+            entry->ioprio = IORING_RECV_MULTISHOT;
+        } else if (pump->ring.open) {
             queue_entry(pump, IORING_OP_RECV, id, transfer->data, transfer->length)->msg_flags =
                 (unsigned)transfer->flags;
-        else
+        } else {
             pump->ready[pump->ready_count++] = id;
+        }
     }
     pump->listening_count = 0;
+}
+
+static void carry_on(struct pump *pump, unsigned id)
+{
+    if (pump->continual && id % 2 == 0)
+        pump->listening[pump->listening_count++] = id;
 }
 
 static int attempt(struct pump *pump, unsigned id)
@@ -187,6 +220,7 @@ static unsigned try_ready(struct pump *pump)
         const int result = attempt(pump, id);
         if (result != -EAGAIN) {
             pump->completions[done++] = (struct completion){id / 2, id % 2, result};
+            carry_on(pump, id);
             continue;
         }
         pump->transfers[id].parked = true;
@@ -206,6 +240,24 @@ static bool unpark(struct pump *pump, unsigned id)
     return true;
 }
 
+// Whether the entry is a completion for the kernel, and not just the pump's own business.
+static bool digest(struct pump *pump, const struct io_uring_cqe *entry)
+{
+    const unsigned id = (unsigned)entry->user_data;
+    pump->stopped |= entry->user_data == BELL;
+    if (entry->user_data == BELL || entry->user_data == LIBURING_UDATA_TIMEOUT || unpark(pump, id))
+        return false;
+    if (entry->flags & IORING_CQE_F_BUFFER)
+        io_uring_buf_ring_advance(pump->refill.ring, 1);
+    if (!(entry->flags & IORING_CQE_F_MORE))
+        carry_on(pump, id);
+    if (id % 2 || !pump->refill.ring)
+        return true;
+    // Linux 5.19 has buffer rings, but no multishot receive.
+    pump->multishot &= entry->res != -EINVAL;
+    return entry->res != -ENOBUFS && entry->res != -EINVAL;
+}
+
 static int wait_on_ring(struct pump *pump, unsigned done, uint64_t timeout_ns)
 {
     const unsigned wanted = done ? 0 : 1 + (pump->prompt_sends ? pump->queued_sends : 0);
@@ -217,10 +269,10 @@ static int wait_on_ring(struct pump *pump, unsigned done, uint64_t timeout_ns)
     struct io_uring_cqe *entry;
     io_uring_for_each_cqe (&pump->ring.uring, head, entry) {
         const unsigned id = (unsigned)entry->user_data;
+        if (done == capacity(pump))
+            break;
         seen++;
-        if (entry->user_data == BELL)
-            pump->stopped = true;
-        else if (entry->user_data != LIBURING_UDATA_TIMEOUT && !unpark(pump, id))
+        if (digest(pump, entry))
             pump->completions[done++] = (struct completion){id / 2, id % 2, entry->res};
     }
     io_uring_cq_advance(&pump->ring.uring, seen);

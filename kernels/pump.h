@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/pages.h"
+#include "kernels/refill.h"
 #include "kernels/ring.h"
 
 // The sockets of a team; each worker takes an equal run of them.
@@ -40,10 +41,11 @@ struct pump {
     // Set by a kernel whose sends always fit the socket's buffer, so that one system call can
     // both send and wait for the answer.
     bool prompt_sends;
-    bool fixed_files;
+    bool fixed_files, continual, multishot;
+    struct refill refill;
     unsigned queued_sends;
     struct transfer *transfers;
-    unsigned *ready, ready_count; // transfers to try with a plain system call
+    unsigned *ready, ready_count;         // transfers to try with a plain system call
     unsigned *listening, listening_count; // receives that wait for the sends to be queued
     struct completion *completions;
 };
@@ -56,7 +58,10 @@ int pump_load_pages(struct pump *pump, struct worker *worker, size_t bytes);
 
 void pump_send(struct pump *pump, unsigned flow, const void *data, size_t length);
 void pump_send_pages(struct pump *pump, unsigned flow, size_t offset, size_t length);
-void pump_receive(struct pump *pump, unsigned flow, void *data, size_t length, int flags);
+void pump_receive(struct pump *pump, unsigned flow, void *data, size_t length);
+
+// Receives on every flow from now on, all into one buffer, for data that nobody reads.
+void pump_receive_always(struct pump *pump, void *data, size_t length, int flags);
 
 // Starts what is queued, and waits for a completion, the bell, or `timeout_ns` (0 for no limit).
 // Returns how many of pump->completions it filled, or -1 after WORKER_FAIL.

@@ -23,6 +23,7 @@ static int prepare(struct worker *worker, uint64_t outgoing_bytes)
     struct rr *rr = worker->state;
     if (pump_open(&rr->pump, &parameters->flows, worker) < 0)
         return -1;
+    pump_receive_always(&rr->pump, worker->buffer + HALF, HALF, 0);
     rr->pump.prompt_sends = outgoing_bytes <= PROMPT_BYTES;
     const double share = (double)rr->pump.count / parameters->flows.count;
     turns_open(&rr->turns, rr->pump.count, parameters->per_second * share,
@@ -42,11 +43,6 @@ static int prepare_to_ask(struct worker *worker)
 static int prepare_to_answer(struct worker *worker)
 {
     return prepare(worker, ((const struct rr_parameters *)worker->parameters)->response_bytes);
-}
-
-static void listen_on(struct worker *worker, struct rr *rr, unsigned flow)
-{
-    pump_receive(&rr->pump, flow, worker->buffer + HALF, HALF, 0);
 }
 
 static void send_part(struct worker *worker, struct rr *rr, unsigned flow)
@@ -73,7 +69,6 @@ static bool advance(struct worker *worker, struct rr *rr, const struct completio
             send_part(worker, rr, done->flow);
         return false;
     }
-    listen_on(worker, rr, done->flow);
     exchange->received += (uint64_t)done->result;
     if (exchange->received < incoming_bytes)
         return false;
@@ -86,8 +81,6 @@ static int run_asker(struct worker *worker)
     const struct rr_parameters *parameters = worker->parameters;
     const uint64_t exchange_bytes = parameters->request_bytes + parameters->response_bytes;
     struct rr *rr = worker->state;
-    for (unsigned flow = 0; flow < rr->pump.count; flow++)
-        listen_on(worker, rr, flow);
     for (uint64_t now_ns = clock_ns(); !rr->pump.stopped;) {
         unsigned flow;
         uint64_t due_ns;
@@ -124,8 +117,6 @@ static int run_answerer(struct worker *worker)
     const struct rr_parameters *parameters = worker->parameters;
     const uint64_t exchange_bytes = parameters->request_bytes + parameters->response_bytes;
     struct rr *rr = worker->state;
-    for (unsigned flow = 0; flow < rr->pump.count; flow++)
-        listen_on(worker, rr, flow);
     while (!rr->pump.stopped) {
         const int count = pump_wait(&rr->pump, worker, 0);
         if (count < 0)

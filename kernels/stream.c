@@ -103,16 +103,17 @@ static int run_sender(struct worker *worker)
 static int prepare_to_receive(struct worker *worker)
 {
     const struct stream_parameters *parameters = worker->parameters;
-    return pump_open(&((struct stream *)worker->state)->pump, &parameters->flows, worker);
+    struct pump *pump = &((struct stream *)worker->state)->pump;
+    if (pump_open(pump, &parameters->flows, worker) < 0)
+        return -1;
+    pump_receive_always(pump, worker->buffer, parameters->block_bytes,
+                        parameters->discard ? MSG_TRUNC : 0);
+    return 0;
 }
 
 static int run_receiver(struct worker *worker)
 {
-    const struct stream_parameters *parameters = worker->parameters;
     struct pump *pump = &((struct stream *)worker->state)->pump;
-    const int flags = parameters->discard ? MSG_TRUNC : 0;
-    for (unsigned flow = 0; flow < pump->count; flow++)
-        pump_receive(pump, flow, worker->buffer, parameters->block_bytes, flags);
     while (!pump->stopped) {
         const int count = pump_wait(pump, worker, 0);
         if (count < 0)
@@ -123,7 +124,6 @@ static int run_receiver(struct worker *worker)
             if (done->result <= 0)
                 return pump_broken(worker, done);
             bytes += (uint64_t)done->result;
-            pump_receive(pump, done->flow, worker->buffer, parameters->block_bytes, flags);
         }
         if (bytes)
             tally_count(&worker->tallies[worker_phase(worker)], clock_ns(), (uint64_t)count, bytes);

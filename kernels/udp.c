@@ -100,7 +100,7 @@ static int run_receiver(struct worker *worker)
     struct udp *udp = worker->state;
     struct udp_report outside_window = {0};
     for (unsigned flow = 0; flow < udp->pump.count; flow++)
-        pump_receive(&udp->pump, flow, buffer_of(worker, flow), UDP_BATCH_BYTES, 0);
+        pump_receive(&udp->pump, flow, buffer_of(worker, flow), UDP_BATCH_BYTES);
     while (!udp->pump.stopped) {
         const int count = pump_wait(&udp->pump, worker, 0);
         if (count < 0)
@@ -119,7 +119,7 @@ static int run_receiver(struct worker *worker)
                 arrivals_note(&udp->arrivals[done->flow], batch + at, now_ns, report);
                 received++;
             }
-            pump_receive(&udp->pump, done->flow, batch, UDP_BATCH_BYTES, 0);
+            pump_receive(&udp->pump, done->flow, batch, UDP_BATCH_BYTES);
         }
         if (received)
             tally_count(&worker->tallies[phase], now_ns, received, received * size);

@@ -22,7 +22,7 @@ static const struct option_spec net_option_specs[] = {
     SWITCH("bidir", job.bidir, "Stream both ways at once."),
     OPTION(
         "block", "S,...", read_sizes, job.blocks,
-        "The size of each send (default: 512k), or of each datagram (default: what fits the MTU).",
+        "The size of each send (default: 1M), or of each datagram (default: what fits the MTU).",
         .most = NET_MOST_BLOCK_BYTES),
     OPTION("request", "S,...", read_sizes, job.requests,
            "For rr, the request's size (default: 64).", .most = NET_MOST_MESSAGE_BYTES),

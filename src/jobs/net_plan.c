@@ -9,7 +9,7 @@
 
 #define DEFAULT_SECONDS 5.0
 #define DEFAULT_MESSAGE_BYTES 64
-#define DEFAULT_BLOCK_BYTES (512 * KIB)
+#define DEFAULT_BLOCK_BYTES MIB
 #define ETHERNET_ROOM_BYTES 1472
 // Enough that requests at a set rate seldom wait for a connection.
 #define OPEN_LOOP_CLIENTS 64
