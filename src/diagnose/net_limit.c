@@ -21,6 +21,7 @@ struct facts {
     const struct net_detail *net;
     const struct net_end *sender, *receiver, *busier;
     double busiest; // NAN if neither end's CPU is known
+    double running; // the same without the time spent waiting to run
     bool rr, udp;
 };
 
@@ -112,20 +113,36 @@ static bool blame_cpu(const struct facts *facts)
     return true;
 }
 
-static bool saturated_core(const struct facts *facts)
+// A worker that waits for its core is no limit if the socket buffers cover its absences: TCP then
+// always has data to send, and room to send it.
+static bool buffers_hide_waits(const struct facts *facts)
 {
-    return facts->busiest >= SATURATED && blame_cpu(facts);
+    const struct tcp_evidence *tcp = &facts->sender->tcp;
+    return !facts->rr && !facts->net->loopback && facts->running < MOSTLY &&
+           tcp->busy_share >= SATURATED &&
+           fmax(tcp->receive_window_share, tcp->send_buffer_share) < LIGHTLY_LOADED;
 }
 
-static bool receiver_overflowed(const struct facts *facts)
+static bool saturated_core(const struct facts *facts)
+{
+    return facts->busiest >= SATURATED && !buffers_hide_waits(facts) && blame_cpu(facts);
+}
+
+// Before the cores are looked at, because a flood fills the sender's whatever the path does.
+static bool lost_datagrams(const struct facts *facts)
 {
     const struct udp_evidence *udp = &facts->net->udp;
+    if (!(udp->loss_share > UDP_LOSS_ALLOWED))
+        return false;
     // The kernel counts a batch that it drops as one.
-    return udp->loss_share > UDP_LOSS_ALLOWED &&
-           udp->receiver_drops * (double)MAX(udp->batch, 1) >= udp->lost * MOSTLY &&
-           name_limit(facts, CAUSE_CPU,
-                      "The receiver did not get to its socket in time, which overflowed %s times.",
-                      format_count(udp->receiver_drops).text);
+    const double drops = fmax(udp->receiver_drops, facts->receiver->interface_drops);
+    if (drops * (double)MAX(udp->batch, 1) >= udp->lost * MOSTLY)
+        return name_limit(
+            facts, CAUSE_CPU,
+            "The receiver did not keep up: its socket or interface overflowed %.0f times.", drops);
+    return !facts->net->loopback &&
+           name_limit(facts, CAUSE_NETWORK, "The path dropped %s of the datagrams.",
+                      format_percent(udp->loss_share).text);
 }
 
 static bool more_load_helped(const struct facts *facts)
@@ -142,8 +159,9 @@ static bool is_queued(const struct net_detail *net)
 
 static bool nearly_saturated_core(const struct facts *facts)
 {
-    return facts->busiest >= NEARLY_SATURATED && (facts->net->loopback || !is_queued(facts->net)) &&
-           blame_cpu(facts);
+    const struct net_detail *net = facts->net;
+    return (net->loopback ? facts->busiest : facts->running) >= NEARLY_SATURATED &&
+           (net->loopback || !is_queued(net)) && blame_cpu(facts);
 }
 
 static bool too_few_requests(const struct facts *facts)
@@ -180,31 +198,33 @@ static bool requests(const struct facts *facts)
         return false;
     const struct measurement *measurement = facts->measurement;
     const struct net_detail *net = facts->net;
+    const bool plateau = known(net->more_load_gain);
     const double cycle_ns = (double)measurement->clients * 1e9 / measurement->ops_per_second;
-    const bool cpus_rest =
-        measurement->clients >= MANY_CLIENTS ||
-        net->local.cpu.busiest_share + net->remote.cpu.busiest_share < TAKING_TURNS;
-    if (known(net->more_load_gain) && cpus_rest)
+    const bool taking_turns =
+        measurement->clients < MANY_CLIENTS &&
+        net->local.cpu.busiest_share + net->remote.cpu.busiest_share >= TAKING_TURNS;
+    if (!plateau && (taking_turns || !(cycle_ns >= QUEUED_ROUND_TRIPS * net->idle_rtt_ns.p50)))
+        return too_few_requests(facts);
+    if (facts->busiest >= NEARLY_SATURATED || (taking_turns && facts->running >= MOSTLY))
+        return name_limit(facts, CAUSE_UNKNOWN,
+                          "Requests queued, but with a core %s busy that may have been for CPU. "
+                          "Compare with --test stream.",
+                          format_percent(facts->busiest).text);
+    if (plateau)
         return name_limit(facts, CAUSE_NETWORK,
                           "More clients only waited longer, and the busier core was %s busy.",
                           format_percent(facts->busiest).text);
-    if (cycle_ns >= QUEUED_ROUND_TRIPS * net->idle_rtt_ns.p50 && cpus_rest)
-        return name_limit(facts, CAUSE_NETWORK,
-                          "A request took %s where an idle round trip takes %s, and the busier "
-                          "core was %s busy.",
-                          format_ns(cycle_ns).text, format_ns(net->idle_rtt_ns.p50).text,
-                          format_percent(facts->busiest).text);
-    return too_few_requests(facts);
+    return name_limit(facts, CAUSE_NETWORK,
+                      "A request took %s where an idle round trip takes %s, and the busier core "
+                      "was %s busy.",
+                      format_ns(cycle_ns).text, format_ns(net->idle_rtt_ns.p50).text,
+                      format_percent(facts->busiest).text);
 }
 
 static bool datagrams(const struct facts *facts)
 {
-    if (!facts->udp)
-        return false;
-    if (facts->net->udp.loss_share > UDP_LOSS_ALLOWED)
-        return name_limit(facts, CAUSE_NETWORK, "The path dropped %s of the datagrams.",
-                          format_percent(facts->net->udp.loss_share).text);
-    return name_limit(facts, CAUSE_NETWORK,
+    return facts->udp &&
+           name_limit(facts, CAUSE_NETWORK,
                       "The sender waited for its interface; the busier core was %s busy.",
                       format_percent(facts->busiest).text);
 }
@@ -213,10 +233,10 @@ static bool datagrams(const struct facts *facts)
 static bool small_window(const struct facts *facts)
 {
     const struct tcp_evidence *tcp = &facts->sender->tcp;
-    if (!(tcp->receive_window_share + tcp->send_buffer_share >= MOSTLY) || is_queued(facts->net) ||
-        known(facts->net->more_load_gain))
+    if (!(fmax(tcp->receive_window_share, tcp->send_buffer_share) >= MOSTLY) ||
+        is_queued(facts->net) || known(facts->net->more_load_gain))
         return false;
-    const bool far = tcp->receive_window_share >= tcp->send_buffer_share;
+    const bool far = tcp->receive_window_share >= MOSTLY;
     return name_limit(facts, CAUSE_CONCURRENCY,
                       "The %s was full for %s of the time. Use more --streams, or raise "
                       "net.ipv4.%s there.",
@@ -231,12 +251,12 @@ static bool held_by_path(const struct facts *facts)
     const struct tcp_evidence *tcp = &facts->sender->tcp;
     const bool congested = is_queued(net) || tcp->retransmits > 0;
     // Between namespaces or guests of one machine, the "link" may be nothing but CPU.
-    if (tcp->busy_share < NEARLY_SATURATED || (facts->busiest >= MOSTLY && !congested))
+    if (tcp->busy_share < NEARLY_SATURATED || (facts->running >= MOSTLY && !congested))
         return false;
     char **evidence = &facts->measurement->limit_evidence;
-    name_limit(facts, CAUSE_NETWORK, "%s; the busier core was %s busy",
+    name_limit(facts, CAUSE_NETWORK, "%s; the busier worker ran for %s of the time",
                known(tcp->busy_share) ? "Data was always waiting for the path" : "No end was full",
-               format_percent(facts->busiest).text);
+               format_percent(facts->running).text);
     if (known(net->more_load_gain))
         text_append(evidence, ", and more flows carried no more");
     text_append(evidence, ".");
@@ -252,14 +272,16 @@ static bool undecided(const struct facts *facts)
 }
 
 static rule *const rules[] = {
-    cut_short,        kept_to_rate,
-    cpu_quota,        full_link,
-    saturated_core,   receiver_overflowed,
-    more_load_helped, nearly_saturated_core,
-    over_loopback,    requests,
-    datagrams,        small_window,
-    held_by_path,     undecided,
+    cut_short,      kept_to_rate,   cpu_quota,        full_link,
+    lost_datagrams, saturated_core, more_load_helped, nearly_saturated_core,
+    over_loopback,  requests,       datagrams,        small_window,
+    held_by_path,   undecided,
 };
+
+static double running_share(const struct net_end *end)
+{
+    return end->cpu.busiest_share - fmax(end->cpu.wait_share, 0);
+}
 
 void diagnose_net_limit(struct measurement *measurement, const struct measurement *overload)
 {
@@ -274,12 +296,13 @@ void diagnose_net_limit(struct measurement *measurement, const struct measuremen
         .receiver = net_receiver(measurement),
         .busier = busier,
         .busiest = busier->cpu.busiest_share,
+        .running = fmax(running_share(&net->local), running_share(&net->remote)),
         .rr = text_equal(measurement->test, "rr"),
         .udp = text_equal(measurement->test, "udp"),
     };
     for (size_t i = 0; i < COUNT_OF(rules) && !rules[i](&facts); i++)
         continue;
     if (overload && measurement->limit == CAUSE_NONE)
-        name_limit(&facts, overload->limit, "A faster run lost %s. %s",
-                   format_percent(overload->net->udp.loss_share).text, overload->limit_evidence);
+        name_limit(&facts, overload->limit, "A faster run lost too much. %s",
+                   overload->limit_evidence);
 }

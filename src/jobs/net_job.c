@@ -40,37 +40,59 @@ static int measure(struct net_link *link, const struct net_trial *trial)
     return 0;
 }
 
-static int retry_lossy(struct net_link *link, struct net_trial *trial, struct net_outcome *outcome)
+// Makes a step of a final run that turned out not to be the ceiling, and runs the trial instead.
+static int try_again(struct net_link *link, struct net_trial *trial, const char *stage,
+                     struct net_outcome *outcome)
 {
-    struct measurement *lossy = outcome->measurements[0];
-    lossy->scope = SCOPE_STEP;
-    text_set(&lossy->stage, "search");
-    measurement_drop_bulk(lossy);
-    struct net_trial retry = *trial;
-    retry.order.rate = trial->order.rate = outcome->rate * UDP_RETREAT;
-    retry.overload = trial->overload ? trial->overload : lossy;
-    retry.second_try = true;
-    return net_trial_run(link, &retry, outcome);
+    struct measurement *first = outcome->measurements[0];
+    first->scope = SCOPE_STEP;
+    text_set(&first->stage, "%s", stage);
+    measurement_drop_bulk(first);
+    trial->second_try = true;
+    return net_trial_run(link, trial, outcome);
+}
+
+static int search_then_measure(struct net_link *link, struct net_trial *trial,
+                               struct net_outcome *outcome)
+{
+    struct knee knee = {0};
+    if (net_search(link, trial, &knee) < 0 || net_trial_run(link, trial, outcome) < 0)
+        return -1;
+    struct measurement *measurement = outcome->measurements[0];
+    if (knee.clients)
+        measurement->knee = knee;
+    if (!trial->searched || !net_is_lossy(measurement))
+        return 0;
+    trial->order.rate = outcome->rate * UDP_RETREAT;
+    trial->overload = trial->overload ? trial->overload : measurement;
+    return try_again(link, trial, "search", outcome);
+}
+
+// `iperf3 -s -1` exits after one test, so the first must already be fit to report.
+static int measure_then_search(struct net_link *link, struct net_trial *trial,
+                               struct net_outcome *outcome)
+{
+    struct net_trial fewest = *trial;
+    fewest.order.flows = MAX(trial->order.workers, 1);
+    if (net_trial_run(link, &fewest, outcome) < 0 || net_search_above(link, trial, outcome) < 0)
+        return -1;
+    if (trial->order.flows == fewest.order.flows)
+        return 0;
+    return try_again(link, trial, fewest.order.flows == 1 ? "one-flow" : "search", outcome);
 }
 
 // Leaves the parameters that were found in the trial, and the ceiling of one direction in *ceiling.
 static int measure_ceiling(struct net_link *link, struct net_trial *trial, double *ceiling)
 {
-    struct knee knee = {0};
+    const struct net_job *job = link->job;
+    if (job->cores_only)
+        return net_search(link, trial, &(struct knee){0});
     struct net_outcome outcome;
-    if (net_search(link, trial, &knee) < 0)
+    const bool may_exit = job->protocol == PROTOCOL_IPERF3 && trial->order.flows == 0;
+    if ((may_exit ? measure_then_search : search_then_measure)(link, trial, &outcome) < 0)
         return -1;
-    if (link->job->cores_only)
-        return 0;
-    if (net_trial_run(link, trial, &outcome) < 0)
-        return -1;
-    if (trial->searched && net_is_lossy(outcome.measurements[0]) &&
-        retry_lossy(link, trial, &outcome) < 0)
-        return -1;
-    if (knee.clients)
-        outcome.measurements[0]->knee = knee;
     *ceiling = outcome.measurements[1] ? outcome.rate / 2 : outcome.rate;
-    if (!link->job->request.rates.count)
+    if (!job->request.rates.count)
         note_findings(link, &outcome);
     return 0;
 }

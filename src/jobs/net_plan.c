@@ -151,7 +151,8 @@ static double seconds_for(const struct net_job *job, const struct net_order *ord
     net_plan_cores(job, &cores, &ignored);
     const bool ceiling = net_plan_needs_ceiling(job);
     const size_t totals = job->cores_only ? 0 : job->request.rates.count + ceiling;
-    const size_t retries = order->test == NET_UDP && ceiling;
+    const size_t retries =
+        ceiling && (order->test == NET_UDP || (job->protocol == PROTOCOL_IPERF3 && !order->flows));
     const double each = SETTING_UP_SECONDS + order->warm_up_seconds + order->seconds;
     return (ceiling ? net_search_seconds(order) : 0) +
            each * (double)(totals + retries + cores.count);

@@ -23,7 +23,7 @@ struct rung {
 struct search {
     struct net_link *link;
     struct net_trial step;
-    uint64_t deadline_ns, slowest_ns;
+    uint64_t deadline_ns, last_trial_ns;
     size_t count;
     struct rung rungs[MOST_RUNGS];
 };
@@ -49,20 +49,27 @@ static int try(struct search *search, struct net_outcome *outcome)
 {
     const uint64_t start_ns = clock_ns();
     const int status = net_trial_run(search->link, &search->step, outcome);
-    search->slowest_ns = clock_ns() - start_ns;
+    search->last_trial_ns = clock_ns() - start_ns;
     return status;
 }
 
 static bool has_time(const struct search *search)
 {
-    return clock_ns() + search->slowest_ns < search->deadline_ns;
+    return clock_ns() + search->last_trial_ns < search->deadline_ns;
 }
 
 static int climb_to(struct search *search, uint64_t flows)
 {
     struct rung *rung = &search->rungs[search->count++];
     rung->flows = search->step.order.flows = flows;
-    return try(search, &rung->outcome);
+    search->step.optional = rung > search->rungs;
+    if (try(search, &rung->outcome) < 0)
+        return -1;
+    if (!rung->outcome.measurements[0]) {
+        search->count--;
+        search->deadline_ns = 0;
+    }
+    return 0;
 }
 
 // The rung with the fewest flows that comes within `share` of the best.
@@ -116,24 +123,28 @@ static void review(const struct search *search)
     }
 }
 
-static int search_streams(struct search *search, struct net_trial *trial)
+static int try_fewest_streams(struct search *search, const struct net_order *order)
 {
     const struct net_trial brief = search->step;
-    const uint64_t least = MAX(trial->order.workers, 1);
-    search->step.stage = least == 1 ? "one-flow" : brief.stage;
-    search->step.order.seconds = one_flow_seconds(&trial->order);
-    if (climb_to(search, least) < 0)
-        return -1;
+    search->step.stage = order->workers > 1 ? brief.stage : "one-flow";
+    search->step.order.seconds = one_flow_seconds(order);
+    const int status = climb_to(search, MAX(order->workers, 1));
     search->step = brief;
-    search->slowest_ns = 0;
+    search->last_trial_ns = 0;
+    return status;
+}
+
+static int search_streams(struct search *search, struct net_trial *trial)
+{
     if (climb(search, NET_MOST_STREAMS) < 0)
         return -1;
     review(search);
+    const struct rung *fewest = search->rungs;
     const struct rung *chosen = least_near_best(search, KNEE);
     trial->order.flows = chosen->flows;
     trial->searched = "streams";
     trial->more_load_gain = gain_above(search, chosen);
-    trial->single_flow_bytes_per_second = least == 1 ? search->rungs[0].outcome.rate : NAN;
+    trial->single_flow_bytes_per_second = fewest->flows == 1 ? fewest->outcome.rate : NAN;
     return 0;
 }
 
@@ -179,10 +190,12 @@ static int search_udp_rate(struct search *search, struct net_trial *trial)
         search->step.order.rate = rate;
         if (try(search, &outcome) < 0)
             return -1;
-        if (net_is_lossy(outcome.measurements[0]))
+        if (net_is_lossy(outcome.measurements[0])) {
             lossy = MIN(rate, MAX(outcome.rate, clean));
-        else
+            trial->overload = outcome.measurements[0];
+        } else {
             clean = rate;
+        }
         rate = clean > 0 ? (clean + lossy) / 2 : lossy * (i == 1 ? KNEE : 0.6);
     }
     // A path that loses at every rate is measured near its capacity, and the loss is reported.
@@ -190,10 +203,8 @@ static int search_udp_rate(struct search *search, struct net_trial *trial)
     return 0;
 }
 
-int net_search(struct net_link *link, struct net_trial *trial, struct knee *knee)
+static struct search start(struct net_link *link, const struct net_trial *trial)
 {
-    if (!searches(&trial->order))
-        return 0;
     struct search search = {
         .link = link,
         .step = *trial,
@@ -206,8 +217,25 @@ int net_search(struct net_link *link, struct net_trial *trial, struct knee *knee
     order->warm_up_seconds = MIN(TRIAL_WARM_UP_SECONDS, order->warm_up_seconds);
     order->seconds = MIN(TRIAL_SECONDS, order->seconds);
     order->least_seconds = NAN;
-    if (order->test == NET_STREAM)
-        return search_streams(&search, trial);
-    return order->test == NET_RR ? search_clients(&search, trial, knee)
-                                 : search_udp_rate(&search, trial);
+    return search;
+}
+
+int net_search(struct net_link *link, struct net_trial *trial, struct knee *knee)
+{
+    if (!searches(&trial->order))
+        return 0;
+    struct search search = start(link, trial);
+    if (trial->order.test == NET_RR)
+        return search_clients(&search, trial, knee);
+    if (trial->order.test == NET_UDP)
+        return search_udp_rate(&search, trial);
+    return try_fewest_streams(&search, &trial->order) < 0 ? -1 : search_streams(&search, trial);
+}
+
+int net_search_above(struct net_link *link, struct net_trial *trial,
+                     const struct net_outcome *fewest)
+{
+    struct search search = start(link, trial);
+    search.rungs[search.count++] = (struct rung){fewest->measurements[0]->streams, *fewest};
+    return search_streams(&search, trial);
 }

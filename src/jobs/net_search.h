@@ -10,5 +10,9 @@ double net_search_seconds(const struct net_order *order);
 // was learnt on the way. `knee` is left absent unless clients were searched.
 int net_search(struct net_link *link, struct net_trial *trial, struct knee *knee);
 
+// The same for streams, going on from a run that has been made with the fewest.
+int net_search_above(struct net_link *link, struct net_trial *trial,
+                     const struct net_outcome *fewest);
+
 // Whether the figure is one of udp that lost too much to count as a ceiling.
 bool net_is_lossy(const struct measurement *measurement);

@@ -189,6 +189,11 @@ static int conclude(struct net_link *link, const struct net_trial *trial,
     link->runs += call->ran;
     if (whole && !interrupt_signal())
         return 0;
+    const bool declined = !call->ran && !interrupt_signal() &&
+                          (link->error->kind == ERROR_REFUSED ||
+                           (link->job->protocol == PROTOCOL_IPERF3 && !call->reached));
+    if (trial->optional && declined)
+        return 0;
     const bool never_began =
         !call->ran && !call->lost &&
         (link->runs == 0 || link->error->kind == ERROR_REFUSED || call->reached);

@@ -24,6 +24,7 @@ struct net_trial {
     const char *stage;
     bool final;      // a figure that was asked for, as against a step towards one
     bool second_try; // of a final one, so other hosts are not waited for again
+    bool optional;   // the job can do without it, if the server will not have it
     int core;        // alone on this CPU, for SCOPE_CORE
 
     // What the search has learnt; NAN or NULL for what it has not.
@@ -44,5 +45,6 @@ void net_link_close(struct net_link *link);
 int net_job_address(const struct net_job *job, struct address *address, struct error *error);
 
 // -1 ends the job: with link->ended if the result explains it, or else with the link's error.
+// An optional trial that could not start gives 0, and an outcome with no measurement.
 int net_trial_run(struct net_link *link, const struct net_trial *trial,
                   struct net_outcome *outcome);

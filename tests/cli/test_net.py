@@ -124,6 +124,14 @@ def test_no_server_is_quick_and_clear_also_as_json(ioceil):
     assert "ioceil serve" in run.finding("unfinished")["message"]
 
 
+def test_a_search_stops_where_the_server_can_take_no_more(ioceil):
+    server = serve(ioceil, prefix=["prlimit", "--nofile=258"])  # 256 are kept spare
+    run = ioceil.json("net", server.address, "--test", "rr", *BRIEF, env=WITH_TOKEN)
+    assert run.total()["clients"] == 1
+    refused = ioceil("net", server.address, "--clients", 4, env=WITH_TOKEN, status=2)
+    assert "ulimit -n" in refused.stderr
+
+
 def test_a_dry_run_connects_to_nothing(ioceil):
     run = ioceil.json("net", f"127.0.0.1:{free_port()}", "--test", "stream,udp", "--dry-run")
     assert [plan["test"] for plan in run.json["plans"]] == ["stream", "udp"]

@@ -94,6 +94,7 @@ def test_udp_finds_the_rate_that_a_dropping_link_carries(ioceil, lab):
     total = run.total("udp")
     assert total["bytes_per_second"] == payload(SLOW, 0.25, UDP_PAYLOAD_SHARE)
     assert total["net"]["udp"]["loss_share"] <= 0.001 and total["block_bytes"] == 1472
+    assert total["limit"] == "network"
 
 
 def test_udp_counts_loss_in_reverse(ioceil, lab):
@@ -161,6 +162,32 @@ def test_a_stock_iperf3_server_is_enough(ioceil, lab):
             assert total["bytes_per_second"] == payload(SLOW, 0.15)
             assert (total["limit"], total["net"]["remote"]["engine"]) == ("network", "iperf3")
         link.far.wait_for_port(5201)
+
+
+def test_an_iperf3_server_that_takes_one_test_is_enough(ioceil, lab):
+    rigs.need("iperf3")
+    link = Link(ioceil, lab, SLOW, own_server=False)
+    server = lab(rigs.background(*link.far.prefix, "iperf3", "--server", "--one-off"))
+    link.far.wait_for_port(5201)
+    total = link.measure("--protocol", "iperf3", "--time", "500ms").total()
+    assert total["bytes_per_second"] == payload(SLOW, 0.2) and server.wait(5) == 0
+
+
+@pytest.mark.long
+def test_a_link_that_slows_down_gives_both_rates(ioceil, lab):
+    link = Link(ioceil, lab, SLOW)
+    client = link.start("--streams", 1, "--time", "5s")
+    time.sleep(2.5)
+    link.near.shape(SLOW / 4)
+    run = client.wait()
+    assert run.total()["bytes_per_second"] == payload(SLOW / 4) and "step-down" in run.finding_ids
+    assert run.total()["step_down"]["before_bytes_per_second"] == payload(SLOW)
+
+
+@pytest.mark.long
+def test_twenty_kibibyte_responses_fill_a_gigabit_link(ioceil, lab):
+    total = Link(ioceil, lab, 1e9).measure("--response", "20k", "--time", "3s").total()
+    assert total["ops_per_second"] == pytest.approx(5800, rel=0.03) and total["limit"] == "network"
 
 
 @pytest.mark.parametrize("program, arguments, streams", [

@@ -1,0 +1,117 @@
+// The limit and trust of network runs, from evidence such as real links give.
+#include "base/text.h"
+#include "diagnose/net.h"
+#include "model/json.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+#include <string.h>
+
+#define STREAM "'test':'stream','direction':'send','bytes_per_second':117e6,'seconds':5"
+#define RR "'test':'rr','direction':'mixed'"
+#define IDLE "'idle_rtt_ns':{'p50':1e5}"
+#define QUEUED IDLE ",'loaded_rtt_ns':{'p50':2e7}"
+#define CORE(share) "'cpu':{'busiest_cpu':3,'busiest_share':" #share "}"
+#define ENDS(near, far) "'local':{" CORE(near) "},'remote':{" CORE(far) "}"
+#define CROWDED(tcp)                                                                               \
+    "'local':{'cpu':{'busiest_cpu':3,'busiest_share':1,'wait_share':0.8},'tcp':{" tcp "}}"
+#define SENDER(tcp) "'local':{" CORE(0.1) ",'tcp':{" tcp "}}"
+
+static struct measurement *diagnosed(const char *figures, const char *detail)
+{
+    char *text = text_format("{%s,'net':{%s}}", figures, detail);
+    for (char *quote = text; (quote = strchr(quote, '\''));)
+        *quote = '"';
+    struct measurement *measurement = shape_new(&measurement_shape);
+    struct error error;
+    assert_int_equal(shape_from_text(&measurement_shape, text, strlen(text), measurement, &error),
+                     0);
+    free(text);
+    diagnose_net(measurement, NULL);
+    return measurement;
+}
+
+static void each_limit_is_told_from_the_others(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *figures, *detail;
+        enum cause limit;
+        const char *evidence;
+    } cases[] = {
+        {STREAM, "'local':{'nominal_bits_per_second':1e9}", CAUSE_NETWORK, "94%"},
+        {STREAM, ENDS(0.3, 0.97), CAUSE_CPU, "receiver's core 3"},
+        {STREAM, SENDER("'busy_share':1"), CAUSE_NETWORK, "waiting for the path"},
+        {STREAM, SENDER("'busy_share':0.2"), CAUSE_UNKNOWN, "Try"},
+        {STREAM, IDLE "," SENDER("'receive_window_share':0.9"), CAUSE_CONCURRENCY, "tcp_rmem"},
+        {STREAM, IDLE "," SENDER("'send_buffer_share':0.9"), CAUSE_CONCURRENCY, "tcp_wmem"},
+        {STREAM, QUEUED "," SENDER("'busy_share':1,'receive_window_share':0.9"), CAUSE_NETWORK,
+         "path"},
+        {STREAM, "'more_load_gain':2," ENDS(0.1, 0.1), CAUSE_CONCURRENCY, "More flows"},
+        {STREAM, "'loopback':true," ENDS(0.5, 0.4), CAUSE_CONCURRENCY, "in flight"},
+        {STREAM, "'offered_bytes_per_second':118e6", CAUSE_NONE, "rate"},
+        {STREAM, "'remote':{'cpu':{'throttled_share':0.5}}", CAUSE_THROTTLE, "receiver"},
+        {STREAM, CROWDED("'busy_share':1,'send_buffer_share':0"), CAUSE_NETWORK, "path"},
+        {STREAM, CROWDED("'busy_share':0.6,'send_buffer_share':0"), CAUSE_CPU, "other threads"},
+        {"'test':'udp'", ENDS(1, 0.1) ",'udp':{'lost':9,'loss_share':0.9}", CAUSE_NETWORK, "90%"},
+        {STREAM ",'incomplete':true", ENDS(1, 1), CAUSE_UNKNOWN, "cut short"},
+        {RR ",'clients':30,'ops_per_second':5800", IDLE "," ENDS(0.1, 0.1), CAUSE_NETWORK, "idle"},
+        {RR ",'clients':1,'ops_per_second':9000", IDLE "," ENDS(0.1, 0.1), CAUSE_CONCURRENCY,
+         "1 req"},
+        {RR ",'clients':1,'ops_per_second':500", IDLE "," ENDS(0.5, 0.5), CAUSE_CONCURRENCY,
+         "wait"},
+        {"'test':'udp'", "'udp':{'lost':50,'loss_share':0.1,'receiver_drops':0}", CAUSE_NETWORK,
+         "10%"},
+        {"'test':'udp'", "'udp':{'lost':50,'loss_share':0.1,'receiver_drops':50}", CAUSE_CPU,
+         "socket"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct measurement *measurement = diagnosed(cases[i].figures, cases[i].detail);
+        if (measurement->limit != cases[i].limit ||
+            !strstr(measurement->limit_evidence, cases[i].evidence))
+            fail_msg("%s: %s", cases[i].detail, measurement->limit_evidence);
+        shape_free(&measurement_shape, measurement);
+    }
+}
+
+static void a_virtual_interfaces_speed_is_not_believed(void **state)
+{
+    (void)state;
+    struct measurement *measurement =
+        diagnosed(STREAM, "'local':{'nominal_bits_per_second':1e9,'virtual_interface':true}");
+    assert_false(known(measurement->net->nominal_share));
+    shape_free(&measurement_shape, measurement);
+}
+
+static void trust_follows_the_interfaces_counter(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *counted;
+        enum trust trust;
+    } cases[] = {{"105", TRUST_VERIFIED},
+                 {"80", TRUST_UNVERIFIED},
+                 {"null", TRUST_UNVERIFIED},
+                 {"3", TRUST_SUSPECT}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *detail = text_format("'remote':{'interface':'eth0','received_bytes':100,"
+                                   "'interface_received_bytes':%s}",
+                                   cases[i].counted);
+        struct measurement *measurement = diagnosed(STREAM, detail);
+        assert_int_equal(measurement->trust, cases[i].trust);
+        shape_free(&measurement_shape, measurement);
+        free(detail);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(each_limit_is_told_from_the_others),
+        cmocka_unit_test(a_virtual_interfaces_speed_is_not_believed),
+        cmocka_unit_test(trust_follows_the_interfaces_counter),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
