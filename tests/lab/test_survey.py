@@ -23,6 +23,8 @@ def test_all_takes_each_partition_once_and_lists_the_rest(ioceil, lab, nobody):
     shared, closed = lab(rigs.partitioned_disk(["ext4", "ext4"]))
     read_only = lab(rigs.disk("ext4", "ro"))
     again = lab(rigs.mount(shared.device, "ext4"))
+    for mount in (shared, closed):
+        mount.path.chmod(0o755)
     (shared.path / "drop").mkdir()
     (shared.path / "drop").chmod(0o777)
     run = ioceil.json("survey", "--all", "--test", "commit", "--dry-run", user=nobody)
