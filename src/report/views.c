@@ -59,7 +59,7 @@ void view_result(struct page *page, const struct result *result)
         view_cluster(page, result);
     } else {
         for (size_t i = 0; i < COUNT_OF(views); i++)
-            if (text_equal(result->command, views[i].command) && views[i].fill)
+            if (text_equal(result->command, views[i].command))
                 views[i].fill(page, result);
     }
     view_findings(page, result, SEVERITY_FAILURE, TONE_FAILURE);

@@ -9,15 +9,15 @@
 void view_result(struct page *page, const struct result *result);
 
 #define PENDING __attribute__((weak))
-void view_survey(struct page *page, const struct result *result) PENDING;
-void view_topo(struct page *page, const struct result *result) PENDING;
-void view_disk(struct page *page, const struct result *result) PENDING;
-void view_net(struct page *page, const struct result *result) PENDING;
-void view_ingest(struct page *page, const struct result *result) PENDING;
-void view_watch(struct page *page, const struct result *result) PENDING;
-void view_explain(struct page *page, const struct result *result) PENDING;
-void view_check(struct page *page, const struct result *result) PENDING;
-void view_contention(struct page *page, const struct result *result) PENDING;
-void view_import(struct page *page, const struct result *result) PENDING;
-void view_compare(struct page *page, const struct result *result) PENDING;
+void view_survey(struct page *page, const struct result *result);
+void view_topo(struct page *page, const struct result *result);
+void view_disk(struct page *page, const struct result *result);
+void view_net(struct page *page, const struct result *result);
+void view_ingest(struct page *page, const struct result *result);
+void view_watch(struct page *page, const struct result *result);
+void view_explain(struct page *page, const struct result *result);
+void view_check(struct page *page, const struct result *result);
+void view_contention(struct page *page, const struct result *result);
+void view_import(struct page *page, const struct result *result);
+void view_compare(struct page *page, const struct result *result);
 void view_cluster(struct page *page, const struct result *result) PENDING;

@@ -273,7 +273,7 @@ static void describe_window(struct window *window, const struct window_outcome *
     extend_series(window, to_ns, totals.bytes);
     describe_series(&window->series, active / measurement->seconds, measurement);
     struct cpu_cost *cpu = &measurement->cpu;
-    cpu->seconds *= MIN(active / window->metered_seconds, 1); // the meter also saw the closing lull
+    cpu->seconds *= active / window->metered_seconds; // its edges lag the window's a little
     cpu->ns_per_op = totals.ops ? cpu->seconds * 1e9 / measurement->ops : NAN;
     cpu->ns_per_byte = totals.bytes ? cpu->seconds * 1e9 / measurement->bytes : NAN;
 }
