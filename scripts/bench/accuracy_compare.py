@@ -15,7 +15,7 @@ from .table import Table
 from .tools import BINARY, Document, ioceil
 
 TRIALS = 5
-# A cgroup releases I/O in bursts, which in a window of 2 s can give error bars as wide as the loss.
+# A cgroup releases I/O in bursts, which over 2 s can give error bars as wide as the loss.
 WINDOW_SECONDS = 5
 LOSS = 0.1
 BYTES_PER_SECOND = 20e6
@@ -77,14 +77,17 @@ def extent(changes: list[Document]) -> str:
     return f"{min(shares):+.1%} to {max(shares):+.1%}"
 
 
+def intervals(changes: list[Document]) -> list[list[float]]:
+    return [[change["low"], change["change"], change["high"]] for change in changes]
+
+
 def add_row(table: Table, kind: str, test: str, trials: list[Trial]) -> None:
     caught = sum(trial.caught for trial in trials)
     flagged = sum(trial.unchanged["outcome"] != "within-noise" for trial in trials)
     lost, unchanged = [trial.lost for trial in trials], [trial.unchanged for trial in trials]
     table.add(kind, test, f"{caught} of {len(trials)}", extent(lost), f"{flagged} of {len(trials)}",
               extent(unchanged), caught=caught, flagged=flagged,
-              lost=[[change[end] for end in ("low", "change", "high")] for change in lost],
-              unchanged=[[change[end] for end in ("low", "change", "high")] for change in unchanged])
+              lost=intervals(lost), unchanged=intervals(unchanged))
 
 
 def run() -> Iterator[Table]:

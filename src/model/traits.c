@@ -19,7 +19,7 @@ static const struct {
     [TRAIT_NAME] = {"name", "name", "", ""},
     [TRAIT_HOST] = {"host", "host", "", ""},
     [TRAIT_TARGET] = {"target", "target", "", ""},
-    [TRAIT_PEER] = {"peer", "peer", "with ", ""},
+    [TRAIT_PEER] = {"peer", "peer", "", ""},
     [TRAIT_TEST] = {"test", "test", "", ""},
     [TRAIT_DIRECTION] = {"direction", "direction", "", ""},
     [TRAIT_STAGE] = {"stage", "stage", "", ""},
@@ -155,8 +155,9 @@ char *traits_label(const struct measurement *measurement, unsigned wanted)
     char *label = text_copy("");
     for (enum trait trait = 0; trait < TRAIT_COUNT; trait++) {
         char *text = wanted & TRAIT_BIT(trait) ? trait_text(measurement, trait) : NULL;
+        const char *link = trait == TRAIT_PEER && !measurement->target ? " to " : ", ";
         if (text)
-            text_append(&label, "%s%s%s%s", *label ? ", " : "", traits[trait].before, text,
+            text_append(&label, "%s%s%s%s", *label ? link : "", traits[trait].before, text,
                         traits[trait].after);
         free(text);
     }

@@ -54,10 +54,10 @@ char *trait_text(const struct measurement *measurement, enum trait trait);
 unsigned traits_searched(const struct measurement *measurement);
 
 // A text that is the same for two measurements exactly when those traits and the resource are.
-char *traits_key(const struct measurement *measurement, unsigned traits);
+char *traits_key(const struct measurement *measurement, unsigned wanted);
 
 // "/mnt, rand-read, 4 KiB blocks, depth 8", from those of the traits that it has.
-char *traits_label(const struct measurement *measurement, unsigned traits);
+char *traits_label(const struct measurement *measurement, unsigned wanted);
 
 struct selection {
     const struct measurement **items;

@@ -110,6 +110,11 @@ static void draw_paragraph(const struct terminal *terminal, const char *mark, co
 static char *cell_text(const struct cell *cell)
 {
     char *text = text_as_printable(cell->text);
+    // Without a UTF-8 locale the library cannot tell a character's width.
+    for (char *sign; MB_CUR_MAX == 1 && (sign = strstr(text, "±"));) {
+        sign[0] = '+';
+        sign[1] = '-';
+    }
     if (isnan(cell->bar))
         return text;
     char bar[BAR_WIDTH + 1] = {0};
@@ -189,8 +194,6 @@ static void add_columns(struct libscols_table *grid, const struct table *table,
             (flags & COLUMN_RIGHT ? SCOLS_FL_RIGHT : 0) | (fits[i].wraps ? SCOLS_FL_WRAP : 0));
         if (fits[i].wraps)
             scols_column_set_wrapfunc(column, scols_wrapnl_chunksize, scols_wrapnl_nextchunk, NULL);
-        // Everything is escaped already, and the library would escape the backslashes again.
-        scols_column_set_safechars(column, "\n\\");
         free(title);
     }
 }
@@ -222,6 +225,8 @@ static void draw_table(const struct terminal *terminal, const struct table *tabl
     struct libscols_table *grid = scols_new_table();
     scols_table_set_termforce(grid, SCOLS_TERMFORCE_NEVER);
     scols_table_set_column_separator(grid, "  ");
+    // Everything is escaped already.
+    scols_table_enable_noencoding(grid, true);
     scols_table_enable_colors(grid, terminal->colour);
     scols_table_enable_noheadings(grid, !table_has_header(table));
     add_columns(grid, table, fits);

@@ -81,12 +81,14 @@ def test_a_burst_is_marked_where_it_was(browser, page_of):
     burst = measurement(rate=10e6, step_down={"at_seconds": 2, "before_bytes_per_second": 50e6},
                         series={"interval_seconds": 1, "bytes_per_second": [50e6] * 2 + [10e6] * 6})
     browser.open(page_of(result(burst)))
-    assert browser.evaluate("document.querySelector('.plot .band').getAttribute('width')") == "25.00%"
+    assert browser.evaluate("document.querySelector('.plot .band').width.baseVal.valueAsString") \
+        == "25%"
     assert browser.hover(".strip") == "0 s to 1 s\nThroughput: 50.0 MB/s\nBurst: 50.0 MB/s"
 
 
 def test_a_slow_core_and_a_slow_link_are_paler(browser, page_of):
-    cores = [measurement(scope="core", cpus=[cpu], rate=rate) for cpu, rate in enumerate((9e6, 3e6))]
+    cores = [measurement(scope="core", cpus=[cpu], rate=rate)
+             for cpu, rate in enumerate((9e6, 3e6))]
     pairs = [measurement("stream", resource="net", scope="host", host=host, peer=peer, rate=rate,
                          target=None) for host, peer, rate in (("a", "b", 9e6), ("b", "a", 1e6))]
     browser.open(page_of(result(*cores, *pairs)))

@@ -9,7 +9,7 @@ from harness.results import latencies, measurement, result, save, words
 
 @pytest.fixture
 def compare(ioceil, tmp_path):
-    """Compares two sides. A side is a result, a measurement, or a list of those: one for each file."""
+    """Compares two sides. A side is a result, a measurement, or a list with one for each file."""
     def files(name, side):
         runs = side if isinstance(side, list) else [side]
         return [save(tmp_path / f"{name}{i}.json", run if "format" in run else result(run))
@@ -157,7 +157,8 @@ def test_a_tail_that_rests_on_a_few_operations_is_within_noise(compare):
 def test_a_new_run_that_broke_off_does_not_pass(compare):
     both = [measurement(), measurement("seq-read")]
     broken = result(both[0], {**both[1], "incomplete": True}, complete=False)
-    assert "did not finish" in compare(result(*both), broken, status=3).finding("undecided")["message"]
+    undecided = compare(result(*both), broken, status=3).finding("undecided")
+    assert "did not finish" in undecided["message"]
     assert "incomplete-baseline" in compare(broken, result(*both)).finding_ids
 
 

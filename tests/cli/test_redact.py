@@ -39,9 +39,10 @@ def test_sentences_are_cleaned(redact, sentence, cleaned):
 def test_aliases_keep_what_belongs_together_and_figures_stay(redact):
     mount = {"path": "/srv", "source": "/dev/vdb", "device": "vdb", "type": "cifs",
              "options": "rw,noatime,rsize=4096,username=ann,addr=10.0.0.9,cache=strict"}
-    clean = redact(result(measurement(rate=2 ** 20, target="/srv/acme"), machines=[{"mounts": [mount]}],
+    measured = measurement(rate=2 ** 20, target="/srv/acme")
+    clean = redact(result(measured, machines=[{"mounts": [mount]}],
                           findings=[{"subject": "/srv/acme"}]))
-    assert clean["measurements"][0] == {"id": "m1", **measurement(rate=2 ** 20, target="/dir1/dir2")}
+    assert clean["measurements"][0] == {"id": "m1", **measured, "target": "/dir1/dir2"}
     assert clean["findings"][0]["subject"] == "/dir1/dir2"
     assert clean["machines"][0]["mounts"] == [{
         **mount, "path": "/dir1",

@@ -38,7 +38,7 @@ class Markup(HTMLParser):
 
 
 def everything(command, text, number=3.0):
-    return {**filled(json.loads(SCHEMA.read_text()), text, number), "command": command}
+    return {**filled(json.loads(SCHEMA.read_text()), lambda name: text, number), "command": command}
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def report(ioceil, tmp_path):
 @pytest.fixture(scope="module")
 def awkward():
     """A result of each command in which every text is awkward."""
-    return [everything(command, lambda name: AWKWARD + "!" * (name == "below")) for command in COMMANDS]
+    return [everything(command, AWKWARD) for command in COMMANDS]
 
 
 @pytest.mark.parametrize("arguments", [["topo"], ["watch", "--", "sleep", "0.1"]])
@@ -139,7 +139,7 @@ def test_bytes_that_are_not_utf8_are_shown(ioceil, tmp_path, format_name):
 
 @pytest.mark.parametrize("number", [0, -1, 1e-300, 1e300])
 def test_extreme_figures_are_drawn_without_nonsense(report, number):
-    documents = [everything(command, lambda name: "sda" if name == "below" else "m1", number) for command in COMMANDS]
+    documents = [everything(command, "m1", number) for command in COMMANDS]
     assert not re.search(r'="-?(nan|inf)', report("html", *documents))
 
 

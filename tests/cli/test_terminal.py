@@ -35,9 +35,9 @@ def width(line):
 @pytest.fixture
 def comparing(tmp_path):
     targets = ["/mnt/データ/保存", "/mnt/plain", "/srv/" + "a-very-long-name/" * 8]
-    return ["compare", *(
-        save(tmp_path / name, result(*(measurement(target=target, rate=rate) for target in targets)))
-        for name, rate in (("old", 100e6), ("new", 50e6)))]
+    old, new = (result(*(measurement(target=target, rate=rate) for target in targets))
+                for rate in (100e6, 50e6))
+    return ["compare", save(tmp_path / "old", old), save(tmp_path / "new", new)]
 
 
 @pytest.mark.parametrize("columns", [72, 80, 200])

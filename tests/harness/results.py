@@ -47,7 +47,7 @@ def filled(schema, text, number=3.0):
         if kind == "array":
             return [value(name, node["items"]) for _ in range(2)]
         if kind == "string":
-            return text(name)
+            return "sda" if name == "below" else text(name)  # no device stands on itself
         return {"boolean": False, "integer": 1}.get(str(kind), number)
 
     document = {**value("", schema), "complete": True}

@@ -36,7 +36,9 @@ static void add_place(struct page *page, const struct selection *runs)
                     best->trust == TRUST_SUSPECT ? " (suspect)" : "");
         if (paced && known(best->latency_ns.p99))
             text_append(&answer, " at a p99 of %s", format_ns(best->latency_ns.p99).text);
-        limit = best->limit == limit ? limit : CAUSE_ABSENT;
+        // A commit waits for its sync whatever limits the rest.
+        if (best->limit != limit && best->limit != CAUSE_SYNC)
+            limit = CAUSE_ABSENT;
     }
     if (limit == CAUSE_NONE)
         limit = CAUSE_ABSENT;
@@ -59,12 +61,16 @@ static void add_machine(struct page *page, const struct machine *machine)
              plural((double)disks), limits, limits == 1 ? " applies" : "s apply");
 }
 
-void add_plain_answer(struct page *page, const struct result *result)
+void add_plain_answer(struct page *page, const struct result *result, bool answered)
 {
+    // A survey's own answer is about the network alone.
+    if (answered && (!text_equal(result->command, "survey") || result->cluster))
+        return;
     struct selection headlines = select_where(result, is_finished_headline);
     struct groups places = group_by(&headlines, PLACE_TRAITS);
     FOR_EACH (place, places)
-        add_place(page, &place);
+        if (!answered || place.items[0]->resource == RESOURCE_DISK)
+            add_place(page, &place);
     if (text_equal(result->command, "topo"))
         FOR_EACH (machine, result->machines)
             if (machine->cores)

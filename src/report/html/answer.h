@@ -1,7 +1,8 @@
-// The answer in words, for a result whose own view is only tables.
+// The answer in words, for figures that their own view gives only as a table.
 #pragma once
 
 #include "model/result.h"
 #include "report/page.h"
 
-void add_plain_answer(struct page *page, const struct result *result);
+// `answered` says that the view has an answer of its own.
+void add_plain_answer(struct page *page, const struct result *result, bool answered);

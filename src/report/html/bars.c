@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #define MOST_BARS 200
+#define SHORTEST_WHISKER_PERCENT 1.5
 
 struct bar *bars_add(struct bars *bars, const char *name, double value)
 {
@@ -47,9 +48,9 @@ static void put_bar(struct sheet *sheet, const struct bars *bars, const struct b
     put_stretch(sheet, axis, "bar", bar->from, bar->to);
     if (bars->rule != 0)
         put_upright(sheet, "level", axis_percent(axis, bars->rule), 0, 28);
-    if (known(bar->low) && known(bar->high)) {
-        const double low = axis_percent(axis, bar->low);
-        const double high = axis_percent(axis, bar->high);
+    const double low = axis_percent(axis, bar->low);
+    const double high = axis_percent(axis, bar->high);
+    if (known(bar->low) && known(bar->high) && high - low >= SHORTEST_WHISKER_PERCENT) {
         put(sheet, "<line class=\"whisker\" x1=\"%.2f%%\" x2=\"%.2f%%\" y1=\"14\" y2=\"14\"/>", low,
             high);
         // An end without a cap runs off the axis.

@@ -97,15 +97,16 @@ static size_t findings_lifted_end(const struct parts *parts)
 }
 
 static void put_summary(struct sheet *sheet, const struct result *result, const struct parts *parts,
-                        const char *size)
+                        bool brief)
 {
     const struct page *page = &parts->page;
     struct page plain = {0};
-    if (parts->answer_count == 0)
-        add_plain_answer(&plain, result);
-    if (parts->answer_count + plain.blocks.count == 0 && parts->first_finding == page->blocks.count)
+    add_plain_answer(&plain, result, parts->answer_count > 0);
+    const size_t answers = parts->answer_count + plain.blocks.count;
+    if (answers == 0 && parts->first_finding == page->blocks.count)
         return;
-    put(sheet, "<div class=\"summary %s %s\">\n", tone_class(tone_of(result)), size);
+    put(sheet, "<div class=\"summary %s %s\">\n", tone_class(tone_of(result)),
+        brief ? "brief" : (answers > 2 ? "long" : ""));
     put_blocks(sheet, &plain, 0, MIN(plain.blocks.count, MOST_ANSWERS_LIFTED));
     page_free(&plain);
     size_t lifted = 0;
@@ -166,7 +167,7 @@ static void put_result(struct sheet *sheet, const struct result *result, size_t 
         free(machine);
     }
     put(sheet, "<p class=\"byline\">%s</p></header>\n", byline);
-    put_summary(sheet, result, &parts, parts.answer_count > 2 ? "long" : "");
+    put_summary(sheet, result, &parts, false);
     const bool checklist = result->checklists.count > 0;
     if (checklist)
         put_details(sheet, &parts, "Checklist");
@@ -211,7 +212,7 @@ static void put_contents(struct sheet *sheet, const struct result *const *result
         struct parts parts = parts_of(results[i]);
         char *title = title_of(results[i]);
         put(sheet, "<h3><a href=\"#result-%zu\">#%zu %s</a></h3>", i + 1, i + 1, title);
-        put_summary(sheet, results[i], &parts, "brief");
+        put_summary(sheet, results[i], &parts, true);
         free(title);
         page_free(&parts.page);
     }

@@ -7,7 +7,7 @@
 #define HOVER_STRIPS 120
 #define MOST_BANDS_NAMED 4
 #define MOST_BANDS 1000
-#define LANE_FILL 0.85
+#define LANE_FILL 0.62
 // Paths are drawn on a square of this many units, which is stretched over the plot.
 #define UNITS 1000
 
@@ -120,8 +120,8 @@ static void put_lanes(struct sheet *sheet, const struct plot *plot)
         const double base = from_top_in_lane(plot, &plot->traces[i], 0);
         put(sheet,
             "<line class=\"base\" x2=\"100%%\" y1=\"%.1f%%\" y2=\"%.1f%%\"/>"
-            "<text class=\"lane-name\" y=\"%.1f%%\" dy=\"-6\">%s</text>",
-            base, base, base, plot->traces[i].name);
+            "<text class=\"lane-name\" y=\"%.1f%%\" dy=\"14\">%s</text>",
+            base, base, base - 100 / (double)plot->trace_count, plot->traces[i].name);
     }
 }
 

@@ -61,6 +61,8 @@ static void add_rate(struct bars *bars, const struct measurement *measurement, u
     bar->low = rate * (1 - measurement->margin);
     bar->high = rate * (1 + measurement->margin);
     bar->remark = remark_on(measurement);
+    if (known(measurement->margin))
+        text_set(&bar->remark, "±%s; %s", format_percent(measurement->margin).text, bar->remark);
     bar->muted = is_doubtful(measurement);
     if (bar->muted)
         text_append(&bar->reading, measurement->incomplete ? ", incomplete" : ", suspect");
@@ -77,7 +79,7 @@ static void draw_rates(struct sheet *sheet, const struct selection *all, enum qu
         if (quantity_of_rate(measurement) != quantity)
             continue;
         LIST_PUSH(alike, measurement);
-        intervals |= known(measurement->margin);
+        intervals |= measurement->margin >= 0.01;
     }
     struct bars bars = {.axis.quantity = quantity, .wide = alike.count > MOST_BARS_IN_HALF};
     const unsigned traits = naming_traits(&alike);

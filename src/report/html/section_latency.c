@@ -62,8 +62,9 @@ static void add_stated_tail(struct plot *plot, const struct latency *latency)
     plot_point(plot, 0.999, latency->p999);
 }
 
-static void draw_distributions(struct sheet *sheet, const struct selection *some, unsigned naming)
+static void draw_distributions(struct sheet *sheet, const struct selection *some, unsigned outer)
 {
+    const unsigned naming = naming_traits(some);
     struct plot shape = {
         {"Latency", QUANTITY_NS, SPACING_DECADES},
         {some->count > 1 ? "Share of operations, each to its own scale" : "Share of operations",
@@ -86,8 +87,10 @@ static void draw_distributions(struct sheet *sheet, const struct selection *some
         free(histogram);
         free(name);
     }
-    plot_draw(sheet, &shape, "Distribution", NULL);
-    plot_draw(sheet, &tail, "Tail", NULL);
+    char *common = traits_label(some->items[0], outer & ~naming);
+    plot_draw(sheet, &shape, "Distribution", common);
+    plot_draw(sheet, &tail, "Tail", common);
+    free(common);
 }
 
 void section_latency(struct sheet *sheet, const struct result *result)

@@ -22,44 +22,76 @@ static bool has_series(const struct measurement *measurement)
            measurement->series.interval_seconds > 0;
 }
 
-static void draw_series(struct sheet *sheet, const struct measurement *measurement, unsigned naming)
+// The series is in bytes; a test that is quoted in operations is drawn in them.
+static double series_scale(const struct measurement *measurement)
+{
+    const enum quantity quantity = quantity_of_rate(measurement);
+    return quantity == QUANTITY_BYTE_RATE || quantity == QUANTITY_BIT_RATE
+               ? 1
+               : rate_of(measurement) / measurement->bytes_per_second;
+}
+
+static void add_series(struct plot *plot, const struct measurement *measurement, const char *name)
 {
     const struct rate_series *series = &measurement->series;
-    const struct step_down *step = &measurement->step_down;
-    // The series is in bytes; a test that is quoted in operations is drawn in them.
-    const enum quantity quantity = quantity_of_rate(measurement);
-    const double scale = rate_as(quantity, measurement) / measurement->bytes_per_second;
-    const bool scaled = isfinite(scale) && scale > 0;
-    const double factor = scaled ? scale : 1;
-    struct plot plot = over_time("Throughput", scaled ? quantity : QUANTITY_BYTE_RATE);
-    plot_trace(&plot, "");
+    plot_trace(plot, name);
     for (size_t i = 0; i < series->bytes_per_second.count; i++)
-        plot_point(&plot, (double)(i + 1) * series->interval_seconds,
-                   series->bytes_per_second.items[i] * factor);
-    plot.level = (struct level){measurement->bytes_per_second * factor, "Mean"};
+        plot_point(plot, (double)(i + 1) * series->interval_seconds,
+                   series->bytes_per_second.items[i] * series_scale(measurement));
+}
+
+static void draw_alone(struct sheet *sheet, const struct measurement *measurement, unsigned naming)
+{
+    const struct step_down *step = &measurement->step_down;
+    struct plot plot = over_time("Throughput", quantity_of_rate(measurement));
+    add_series(&plot, measurement, "");
+    plot.level = (struct level){rate_of(measurement), "Mean"};
     if (known(step->at_seconds)) {
+        const double burst = step->before_bytes_per_second * series_scale(measurement);
+        plot.wide = true;
         plot.level.name = "Sustained";
         plot.bands_name = "Burst";
-        LIST_PUSH(plot.bands,
-                  {0, step->at_seconds,
-                   text_copy(axis_format(&plot.y, step->before_bytes_per_second * factor).text)});
+        LIST_PUSH(plot.bands, {0, step->at_seconds, text_copy(axis_format(&plot.y, burst).text)});
     }
     char *title = traits_label(measurement, naming);
     plot_draw(sheet, &plot, title, NULL);
     free(title);
 }
 
+static void draw_together(struct sheet *sheet, const struct selection *some, unsigned naming)
+{
+    struct plot plot = over_time("Throughput", quantity_of_rate(some->items[0]));
+    FOR_EACH (measurement, *some) {
+        char *name = traits_label(measurement, naming);
+        add_series(&plot, measurement, name);
+        free(name);
+    }
+    plot_draw(sheet, &plot, "The rate in each interval", NULL);
+}
+
 void section_series(struct sheet *sheet, const struct result *result)
 {
     struct selection all = select_where(result, has_series);
     const unsigned naming = naming_traits(&all);
-    // Steps down go first, in case there are too many charts to show.
     FOR_EACH (measurement, all)
         if (known(measurement->step_down.at_seconds))
-            draw_series(sheet, measurement, naming);
-    FOR_EACH (measurement, all)
-        if (!known(measurement->step_down.at_seconds))
-            draw_series(sheet, measurement, naming);
+            draw_alone(sheet, measurement, naming);
+    for (enum quantity quantity = QUANTITY_BYTE_RATE; quantity <= QUANTITY_OP_RATE; quantity++) {
+        struct selection alike = {0};
+        FOR_EACH (measurement, all)
+            if (!known(measurement->step_down.at_seconds) &&
+                quantity_of_rate(measurement) == quantity)
+                LIST_PUSH(alike, measurement);
+        for (size_t first = 0; first < alike.count; first += MOST_TRACES) {
+            const struct selection some = {alike.items + first,
+                                           MIN(alike.count - first, MOST_TRACES)};
+            if (some.count == 1)
+                draw_alone(sheet, some.items[0], naming);
+            else
+                draw_together(sheet, &some, naming);
+        }
+        free(alike.items);
+    }
     free(all.items);
 }
 
