@@ -9,8 +9,8 @@ static struct disk_load with_workers(const struct disk_session *session, struct 
                                      const struct measurement *ceiling, uint64_t workers)
 {
     const bool depth_is_free = text_list_has(&ceiling->searched, "depth");
-    if (depth_is_free && workers < load.workers)
-        load.depth = MIN(load.depth * load.workers / workers, DISK_MAX_DEPTH);
+    if (depth_is_free && workers == 1)
+        load.depth = MIN(load.depth * load.workers, DISK_MAX_DEPTH);
     load.workers = workers;
     while (depth_is_free && load.depth > 1 &&
            ((double)(load.depth * workers) > ceiling->ops_per_second * DRAIN_SECONDS ||

@@ -88,8 +88,8 @@ def boot(directory: Path, program: Path, disks: dict[str, str], script: str) -> 
     if platform.machine() != "x86_64" or not shutil.which("apt-get"):
         raise Unavailable("the guest needs an x86-64 host with apt")
     need("qemu-system-x86_64", "busybox", "mkfs.ext4")
-    command = ["qemu-system-x86_64", "-accel", "tcg", "-M", "q35", "-m", "1G", "-smp", "4,sockets=2",
-               "-nic", "none", "-display", "none", "-no-reboot",
+    command = ["qemu-system-x86_64", "-accel", "tcg", "-M", "q35", "-m", "1G",
+               "-smp", "4,sockets=2", "-nic", "none", "-display", "none", "-no-reboot",
                "-serial", f"file:{directory}/console", "-serial", f"file:{directory}/output",
                "-kernel", str(kernel()), "-initrd", str(initramfs(directory, program, script)),
                "-append", "console=ttyS0 quiet panic=-1 nvme.poll_queues=2",
