@@ -130,7 +130,7 @@ static const struct field recording_fields[] = {
           "Time in which a thread was runnable and the others waited only for pipes or children."),
     FIELD(sleeping_share, FIGURE,
           "Time in which a thread slept or waited for a terminal, and the others did that or "
-          "waited for pipes or children."),
+          "waited for children."),
     FIELD(read_bytes, FIGURE, "Read from storage, not from the cache."),
     FIELD(write_bytes, FIGURE, "Written directly, or made dirty in the cache."),
     FIELD(cancelled_bytes, FIGURE, "Dirty data that it deleted before it was written out."),

@@ -65,6 +65,11 @@ CASES = {
     "threads under one lock": ("cpu", [thread(running=0.25, lock=0.75)] * 4, {"runnable_share": 1}),
     "threads that each idle": ("unknown", [thread(running=0.25, lock=0.75)] * 4,
                                {"runnable_share": 0.68}),
+    "paging": ("unknown", [thread(disk=0.98)], {
+        "read_bytes": 8e7, "overall": {"memory_pressure_share": 0.8},
+        "mounts": [{"path": "/mnt", "devices": ["vdb"], "read_weight": 9}],
+        "devices": [{"name": "vdb", "read_bytes_per_second": 8e6, "reads_per_second": 8,
+                     "busy_share": 1, "queue": 1}]}),
     "too short": ("unknown", [thread(running=1)], {"samples": 2}),
 }
 
@@ -73,8 +78,9 @@ CASES = {
 def test_cause(ioceil, tmp_path, case):
     cause, threads, fields, *ceilings = CASES[case]
     recording = {"name": "app", "measurement": "m1", "seconds": SECONDS, "samples": 200,
-                 "read_bytes": 0, "write_bytes": 0, "threads": threads, **fields, "overall": {
-                     "running_cpus": sum(t["running_seconds"] for t in threads) / SECONDS}}
+                 "read_bytes": 0, "write_bytes": 0, "threads": threads,
+                 "overall": {"running_cpus": sum(t["running_seconds"] for t in threads) / SECONDS},
+                 **fields}
     run = {"resource": "app", "test": "watch", "scope": "total", "name": "app", "seconds": SECONDS,
            "direction": "send" if "network" in fields else "write",
            "bytes_per_second": recording["write_bytes"] / SECONDS or 5e6}

@@ -12,6 +12,7 @@
 #define MAJORITY 0.5
 // A device is plainly loaded with this many requests in flight.
 #define DEEP_QUEUE 4
+#define PAGING_PRESSURE 0.25
 
 // Shares of the time in which the thread could have made progress: run-queue time is left out,
 // and the kernel's own work on the I/O is counted with the wait.
@@ -139,6 +140,20 @@ static bool shares_device(struct run *run, const struct disk_wait *wait)
     return true;
 }
 
+// Reads that bring back what was evicted are the fault of memory, not of the disk.
+static bool may_be_paging(struct run *run, const struct disk_wait *wait)
+{
+    const double pressure = run->recording->overall.memory_pressure_share;
+    if (wait->writing || !(pressure >= PAGING_PRESSURE))
+        return false;
+    run_conclude(run, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
+                 "It waits for reads from %s while tasks stall for memory for %s of the time, so "
+                 "it may be paging.",
+                 wait->device->name, format_percent(pressure).text);
+    run_advise(run, "Give it more memory, or raise its cgroup's limit, and run it again.");
+    return true;
+}
+
 // A throttle holds requests before the device counts them.
 static bool waits_before_device(struct run *run, const struct disk_wait *wait)
 {
@@ -197,8 +212,8 @@ bool rule_disk_waits(struct run *run, const struct run_list *all)
     struct disk_wait wait;
     if (!find_disk_wait(run->recording, &wait))
         return false;
-    if (!waits_before_device(run, &wait) && !shares_device(run, &wait) &&
-        !conclude_from_device(run, &wait)) {
+    if (!may_be_paging(run, &wait) && !waits_before_device(run, &wait) &&
+        !shares_device(run, &wait) && !conclude_from_device(run, &wait)) {
         run_conclude(
             run, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
             "It waits for %s, which is %s busy with %s requests in flight: either that is the "

@@ -183,7 +183,8 @@ void family_sample(struct family *family, double seconds)
         family->runnable_seconds += elapsed;
     if ((kinds & ~PASSIVE) == RUNNABLE)
         family->computing_seconds += elapsed;
-    if ((kinds & RESTING) && !(kinds & ~(PASSIVE | RESTING)))
+    // Not with a pipe: beside a sleeping timer thread, that may be the real wait.
+    if ((kinds & RESTING) && !(kinds & ~(KIND(CHILD) | RESTING)))
         family->sleeping_seconds += elapsed;
     family->recording->samples++;
 }

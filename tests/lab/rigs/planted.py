@@ -155,7 +155,8 @@ while peer := listener.accept()[0]:
     except OSError: pass
 """))
     server.wait_for_port(9000)
-    connection = (f"import socket, struct; s = socket.create_connection(('{server.address}', 9000))\n"
+    connection = ("import socket, struct\n"
+                  f"s = socket.create_connection(('{server.address}', 9000))\n"
                   "s.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack('ii', 1, 0))")
     return Planted([*client.prefix, *for_two_seconds(connection, "s.sendall(bytes(65536))")],
                    "unknown")
