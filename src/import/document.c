@@ -89,7 +89,8 @@ void document_read(const char *at, struct document *document)
 {
     *document = (struct document){0};
     struct feeder feeder = {.document = document, .at = at};
-    document->json = json_load_callback(feed, &feeder, JSON_DECODE_INT_AS_REAL, &document->syntax);
+    document->json = json_load_callback(feed, &feeder, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL,
+                                        &document->syntax);
     document->end = feeder.at;
 }
 

@@ -71,14 +71,16 @@ static void add_column(struct harvest *harvest, const struct dstat_state *state,
 
 static void end_table(struct harvest *harvest, struct dstat_state *state)
 {
+    static const enum direction directions[] = {DIRECTION_READ, DIRECTION_WRITE, DIRECTION_RECEIVE,
+                                                DIRECTION_SEND};
     bool has_total[DIRECTION_MIXED] = {0};
     for (size_t i = 0; i < state->columns.count; i++)
         has_total[state->columns.items[i].direction] |= !state->columns.items[i].device;
     // A total already holds every device.
-    for (int is_net = 0; is_net < 2; is_net++) {
+    for (size_t order = 0; order < COUNT_OF(directions); order++) {
         for (size_t i = 0; i < state->columns.count; i++) {
             const struct dstat_column *column = &state->columns.items[i];
-            if ((column->direction > DIRECTION_WRITE) == is_net && column->samples > 0 &&
+            if (column->direction == directions[order] && column->samples > 0 &&
                 !(column->device && has_total[column->direction]))
                 add_column(harvest, state, column);
         }

@@ -16,7 +16,7 @@ struct figures {
     struct harvest *harvest;
     const struct entry *entry;
     double of[QUANTITY_COUNT];
-    bool rate_has_no_unit, rate_may_be_bits;
+    bool rate_has_no_unit, rate_may_be_bits, rejected;
 };
 
 bool entry_is_blank(const char *text)
@@ -53,8 +53,10 @@ void notation_learn(struct notation *notation, const char *text)
 static double refuse_value(struct figures *figures, const struct entry_value *value,
                            const char *problem)
 {
-    harvest_refuse(figures->harvest, value->line, "'%.80s' under '%.80s' %s", value->text,
-                   value->label, problem);
+    if (!figures->rejected)
+        harvest_reject(figures->harvest, value->line, "'%.80s' under '%.80s' %s", value->text,
+                       value->label, problem);
+    figures->rejected = true;
     return NAN;
 }
 
@@ -251,15 +253,18 @@ static void fill_run(struct figures *figures, struct measurement *run)
     fill_rates(figures, run);
 }
 
-static const char *what_is_missing(const double *of)
+static const char *what_is_missing(const struct figures *figures)
 {
+    const double *of = figures->of;
     if (known(of[QUANTITY_RATE]) || known(of[QUANTITY_OPS_RATE]))
         return NULL;
     if (!(of[QUANTITY_DURATION] > 0))
         return "it has no duration and no rate";
-    const bool amount =
-        known(of[QUANTITY_OBJECTS]) || known(of[QUANTITY_SIZE]) || known(of[QUANTITY_BYTES]);
-    return amount ? NULL : "it has a duration, but no size and no count";
+    if (known(of[QUANTITY_OBJECTS]) || known(of[QUANTITY_BYTES]))
+        return NULL;
+    if (figures->entry->values[QUANTITY_OBJECTS].label)
+        return "its count of objects is empty";
+    return known(of[QUANTITY_SIZE]) ? NULL : "it has a duration, but no size and no count";
 }
 
 void entry_harvest(struct harvest *harvest, const struct entry *entry)
@@ -278,11 +283,9 @@ void entry_harvest(struct harvest *harvest, const struct entry *entry)
         if (!entry_is_blank(value->text) && (!failed || entry_is_number(value->text)))
             figures.of[i] = read_value(&figures, value);
     }
-    const char *missing = what_is_missing(figures.of);
-    if (!missing && !known(figures.of[QUANTITY_RATE]) && !known(figures.of[QUANTITY_OPS_RATE]) &&
-        !known(figures.of[QUANTITY_BYTES]) && !known(figures.of[QUANTITY_OBJECTS]) &&
-        entry->values[QUANTITY_OBJECTS].label)
-        missing = "its count of objects is empty";
+    if (figures.rejected)
+        return;
+    const char *missing = what_is_missing(&figures);
     if (missing && !failed) {
         harvest_skip(harvest, entry->line, name, missing, "Add what is missing, to have it read.");
         return;
@@ -292,7 +295,9 @@ void entry_harvest(struct harvest *harvest, const struct entry *entry)
     run->name = text_copy(name);
     run->source->note = note && *note ? text_copy(note) : NULL;
     fill_run(&figures, run);
-    if (failed) {
+    if (figures.rejected) {
+        harvest_withdraw(harvest);
+    } else if (failed) {
         char *words = text_format("its status is '%s'", status);
         run_fail(run, words);
         free(words);

@@ -1,22 +1,9 @@
-// fio's text, from 1.x to 3.x, and which of several JSON documents count.
+// Follows fio's runs and groups through its text, and decides which JSON documents count.
 #include "base/text.h"
 #include "import/document.h"
-#include "import/fio_group.h"
-#include "import/scan.h"
+#include "import/fio_line.h"
 
-#include <stdio.h>
 #include <string.h>
-
-// The lines about one job, or about one group under group_reporting.
-struct fio_entry {
-    bool open;
-    double group_id;
-    struct fio_work work[FIO_SIDES];
-    double rate_step[FIO_SIDES]; // how finely each rate was printed
-    struct latency *latency;     // what the latency lines now being read are about
-    double percentile_unit;
-    struct latency sync_latency;
-};
 
 struct fio_state {
     struct fio_run run;
@@ -29,49 +16,6 @@ struct fio_state {
     char *complaint;
     json_t *document; // the one that `run` came from
 };
-
-// Past "103759KB" or "1215MiB". Version 2 counts in 1024s; version 3 only where it writes an i.
-static const char *scan_bytes(const char *at, bool always_binary, struct figure *bytes)
-{
-    const char *start = scan_spaces(at);
-    if (!(at = scan_figure(start, bytes)))
-        return NULL;
-    if (memchr(start, ',', (size_t)(at - start)) && fabs(bytes->step - 0.001) < 1e-9)
-        *bytes = (struct figure){bytes->value * 1000, 1};
-    at = scan_spaces(at);
-    const int power = scan_prefix_power(*at);
-    at += power > 0;
-    const double worth = pow(always_binary || *at == 'i' ? 1024 : 1000, power);
-    at += *at == 'i';
-    *bytes = (struct figure){bytes->value * worth, bytes->step * worth};
-    return *at == 'B' ? at + 1 : NULL;
-}
-
-// "311k", "5535.9K"
-static double scan_count(const char *at)
-{
-    struct figure count;
-    at = scan_figure(at, &count);
-    return at ? count.value * pow(1000, scan_prefix_power(*at)) : NAN;
-}
-
-// Reads the rate after `key`. Of version 3's two spellings the finer wins, unless they disagree:
-// 3.1 prints 11.99 MiB/s as 11.0.
-static bool read_rate(const char *line, const char *key, bool old, struct fio_work *work,
-                      struct figure *rate)
-{
-    const char *start = scan_spaces(scan_past(line, key));
-    const char *end = scan_word(scan_bytes(start, old, rate), "/s");
-    if (!end)
-        return false;
-    snprintf(work->printed, sizeof work->printed, "%.*s", (int)(end - start), start);
-    work->printed_rate = rate->value;
-    struct figure other;
-    if (scan_bytes(scan_word(end, "("), false, &other) &&
-        (other.step < rate->step || fabs(other.value - rate->value) > other.step + rate->step))
-        *rate = other;
-    return true;
-}
 
 static void close_entry(struct reading *reading, struct fio_state *state)
 {
@@ -202,33 +146,12 @@ static void read_entry_header(struct reading *reading, struct fio_state *state, 
     }
 }
 
-// Past "read:", "read :" or "READ:" and the like.
-static const char *scan_side(const char *line, bool capitals, enum fio_side *side)
-{
-    static const char *const words[2][FIO_SIDES] = {{"read", "write", "mixed"},
-                                                    {"READ", "WRITE", "MIXED"}};
-    for (*side = FIO_READ; *side < FIO_SIDES; (*side)++) {
-        const char *at = scan_word(scan_word(line, words[capitals][*side]), ":");
-        if (at)
-            return at;
-    }
-    return NULL;
-}
-
-// "read: IOPS=311k, BW=1215MiB/s (1274MB/s)(35.6GiB/30001msec)", or before 2.17
-// "read : io=6115.0MB, bw=103759KB/s, iops=101, runt= 60349msec"
 static bool read_side(struct reading *reading, struct fio_state *state, const char *line)
 {
-    enum fio_side side;
-    struct fio_work work = fio_no_work();
-    struct figure rate;
-    if (!scan_side(line, false, &side))
+    struct fio_rate_line figures;
+    if (!fio_read_job_line(line, &figures))
         return false;
-    const bool old = strstr(line, "runt=");
-    work.seconds =
-        scan_number(old ? scan_past(line, "runt=") : scan_past(scan_past(line, ")("), "/")) / 1000;
-    if (!read_rate(line, old ? "bw=" : "BW=", old, &work, &rate) || !(work.seconds > 0))
-        return false;
+    const enum fio_side side = figures.side;
     // Lines pasted without their header are runs of their own.
     const bool loose = !state->entry.open || state->entry.work[side].line;
     take(reading, state, loose && state->has_figures);
@@ -236,86 +159,24 @@ static bool read_side(struct reading *reading, struct fio_state *state, const ch
         open_entry(reading, state, state->run.groups.count ? state->run.groups.items[0].id : 0);
     const double block =
         group_for(reading, state, state->entry.group_id)->options.block_bytes[side];
-    const double iops = scan_count(scan_past(line, old ? "iops=" : "IOPS="));
-    work.line = reading->line;
-    work.bytes = rate.value * work.seconds;
-    work.ops = iops * work.seconds;
-    if (block > 0 && fabs(rate.value / block - iops) <= 1 + 0.05 * iops)
-        work.ops = work.bytes / block;
-    state->entry.work[side] = work;
-    state->entry.rate_step[side] = rate.step;
+    const double rate = figures.rate.value;
+    figures.work.line = reading->line;
+    if (block > 0 && fabs(rate / block - figures.iops) <= 1 + 0.05 * figures.iops)
+        figures.work.ops = figures.work.bytes / block;
+    state->entry.work[side] = figures.work;
+    state->entry.rate_step[side] = figures.rate.step;
     state->entry.latency = &state->entry.work[side].latency;
     return true;
 }
 
-// The count of requests gives the exact bytes, unless it takes in the ramp time or sizes vary.
-static void read_issued(struct reading *reading, struct fio_state *state, const char *line)
-{
-    struct fio_entry *entry = &state->entry;
-    struct fio_options *options = &group_for(reading, state, entry->group_id)->options;
-    const char *at = scan_past(line, "total");
-    double counts[4] = {0};
-    for (size_t i = 0; i < COUNT_OF(counts) && at && *(at += strcspn(at, DIGITS " ")) > ' '; i++) {
-        counts[i] = scan_number(at);
-        at += strspn(at, DIGITS);
-    }
-    for (enum fio_side side = FIO_READ; side <= FIO_WRITE; side++) {
-        struct fio_work *work = &entry->work[side];
-        const double bytes = counts[side] * options->block_bytes[side];
-        if (fabs(bytes - work->bytes) <= entry->rate_step[side] * work->seconds + 0.001 * bytes) {
-            work->bytes = bytes;
-            work->ops = counts[side];
-        }
-    }
-    const double syncs = fmax(counts[3], scan_number(scan_past(line, "short=")));
-    if (known(entry->sync_latency.mean) && syncs >= 0.9 * counts[FIO_WRITE])
-        options->commits = true;
-    options->syncs |= known(entry->sync_latency.mean);
-}
-
-static bool read_latency(struct fio_entry *entry, const char *line)
-{
-    static const double ranks[] = {50, 90, 99, 99.9};
-    if (text_starts(line, "sync ("))
-        entry->latency = &entry->sync_latency;
-    struct latency *latency = entry->latency;
-    const char *unit = scan_past(line, "(");
-    if (!latency || (*line != '|' && !(unit && *unit && text_starts(unit + 1, "sec)"))))
-        return false;
-    if (*line == '|') {
-        double *const slots[] = {&latency->p50, &latency->p90, &latency->p99, &latency->p999};
-        struct figure rank;
-        for (const char *at = line + 1; (at = scan_word(scan_figure(at, &rank), "th=["));
-             at = scan_past(at, ","))
-            for (size_t i = 0; i < COUNT_OF(ranks); i++)
-                if (fabs(rank.value - ranks[i]) < 1e-6 && entry->percentile_unit > 0)
-                    *slots[i] = scan_number(at) * entry->percentile_unit;
-        return strstr(line, "th=[");
-    }
-    const double worth = pow(1000, (*unit != 'n') + (*unit == 'm'));
-    if (strstr(line, "percentiles")) {
-        entry->percentile_unit = text_starts(line, "slat") ? 0 : worth;
-    } else if (strstr(line, "avg=") && !text_starts(line, "slat")) {
-        latency->mean = scan_count(scan_past(line, "avg=")) * worth;
-        latency->max = scan_count(scan_past(line, "max=")) * worth;
-    }
-    return true;
-}
-
-// "READ: bw=1215MiB/s (1274MB/s), ..., run=30001-30001msec", or "READ: io=..., aggrb=..., maxt=..."
 static bool read_status(struct reading *reading, struct fio_state *state, const char *line)
 {
-    enum fio_side side;
-    struct fio_work work = fio_no_work();
-    struct figure rate;
-    if (!scan_side(line, true, &side))
+    struct fio_rate_line figures;
+    if (!fio_read_status_line(line, &figures))
         return false;
-    const bool old = strstr(line, "aggrb=");
-    work.seconds =
-        scan_number(old ? scan_past(line, "maxt=") : scan_past(scan_past(line, "run="), "-")) /
-        1000;
-    if (!read_rate(line, old ? "aggrb=" : "bw=", old, &work, &rate) || !(work.seconds > 0))
-        return false;
+    const enum fio_side side = figures.side;
+    const struct figure rate = figures.rate;
+    struct fio_work work = figures.work;
     take(reading, state, state->status_sides & 1U << side);
     close_entry(reading, state);
     state->status_sides |= 1U << side;
@@ -326,7 +187,6 @@ static bool read_status(struct reading *reading, struct fio_state *state, const 
     if (!group->entries[side] ||
         fabs(total->bytes / total->seconds - rate.value) > rate.step + 0.02 * rate.value) {
         work.line = reading->line;
-        work.bytes = rate.value * work.seconds;
         const double block =
             group->entries[side] ? total->bytes / total->ops : group->options.block_bytes[side];
         work.ops = block > 0 ? work.bytes / block : NAN;
@@ -374,7 +234,8 @@ static bool read_within_run(struct reading *reading, struct fio_state *state, co
     const double writes =
         scan_number(scan_word(scan_figure(scan_past(line, ": ios="), &reads), "/"));
     if (state->entry.open && text_starts(line, "issued")) {
-        read_issued(reading, state, line);
+        fio_read_issued(&state->entry, &group_for(reading, state, state->entry.group_id)->options,
+                        line);
     } else if (state->entry.open && text_starts(line, "trim")) {
         group_for(reading, state, state->entry.group_id)->trimmed = true;
         state->entry.latency = NULL;
@@ -382,7 +243,7 @@ static bool read_within_run(struct reading *reading, struct fio_state *state, co
         state->run.device_ios[FIO_READ] = fmax(state->run.device_ios[FIO_READ], reads.value);
         state->run.device_ios[FIO_WRITE] = fmax(state->run.device_ios[FIO_WRITE], writes);
     } else {
-        return state->entry.open && read_latency(&state->entry, line);
+        return state->entry.open && fio_read_latency(&state->entry, line);
     }
     return true;
 }

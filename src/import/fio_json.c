@@ -25,9 +25,10 @@ static double percentile(json_t *latency, double wanted)
 {
     const char *key;
     json_t *value;
-    json_object_foreach (json_object_get(latency, "percentile"), key, value)
-        if (fabs(scan_number(key) - wanted) < 1e-4 && json_number_value(value) > 0)
-            return json_number_value(value);
+    json_t *ranks = json_object_get(latency, "percentile");
+    json_object_foreach (ranks, key, value)
+        if (fabs(scan_number(key) - wanted) < 1e-4 && document_number(ranks, key) > 0)
+            return document_number(ranks, key);
     return NAN;
 }
 

@@ -1,6 +1,7 @@
 #include "import/harvest.h"
 
 #include "base/text.h"
+#include "import/scan.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -95,6 +96,36 @@ void harvest_refuse(struct harvest *harvest, uint64_t line, const char *message,
               line, text);
     harvest->refused = true;
     free(text);
+}
+
+void harvest_reject(struct harvest *harvest, uint64_t line, const char *message, ...)
+{
+    va_list arguments;
+    va_start(arguments, message);
+    char *text = text_vformat(message, arguments);
+    va_end(arguments);
+    harvest_warn(harvest, "skipped-run", line, NULL, "skipped a run: %s", text);
+    if (harvest->rejection) {
+        free(text);
+        return;
+    }
+    harvest->rejection = text;
+    harvest->rejection_line = line;
+}
+
+void harvest_withdraw(struct harvest *harvest)
+{
+    shape_free(&measurement_shape, harvest->runs.items[--harvest->runs.count]);
+}
+
+static void settle_rejection(struct harvest *harvest)
+{
+    bool from_tools = false;
+    FOR_EACH (run, harvest->runs)
+        from_tools |= !scan_is_any(run->source->tool, "table|notes");
+    if (harvest->rejection && !from_tools)
+        harvest_refuse(harvest, harvest->rejection_line, "%s", harvest->rejection);
+    free(harvest->rejection);
 }
 
 struct place {
@@ -195,6 +226,7 @@ static struct result *join_saved(struct harvest *harvest)
 struct result *harvest_finish(struct harvest *harvest)
 {
     struct result *result = harvest->result;
+    settle_rejection(harvest);
     if (harvest->refused) {
         shape_free_list(&measurement_shape, &harvest->runs);
         free(harvest->doubts.items);

@@ -33,6 +33,8 @@ struct harvest {
     LIST(struct doubt) doubts;
     LIST(struct result *) saved; // results that the file holds whole
     size_t remarks;
+    char *rejection; // the first
+    uint64_t rejection_line;
     bool refused;
     struct error *error;
 };
@@ -58,6 +60,13 @@ void harvest_skip(struct harvest *harvest, uint64_t line, const char *name, cons
 // Gives up on the whole file. The first refusal is the one reported.
 void harvest_refuse(struct harvest *harvest, uint64_t line, const char *message, ...)
     PRINTF_LIKE(3);
+
+// Turns down a value that someone wrote. That refuses the file, unless it also holds a tool's
+// output: a long page may well have a table about something else, which is then only skipped.
+void harvest_reject(struct harvest *harvest, uint64_t line, const char *message, ...)
+    PRINTF_LIKE(3);
+// Takes back the run added last, which must have no doubts.
+void harvest_withdraw(struct harvest *harvest);
 
 // The result, with the runs in the order of their lines; NULL after a refusal. A saved result that
 // was alone in the file comes back as it is.

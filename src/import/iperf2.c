@@ -1,12 +1,10 @@
 // iperf 2, as text and as CSV (-y C). Nothing marks a total: it is a stream's longest interval that
 // starts at 0.
 #include "base/text.h"
-#include "import/csv.h"
-#include "import/iperf.h"
+#include "import/iperf2_row.h"
 #include "import/scan.h"
 
 #include <string.h>
-#include <time.h>
 
 #define MOST_STREAMS 1024
 #define DEFAULT_PORT 5001
@@ -73,18 +71,13 @@ static void add_direction(struct harvest *harvest, struct iperf2_state *state,
     }
     // With traffic both ways, nothing says what a [SUM] adds up.
     bool sum_partial = false;
-    const struct iperf_total sum = total_of(&state->sum, &sum_partial);
+    struct iperf_total sum = total_of(&state->sum, &sum_partial);
     if (alone && sum.parts && !reported && (announced || direction == state->sum.direction) &&
         (total.parts == 0 || (sum_partial == partial && sum.seconds >= 0.9 * total.seconds))) {
-        total = (struct iperf_total){sum.line,
-                                     sum.parts,
-                                     sum.bytes,
-                                     sum.seconds,
-                                     sum.moved,
-                                     total.counts_loss ? total.lost : sum.lost,
-                                     total.counts_loss || sum.counts_loss,
-                                     ""};
-        memcpy(total.printed, sum.printed, sizeof sum.printed);
+        if (total.counts_loss)
+            sum.lost = total.lost;
+        sum.counts_loss |= total.counts_loss;
+        total = sum;
         partial = sum_partial;
         streams = MAX(streams, setting_of(state->sum.id));
     }
@@ -261,97 +254,52 @@ static bool read_banner(struct reading *reading, struct iperf2_state *state, con
     return true;
 }
 
-// Seconds from an arbitrary start, for "20150111224237"; NAN for any other form.
-static double stamp_seconds(const char *stamp)
-{
-    struct tm time = {0};
-    return strspn(stamp, DIGITS) == 14 && strptime(stamp, "%Y%m%d%H%M%S", &time) &&
-                   time.tm_year > 70
-               ? (double)timegm(&time)
-               : NAN;
-}
-
-// time, local address and port, peer address and port, id, start-end, bytes, bits a second. With a
-// header, start and end have a cell each.
-static bool read_cells(const struct text_list *cells, struct iperf_line *line)
-{
-    char *const *cell = cells->items;
-    if (cells->count < 9 || !strpbrk(cell[1], ".:") || !is_digit(*cell[2]) || !is_digit(*cell[4]))
-        return false;
-    struct figure start;
-    const char *dash = scan_figure(cell[6], &start);
-    const size_t split = dash && !*dash && cells->count > 9;
-    *line = (struct iperf_line){.is_sum = text_equal(cell[5], "-1"), .id = scan_number(cell[5])};
-    line->end = scan_number(split ? cell[7] : scan_word(dash, "-"));
-    line->bytes = scan_number(cell[7 + split]);
-    line->rate = scan_number(cell[8 + split]) / 8;
-    line->rate_start = cell[8 + split];
-    line->rate_end = strchr(line->rate_start, '\0');
-    if (!known(line->end + line->bytes + line->rate) || !strpbrk(cell[3], ".:") ||
-        !(line->is_sum || known(line->id)))
-        return false;
-    line->start = start.value;
-    const double sent = !split && cells->count >= 14 ? scan_number(cell[11]) : NAN;
-    line->loss_share = sent > 0 ? fmin(scan_number(cell[10]) / sent, 1) : NAN;
-    return line->end >= line->start;
-}
-
 static void read_row(struct reading *reading, struct iperf2_state *state,
-                     const struct text_list *cells, struct iperf_line *line)
+                     const struct iperf2_row *row)
 {
-    const double local = scan_number(cells->items[2]);
-    const double peer = scan_number(cells->items[4]);
-    const double started = stamp_seconds(cells->items[0]) - line->end;
+    const struct iperf_line *line = &row->line;
+    const double local = row->local_port;
+    const double peer = row->peer_port;
     struct stream *stream = line->is_sum ? &state->sum : find_stream(state, line->id, false);
     // A UDP client adds the server's report, with the addresses swapped.
     const bool report = stream && stream->local_port == peer && stream->peer_port == local &&
                         !line->is_sum && known(line->loss_share);
     const bool moved = stream && (stream->local_port != local || stream->peer_port != peer);
-    const bool again = !line->is_sum && !report &&
-                       (moved || (!stream && fabs(started - state->started) > SAME_START_SECONDS));
+    const bool later = !stream && fabs(row->started - state->started) > SAME_START_SECONDS;
+    const bool again = !line->is_sum && !report && (moved || later);
     take(reading, state, again);
     if (!state->has_figures)
-        state->started = started;
-    if (!line->is_sum && (again || !stream))
+        state->started = row->started;
+    bool swapped = false;
+    if (!line->is_sum && (again || !stream)) {
         stream = add_stream(reading, state,
                             (struct stream){.id = line->id,
                                             .local_port = local,
                                             .peer_port = peer,
                                             .direction = direction_by_ports(state, local, peer)});
-    // Since 2.1, a server writes the client's address first, so only its command gives it away.
-    const bool swapped = !line->is_sum && stream->direction == DIRECTION_SEND &&
-                         shell_value(shell_step(&reading->command, "iperf|iperf2", 0), "-s");
-    if (swapped)
-        stream->direction = DIRECTION_RECEIVE;
+        // Since 2.1, a server writes the client's address first, so only its command gives it away.
+        swapped = stream->direction == DIRECTION_SEND &&
+                  shell_value(shell_step(&reading->command, "iperf|iperf2", 0), "-s");
+        if (swapped)
+            stream->direction = DIRECTION_RECEIVE;
+    }
     if (!state->test.peer)
-        state->test.peer = text_copy(cells->items[swapped ? 1 : 3]);
-    char *printed = text_format("%s bit/s", line->rate_start);
-    line->rate_start = printed;
-    line->rate_end = strchr(printed, '\0');
+        state->test.peer = text_copy(swapped ? row->local : row->peer);
     state->report_follows = report;
-    state->test.udp |= cells->count == 14 && strchr(cells->items[6], '-');
+    state->test.udp |= row->udp;
     add_figures(state, stream, line, reading->line);
-    free(printed);
 }
 
 static bool read_csv(struct reading *reading, struct iperf2_state *state, const char *text)
 {
-    if (text_starts(text, "time,srcaddress,")) {
+    struct iperf2_row row;
+    if (text_starts(text, "time,srcaddress,"))
         take(reading, state, true);
-        return true;
-    }
-    const char *stamp = text + (*text == '"');
-    const size_t stamp_length = strspn(stamp, DIGITS "+-:.T Z");
-    const char delimiter = stamp[stamp_length + (*text == '"' && stamp[stamp_length])];
-    if (stamp_length < 14 || !delimiter || !strchr(",;\t", delimiter))
+    else if (iperf2_read_row(text, &row))
+        read_row(reading, state, &row);
+    else
         return false;
-    struct text_list cells = {0};
-    struct iperf_line line;
-    const bool is_row = csv_split(text, delimiter, &cells) && read_cells(&cells, &line);
-    if (is_row)
-        read_row(reading, state, &cells, &line);
-    text_list_free(&cells);
-    return is_row;
+    return true;
 }
 
 static bool iperf2_line(struct reading *reading, void *context, const char *text)

@@ -169,34 +169,6 @@ static void read_figures(struct reading *reading, struct iperf3_state *state,
     iperf_total_add(line->is_sum ? &tally->sum : &tally->streams, line, reading->line);
 }
 
-static bool read_opening(struct reading *reading, struct iperf3_state *state, const char *text)
-{
-    const char *server = scan_past(text, "Connecting to host ");
-    const char *client = scan_past(text, "Accepted connection from ");
-    const char *version = scan_word(text, "iperf 3.");
-    if (server || client) {
-        if (!strstr(text, ", port "))
-            return false;
-        take(reading, state,
-             state->is_client || state->is_server || state->has_figures || state->test.failure);
-        state->test.peer = scan_copy(server ? server : client, ", ");
-        state->is_client = server;
-        state->is_server = !server;
-    } else if (version && is_digit(*version) && !strchr(version, ' ')) {
-        take(reading, state, true);
-        state->version = text_format("3.%s", version);
-    } else if (text_starts(text, "iperf3:") && strstr(text, "error")) {
-        take(reading, state,
-             state->test.failure || strstr(text, "unable to connect")
-                 ? state->has_figures || state->test.failure
-                 : false);
-        text_set(&state->test.failure, "%s", text);
-    } else {
-        return false;
-    }
-    return true;
-}
-
 // Lines that say something about a test that is open.
 static bool read_remark(struct iperf3_state *state, const char *text)
 {
@@ -229,6 +201,36 @@ static bool read_remark(struct iperf3_state *state, const char *text)
     return true;
 }
 
+static bool read_opening(struct reading *reading, struct iperf3_state *state, const char *text)
+{
+    const char *server = scan_past(text, "Connecting to host ");
+    const char *client = scan_past(text, "Accepted connection from ");
+    const char *version = scan_word(text, "iperf 3.");
+    if (server || client) {
+        if (!strstr(text, ", port "))
+            return false;
+        take(reading, state,
+             state->is_client || state->is_server || state->has_figures || state->test.failure);
+        state->test.peer = scan_copy(server ? server : client, ", ");
+        state->is_client = server;
+        state->is_server = !server;
+    } else if (version && is_digit(*version) && !strchr(version, ' ')) {
+        take(reading, state, true);
+        state->version = text_format("3.%s", version);
+    } else if (strstr(text, "] Interval") && strstr(text, "Bitrate") &&
+               reading->owner != &iperf3_importer) {
+        take(reading, state, true);
+        return read_remark(state, text);
+    } else if (text_starts(text, "iperf3:") && strstr(text, "error")) {
+        take(reading, state,
+             state->test.failure || (state->has_figures && strstr(text, "unable to connect")));
+        text_set(&state->test.failure, "%s", text);
+    } else {
+        return false;
+    }
+    return true;
+}
+
 static bool iperf3_line(struct reading *reading, void *context, const char *text)
 {
     struct iperf3_state *state = context;
@@ -242,9 +244,9 @@ static bool iperf3_line(struct reading *reading, void *context, const char *text
     state->echoing_server = false;
     if (iperf_read_line(text, &line)) {
         // Web pages squeeze the spaces that tell the two programs' lines apart.
-        const bool ours = line.is_iperf3 || (reading->owner == &iperf3_importer && !state->done &&
-                                             (state->is_client || state->is_server) &&
-                                             state->lanes[0].receiver.streams.parts == 0);
+        const bool ours =
+            line.is_iperf3 || (reading->owner == &iperf3_importer && !state->done &&
+                               state->test.line && state->lanes[0].receiver.streams.parts == 0);
         if (ours)
             read_figures(reading, state, &line);
         return ours;

@@ -49,11 +49,13 @@ static struct result *load_owned(const char *name, char *data, size_t length,
     harvest_start(&harvest, name, error);
     transcript_read(&harvest, text, importers, options ? options->transfer_bytes : 0);
     free(text);
-    if (!harvest.refused && harvest.runs.count == 0 && harvest.saved.count == 0) {
-        explain_nothing_found(name, harvest.result, blank, error);
-        harvest.refused = true;
-    }
-    return harvest_finish(&harvest);
+    const bool found = harvest.runs.count + harvest.saved.count > 0;
+    struct result *result = harvest_finish(&harvest);
+    if (!result || found)
+        return result;
+    explain_nothing_found(name, result, blank, error);
+    result_free(result);
+    return NULL;
 }
 
 struct result *load_bytes(const char *name, const void *data, size_t length,

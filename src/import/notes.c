@@ -194,7 +194,8 @@ static bool read_note(struct reading *reading, struct notes_state *state, const 
     const char *value_start = label_end + 1;
     if (!*label_end && (label_end = strstr(line, " was ")))
         value_start = label_end + strlen(" was ");
-    if (!label_end || label_end - line > LONGEST_LABEL)
+    // A label in quotation marks is a key in what is left of some JSON.
+    if (!label_end || label_end - line > LONGEST_LABEL || strchr("\"'", *line))
         return false;
     char label[LONGEST_NOTE + 1];
     char value[LONGEST_NOTE + 1];

@@ -12,6 +12,8 @@
 
 #define LONGEST_HEADER 8192
 #define MOST_LINES_IN_A_ROW 100
+// Further down a page, what looks like a header but has no rows is more likely a sentence.
+#define MOST_TITLE_LINES 5
 
 struct table_column {
     char *label; // NULL if the table lacks this quantity
@@ -124,9 +126,9 @@ static void table_finish(struct reading *reading, void *state)
     struct table_state *table = state;
     struct harvest *harvest = reading->harvest;
     if (table->open_row.text)
-        harvest_refuse(harvest, table->open_row.line,
+        harvest_reject(harvest, table->open_row.line,
                        "a cell opens a quotation mark and never closes it. Close it.");
-    if (table->delimiter && table->rows.count == 0)
+    if (table->delimiter && table->rows.count == 0 && table->header_line <= MOST_TITLE_LINES)
         harvest_skip(harvest, table->header_line, table->header, "the table has no rows of figures",
                      "Put one run on each row below the header.");
     struct notation overall = {0};
@@ -219,7 +221,8 @@ static bool could_be_header(const char *line)
     size_t length = 0;
     for (; line[length] && length < LONGEST_HEADER; length++)
         digits += is_digit(line[length]);
-    return length < LONGEST_HEADER && digits * 8 <= length &&
+    return length < LONGEST_HEADER && digits * 8 <= length && !strstr(line, "\": ") &&
+           !strstr(line, "\" : ") &&
            scan_has_any(line, "/s|sec|_s|ps|size|byte|rate|time|dura|put|obj|file|speed|band|ms");
 }
 
@@ -278,11 +281,13 @@ static bool read_cells(struct reading *reading, struct table_state *table, struc
     if (cells->count < 2 || (numbers == 0 && (!fits || (table->after_gap && filled))) ||
         (numbers == 1 && !fits && table->after_gap))
         return false;
-    if (used > table->width)
-        harvest_refuse(reading->harvest, row.line,
+    if (used > table->width) {
+        harvest_reject(reading->harvest, row.line,
                        "the row has %zu cells and the header has %zu. Put quotation marks round a "
                        "value that holds a '%c', such as 1%c5.",
                        used, table->width, table->delimiter, table->delimiter);
+        return true;
+    }
     if (table->rows.count == MOST_RUNS)
         harvest_refuse(reading->harvest, row.line, "the table has more than %d rows. Split it.",
                        MOST_RUNS);

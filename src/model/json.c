@@ -164,7 +164,7 @@ static int field_from_json(const struct field *field, const json_t *json, void *
         return expect(json_is_string(json), "text", error);
     case FIELD_CHOICE:
         for (int i = 1; field->choices[i]; i++)
-            if (text_equal(field->choices[i], json_string_value(json)))
+            if (json_is_string(json) && strcasecmp(field->choices[i], json_string_value(json)) == 0)
                 *(int *)member = i;
         return expect(json_is_string(json), "text", error);
     case FIELD_PART:
@@ -210,7 +210,7 @@ int shape_from_text(const struct shape *shape, const char *text, size_t length, 
                     struct error *error)
 {
     json_error_t syntax;
-    json_t *json = json_loadb(text, length, 0, &syntax);
+    json_t *json = json_loadb(text, length, JSON_ALLOW_NUL, &syntax);
     if (!json)
         return REFUSE(error, "line %d is not valid JSON: %s", syntax.line, syntax.text);
     const int status = shape_from_json(shape, json, object, error);

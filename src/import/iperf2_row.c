@@ -1,0 +1,92 @@
+#include "import/iperf2_row.h"
+
+#include "base/text.h"
+#include "import/csv.h"
+#include "import/numeral.h"
+#include "import/scan.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+// With a header, the interval's start and end have a cell each, and the rest move along by one.
+enum cell {
+    CELL_TIME,
+    CELL_LOCAL,
+    CELL_LOCAL_PORT,
+    CELL_PEER,
+    CELL_PEER_PORT,
+    CELL_ID,
+    CELL_INTERVAL,
+    CELL_BYTES,
+    CELL_BITS_PER_SECOND,
+    CELL_JITTER, // this and the rest are for UDP alone
+    CELL_LOST,
+    CELL_DATAGRAMS,
+    UDP_CELLS = 14,
+};
+
+// "20150111224237". Some versions leave the clock at 1970.
+static double stamp_seconds(const char *stamp)
+{
+    struct tm time = {0};
+    const bool read = strspn(stamp, DIGITS) == 14 && strptime(stamp, "%Y%m%d%H%M%S", &time);
+    return read && time.tm_year > 70 ? (double)timegm(&time) : NAN;
+}
+
+// A spreadsheet may have grouped the digits, or made an exponent of them.
+static double whole_in(const char *cell)
+{
+    struct numeral numeral;
+    const bool read = numeral_read(cell, &numeral) && !*numeral.rest;
+    const double value = read ? fmax(numeral.with_point, numeral.with_comma) : NAN;
+    return isfinite(value) ? value : NAN;
+}
+
+static bool read_cells(const struct text_list *cells, struct iperf2_row *row)
+{
+    char *const *cell = cells->items;
+    if (cells->count <= CELL_BITS_PER_SECOND || !strpbrk(cell[CELL_LOCAL], ".:") ||
+        !strpbrk(cell[CELL_PEER], ".:"))
+        return false;
+    struct figure start = {0};
+    const char *dash = scan_figure(cell[CELL_INTERVAL], &start);
+    const size_t split = dash && !*dash && cells->count > CELL_JITTER;
+    *row = (struct iperf2_row){
+        .line = {.is_sum = text_equal(cell[CELL_ID], "-1"),
+                 .id = whole_in(cell[CELL_ID]),
+                 .start = start.value},
+        .local_port = whole_in(cell[CELL_LOCAL_PORT]),
+        .peer_port = whole_in(cell[CELL_PEER_PORT]),
+        .udp = !split && cells->count >= UDP_CELLS && cell[CELL_JITTER][0],
+    };
+    struct iperf_line *line = &row->line;
+    line->end = scan_number(split ? cell[CELL_INTERVAL + 1] : scan_word(dash, "-"));
+    line->bytes = whole_in(cell[CELL_BYTES + split]);
+    line->rate = whole_in(cell[CELL_BITS_PER_SECOND + split]) / 8;
+    const double sent = row->udp ? whole_in(cell[CELL_DATAGRAMS]) : NAN;
+    line->loss_share = sent > 0 ? fmin(whole_in(cell[CELL_LOST]) / sent, 1) : NAN;
+    row->started = stamp_seconds(cell[CELL_TIME]) - line->end;
+    snprintf(row->local, sizeof row->local, "%s", cell[CELL_LOCAL]);
+    snprintf(row->peer, sizeof row->peer, "%s", cell[CELL_PEER]);
+    snprintf(row->printed, sizeof row->printed, "%.15g bit/s", line->rate * 8);
+    line->rate_start = row->printed;
+    line->rate_end = strchr(row->printed, '\0');
+    // A row of plain decimals, as dstat writes, has no addresses.
+    const bool addressed =
+        !(whole_in(cell[CELL_LOCAL]) < 1e9) || strchr(row->local, '.') != strrchr(row->local, '.');
+    return addressed && known(line->bytes + line->rate + row->local_port + row->peer_port) &&
+           (line->is_sum || known(line->id)) && line->end >= line->start;
+}
+
+bool iperf2_read_row(const char *text, struct iperf2_row *row)
+{
+    if (!is_digit(text[*text == '"']) || !strpbrk(text, "-:"))
+        return false;
+    const char *unusual = strpbrk(text, ";\t");
+    struct text_list cells = {0};
+    const bool is_row =
+        csv_split(text, unusual ? *unusual : ',', &cells) && read_cells(&cells, row);
+    text_list_free(&cells);
+    return is_row;
+}
