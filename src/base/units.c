@@ -12,8 +12,8 @@
 #define DIGITS "0123456789"
 
 struct quantity {
-    double number;
-    char digits[32]; // the number as typed
+    long double number; // wide enough for any whole number of 64 bits
+    char digits[32];    // the number as typed
     char unit[24];
 };
 
@@ -40,7 +40,7 @@ static int split_quantity(const char *text, const char *example, struct quantity
     memcpy(quantity->unit, unit, strlen(unit));
     for (size_t end = strlen(unit); end > 0 && unit[end - 1] == ' '; end--)
         quantity->unit[end - 1] = '\0';
-    quantity->number = strtod(quantity->digits, NULL);
+    quantity->number = strtold(quantity->digits, NULL);
     return 0;
 }
 
@@ -68,15 +68,15 @@ static bool is_one_of(const char *unit, const char *words)
     }
 }
 
-static int as_whole(const char *text, double value, const char *things, uint64_t *whole,
+static int as_whole(const char *text, long double value, const char *things, uint64_t *whole,
                     struct error *error)
 {
     if (value > LARGEST_QUANTITY)
         return REFUSE(error, "'%s' is too large.", text);
-    if (fabs(value - round(value)) > 1e-4)
-        return REFUSE(error, "'%s' is %.2f, not a whole number%s. Write %.0f.", text, value, things,
-                      MAX(round(value), 1));
-    *whole = (uint64_t)round(value);
+    if (fabsl(value - roundl(value)) > 1e-4 || (value > 0 && value < 0.5))
+        return REFUSE(error, "'%s' is %.2Lf, not a whole number%s. Write %.0Lf.", text, value,
+                      things, MAX(roundl(value), 1));
+    *whole = (uint64_t)roundl(value);
     return 0;
 }
 
@@ -91,9 +91,9 @@ int parse_size(const char *text, uint64_t *bytes, struct error *error)
     const bool decimal = is_one_of(unit, "b|byte|bytes");
     if (!decimal && !is_one_of(unit, power ? "|i|ib" : ""))
         return REFUSE(error, "'%s' is not a size. Write it like %s.", text, example);
-    const double value = quantity.number * pow(decimal ? 1000 : 1024, power);
+    const long double value = quantity.number * pow(decimal ? 1000 : 1024, power);
     // 4.7G is a fair size although it is not a whole number of bytes; 0.3k is a slip.
-    return as_whole(text, value >= MIB ? round(value) : value, " of bytes", bytes, error);
+    return as_whole(text, value >= MIB ? roundl(value) : value, " of bytes", bytes, error);
 }
 
 int parse_count(const char *text, uint64_t *count, struct error *error)
@@ -108,9 +108,9 @@ int parse_count(const char *text, uint64_t *count, struct error *error)
     return as_whole(text, quantity.number * pow(1000, power), "", count, error);
 }
 
-int parse_duration(const char *text, double *seconds, struct error *error)
+// What a unit of time is worth, or 0.
+static double seconds_in(const char *unit)
 {
-    static const char example[] = "500ms, 10s, 5m or 2h";
     static const struct {
         const char *words;
         double seconds;
@@ -123,16 +123,36 @@ int parse_duration(const char *text, double *seconds, struct error *error)
         {"h|hr|hour|hours", 3600},
         {"d|day|days", 86400},
     };
-    struct quantity quantity;
-    if (split_quantity(text, example, &quantity, error) < 0)
-        return -1;
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (!is_one_of(quantity.unit, units[i].words))
-            continue;
-        *seconds = quantity.number * units[i].seconds;
-        return *seconds > LONGEST_SECONDS ? REFUSE(error, "'%s' is too long.", text) : 0;
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (is_one_of(unit, units[i].words))
+            return units[i].seconds;
+    return 0;
+}
+
+// Several parts may follow each other, the largest first: `time` prints 2m56.656s.
+int parse_duration(const char *text, double *seconds, struct error *error)
+{
+    static const char example[] = "500ms, 10s, 5m or 2h";
+    double total = 0;
+    double larger = INFINITY;
+    for (const char *part = text; part;) {
+        struct quantity quantity;
+        if (split_quantity(part, example, &quantity, error) < 0)
+            return -1;
+        size_t length = strcspn(quantity.unit, DIGITS);
+        const bool first = part == text;
+        part = strpbrk(part + strspn(part, " ") + strlen(quantity.digits), DIGITS);
+        while (length > 0 && quantity.unit[length - 1] == ' ')
+            length--;
+        quantity.unit[length] = '\0';
+        const double worth = seconds_in(quantity.unit);
+        if (worth == 0 || worth >= larger || (length == 0 && !(first && !part)))
+            return REFUSE(error, "'%s' is not a time. Write it like %s.", text, example);
+        total += (double)quantity.number * worth;
+        larger = worth;
     }
-    return REFUSE(error, "'%s' is not a time. Write it like %s.", text, example);
+    *seconds = total;
+    return total > LONGEST_SECONDS ? REFUSE(error, "'%s' is too long.", text) : 0;
 }
 
 int parse_percent(const char *text, double *share, struct error *error)
@@ -142,7 +162,7 @@ int parse_percent(const char *text, double *share, struct error *error)
         return -1;
     if (!is_one_of(quantity.unit, "|%"))
         return REFUSE(error, "'%s' is not a percentage. Write it like 5%%.", text);
-    *share = quantity.number / 100;
+    *share = (double)quantity.number / 100;
     return 0;
 }
 
@@ -165,11 +185,11 @@ int parse_rate(const char *text, struct rate *rate, struct error *error)
     if (split_quantity(text, example, &quantity, error) < 0)
         return -1;
     const char *unit = quantity.unit;
-    const int power = take_prefix(&unit);
+    const int power = is_one_of(unit, "pps") ? 0 : take_prefix(&unit);
     const bool binary = power && is_one_of(unit, "ib/s|ib/sec|ibit/s|ibps");
     unit += binary;
     unit += strspn(unit, " ");
-    const double value = quantity.number * pow(binary ? 1024 : 1000, power);
+    const double value = (double)quantity.number * pow(binary ? 1024 : 1000, power);
     if (value > LARGEST_QUANTITY)
         return REFUSE(error, "'%s' is too large.", text);
 

@@ -85,13 +85,20 @@ static size_t feed(void *buffer, size_t size, void *context)
     return (size_t)(end - start);
 }
 
-void document_read(const char *at, struct document *document)
+static void read_with(const char *at, size_t flags, struct document *document)
 {
     *document = (struct document){0};
     struct feeder feeder = {.document = document, .at = at};
-    document->json = json_load_callback(feed, &feeder, JSON_DECODE_INT_AS_REAL | JSON_ALLOW_NUL,
-                                        &document->syntax);
+    document->json = json_load_callback(feed, &feeder, flags | JSON_ALLOW_NUL, &document->syntax);
     document->end = feeder.at;
+}
+
+void document_read(const char *at, struct document *document)
+{
+    read_with(at, 0, document);
+    // A counter that was never set may be printed as 2^64 - 1.
+    if (!document->json && json_error_code(&document->syntax) == json_error_numeric_overflow)
+        read_with(at, JSON_DECODE_INT_AS_REAL, document);
 }
 
 double document_number(const json_t *object, const char *key)

@@ -35,5 +35,5 @@ bool entry_is_blank(const char *text);
 bool entry_is_number(const char *text);
 void notation_learn(struct notation *notation, const char *text);
 
-// Adds the run, lists it as skipped, or refuses the file over a value that cannot be read.
+// Adds the run, lists it as skipped, or rejects it over a value that cannot be read.
 void entry_harvest(struct harvest *harvest, const struct entry *entry);

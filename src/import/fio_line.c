@@ -5,14 +5,20 @@
 #include <stdio.h>
 #include <string.h>
 
+// Version 1 writes 9211 as 9,211.
+static const char *scan_grouped(const char *at, struct figure *figure)
+{
+    const char *end = scan_figure(at, figure);
+    if (end && end - at > 4 && end[-4] == ',')
+        *figure = (struct figure){figure->value * 1000, 1};
+    return end;
+}
+
 // Past "103759KB" or "1215MiB". Version 2 counts in 1024s; version 3 only where it writes an i.
 static const char *scan_bytes(const char *at, bool always_binary, struct figure *bytes)
 {
-    const char *start = scan_spaces(at);
-    if (!(at = scan_figure(start, bytes)))
+    if (!(at = scan_grouped(at, bytes)))
         return NULL;
-    if (memchr(start, ',', (size_t)(at - start)) && fabs(bytes->step - 0.001) < 1e-9)
-        *bytes = (struct figure){bytes->value * 1000, 1};
     at = scan_spaces(at);
     const int power = scan_prefix_power(*at);
     at += power > 0;
@@ -26,7 +32,7 @@ static const char *scan_bytes(const char *at, bool always_binary, struct figure 
 static double scan_count(const char *at)
 {
     struct figure count;
-    at = scan_figure(at, &count);
+    at = scan_grouped(at, &count);
     return at ? count.value * pow(1000, scan_prefix_power(*at)) : NAN;
 }
 
@@ -100,8 +106,10 @@ void fio_read_issued(struct fio_entry *entry, struct fio_options *options, const
     const char *at = scan_past(line, "total");
     double counts[4] = {0};
     for (size_t i = 0; i < COUNT_OF(counts) && at && *(at += strcspn(at, DIGITS " ")) > ' '; i++) {
-        counts[i] = scan_number(at);
-        at += strspn(at, DIGITS);
+        // Here a comma parts two counts.
+        char *end;
+        counts[i] = (double)strtoull(at, &end, 10);
+        at = end;
     }
     for (enum fio_side side = FIO_READ; side <= FIO_WRITE; side++) {
         struct fio_work *work = &entry->work[side];

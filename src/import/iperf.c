@@ -47,12 +47,13 @@ static double loss_in(const char *rest)
     return sent > 0 ? fmin(lost.value / sent, 1) : NAN;
 }
 
-static bool read_from_bracket(const char *open, struct iperf_line *line)
+// Past "[  5]", "[SUM]" or "[  5][TX-C]".
+static const char *scan_stream(const char *open, struct iperf_line *line)
 {
     const char *at = scan_spaces(open + 1);
     const char *close = memchr(at, ']', strnlen(at, 10));
     if (!close)
-        return false;
+        return NULL;
     *line = (struct iperf_line){.is_sum = text_starts(at, "SUM"), .starred = *at == '*'};
     line->id = scan_number(at + (line->is_sum ? strlen("SUM") + (at[3] == '-') : line->starred));
     at = close + 1;
@@ -60,6 +61,11 @@ static bool read_from_bracket(const char *open, struct iperf_line *line)
         line->role = at[1] == 'T' ? DIRECTION_SEND : DIRECTION_RECEIVE;
         at += strnlen(at, strlen("[TX-C]"));
     }
+    return at;
+}
+
+static bool read_interval(const char *at, struct iperf_line *line)
+{
     struct figure start;
     struct figure end;
     const char *unit = scan_figure(scan_word(scan_figure(at, &start), "-"), &end);
@@ -82,9 +88,10 @@ bool iperf_read_line(const char *text, struct iperf_line *line)
     // A title or a time stamp may come first, in brackets of its own.
     const char *open = strchr(text, '[');
     for (int tries = 0; open && tries < 4; tries++, open = strchr(open + 1, '['))
-        if (read_from_bracket(open, line))
+        if (read_interval(scan_stream(open, line), line))
             return true;
-    return false;
+    *line = (struct iperf_line){0};
+    return read_interval(text, line);
 }
 
 void iperf_total_merge(struct iperf_total *total, const struct iperf_total *more)

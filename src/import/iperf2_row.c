@@ -81,7 +81,7 @@ static bool read_cells(const struct text_list *cells, struct iperf2_row *row)
 
 bool iperf2_read_row(const char *text, struct iperf2_row *row)
 {
-    if (!is_digit(text[*text == '"']) || !strpbrk(text, "-:"))
+    if (!is_digit(text[strspn(text, "\"+-")]) || !strpbrk(text, "-:"))
         return false;
     const char *unusual = strpbrk(text, ";\t");
     struct text_list cells = {0};

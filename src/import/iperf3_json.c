@@ -52,7 +52,8 @@ static void add_count(struct count *total, const json_t *part)
     if (!known(more.bytes))
         return;
     total->bytes += more.bytes;
-    total->seconds = fmax(total->seconds, more.seconds);
+    // A stream's "seconds" are the sender's, even on the receiver's side.
+    total->seconds = fmax(total->seconds, fmax(more.seconds, document_number(part, "end")));
     total->bits_per_second += more.bits_per_second;
     total->loss_share = fmax(total->loss_share, more.loss_share);
 }

@@ -35,7 +35,7 @@ static const struct {
     [QUANTITY_SIZE] = {DIMENSION_SIZE,
                        "size|objectsize|objsize|filesize|itemsize|valuesize|messagesize|payload|"
                        "payloadsize|requestsize|recordsize|binarysize|datastreamsize|objectbytes|"
-                       "bytesperobject|bytesperfile|sizeperobject|sizeperfile",
+                       "bytesperobject|bytesperfile|sizeperobject|sizeperfile|blocksize",
                        "object|file"},
     [QUANTITY_BYTES] = {DIMENSION_SIZE, "totalsize|totaldata|transferred|bytestransferred|datasize",
                         "|total|data|volume|transfer"},
@@ -236,15 +236,17 @@ static struct label_meaning read_squashed(const char *text)
 
 struct label_meaning label_read(const char *label)
 {
+    static const char *const qualifiers[] = {
+        "numberof", "numof", "noof", "nrof",  "number",  "num", "nr",   "nb",
+        "no",       "of",    "n",    "total", "average", "avg", "mean", "concurrent"};
     char squashed[LONGEST_LABEL + 8];
     if (!squash(label, squashed))
         return (struct label_meaning){0};
     struct label_meaning meaning = read_squashed(squashed);
-    const char *bare = without_prefix(
-        squashed,
-        "numberof|numof|noof|nrof|number|num|nr|nb|no|of|n|total|average|avg|mean|concurrent");
-    if (meaning.quantity == QUANTITY_NONE && bare != squashed)
-        meaning = read_squashed(bare);
+    for (size_t i = 0; i < COUNT_OF(qualifiers) && meaning.quantity == QUANTITY_NONE; i++)
+        if (strncasecmp(squashed, qualifiers[i], strlen(qualifiers[i])) == 0 &&
+            squashed[strlen(qualifiers[i])])
+            meaning = read_squashed(squashed + strlen(qualifiers[i]));
     meaning.vague |= scan_is_any(squashed, "file|object|client|thread|worker|max|maximum");
     meaning.caseless = !strchr(label, '/') && !strcasestr(label, "bps");
     return meaning;

@@ -88,6 +88,15 @@ static void copy_bare(char bare[static LONGEST_NOTE + 1], const char *start, con
     *(char *)mempcpy(bare, start, (size_t)(MAX(end, start) - start)) = '\0';
 }
 
+// "Test B: clustered", as against "Java: 1.7".
+static bool names_a_run(const char *line)
+{
+    char *word = scan_copy(line, " :");
+    const bool names = label_read(word ? word : "").quantity == QUANTITY_NAME;
+    free(word);
+    return names;
+}
+
 static void follow_headings(struct reading *reading, struct notes_state *state, const char *line)
 {
     const size_t length = strlen(line);
@@ -100,7 +109,7 @@ static void follow_headings(struct reading *reading, struct notes_state *state, 
     const bool marked = *title && (line[0] == '#' || confluence || underline || wrapped);
     // With the markup lost, a heading is a short line that is no sentence, setting or list item.
     const bool plain = *bare && length <= 100 && !strchr(".,!", line[length - 1]) &&
-                       !strstr(bare, ": ") && !strchr("*-{[`~", line[0]) &&
+                       (!strstr(bare, ": ") || names_a_run(bare)) && !strchr("*-{[`~", line[0]) &&
                        !reading_at_command(reading);
     if (marked)
         notes_finish(reading, state);
@@ -192,10 +201,14 @@ static bool read_note(struct reading *reading, struct notes_state *state, const 
 {
     const char *label_end = line + strcspn(line, ":");
     const char *value_start = label_end + 1;
-    if (!*label_end && (label_end = strstr(line, " was ")))
-        value_start = label_end + strlen(" was ");
+    const bool has_colon = *label_end;
+    if (!has_colon) {
+        label_end = value_start = line + strcspn(line, DIGITS "~");
+        if (label_end - line > 5 && text_starts(label_end - 5, " was "))
+            label_end -= 5;
+    }
     // A label in quotation marks is a key in what is left of some JSON.
-    if (!label_end || label_end - line > LONGEST_LABEL || strchr("\"'", *line))
+    if (!*label_end || label_end - line > LONGEST_LABEL || strchr("\"'", *line))
         return false;
     char label[LONGEST_NOTE + 1];
     char value[LONGEST_NOTE + 1];
@@ -203,7 +216,9 @@ static bool read_note(struct reading *reading, struct notes_state *state, const 
     copy_bare(value, value_start, value_start + strcspn(value_start, "(=;"));
     if (*value && strchr(".,", value[strlen(value) - 1]))
         value[strlen(value) - 1] = '\0';
-    if (!entry_is_number(value))
+    // Without a colon, only a unit tells a note from a setting, such as runtime=60.
+    if (!entry_is_number(value) ||
+        (!has_colon && (value_start[-1] != ' ' || is_digit(value[strlen(value) - 1]))))
         return false;
     copy_bare(label, line, label_end);
     const struct label_meaning meaning = label_read(label);
@@ -217,14 +232,32 @@ static bool read_note(struct reading *reading, struct notes_state *state, const 
     return true;
 }
 
+// Where a second label starts, as in "Size: 5 GB, duration: 9 s" or "Size: 5 GB Duration: 9 s".
+static const char *next_label(const char *line)
+{
+    const char *value = scan_past(line, ": ");
+    const char *at = value ? strstr(value, ": ") : NULL;
+    while (at && at > value && !is_digit(at[-1]) &&
+           !(at[-1] == ' ' && (strchr(",;", at[-2]) || (*at >= 'A' && *at <= 'Z'))))
+        at--;
+    return at && at[-1] == ' ' && at > value ? at : NULL;
+}
+
 static bool notes_line(struct reading *reading, void *state, const char *line)
 {
     if (!*line || strlen(line) > LONGEST_NOTE)
         return false;
-    if (read_note(reading, state, line))
-        return true;
-    follow_headings(reading, state, line);
-    return false;
+    bool taken = false;
+    for (const char *at = line; at;) {
+        const char *next = next_label(at);
+        char piece[LONGEST_NOTE + 1] = {0};
+        memcpy(piece, at, next ? (size_t)(next - at) : strlen(at));
+        taken |= read_note(reading, state, piece);
+        at = next;
+    }
+    if (!taken)
+        follow_headings(reading, state, line);
+    return taken;
 }
 
 const struct importer notes_importer = {sizeof(struct notes_state), notes_line, NULL, notes_finish};

@@ -35,7 +35,13 @@ static const char *after_prompt(const char *line)
     const bool tight = length > 0 && strchr("$#", line[length]) && memchr(line, '@', length);
     if (line[length + 1] && line[length + 1] != ' ' && !tight)
         return NULL;
-    return scan_spaces(line + length + 1);
+    const char *command = scan_spaces(line + length + 1);
+    // A lone # also starts a comment or a heading, which has nothing of a command's look.
+    const bool worded = !strpbrk(command, "-/=|<.") && !text_starts(command, "time ") &&
+                        !text_equal(command, "purge");
+    return *line == '#' && (worded || isupper((unsigned char)*command)) && !strchr(command, '=')
+               ? NULL
+               : command;
 }
 
 static bool calls_known_tool(const char *line)

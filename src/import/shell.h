@@ -3,6 +3,8 @@
 
 #include "base/alloc.h"
 
+#define LONGEST_COMMAND 4096
+
 // One program and its arguments, without the sudo, time or sh -c in front of it.
 struct shell_step {
     struct text_list words;

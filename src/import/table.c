@@ -28,10 +28,10 @@ struct table_row {
 };
 
 struct table_state {
-    char delimiter; // 0 when no table is open
-    bool quoted;    // by mail
-    bool after_gap; // a blank line or prose has come since the last row
-    char *header;
+    char delimiter;         // 0 when no table is open
+    bool quoted;            // by mail
+    bool after_gap;         // a blank line or prose has come since the last row
+    char *header, *unknown; // the first label that was not understood
     uint64_t header_line;
     size_t width;
     struct table_column columns[QUANTITY_COUNT];
@@ -91,8 +91,11 @@ static void harvest_row(struct harvest *harvest, const struct table_state *table
     struct text_list cells = {0};
     split_row(row->text, table->delimiter, &cells);
     struct entry entry = {.tool = "table", .line = row->line};
-    if (table->delimiter == ';' || table->delimiter == '\t')
-        entry.lone_point = table->delimiter == ';' ? LONE_POINT_REFUSED : LONE_POINT_DOUBTFUL;
+    // Semicolons go with decimal commas, and tabs with either mark. One warning is enough.
+    if (table->delimiter == ';')
+        entry.lone_point = LONE_POINT_REFUSED;
+    else if (table->delimiter == '\t' && !result_find(harvest->result, "ambiguous-value", NULL))
+        entry.lone_point = LONE_POINT_DOUBTFUL;
     for (enum quantity quantity = QUANTITY_NAME; quantity < QUANTITY_COUNT; quantity++) {
         const struct table_column *column = &table->columns[quantity];
         const struct notation own = column->notation;
@@ -118,6 +121,7 @@ static void forget_table(struct table_state *table)
     free(table->rows.items);
     free(table->open_row.text);
     free(table->header);
+    free(table->unknown);
     *table = (struct table_state){0};
 }
 
@@ -131,6 +135,14 @@ static void table_finish(struct reading *reading, void *state)
     if (table->delimiter && table->rows.count == 0 && table->header_line <= MOST_TITLE_LINES)
         harvest_skip(harvest, table->header_line, table->header, "the table has no rows of figures",
                      "Put one run on each row below the header.");
+    const struct table_column *columns = table->columns;
+    if (table->rows.count && table->unknown && columns[QUANTITY_SIZE].label &&
+        columns[QUANTITY_DURATION].label && !columns[QUANTITY_OBJECTS].label &&
+        !columns[QUANTITY_BYTES].label && !columns[QUANTITY_OPS_RATE].label)
+        harvest_warn(harvest, "ambiguous-value", table->header_line,
+                     "If a column counts the objects, call it 'objects'.",
+                     "'%s' was read as the size of a whole run, and '%.80s' was not understood.",
+                     columns[QUANTITY_SIZE].label, table->unknown);
     struct notation overall = {0};
     for (size_t i = 0; i < QUANTITY_COUNT; i++) {
         overall.point |= table->columns[i].notation.point;
@@ -157,6 +169,8 @@ static size_t read_labels(struct table_state *table, const struct text_list *cel
         make_plain(cells->items[i]);
         const struct label_meaning meaning = label_read(cells->items[i]);
         struct table_column *column = &table->columns[meaning.quantity];
+        if (meaning.quantity == QUANTITY_NONE && !table->unknown && cells->items[i][0])
+            table->unknown = text_copy(cells->items[i]);
         if (meaning.quantity == QUANTITY_NONE)
             continue;
         if (column->label && !column->meaning.vague && meaning.quantity >= QUANTITY_OBJECTS &&

@@ -23,6 +23,7 @@ struct time_state {
     uint64_t command_line; // what the rest was seen under
     int blocks;
     double bytes; // as the transfer's own output gave them, or 0
+    uint64_t bytes_line;
     char *failure;
 };
 
@@ -118,7 +119,7 @@ static const struct shell_step *timed_step(const struct shell_line *command, int
     return NULL;
 }
 
-// The position of the last word that is no option and no redirection, skipping `back` such words.
+// The last word that is no option and no redirection, skipping `back` such words.
 static const char *operand_from_end(const struct shell_step *step, size_t back)
 {
     size_t end = 1;
@@ -215,18 +216,35 @@ static void time_transfer(struct reading *reading, struct time_state *state,
         run_fail(run, state->failure);
 }
 
+// zsh repeats the command in its line, before two spaces.
+static void time_zsh_line(struct reading *reading, struct time_state *state, const char *line,
+                          double seconds)
+{
+    const char *gap = strstr(line, "  ");
+    char *text = text_copy_part(line, gap ? MIN((size_t)(gap - line), LONGEST_COMMAND) : 0);
+    struct shell_line own = {0};
+    shell_parse(&own, text);
+    time_transfer(reading, state, &own, 0, seconds);
+    shell_free(&own);
+    free(text);
+}
+
 static void time_finish(struct reading *reading, void *context)
 {
-    (void)reading;
     struct time_state *state = context;
+    if (state->bytes > 0)
+        harvest_skip(reading->harvest, state->bytes_line, NULL, "the transfer's time is not shown",
+                     "Run it under `time`, and paste both outputs.");
     free(state->failure);
     state->failure = NULL;
     state->bytes = 0;
 }
 
 // What the timed program says of its size or its failure: cadaver, rsync, wget, netcat, cp.
-static void follow_output(struct time_state *state, const char *line)
+static void follow_output(struct time_state *state, const char *line, uint64_t number)
 {
+    if (state->bytes == 0)
+        state->bytes_line = number;
     const double uploaded = scan_number(scan_past(line, "% of "));
     if (known(uploaded) && strstr(line, "bytes succeeded"))
         state->bytes += uploaded;
@@ -259,7 +277,7 @@ static bool time_line(struct reading *reading, void *context, const char *line)
     const double seconds = real_seconds(line);
     if (!known(seconds)) {
         if (!reading_at_command(reading) && (reading->command.steps.count > 0 || strchr(line, '%')))
-            follow_output(state, line);
+            follow_output(state, line, reading->line);
         return false;
     }
     const int timer = timer_of(&reading->command, state->blocks++);
@@ -279,15 +297,9 @@ static bool time_line(struct reading *reading, void *context, const char *line)
         const struct shell_line unknown = {0};
         time_transfer(reading, state, timer ? &reading->command : &unknown, timer, seconds);
     } else if (!follows_tool) {
-        // zsh repeats the command in its line.
-        struct shell_line own = {0};
-        char *text = text_copy_part(
-            line, MIN(strstr(line, "  ") ? (size_t)(strstr(line, "  ") - line) : 0, 4096));
-        shell_parse(&own, text);
-        time_transfer(reading, state, &own, 0, seconds);
-        shell_free(&own);
-        free(text);
+        time_zsh_line(reading, state, line, seconds);
     }
+    state->bytes = 0;
     time_finish(reading, state);
     return true;
 }

@@ -9,7 +9,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define LONGEST_COMMAND 4096
 #define LONGEST_LINE ((size_t)1 << 20)
 
 struct transcript {
@@ -18,6 +17,7 @@ struct transcript {
     LIST(void *) states;
     char *clean; // room for the longest line
     bool command_continues;
+    bool listing; // the last line with text was a command without a prompt
 };
 
 void reading_take(struct reading *reading)
@@ -123,13 +123,20 @@ static void follow_commands(struct transcript *transcript, const char *line)
     const bool continued = transcript->command_continues;
     transcript->command_continues = false;
     const char *command = continued ? line : shell_find_command(line);
+    // People list their commands first, and paste all the output below.
+    const bool listed = transcript->listing && command == line && !continued;
+    if (*line && !continued)
+        transcript->listing = command == line;
     if (!command)
         return;
-    const char *before = continued ? reading->command.text : "";
-    const size_t kept = strlen(before) - continued;
-    if (kept + strlen(command) > LONGEST_COMMAND)
+    const char *before = continued || listed ? reading->command.text : NULL;
+    const size_t kept = before ? strlen(before) - continued : 0;
+    if (kept + strlen(command) > LONGEST_COMMAND) {
+        transcript->listing = false;
         return;
-    char *text = text_format("%.*s%s", (int)kept, before, command);
+    }
+    char *text =
+        text_format("%.*s%s%s", (int)kept, before ? before : "", listed ? "; " : "", command);
     if (reading->owner && reading->owner->ends_at_command)
         reading->owner->finish(reading, reading->owner_state);
     reading->run_step = NULL;

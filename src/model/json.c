@@ -148,7 +148,8 @@ static int field_from_json(const struct field *field, const json_t *json, void *
     case FIELD_SETTING:
         if (whole_from_json(json, LARGEST_INTEGER, error) < 0)
             return -1;
-        *(uint64_t *)member = (uint64_t)json_number_value(json);
+        *(uint64_t *)member = json_is_integer(json) ? (uint64_t)json_integer_value(json)
+                                                    : (uint64_t)json_real_value(json);
         return 0;
     case FIELD_INDEX:
         if (whole_from_json(json, INT_MAX, error) < 0)

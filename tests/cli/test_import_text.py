@@ -174,7 +174,7 @@ def test_a_page_yields_every_run_in_order_with_its_line(ioceil, read, way):
         before = "".join(parts[:int(run["source"]["file"].rsplit("/", 1)[1])]).count("\n")
         expected.append((run["source"]["line"] + before, run["bytes_per_second"]))
     page = "\n".join(map(PASTED_AS[way], "".join(parts).split("\n")))
-    assert len(expected) == 21
+    assert len(expected) == 20
     assert [(run["source"]["line"], run["bytes_per_second"]) for run in read.runs(page)] == expected
 
 
@@ -230,3 +230,20 @@ def test_a_huge_file_is_refused_unread(ioceil, read):
 @pytest.mark.long
 def test_too_many_runs_are_refused(read):
     assert "250000" in read.refusal("name,MB/s\n" + "a,1\n" * 250_001)
+
+
+@pytest.mark.parametrize("note", [
+    "Size: 100 * 52428800 bytes, duration: 389034 ms, throughput: 13.16 mb/s",
+    "Size: 50MiB x 100 Duration: 6:29.034",
+    "Size = 100 × 50 MiB\nDuration 389.034 s",
+    "Number of files: 100\nJava: 1.7\nFile size: 52,428,800 bytes\nElapsed time: 389,034 ms.",
+])
+def test_notes_in_other_words(read, note):
+    run = read.one(f"Test A: one node\n{note}\n")
+    assert (run["name"], run["bytes_per_second"]) == ("Test A: one node", approx(INGEST))
+
+
+def test_a_count_that_was_not_understood_is_pointed_out(read):
+    assert read.one("name,n_objects,size,seconds\na,4,1MB,2")["bytes_per_second"] == 2e6
+    run = read("name,widgets,size,seconds\na,4,1MB,2")
+    assert "'widgets'" in run.finding("ambiguous-value")["message"]

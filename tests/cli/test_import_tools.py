@@ -91,6 +91,11 @@ def test_each_dd_of_a_line_gets_its_own_output(read):
     assert [run.get("direction") for run in runs] == ["write", "read", None]
 
 
+def test_commands_listed_above_their_output(read):
+    runs = read.runs(f"{WRITE}\ndd if=/mnt/bf of=/dev/null\n\n# Output\n{DD * 2}")
+    assert [run["direction"] for run in runs] == ["write", "read"]
+
+
 def test_dd_through_netcat_measures_the_network(read):
     run = read.one(f"$ dd if=/dev/zero bs=8k count=500000 | nc 10.0.0.2 2222\n{DD}")
     assert (run["resource"], run["direction"]) == ("net", "send")
@@ -221,6 +226,16 @@ def test_part_of_an_iperf_run(read, text):
 def test_a_set_rate_is_no_ceiling(read, name):
     run = read.one(fixture(name))
     assert run["test"] == "udp" and run["source"]["paced"]
+
+
+@pytest.mark.parametrize("line", [
+    "0.0-10.0 sec  4.73 GBytes  4.06 Gbits/sec",
+    "[ 5] 0.00-10.00 sec 4.73 GBytes 4.06 Gbits/sec receiver",
+    "+0000:20240101120000.123,10.0.0.1,40000,10.0.0.2,5001,1,0.0,10.0,5075000000,4060000000,9,0",
+    "2,01501E+13;10.0.0.1;40000;10.0.0.2;5001;3;0.0-10.0;5.075.000.000;4.060.000.000",
+])
+def test_a_single_line_of_iperf(read, line):
+    assert read.one(line)["bytes_per_second"] == approx(4.06e9 / 8)
 
 
 def test_loopback_is_marked(read):
