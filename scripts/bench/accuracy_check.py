@@ -21,7 +21,7 @@ def decide(test: str, unit: str, limit: float) -> list[Document]:
     rates = (0, limit) if unit == "IOPS" else (limit, 0)
     with rigs.disk() as disk, rigs.throttle(disk, *rates) as group:
         tolerant = ["sh", "-c", '"$@" || true', "sh"]
-        result = ioceil("check", disk, *arguments, prefix=[*tolerant, *group.prefix])
+        result = ioceil("check", disk.path, *arguments, prefix=[*tolerant, *group.prefix])
     requirements: list[Document] = result["checklists"][0]["requirements"]
     return requirements
 
@@ -42,9 +42,9 @@ def run() -> Iterator[Table]:
     for limit in (0, 8e6, 1e6):
         seconds = []
         with rigs.disk() as disk, rigs.throttle(disk, limit) as group:
-            for arguments in ([], ["--time", "300ms"]):
+            for words in ("", "--time 300ms"):
                 start = time.monotonic()
-                step(*group.prefix, BINARY, "check", disk, *arguments)
+                step(*group.prefix, BINARY, "check", disk.path, *words.split())
                 seconds.append(time.monotonic() - start)
         table.add(si(limit, "B/s") if limit else "unthrottled",
                   *(f"{each:.1f} s" for each in seconds), seconds=seconds)

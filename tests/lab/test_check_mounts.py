@@ -114,6 +114,7 @@ def test_damage_is_found_and_named(ioceil, lab, damage, kind):
     assert findings_of(run) == {"data-mismatch"}
     readback = run.json["checklists"][0]["trials"]["readback"]
     assert {name for name, part in readback.items() if isinstance(part, dict)} == {kind}
+    assert readback[kind].get("source_offset") != readback[kind]["first_offset"]
     message = run.finding("data-mismatch")["message"]
     assert re.search(f"{kind}.* offset {readback[kind]['first_offset']:.0f}", message)
 
