@@ -52,6 +52,7 @@ def test_gzip_on_a_fast_disk_is_the_costliest_rung(ioceil, lab):
     assert (top["ingest"]["costliest"], top["limit"]) == ("gzip", "cpu")
 
 
+@pytest.mark.long
 def test_replicas_share_the_senders_link(ioceil, lab):
     sender, *hosts = lab(rigs.bridge(3))
     sender.shape(SLOWER * 8 / rigs.TCP_PAYLOAD_SHARE)
