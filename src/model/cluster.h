@@ -1,10 +1,53 @@
-// The hosts of a run on several machines.
+// The hosts of a run on several machines, and the rounds in which they ran together.
 #pragma once
 
 #include "model/shape.h"
 
-struct cluster {
-    double start_skew_seconds;
+// The stages of measurements. Those of scope `host` are one host alone, or one ordered pair.
+#define STAGE_ALONE "alone"
+#define STAGE_PAIRS "pairs"
+#define STAGE_HOSTS "hosts"
+#define STAGE_TOGETHER "together"
+#define STAGE_GROUPING "grouping"
+#define STAGE_MANY_TO_ONE "many-to-one"
+#define STAGE_SERVERS "servers"
+
+enum host_state {
+    HOST_ABSENT,
+    HOST_FINISHED,
+    HOST_UNREACHABLE,
+    HOST_NO_BINARY,
+    HOST_MISMATCHED,
+    HOST_REFUSED,
+    HOST_LOST,
 };
 
-extern const struct shape cluster_shape;
+extern const char *const host_state_names[];
+
+struct cluster_host {
+    char *host, *address, *version;
+    enum host_state state;
+    double clock_offset_seconds, clock_error_seconds;
+};
+
+struct cluster_round {
+    char *pattern, *measurement, *receiver;
+    uint64_t hosts, servers;
+    double efficiency, start_skew_seconds;
+};
+
+struct cluster_group {
+    struct text_list hosts;
+    char *target, *test;
+    double loss;
+};
+
+struct cluster {
+    double start_skew_seconds;
+    LIST(struct cluster_host *) hosts;
+    LIST(struct cluster_round *) rounds;
+    LIST(struct cluster_group *) groups;
+};
+
+extern const struct shape cluster_shape, cluster_host_shape, cluster_round_shape,
+    cluster_group_shape;

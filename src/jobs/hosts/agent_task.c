@@ -1,0 +1,148 @@
+#include "jobs/hosts/agent.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/interrupt.h"
+#include "base/text.h"
+#include "model/machine.h"
+#include "run/window.h"
+#include "wire/token.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define TURN_MS 50
+
+struct task {
+    struct line *line;
+    struct agent_note *ending;
+};
+
+static void flush(struct line *line)
+{
+    while (!line_flush(line))
+        poll(&(struct pollfd){line->output, POLLOUT, 0}, 1, TURN_MS);
+}
+
+static void wait_at_gate(const struct measurement *measurement, void *context)
+{
+    (void)measurement;
+    const struct task *task = context;
+    struct message message;
+    line_send(task->line, "waiting", "{}");
+    while (!line_next(task->line, &message)) {
+        poll(&(struct pollfd){task->line->input, POLLIN, 0}, 1, TURN_MS);
+        if (interrupt_signal() || !line_read(task->line))
+            return;
+    }
+    struct agent_note *go = message_object(&message, &agent_note_shape);
+    const uint64_t start_ns = go && known(go->at) ? ns_of(go->at) : clock_ns();
+    shape_free(&agent_note_shape, go);
+    while (clock_ns() < start_ns && !interrupt_signal())
+        clock_sleep_until(start_ns);
+    if (!interrupt_signal())
+        LIST_PUSH(task->ending->delays, seconds_since(start_ns));
+}
+
+static void replace_in(char **text, const char *old, const char *new)
+{
+    if (!strstr(*text, old))
+        return;
+    char *replaced = text_replace(*text, old, new);
+    free(*text);
+    *text = replaced;
+}
+
+// The files have no names, so nothing is left of them.
+static int unpack_order(struct agent_order *order, struct error *error)
+{
+    FOR_EACH (word, order->words)
+        word_unpack(word);
+    FOR_EACH (alias, order->aliases) {
+        if (!alias->used || !alias->shown)
+            return REFUSE(error, "cannot take the order: it is malformed.");
+        if (!alias->content)
+            continue;
+        const int fd = memfd_create("ioceil", MFD_CLOEXEC);
+        if (fd < 0 || file_write_all(fd, alias->content, strlen(alias->content)) < 0)
+            return REFUSE(error, "cannot take a copy of %s: %s.", alias->shown, strerror(errno));
+        char *path = text_format("/proc/self/fd/%d", fd);
+        for (size_t i = 0; i < order->words.count; i++)
+            replace_in(&order->words.items[i], alias->used, path);
+        free(alias->used);
+        alias->used = path;
+    }
+    setenv(TOKEN_VARIABLE, order->token ? order->token : "", 1);
+    return order->words.count ? 0 : REFUSE(error, "cannot take the order: it is empty.");
+}
+
+// One address can be the start or the end of another, so the longest go first.
+static int by_falling_length(const void *a, const void *b)
+{
+    return (int)strlen((*(struct agent_alias *const *)b)->used) -
+           (int)strlen((*(struct agent_alias *const *)a)->used);
+}
+
+static void show_aliases(char **text, const struct field *field, void *context)
+{
+    const struct agent_order *order = context;
+    if (field && field->privacy == PRIVATE_NOT)
+        return;
+    FOR_EACH (alias, order->aliases)
+        replace_in(text, alias->used, alias->shown);
+}
+
+// Citations of what is dropped would be wrong once the rest is renumbered.
+static void abridge(struct result *result)
+{
+    shape_free_list(&machine_shape, &result->machines);
+    size_t kept = 0;
+    for (size_t i = 0; i < result->measurements.count; i++) {
+        struct measurement *measurement = result->measurements.items[i];
+        if (measurement->scope == SCOPE_TOTAL)
+            result->measurements.items[kept++] = measurement;
+        else
+            shape_free(&measurement_shape, measurement);
+    }
+    result->measurements.count = kept;
+    FOR_EACH (finding, result->findings)
+        text_list_free(&finding->measurements);
+}
+
+static void send_result(struct agent_order *order, struct result *result, struct line *line)
+{
+    if (order->brief)
+        abridge(result);
+    shape_visit_texts(&result_shape, result, show_aliases, order);
+    line_send_object(line, "result", &result_shape, result);
+}
+
+void agent_task_run(agent_runner *runner, struct agent_order *order, struct line *line)
+{
+    struct task task = {line, shape_new(&agent_note_shape)};
+    struct error error;
+    interrupt_catch();
+    window_set_gate(wait_at_gate, &task);
+    if (unpack_order(order, &error) < 0) {
+        task.ending->trouble = text_copy(error.message);
+    } else {
+        if (order->aliases.count > 1)
+            qsort((void *)order->aliases.items, order->aliases.count, sizeof(void *),
+                  by_falling_length);
+        if (order->gate_first)
+            wait_at_gate(NULL, &task);
+        struct result *result = result_new(order->words.items[0]);
+        if (runner(order, result, &error) < 0) {
+            task.ending->trouble = text_copy(error.message);
+            show_aliases(&task.ending->trouble, NULL, order);
+        } else {
+            send_result(order, result, line);
+        }
+        result_free(result);
+    }
+    line_send_object(line, "ended", &agent_note_shape, task.ending);
+    shape_free(&agent_note_shape, task.ending);
+    flush(line);
+}

@@ -1,0 +1,81 @@
+// The coordinator's connections to its agents: reaching them, their clocks, and losing them.
+#pragma once
+
+#include "jobs/hosts/host_list.h"
+#include "jobs/hosts/launcher.h"
+#include "jobs/hosts/line.h"
+#include "jobs/hosts/protocol.h"
+#include "model/cluster.h"
+#include "model/result.h"
+
+enum member_state {
+    MEMBER_QUEUED,
+    MEMBER_LAUNCHED,
+    MEMBER_SYNCING,
+    MEMBER_IDLE,
+    MEMBER_BUSY,
+    MEMBER_AT_GATE,
+    MEMBER_GONE,
+};
+
+struct member_clock {
+    double offset; // add it to our clock_ns(), in seconds, to get the host's
+    double read_at, round_trip;
+    unsigned samples;
+};
+
+struct member {
+    size_t index;
+    const char *name, *given_address;
+    struct cluster_host *record;
+    enum member_state state;
+    struct launched process;
+    struct line line;
+    char complaint[400]; // the end of the launcher's standard error
+    uint64_t heard_ns, pinged_ns;
+    struct member_clock clock;
+    double room_bytes;
+    bool described; // its machine is in the result
+
+    // Of the present round.
+    struct agent_order *order;
+    struct result *result;
+    struct number_list delays;
+};
+
+struct fleet {
+    struct member *members;
+    size_t count;
+    struct launcher launcher;
+    const char *remote_path;
+    double connect_seconds;
+    struct result *result;
+    int poller;
+    uint64_t tended_ns;
+};
+
+struct fleet_settings {
+    const char *launcher, *remote_path;
+    double connect_seconds; // 0 for the usual
+};
+
+// Reaches every host that it can, and notes the others in the result, which gets its `cluster`.
+// The list must outlive the fleet. Close the fleet whatever this returns.
+int fleet_open(struct fleet *fleet, const struct host_list *hosts,
+               const struct fleet_settings *settings, struct result *result, struct error *error);
+void fleet_close(struct fleet *fleet);
+
+// Waits a moment for the agents, and deals with whatever they say.
+void fleet_turn(struct fleet *fleet);
+size_t fleet_count(const struct fleet *fleet, enum member_state state);
+
+// Ends a member's part in the run, and names it in a failure finding.
+void fleet_drop(struct fleet *fleet, struct member *member, enum host_state state,
+                const char *reason);
+
+// For fleet.c: the same when its launcher has ended or fallen silent, with the reason worked out.
+void fleet_drop_ended(struct fleet *fleet, struct member *member);
+void fleet_drop_silent(struct fleet *fleet, struct member *member);
+// False at the end of the stream.
+bool member_read_complaint(struct member *member);
+void member_hang_up(const struct fleet *fleet, struct member *member);

@@ -1,0 +1,132 @@
+#include "jobs/hosts/launcher.h"
+
+#include "base/text.h"
+#include "jobs/hosts/host_list.h"
+#include "run/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#define PLAIN_PATH "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-"
+
+// Quotes and backslashes work as in a shell. Nothing is expanded.
+static int split_words(const char *text, struct text_list *words, struct error *error)
+{
+    char *word = NULL;
+    char quote = '\0';
+    for (const char *at = text; *at; at++) {
+        if (!quote && strchr(" \t\n", *at)) {
+            if (word)
+                LIST_PUSH(*words, word);
+            word = NULL;
+        } else if (quote ? *at == quote : *at == '\'' || *at == '"') {
+            quote = (char)(quote ? '\0' : *at);
+            text_append(&word, "%s", "");
+        } else {
+            at += *at == '\\' && at[1] && (!quote || (quote == '"' && strchr("\"\\$`", at[1])));
+            text_append(&word, "%c", *at);
+        }
+    }
+    if (word)
+        LIST_PUSH(*words, word);
+    return quote ? REFUSE(error, "--launcher: a %c is never closed. Add the other.", quote) : 0;
+}
+
+// ssh joins its words for a shell and srun does not, so no quoting is right for both. A path that
+// would need some is sent to `sh` on standard input instead.
+static void add_remote_command(struct launcher *launcher, const char *path)
+{
+    if (path[0] != '-' && !path[strspn(path, PLAIN_PATH)]) {
+        text_list_add(&launcher->words, path);
+        text_list_add(&launcher->words, AGENT_COMMAND);
+        return;
+    }
+    const bool at_home = text_starts(path, "~/");
+    const char *before = at_home ? "\"$HOME\"" : path[0] == '-' ? "./" : "";
+    char *word = text_as_shell_word(path + at_home);
+    launcher->script = text_format("exec %s%s " AGENT_COMMAND "\n", before, word);
+    text_list_add(&launcher->words, "sh");
+    free(word);
+}
+
+int launcher_prepare(struct launcher *launcher, const char *template, const char *remote_path,
+                     struct error *error)
+{
+    *launcher = (struct launcher){0};
+    template = template ? template : USUAL_LAUNCHER;
+    if (!strstr(template, "{host}"))
+        return REFUSE(error,
+                      "--launcher: '%s' does not say where the host goes. Put {host} there, as in "
+                      "'" USUAL_LAUNCHER "'.",
+                      template);
+    if (split_words(template, &launcher->words, error) < 0)
+        return -1;
+    add_remote_command(launcher, remote_path ? remote_path : "ioceil");
+    return 0;
+}
+
+void launcher_free(struct launcher *launcher)
+{
+    text_list_free(&launcher->words);
+    free(launcher->script);
+}
+
+enum { PIPE_INPUT, PIPE_OUTPUT, PIPE_ERRORS, PIPE_EXEC, PIPE_COUNT };
+
+// It goes on ignoring Ctrl-C, so that the hosts' partial results can still come back through it.
+_Noreturn static void become_launcher(const struct launcher *launcher, const char *host,
+                                      int pipes[PIPE_COUNT][2])
+{
+    struct text_list words = {0};
+    FOR_EACH (word, launcher->words)
+        LIST_PUSH(words, host_substitute(word, host));
+    LIST_PUSH(words, NULL);
+    signal(SIGPIPE, SIG_DFL);
+    if (dup2(pipes[PIPE_INPUT][0], STDIN_FILENO) >= 0 &&
+        dup2(pipes[PIPE_OUTPUT][1], STDOUT_FILENO) >= 0 &&
+        dup2(pipes[PIPE_ERRORS][1], STDERR_FILENO) >= 0 && words.items[0])
+        execvp(words.items[0], words.items);
+    const int cause = errno;
+    _exit(write(pipes[PIPE_EXEC][1], &cause, sizeof cause) < 0 ? 2 : 1);
+}
+
+static int take(int *fd)
+{
+    const int taken = *fd;
+    *fd = -1;
+    fcntl(taken, F_SETFL, O_NONBLOCK);
+    return taken;
+}
+
+int launcher_start(const struct launcher *launcher, const char *host, struct launched *launched,
+                   struct error *error)
+{
+    int pipes[PIPE_COUNT][2];
+    size_t made = 0;
+    while (made < PIPE_COUNT && pipe2(pipes[made], O_CLOEXEC) == 0)
+        made++;
+    const pid_t pid = made == PIPE_COUNT ? child_fork() : -1;
+    if (pid == 0)
+        become_launcher(launcher, host, pipes);
+    int cause = pid < 0 ? errno : 0;
+    if (pid > 0) {
+        close(take(&pipes[PIPE_EXEC][1]));
+        if (read(pipes[PIPE_EXEC][0], &cause, sizeof cause) > 0)
+            child_end(pid);
+        else
+            *launched = (struct launched){pid, take(&pipes[PIPE_INPUT][1]),
+                                          take(&pipes[PIPE_OUTPUT][0]),
+                                          take(&pipes[PIPE_ERRORS][0])};
+    }
+    for (size_t i = 0; i < 2 * made; i++)
+        if (pipes[i / 2][i % 2] >= 0)
+            close(pipes[i / 2][i % 2]);
+    if (!cause)
+        return 0;
+    return REFUSE(error, "cannot run %s to reach %s: %s. %s", launcher->words.items[0], host,
+                  strerror(cause),
+                  pid < 0 ? "Check `ulimit -a`." : "Install it, or name another with --launcher.");
+}

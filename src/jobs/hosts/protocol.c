@@ -1,0 +1,118 @@
+#include "jobs/hosts/protocol.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+
+#define SHAPE_OF struct agent_alias
+static const struct field agent_alias_fields[] = {
+    FIELD(used, TEXT, "The word in the order."),
+    FIELD(shown, TEXT, "What the user wrote."),
+    FIELD(content, TEXT, "The text of a file."),
+};
+DEFINE_SHAPE(agent_alias);
+#undef SHAPE_OF
+
+#define SHAPE_OF struct agent_order
+static const struct field agent_order_fields[] = {
+    FIELD(words, TEXTS, "The command."),
+    FIELD(token, TEXT, "For the servers that it names."),
+    FIELD(aliases, LIST, "Words that stand for others.", .shape = &agent_alias_shape),
+    FIELD(gate_first, FLAG, "Wait for the common start before the command."),
+    FIELD(brief, FLAG, "Leave out the machine and the searches."),
+    FIELD(senders, SETTING, "Hosts that store at each peer at once."),
+};
+DEFINE_SHAPE(agent_order);
+#undef SHAPE_OF
+
+#define SHAPE_OF struct agent_service
+static const struct field agent_service_fields[] = {
+    FIELD(name, TEXT, "The host, as the user wrote it."),
+    FIELD(address, TEXT, "Its data address, if the user gave one."),
+    FIELD(directory, TEXT, "Where ingest may store, packed."),
+    FIELD(token, TEXT, "The token of this run."),
+};
+DEFINE_SHAPE(agent_service);
+#undef SHAPE_OF
+
+#define SHAPE_OF struct agent_note
+static const struct field agent_note_fields[] = {
+    FIELD(protocol, SETTING, "The version of these messages."),
+    FIELD(version, TEXT, "The version of ioceil."),
+    FIELD(sent, MOMENT, "When the ping left, by the coordinator's monotonic clock."),
+    FIELD(at, MOMENT, "A reading of the agent's monotonic clock."),
+    FIELD(epoch, MOMENT, "The agent's date at that reading."),
+    FIELD(delays, FIGURES, "How late each start was, in seconds."),
+    FIELD(address, TEXT, "Where the server listens."),
+    FIELD(trouble, TEXT, "Why it could not be done."),
+    FIELD(room_bytes, FIGURE, "What an ingest may store."),
+};
+DEFINE_SHAPE(agent_note);
+
+char *word_pack(const char *word)
+{
+    char *packed = text_copy("");
+    for (const unsigned char *at = (const unsigned char *)word; *at; at++)
+        text_append(&packed, *at == '%' || !isascii(*at) ? "%%%02X" : "%c", *at);
+    return packed;
+}
+
+void word_unpack(char *word)
+{
+    const char *from = word;
+    while (*from) {
+        if (from[0] == '%' && isxdigit((unsigned char)from[1]) &&
+            isxdigit((unsigned char)from[2])) {
+            *word++ = (char)strtoul((const char[]){from[1], from[2], '\0'}, NULL, 16);
+            from += 3;
+        } else {
+            *word++ = *from++;
+        }
+    }
+    *word = '\0';
+}
+
+struct agent_order *order_new(const char *command)
+{
+    struct agent_order *order = shape_new(&agent_order_shape);
+    text_list_add(&order->words, command);
+    return order;
+}
+
+void order_option(struct agent_order *order, const char *name, const char *value)
+{
+    char *word = text_format("--%s%s%s", name, value ? "=" : "", value ? value : "");
+    LIST_PUSH(order->words, word_pack(word));
+    free(word);
+}
+
+void order_number(struct agent_order *order, const char *name, double value, const char *unit)
+{
+    char *text = text_format("%.*f%s", value == round(value) ? 0 : 6, value, unit);
+    order_option(order, name, text);
+    free(text);
+}
+
+void order_operand(struct agent_order *order, const char *operand)
+{
+    if (!text_list_has(&order->words, "--"))
+        text_list_add(&order->words, "--");
+    LIST_PUSH(order->words, word_pack(operand));
+}
+
+void order_alias(struct agent_order *order, const char *used, const char *shown)
+{
+    struct agent_alias *alias = shape_append(&agent_alias_shape, &order->aliases);
+    alias->used = text_copy(used);
+    alias->shown = text_copy(shown);
+}
+
+void order_file(struct agent_order *order, const char *option, const char *name,
+                const char *content)
+{
+    char *used = text_format("{file %zu}", order->aliases.count);
+    order_option(order, option, used);
+    order_alias(order, used, name);
+    order->aliases.items[order->aliases.count - 1]->content = text_copy(content);
+    free(used);
+}
