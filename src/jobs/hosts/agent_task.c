@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/interrupt.h"
+#include "base/replace.h"
 #include "base/text.h"
 #include "model/machine.h"
 #include "run/window.h"
@@ -46,15 +47,6 @@ static void wait_at_gate(const struct measurement *measurement, void *context)
         LIST_PUSH(task->ending->delays, seconds_since(start_ns));
 }
 
-static void replace_in(char **text, const char *old, const char *new)
-{
-    if (!strstr(*text, old))
-        return;
-    char *replaced = text_replace(*text, old, new);
-    free(*text);
-    *text = replaced;
-}
-
 // The files have no names, so nothing is left of them.
 static int unpack_order(struct agent_order *order, struct error *error)
 {
@@ -70,7 +62,7 @@ static int unpack_order(struct agent_order *order, struct error *error)
             return REFUSE(error, "cannot take a copy of %s: %s.", alias->shown, strerror(errno));
         char *path = text_format("/proc/self/fd/%d", fd);
         for (size_t i = 0; i < order->words.count; i++)
-            replace_in(&order->words.items[i], alias->used, path);
+            text_replace(&order->words.items[i], alias->used, path);
         free(alias->used);
         alias->used = path;
     }
@@ -91,7 +83,7 @@ static void show_aliases(char **text, const struct field *field, void *context)
     if (field && field->privacy == PRIVATE_NOT)
         return;
     FOR_EACH (alias, order->aliases)
-        replace_in(text, alias->used, alias->shown);
+        text_replace(text, alias->used, alias->shown);
 }
 
 // Citations of what is dropped would be wrong once the rest is renumbered.

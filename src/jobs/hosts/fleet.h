@@ -36,6 +36,7 @@ struct member {
     struct member_clock clock;
     double room_bytes;
     bool described; // its machine is in the result
+    bool troubled;  // one of its runs broke off
 
     // Of the present round.
     struct agent_order *order;

@@ -1,6 +1,7 @@
 #include "jobs/hosts/host_list.h"
 
 #include "base/file.h"
+#include "base/replace.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "import/decode.h"
@@ -18,7 +19,9 @@
 
 char *host_substitute(const char *pattern, const char *host)
 {
-    return text_replace(pattern, "{host}", host);
+    char *text = text_copy(pattern);
+    text_replace(&text, "{host}", host);
+    return text;
 }
 
 static int refuse_too_many(struct error *error)

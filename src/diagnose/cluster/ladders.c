@@ -1,0 +1,124 @@
+#include "diagnose/cluster/ladders.h"
+
+#include "base/text.h"
+#include "diagnose/cluster/total.h"
+#include "model/ingest_detail.h"
+#include "model/text_map.h"
+
+// A host takes objects from several senders. Its device's counters saw them all already.
+static void merge_receivers(const struct selection *parts, struct ingest_detail *detail)
+{
+    struct text_map positions = {0};
+    FOR_EACH (part, *parts) {
+        if (!part->ingest)
+            continue;
+        FOR_EACH (own, part->ingest->receivers) {
+            const size_t at = text_map_place(&positions, own->peer ? own->peer : "");
+            if (at >= detail->receivers.count) {
+                LIST_PUSH(detail->receivers, shape_copy(&ingest_receiver_shape, own));
+                continue;
+            }
+            struct ingest_receiver *merged = detail->receivers.items[at];
+            merged->received_bytes += own->received_bytes;
+            merged->stored_bytes += own->stored_bytes;
+            merged->commits += own->commits;
+            merged->cpu.seconds += own->cpu.seconds;
+            merged->seconds = fmax(merged->seconds, own->seconds);
+            merged->device_bytes = fmax(merged->device_bytes, own->device_bytes);
+            merged->device_writes = fmax(merged->device_writes, own->device_writes);
+            merged->device_flushes = fmax(merged->device_flushes, own->device_flushes);
+        }
+    }
+    text_map_free(&positions);
+}
+
+static void merge_details(const struct selection *parts, struct measurement *total)
+{
+    const struct measurement *first = parts->items[0];
+    struct ingest_detail *detail = total->ingest =
+        first->ingest ? shape_copy(&ingest_detail_shape, first->ingest) : shape_new(&ingest_detail_shape);
+    shape_free_list(&ingest_receiver_shape, &detail->receivers);
+    text_list_free(&detail->measurements);
+    free(detail->costliest);
+    detail->costliest = NULL;
+    detail->floor_seconds = detail->cost_seconds = NAN;
+    detail->workload_bytes = detail->acknowledged_bytes = detail->confirmed_bytes = 0;
+    detail->failed_objects = 0;
+    FOR_EACH (part, *parts) {
+        if (!part->ingest)
+            continue;
+        total->objects += part->objects;
+        detail->workload_bytes += part->ingest->workload_bytes;
+        detail->acknowledged_bytes += part->ingest->acknowledged_bytes;
+        detail->confirmed_bytes += part->ingest->confirmed_bytes;
+        detail->failed_objects += part->ingest->failed_objects;
+        detail->loopback &= part->ingest->loopback;
+    }
+    merge_receivers(parts, detail);
+    total->object_bytes = (uint64_t)fmax(round(detail->workload_bytes / (double)MAX(total->objects, 1)), 0);
+    total->replicas = first->replicas;
+    total->stage = text_copy(first->stage);
+}
+
+static double floor_of(const struct measurement *part)
+{
+    return part->ingest ? part->ingest->workload_bytes / part->bytes_per_second : NAN;
+}
+
+struct measurement *total_of_ingests(const struct selection *parts, bool whole)
+{
+    struct measurement *total = total_of_work(parts);
+    merge_details(parts, total);
+    const struct measurement *slowest = parts->items[0];
+    FOR_EACH (part, *parts)
+        if (floor_of(part) > floor_of(slowest))
+            slowest = part;
+    total->cpu = slowest->cpu;
+    FOR_EACH (cpu, slowest->cpus)
+        LIST_PUSH(total->cpus, cpu);
+    total->margin = slowest->margin;
+    // The shares are set, so the sender that would finish last sets the pace for all.
+    if (!whole)
+        total->bytes_per_second = total->ingest->workload_bytes / floor_of(slowest);
+    if (total->resource != RESOURCE_INGEST)
+        return total;
+    // diagnose_ladder judges the rung afresh.
+    total->trust = TRUST_ABSENT;
+    total->limit = CAUSE_ABSENT;
+    free(total->limit_evidence);
+    total->limit_evidence = NULL;
+    return total;
+}
+
+struct ladder ladders_merge(const struct ladder *ladders, size_t count)
+{
+    struct ladder merged = {0};
+    for (struct selection parts = {0};; parts.count = 0) {
+        for (size_t i = 0; i < count && merged.count < ladders[i].count; i++)
+            LIST_PUSH(parts, ladders[i].rungs[merged.count]);
+        if (count == 0 || parts.count < count) {
+            free((void *)parts.items);
+            return merged;
+        }
+        merged.rungs[merged.count++] = total_of_ingests(&parts, false);
+    }
+}
+
+void ladder_add_hosts(const struct measurement *disk, struct result *result)
+{
+    FOR_EACH (receiver, disk->ingest->receivers) {
+        struct measurement *own = result_add(result, shape_new(&measurement_shape));
+        own->resource = RESOURCE_DISK;
+        own->test = text_copy("store");
+        own->direction = DIRECTION_WRITE;
+        own->scope = SCOPE_HOST;
+        own->host = text_copy(receiver->peer);
+        own->target = text_copy(disk->target);
+        own->object_bytes = disk->object_bytes;
+        own->bytes = receiver->stored_bytes;
+        own->seconds = receiver->seconds;
+        own->bytes_per_second = own->bytes / own->seconds;
+        own->trust = disk->trust;
+        own->incomplete = disk->incomplete;
+    }
+}

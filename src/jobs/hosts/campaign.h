@@ -1,0 +1,83 @@
+// What the parts of a run on several hosts share: orders, rounds, and the filing of their results.
+#pragma once
+
+#include "jobs/hosts/job.h"
+#include "model/text_map.h"
+#include "model/traits.h"
+
+// The window of a round when the user gave no --time.
+#define ROUND_SECONDS 2.0
+// What a round takes beside its window, for estimates.
+#define ROUND_EXTRA_SECONDS 1.0
+
+struct campaign {
+    const struct hosts_job *job;
+    struct fleet fleet;
+    struct result *result;
+    struct token token; // of the hosts' own servers
+    double seconds;     // the window of a round
+    bool dry_run;
+    double planned_seconds;
+    struct text_map noted; // findings that need not be repeated
+};
+
+// Hosts that run at once.
+struct round {
+    struct member **items;
+    size_t count;
+    double skew_seconds;
+};
+
+bool campaign_skips(const struct campaign *campaign, enum hosts_part part);
+// The hosts that are still there, in order. Free `items`.
+struct round campaign_hosts(const struct campaign *campaign);
+// Adds to the estimate of the time left, and for a dry run to the plans.
+void campaign_plan(struct campaign *campaign, const char *test, double seconds, const char *action,
+                   ...) PRINTF_LIKE(4);
+// Starts a server on every host. `directory` is for ingest, or NULL.
+void campaign_serve(struct campaign *campaign, const char *directory);
+
+// A new order for the member, with those of the user's options that are not in "a|b".
+struct agent_order *member_order(const struct campaign *campaign, struct member *member,
+                                 const char *command, const char *except);
+// The same with only those that are.
+struct agent_order *member_order_with(const struct campaign *campaign, struct member *member,
+                                      const char *command, const char *only);
+
+// Carries out each member's order, with common starts, and leaves its `result`, or NULL.
+void round_run(struct campaign *campaign, struct round *round);
+
+enum keeping {
+    KEEP_FAILURES,     // the other findings repeat earlier ones, or are the round's own doing
+    KEEP_NEW_FINDINGS, // the first of each kind on each host
+    KEEP_ALL_FINDINGS,
+};
+
+struct filing {
+    enum scope scope;  // what the host's totals become
+    const char *stage; // for those that have none
+    enum keeping keeping;
+};
+
+// Moves the member's result into ours, under its name and on our clock, and appends what were its
+// totals to `figures`.
+void member_file(struct campaign *campaign, struct member *member, const struct filing *filing,
+                 struct selection *figures);
+// Drops the histograms and series of figures in our result, once they have been totalled.
+void campaign_slim(const struct campaign *campaign, const struct selection *figures);
+
+// Adds a total of the round to the result: the headline for STAGE_TOGETHER, or else a step.
+struct cluster_round *round_record(struct campaign *campaign, const struct round *round,
+                                   const char *pattern, struct measurement *total);
+
+// The parts. Each first plans, and then unless this is a dry run, measures.
+void plan_disks(struct campaign *campaign);
+void measure_disks(struct campaign *campaign);
+void plan_network(struct campaign *campaign);
+void measure_network(struct campaign *campaign);
+int measure_ingest(struct campaign *campaign, struct error *error);
+
+// Whether the user's --test has this one, or with no --test, `usual`.
+bool campaign_tests(const struct campaign *campaign, const char *test, bool usual);
+// Whether a survey's network test runs between the hosts.
+bool survey_has_matrix(const struct campaign *campaign);

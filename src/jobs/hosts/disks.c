@@ -1,0 +1,317 @@
+// Disks: each host alone, which is its one search; then each load on 1, 2, 4... hosts together.
+#include "jobs/hosts/campaign.h"
+
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "diagnose/cluster/shared_channel.h"
+#include "diagnose/cluster/total.h"
+#include "model/disk_detail.h"
+#include "model/host_loads.h"
+#include "model/plan.h"
+
+#include <string.h>
+
+#define SURVEY_DISK_TESTS "seq-write,seq-read,rand-read,rand-write,commit"
+#define OPTIONS_OF_A_REPEAT "buffered|poll|sqpoll|no-op|cpus|engine|destroy-data"
+
+// One test on one target. The arrays have a place for each host.
+struct load {
+    struct campaign *campaign;
+    const struct measurement *first, **alone, **together;
+    double losses;
+};
+
+// The user's own command, but for a survey's stream test where that runs between the hosts.
+static bool order_whole(const struct campaign *campaign, struct member *member, bool dry_run)
+{
+    const bool matrix = survey_has_matrix(campaign);
+    struct agent_order *order =
+        member_order(campaign, member, campaign->job->command, matrix ? "test|dry-run" : "dry-run");
+    if (matrix) {
+        struct text_list all = {0};
+        char *tests = NULL;
+        text_split(SURVEY_DISK_TESTS, ",", &all);
+        FOR_EACH (test, all)
+            if (campaign_tests(campaign, test, true))
+                text_append(&tests, "%s%s", tests ? "," : "", test);
+        text_list_free(&all);
+        if (!tests)
+            return false;
+        order_option(order, "test", tests);
+        free(tests);
+    }
+    if (dry_run)
+        order_option(order, "dry-run", NULL);
+    FOR_EACH (operand, campaign->job->operands)
+        order_operand(order, operand);
+    return true;
+}
+
+static struct round order_all(const struct campaign *campaign, bool dry_run)
+{
+    struct round round = campaign_hosts(campaign);
+    for (size_t i = 0; i < round.count; i++)
+        if (!order_whole(campaign, round.items[i], dry_run))
+            round.count = 0;
+    return round;
+}
+
+static bool takes_turns(const struct campaign *campaign)
+{
+    return !campaign_skips(campaign, PART_ALONE) && fleet_count(&campaign->fleet, MEMBER_IDLE) > 1;
+}
+
+// A dry run on every host brings out refusals before any load, and says how long each will take.
+void plan_disks(struct campaign *campaign)
+{
+    struct round round = order_all(campaign, true);
+    progress_activity("looking at the targets");
+    round_run(campaign, &round);
+    double sum = 0;
+    double longest = 0;
+    size_t loads = 0;
+    FOR_EACH (member, round) {
+        if (!member->result)
+            continue;
+        double seconds = 0;
+        FOR_EACH (plan, member->result->plans)
+            seconds += fmax(plan->seconds, 0);
+        sum += seconds;
+        longest = fmax(longest, seconds);
+        loads = MAX(loads, member->result->plans.count);
+        if (campaign->dry_run)
+            member_file(campaign, member, &(struct filing){.keeping = KEEP_ALL_FINDINGS}, NULL);
+    }
+    free(round.items);
+    const double hosts = (double)fleet_count(&campaign->fleet, MEMBER_IDLE);
+    if (loads == 0)
+        return;
+    if (!takes_turns(campaign)) {
+        campaign_plan(campaign, STAGE_TOGETHER, longest, "run the above on all hosts at once");
+        return;
+    }
+    const bool scaling = !campaign_skips(campaign, PART_SCALING);
+    const double each = campaign->seconds + ROUND_EXTRA_SECONDS;
+    campaign_plan(campaign, STAGE_ALONE, sum, "run the above on one host at a time");
+    campaign_plan(campaign, STAGE_TOGETHER, (double)loads * each * (scaling ? ceil(log2(hosts)) : 1),
+                  "repeat each load on %sall %.0f hosts at once", scaling ? "2, 4... and " : "",
+                  hosts);
+    if (campaign->dry_run && !campaign_skips(campaign, PART_GROUPING))
+        campaign_plan(campaign, STAGE_GROUPING, (hosts - 1) * each,
+                      "for each target at which hosts slow each other, find out which");
+}
+
+// A result holds a path as UTF-8, which the path itself need not be.
+static const char *path_of(const struct hosts_job *job, const char *target)
+{
+    FOR_EACH (operand, job->operands) {
+        char *shown = text_as_utf8(operand);
+        const bool same = text_equal(shown, target);
+        free(shown);
+        if (same)
+            return operand;
+    }
+    return target;
+}
+
+static void order_repeat(const struct campaign *campaign, struct member *member,
+                         const struct measurement *alone)
+{
+    struct agent_order *order = member_order_with(campaign, member, "disk", OPTIONS_OF_A_REPEAT);
+    order->brief = true;
+    order_option(order, "test", alone->test);
+    order_number(order, "time", campaign->seconds, "s");
+    order_number(order, "block", (double)alone->block_bytes, "");
+    order_number(order, "depth", (double)alone->depth, "");
+    order_number(order, "workers", (double)alone->workers, "");
+    if (alone->disk->commit)
+        order_option(order, "commit", commit_shape_names[alone->disk->commit]);
+    if (known(alone->offered_ops_per_second))
+        order_number(order, "rate", alone->offered_ops_per_second, "/s");
+    const struct typed_option *size = hosts_job_option(campaign->job, "size");
+    if (size && !strchr(size->value, ','))
+        order_option(order, "size", size->value);
+    else if (size && alone->disk->span_bytes > 0)
+        order_number(order, "size", alone->disk->span_bytes, "");
+    if (alone->target)
+        order_operand(order, path_of(campaign->job, alone->target));
+}
+
+// `files` gives a figure for each of its phases, which its stage names.
+static const char *phase_of(const struct measurement *figure)
+{
+    return text_equal(figure->test, "files") ? figure->stage : NULL;
+}
+
+// Leaves each host's figure in its place in `figures`, and returns them as a list too.
+static struct selection repeat(const struct load *load, struct round *round, const char *stage,
+                               const struct measurement **figures)
+{
+    struct campaign *campaign = load->campaign;
+    struct selection parts = {0};
+    FOR_EACH (member, *round)
+        order_repeat(campaign, member, load->alone[member->index]);
+    progress_activity("%s on %zu hosts together", load->first->test, round->count);
+    round_run(campaign, round);
+    FOR_EACH (member, *round) {
+        struct selection own = {0};
+        figures[member->index] = NULL;
+        member_file(campaign, member, &(struct filing){SCOPE_STEP, stage}, &own);
+        FOR_EACH (figure, own)
+            if (text_equal(phase_of(figure), phase_of(load->first)))
+                figures[member->index] = figure;
+        if (figures[member->index])
+            LIST_PUSH(parts, figures[member->index]);
+        free((void *)own.items);
+    }
+    return parts;
+}
+
+static struct measurement *total_of(const struct selection *parts)
+{
+    struct measurement *total = total_over_common_window(parts);
+    total->stage = text_copy(phase_of(parts->items[0]));
+    return total;
+}
+
+static void run_together(struct load *load, struct round *round, const char *pattern)
+{
+    const struct selection parts = repeat(load, round, pattern, load->together);
+    if (parts.count == 0)
+        return;
+    struct measurement *total = total_of(&parts);
+    FOR_EACH (name, load->first->searched)
+        text_list_add(&total->searched, name);
+    double alone = 0;
+    FOR_EACH (member, *round)
+        alone += load->together[member->index] ? load_rate(load->alone[member->index]) : 0;
+    round_record(load->campaign, round, pattern, total)->efficiency = load_rate(total) / alone;
+    campaign_slim(load->campaign, &parts);
+    free((void *)parts.items);
+}
+
+// A host whose disk failed or stalled is not loaded again.
+static struct round able_hosts(const struct load *load)
+{
+    const struct round all = campaign_hosts(load->campaign);
+    struct round able = {0};
+    FOR_EACH (member, all)
+        if (load->alone[member->index] && !load->alone[member->index]->incomplete && !member->troubled)
+            LIST_PUSH(able, member);
+    free(all.items);
+    return able;
+}
+
+static void scale(struct load *load)
+{
+    size_t size = campaign_skips(load->campaign, PART_SCALING) ? MOST_HOSTS : 2;
+    for (bool last = false; !last && !interrupt_signal(); size *= 2) {
+        struct round round = able_hosts(load);
+        last = size >= round.count;
+        round.count = MIN(size, round.count);
+        run_together(load, &round, last ? STAGE_TOGETHER : STAGE_HOSTS);
+        free(round.items);
+    }
+}
+
+static bool try_jointly(void *context, const size_t *hosts, size_t count, double *rates)
+{
+    const struct load *load = context;
+    struct fleet *fleet = &load->campaign->fleet;
+    struct round round = {0};
+    for (size_t i = 0; i < count; i++)
+        if (!fleet->members[hosts[i]].troubled)
+            LIST_PUSH(round, &fleet->members[hosts[i]]);
+    const struct measurement **figures = alloc_zeroed(fleet->count, sizeof(void *));
+    const struct selection parts = repeat(load, &round, STAGE_GROUPING, figures);
+    for (size_t i = 0; i < count; i++) {
+        const struct measurement *figure = figures[hosts[i]];
+        rates[i] = figure && measurement_is_sound(figure) ? load_rate(figure) : NAN;
+    }
+    campaign_slim(load->campaign, &parts);
+    free((void *)parts.items);
+    free((void *)figures);
+    free(round.items);
+    return !interrupt_signal();
+}
+
+static struct channel_evidence evidence_of(const struct load *load)
+{
+    return (struct channel_evidence){load->campaign->fleet.count, load->alone, load->together};
+}
+
+// Once for each target, with the load under which the hosts lost most.
+static void find_groups(struct load *loads, size_t count)
+{
+    for (size_t i = 0; i < count && !interrupt_signal(); i++) {
+        bool worst = loads[i].losses > 0;
+        for (size_t other = 0; other < count; other++)
+            if (text_equal(loads[other].first->target, loads[i].first->target))
+                worst &= other < i ? loads[other].losses < loads[i].losses
+                                   : loads[other].losses <= loads[i].losses;
+        const struct channel_evidence evidence = evidence_of(&loads[i]);
+        if (worst)
+            diagnose_shared_channels(loads[i].campaign->result, &evidence, try_jointly, &loads[i]);
+    }
+}
+
+static struct load load_from(struct campaign *campaign, const struct selection *figures)
+{
+    const struct fleet *fleet = &campaign->fleet;
+    struct load load = {campaign, figures->items[0], alloc_zeroed(fleet->count, sizeof(void *)),
+                        alloc_zeroed(fleet->count, sizeof(void *))};
+    // Both are in the order of the hosts.
+    for (size_t i = 0, next = 0; i < fleet->count && next < figures->count; i++)
+        if (text_equal(figures->items[next]->host, fleet->members[i].name))
+            load.alone[i] = figures->items[next++];
+    return load;
+}
+
+static void repeat_together(struct campaign *campaign, const struct host_loads *sorted)
+{
+    LIST(struct load) loads = {0};
+    FOR_EACH (figures, *sorted) {
+        if (!figures.items[0]->disk || !figures.items[0]->test)
+            continue;
+        struct load load = load_from(campaign, &figures);
+        scale(&load);
+        const struct channel_evidence evidence = evidence_of(&load);
+        load.losses = channel_losses(&evidence);
+        LIST_PUSH(loads, load);
+    }
+    if (!campaign_skips(campaign, PART_GROUPING))
+        find_groups(loads.items, loads.count);
+    FOR_EACH (load, loads) {
+        free((void *)load.alone);
+        free((void *)load.together);
+    }
+    free(loads.items);
+}
+
+void measure_disks(struct campaign *campaign)
+{
+    const bool in_turn = takes_turns(campaign);
+    const struct filing filing = {SCOPE_HOST, in_turn ? STAGE_ALONE : STAGE_TOGETHER,
+                                  KEEP_ALL_FINDINGS};
+    struct round all = order_all(campaign, false);
+    struct selection figures = {0};
+    progress_activity("%zu hosts together", all.count);
+    if (!in_turn)
+        round_run(campaign, &all);
+    for (size_t i = 0; i < all.count; i++) {
+        if (in_turn) {
+            progress_activity("%s alone (%zu of %zu)", all.items[i]->name, i + 1, all.count);
+            round_run(campaign, &(struct round){all.items + i, 1});
+        }
+        member_file(campaign, all.items[i], &filing, &figures);
+    }
+    struct host_loads loads = host_loads_sort(&figures);
+    if (in_turn)
+        repeat_together(campaign, &loads);
+    for (size_t i = 0; !in_turn && i < loads.count; i++)
+        round_record(campaign, &all, STAGE_TOGETHER, total_of(&loads.items[i]));
+    host_loads_free(&loads);
+    free((void *)figures.items);
+    free(all.items);
+}

@@ -1,0 +1,97 @@
+// Makes one host's result part of the cluster's.
+#include "jobs/hosts/campaign.h"
+
+#include "base/text.h"
+#include "model/checklist.h"
+#include "model/episode.h"
+#include "model/machine.h"
+#include "model/pairing.h"
+#include "model/plan.h"
+
+static void put_name(struct result *own, const char *host)
+{
+    FOR_EACH (measurement, own->measurements)
+        text_set(&measurement->host, "%s", host);
+    FOR_EACH (finding, own->findings)
+        text_set(&finding->host, "%s", host);
+    FOR_EACH (verdict, own->verdicts)
+        text_set(&verdict->host, "%s", host);
+    FOR_EACH (machine, own->machines)
+        text_set(&machine->host, "%s", host);
+    FOR_EACH (plan, own->plans)
+        text_set(&plan->host, "%s", host);
+    FOR_EACH (timeline, own->timelines)
+        text_set(&timeline->host, "%s", host);
+    FOR_EACH (pairing, own->pairings)
+        text_set(&pairing->host, "%s", host);
+    FOR_EACH (checklist, own->checklists)
+        text_set(&checklist->host, "%s", host);
+}
+
+static void correct_times(struct result *own, double offset)
+{
+    FOR_EACH (measurement, own->measurements)
+        measurement->started_at -= offset;
+    FOR_EACH (timeline, own->timelines)
+        timeline->started_at -= offset;
+    FOR_EACH (verdict, own->verdicts)
+        if (verdict->episode)
+            verdict->episode->started_at -= offset;
+}
+
+static bool is_new(struct campaign *campaign, const struct finding *finding)
+{
+    const bool failure = finding->severity == SEVERITY_FAILURE;
+    char *key = text_format("%s\n%s\n%s", finding->host, finding->id ? finding->id : "",
+                            failure && finding->message ? finding->message : "");
+    const bool seen = text_map_has(&campaign->noted, key);
+    text_map_place(&campaign->noted, key);
+    free(key);
+    return !seen;
+}
+
+static void sift_findings(struct campaign *campaign, struct result *own, enum keeping keeping)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < own->findings.count; i++) {
+        struct finding *finding = own->findings.items[i];
+        const bool wanted = keeping != KEEP_FAILURES || finding->severity == SEVERITY_FAILURE;
+        if (wanted && (is_new(campaign, finding) || keeping == KEEP_ALL_FINDINGS))
+            own->findings.items[kept++] = finding;
+        else
+            shape_free(&finding_shape, finding);
+    }
+    own->findings.count = kept;
+}
+
+void member_file(struct campaign *campaign, struct member *member, const struct filing *filing,
+                 struct selection *figures)
+{
+    struct result *own = member->result;
+    if (!own)
+        return;
+    member->result = NULL;
+    if (member->described)
+        shape_free_list(&machine_shape, &own->machines);
+    member->described |= own->machines.count > 0;
+    member->troubled |= !own->complete;
+    put_name(own, member->name);
+    correct_times(own, member->record->clock_offset_seconds);
+    sift_findings(campaign, own, filing->keeping);
+    FOR_EACH (measurement, own->measurements) {
+        if (measurement->scope != SCOPE_TOTAL)
+            continue;
+        measurement->scope = filing->scope;
+        if (!measurement->stage)
+            measurement->stage = text_copy(filing->stage);
+        if (figures)
+            LIST_PUSH(*figures, measurement);
+    }
+    result_absorb(campaign->result, own);
+}
+
+void campaign_slim(const struct campaign *campaign, const struct selection *figures)
+{
+    FOR_EACH (figure, *figures)
+        measurement_drop_bulk(result_measurement(campaign->result, figure->id));
+}

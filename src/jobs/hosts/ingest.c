@@ -1,0 +1,205 @@
+// Ingest: each host sends its share of the objects to the next hosts in the list, all at once. So
+// every host takes an equal part, and no one sender's link is the limit.
+#include "jobs/hosts/campaign.h"
+
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "diagnose/cluster/ladders.h"
+#include "diagnose/cluster/total.h"
+#include "kernels/object.h"
+#include "model/host_loads.h"
+#include "model/ingest_detail.h"
+
+#define LEAST_OBJECTS_PER_HOST 4
+
+struct division {
+    struct campaign *campaign;
+    struct workload workload;
+    struct round hosts;
+    size_t senders; // the first so many hosts
+    size_t replicas;
+    bool among_hosts; // as against into the user's --peer or --url
+};
+
+static void order_share(const struct division *division, struct agent_order *order, size_t sender)
+{
+    const struct workload *workload = &division->workload;
+    if (!workload->sizes_from) {
+        const uint64_t share = (workload->objects - sender - 1) / division->senders + 1;
+        order_number(order, "objects", (double)share, "");
+        order_number(order, "object-size", (double)workload_size(workload, 0), "");
+        return;
+    }
+    char *sizes = NULL;
+    size_t length;
+    FILE *stream = open_memstream(&sizes, &length);
+    for (uint64_t i = sender; stream && i < workload->objects; i += division->senders)
+        fprintf(stream, "%llu\n", (unsigned long long)workload_size(workload, i));
+    if (stream)
+        fclose(stream);
+    order_file(order, "sizes-from", workload->sizes_from, sizes ? sizes : "");
+    free(sizes);
+}
+
+static void order_sender(const struct division *division, size_t sender)
+{
+    const struct campaign *campaign = division->campaign;
+    struct agent_order *order = member_order(campaign, division->hosts.items[sender], "ingest",
+                                             "objects|object-size|sizes-from");
+    order_share(division, order, sender);
+    order->senders = division->among_hosts ? division->replicas : division->senders;
+    if (!division->among_hosts)
+        return;
+    text_set(&order->token, "%s", campaign->token.text);
+    for (size_t i = 1; i <= division->replicas; i++) {
+        const struct member *peer = division->hosts.items[(sender + i) % division->hosts.count];
+        order_option(order, "peer", peer->record->address);
+        order_alias(order, peer->record->address, peer->name);
+    }
+}
+
+// Where the count is ours to choose, every host gets the same number, and no more than fit.
+static void choose_count(struct division *division)
+{
+    struct workload *workload = &division->workload;
+    const uint64_t hosts = division->hosts.count;
+    const double copies = (double)(object_footprint(workload_size(workload, 0)) * division->replicas);
+    const uint64_t usual = MAX(howmany(workload->objects, hosts), LEAST_OBJECTS_PER_HOST);
+    double share = (double)usual;
+    FOR_EACH (member, division->hosts)
+        if (division->among_hosts)
+            share = fmin(share, fmax(floor(member->room_bytes / copies), 1));
+    workload->objects = (uint64_t)share * hosts;
+    if (share < (double)usual)
+        result_note(division->campaign->result, SEVERITY_INFO, "fewer-objects", NULL, NULL,
+                    "The hosts have room for %.0f objects: an ingest takes at most half of what is "
+                    "free.",
+                    (double)workload->objects);
+}
+
+// A sender's lower rungs say little alone, so they are taken out to be merged.
+static struct ladder take_lower_rungs(struct result *own, double clock_offset)
+{
+    struct ladder ladder = {0};
+    size_t kept = 0;
+    for (size_t i = 0; i < own->measurements.count; i++) {
+        struct measurement *rung = own->measurements.items[i];
+        if (rung->resource == RESOURCE_INGEST && rung->ingest && rung->scope == SCOPE_STEP &&
+            ladder.count + 1 < LADDER_MOST_RUNGS) {
+            rung->started_at -= clock_offset;
+            ladder.rungs[ladder.count++] = rung;
+            continue;
+        }
+        if (rung->ingest)
+            text_list_free(&rung->ingest->measurements);
+        own->measurements.items[kept++] = rung;
+    }
+    own->measurements.count = kept;
+    FOR_EACH (finding, own->findings)
+        text_list_free(&finding->measurements);
+    return ladder;
+}
+
+static void record_uploads(struct campaign *campaign, const struct round *round,
+                           const struct selection *tops)
+{
+    struct host_loads loads = host_loads_sort(tops);
+    FOR_EACH (load, loads)
+        round_record(campaign, round, STAGE_TOGETHER, total_of_ingests(&load, true));
+    host_loads_free(&loads);
+}
+
+static void record_ladder(const struct division *division, const struct round *round,
+                          const struct ladder *lower, const struct selection *tops)
+{
+    struct campaign *campaign = division->campaign;
+    const struct hosts_job *job = campaign->job;
+    struct ladder ladder = ladders_merge(lower, round->count);
+    if (tops->count == round->count && ladder.count > LADDER_BOTH)
+        ladder.rungs[ladder.count++] = total_of_ingests(tops, true);
+    for (size_t i = 0; i < ladder.count; i++) {
+        struct measurement *rung = ladder.rungs[i];
+        const uint64_t nodes = division->among_hosts ? division->hosts.count : lower->rungs[0]->nodes;
+        if (division->among_hosts)
+            text_set(&rung->target, "%s", job->operands.items[0]);
+        else
+            rung->peer = text_copy(lower->rungs[0]->peer);
+        if (rung->ingest->sampled)
+            result_add(campaign->result, rung)->scope = SCOPE_STEP;
+        else
+            round_record(campaign, round, STAGE_TOGETHER, rung);
+        rung->nodes = nodes;
+    }
+    diagnose_ladder(&ladder, campaign->result);
+    if (division->among_hosts && ladder.count > LADDER_DISK)
+        ladder_add_hosts(ladder.rungs[LADDER_DISK], campaign->result);
+}
+
+static void climb(const struct division *division)
+{
+    struct campaign *campaign = division->campaign;
+    const bool uploads = hosts_job_option(campaign->job, "url") != NULL;
+    struct round round = {division->hosts.items, division->senders};
+    for (size_t i = 0; i < round.count; i++)
+        order_sender(division, i);
+    progress_activity("ingest from %zu hosts", round.count);
+    round_run(campaign, &round);
+
+    struct ladder *lower = alloc_zeroed(round.count, sizeof *lower);
+    struct selection tops = {0};
+    const bool own_figures = uploads || campaign->dry_run;
+    for (size_t i = 0; i < round.count; i++) {
+        struct member *member = round.items[i];
+        if (member->result)
+            lower[i] = take_lower_rungs(member->result, member->record->clock_offset_seconds);
+        member_file(campaign, member,
+                    &(struct filing){own_figures ? SCOPE_HOST : SCOPE_STEP, NULL,
+                                     own_figures ? KEEP_ALL_FINDINGS : KEEP_FAILURES},
+                    &tops);
+    }
+    if (uploads)
+        record_uploads(campaign, &round, &tops);
+    else
+        record_ladder(division, &round, lower, &tops);
+    campaign_slim(campaign, &tops);
+    for (size_t i = 0; i < round.count; i++)
+        for (size_t rung = 0; rung < lower[i].count; rung++)
+            shape_free(&measurement_shape, lower[i].rungs[rung]);
+    free(lower);
+    free((void *)tops.items);
+}
+
+static int measure_size(struct campaign *campaign, uint64_t object_bytes, struct error *error)
+{
+    const struct hosts_job *job = campaign->job;
+    struct division division = {campaign, .hosts = campaign_hosts(campaign),
+                                .replicas = MAX(job->replicas, 1),
+                                .among_hosts = job->operands.count > 0};
+    const struct workload_wish wish = {job->workload.objects, object_bytes, job->workload.sizes_from};
+    int status = workload_make(&division.workload, &wish, error);
+    const size_t count = division.hosts.count;
+    if (status == 0 && count > 0 && division.among_hosts && count < division.replicas)
+        status = FAIL(error, "cannot keep %zu replicas on the %zu host%s that %s left.",
+                      division.replicas, count, plural((double)count), count == 1 ? "is" : "are");
+    if (status == 0 && count > 0) {
+        if (division.workload.count_is_ours)
+            choose_count(&division);
+        division.senders = MIN(count, division.workload.objects);
+        climb(&division);
+    }
+    workload_free(&division.workload);
+    free(division.hosts.items);
+    return status;
+}
+
+int measure_ingest(struct campaign *campaign, struct error *error)
+{
+    const struct hosts_job *job = campaign->job;
+    if (job->operands.count > 0)
+        campaign_serve(campaign, job->operands.items[0]);
+    for (size_t i = 0; i < MAX(job->object_sizes.count, 1) && !interrupt_signal(); i++)
+        if (measure_size(campaign, job->object_sizes.items[i], error) < 0)
+            return -1;
+    return 0;
+}

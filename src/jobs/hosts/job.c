@@ -1,0 +1,142 @@
+#include "jobs/hosts/campaign.h"
+
+#include "base/file.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "diagnose/cluster/shared_channel.h"
+#include "diagnose/cluster/slow_host.h"
+#include "import/decode.h"
+#include "jobs/profile.h"
+
+#include <unistd.h>
+
+const char *const hosts_part_names[] = {"alone",       "scaling", "grouping", "pairs",
+                                        "many-to-one", "servers", NULL};
+
+const struct typed_option *hosts_job_option(const struct hosts_job *job, const char *name)
+{
+    for (size_t i = 0; i < job->options.count; i++)
+        if (text_equal(job->options.items[i].name, name))
+            return &job->options.items[i];
+    return NULL;
+}
+
+static bool profile_is_built_in(const char *name)
+{
+    const struct builtin_profile *profile = builtin_profiles;
+    while (profile->name && !text_equal(profile->name, name))
+        profile++;
+    return profile->name != NULL;
+}
+
+// A profile that is a file here goes with the order. Any other is built in, or on the hosts.
+static int order_profiles(const struct hosts_job *job, struct agent_order *order,
+                          struct error *error)
+{
+    FOR_EACH (option, job->options) {
+        if (!text_equal(option.name, "profile"))
+            continue;
+        if (profile_is_built_in(option.value) || access(option.value, F_OK) < 0) {
+            order_option(order, option.name, option.value);
+            continue;
+        }
+        size_t length;
+        char *bytes = file_read(option.value, MIB, &length, error);
+        char *text = bytes ? decode_text(bytes, length, error) : NULL;
+        if (!text)
+            return -1;
+        order_file(order, option.name, option.value, text);
+        free(text);
+    }
+    return 0;
+}
+
+// check and contention are the user's command on each host, all at once. Under --matrix's full
+// load, though, hosts would disturb each other, so they take turns.
+static int run_on_each(struct campaign *campaign, struct error *error)
+{
+    const struct hosts_job *job = campaign->job;
+    const bool in_turn = hosts_job_option(job, "matrix") && !campaign->dry_run;
+    struct round all = campaign_hosts(campaign);
+    int status = 0;
+    for (size_t i = 0; status == 0 && i < all.count; i++) {
+        struct agent_order *order = member_order(campaign, all.items[i], job->command, "profile");
+        order->gate_first = text_equal(job->command, "contention") && !campaign->dry_run;
+        status = order_profiles(job, order, error);
+        FOR_EACH (operand, job->operands)
+            order_operand(order, operand);
+    }
+    for (size_t i = 0; status == 0 && i < all.count; i += in_turn ? 1 : all.count) {
+        struct round round = {all.items + i, in_turn ? 1 : all.count};
+        if (in_turn)
+            progress_activity("%s: full load (%zu of %zu)", all.items[i]->name, i + 1, all.count);
+        else
+            progress_activity("%s on %zu hosts", job->command, all.count);
+        round_run(campaign, &round);
+        FOR_EACH (member, round)
+            member_file(campaign, member, &(struct filing){SCOPE_HOST, NULL, KEEP_ALL_FINDINGS},
+                        NULL);
+    }
+    free(all.items);
+    diagnose_shared_episodes(campaign->result);
+    return status;
+}
+
+bool survey_has_matrix(const struct campaign *campaign)
+{
+    return text_equal(campaign->job->command, "survey") && campaign->fleet.count > 1 &&
+           !hosts_job_option(campaign->job, "peer") && campaign_tests(campaign, "stream", true);
+}
+
+static int conduct(struct campaign *campaign, struct error *error)
+{
+    const char *command = campaign->job->command;
+    const bool disks = text_equal(command, "disk") || text_equal(command, "survey");
+    const bool network = text_equal(command, "net") || survey_has_matrix(campaign);
+    if (text_equal(command, "ingest"))
+        return measure_ingest(campaign, error);
+    if (!disks && !network)
+        return run_on_each(campaign, error);
+    if (disks)
+        plan_disks(campaign);
+    if (network)
+        plan_network(campaign);
+    if (disks && !campaign->dry_run)
+        measure_disks(campaign);
+    if (network && !campaign->dry_run)
+        measure_network(campaign);
+    return 0;
+}
+
+// Then the fault is the command's, and one host's reason stands for all.
+static int refuse_if_all_did(const struct result *result, struct error *error)
+{
+    FOR_EACH (host, result->cluster->hosts)
+        if (host->state != HOST_REFUSED)
+            return 0;
+    const struct finding *first = result_find(result, "peer-lost", result->cluster->hosts.items[0]->host);
+    if (!first || result->measurements.count > 0)
+        return 0;
+    return REFUSE(error, "%s%s", first->message,
+                  result->cluster->hosts.count > 1 ? " Every other host refused too." : "");
+}
+
+int hosts_job_run(const struct hosts_job *job, struct result *result, struct error *error)
+{
+    struct campaign campaign = {.job = job,
+                                .result = result,
+                                .seconds = ROUND_SECONDS,
+                                .dry_run = hosts_job_option(job, "dry-run") != NULL};
+    const struct typed_option *time = hosts_job_option(job, "time");
+    if (time && parse_duration(time->value, &campaign.seconds, error) < 0)
+        return -1;
+    int status = fleet_open(&campaign.fleet, &job->hosts, &job->settings, result, error);
+    if (status == 0)
+        status = conduct(&campaign, error);
+    fleet_close(&campaign.fleet);
+    text_map_free(&campaign.noted);
+    // A probe's rate is set, and a matrix's loads are compared by their own rules.
+    if (!text_equal(job->command, "contention"))
+        diagnose_slow_hosts(result);
+    return status < 0 ? -1 : refuse_if_all_did(result, error);
+}

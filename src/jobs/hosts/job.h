@@ -1,0 +1,45 @@
+// A measuring command on several machines at once.
+#pragma once
+
+#include "jobs/hosts/fleet.h"
+#include "jobs/ingest_job.h"
+
+// What --skip can leave out. The round in which all hosts run together always stays.
+enum hosts_part {
+    PART_ALONE,
+    PART_SCALING,
+    PART_GROUPING,
+    PART_PAIRS,
+    PART_MANY_TO_ONE,
+    PART_SERVERS,
+};
+
+extern const char *const hosts_part_names[];
+
+// One of the command's own options, as it was typed. A switch has no value.
+struct typed_option {
+    const char *name, *value;
+};
+
+struct hosts_job {
+    const char *command;
+    LIST(struct typed_option) options;
+    struct text_list operands;
+
+    struct host_list hosts;
+    struct fleet_settings settings;
+    struct choice_list skipped;
+    uint64_t pair_rounds; // 0 for all that there are
+    struct token token;   // the user's, for a --peer outside the hosts
+
+    // For ingest, whose workload is divided among the hosts.
+    struct workload_wish workload;
+    struct whole_list object_sizes;
+    uint64_t replicas;
+};
+
+// The first such option, or NULL.
+const struct typed_option *hosts_job_option(const struct hosts_job *job, const char *name);
+
+// A host that fails is named in a finding, and the rest go on. It refuses only if all hosts do.
+int hosts_job_run(const struct hosts_job *job, struct result *result, struct error *error);

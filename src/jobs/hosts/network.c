@@ -1,0 +1,398 @@
+// The network: every ordered pair, all hosts at once, many to one, and rr to more and more servers.
+#include "jobs/hosts/campaign.h"
+
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "diagnose/cluster/total.h"
+#include "jobs/net_job.h"
+#include "jobs/server.h"
+#include "model/host_loads.h"
+#include "model/net_detail.h"
+
+#define MOST_TO_ONE (SERVER_MOST_SESSIONS - 4)
+// A pair this much faster than the one that was searched may need more than was found there.
+#define SEARCH_AGAIN_FACTOR 1.5
+// Beyond this, pairs keep their figures and sentences but not each end's counters.
+#define MOST_DETAILED_HOSTS 16
+
+// What a host's one search found. Zero is left to the next run.
+struct found {
+    uint64_t streams, clients, workers;
+    double rate;
+};
+
+struct client {
+    struct member *server;
+    struct found found;
+    bool reused, has_run;
+    struct member *opposite;          // its server when all run at once
+    struct number_list opposite_rates; // what that pair reached in the matrix, for each load
+};
+
+struct network {
+    struct campaign *campaign;
+    enum net_test test;
+    struct client *clients; // one for each host
+};
+
+static bool has(const struct campaign *campaign, const char *option)
+{
+    return hosts_job_option(campaign->job, option) != NULL;
+}
+
+static bool runs_test(const struct campaign *campaign, enum net_test test)
+{
+    if (survey_has_matrix(campaign))
+        return test == NET_STREAM;
+    const bool rr = has(campaign, "request") || has(campaign, "response") || has(campaign, "clients");
+    return campaign_tests(campaign, net_test_names[test], test == (rr ? NET_RR : NET_STREAM));
+}
+
+static struct agent_order *order_test(const struct campaign *campaign, struct member *member,
+                                      enum net_test test)
+{
+    static const char *const not_for[] = {
+        [NET_STREAM] = "test|time|dry-run|per-core|request|response|clients|batch",
+        [NET_RR] = "test|time|dry-run|per-core|streams|reverse|bidir|block|discard|zero-copy|batch",
+        [NET_UDP] = "test|time|dry-run|per-core|request|response|clients|bidir|congestion|zero-copy",
+    };
+    struct agent_order *order =
+        survey_has_matrix(campaign)
+            ? member_order_with(campaign, member, "net", "cpus|workers|engine")
+            : member_order(campaign, member, "net", not_for[test]);
+    order_option(order, "test", net_test_names[test]);
+    order_number(order, "time", campaign->seconds, "s");
+    return order;
+}
+
+static void order_flow(const struct network *network, struct member *member)
+{
+    const struct campaign *campaign = network->campaign;
+    struct client *client = &network->clients[member->index];
+    struct agent_order *order = order_test(campaign, member, network->test);
+    const struct found *found = &client->found;
+    if (found->streams)
+        order_number(order, "streams", (double)found->streams, "");
+    if (found->clients)
+        order_number(order, "clients", (double)found->clients, "");
+    if (found->workers)
+        order_number(order, "workers", (double)found->workers, "");
+    if (!client->has_run && has(campaign, "per-core") && !survey_has_matrix(campaign))
+        order_option(order, "per-core", NULL);
+    order->brief = client->has_run;
+    client->reused = found->streams || found->clients || found->workers;
+    text_set(&order->token, "%s", campaign->token.text);
+    order_operand(order, client->server->record->address);
+    order_alias(order, client->server->record->address, client->server->name);
+}
+
+static void learn(struct client *client, struct result *own)
+{
+    struct found *found = &client->found;
+    client->has_run = true;
+    FOR_EACH (figure, own->measurements) {
+        if (figure->scope != SCOPE_TOTAL || !measurement_is_sound(figure))
+            continue;
+        const char *const names[] = {"streams", "clients", "workers"};
+        const uint64_t values[] = {figure->streams, figure->clients, figure->workers};
+        uint64_t *const kept[] = {&found->streams, &found->clients, &found->workers};
+        for (size_t i = 0; i < COUNT_OF(names); i++) {
+            if (client->reused && *kept[i] && !text_list_has(&figure->searched, names[i]))
+                text_list_add(&figure->searched, names[i]);
+            else if (!client->reused && text_list_has(&figure->searched, names[i]))
+                *kept[i] = MAX(*kept[i], values[i]);
+        }
+        if (!client->reused)
+            found->rate = fmax(found->rate, load_rate(figure));
+    }
+}
+
+static void run_flows(const struct network *network, struct round *round)
+{
+    FOR_EACH (member, *round)
+        order_flow(network, member);
+    round_run(network->campaign, round);
+    FOR_EACH (member, *round) {
+        struct client *client = &network->clients[member->index];
+        // The server's loss has been reported, and each client's word of it would add nothing.
+        if (member->result && client->server->state == MEMBER_GONE)
+            shape_free_list(&finding_shape, &member->result->findings);
+        if (member->result)
+            learn(client, member->result);
+    }
+}
+
+static bool outran_search(const struct client *client, const struct result *own)
+{
+    FOR_EACH (figure, own->measurements)
+        if (client->reused && load_rate(figure) > SEARCH_AGAIN_FACTOR * client->found.rate)
+            return true;
+    return false;
+}
+
+static void file_pair(const struct network *network, struct member *member)
+{
+    struct campaign *campaign = network->campaign;
+    struct client *client = &network->clients[member->index];
+    struct selection pairs = {0};
+    member_file(campaign, member, &(struct filing){SCOPE_HOST, STAGE_PAIRS, KEEP_NEW_FINDINGS},
+                &pairs);
+    campaign_slim(campaign, &pairs);
+    FOR_EACH (pair, pairs) {
+        if (client->server == client->opposite)
+            LIST_PUSH(client->opposite_rates, load_rate(pair));
+        if (pair->net && campaign->fleet.count > MOST_DETAILED_HOSTS) {
+            shape_clear(&net_end_shape, &pair->net->local);
+            shape_clear(&net_end_shape, &pair->net->remote);
+        }
+    }
+    free((void *)pairs.items);
+}
+
+static void measure_pairs_once(const struct network *network, struct round *round)
+{
+    struct round again = {0};
+    run_flows(network, round);
+    FOR_EACH (member, *round) {
+        struct client *client = &network->clients[member->index];
+        if (member->result && outran_search(client, member->result)) {
+            client->found = (struct found){0};
+            LIST_PUSH(again, member);
+        } else {
+            file_pair(network, member);
+        }
+    }
+    run_flows(network, &again);
+    FOR_EACH (member, again)
+        file_pair(network, member);
+    free(again.items);
+}
+
+// With an odd number of hosts, each sits out one round.
+static size_t all_pair_rounds(size_t hosts)
+{
+    return hosts < 2 ? 0 : hosts - 1 + hosts % 2;
+}
+
+static size_t pair_rounds(const struct campaign *campaign, size_t hosts)
+{
+    const uint64_t asked = campaign->job->pair_rounds;
+    return campaign_skips(campaign, PART_PAIRS) ? 0
+                                                : MIN(all_pair_rounds(hosts), asked ? asked : hosts);
+}
+
+// A round-robin tournament: in round R, seats meet whose numbers add up to R, and the seat that
+// would meet itself meets the last host instead.
+static size_t opponent(size_t seat, size_t number, size_t hosts)
+{
+    const size_t circle = all_pair_rounds(hosts);
+    const size_t other = (number + circle - seat) % circle;
+    return other == seat ? circle : other;
+}
+
+// No host is in two pairs at once, nor sends while it receives.
+static void measure_matrix(const struct network *network, const struct round *all)
+{
+    const size_t rounds = pair_rounds(network->campaign, all->count);
+    for (size_t leg = 0; leg < 2 * rounds && !interrupt_signal(); leg++) {
+        struct round round = {0};
+        for (size_t seat = 0; seat < all_pair_rounds(all->count); seat++) {
+            const size_t other = opponent(seat, leg / 2, all->count);
+            if (other < seat || other >= all->count || all->items[seat]->state == MEMBER_GONE ||
+                all->items[other]->state == MEMBER_GONE)
+                continue;
+            struct member *client = all->items[leg % 2 ? other : seat];
+            network->clients[client->index].server = all->items[leg % 2 ? seat : other];
+            LIST_PUSH(round, client);
+        }
+        progress_activity("%s between pairs: round %zu of %zu", net_test_names[network->test],
+                          leg / 2 + 1, rounds);
+        measure_pairs_once(network, &round);
+        free(round.items);
+    }
+}
+
+// Runs the round, records a total for each load, and returns the position of the first record.
+static size_t measure_at_once(const struct network *network, struct round *round,
+                              const char *pattern, uint64_t servers)
+{
+    struct campaign *campaign = network->campaign;
+    const size_t first = campaign->result->cluster->rounds.count;
+    struct selection parts = {0};
+    progress_activity("%s: %s, from %zu hosts", net_test_names[network->test], pattern, round->count);
+    run_flows(network, round);
+    FOR_EACH (member, *round)
+        member_file(campaign, member, &(struct filing){SCOPE_STEP, pattern}, &parts);
+    struct host_loads loads = host_loads_sort(&parts);
+    FOR_EACH (load, loads) {
+        struct measurement *total = total_over_common_window(&load);
+        struct cluster_round *record = round_record(campaign, round, pattern, total);
+        record->servers = servers;
+        total->nodes = servers ? servers : total->nodes;
+    }
+    campaign_slim(campaign, &parts);
+    host_loads_free(&loads);
+    free((void *)parts.items);
+    return first;
+}
+
+static double rate_of(const struct result *result, const struct cluster_round *record)
+{
+    return load_rate(result_measurement(result, record->measurement));
+}
+
+// Half way round the list, so that in a list by rack every flow crosses the middle.
+static struct member *opposite_of(const struct round *all, size_t position)
+{
+    return all->items[(position + all->count / 2) % all->count];
+}
+
+static void measure_all_at_once(const struct network *network, struct round *all)
+{
+    const struct result *result = network->campaign->result;
+    for (size_t i = 0; i < all->count; i++)
+        network->clients[all->items[i]->index].server = opposite_of(all, i);
+    const size_t first = measure_at_once(network, all, STAGE_TOGETHER, 0);
+    for (size_t load = 0; first + load < result->cluster->rounds.count; load++) {
+        double alone = 0;
+        FOR_EACH (member, *all) {
+            const struct client *client = &network->clients[member->index];
+            alone += client->server == client->opposite && load < client->opposite_rates.count
+                         ? client->opposite_rates.items[load]
+                         : NAN;
+        }
+        struct cluster_round *record = result->cluster->rounds.items[first + load];
+        record->efficiency = rate_of(result, record) / alone;
+    }
+}
+
+static void measure_many_to_one(const struct network *network, struct round *all)
+{
+    const struct cluster *cluster = network->campaign->result->cluster;
+    struct round many = {all->items + 1, MIN(all->count - 1, MOST_TO_ONE)};
+    FOR_EACH (member, many)
+        network->clients[member->index].server = all->items[0];
+    for (size_t i = measure_at_once(network, &many, STAGE_MANY_TO_ONE, 1); i < cluster->rounds.count;
+         i++)
+        cluster->rounds.items[i]->receiver = text_copy(all->items[0]->name);
+}
+
+// The load machines must outnumber the servers, or it is they that are measured.
+static size_t most_servers(size_t hosts)
+{
+    return MIN(MIN(hosts / 2, MAX(hosts / 4, 3)), MOST_TO_ONE / 3);
+}
+
+// 1, 2, 3, 4, 6, 9...
+static size_t more_servers(size_t servers, size_t most)
+{
+    return servers == most ? most + 1 : MIN(MAX(servers + 1, servers * 3 / 2), most);
+}
+
+// The same load machines each time, dealt out among the servers.
+static void measure_servers(const struct network *network, struct round *all)
+{
+    const struct result *result = network->campaign->result;
+    const size_t most = most_servers(all->count);
+    struct round load = {all->items + most, MIN(all->count - most, MOST_TO_ONE)};
+    const size_t with_one = result->cluster->rounds.count;
+    size_t loads = 0;
+    for (size_t servers = 1; servers <= most && !interrupt_signal();
+         servers = more_servers(servers, most)) {
+        for (size_t i = 0; i < load.count; i++)
+            network->clients[load.items[i]->index].server = all->items[i % servers];
+        const size_t first = measure_at_once(network, &load, STAGE_SERVERS, servers);
+        struct cluster_round **records = result->cluster->rounds.items;
+        const size_t made = result->cluster->rounds.count - first;
+        loads = servers == 1 ? made : loads;
+        for (size_t i = 0; made == loads && i < loads; i++)
+            records[first + i]->efficiency = rate_of(result, records[first + i]) /
+                                             rate_of(result, records[with_one + i]) / (double)servers;
+    }
+}
+
+static bool has_many_to_one(const struct campaign *campaign, enum net_test test, size_t hosts)
+{
+    return test != NET_RR && hosts > 2 && !campaign_skips(campaign, PART_MANY_TO_ONE);
+}
+
+static bool has_servers(const struct campaign *campaign, enum net_test test, size_t hosts)
+{
+    return test == NET_RR && hosts > 2 && !campaign_skips(campaign, PART_SERVERS);
+}
+
+static void regather(const struct campaign *campaign, struct round *all)
+{
+    free(all->items);
+    *all = campaign_hosts(campaign);
+}
+
+static void measure_test(struct campaign *campaign, enum net_test test)
+{
+    const struct network network = {campaign, test,
+                                    alloc_zeroed(campaign->fleet.count, sizeof(struct client))};
+    struct round all = campaign_hosts(campaign);
+    for (size_t i = 0; i < all.count; i++)
+        network.clients[all.items[i]->index].opposite = opposite_of(&all, i);
+    measure_matrix(&network, &all);
+    regather(campaign, &all);
+    if (all.count > 1)
+        measure_all_at_once(&network, &all);
+    regather(campaign, &all);
+    if (has_many_to_one(campaign, test, all.count))
+        measure_many_to_one(&network, &all);
+    if (has_servers(campaign, test, all.count))
+        measure_servers(&network, &all);
+    for (size_t i = 0; i < campaign->fleet.count; i++)
+        free(network.clients[i].opposite_rates.items);
+    free(network.clients);
+    free(all.items);
+}
+
+void measure_network(struct campaign *campaign)
+{
+    campaign_serve(campaign, NULL);
+    for (enum net_test test = 0; net_test_names[test] && !interrupt_signal(); test++)
+        if (runs_test(campaign, test))
+            measure_test(campaign, test);
+}
+
+static void plan_test(struct campaign *campaign, enum net_test test, size_t hosts)
+{
+    const char *name = net_test_names[test];
+    const double each = campaign->seconds + ROUND_EXTRA_SECONDS;
+    const size_t rounds = pair_rounds(campaign, hosts);
+    if (rounds)
+        campaign_plan(campaign, name, (double)(2 * rounds + 2) * each,
+                      "run %zu round%s of disjoint pairs, each way in turn", rounds,
+                      plural((double)rounds));
+    campaign_plan(campaign, name, each, "send from all %zu hosts at once", hosts);
+    if (has_many_to_one(campaign, test, hosts))
+        campaign_plan(campaign, name, each, "send from %zu hosts to one",
+                      MIN(hosts - 1, (size_t)MOST_TO_ONE));
+    const size_t most = has_servers(campaign, test, hosts) ? most_servers(hosts) : 0;
+    for (size_t servers = 1; servers <= most; servers = more_servers(servers, most))
+        campaign_plan(campaign, name, each, "load %zu server%s from %zu hosts", servers,
+                      plural((double)servers), MIN(hosts - most, (size_t)MOST_TO_ONE));
+}
+
+// The dry run of the user's own options brings out each host's refusals. It reaches no peer.
+void plan_network(struct campaign *campaign)
+{
+    struct round all = campaign_hosts(campaign);
+    FOR_EACH (member, all) {
+        struct agent_order *order = survey_has_matrix(campaign)
+                                        ? order_test(campaign, member, NET_STREAM)
+                                        : member_order(campaign, member, "net", "dry-run");
+        order->brief = true;
+        order_option(order, "dry-run", NULL);
+        order_operand(order, "peer.invalid");
+    }
+    round_run(campaign, &all);
+    regather(campaign, &all);
+    for (enum net_test test = 0; net_test_names[test] && all.count > 1; test++)
+        if (runs_test(campaign, test))
+            plan_test(campaign, test, all.count);
+    free(all.items);
+}
