@@ -5,7 +5,10 @@
 #include "base/interrupt.h"
 #include "base/text.h"
 #include "cli/help.h"
+#include "cli/hosts.h"
 #include "cli/output.h"
+#include "cli/saving.h"
+#include "jobs/hosts/launcher.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -35,26 +38,35 @@ static int status_of(const struct result *result)
     return result_find(result, "undecided", NULL) ? EXIT_UNFINISHED : EXIT_DONE;
 }
 
-static int run_and_report(const struct invocation *invocation, struct result *result)
+int invocation_run(const struct invocation *invocation, struct result *result, struct error *error)
 {
     const struct command *command = invocation->command;
     const uint64_t start_ns = clock_ns();
-    struct error error;
-    const bool failed = command->run(invocation, result, &error) < 0;
+    const bool failed =
+        (invocation->hosts.hosts ? hosts_run : command->run)(invocation, result, error) < 0;
     const bool interrupted = interrupt_signal() != 0;
-    if (failed && !interrupted && (command->prints_itself || error.kind == ERROR_REFUSED) &&
-        result->measurements.count == 0)
-        return complain(&error);
     if (command->prints_itself)
-        return failed ? complain(&error) : status_of(result);
-
+        return failed ? -1 : 0;
+    if (failed && !interrupted && error->kind == ERROR_REFUSED && result->measurements.count == 0)
+        return -1;
     result->seconds = seconds_since(start_ns);
     result->complete = result->complete && !failed && !interrupted;
     if (failed && !interrupted)
-        result_note(result, SEVERITY_FAILURE, "unfinished", NULL, NULL, "%s", error.message);
+        result_note(result, SEVERITY_FAILURE, "unfinished", NULL, NULL, "%s", error->message);
+    return 0;
+}
+
+static int run_and_report(const struct invocation *invocation, struct result *result)
+{
+    const struct saving saving = saving_plan(&invocation->output);
+    struct error error;
+    if (invocation_run(invocation, result, &error) < 0)
+        return complain(&error);
+    if (invocation->command->prints_itself)
+        return status_of(result);
     // Printed first: the file may be on the very disk that has stalled.
     output_print(&invocation->output, result);
-    if (output_save(&invocation->output, result, &error) < 0) {
+    if (saving_finish(&saving, result, &error) < 0) {
         complain(&error);
         return EXIT_UNFINISHED;
     }
@@ -88,11 +100,13 @@ static int dispatch(struct words typed)
         puts("ioceil " IOCEIL_VERSION);
         return EXIT_DONE;
     }
+    struct error error;
+    if (text_equal(first, AGENT_COMMAND) && typed.count == 2)
+        return hosts_serve_as_agent(&error) < 0 ? complain(&error) : EXIT_DONE;
     if (help)
         typed = (struct words){typed.items + 1, 2};
 
     struct invocation invocation;
-    struct error error;
     int status = EXIT_DONE;
     if (invocation_parse(&invocation, typed, &error) < 0)
         status = complain(&error);

@@ -3,6 +3,7 @@
 
 #include "cli/options.h"
 #include "model/result.h"
+#include "run/request.h"
 
 // The options that every command takes.
 struct output_options {
@@ -13,6 +14,15 @@ struct output_options {
 // The options of a command that can run on several machines.
 struct hosts_options {
     const char *hosts, *launcher, *remote_path;
+    double connect_seconds;
+    struct choice_list skipped;
+    uint64_t pair_rounds;
+};
+
+// An option as it was typed. A switch has no value.
+struct given_option {
+    const struct option_spec *option;
+    const char *value;
 };
 
 struct invocation {
@@ -20,9 +30,11 @@ struct invocation {
     void *options; // the command's own struct, zeroed and then filled
     struct output_options output;
     struct hosts_options hosts;
-    struct words typed;    // all of argv
-    struct words operands; // the words that are not options
-    struct words program;  // the words after "--", for a command that runs one
+    LIST(struct given_option) given; // the command's own options, in order
+    struct words typed;              // all of argv
+    struct words operands;           // the words that are not options
+    struct words program;            // the words after "--", for a command that runs one
+    unsigned senders;                // on a host: how many hosts store at each ingest peer at once
 };
 
 struct command {
@@ -48,6 +60,10 @@ extern const struct option_spec output_option_specs[], hosts_option_specs[];
 // Reads argv from the command's name on. Free the invocation whatever this returns.
 int invocation_parse(struct invocation *invocation, struct words typed, struct error *error);
 void invocation_free(struct invocation *invocation);
+
+// Runs the command, here or on its hosts. Returns -1 only if it failed with nothing to show; any
+// other failure is a finding, and leaves the result incomplete.
+int invocation_run(const struct invocation *invocation, struct result *result, struct error *error);
 
 // Parses, runs, reports, and returns the exit status.
 int command_main(struct words typed);

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 
 #include "base/text.h"
+#include "jobs/hosts/job.h"
 
 #include <string.h>
 
@@ -19,11 +20,20 @@ const struct option_spec output_option_specs[] = {
 #define OPTIONS_OF struct hosts_options
 const struct option_spec hosts_option_specs[] = {
     OPTION("hosts", "LIST", read_text, hosts,
-           "Run on these machines: a,b,c or node[01-14] or @FILE."),
+           "Run on these machines: a,b,c or node[01-14] or @FILE. HOST=ADDRESS sends a host's test "
+           "traffic to another address."),
     OPTION("launcher", "TEMPLATE", read_text, launcher,
            "How to run a command on a host (default: ssh {host})."),
     OPTION("remote-path", "PATH", read_text, remote_path,
            "Where ioceil is on the hosts (default: found on their PATH)."),
+    OPTION("connect-time", "T", read_duration, connect_seconds,
+           "Give up on a host that has not answered in this time (default: 20s)."),
+    OPTION("skip", "A,B", read_choices, skipped,
+           "Leave out these rounds: alone, scaling and grouping for disks; pairs, many-to-one and "
+           "servers for the network.",
+           .choices = hosts_part_names),
+    OPTION("pair-rounds", "N", read_count, pair_rounds,
+           "Pair each host with N others, and not with all."),
     {0},
 };
 
@@ -31,7 +41,7 @@ const struct option_spec hosts_option_specs[] = {
 struct binding {
     const struct option_spec *option;
     void *member;
-    bool given;
+    bool given, own;
 };
 
 struct bindings {
@@ -127,6 +137,8 @@ static int read_words(struct invocation *invocation, const struct bindings *bind
                 value = typed->items[++i];
             if (apply(binding, value, error) < 0)
                 return -1;
+            if (binding->own)
+                LIST_PUSH(invocation->given, {binding->option, value});
         }
     }
     return 0;
@@ -154,6 +166,17 @@ static const struct command *find_command(const char *name, struct error *error)
     return found;
 }
 
+static int refuse_hostless(const struct bindings *bindings, struct error *error)
+{
+    FOR_EACH (binding, *bindings)
+        for (const struct option_spec *option = hosts_option_specs; option->name; option++)
+            if (binding.given && binding.option == option)
+                return REFUSE(
+                    error, "--%s is for a run on several machines. Add --hosts, or leave it out.",
+                    option->name);
+    return 0;
+}
+
 int invocation_parse(struct invocation *invocation, struct words typed, struct error *error)
 {
     *invocation = (struct invocation){.typed = typed};
@@ -166,9 +189,13 @@ int invocation_parse(struct invocation *invocation, struct words typed, struct e
 
     struct bindings bindings = {0};
     bind_table(&bindings, command->options, invocation->options);
+    for (size_t i = 0; i < bindings.count; i++)
+        bindings.items[i].own = true;
     bind_table(&bindings, command->on_hosts ? hosts_option_specs : NULL, &invocation->hosts);
     bind_table(&bindings, output_option_specs, &invocation->output);
-    const int status = read_words(invocation, &bindings, operands, error);
+    int status = read_words(invocation, &bindings, operands, error);
+    if (status == 0 && !invocation->hosts.hosts)
+        status = refuse_hostless(&bindings, error);
     free(bindings.items);
     if (status == 0 && !command->operands && invocation->operands.count > 0)
         return REFUSE(error, "%s takes only options, not '%s'. See `ioceil %s --help`.",
@@ -179,5 +206,6 @@ int invocation_parse(struct invocation *invocation, struct words typed, struct e
 void invocation_free(struct invocation *invocation)
 {
     free(invocation->options);
+    free(invocation->given.items);
     free((void *)invocation->operands.items);
 }

@@ -36,7 +36,8 @@ static void merge_details(const struct selection *parts, struct measurement *tot
 {
     const struct measurement *first = parts->items[0];
     struct ingest_detail *detail = total->ingest =
-        first->ingest ? shape_copy(&ingest_detail_shape, first->ingest) : shape_new(&ingest_detail_shape);
+        first->ingest ? shape_copy(&ingest_detail_shape, first->ingest)
+                      : shape_new(&ingest_detail_shape);
     shape_free_list(&ingest_receiver_shape, &detail->receivers);
     text_list_free(&detail->measurements);
     free(detail->costliest);
@@ -55,7 +56,8 @@ static void merge_details(const struct selection *parts, struct measurement *tot
         detail->loopback &= part->ingest->loopback;
     }
     merge_receivers(parts, detail);
-    total->object_bytes = (uint64_t)fmax(round(detail->workload_bytes / (double)MAX(total->objects, 1)), 0);
+    total->object_bytes =
+        (uint64_t)fmax(round(detail->workload_bytes / (double)MAX(total->objects, 1)), 0);
     total->replicas = first->replicas;
     total->stage = text_copy(first->stage);
 }

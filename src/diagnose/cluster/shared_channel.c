@@ -1,6 +1,6 @@
 // The search keeps a set of witnesses, which do not slow each other. Each further host runs with
-// them all, and joins the groups of those that it slows, or else becomes a witness. So it also finds
-// an array that has room for three hosts and not for four, which no pair would show.
+// them all, and joins the groups of those that it slows, or else becomes a witness. So it also
+// finds an array that has room for three hosts and not for four, which no pair would show.
 #include "diagnose/cluster/shared_channel.h"
 
 #include "base/text.h"
@@ -67,7 +67,8 @@ static bool place_newcomer(struct search *search, size_t newcomer)
     const double own = loss_at(search->evidence, newcomer, search->rates[count]);
     double worst = 0;
     for (size_t i = 0; i < count; i++)
-        worst = fmax(worst, loss_at(search->evidence, search->witnesses.items[i], search->rates[i]));
+        worst =
+            fmax(worst, loss_at(search->evidence, search->witnesses.items[i], search->rates[i]));
     if (!(own >= SLOWED) && worst < PLAINLY_SLOWED)
         return !known(own);
     for (size_t i = 0; i < count; i++) {
@@ -125,9 +126,10 @@ static void note_group(struct result *result, const struct search *search, size_
             ? "Their CPUs were the limit, so what they share may be processors and not storage."
             : "They may be VMs on one physical host, or use one storage array. Plan on their "
               "joint rate, and keep replicas of the same data off such a group.",
-        "%s slow each other%s%s: %s gives %s together, against %s for the sum of each alone.", names,
-        load->target ? " at " : "", load->target ? load->target : "",
-        load->test ? load->test : "the load", format_quantity(quantity_of_rate(load), together).text,
+        "%s slow each other%s%s: %s gives %s together, against %s for the sum of each alone.",
+        names, load->target ? " at " : "", load->target ? load->target : "",
+        load->test ? load->test : "the load",
+        format_quantity(quantity_of_rate(load), together).text,
         format_quantity(quantity_of_rate(load), alone).text);
     for (size_t host = first; host < evidence->count; host++) {
         if (search->groups[host] == first) {

@@ -47,34 +47,36 @@ static const char *advice_for(const struct measurement *figure)
 }
 
 // A host that is slow in five tests on one disk is one finding, which cites them all.
-static struct finding *earlier_finding(const struct result *result, const struct measurement *figure,
-                                       const char *host)
+static struct finding *earlier_finding(const struct result *result,
+                                       const struct measurement *figure, const char *host)
 {
     FOR_EACH (finding, result->findings) {
         if (!text_equal(finding->id, "slow-host") || !text_equal(finding->subject, host) ||
             !finding->measurements.count)
             continue;
-        const struct measurement *cited = result_measurement(result, finding->measurements.items[0]);
-        if (cited && cited->resource == figure->resource && text_equal(cited->target, figure->target))
+        const struct measurement *cited =
+            result_measurement(result, finding->measurements.items[0]);
+        if (cited && cited->resource == figure->resource &&
+            text_equal(cited->target, figure->target))
             return finding;
     }
     return NULL;
 }
 
-static void note_slow_figure(struct result *result, const struct measurement *figure, double typical)
+static void note_slow_figure(struct result *result, const struct measurement *figure,
+                             double typical)
 {
     struct finding *finding = earlier_finding(result, figure, figure->host);
     if (finding)
         text_append(&finding->message, " In %s it reached %s.", test_of(figure),
                     format_percent(load_rate(figure) / typical).text);
     else
-        finding = result_note(result, SEVERITY_WARNING, "slow-host", figure->host,
-                              advice_for(figure), "%s is slow%s%s: %s gave %s, %s of the typical %s.",
-                              figure->host, figure->target ? " at " : "",
-                              figure->target ? figure->target : "", test_of(figure),
-                              as_rate(figure, load_rate(figure)).text,
-                              format_percent(load_rate(figure) / typical).text,
-                              as_rate(figure, typical).text);
+        finding = result_note(
+            result, SEVERITY_WARNING, "slow-host", figure->host, advice_for(figure),
+            "%s is slow%s%s: %s gave %s, %s of the typical %s.", figure->host,
+            figure->target ? " at " : "", figure->target ? figure->target : "", test_of(figure),
+            as_rate(figure, load_rate(figure)).text,
+            format_percent(load_rate(figure) / typical).text, as_rate(figure, typical).text);
     finding_cite(finding, figure);
 }
 
@@ -123,9 +125,13 @@ static void note_slow_ends(struct result *result, const struct host_row *row, co
             result, SEVERITY_WARNING, "slow-host", row->host, advice_for(best),
             "%s is slow %s every host, so the fault is its own and not one link's: %s gave at "
             "most %s, %s of the typical %s.",
-            row->host, sends && receives ? "to and from" : sends ? "in sending to" : "in receiving from",
+            row->host,
+            sends && receives ? "to and from"
+            : sends           ? "in sending to"
+                              : "in receiving from",
             test_of(best), as_rate(best, load_rate(best)).text,
-            format_percent(load_rate(best) / typical[which]).text, as_rate(best, typical[which]).text);
+            format_percent(load_rate(best) / typical[which]).text,
+            as_rate(best, typical[which]).text);
     finding_cite(finding, best);
 }
 

@@ -94,8 +94,9 @@ static void judge(const struct selection *parts, struct measurement *total)
         total->trust_evidence = text_format("On %s: %s", doubted->host, doubted->trust_evidence);
     total->limit = usual->limit;
     if (usual->limit_evidence && usual->host)
-        total->limit_evidence = text_format("So on %zu of %zu hosts. On %s: %s", votes[usual->limit],
-                                            parts->count, usual->host, usual->limit_evidence);
+        total->limit_evidence =
+            text_format("So on %zu of %zu hosts. On %s: %s", votes[usual->limit], parts->count,
+                        usual->host, usual->limit_evidence);
 }
 
 static struct measurement *new_total(const struct selection *parts)

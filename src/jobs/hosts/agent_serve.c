@@ -93,8 +93,8 @@ static int choose_address(const struct agent_service *service, struct address *a
 static pid_t spawn(struct server_settings *settings, struct address *bound, struct error *error)
 {
     struct endpoint own = {0};
-    const bool loopback = find_own(settings->listen.host, AI_NUMERICHOST, true, &own) &&
-                          endpoint_is_loopback(&own);
+    const bool loopback =
+        find_own(settings->listen.host, AI_NUMERICHOST, true, &own) && endpoint_is_loopback(&own);
     if (settings->listen.port == 0 && !loopback) {
         settings->listen.port = DEFAULT_PORT;
         const pid_t pid = server_spawn(settings, bound, error);

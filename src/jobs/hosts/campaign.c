@@ -177,9 +177,9 @@ void campaign_serve(struct campaign *campaign, const char *directory)
     struct round round = campaign_hosts(campaign);
     token_make(&campaign->token);
     FOR_EACH (member, round) {
-        const struct agent_service service = {member->record->host, text_copy(member->given_address),
-                                              directory ? word_pack(directory) : NULL,
-                                              campaign->token.text};
+        const struct agent_service service = {
+            member->record->host, text_copy(member->given_address),
+            directory ? word_pack(directory) : NULL, campaign->token.text};
         line_send_object(&member->line, "serve", &agent_service_shape, &service);
         member->state = MEMBER_BUSY;
         free(service.address);

@@ -13,7 +13,7 @@
 #include <string.h>
 
 #define SURVEY_DISK_TESTS "seq-write,seq-read,rand-read,rand-write,commit"
-#define OPTIONS_OF_A_REPEAT "buffered|poll|sqpoll|no-op|cpus|engine|destroy-data"
+#define OPTIONS_OF_A_REPEAT "buffered|poll|sqpoll|no-op|cpus|engine"
 
 // One test on one target. The arrays have a place for each host.
 struct load {
@@ -94,9 +94,9 @@ void plan_disks(struct campaign *campaign)
     const bool scaling = !campaign_skips(campaign, PART_SCALING);
     const double each = campaign->seconds + ROUND_EXTRA_SECONDS;
     campaign_plan(campaign, STAGE_ALONE, sum, "run the above on one host at a time");
-    campaign_plan(campaign, STAGE_TOGETHER, (double)loads * each * (scaling ? ceil(log2(hosts)) : 1),
-                  "repeat each load on %sall %.0f hosts at once", scaling ? "2, 4... and " : "",
-                  hosts);
+    campaign_plan(
+        campaign, STAGE_TOGETHER, (double)loads * each * (scaling ? ceil(log2(hosts)) : 1),
+        "repeat each load on %sall %.0f hosts at once", scaling ? "2, 4... and " : "", hosts);
     if (campaign->dry_run && !campaign_skips(campaign, PART_GROUPING))
         campaign_plan(campaign, STAGE_GROUPING, (hosts - 1) * each,
                       "for each target at which hosts slow each other, find out which");
@@ -197,7 +197,8 @@ static struct round able_hosts(const struct load *load)
     const struct round all = campaign_hosts(load->campaign);
     struct round able = {0};
     FOR_EACH (member, all)
-        if (load->alone[member->index] && !load->alone[member->index]->incomplete && !member->troubled)
+        if (load->alone[member->index] && !load->alone[member->index]->incomplete &&
+            !member->troubled)
             LIST_PUSH(able, member);
     free(all.items);
     return able;

@@ -119,7 +119,8 @@ static void hear_message(struct fleet *fleet, struct member *member, const struc
 static void hear(struct fleet *fleet, struct member *member)
 {
     const bool open = line_read(&member->line);
-    for (struct message message; member->state != MEMBER_GONE && line_next(&member->line, &message);)
+    for (struct message message;
+         member->state != MEMBER_GONE && line_next(&member->line, &message);)
         hear_message(fleet, member, &message);
     if (member->state != MEMBER_LAUNCHED)
         member->heard_ns = clock_ns();

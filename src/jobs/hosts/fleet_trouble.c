@@ -149,10 +149,11 @@ void fleet_drop_silent(struct fleet *fleet, struct member *member)
 {
     const bool greeted = member->state != MEMBER_LAUNCHED;
     char *words = last_words(member);
-    char *reason = text_format("no answer for %s%s%s%s",
-                               format_seconds(round(10 * seconds_since(member->heard_ns)) / 10).text,
-                               greeted ? "" : " (--connect-time allows more)",
-                               words ? ", after: " : "", words ? words : "");
+    char *reason =
+        text_format("no answer for %s%s%s%s",
+                    format_seconds(round(10 * seconds_since(member->heard_ns)) / 10).text,
+                    greeted ? "" : " (--connect-time allows more)", words ? ", after: " : "",
+                    words ? words : "");
     fleet_drop(fleet, member, greeted ? HOST_LOST : HOST_UNREACHABLE, reason);
     free(reason);
     free(words);

@@ -64,7 +64,8 @@ static void choose_count(struct division *division)
 {
     struct workload *workload = &division->workload;
     const uint64_t hosts = division->hosts.count;
-    const double copies = (double)(object_footprint(workload_size(workload, 0)) * division->replicas);
+    const double copies =
+        (double)(object_footprint(workload_size(workload, 0)) * division->replicas);
     const uint64_t usual = MAX(howmany(workload->objects, hosts), LEAST_OBJECTS_PER_HOST);
     double share = (double)usual;
     FOR_EACH (member, division->hosts)
@@ -120,7 +121,8 @@ static void record_ladder(const struct division *division, const struct round *r
         ladder.rungs[ladder.count++] = total_of_ingests(tops, true);
     for (size_t i = 0; i < ladder.count; i++) {
         struct measurement *rung = ladder.rungs[i];
-        const uint64_t nodes = division->among_hosts ? division->hosts.count : lower->rungs[0]->nodes;
+        const uint64_t nodes =
+            division->among_hosts ? division->hosts.count : lower->rungs[0]->nodes;
         if (division->among_hosts)
             text_set(&rung->target, "%s", job->operands.items[0]);
         else
@@ -176,7 +178,8 @@ static int measure_size(struct campaign *campaign, uint64_t object_bytes, struct
     struct division division = {campaign, .hosts = campaign_hosts(campaign),
                                 .replicas = MAX(job->replicas, 1),
                                 .among_hosts = job->operands.count > 0};
-    const struct workload_wish wish = {job->workload.objects, object_bytes, job->workload.sizes_from};
+    const struct workload_wish wish = {job->workload.objects, object_bytes,
+                                       job->workload.sizes_from};
     int status = workload_make(&division.workload, &wish, error);
     const size_t count = division.hosts.count;
     if (status == 0 && count > 0 && division.among_hosts && count < division.replicas)

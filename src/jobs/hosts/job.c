@@ -114,7 +114,8 @@ static int refuse_if_all_did(const struct result *result, struct error *error)
     FOR_EACH (host, result->cluster->hosts)
         if (host->state != HOST_REFUSED)
             return 0;
-    const struct finding *first = result_find(result, "peer-lost", result->cluster->hosts.items[0]->host);
+    const struct finding *first =
+        result_find(result, "peer-lost", result->cluster->hosts.items[0]->host);
     if (!first || result->measurements.count > 0)
         return 0;
     return REFUSE(error, "%s%s", first->message,

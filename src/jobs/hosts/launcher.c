@@ -74,7 +74,13 @@ void launcher_free(struct launcher *launcher)
     free(launcher->script);
 }
 
-enum { PIPE_INPUT, PIPE_OUTPUT, PIPE_ERRORS, PIPE_EXEC, PIPE_COUNT };
+enum {
+    PIPE_INPUT,
+    PIPE_OUTPUT,
+    PIPE_ERRORS,
+    PIPE_EXEC,
+    PIPE_COUNT
+};
 
 // It goes on ignoring Ctrl-C, so that the hosts' partial results can still come back through it.
 _Noreturn static void become_launcher(const struct launcher *launcher, const char *host,
@@ -117,9 +123,9 @@ int launcher_start(const struct launcher *launcher, const char *host, struct lau
         if (read(pipes[PIPE_EXEC][0], &cause, sizeof cause) > 0)
             child_end(pid);
         else
-            *launched = (struct launched){pid, take(&pipes[PIPE_INPUT][1]),
-                                          take(&pipes[PIPE_OUTPUT][0]),
-                                          take(&pipes[PIPE_ERRORS][0])};
+            *launched =
+                (struct launched){pid, take(&pipes[PIPE_INPUT][1]), take(&pipes[PIPE_OUTPUT][0]),
+                                  take(&pipes[PIPE_ERRORS][0])};
     }
     for (size_t i = 0; i < 2 * made; i++)
         if (pipes[i / 2][i % 2] >= 0)

@@ -26,7 +26,7 @@ struct client {
     struct member *server;
     struct found found;
     bool reused, has_run;
-    struct member *opposite;          // its server when all run at once
+    struct member *opposite;           // its server when all run at once
     struct number_list opposite_rates; // what that pair reached in the matrix, for each load
 };
 
@@ -45,7 +45,8 @@ static bool runs_test(const struct campaign *campaign, enum net_test test)
 {
     if (survey_has_matrix(campaign))
         return test == NET_STREAM;
-    const bool rr = has(campaign, "request") || has(campaign, "response") || has(campaign, "clients");
+    const bool rr =
+        has(campaign, "request") || has(campaign, "response") || has(campaign, "clients");
     return campaign_tests(campaign, net_test_names[test], test == (rr ? NET_RR : NET_STREAM));
 }
 
@@ -55,7 +56,8 @@ static struct agent_order *order_test(const struct campaign *campaign, struct me
     static const char *const not_for[] = {
         [NET_STREAM] = "test|time|dry-run|per-core|request|response|clients|batch",
         [NET_RR] = "test|time|dry-run|per-core|streams|reverse|bidir|block|discard|zero-copy|batch",
-        [NET_UDP] = "test|time|dry-run|per-core|request|response|clients|bidir|congestion|zero-copy",
+        [NET_UDP] =
+            "test|time|dry-run|per-core|request|response|clients|bidir|congestion|zero-copy",
     };
     struct agent_order *order =
         survey_has_matrix(campaign)
@@ -76,12 +78,12 @@ static void order_flow(const struct network *network, struct member *member)
         order_number(order, "streams", (double)found->streams, "");
     if (found->clients)
         order_number(order, "clients", (double)found->clients, "");
-    if (found->workers)
+    if (found->workers && !has(campaign, "workers"))
         order_number(order, "workers", (double)found->workers, "");
     if (!client->has_run && has(campaign, "per-core") && !survey_has_matrix(campaign))
         order_option(order, "per-core", NULL);
     order->brief = client->has_run;
-    client->reused = found->streams || found->clients || found->workers;
+    client->reused = found->streams || found->clients;
     text_set(&order->token, "%s", campaign->token.text);
     order_operand(order, client->server->record->address);
     order_alias(order, client->server->record->address, client->server->name);
@@ -94,17 +96,15 @@ static void learn(struct client *client, struct result *own)
     FOR_EACH (figure, own->measurements) {
         if (figure->scope != SCOPE_TOTAL || !measurement_is_sound(figure))
             continue;
-        const char *const names[] = {"streams", "clients", "workers"};
-        const uint64_t values[] = {figure->streams, figure->clients, figure->workers};
-        uint64_t *const kept[] = {&found->streams, &found->clients, &found->workers};
-        for (size_t i = 0; i < COUNT_OF(names); i++) {
-            if (client->reused && *kept[i] && !text_list_has(&figure->searched, names[i]))
-                text_list_add(&figure->searched, names[i]);
-            else if (!client->reused && text_list_has(&figure->searched, names[i]))
-                *kept[i] = MAX(*kept[i], values[i]);
-        }
-        if (!client->reused)
+        const char *name = figure->clients ? "clients" : "streams";
+        if (client->reused) {
+            text_list_add(&figure->searched, name);
+        } else if (text_list_has(&figure->searched, name)) {
+            found->streams = figure->clients ? 0 : MAX(found->streams, figure->streams);
+            found->clients = MAX(found->clients, figure->clients);
+            found->workers = MAX(found->workers, figure->workers);
             found->rate = fmax(found->rate, load_rate(figure));
+        }
     }
 }
 
@@ -178,8 +178,9 @@ static size_t all_pair_rounds(size_t hosts)
 static size_t pair_rounds(const struct campaign *campaign, size_t hosts)
 {
     const uint64_t asked = campaign->job->pair_rounds;
-    return campaign_skips(campaign, PART_PAIRS) ? 0
-                                                : MIN(all_pair_rounds(hosts), asked ? asked : hosts);
+    return campaign_skips(campaign, PART_PAIRS)
+               ? 0
+               : MIN(all_pair_rounds(hosts), asked ? asked : hosts);
 }
 
 // A round-robin tournament: in round R, seats meet whose numbers add up to R, and the seat that
@@ -220,7 +221,8 @@ static size_t measure_at_once(const struct network *network, struct round *round
     struct campaign *campaign = network->campaign;
     const size_t first = campaign->result->cluster->rounds.count;
     struct selection parts = {0};
-    progress_activity("%s: %s, from %zu hosts", net_test_names[network->test], pattern, round->count);
+    progress_activity("%s: %s, from %zu hosts", net_test_names[network->test], pattern,
+                      round->count);
     run_flows(network, round);
     FOR_EACH (member, *round)
         member_file(campaign, member, &(struct filing){SCOPE_STEP, pattern}, &parts);
@@ -273,8 +275,8 @@ static void measure_many_to_one(const struct network *network, struct round *all
     struct round many = {all->items + 1, MIN(all->count - 1, MOST_TO_ONE)};
     FOR_EACH (member, many)
         network->clients[member->index].server = all->items[0];
-    for (size_t i = measure_at_once(network, &many, STAGE_MANY_TO_ONE, 1); i < cluster->rounds.count;
-         i++)
+    for (size_t i = measure_at_once(network, &many, STAGE_MANY_TO_ONE, 1);
+         i < cluster->rounds.count; i++)
         cluster->rounds.items[i]->receiver = text_copy(all->items[0]->name);
 }
 
@@ -308,7 +310,8 @@ static void measure_servers(const struct network *network, struct round *all)
         loads = servers == 1 ? made : loads;
         for (size_t i = 0; made == loads && i < loads; i++)
             records[first + i]->efficiency = rate_of(result, records[first + i]) /
-                                             rate_of(result, records[with_one + i]) / (double)servers;
+                                             rate_of(result, records[with_one + i]) /
+                                             (double)servers;
     }
 }
 

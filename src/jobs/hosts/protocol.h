@@ -29,8 +29,8 @@ struct agent_order {
     struct text_list words; // from the command's name on, each through word_pack
     char *token;
     LIST(struct agent_alias *) aliases;
-    bool gate_first; // the command has no gate of its own, so wait before it
-    bool brief;      // leave out the machine, and the steps of searches
+    bool gate_first;  // the command has no gate of its own, so wait before it
+    bool brief;       // leave out the machine, and the steps of searches
     uint64_t senders; // for ingest: how many hosts store at each peer at once
 };
 
