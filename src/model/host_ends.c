@@ -9,11 +9,11 @@ static void add_end(struct host_ends *rows, const char *host, enum pair_end whic
     if (position >= rows->count)
         LIST_PUSH(*rows, {host});
     struct host_end *end = &rows->items[position].ends[which];
-    const double rate = load_rate(pair);
+    const double rate = rate_of(pair);
     LIST_PUSH(end->rates, rate);
-    if (!end->best || rate > load_rate(end->best))
+    if (!end->best || rate > rate_of(end->best))
         end->best = pair;
-    if (!end->worst || rate < load_rate(end->worst))
+    if (!end->worst || rate < rate_of(end->worst))
         end->worst = pair;
 }
 
@@ -21,7 +21,7 @@ struct host_ends host_ends_of(const struct selection *pairs)
 {
     struct host_ends rows = {0};
     FOR_EACH (pair, *pairs) {
-        if (!load_is_pair(pair) || !measurement_is_sound(pair) || !known(load_rate(pair)))
+        if (!load_is_pair(pair) || !measurement_is_sound(pair) || !known(rate_of(pair)))
             continue;
         add_end(&rows, pair_sender(pair), END_SENDING, pair);
         add_end(&rows, pair_receiver(pair), END_RECEIVING, pair);

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "model/cluster.h"
-#include "model/quantity.h"
 #include "model/text_map.h"
 
 static char *key_of(const struct measurement *figure)
@@ -73,9 +72,4 @@ const char *pair_sender(const struct measurement *pair)
 const char *pair_receiver(const struct measurement *pair)
 {
     return pair->direction == DIRECTION_RECEIVE ? pair->host : pair->peer;
-}
-
-double load_rate(const struct measurement *figure)
-{
-    return rate_as(quantity_of_rate(figure), figure);
 }

@@ -2,6 +2,7 @@
 // its own depth, block or streams for it.
 #pragma once
 
+#include "model/quantity.h"
 #include "model/result.h"
 #include "model/traits.h"
 
@@ -21,6 +22,3 @@ bool load_is_pair(const struct measurement *figure);
 // The host that the data left, and the one that it reached.
 const char *pair_sender(const struct measurement *pair);
 const char *pair_receiver(const struct measurement *pair);
-
-// The rate by which hosts are compared: bytes or operations, as suits the test.
-double load_rate(const struct measurement *figure);

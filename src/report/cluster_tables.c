@@ -14,14 +14,14 @@
 #define MOST_IN_MATRIX 8
 #define WIDEST_MATRIX_NAME 7 // longer names are numbered
 
-static struct label rate_of(const struct measurement *figure, double rate)
+static struct label label_of(const struct measurement *figure, double rate)
 {
     return format_quantity(quantity_of_rate(figure), rate);
 }
 
 static void add_rate(struct table *table, const struct measurement *figure)
 {
-    table_figure(table, figure, figure ? rate_of(figure, load_rate(figure)) : (struct label){0});
+    table_figure(table, figure, figure ? label_of(figure, rate_of(figure)) : (struct label){0});
 }
 
 // The test, and what tells this load from others of the same test.
@@ -159,7 +159,7 @@ static void view_matrix(struct page *page, const struct cluster *cluster,
             table_text(table, from);
         FOR_EACH (to, cluster->hosts) {
             const struct measurement *pair = pair_of(pairs, from, to->host);
-            const double rate = pair ? load_rate(pair) : NAN;
+            const double rate = pair ? rate_of(pair) : NAN;
             table_figure(table, pair, bits ? format_number(rate * 8 / 1e6) : format_count(rate));
         }
     }
@@ -172,7 +172,7 @@ static void add_end(struct table *table, const struct host_end *end)
         return;
     }
     table_text(table,
-               rate_of(end->best, summary_quantile(end->rates.items, end->rates.count, 0.5)).text);
+               label_of(end->best, summary_quantile(end->rates.items, end->rates.count, 0.5)).text);
 }
 
 static void view_ends(struct page *page, const struct cluster *cluster,
@@ -232,12 +232,11 @@ static void add_pattern(struct table *table, const struct cluster_round *round)
 static void add_round(struct table *table, const struct cluster_round *round,
                       const struct measurement *total, const char *name)
 {
-    table_text(table, total->target);
     table_text(table, name);
     add_pattern(table, round);
     add_rate(table, total);
     table_text(table, format_margin(total->margin).text);
-    table_text(table, rate_of(total, load_rate(total) / (double)MAX(round->hosts, 1)).text);
+    table_text(table, label_of(total, rate_of(total) / (double)MAX(round->hosts, 1)).text);
     table_text(table, format_percent(round->efficiency).text)->tone =
         round->efficiency < 0.85 ? TONE_WARNING : TONE_PLAIN;
     table_text(table, format_ns(total->latency_ns.p99).text);
@@ -257,8 +256,7 @@ void view_rounds(struct page *page, const struct result *result)
     if (result->cluster->rounds.count > 0)
         page_add(page, BLOCK_HEADING, "Hosts together, over the window in which all ran");
     struct table *table = page_table(page);
-    table_column(table, "TARGET",
-                 COLUMN_WRAP | COLUMN_OPTIONAL | (targets_differ ? 0 : COLUMN_MINOR));
+    table_column(table, "TARGET", COLUMN_WRAP | COLUMN_OPTIONAL);
     table_column(table, "TEST", COLUMN_WRAP);
     table_column(table, "HOSTS", COLUMN_WRAP);
     table_column(table, "TOTAL", COLUMN_RIGHT);
@@ -272,6 +270,7 @@ void view_rounds(struct page *page, const struct result *result)
         if (!total)
             continue;
         char *name = name_of(total, &headlines);
+        table_text(table, targets_differ ? total->target : NULL);
         add_round(table, round, total, name);
         free(name);
     }

@@ -25,13 +25,13 @@ struct search {
 static double loss_at(const struct channel_evidence *evidence, size_t host, double rate)
 {
     const struct measurement *alone = evidence->alone[host];
-    return alone && measurement_is_sound(alone) ? 1 - rate / load_rate(alone) : NAN;
+    return alone && measurement_is_sound(alone) ? 1 - rate / rate_of(alone) : NAN;
 }
 
 static double loss_together(const struct channel_evidence *evidence, size_t host)
 {
     const struct measurement *together = evidence->together[host];
-    return together && measurement_is_sound(together) ? loss_at(evidence, host, load_rate(together))
+    return together && measurement_is_sound(together) ? loss_at(evidence, host, rate_of(together))
                                                       : NAN;
 }
 
@@ -112,8 +112,8 @@ static void note_group(struct result *result, const struct search *search, size_
         if (search->groups[host] != first)
             continue;
         text_list_add(&group->hosts, evidence->alone[host]->host);
-        alone += load_rate(evidence->alone[host]);
-        together += load_rate(evidence->together[host]);
+        alone += rate_of(evidence->alone[host]);
+        together += rate_of(evidence->together[host]);
         on_cpu += evidence->together[host]->limit == CAUSE_CPU;
     }
     group->target = text_copy(load->target);

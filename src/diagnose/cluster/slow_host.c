@@ -21,7 +21,7 @@ static double typical_of(const struct number_list *rates)
 
 static bool is_slow(const struct measurement *figure, double typical)
 {
-    return load_rate(figure) * (1 + fmax(figure->margin, 0)) < SLOW_SHARE * typical;
+    return rate_of(figure) * (1 + fmax(figure->margin, 0)) < SLOW_SHARE * typical;
 }
 
 static struct label as_rate(const struct measurement *figure, double rate)
@@ -69,14 +69,14 @@ static void note_slow_figure(struct result *result, const struct measurement *fi
     struct finding *finding = earlier_finding(result, figure, figure->host);
     if (finding)
         text_append(&finding->message, " In %s it reached %s.", test_of(figure),
-                    format_percent(load_rate(figure) / typical).text);
+                    format_percent(rate_of(figure) / typical).text);
     else
         finding = result_note(
             result, SEVERITY_WARNING, "slow-host", figure->host, advice_for(figure),
             "%s is slow%s%s: %s gave %s, %s of the typical %s.", figure->host,
             figure->target ? " at " : "", figure->target ? figure->target : "", test_of(figure),
-            as_rate(figure, load_rate(figure)).text,
-            format_percent(load_rate(figure) / typical).text, as_rate(figure, typical).text);
+            as_rate(figure, rate_of(figure)).text, format_percent(rate_of(figure) / typical).text,
+            as_rate(figure, typical).text);
     finding_cite(finding, figure);
 }
 
@@ -84,8 +84,8 @@ static void compare_hosts(struct result *result, const struct selection *load)
 {
     struct number_list rates = {0};
     FOR_EACH (figure, *load)
-        if (measurement_is_sound(figure) && known(load_rate(figure)))
-            LIST_PUSH(rates, load_rate(figure));
+        if (measurement_is_sound(figure) && known(rate_of(figure)))
+            LIST_PUSH(rates, rate_of(figure));
     const double typical = typical_of(&rates);
     FOR_EACH (figure, *load)
         if (measurement_is_sound(figure) && is_slow(figure, typical))
@@ -98,7 +98,7 @@ static double typical_best(const struct host_ends *rows, enum pair_end which)
     struct number_list rates = {0};
     FOR_EACH (row, *rows)
         if (row.ends[which].best)
-            LIST_PUSH(rates, load_rate(row.ends[which].best));
+            LIST_PUSH(rates, rate_of(row.ends[which].best));
     const double typical = typical_of(&rates);
     free(rates.items);
     return typical;
@@ -129,8 +129,8 @@ static void note_slow_ends(struct result *result, const struct host_row *row, co
             sends && receives ? "to and from"
             : sends           ? "in sending to"
                               : "in receiving from",
-            test_of(best), as_rate(best, load_rate(best)).text,
-            format_percent(load_rate(best) / typical[which]).text,
+            test_of(best), as_rate(best, rate_of(best)).text,
+            format_percent(rate_of(best) / typical[which]).text,
             as_rate(best, typical[which]).text);
     finding_cite(finding, best);
 }
@@ -141,13 +141,13 @@ static double expected_of(const struct host_ends *rows, const struct measurement
 {
     const struct host_row *sender = host_ends_find(rows, pair_sender(pair));
     const struct host_row *receiver = host_ends_find(rows, pair_receiver(pair));
-    if (!sender || !receiver || !measurement_is_sound(pair) || !known(load_rate(pair)) ||
+    if (!sender || !receiver || !measurement_is_sound(pair) || !known(rate_of(pair)) ||
         end_is_slow(sender, END_SENDING, typical) || end_is_slow(receiver, END_RECEIVING, typical))
         return NAN;
     if (rows->count == 2)
         return typical[END_SENDING];
-    return fmin(typical[END_SENDING], fmin(load_rate(sender->ends[END_SENDING].best),
-                                           load_rate(receiver->ends[END_RECEIVING].best)));
+    return fmin(typical[END_SENDING], fmin(rate_of(sender->ends[END_SENDING].best),
+                                           rate_of(receiver->ends[END_RECEIVING].best)));
 }
 
 static void note_slow_link(struct result *result, const struct measurement *pair, double expected,
@@ -161,7 +161,7 @@ static void note_slow_link(struct result *result, const struct measurement *pair
             only_two ? "Add a third host to tell which end is at fault, if either."
                      : "Look at the path between them: a switch, an uplink or a route.",
             "The link from %s to %s is slow: %s gave %s, where %s %s.", pair_sender(pair),
-            pair_receiver(pair), test_of(pair), as_rate(pair, load_rate(pair)).text,
+            pair_receiver(pair), test_of(pair), as_rate(pair, rate_of(pair)).text,
             only_two ? "the other way gave" : "both reach other hosts at",
             as_rate(pair, expected).text);
     finding_cite(finding, pair);

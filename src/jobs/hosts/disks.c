@@ -185,8 +185,8 @@ static void run_together(struct load *load, struct round *round, const char *pat
         text_list_add(&total->searched, name);
     double alone = 0;
     FOR_EACH (member, *round)
-        alone += load->together[member->index] ? load_rate(load->alone[member->index]) : 0;
-    round_record(load->campaign, round, pattern, total)->efficiency = load_rate(total) / alone;
+        alone += load->together[member->index] ? rate_of(load->alone[member->index]) : 0;
+    round_record(load->campaign, round, pattern, total)->efficiency = rate_of(total) / alone;
     campaign_slim(load->campaign, &parts);
     free((void *)parts.items);
 }
@@ -228,7 +228,7 @@ static bool try_jointly(void *context, const size_t *hosts, size_t count, double
     const struct selection parts = repeat(load, &round, STAGE_GROUPING, figures);
     for (size_t i = 0; i < count; i++) {
         const struct measurement *figure = figures[hosts[i]];
-        rates[i] = figure && measurement_is_sound(figure) ? load_rate(figure) : NAN;
+        rates[i] = figure && measurement_is_sound(figure) ? rate_of(figure) : NAN;
     }
     campaign_slim(load->campaign, &parts);
     free((void *)parts.items);

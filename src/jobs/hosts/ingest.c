@@ -11,6 +11,8 @@
 #include "model/host_loads.h"
 #include "model/ingest_detail.h"
 
+#include <stdio.h>
+
 #define LEAST_OBJECTS_PER_HOST 4
 
 struct division {

@@ -103,7 +103,7 @@ static void learn(struct client *client, struct result *own)
             found->streams = figure->clients ? 0 : MAX(found->streams, figure->streams);
             found->clients = MAX(found->clients, figure->clients);
             found->workers = MAX(found->workers, figure->workers);
-            found->rate = fmax(found->rate, load_rate(figure));
+            found->rate = fmax(found->rate, rate_of(figure));
         }
     }
 }
@@ -126,7 +126,7 @@ static void run_flows(const struct network *network, struct round *round)
 static bool outran_search(const struct client *client, const struct result *own)
 {
     FOR_EACH (figure, own->measurements)
-        if (client->reused && load_rate(figure) > SEARCH_AGAIN_FACTOR * client->found.rate)
+        if (client->reused && rate_of(figure) > SEARCH_AGAIN_FACTOR * client->found.rate)
             return true;
     return false;
 }
@@ -141,7 +141,7 @@ static void file_pair(const struct network *network, struct member *member)
     campaign_slim(campaign, &pairs);
     FOR_EACH (pair, pairs) {
         if (client->server == client->opposite)
-            LIST_PUSH(client->opposite_rates, load_rate(pair));
+            LIST_PUSH(client->opposite_rates, rate_of(pair));
         if (pair->net && campaign->fleet.count > MOST_DETAILED_HOSTS) {
             shape_clear(&net_end_shape, &pair->net->local);
             shape_clear(&net_end_shape, &pair->net->remote);
@@ -239,9 +239,9 @@ static size_t measure_at_once(const struct network *network, struct round *round
     return first;
 }
 
-static double rate_of(const struct result *result, const struct cluster_round *record)
+static double round_rate(const struct result *result, const struct cluster_round *record)
 {
-    return load_rate(result_measurement(result, record->measurement));
+    return rate_of(result_measurement(result, record->measurement));
 }
 
 // Half way round the list, so that in a list by rack every flow crosses the middle.
@@ -265,7 +265,7 @@ static void measure_all_at_once(const struct network *network, struct round *all
                          : NAN;
         }
         struct cluster_round *record = result->cluster->rounds.items[first + load];
-        record->efficiency = rate_of(result, record) / alone;
+        record->efficiency = round_rate(result, record) / alone;
     }
 }
 
@@ -309,8 +309,8 @@ static void measure_servers(const struct network *network, struct round *all)
         const size_t made = result->cluster->rounds.count - first;
         loads = servers == 1 ? made : loads;
         for (size_t i = 0; made == loads && i < loads; i++)
-            records[first + i]->efficiency = rate_of(result, records[first + i]) /
-                                             rate_of(result, records[with_one + i]) /
+            records[first + i]->efficiency = round_rate(result, records[first + i]) /
+                                             round_rate(result, records[with_one + i]) /
                                              (double)servers;
     }
 }

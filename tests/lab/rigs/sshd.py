@@ -16,6 +16,7 @@ ListenAddress {address}
 HostKey {home}/host_key
 AuthorizedKeysFile {home}/key.pub
 PidFile none
+LogLevel ERROR
 Banner {home}/banner
 PermitRootLogin prohibit-password
 PasswordAuthentication no
