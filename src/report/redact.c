@@ -36,7 +36,7 @@ struct redactor {
 static char *alias_for(struct redactor *redactor, enum alias_kind kind, const char *text,
                        size_t length)
 {
-    static const char *const stems[] = {"host", "dir", "command", "name"};
+    static const char *const stems[] = {"host", "path", "command", "name"};
     char *value = text_copy_part(text, length);
     const size_t position = text_map_place(&redactor->aliases[kind], value);
     free(value);
@@ -67,7 +67,7 @@ static const struct secret *find_secret(const struct redactor *redactor, const c
 
 static bool gives_nothing_away(const char *value)
 {
-    return !value[strspn(value, "./- ")] || text_equal(value, "loopback") ||
+    return !value[strspn(value, "./- ")] || !value[1] || text_equal(value, "loopback") ||
            text_equal(value, "localhost") || text_equal(value, "127.0.0.1") ||
            text_equal(value, "::1") || text_equal(value, "ioceil");
 }
@@ -303,7 +303,11 @@ void redact_results(struct result *const *results, size_t count)
     // A name may be any of the kinds before it, and then takes that alias.
     static const enum privacy order[] = {PRIVATE_NOT, PRIVATE_HOST, PRIVATE_PATH, PRIVATE_COMMAND,
                                          PRIVATE_NAME};
+    static const char *const *const our_words[] = {cause_names, resource_names, direction_names};
     struct redactor redactor = {0};
+    for (size_t i = 0; i < COUNT_OF(our_words); i++)
+        for (const char *const *word = our_words[i]; *word; word++)
+            text_map_place(&redactor.public_words, *word);
     for (size_t i = 0; i < COUNT_OF(order); i++) {
         redactor.collecting = order[i];
         visit_all(results, count, collect, &redactor);

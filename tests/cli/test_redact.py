@@ -15,9 +15,9 @@ def redact(ioceil, tmp_path):
 
 
 @pytest.mark.parametrize("sentence, cleaned", [
-    ("/srv/acme writes at 8 MB/s.", "/dir1/dir2 writes at 8 MB/s."),
-    ("Cannot open /srv/acme/payroll.db.", "Cannot open /dir1/dir2/dir3."),
-    ("A rule in /system.slice/acme.service binds.", "A rule in /dir3/dir4 binds."),
+    ("/srv/acme writes at 8 MB/s.", "/path1/path2 writes at 8 MB/s."),
+    ("Cannot open /srv/acme/payroll.db.", "Cannot open /path1/path2/path3."),
+    ("A rule in /system.slice/acme.service binds.", "A rule in /path3/path4 binds."),
     ("db7.corp.example (db7) is slow; db77 is not.", "host1 (host2) is slow; db77 is not."),
     ("It came from 10.1.2.3:7801, then 192.168.0.9.", "It came from host3:7801, then host4."),
     ("[fe80::1ff:fe23]:22 is gone.", "[host3]:22 is gone."),
@@ -42,10 +42,10 @@ def test_aliases_keep_what_belongs_together_and_figures_stay(redact):
     measured = measurement(rate=2 ** 20, target="/srv/acme")
     clean = redact(result(measured, machines=[{"mounts": [mount]}],
                           findings=[{"subject": "/srv/acme"}]))
-    assert clean["measurements"][0] == {"id": "m1", **measured, "target": "/dir1/dir2"}
-    assert clean["findings"][0]["subject"] == "/dir1/dir2"
+    assert clean["measurements"][0] == {"id": "m1", **measured, "target": "/path1/path2"}
+    assert clean["findings"][0]["subject"] == "/path1/path2"
     assert clean["machines"][0]["mounts"] == [{
-        **mount, "path": "/dir1",
+        **mount, "path": "/path1",
         "options": "rw,noatime,rsize=4096,username=...,addr=...,cache=strict"}]
 
 

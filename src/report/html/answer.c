@@ -53,12 +53,11 @@ static void add_machine(struct page *page, const struct machine *machine)
     size_t disks = 0;
     FOR_EACH (device, machine->devices)
         disks += device->kind == DEVICE_DISK;
-    const size_t limits = machine->limits.count;
-    page_add(page, BLOCK_ANSWER,
-             "%s has %llu core%s, %s of memory and %zu disk%s, and %zu cgroup limit%s.",
+    page_add(page, BLOCK_ANSWER, "%s has %llu core%s, %s of memory and %zu disk%s.%s",
              machine->host ? machine->host : "This machine", (unsigned long long)machine->cores,
              plural((double)machine->cores), format_size(machine->memory_bytes).text, disks,
-             plural((double)disks), limits, limits == 1 ? " applies" : "s apply");
+             plural((double)disks),
+             machine->limits.count ? " A cgroup limits what ioceil can use of them." : "");
 }
 
 void add_plain_answer(struct page *page, const struct result *result, bool answered)

@@ -2,7 +2,10 @@
 
 #include "base/text.h"
 
+#include <string.h>
+
 #define MOST_BARS 200
+#define MOST_LETTERS_IN_HALF 36
 #define SHORTEST_WHISKER_PERCENT 1.5
 
 struct bar *bars_add(struct bars *bars, const char *name, double value)
@@ -90,6 +93,8 @@ static void put_bars(struct sheet *sheet, struct bars *bars)
 
 void bars_draw(struct sheet *sheet, struct bars *bars, const char *title, const char *caption)
 {
+    FOR_EACH (bar, bars->list)
+        bars->wide |= strlen(bar.name) + strlen(bar.reading) > MOST_LETTERS_IN_HALF;
     if (bars->list.count > 0 && figure_begin(sheet, bars->wide, title, caption)) {
         put_bars(sheet, bars);
         figure_end(sheet);

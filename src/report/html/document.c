@@ -200,7 +200,7 @@ static void put_side_by_side(struct sheet *sheet, const struct result *const *re
     }
     section_begin(sheet, "Side by side");
     if (contributors > 1)
-        section_ceilings(sheet, all);
+        section_side_by_side(sheet, all);
     section_end(sheet);
     result_free(all);
 }

@@ -50,9 +50,10 @@ void groups_free(struct groups *groups)
 unsigned naming_traits(const struct selection *selection)
 {
     const unsigned traits = traits_that_tell_apart(selection);
-    const bool named_runs =
-        (traits & TRAIT_BIT(TRAIT_NAME)) && selection->items[0]->resource == RESOURCE_APP;
-    return named_runs ? traits : traits | TRAIT_BIT(TRAIT_TEST) | TRAIT_BIT(TRAIT_PEER);
+    const bool named_runs = selection->count > 0 && selection->items[0]->name &&
+                            selection->items[0]->resource == RESOURCE_APP;
+    return named_runs ? traits | TRAIT_BIT(TRAIT_NAME)
+                      : traits | TRAIT_BIT(TRAIT_TEST) | TRAIT_BIT(TRAIT_PEER);
 }
 
 char *remark_on(const struct measurement *measurement)

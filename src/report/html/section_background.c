@@ -103,8 +103,9 @@ static void draw_nodes(struct sheet *sheet, const struct machine *machine)
 
 void section_topology(struct sheet *sheet, const struct result *result)
 {
-    for (size_t i = 0; i < MIN(result->machines.count, MOST_MACHINES); i++)
-        draw_nodes(sheet, result->machines.items[i]);
+    if (result->machines.count <= MOST_MACHINES)
+        FOR_EACH (machine, result->machines)
+            draw_nodes(sheet, machine);
     if (result->machines.count == 0 || text_equal(result->command, "topo"))
         return;
     struct page page = {0};

@@ -6,7 +6,6 @@
 #include "report/html/sections.h"
 
 #define MOST_TILES 6
-#define MOST_BARS_IN_HALF 8
 
 // A probe's or an observer's rate is only its own pace.
 static bool has_rate(const struct measurement *measurement)
@@ -81,7 +80,7 @@ static void draw_rates(struct sheet *sheet, const struct selection *all, enum qu
         LIST_PUSH(alike, measurement);
         intervals |= measurement->margin >= 0.01;
     }
-    struct bars bars = {.axis.quantity = quantity, .wide = alike.count > MOST_BARS_IN_HALF};
+    struct bars bars = {.axis.quantity = quantity};
     const unsigned traits = naming_traits(&alike);
     if (alike.count >= least)
         FOR_EACH (measurement, alike)
@@ -117,6 +116,13 @@ void section_ceilings(struct sheet *sheet, const struct result *result)
     struct selection ceilings = select_where(result, is_ceiling);
     // A lone bar says no more than its tile.
     draw_rates_by_kind(sheet, &ceilings, ceilings.count <= MOST_TILES ? 2 : 1);
+    free(ceilings.items);
+}
+
+void section_side_by_side(struct sheet *sheet, const struct result *result)
+{
+    struct selection ceilings = select_where(result, is_ceiling);
+    draw_rates_by_kind(sheet, &ceilings, 2);
     free(ceilings.items);
 }
 

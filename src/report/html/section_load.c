@@ -23,7 +23,8 @@ static bool is_open_loop(const struct measurement *measurement)
 static bool is_trial(const struct measurement *measurement)
 {
     return !is_open_loop(measurement) &&
-           (is_headline(measurement) || text_equal(measurement->stage, "search"));
+           (is_headline(measurement) || text_equal(measurement->stage, "search") ||
+            text_equal(measurement->stage, "one-flow"));
 }
 
 static double in_flight(const struct measurement *measurement)
@@ -47,6 +48,20 @@ static double cores_together(const struct measurement *measurement)
     return text_equal(measurement->stage, "scaling") ? (double)measurement->workers : NAN;
 }
 
+// The sums over several hosts have no host of their own.
+static double hosts_together(const struct measurement *measurement)
+{
+    const bool round = is_headline(measurement) || text_equal(measurement->stage, "hosts");
+    return round && !measurement->host ? (double)measurement->nodes : NAN;
+}
+
+static double servers_loaded(const struct measurement *measurement)
+{
+    return text_equal(measurement->stage, "servers") && !measurement->host
+               ? (double)measurement->nodes
+               : NAN;
+}
+
 static double offered_load(const struct measurement *measurement)
 {
     return measurement->scope == SCOPE_CORE ? NAN : measurement->offered_ops_per_second;
@@ -65,6 +80,11 @@ static const struct dial dials[] = {
      {"Cores working together", .spacing = SPACING_DOUBLINGS},
      EFFORT_TRAITS,
      cores_together},
+    {"hosts",
+     {"Hosts working together", .spacing = SPACING_DOUBLINGS},
+     EFFORT_TRAITS | TRAIT_BIT(TRAIT_BLOCK),
+     hosts_together},
+    {"servers", {"Servers", .spacing = SPACING_DOUBLINGS}, EFFORT_TRAITS, servers_loaded},
     {"load",
      {"Offered load", QUANTITY_OP_RATE},
      EFFORT_TRAITS | TRAIT_BIT(TRAIT_OFFERED),

@@ -107,8 +107,8 @@ static void add_side(struct bars *bars, const struct pairing *pairing,
 {
     if (!known(side->together_bytes_per_second / side->alone_bytes_per_second))
         return;
-    char *name =
-        text_format("%s beside %s", side->name ? side->name : "?", other->name ? other->name : "?");
+    char *name = text_format("%s %s beside %s", side->name ? side->name : "?",
+                             side->test ? side->test : "", other->name ? other->name : "?");
     struct bar *bar =
         add_share(bars, name, side->together_bytes_per_second / side->alone_bytes_per_second);
     text_append(&bar->reading, " of %s", format_byte_rate(side->alone_bytes_per_second).text);

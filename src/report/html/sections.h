@@ -6,6 +6,8 @@
 
 void section_tiles(struct sheet *sheet, const struct result *result);
 void section_ceilings(struct sheet *sheet, const struct result *result);
+// The same, for measurements from several results: only where there is something to compare.
+void section_side_by_side(struct sheet *sheet, const struct result *result);
 void section_cores(struct sheet *sheet, const struct result *result);
 void section_hosts(struct sheet *sheet, const struct result *result);
 void section_load(struct sheet *sheet, const struct result *result);
