@@ -78,7 +78,8 @@ def datagrams() -> Table:
     table = Table("UDP through a switch port of known speed",
                   ["Port", "Truth", "ioceil", "Error", "Loss", "Limit"],
                   "The shaper is beyond a bridge, so it drops what it cannot carry and the sender "
-                  f"has to find the rate. The truth is {DATAGRAM_BYTES}/{FRAME_BYTES} of its speed.")
+                  f"has to find the rate. The truth is {DATAGRAM_BYTES}/{FRAME_BYTES} of the "
+                  "port's speed.")
     for speed in SPEEDS[:2]:
         with rigs.bridge(2) as (near, far), served(near, far) as measure:
             far.shape(speed, send=False)

@@ -74,7 +74,8 @@ def one_run(port: int, seed: int) -> str:
 
 def main() -> int:
     runs, port = int(setting("RUNS", 1000)), free_port()
-    table = Table("The server over many runs", ["Runs", "Descriptors", "Private memory", "Sessions"])
+    table = Table("The server over many runs",
+                  ["Runs", "Descriptors", "Private memory", "Sessions"])
     edges = [WARM_UP_RUNS + runs * step // CHECKPOINTS for step in range(CHECKPOINTS + 1)]
     endings: Counter[str] = Counter()
     sizes = []
@@ -85,7 +86,8 @@ def main() -> int:
         for start, end in zip([0, *edges], edges):
             endings.update(pool.map(lambda seed: one_run(port, seed), range(start, end)))
             sizes.append(size := footprint(server.pid))
-            table.add(str(end), str(size.descriptors), f"{size.resident_kib} KiB", str(size.sessions))
+            table.add(str(end), str(size.descriptors), f"{size.resident_kib} KiB",
+                      str(size.sessions))
     table.method = ", ".join(f"{count} {ending}" for ending, count in endings.most_common())
     print(table.markdown())
     first, last = sizes[0], sizes[-1]

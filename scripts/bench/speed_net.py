@@ -94,7 +94,7 @@ def round_trips(near: int, far: int) -> Table:
     rigs.need("sockperf", "taskset")
     table = Table("One request at a time on loopback",
                   ["Work", "ioceil", "sockperf", "Ratio", "Target"], RR_METHOD)
-    times = compare(lambda: ours(near, far, "--clients", 1)["latency_ns"]["p50"],
+    times = compare(lambda: float(ours(near, far, "--clients", 1)["latency_ns"]["p50"]),
                     partial(sockperf, near, far))
     table.add("rr, 64 B, median round trip", *times.cells(lambda ns: f"{ns / 1e3:.1f} us"),
               "at most 1.0", nanoseconds=times)

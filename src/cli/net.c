@@ -20,10 +20,9 @@ static const struct option_spec net_option_specs[] = {
            "Use N flows (default: one, then as many as it takes).", .most = NET_MOST_STREAMS),
     SWITCH("reverse", job.reverse, "Receive from the server instead of sending to it."),
     SWITCH("bidir", job.bidir, "Stream both ways at once."),
-    OPTION(
-        "block", "S,...", read_sizes, job.blocks,
-        "The size of each send (default: 1M), or of each datagram (default: what fits the MTU).",
-        .most = NET_MOST_BLOCK_BYTES),
+    OPTION("block", "S,...", read_sizes, job.blocks,
+           "The size of each send (default: 1M), or of each datagram (default: what fits the MTU).",
+           .most = NET_MOST_BLOCK_BYTES),
     OPTION("request", "S,...", read_sizes, job.requests,
            "For rr, the request's size (default: 64).", .most = NET_MOST_MESSAGE_BYTES),
     OPTION("response", "S,...", read_sizes, job.responses,

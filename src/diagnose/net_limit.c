@@ -205,7 +205,10 @@ static bool requests(const struct facts *facts)
         net->local.cpu.busiest_share + net->remote.cpu.busiest_share >= TAKING_TURNS;
     if (!plateau && (taking_turns || !(cycle_ns >= QUEUED_ROUND_TRIPS * net->idle_rtt_ns.p50)))
         return too_few_requests(facts);
-    if (facts->busiest >= NEARLY_SATURATED || (taking_turns && facts->running >= MOSTLY))
+    // Waits for a core make a few requests very slow, where a queue on the path slows them all.
+    const bool all_slow = measurement->latency_ns.p50 >= QUEUED_ROUND_TRIPS * net->idle_rtt_ns.p50;
+    if (facts->busiest >= NEARLY_SATURATED ||
+        (taking_turns && (facts->running >= MOSTLY || !all_slow)))
         return name_limit(facts, CAUSE_UNKNOWN,
                           "Requests queued, but with a core %s busy that may have been for CPU. "
                           "Compare with --test stream.",

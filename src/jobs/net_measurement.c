@@ -54,7 +54,7 @@ static void take_figures(struct measurement *measurement, const struct net_call 
     if (call->lost && counter != local && local->acknowledged_bytes > 0) {
         text_set(&net->counted, "acknowledged");
         measurement->bytes = local->acknowledged_bytes;
-        measurement->seconds = local->figures.seconds;
+        measurement->seconds = local->end.seconds;
         measurement->bytes_per_second = measurement->bytes / measurement->seconds;
     }
 }
@@ -103,15 +103,15 @@ static double distinct_cpus(const struct net_detail *net)
 }
 
 // The ends' windows differ a little in length, so each one's cost is taken as a share of its own.
-static void take_cost(struct measurement *measurement, const struct net_call *call)
+static void take_cost(struct measurement *measurement)
 {
     const struct net_detail *net = measurement->net;
     struct cpu_cost *cpu = &measurement->cpu;
     const struct cpu_cost *far = &net->remote.cpu;
-    double cores = net->local.cpu.seconds / call->local.figures.seconds;
+    double cores = net->local.cpu.seconds / net->local.seconds;
     *cpu = net->local.cpu;
     if (net->loopback && known(far->seconds)) {
-        cores = MIN(distinct_cpus(net), cores + far->seconds / call->remote.figures.seconds);
+        cores = MIN(distinct_cpus(net), cores + far->seconds / net->remote.seconds);
         if (far->busiest_share > cpu->busiest_share)
             *cpu = *far;
     }
@@ -136,6 +136,6 @@ struct measurement *net_measurement_of(const struct net_call *call, enum directi
         net->loaded_rtt_ns = call->local.rtt_ns;
     take_figures(measurement, call);
     take_settings(measurement, call);
-    take_cost(measurement, call);
+    take_cost(measurement);
     return measurement;
 }

@@ -158,7 +158,7 @@ static double seconds_for(const struct net_job *job, const struct net_order *ord
            each * (double)(totals + retries + cores.count);
 }
 
-struct survey {
+struct estimate {
     const struct net_job *job;
     struct result *result;
     double seconds;
@@ -166,16 +166,16 @@ struct survey {
 
 static int add_seconds(const struct net_order *order, void *context)
 {
-    struct survey *survey = context;
-    survey->seconds += seconds_for(survey->job, order);
+    struct estimate *estimate = context;
+    estimate->seconds += seconds_for(estimate->job, order);
     return 0;
 }
 
 double net_job_seconds(const struct net_job *job)
 {
-    struct survey survey = {job};
-    net_plan_visit(job, add_seconds, &survey);
-    return survey.seconds;
+    struct estimate estimate = {job};
+    net_plan_visit(job, add_seconds, &estimate);
+    return estimate.seconds;
 }
 
 static char *describe_load(const struct net_job *job, const struct net_order *order)
@@ -193,9 +193,7 @@ static char *describe_load(const struct net_job *job, const struct net_order *or
                  order->block_bytes ? format_size((double)order->block_bytes).text : "full-sized",
                  order->test == NET_UDP ? "datagrams" : "blocks");
     const struct rate_list *rates = &job->request.rates;
-    const uint64_t flows = order->flows || net_plan_needs_ceiling(job)
-                               ? order->flows
-                               : net_plan_at_rate(job, *order, rates->items[0], NAN).flows;
+    const uint64_t flows = order->flows;
     if (flows)
         text_append(&text, " on %ju connection%s", (uintmax_t)flows, plural((double)flows));
     else
@@ -215,8 +213,6 @@ static char *describe_iperf3(const struct net_job *job, struct net_order order)
     struct error ignored;
     if (order.test == NET_RR || (job->peer && net_job_address(job, &address, &ignored) < 0))
         return NULL;
-    if (!net_plan_needs_ceiling(job))
-        order = net_plan_at_rate(job, order, job->request.rates.items[0], NAN);
     const double flows = (double)MAX(order.flows, 1);
     char *text =
         text_format("iperf3 -c %s -t %g -O 1 -P %g", address.host, ceil(order.seconds), flows);
@@ -238,18 +234,22 @@ static char *describe_iperf3(const struct net_job *job, struct net_order order)
 
 static int add_plan(const struct net_order *order, void *context)
 {
-    const struct survey *survey = context;
-    const struct net_job *job = survey->job;
-    struct plan *plan = shape_append(&plan_shape, &survey->result->plans);
+    const struct estimate *estimate = context;
+    const struct net_job *job = estimate->job;
+    struct plan *plan = shape_append(&plan_shape, &estimate->result->plans);
     plan->test = text_copy(net_test_names[order->test]);
     plan->target = text_copy(job->peer ? job->peer : "loopback");
-    plan->action = describe_load(job, order);
+    const struct net_order first =
+        net_plan_needs_ceiling(job)
+            ? *order
+            : net_plan_at_rate(job, *order, job->request.rates.items[0], NAN);
+    plan->action = describe_load(job, &first);
     plan->seconds = seconds_for(job, order);
-    plan->equivalent = describe_iperf3(job, *order);
+    plan->equivalent = describe_iperf3(job, first);
     return 0;
 }
 
 void net_plan_describe(const struct net_job *job, struct result *result)
 {
-    net_plan_visit(job, add_plan, &(struct survey){job, result});
+    net_plan_visit(job, add_plan, &(struct estimate){job, result});
 }

@@ -42,8 +42,8 @@ int net_seats_choose(const struct net_order *order, const struct net_seating *se
         return -1;
     avoid(seating->taken, &cpus);
     const size_t directions = net_order_is_two_way(order) ? 2 : 1;
-    const size_t own =
-        seating->leave_half && !seating->wanted->count ? MAX(cpus.count / 2, 1) : cpus.count;
+    const bool halve = seating->leave_half && !seating->wanted->count;
+    const size_t own = MAX(halve ? cpus.count / 2 : cpus.count, 1);
     const uint64_t each_bytes =
         order->test == NET_STREAM ? roundup(order->block_bytes, HUGE_PAGE_BYTES) : RR_BUFFER_BYTES;
     const size_t most = MIN(NET_MOST_BUFFER_BYTES / each_bytes, MAX_WORKERS) / directions;

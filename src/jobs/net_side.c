@@ -18,6 +18,8 @@
 #define PROBE_BYTES 8
 // How much longer than the order a follower goes on if it is never told to stop.
 #define FOLLOWER_SPARE_SECONDS 120
+// A window this short can be over before a follower has seen its own warm-up end.
+#define BRIEF_SECONDS 0.25
 #define SLOWEST_BYTES_PER_SECOND 1e6
 
 struct run {
@@ -147,7 +149,8 @@ static void close_window(struct run *run)
 {
     const struct net_side *side = run->side;
     struct net_report *report = run->report;
-    net_watch_close(&run->watch, report);
+    report->end.cpu = report->figures.cpu;
+    net_watch_close(&run->watch, side->same_machine, report);
     const bool early = run->cut_short || interrupt_signal() || crew_failure(run->crew);
     side->partner->stop(side->partner->context, early);
     eventfd_write(run->bell, 1);
@@ -174,7 +177,7 @@ static bool on_tick(void *context, enum phase phase)
     const struct net_side *side = run->side;
     if (phase == PHASE_DRAIN)
         return true;
-    if (phase == PHASE_WINDOW)
+    if (phase == PHASE_WINDOW && sends(side))
         net_watch_sample(&run->watch);
     const enum partner_state state = side->partner->listen(side->partner->context);
     run->cut_short = state == PARTNER_GAVE_UP || state == PARTNER_LOST ||
@@ -199,7 +202,7 @@ static struct window_plan plan_window(struct run *run)
     const struct net_order *order = run->side->order;
     const bool counts = net_side_counts(run->side);
     return (struct window_plan){
-        .warm_up_seconds = order->warm_up_seconds,
+        .warm_up_seconds = counts || order->seconds >= BRIEF_SECONDS ? order->warm_up_seconds : 0,
         .seconds = order->seconds + (counts ? 0 : FOLLOWER_SPARE_SECONDS),
         .least_seconds = counts && order->least_seconds > 0 ? order->least_seconds : 0,
         .stall_seconds = counts ? patience(order) : order->seconds + FOLLOWER_SPARE_SECONDS,
@@ -263,8 +266,7 @@ static void report_run(struct run *run, enum window_end end)
     report->end.engine = text_copy(engine_names[run->side->engine]);
     report->end.sent_bytes = whole_bytes(run, run->sender, true);
     report->end.received_bytes = whole_bytes(run, run->receiver, false);
-    report->end.cpu = report->figures.cpu;
-    net_watch_finish(&run->watch, run->side->same_machine, &report->end);
+    net_watch_finish(&run->watch, &report->end);
     if (run->side->order->test == NET_UDP && run->receiver)
         report_datagrams(run, &report->udp);
     // Without a probe, TCP's own estimate stands.

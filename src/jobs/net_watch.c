@@ -45,7 +45,7 @@ static void close_tcp(const struct net_watch *watch, struct net_report *report)
 {
     const struct tcp_counters now = tcp_counters_read(watch->fds, watch->count);
     const struct tcp_counters *before = &watch->tcp;
-    const double all = watch->seconds * (double)watch->count;
+    const double all = report->end.seconds * (double)watch->count;
     latency_from_histogram(&report->rtt_ns, watch->rtt);
     report->acknowledged_bytes = now.acknowledged_bytes - before->acknowledged_bytes;
     report->end.tcp = (struct tcp_evidence){
@@ -66,42 +66,36 @@ static void close_tcp(const struct net_watch *watch, struct net_report *report)
 // each would count them all, so an end's cost is capped by how busy its own cores were.
 static void cap_cpu(const struct net_watch *watch, struct net_end *end)
 {
-    const double seconds = watch->seconds;
+    const double seconds = end->seconds;
+    struct cpu_times *now = alloc_zeroed(MAX_CPUS, sizeof *now);
+    cpu_times_read(now, MAX_CPUS);
     double busy_seconds = 0;
     FOR_EACH (number, end->cpus) {
         const int cpu = (int)number;
-        const struct cpu_times times = watch->cpus[cpu];
+        const struct cpu_times times = cpu_times_since(&now[cpu], &watch->cpus[cpu]);
         const double busy = MAX(0, seconds - times.idle - times.iowait);
         busy_seconds += busy;
         if (cpu == end->cpu.busiest_cpu && busy / seconds < end->cpu.busiest_share)
             end->cpu.busiest_share = busy / seconds;
     }
-    if (busy_seconds > 0 && busy_seconds < end->cpu.seconds) {
-        const double scale = busy_seconds / end->cpu.seconds;
-        end->cpu.seconds *= scale;
-        end->cpu.ns_per_byte *= scale;
-        end->cpu.ns_per_op *= scale;
-    }
+    if (busy_seconds > 0 && busy_seconds < end->cpu.seconds)
+        end->cpu.seconds = busy_seconds;
+    free(now);
 }
 
-void net_watch_close(struct net_watch *watch, struct net_report *report)
+void net_watch_close(struct net_watch *watch, bool same_machine, struct net_report *report)
 {
-    struct cpu_times *now = alloc_zeroed(MAX_CPUS, sizeof *now);
-    cpu_times_read(now, MAX_CPUS);
-    watch->seconds = seconds_since(watch->opened_ns);
-    for (size_t cpu = 0; cpu < MAX_CPUS; cpu++)
-        watch->cpus[cpu] = cpu_times_since(&now[cpu], &watch->cpus[cpu]);
-    free(now);
+    report->end.seconds = seconds_since(watch->opened_ns);
+    if (same_machine)
+        cap_cpu(watch, &report->end);
     if (watch->datagrams)
         report->udp.receiver_drops = socket_drops_read(watch->fds, watch->count) - watch->drops;
     else
         close_tcp(watch, report);
 }
 
-void net_watch_finish(struct net_watch *watch, bool same_machine, struct net_end *end)
+void net_watch_finish(struct net_watch *watch, struct net_end *end)
 {
-    if (same_machine)
-        cap_cpu(watch, end);
     if (!watch->interface)
         return;
     const struct nic_counters now = nic_counters_read(0, watch->interface);

@@ -15,8 +15,7 @@ struct net_watch {
     uint64_t opened_ns, sampled_ns;
     struct tcp_counters tcp;
     double drops;
-    struct cpu_times *cpus; // at the window's opening, and then over the window
-    double seconds;
+    struct cpu_times *cpus;
     struct histogram *rtt;
 };
 
@@ -24,8 +23,10 @@ struct net_watch {
 void net_watch_start(struct net_watch *watch, const int *fds, size_t count, bool datagrams);
 // At the start of the warm-up, and again at that of the window.
 void net_watch_open(struct net_watch *watch);
+// Of TCP's round trip, which only a sender keeps up to date.
 void net_watch_sample(struct net_watch *watch);
-void net_watch_close(struct net_watch *watch, struct net_report *report);
-// When the workers have returned, and the end has its CPUs and their cost.
-void net_watch_finish(struct net_watch *watch, bool same_machine, struct net_end *end);
+// When the window has closed, and the report's end has its CPUs and their cost.
+void net_watch_close(struct net_watch *watch, bool same_machine, struct net_report *report);
+// When the workers have returned.
+void net_watch_finish(struct net_watch *watch, struct net_end *end);
 void net_watch_free(struct net_watch *watch);

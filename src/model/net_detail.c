@@ -19,7 +19,8 @@ static DEFINE_SHAPE(tcp_evidence);
 static const struct field net_end_fields[] = {
     FIELD(engine, TEXT, "io_uring or sync."),
     FIELD(cpus, FIGURES, "The OS numbers of its workers' CPUs."),
-    FIELD(cpu, PART, "What the run cost this end.", .shape = &cpu_cost_shape),
+    FIELD(seconds, FIGURE, "Its own window, which differs a little from the other end's."),
+    FIELD(cpu, PART, "What that window cost this end.", .shape = &cpu_cost_shape),
     FIELD(interface, TEXT, "The network interface that carried the run."),
     FIELD(virtual_interface, FLAG, "It is virtual, so its stated speed means little."),
     FIELD(nominal_bits_per_second, FIGURE, "Its stated speed."),

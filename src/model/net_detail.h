@@ -15,6 +15,7 @@ struct tcp_evidence {
 struct net_end {
     char *engine;
     struct number_list cpus;
+    double seconds;
     struct cpu_cost cpu;
     char *interface;
     bool virtual_interface;

@@ -253,10 +253,18 @@ static void describe_trust(struct page *page, const struct result *result)
         if (measurement->trust == TRUST_SUSPECT && measurement->trust_evidence)
             page_note(page, TONE_WARNING, "%s", measurement->trust_evidence);
     }
-    if (count > 0)
-        page_add(page, BLOCK_TEXT,
-                 "%zu of %zu figure%s with the interface's counters; the widest error is ±%s.",
-                 verified, count, count == 1 ? " agrees" : "s agree", format_percent(widest).text);
+    if (count == 0)
+        return;
+    char *text = verified < count
+                     ? text_format("%zu of %zu figures could be checked against", verified, count)
+                 : count > 1 ? text_format("All %zu figures agree with", count)
+                             : text_copy("The figure agrees with");
+    text_append(&text, " the interface's counters");
+    if (known(widest))
+        text_append(&text, "; the %serror is ±%.1f%%", count > 1 ? "widest " : "",
+                    MAX(widest * 100, 0.1));
+    page_add(page, BLOCK_TEXT, "%s.", text);
+    free(text);
 }
 
 void view_net(struct page *page, const struct result *result)

@@ -34,8 +34,9 @@ def test_the_text_says_what_was_and_was_not_measured(ioceil):
 
 @pytest.mark.parametrize("engine", ["io_uring", "sync"])
 def test_every_test_runs_on_each_engine(ioceil, engine):
-    run = ioceil.json("net", "--test", "stream,rr,udp", "--engine", engine, "--streams", 2, "--bidir",
-                      "--clients", 3, "--rate", "2000/s", "--block", "1k", "--time", "400ms")
+    run = ioceil.json("net", "--test", "stream,rr,udp", "--engine", engine, "--streams", 2,
+                      "--bidir", "--clients", 3, "--rate", "2000/s", "--block", "1k",
+                      "--time", "400ms")
     assert [(total["test"], total["direction"]) for total in run.totals()] == [
         ("stream", "send"), ("stream", "receive"), ("rr", "mixed"), ("udp", "send")]
     for total in run.totals():

@@ -51,7 +51,8 @@ def test_a_token_file_works_however_it_was_saved(ioceil, tmp_path):
     file = tmp_path / "token"
     for content in (f" {TOKEN}\r\n\n".encode("utf-8-sig"), f"{TOKEN}\r\n".encode("utf-16")):
         file.write_bytes(content)
-        assert TOKEN not in measure(ioceil, server, "--token-file", file, *LIGHT, env=NO_TOKEN).stdout
+        run = measure(ioceil, server, "--token-file", file, *LIGHT, env=NO_TOKEN)
+        assert TOKEN not in run.stdout
     for content, message in (("\n", "empty"), ("one\ntwo\n", "one line")):
         file.write_text(content)
         assert message in measure(ioceil, server, "--token-file", file, status=2).stderr
