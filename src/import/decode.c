@@ -122,7 +122,9 @@ static void tidy(char *text, size_t length)
             at += run;
         } else if (*at == '\033') {
             at += escape_length(at);
-        } else if (*at == BYTE_ORDER_MARK[0] && text_starts(at, BYTE_ORDER_MARK)) {
+        } else if (*at == BYTE_ORDER_MARK[0] && text_starts(at, BYTE_ORDER_MARK) &&
+                   (end == text || end[-1] == '\n')) {
+            // Files that were joined each bring their own.
             at += strlen(BYTE_ORDER_MARK);
         } else if (*at == '\0' || *at == '\x1a') {
             at++;

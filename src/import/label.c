@@ -10,7 +10,8 @@
 #include <string.h>
 #include <strings.h>
 
-#define LONGEST_LABEL 64
+#define LONGEST_LABEL 48
+#define LONGEST_UNIT 22
 #define THINGS "objects|object|files|file|ops|op|operations|requests|request|reqs|req|items|actions"
 #define MORE_THINGS "transactions|tx|messages|msgs|msg|queries|obj|docs|documents|records"
 
@@ -162,10 +163,11 @@ static bool squash(const char *label, char squashed[static LONGEST_LABEL + 8])
 
 static const char *without_prefix(const char *text, const char *prefixes)
 {
-    for (size_t length = strlen(text); length-- > 1;) {
-        char head[12] = {0};
-        if (length < sizeof head && scan_is_any(memcpy(head, text, length), prefixes))
+    for (const char *prefix = prefixes; *prefix;) {
+        const size_t length = strcspn(prefix, "|");
+        if (strncasecmp(text, prefix, length) == 0 && text[length])
             return text + length;
+        prefix += length + (prefix[length] == '|');
     }
     return text;
 }
@@ -181,6 +183,8 @@ static bool read_unit(const char *tail, struct label_meaning *meaning)
         return true;
     tail = without_prefix(without_prefix(tail, "avg|mean|average"), "in");
     const size_t length = strlen(tail);
+    if (length > LONGEST_UNIT)
+        return false;
     bool either;
     snprintf(meaning->unit, sizeof meaning->unit, "%s", tail);
     // A lone "ops" is a count, and a lone "mb" or "k" is too little to name a rate.

@@ -29,9 +29,10 @@ void paste_clean(const char *line, char *clean)
         {"\xe2\x80\x8b", ""},                                                  // zero width
         {"\xe2\x80\x9c", "\""}, {"\xe2\x80\x9d", "\""}, {"\xe2\x80\x98", "'"}, // curly quotes
         {"\xe2\x80\x99", "'"},  {"\xe2\x80\x93", "-"},                         // en dash
-        {"&nbsp;", " "},        {"&amp;", "&"},         {"&lt;", "<"},         {"&gt;", ">"},
-        {"&quot;", "\""},       {"<br>", ""},           {"<br/>", ""},         {"<br />", ""},
-        {"<pre>", ""},          {"</pre>", ""},         {"<code>", ""},        {"</code>", ""},
+        {"\xef\xbb\xbf", ""},   {"&nbsp;", " "},        {"&amp;", "&"},        {"&lt;", "<"},
+        {"&gt;", ">"},          {"&quot;", "\""},       {"<br>", ""},          {"<br/>", ""},
+        {"<br />", ""},         {"<pre>", ""},          {"</pre>", ""},        {"<code>", ""},
+        {"</code>", ""},
     };
     char *end = clean;
     for (const char *at = paste_skip_margin(line); *at;) {

@@ -12,6 +12,7 @@
 
 #define LONGEST_HEADER 8192
 #define MOST_LINES_IN_A_ROW 100
+#define MOST_WORDS_A_CELL 5
 // Further down a page, what looks like a header but has no rows is more likely a sentence.
 #define MOST_TITLE_LINES 5
 
@@ -233,8 +234,18 @@ static bool could_be_header(const char *line)
 {
     size_t digits = 0;
     size_t length = 0;
-    for (; line[length] && length < LONGEST_HEADER; length++)
+    size_t words = 1;
+    size_t cells = 1;
+    for (; line[length] && length < LONGEST_HEADER; length++) {
+        const bool gap = line[length] == ' ' && line[length + 1] == ' ';
         digits += is_digit(line[length]);
+        words += line[length] == ' ' && !gap;
+        cells += gap || line[length] == ',' || line[length] == ';' || line[length] == '\t' ||
+                 line[length] == '|';
+    }
+    // A sentence has more words between its commas than a header has.
+    if (words > cells * MOST_WORDS_A_CELL || (words > cells * 2 && line[length - 1] == '.'))
+        return false;
     return length < LONGEST_HEADER && digits * 8 <= length && !strstr(line, "\": ") &&
            !strstr(line, "\" : ") &&
            scan_has_any(line, "/s|sec|_s|ps|size|byte|rate|time|dura|put|obj|file|speed|band|ms");
@@ -242,7 +253,7 @@ static bool could_be_header(const char *line)
 
 static bool read_header(struct reading *reading, struct table_state *table, const char *line)
 {
-    if (!(strpbrk(reading->raw, ",;\t|") || strstr(line, "  ")) || !could_be_header(line))
+    if (!*line || !(strpbrk(reading->raw, ",;\t|") || strstr(line, "  ")) || !could_be_header(line))
         return false;
     const char *row = *scan_spaces(reading->raw) == '>' ? line : reading->raw;
     for (const char *delimiter = "\t;,| "; *delimiter; delimiter++)

@@ -202,8 +202,11 @@ char *shape_to_text(const struct shape *shape, const void *object, bool indented
     json_decref(json);
     if (!text)
         abort();
-    if (indented)
-        text_append(&text, "\n");
+    const size_t length = strlen(text);
+    if (indented) {
+        text = alloc_resize(text, length + sizeof "\n", 1);
+        memcpy(text + length, "\n", sizeof "\n");
+    }
     return text;
 }
 
