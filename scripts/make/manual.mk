@@ -10,7 +10,8 @@ manual: $(BUILD)/print_manual
 # A test holds the committed files against this program's output.
 unit-tests: $(BUILD)/print_manual
 
-$(BUILD)/print_manual: $(MANUAL_OBJECTS) $(BUILD)/command_table.o $(BUILD)/libioceil.a
+# Not the archive: the table names its commands weakly, which would leave them all out.
+$(BUILD)/print_manual: $(MANUAL_OBJECTS) $(BUILD)/command_table.o $(LIBRARY_OBJECTS)
 	@echo "  LINK $@"
 	@$(LINK) -o $@ $^ $(LIBRARIES)
 
