@@ -85,6 +85,19 @@ static bool has_ceiling(const struct result *result, const struct verdict *verdi
     return false;
 }
 
+// Whether its waits for the disk were left undecided, with only figures of other shapes to go by.
+static bool lacks_shape(const struct result *result, const struct verdict *verdict,
+                        struct access_shape shape)
+{
+    FOR_EACH (id, verdict->measurements) {
+        const struct measurement *cited = result_measurement(result, id);
+        if (cited && cited->resource == RESOURCE_DISK &&
+            (text_equal(cited->test, TEST_GIVEN) || shape_is_like(shape, cited)))
+            return false;
+    }
+    return verdict->cause == CAUSE_UNKNOWN && text_equal(verdict->gap->rule, "disk-waits");
+}
+
 static struct disk_load load_at_shape(struct access_shape shape, bool writing)
 {
     struct disk_load load = {.test = writing ? DISK_SEQ_WRITE : DISK_SEQ_READ};
@@ -116,7 +129,8 @@ static void order_for_watched(const struct explain_job *job, const struct result
                                    job->data ? NULL : mount->path, load_at_shape(shape, writing),
                                    running};
         if (!has_ceiling(result, verdict, RESOURCE_DISK,
-                         writing ? DIRECTION_READ : DIRECTION_WRITE))
+                         writing ? DIRECTION_READ : DIRECTION_WRITE) ||
+            lacks_shape(result, verdict, shape))
             order_disk(orders, order);
         order.load = (struct disk_load){.test = DISK_COMMIT, .depth = 1, .workers = 1};
         if (commits && writing)

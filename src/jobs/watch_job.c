@@ -22,10 +22,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-// Samples are spaced so that watching stays within this share of a core, after a head start that
-// lets it find its way round a command that is just starting.
-#define CPU_BUDGET 0.0065
+// Samples are spaced so that watching stays within a share of a core: more at first, so that a
+// short run gets enough of them, and a head start to find the way round a command that is starting.
 #define HEAD_START_SECONDS 0.002
+#define OPENING_SECONDS 2.0
+#define OPENING_BUDGET 0.0065
+#define CPU_BUDGET 0.004
 #define SHORTEST_PAUSE_SECONDS 0.02
 // Files, sockets, cgroups and totals cost more than threads, and change less often.
 #define SAMPLES_PER_SCAN 4
@@ -190,9 +192,12 @@ static double next_pause(const struct watch *watch)
     const double now = seconds_since(watch->start_ns);
     const double spent = own_cpu_seconds() - watch->start_cpu_seconds - HEAD_START_SECONDS;
     // A debt is paid off over the next samples, so that one dear scan leaves no long blind spot.
-    const double steady = fmax(spent, 0) / fmax(watch->recording->samples, 1) / CPU_BUDGET;
-    const double debt = spent / CPU_BUDGET - now;
-    double pause = fmax(fmin(debt, 2 * steady), SHORTEST_PAUSE_SECONDS);
+    const double budget = now < OPENING_SECONDS ? OPENING_BUDGET : CPU_BUDGET;
+    const double allowed =
+        CPU_BUDGET * now + (OPENING_BUDGET - CPU_BUDGET) * fmin(now, OPENING_SECONDS);
+    const double steady = fmax(spent, 0) / fmax(watch->recording->samples, 1) / budget;
+    const double debt = (spent - allowed) / budget;
+    double pause = fmax(fmin(debt, 4 * steady), SHORTEST_PAUSE_SECONDS);
     // Uneven, so as not to beat against a throttle's period or the application's own.
     pause *= 0.5 + (double)(clock_ns() % 1009) / 1009;
     if (pause < watch->ledger.interval_seconds / 2)

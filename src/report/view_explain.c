@@ -92,8 +92,8 @@ static void view_room(struct page *page, const struct verdict *verdict)
     if (gap->gain >= NOTABLE_GAIN && gap->next_ceiling)
         page_note(
             page, TONE_PLAIN,
-            "A fix could make it up to %.1f times faster, before the next known ceiling: the %s.",
-            gap->gain, gap->next_ceiling);
+            "A fix could make it up to %.*f times faster, before the next known ceiling: the %s.",
+            gap->gain < 10 ? 1 : 0, gap->gain, gap->next_ceiling);
     else if (gap->next_ceiling)
         page_note(page, TONE_PLAIN, "A fix would gain little: the %s comes next, at once.",
                   gap->next_ceiling);

@@ -8,6 +8,8 @@
 #include "model/net_detail.h"
 #include "model/source.h"
 
+#include <string.h>
+
 // A figure with a wider error bar, or figures that differ by more, make a rough ceiling.
 #define ROUGH_MARGIN 0.15
 #define ROUGH_SPREAD 1.25
@@ -71,8 +73,11 @@ static const char *objection(const struct ceilings *ceilings, const struct measu
     if ((figure->source && figure->source->paced) ||
         (figure->net && known(figure->net->offered_bytes_per_second)))
         return "its rate was set, not found";
-    if (set == &ceilings->links ? is_loopback(figure)
-                                : is_loopback(figure) && figure->limit == CAUSE_NETWORK)
+    // Without processing stages, a ladder that ran out of CPU over loopback did so on the copying.
+    const bool copying = set == &ceilings->ladders && figure->limit == CAUSE_CPU &&
+                         figure->ingest && figure->ingest->stages.count == 0;
+    if (is_loopback(figure) &&
+        (set == &ceilings->links || figure->limit == CAUSE_NETWORK || copying))
         return "loopback is not a link";
     if (set != &ceilings->links && is_in_memory(figure))
         return "it measured memory, not a disk";
@@ -210,8 +215,9 @@ static void bound_by_link(struct run *run, const struct measurement_set *links, 
     if (text_equal(best->test, TEST_GIVEN_PER_NODE))
         bound->name = text_copy(links_for(run, best) > 1 ? "nodes' links" : "node's link");
     else
-        bound->name =
-            text_format("network%s%s", best->peer ? " to " : "", best->peer ? best->peer : "");
+        bound->name = best->peer && !strchr(best->peer, ',')
+                          ? text_format("network to %s", best->peer)
+                          : text_copy("network");
     if (highest > ROUGH_SPREAD * lowest) {
         bound->rough = true;
         text_append(&bound->basis, "; another run gave %s", format_byte_rate(lowest).text);
@@ -280,7 +286,7 @@ void bound_by_ladders(struct run *run, const struct measurement_set *ladders)
     struct bound *bound = bound_from(run, best, cause, run->gap->bytes_per_second, 1, 1);
     bound->name = text_copy("ingest floor");
     if (best->ingest && best->ingest->costliest)
-        text_append(&bound->basis, "; %s costs most", best->ingest->costliest);
+        text_append(&bound->basis, "; costliest rung: %s", best->ingest->costliest);
     // The application need not do the ladder's processing, or commit as it does.
     bound->rough |= cause == CAUSE_CPU || cause == CAUSE_SYNC;
 }

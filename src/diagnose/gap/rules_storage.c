@@ -220,12 +220,8 @@ bool rule_disk_waits(struct run *run, const struct run_list *all)
             "disk's limit, or too little is in flight.",
             wait.device->name, format_percent(wait.device->busy_share).text,
             format_number(wait.device->queue).text);
-        if (run_fullest(run, CAUSE_DISK))
-            run_advise(
-                run,
-                "Run it with more threads or larger requests, and explain both runs together.");
-        else
-            run_advise(run, "Add --measure, which tries the same requests with more in flight.");
+        run_advise(run, "Run it with more threads or larger requests. Or use --measure, without "
+                        "--disk, which tries the same requests with more in flight.");
     }
     run_evidence(run, "%s spends %s of its time on storage, waiting for it or in the kernel.",
                  wait.thread->name, format_percent(wait.share).text);
