@@ -1,0 +1,76 @@
+"""`ioceil contention` as a command: what it prints, saves and refuses."""
+
+import json
+import os
+import pty
+import re
+import signal
+import subprocess
+
+import pytest
+from rigs import wait_until
+
+
+def test_a_log_has_a_line_for_each_interval_and_then_the_answer(ioceil, tmp_path):
+    run = ioceil("contention", tmp_path, "--time", 1, "--interval", "500ms", status=0)
+    assert len(re.findall(r"(?m)^\d\d:\d\d:\d\d .*%", run.stdout)) in (1, 2)
+    assert "Cause: " in run.stdout and "\033" not in run.stdout
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_terminal_gets_a_screen_that_is_redrawn(ioceil, tmp_path):
+    leader, follower = pty.openpty()
+    subprocess.run([ioceil.binary, "contention", tmp_path, "--time", "1", "--interval", "500ms"],
+                   stdout=follower, env={**os.environ, "TERM": "xterm"}, check=True, timeout=20)
+    shown = os.read(leader, 65536).decode(errors="replace")
+    os.close(leader)
+    os.close(follower)
+    assert "LAST MINUTE" in shown and re.search(r"\033\[\d+A", shown)
+
+
+def test_a_saved_result_survives_a_kill(ioceil, tmp_path):
+    saved = tmp_path / "result.json"
+    running = ioceil.start("contention", tmp_path, "--rate", "10/s", "-o", saved)
+    wait_until(saved.exists, "a checkpoint")
+    running.stop(signal.SIGKILL)
+    result = json.loads(saved.read_text())
+    assert result["complete"] is False and result["verdicts"]
+    assert result["timelines"][0]["end_seconds"][-1] >= 1.9
+    probe = result["measurements"][0]
+    assert probe["ops"] / probe["seconds"] == pytest.approx(10, rel=0.5)
+    assert "ops_per_second" not in probe, "a probe's pace would pass for a ceiling"
+
+
+def test_an_existing_file_is_only_read(ioceil, tmp_path):
+    file = tmp_path / "data"
+    content = os.urandom(65536)
+    file.write_bytes(content)
+    run = ioceil("contention", file, "--probe-commits", "--time", 0.5, status=2)
+    assert "only read" in run.stderr
+    assert file.read_bytes() == content
+
+
+@pytest.mark.parametrize("flags, said", [([], "16 direct reads"), (["--matrix"], "full load")])
+def test_a_dry_run_says_what_would_be_done(ioceil, tmp_path, flags, said):
+    run = ioceil.json("contention", tmp_path, "--peer", "127.0.0.1", "--dry-run", *flags)
+    assert said in run.json["plans"][0]["action"]
+    assert run.json["measurements"] == []
+
+
+@pytest.mark.parametrize("words, complaint", [
+    (["missing"], "No such file"),
+    ([".", "."], "twice"),
+    (["--pid", "2147483647"], "no such process"),
+    (["--matrix"], "needs a pair"),
+    (["--matrix", "--pid", "1"], "--pid"),
+    (["--test", "seq-read"], "--matrix"),
+    (["--rate", "5MB/s"], "reads a second"),
+    (["--interval", "700ms"], "multiple"),
+    (["--baseline", "missing.json"], "missing.json"),
+    (["--baseline", "empty.json"], "no latency"),
+    (["--replay", "empty.json"], "no timeline"),
+    (["--replay", "empty.json", "--time", "1"], "measures nothing"),
+])
+def test_refusals_name_the_cause(ioceil, tmp_path, words, complaint):
+    (tmp_path / "empty.json").write_text('{"format": 1}')
+    assert complaint in ioceil("contention", *words, cwd=tmp_path, status=2).stderr

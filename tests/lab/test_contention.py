@@ -1,0 +1,240 @@
+"""`ioceil contention` against disturbances of known cause."""
+
+import json
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import rigs
+from rigs import situations
+from rigs.remote_disk import remote_disk
+
+TOKEN = {"IOCEIL_TOKEN": "a-token-for-this-test"}
+# A line of the log: from then on, the recording is under way.
+SECOND_LINE = r"(?m)(^\d\d:\d\d:\d\d .*\n){2}"
+
+
+def start(ioceil, tmp_path, *arguments, name="result", **options):
+    return ioceil.start("contention", *arguments, "-o", tmp_path / f"{name}.json", **options)
+
+
+def episodes(run, subject=None):
+    return [verdict for verdict in run.json["verdicts"][1:]
+            if subject is None or verdict["subject"] == str(subject)]
+
+
+def serve(ioceil, host):
+    server = ioceil.start("serve", "--listen", host.address, prefix=host.prefix, env=TOKEN)
+    host.wait_for_port(7801)
+    return server
+
+
+def test_disturbances_side_by_side_each_get_their_own_cause(ioceil, lab, tmp_path):
+    cases = [lab(situations.situation(name))
+             for name in ("quiet", "process", "throttle", "neighbour")]
+    running = [start(ioceil, tmp_path, case.disk, "--pid", case.victim, "--time", 6, name=case.name)
+               for case in cases]
+    for each in running:
+        each.wait_for(SECOND_LINE)
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(situations.Situation.disturb, cases))
+    runs = {case.name: each.wait() for case, each in zip(cases, running)}
+
+    assert {name: run.verdict["cause"] for name, run in runs.items()} == {
+        name: situations.CAUSES[name] for name in runs}
+    assert [suspect["pid"] for suspect in runs["process"].verdict["suspects"]] == [cases[1].culprit]
+    assert runs["process"].verdict["suspects"][0]["share"] == pytest.approx(0.78, abs=0.2)
+    assert cases[2].group.path.name in runs["throttle"].verdict["summary"]
+    assert "not evidence of a neighbour" in runs["quiet"].verdict["summary"]
+    episode = episodes(runs["neighbour"], cases[3].disk)[0]["episode"]
+    assert episode["start_seconds"] == pytest.approx(2, abs=1.1)
+    assert episode["slowdown"] == pytest.approx(21 / 5, rel=0.4)
+    assert "For a ticket to your provider" in runs["neighbour"].stdout
+
+
+def test_a_victim_starved_of_cpu_is_cpu_and_the_hog_is_named(ioceil, lab):
+    case = lab(situations.situation("cpu"))
+    case.disturb()
+    verdict = ioceil.json("contention", case.disk, "--pid", case.victim, "--time", 2).verdict
+    assert verdict["cause"] == "cpu"
+    assert case.culprit in [suspect["pid"] for suspect in verdict["suspects"]]
+
+
+def test_rules_that_bind_from_the_start_are_named_also_on_a_child(ioceil, lab):
+    disk = lab(rigs.disk())
+    file = situations.data_file(disk, "data")
+    throttle, quota = lab(rigs.throttle(disk, iops=200)), lab(rigs.cpu_quota(0.05))
+    parent = ["sh", "-c", '"$@"; :', "sh"]
+    reader = lab(rigs.background(*parent, *throttle.prefix, *situations.reader(file, 4)))
+    spinner = lab(rigs.background(*quota.prefix, "sh", "-c", "while :; do :; done"))
+    running = [ioceil.start("contention", disk, "--pid", victim.pid, "--time", 4, "--json")
+               for victim in (reader, spinner)]
+    for each, group, word in zip(running, (throttle, quota), ("iops", "cpu.")):
+        run = each.wait()
+        assert run.verdict["cause"] == "throttle"
+        assert group.path.name in run.verdict["summary"]
+        assert word in next(v for v in episodes(run) if v["cause"] == "throttle")["episode"]["rule"]
+
+
+def test_without_root_a_cgroup_stands_in_for_a_hidden_process(ioceil, lab, nobody):
+    channel = lab(rigs.channel())
+    disk = lab(rigs.hidden_disk(channel))
+    file = situations.data_file(disk, "data")
+    group = lab(rigs.throttle(disk, iops=100_000))
+    channel.limit(iops=300)
+    running = ioceil.start("contention", disk, "--time", 5, "-o", nobody.home / "r.json",
+                           user=nobody)
+    running.wait_for(SECOND_LINE)
+    lab(situations.reading(file, 16, group.prefix))
+    run = running.wait()
+    verdict = episodes(run, disk)[-1]
+    assert verdict["cause"] == "local-process"
+    assert [suspect["cgroup"] for suspect in verdict["suspects"]] == [f"/{group.path.name}"]
+    assert "root" in run.finding("limited-view")["advice"]
+
+
+def test_the_probe_stays_under_25_requests_a_second_and_flushes_only_if_asked(ioceil, lab):
+    channels = [lab(rigs.channel()) for _ in range(2)]
+    disks = [lab(rigs.hidden_disk(channel)) for channel in channels]
+    running = [ioceil.start("contention", disk, *flags)
+               for disk, flags in zip(disks, ([], ["--probe-commits"]))]
+    for each in running:
+        each.wait_for("TIME")
+
+    def counts():
+        return [[channel.counter(name) for name in ("reads", "writes", "syncs")]
+                for channel in channels]
+
+    began, before = time.monotonic(), counts()
+    time.sleep(2)
+    after, seconds = counts(), time.monotonic() - began
+    plain, committing = ([(late - early) / seconds for early, late in zip(*pair)]
+                         for pair in zip(before, after))
+    assert 10 < plain[0] <= 25 and plain[1:] == [0, 0]
+    assert committing[2] > 2 and sum(committing) <= 25
+    for each, disk in zip(running, disks):
+        assert each.stop().status == 128 + signal.SIGINT
+        assert [entry.name for entry in disk.path.iterdir()] == ["lost+found"]
+
+
+def test_the_recording_goes_on_and_ends_through_a_stalled_disk(ioceil, lab):
+    channel = lab(rigs.channel())
+    disk = lab(rigs.hidden_disk(channel))
+    running = ioceil.start("contention", disk, "--time", 5, "--html", disk.path / "report.html")
+    running.wait_for("TIME")
+    channel.stall(30)
+    running.wait_for("had not answered", timeout=10)
+    channel.reset()
+    run = running.wait()
+    assert run.status == 3
+    assert len([line for line in run.stdout.splitlines() if line[2:3] == ":"]) >= 5
+    assert "Cause: outside" in run.stdout
+
+
+def test_read_errors_are_reported(ioceil, lab, tmp_path):
+    channel = lab(rigs.channel())
+    running = start(ioceil, tmp_path, lab(rigs.hidden_disk(channel)), "--time", 1.5)
+    running.wait_for("TIME")
+    channel.fail(writes=False)
+    run = running.wait()
+    assert run.status == 3
+    assert "Input/output error" in run.finding("io-error")["message"]
+
+
+def test_matrix_tells_a_shared_queue_from_separate_ones(ioceil, lab):
+    shared, own = lab(rigs.channel()), lab(rigs.channel())
+    first, second, third = (lab(rigs.hidden_disk(channel)) for channel in (shared, shared, own))
+    for channel in (shared, own):
+        channel.limit(iops=1000)
+    run = ioceil.json("contention", first, second, third, "--matrix", "--test", "rand-read",
+                      "--time", 0.8)
+    assert [pairing["sharing"] == "shared-channel" for pairing in run.json["pairings"]] == [
+        True, False, False]
+    assert run.json["pairings"][0]["joint_bytes_per_second"] == pytest.approx(4096e3, rel=0.25)
+    assert run.json["pairings"][0]["loss"] == pytest.approx(0.5, abs=0.15)
+    assert run.finding("shared-channel")["subject"] == f"{first} + {second}"
+
+
+def test_matrix_finds_a_disk_that_travels_over_the_link(ioceil, lab):
+    near, far = lab(rigs.link())
+    disk = lab(remote_disk(near, far))
+    near.shape(80e6)
+    serve(ioceil, far)
+    run = ioceil.json("contention", disk, "--peer", far.address, "--matrix", "--test", "seq-read",
+                      "--time", 1.6, prefix=near.prefix, env=TOKEN)
+    assert "travels over that link" in run.finding("shared-channel")["advice"]
+    assert run.verdict["ceiling_bytes_per_second"] == pytest.approx(
+        10e6 * rigs.TCP_PAYLOAD_SHARE, rel=0.3)
+
+
+@pytest.mark.long
+def test_matrix_does_not_call_two_fast_disks_on_one_cpu_a_channel(ioceil, lab):
+    disks = [lab(rigs.disk()) for _ in range(2)]
+    run = ioceil.json("contention", *disks, "--matrix", "--time", 1, prefix=["taskset", "-c", "0"])
+    assert "shared-channel" not in run.finding_ids
+
+
+@pytest.mark.long
+def test_matrix_leaves_a_local_disk_and_the_link_apart(ioceil, lab):
+    near, far = lab(rigs.link(80e6))
+    channel = lab(rigs.channel())
+    disk = lab(rigs.hidden_disk(channel))
+    channel.limit(bytes_per_second=10e6)
+    serve(ioceil, far)
+    run = ioceil.json("contention", disk, "--peer", far.address, "--matrix", "--time", 2,
+                      prefix=near.prefix, env=TOKEN)
+    assert [pairing["sharing"] for pairing in run.json["pairings"]] == ["independent"] * 2
+    assert run.verdict["cause"] == "none"
+
+
+@pytest.mark.long
+def test_traffic_from_here_and_a_lost_peer(ioceil, lab, tmp_path):
+    near, far = lab(rigs.link(20e6))
+    server = serve(ioceil, far)
+    running = start(ioceil, tmp_path, "--peer", far.address, "--time", 8, prefix=near.prefix,
+                    env=TOKEN)
+    running.wait_for(SECOND_LINE)
+    ioceil("net", far.address, "--test", "stream", "--streams", 4, "--time", 3, prefix=near.prefix,
+           env=TOKEN)
+    server.stop()
+    run = running.wait()
+    assert "local-process" in [verdict["cause"] for verdict in episodes(run, far.address)]
+    assert run.status == 3 and "peer-lost" in run.finding_ids
+
+
+@pytest.mark.long
+def test_a_baseline_reveals_a_neighbour_that_was_there_all_along(ioceil, lab, tmp_path):
+    case = lab(situations.situation("neighbour"))
+    watch = ("contention", case.disk, "--pid", case.victim, "--time", 3)
+    ioceil.json(*watch, "-o", tmp_path / "quiet.json")
+    case.disturb()
+    assert ioceil.json(*watch).verdict["cause"] == "none"
+    assert ioceil.json(*watch, "--baseline", tmp_path / "quiet.json").verdict["cause"] == "outside"
+
+
+@pytest.mark.long
+def test_a_buffered_writer_is_blamed_when_its_pages_reach_the_disk(ioceil, lab, tmp_path):
+    channel = lab(rigs.channel())
+    disk = lab(rigs.hidden_disk(channel))
+    running = start(ioceil, tmp_path, disk, "--time", 8)
+    running.wait_for(SECOND_LINE)
+    channel.limit(bytes_per_second=10e6)
+    writer = lab(rigs.background("dd", "if=/dev/zero", f"of={disk}/dump", "bs=1M", "count=30",
+                                 "conv=fsync"))
+    verdict = episodes(running.wait(), disk)[0]
+    assert (verdict["cause"], verdict["suspects"][0]["pid"]) == ("local-process", writer.pid)
+
+
+@pytest.mark.long
+def test_a_recurring_neighbour_gets_its_period(ioceil, lab, tmp_path):
+    case = lab(situations.situation("neighbour"))
+    running = start(ioceil, tmp_path, case.disk, "--pid", case.victim)
+    for depth in [0, 16] * 4 + [0]:
+        case.channel.neighbour(depth)
+        time.sleep(2)
+    running.stop()
+    verdicts = json.loads((tmp_path / "result.json").read_text())["verdicts"][1:]
+    assert [verdict["episode"]["period_seconds"] for verdict in verdicts
+            if verdict["cause"] == "outside"] == [pytest.approx(4, abs=0.4)] * 4

@@ -1,0 +1,192 @@
+// What the command's own tests cannot reach: a day's timeline, attribution, and the matrix's rules.
+#include "base/text.h"
+#include "diagnose/contention.h"
+#include "diagnose/sharing.h"
+#include "jobs/contention/attribution.h"
+#include "model/episode.h"
+#include "model/json.h"
+#include "model/timeline_merge.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#define HOUR 3600
+
+// A spike of 4 s in each hour, by a new process each time, among processes that come and go.
+static struct timeline *record_day(size_t capacity)
+{
+    struct timeline *timeline = shape_new(&timeline_shape);
+    struct track *track = shape_append(&track_shape, &timeline->tracks);
+    timeline->interval_seconds = 2;
+    track->probe = PROBE_READ;
+    track->device = text_copy("vdb");
+    for (int second = 2; second <= 24 * HOUR; second += 2) {
+        const bool spike = second % HOUR > 1000 && second % HOUR <= 1004;
+        const size_t sample = timeline->end_seconds.count;
+        LIST_PUSH(timeline->end_seconds, second);
+        column_set(&track->typical_ns, sample, (spike ? 20e6 : 1e6) * (1 + 0.2 * sin(second)));
+        column_set(&track->queue, sample, spike ? 16 : 0);
+        column_set(&track->bytes_per_second, sample, spike ? 50e6 : 65e3);
+        if (spike || second % 200 == 0) {
+            struct actor *actor = shape_append(&actor_shape, &timeline->actors);
+            actor->pid = second;
+            actor->command = text_copy(spike ? "backup" : "cron");
+            actor->device = text_copy("vdb");
+            LIST_PUSH(actor->end_seconds, second);
+            LIST_PUSH(actor->amounts, spike ? 100e6 : 100e3);
+        }
+        timeline_shrink(timeline, capacity);
+    }
+    return timeline;
+}
+
+static void a_day_stays_small_and_keeps_its_episodes(void **state)
+{
+    (void)state;
+    struct timeline *timeline = record_day(100);
+    assert_int_equal(timeline->end_seconds.count, 100);
+    assert_in_range(timeline->actors.count, 24, 300);
+    struct result *result = result_new("contention");
+    contention_diagnose(timeline, result);
+    assert_int_equal(result->verdicts.count, 1 + 24);
+    for (size_t hour = 0; hour < 24; hour++) {
+        const struct verdict *verdict = result->verdicts.items[1 + hour];
+        assert_int_equal(verdict->cause, CAUSE_LOCAL_PROCESS);
+        assert_string_equal(verdict->suspects.items[0]->command, "backup");
+        assert_int_equal(verdict->episode->start_seconds, hour * HOUR + 1000);
+        assert_int_equal(verdict->episode->seconds, 4);
+        assert_int_equal(verdict->episode->period_seconds, HOUR);
+    }
+    result_free(result);
+    shape_free(&timeline_shape, timeline);
+}
+
+struct bench {
+    struct census census;
+    struct timeline *timeline;
+};
+
+static struct citizen *add_reader(struct bench *bench, double rate, const char *places)
+{
+    struct citizen citizen = {.pid = (pid_t)bench->census.citizens.count + 1,
+                              .gone = true,
+                              .read_bytes_per_second = rate,
+                              .places_complete = true};
+    text_split(places, ",", &citizen.places);
+    LIST_PUSH(bench->census.citizens, citizen);
+    return &bench->census.citizens.items[bench->census.citizens.count - 1];
+}
+
+// One more second, in which vdb moved this much.
+static struct attribution pass_second(struct bench *bench, double read_bytes, double write_bytes)
+{
+    struct text_list places = {0};
+    text_list_add(&places, "vdb");
+    if (!bench->timeline)
+        bench->timeline = shape_new(&timeline_shape);
+    LIST_PUSH(bench->timeline->end_seconds, (double)bench->timeline->end_seconds.count + 1);
+    const struct disk_traffic traffic = {"vdb", &places, read_bytes, write_bytes};
+    const struct attribution found = attribute_disk(bench->timeline, &bench->census, &traffic);
+    text_list_free(&places);
+    return found;
+}
+
+static void assert_only_actor(struct bench *bench, pid_t pid, double bytes)
+{
+    const struct timeline *timeline = bench->timeline;
+    assert_int_equal(timeline->actors.count, 1);
+    assert_int_equal(timeline->actors.items[0]->pid, pid);
+    assert_int_equal(timeline_amount(timeline, timeline->actors.items[0],
+                                     (struct stretch){0, timeline->end_seconds.count}),
+                     bytes);
+    shape_free(&timeline_shape, bench->timeline);
+    census_free(&bench->census);
+}
+
+static void io_on_other_disks_is_not_attributed(void **state)
+{
+    (void)state;
+    struct bench bench = {0};
+    add_reader(&bench, 6e6, "vdc");
+    add_reader(&bench, 90e6, "vdb,vdc");
+    add_reader(&bench, 6e6, "vda,vdb");
+    add_reader(&bench, 2e6, "vdb")->kinship = KIN_VICTIM;
+    assert_int_equal(pass_second(&bench, 8e6, 0).victim_bytes, 2e6);
+    assert_only_actor(&bench, 3, 6e6);
+}
+
+static void a_process_of_unknown_place_must_match_the_disk(void **state)
+{
+    (void)state;
+    struct bench bench = {0};
+    add_reader(&bench, 6e6, "");
+    assert_int_equal(pass_second(&bench, 1e6, 0).named_bytes, 0);
+    pass_second(&bench, 6e6, 0);
+    assert_only_actor(&bench, 1, 6e6);
+}
+
+static void buffered_writes_count_when_they_reach_the_disk(void **state)
+{
+    (void)state;
+    struct bench bench = {0};
+    add_reader(&bench, 0, "vdb")->unplaced_write_bytes = 30e6;
+    assert_int_equal(pass_second(&bench, 0, 0).named_bytes, 0);
+    assert_int_equal(pass_second(&bench, 0, 20e6).named_bytes, 20e6);
+    assert_int_equal(pass_second(&bench, 0, 20e6).named_bytes, 10e6);
+    assert_only_actor(&bench, 1, 30e6);
+}
+
+static void pairs_are_judged_by_every_round_and_by_cpu(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *first, *second; // alone, then together
+        double cpu_share;
+        enum sharing sharing;
+    } cases[] = {
+        {"[100,101],[50,49]", "[100,99],[50,51]", 0.2, SHARING_CHANNEL},
+        {"[100,101],[50,49]", "[100,99],[50,51]", 0.98, SHARING_CPU},
+        {"[100,101],[99,100]", "[100,99],[101,97]", 0.2, SHARING_INDEPENDENT},
+        {"[100,101],[99,100]", "[100,99],[101,97]", 0.98, SHARING_INDEPENDENT},
+        {"[10,10],[10,10]", "[100,100],[90,91]", 0.2, SHARING_CHANNEL},
+        {"[10,10],[10,10]", "[100,88],[84,90]", 0.2, SHARING_INDEPENDENT},
+        // Both stepped down between the first two runs.
+        {"[200,50],[50,50]", "[200,50],[50,50]", 0.2, SHARING_UNCLEAR},
+        {"[100],[50]", "[100],[50]", 0.2, SHARING_UNCLEAR},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        char *json = text_format("{\"cpu_share\": %g", cases[i].cpu_share);
+        for (int side = 0; side < 2; side++) {
+            const char *rates = side ? cases[i].second : cases[i].first;
+            const char *together = strrchr(rates, '[');
+            text_append(&json,
+                        ", \"%s\": {\"name\": \"x\", \"test\": \"x\", \"alone_rounds\": %.*s "
+                        "\"together_rounds\": %s}",
+                        side ? "second" : "first", (int)(together - rates), rates, together);
+        }
+        text_append(&json, "}");
+        struct pairing *pairing = shape_new(&pairing_shape);
+        struct error error;
+        assert_int_equal(shape_from_text(&pairing_shape, json, strlen(json), pairing, &error), 0);
+        sharing_judge(pairing);
+        assert_string_equal(sharing_names[pairing->sharing], sharing_names[cases[i].sharing]);
+        shape_free(&pairing_shape, pairing);
+        free(json);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_day_stays_small_and_keeps_its_episodes),
+        cmocka_unit_test(io_on_other_disks_is_not_attributed),
+        cmocka_unit_test(a_process_of_unknown_place_must_match_the_disk),
+        cmocka_unit_test(buffered_writes_count_when_they_reach_the_disk),
+        cmocka_unit_test(pairs_are_judged_by_every_round_and_by_cpu),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
