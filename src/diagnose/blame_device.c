@@ -37,6 +37,12 @@ static bool rose(const struct track_level *level, double rate, double calm_rate)
            !(rate - before < NEW_LOAD_SHARE * level->bytes_per_second);
 }
 
+// If the device did much less in all, then a newcomer here is not the whole story.
+static bool weakened(const struct track_level *now, const struct track_level *calm)
+{
+    return now->ops_per_second < calm->ops_per_second / 2 && now->bytes_per_second < calm->bytes_per_second / 2;
+}
+
 void blame_describe_device(const struct blame *blame)
 {
     const struct track_level now = level_during(blame);
@@ -89,10 +95,8 @@ bool blame_new_process(const struct blame *blame)
     const double whole = fmax(now.bytes_per_second, now.other_bytes_per_second);
     if (share < NEW_LOAD_SHARE || !in_the_way(&now, share * whole))
         return acquit(blame);
-    // If the device also did much less in all, the newcomer may not be the whole story.
-    const bool device_weakened = now.ops_per_second < calm.ops_per_second / 2 &&
-                                 now.bytes_per_second < calm.bytes_per_second / 2;
-    const bool clear = share >= 0.5 && known(now.queue) && !device_weakened;
+    
+    const bool clear = share >= 0.5 && known(now.queue) && !weakened(&now, &calm);
     return conclude_process(blame, clear ? CONFIDENCE_CLEAR : CONFIDENCE_LIKELY, "");
 }
 
@@ -132,7 +136,7 @@ bool blame_unseen_load(const struct blame *blame)
 {
     const struct track_level now = level_during(blame);
     const struct track_level calm = blame_calm_level(blame);
-    if (!rose(&now, now.other_bytes_per_second, calm.other_bytes_per_second))
+    if (!rose(&now, now.other_bytes_per_second, calm.other_bytes_per_second) || weakened(&now, &calm))
         return false;
     const struct label rate = format_byte_rate(now.other_bytes_per_second);
     blame_advise(blame,

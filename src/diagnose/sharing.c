@@ -9,6 +9,25 @@
 #define CPU_FULL_SHARE 0.85
 // Loads that use less than this of the CPUs are not held back by others' filling them.
 #define CPU_HUNGRY_SHARE 0.4
+#define CROWDED_SHARE 0.5
+
+double sharing_rate_beside(const struct measurement *run, const struct measurement *partner)
+{
+    // Windows close between bursts, so one can outlast the other and have the channel to itself.
+    const struct number_list *rates = &run->series.bytes_per_second;
+    const double from = (partner->started_at - run->started_at) / run->series.interval_seconds;
+    const double to = from + partner->seconds / run->series.interval_seconds;
+    double sum = 0;
+    double intervals = 0;
+    for (size_t i = 0; i < rates->count; i++) {
+        const double part = fmin((double)i + 1, to) - fmax((double)i, from);
+        sum += part > 0 ? part * rates->items[i] : 0;
+        intervals += part > 0 ? part : 0;
+    }
+    // The series leaves out the time to make writes durable, so only its shape is used.
+    const double scale = sum / intervals / summary_mean(rates->items, rates->count);
+    return run->bytes_per_second * (isfinite(scale) ? scale : 1);
+}
 
 double sharing_cpu_share(const struct measurement *first, const struct measurement *second,
                          double busy_share)
@@ -93,8 +112,10 @@ static void explain(struct pairing *pairing, const struct number_list *losses)
     else if (pairing->cpu_share >= CPU_FULL_SHARE)
         text_append(text, "; CPU was %s full, so a channel with a higher ceiling would not show.",
                     format_percent(pairing->cpu_share).text);
-    else
-        text_append(text, ", with CPU to spare.");
+    else if (pairing->others_share >= CROWDED_SHARE)
+text_append(text, ", while other processes used %s of the CPUs.", format_percent(pairing->others_share).text);
+else
+text_append(text, ", with CPU to spare.");
 }
 
 void sharing_judge(struct pairing *pairing)
@@ -135,7 +156,7 @@ static void conclude(struct verdict *verdict, const struct pairing *telling)
     const char *second = telling->second.name;
     if (telling->sharing == SHARING_CHANNEL) {
         verdict->cause = telling->second.resource == RESOURCE_NET ? CAUSE_NETWORK : CAUSE_DISK;
-        verdict->confidence = CONFIDENCE_CLEAR;
+verdict->confidence = telling->others_share >= CROWDED_SHARE ? CONFIDENCE_LIKELY : CONFIDENCE_CLEAR;
         verdict->ceiling_bytes_per_second = telling->joint_bytes_per_second;
         text_set(&verdict->summary, "%s and %s share a channel.", first, second);
     } else if (telling->sharing == SHARING_UNCLEAR) {

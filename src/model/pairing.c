@@ -25,7 +25,8 @@ static const struct field pairing_fields[] = {
     FIELD(loss, FIGURE, "The mean of their losses: 0 if independent, 0.5 behind one full queue."),
     FIELD(joint_bytes_per_second, FIGURE, "What the two moved together."),
     FIELD(cpu_share, FIGURE, "How full the CPUs, or the busiest worker's, were meanwhile."),
-    FIELD(sharing, CHOICE, "What they share.", .choices = sharing_names),
+    FIELD(others_share, FIGURE, "The most that other processes used of the CPUs in any round."),
+FIELD(sharing, CHOICE, "What they share.", .choices = sharing_names),
     FIELD(evidence, TEXT, "Why, in a sentence.", .privacy = PRIVATE_PROSE),
     FIELD(measurements, TEXTS, "The ids of the runs behind it."),
 };

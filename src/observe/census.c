@@ -73,9 +73,8 @@ static void locate(struct census *census, struct citizen *citizen, double now)
     citizen->places = places;
 }
 
-static double rate_now(const struct census *census, double amount, double old_rate, double now)
+static double rate_now(const struct census *census, double amount, double old_rate, double seconds)
 {
-    const double seconds = now - census->taken_at;
     const double recent = census->changed_seconds;
     if (recent <= 0 || recent >= seconds)
         return amount / seconds;
@@ -92,9 +91,10 @@ static void update(struct census *census, struct citizen *citizen, double own_se
     citizen->threads = status.threads;
     citizen->kernel_thread = status.kernel_thread;
     citizen->own_seconds = own_seconds;
+const double seconds = now - fmax(citizen->read_at, census->taken_at);
     const double used = growth(own_seconds + status.children_seconds, &citizen->totals.cpu_seconds,
                                &citizen->owed.cpu_seconds);
-    citizen->cpu_share = census->taken_at > 0 ? rate_now(census, used, citizen->cpu_share, now) : 0;
+    citizen->cpu_share = census->taken_at > 0 ? rate_now(census, used, citizen->cpu_share, seconds) : 0;
     if (status.kernel_thread)
         return;
 
@@ -107,10 +107,10 @@ static void update(struct census *census, struct citizen *citizen, double own_se
         growth(io.write_bytes, &citizen->totals.write_bytes, &citizen->owed.write_bytes);
     if (census->taken_at == 0)
         return;
-    citizen->read_bytes_per_second = rate_now(census, read, citizen->read_bytes_per_second, now);
+    citizen->read_bytes_per_second = rate_now(census, read, citizen->read_bytes_per_second, seconds);
     citizen->unplaced_write_bytes += written;
-    if (read + written >= (citizen->kinship == KIN_VICTIM ? 1 : NOTABLE_BYTES))
-        locate(census, citizen, now);
+    if (read + written >= (citizen->kinship == KIN_VICTIM ? 1 : NOTABLE_BYTES) && (census->whole || citizen->places.count == 0))
+locate(census, citizen, now);
 }
 
 static void trace_kinship(const struct census *census)
@@ -172,6 +172,7 @@ static void drop_departed(struct census *census)
 void census_take(struct census *census, double changed_seconds)
 {
     census->changed_seconds = changed_seconds;
+census->whole = true;
     const double now = seconds_of(clock_ns());
     admit_newcomers(census, now);
     double *own = alloc_zeroed(census->citizens.count + 1, sizeof *own);
@@ -194,6 +195,24 @@ void census_take(struct census *census, double changed_seconds)
     trace_kinship(census);
     drop_departed(census);
     census->taken_at = now;
+}
+
+void census_follow_victim(struct census *census)
+{
+    const double now = seconds_of(clock_ns());
+    census->changed_seconds = 0;
+    census->whole = false;
+    for (size_t i = 0; i < census->citizens.count; i++) {
+        struct citizen *citizen = &census->citizens.items[i];
+        if (citizen->kinship != KIN_VICTIM || citizen->gone)
+            continue;
+        const double own = cpu_seconds_of(citizen->pid);
+        if (own > citizen->own_seconds)
+            update(census, citizen, own, now);
+        else
+            citizen->cpu_share = citizen->read_bytes_per_second = 0;
+        citizen->read_at = now;
+    }
 }
 
 void census_start(struct census *census, pid_t victim)

@@ -29,7 +29,7 @@ struct citizen {
     struct text_list places;
     bool places_complete;
 
-    double own_seconds, placed_at;
+    double own_seconds, read_at, placed_at;
     struct census_totals totals;
     struct census_totals owed; // counted already, and due to arrive when a child is reaped
 };
@@ -38,6 +38,7 @@ struct census {
     LIST(struct citizen) citizens;
     pid_t victim;
     double taken_at, changed_seconds;
+bool whole; // the latest look was at every process
     struct place_cache *places;
 };
 
@@ -46,4 +47,6 @@ void census_start(struct census *census, pid_t victim);
 // If `changed_seconds` is not 0, something is known to have changed that long ago, and the rates
 // given are those since then, supposing that each process kept its old rate until that moment.
 void census_take(struct census *census, double changed_seconds);
+// Looks only at the victim's known family.
+void census_follow_victim(struct census *census);
 void census_free(struct census *census);

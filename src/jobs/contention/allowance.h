@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 // Saved-up time covers this many seconds' worth, for the burst of work when an episode begins.
-#define ALLOWANCE_SAVING_SECONDS 5.0
+#define ALLOWANCE_SAVING_SECONDS 4.0
 
 struct allowance {
     double share;
@@ -22,8 +22,9 @@ static inline double allowance_cpu_seconds(void)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-// Whether the chore may run now. If so, call allowance_end after it.
-static inline bool allowance_begin(struct allowance *allowance)
+// Whether the chore may run now; an urgent one may borrow as much as can be saved. If so, call
+// allowance_end after it.
+static inline bool allowance_begin(struct allowance *allowance, bool urgent)
 {
     const double now = seconds_of(clock_ns());
     allowance->debt_seconds =
@@ -31,7 +32,7 @@ static inline bool allowance_begin(struct allowance *allowance)
              -ALLOWANCE_SAVING_SECONDS * allowance->share);
     allowance->checked_at = now;
     allowance->began_at = allowance_cpu_seconds();
-    return allowance->debt_seconds <= 0;
+    return allowance->debt_seconds <= (urgent ? ALLOWANCE_SAVING_SECONDS * allowance->share : 0);
 }
 
 static inline void allowance_end(struct allowance *allowance)

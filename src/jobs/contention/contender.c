@@ -111,7 +111,7 @@ static int run_net(struct contender *contender, double seconds, const char *stag
     if (net_job_run(&contender->net, result, error) < 0)
         return -1;
     if (last_sound(result))
-        measurement_drop_bulk(result->measurements.items[result->measurements.count - 1]);
+        shape_clear(&distribution_shape, &result->measurements.items[result->measurements.count - 1]->histogram);
     return 0;
 }
 
@@ -180,7 +180,7 @@ static void run_disk(struct contender *contender, double seconds, const char *st
         return;
     measurement->scope = SCOPE_STEP;
     measurement->stage = text_copy(stage);
-    measurement_drop_bulk(measurement);
+    shape_clear(&distribution_shape, &measurement->histogram);
     result_add(contender->session->result, measurement);
 }
 

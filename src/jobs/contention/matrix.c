@@ -106,9 +106,9 @@ static void describe_side(struct pairing_side *side, const struct contender *con
 }
 
 static void enter(struct pairing *pairing, struct number_list *rounds,
-                  const struct measurement *measurement)
+                  const struct measurement *measurement, const struct measurement *partner)
 {
-    LIST_PUSH(*rounds, measurement->bytes_per_second);
+LIST_PUSH(*rounds, partner ? sharing_rate_beside(measurement, partner) : measurement->bytes_per_second);
     text_list_add(&pairing->measurements, measurement->id);
 }
 
@@ -121,9 +121,9 @@ static int run_alone(const struct matrix *matrix, const struct cell_list *cells,
         return -1;
     FOR_EACH (cell, *cells) {
         if (measurement && cell.second && cell.first == contender)
-            enter(cell.pairing, &cell.pairing->first.alone_rounds, measurement);
+            enter(cell.pairing, &cell.pairing->first.alone_rounds, measurement, NULL);
         if (measurement && cell.second == contender)
-            enter(cell.pairing, &cell.pairing->second.alone_rounds, measurement);
+            enter(cell.pairing, &cell.pairing->second.alone_rounds, measurement, NULL);
     }
     return 0;
 }
@@ -137,9 +137,10 @@ static int run_pair(const struct matrix *matrix, struct cell *cell, struct error
     if (!outcome.first || !outcome.second)
         return 0;
     struct pairing *pairing = cell->pairing;
-    enter(pairing, &pairing->first.together_rounds, outcome.first);
-    enter(pairing, &pairing->second.together_rounds, outcome.second);
-    LIST_PUSH(cell->cpu_shares,
+    enter(pairing, &pairing->first.together_rounds, outcome.first, outcome.second);
+    enter(pairing, &pairing->second.together_rounds, outcome.second, outcome.first);
+    pairing->others_share = fmax(pairing->others_share, outcome.first->cpu.others_share);
+LIST_PUSH(cell->cpu_shares,
               sharing_cpu_share(outcome.first, outcome.second, outcome.cpu_busy_share));
     pairing->cpu_share = summary_quantile(cell->cpu_shares.items, cell->cpu_shares.count, 0.5);
     return 0;

@@ -12,10 +12,10 @@
 #include <unistd.h>
 
 // Of one core. With the probes and the plain counters, the whole stays under 1%.
-#define CENSUS_SHARE 0.002
-#define RULES_SHARE 0.001
+#define CENSUS_SHARE 0.0015
+#define RULES_SHARE 0.0005
 #define CGROUPS_SHARE 0.001
-#define THREADS_SHARE 0.001
+#define VICTIM_SHARE 0.0015
 // Processes and rules are looked at in every sample for this long after a change, and otherwise
 // once in as many samples.
 #define ALERT_SAMPLES 4
@@ -38,8 +38,9 @@ struct sampler {
     struct census census;
     struct victim victim;
     struct throttle_watch throttles;
-    struct allowance census_allowance, rules_allowance, cgroups_allowance, threads_allowance;
+    struct allowance census_allowance, rules_allowance, cgroups_allowance, victim_allowance;
     unsigned samples_since_change, samples_since_census;
+double uncounted_change_seconds; // since the first change that no census has seen
 
     struct cpu_times *cpu_times;
     size_t cpu_count;
@@ -107,7 +108,7 @@ struct sampler *sampler_start(struct timeline *timeline, const struct mount_list
     sampler->census_allowance.share = CENSUS_SHARE;
     sampler->rules_allowance.share = RULES_SHARE;
     sampler->cgroups_allowance.share = CGROUPS_SHARE;
-    sampler->threads_allowance.share = THREADS_SHARE;
+    sampler->victim_allowance.share = VICTIM_SHARE;
     sampler->samples_since_change = ALERT_SAMPLES - 1; // the first sample gets a census
     census_start(&sampler->census, MAX(timeline->victim_pid, 0));
     review_census(sampler);
@@ -150,11 +151,7 @@ static void sample_cpus(struct sampler *sampler)
     sampler->cpu_times = now;
     put(sampler, &timeline->cpu_busy_share, busy / all);
     put(sampler, &timeline->steal_share, stolen / all);
-    if (has_victim(sampler))
-        put(sampler, &timeline->victim_cpu_share, sampler->victim.cpu_share);
-    // Nobody need be named while there is CPU to spare.
-    if (busy >= all / 2 || sampler->victim.wait_share >= 0.05)
-        attribute_cpus(timeline, &sampler->census, cpus);
+    
 }
 
 static void sample_pressure(struct sampler *sampler)
@@ -206,7 +203,7 @@ static void sample_cgroups(struct sampler *sampler, struct watched_disk *disk, d
         cgroup_traffic_free(&disk->cgroups);
         return;
     }
-    if (!allowance_begin(&sampler->cgroups_allowance))
+    if (!allowance_begin(&sampler->cgroups_allowance, false))
         return;
     const double now = timeline_start_of(sampler->timeline, sampler->sample + 1);
     struct cgroup_traffic_list cgroups = cgroup_traffic_read(&disk->mount->queues);
@@ -288,11 +285,12 @@ static bool stepped(const struct sampler *sampler, const struct number_list *col
 
 static bool anything_changed(const struct sampler *sampler)
 {
-    FOR_EACH (track, sampler->timeline->tracks)
-        if (stepped(sampler, &track->typical_ns, 200e3) ||
-            stepped(sampler, &track->bytes_per_second, UNNAMED_BYTES_PER_SECOND))
+    // Wake-ups are left out: on busy CPUs they vary all the time, and would use up the allowance.
+FOR_EACH (track, sampler->timeline->tracks)
+        if (track->device && (stepped(sampler, &track->typical_ns, 200e3) ||
+            stepped(sampler, &track->bytes_per_second, UNNAMED_BYTES_PER_SECOND)))
             return true;
-    return stepped(sampler, &sampler->timeline->victim_wait_share, 0.1);
+    return stepped(sampler, &sampler->timeline->victim_wait_share, 0.1) || stepped(sampler, &sampler->timeline->cpu_busy_share, 0.4);
 }
 
 // Between one census and the next, its rates stand in.
@@ -301,11 +299,14 @@ static bool take_census_if_due(struct sampler *sampler)
     const bool changed = anything_changed(sampler);
     sampler->samples_since_change = changed ? 0 : sampler->samples_since_change + 1;
     sampler->samples_since_census++;
+if (changed || sampler->uncounted_change_seconds > 0)
+sampler->uncounted_change_seconds += sampler->seconds;
     if ((sampler->samples_since_change > ALERT_SAMPLES &&
          sampler->samples_since_census < ALERT_SAMPLES) ||
-        !allowance_begin(&sampler->census_allowance))
+        !allowance_begin(&sampler->census_allowance, sampler->samples_since_change < 2))
         return false;
-    census_take(&sampler->census, changed ? sampler->seconds : 0);
+    census_take(&sampler->census, sampler->uncounted_change_seconds);
+sampler->uncounted_change_seconds = 0;
     review_census(sampler);
     allowance_end(&sampler->census_allowance);
     sampler->samples_since_census = 0;
@@ -314,9 +315,9 @@ static bool take_census_if_due(struct sampler *sampler)
 
 static void sample_victim(struct sampler *sampler)
 {
-    if (allowance_begin(&sampler->threads_allowance)) {
+    if (allowance_begin(&sampler->victim_allowance, false)) {
         victim_read_threads(&sampler->victim);
-        allowance_end(&sampler->threads_allowance);
+        allowance_end(&sampler->victim_allowance);
     }
     put(sampler, &sampler->timeline->victim_wait_share, sampler->victim.wait_share);
 }
@@ -331,13 +332,24 @@ void sampler_take(struct sampler *sampler)
     throttles_sample(&sampler->throttles, sampler->timeline);
     if (has_victim(sampler))
         sample_victim(sampler);
-    const bool counted = take_census_if_due(sampler);
+    sample_cpus(sampler);
+const bool counted = take_census_if_due(sampler);
+// An error in the victim's own share would pass for someone else's load.
+if (!counted && has_victim(sampler) && allowance_begin(&sampler->victim_allowance, true)) {
+census_follow_victim(&sampler->census);
+victim_update(&sampler->victim, &sampler->census);
+allowance_end(&sampler->victim_allowance);
+}
     for (size_t i = 0; i < sampler->disks.count; i++)
         sample_users(sampler, &sampler->disks.items[i]);
-    sample_cpus(sampler);
+    // Nobody need be named while there is CPU to spare.
+if (column_at(&sampler->timeline->cpu_busy_share, sampler->sample) >= 0.5 || sampler->victim.wait_share >= 0.05)
+attribute_cpus(sampler->timeline, &sampler->census, watched_cpus(sampler));
+if (has_victim(sampler))
+put(sampler, &sampler->timeline->victim_cpu_share, sampler->victim.cpu_share);
     sample_pressure(sampler);
     sample_network(sampler);
-    if (counted && allowance_begin(&sampler->rules_allowance)) {
+    if (counted && allowance_begin(&sampler->rules_allowance, sampler->samples_since_change < 2)) {
         find_rules(sampler);
         allowance_end(&sampler->rules_allowance);
     }

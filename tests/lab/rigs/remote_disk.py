@@ -23,8 +23,8 @@ def remote_disk(undo: ExitStack, near: Host, far: Host, size: int = 256 * MIB) -
     far.wait_for_port(PORT)
     export = undo.enter_context(mount_point())
     # Only the network namespace is entered, so that the mount appears in ours.
-    undo.enter_context(background("nsenter", f"--net=/run/netns/{near.name}", "nbdfuse", "-o",
-                                  "direct_io", export / "disk", "--tcp", far.address, PORT))
+    undo.enter_context(background("nsenter", f"--net=/run/netns/{near.name}", "nbdfuse",
+                                  export / "disk", "--tcp", far.address, PORT))
     undo.callback(unmount, export)
     wait_until((export / "disk").exists, "nbdfuse to mount")
     device = Path(step("losetup", "--find", "--show", "--direct-io=on", export / "disk"))
