@@ -116,9 +116,12 @@ struct session_output {
     struct live_view view;
 };
 
-static void show_sample(void *context, struct timeline *timeline)
+// Once nobody reads the log, as after `| head`, only a file to save is a reason to go on.
+static bool show_sample(void *context, struct timeline *timeline)
 {
-    live_view_update(&((struct session_output *)context)->view, timeline);
+    struct session_output *output = context;
+    live_view_update(&output->view, timeline);
+    return !ferror(stdout) || output->options->json_file || output->options->html_file;
 }
 
 // A pipe or a terminal cannot be written over, so it gets only the final result.

@@ -40,7 +40,8 @@ static bool rose(const struct track_level *level, double rate, double calm_rate)
 // If the device did much less in all, then a newcomer here is not the whole story.
 static bool weakened(const struct track_level *now, const struct track_level *calm)
 {
-    return now->ops_per_second < calm->ops_per_second / 2 && now->bytes_per_second < calm->bytes_per_second / 2;
+    return now->ops_per_second < calm->ops_per_second / 2 &&
+           now->bytes_per_second < calm->bytes_per_second / 2;
 }
 
 void blame_describe_device(const struct blame *blame)
@@ -95,7 +96,7 @@ bool blame_new_process(const struct blame *blame)
     const double whole = fmax(now.bytes_per_second, now.other_bytes_per_second);
     if (share < NEW_LOAD_SHARE || !in_the_way(&now, share * whole))
         return acquit(blame);
-    
+
     const bool clear = share >= 0.5 && known(now.queue) && !weakened(&now, &calm);
     return conclude_process(blame, clear ? CONFIDENCE_CLEAR : CONFIDENCE_LIKELY, "");
 }
@@ -136,7 +137,8 @@ bool blame_unseen_load(const struct blame *blame)
 {
     const struct track_level now = level_during(blame);
     const struct track_level calm = blame_calm_level(blame);
-    if (!rose(&now, now.other_bytes_per_second, calm.other_bytes_per_second) || weakened(&now, &calm))
+    if (!rose(&now, now.other_bytes_per_second, calm.other_bytes_per_second) ||
+        weakened(&now, &calm))
         return false;
     const struct label rate = format_byte_rate(now.other_bytes_per_second);
     blame_advise(blame,

@@ -79,7 +79,7 @@ static enum sharing decide(const struct pairing *pairing, struct number_list *lo
     const struct pairing_side *second = &pairing->second;
     for (size_t round = 0; round < whole_rounds(pairing); round++)
         LIST_PUSH(*losses, (loss_in(first, round) + loss_in(second, round)) / 2);
-    if (losses->count < 2 || !isfinite(pairing->loss))
+    if (losses->count < 2 || pairing->suspect || !isfinite(pairing->loss))
         return SHARING_UNCLEAR;
     // A step down between two runs looks like a loss in one round, but not in all.
     const bool lost = pairing->loss >= SHARED_LOSS &&
@@ -105,7 +105,9 @@ static void explain(struct pairing *pairing, const struct number_list *losses)
                 format_byte_rate(pairing->joint_bytes_per_second).text,
                 format_byte_rate(first->alone_bytes_per_second).text,
                 format_byte_rate(second->alone_bytes_per_second).text);
-    if (pairing->sharing == SHARING_UNCLEAR)
+    if (pairing->suspect)
+        text_append(text, ", but not all of that reached a device.");
+    else if (pairing->sharing == SHARING_UNCLEAR)
         text_append(text, "; the loss ranged from %s to %s over the rounds.",
                     format_percent(summary_quantile(losses->items, losses->count, 0)).text,
                     format_percent(summary_quantile(losses->items, losses->count, 1)).text);
@@ -113,9 +115,10 @@ static void explain(struct pairing *pairing, const struct number_list *losses)
         text_append(text, "; CPU was %s full, so a channel with a higher ceiling would not show.",
                     format_percent(pairing->cpu_share).text);
     else if (pairing->others_share >= CROWDED_SHARE)
-text_append(text, ", while other processes used %s of the CPUs.", format_percent(pairing->others_share).text);
-else
-text_append(text, ", with CPU to spare.");
+        text_append(text, ", while other processes used %s of the CPUs.",
+                    format_percent(pairing->others_share).text);
+    else
+        text_append(text, ", with CPU to spare.");
 }
 
 void sharing_judge(struct pairing *pairing)
@@ -156,14 +159,17 @@ static void conclude(struct verdict *verdict, const struct pairing *telling)
     const char *second = telling->second.name;
     if (telling->sharing == SHARING_CHANNEL) {
         verdict->cause = telling->second.resource == RESOURCE_NET ? CAUSE_NETWORK : CAUSE_DISK;
-verdict->confidence = telling->others_share >= CROWDED_SHARE ? CONFIDENCE_LIKELY : CONFIDENCE_CLEAR;
+        verdict->confidence =
+            telling->others_share >= CROWDED_SHARE ? CONFIDENCE_LIKELY : CONFIDENCE_CLEAR;
         verdict->ceiling_bytes_per_second = telling->joint_bytes_per_second;
         text_set(&verdict->summary, "%s and %s share a channel.", first, second);
     } else if (telling->sharing == SHARING_UNCLEAR) {
         verdict->cause = CAUSE_UNKNOWN;
         text_set(&verdict->summary, "The rounds do not decide whether %s and %s share a channel.",
                  first, second);
-        text_list_add(&verdict->advice, "Run again with a longer --time, on a quieter machine.");
+        text_list_add(&verdict->advice,
+                      telling->suspect ? "Name directories whose I/O goes straight to a disk."
+                                       : "Run again with a longer --time, on a quieter machine.");
     } else if (telling->sharing == SHARING_CPU) {
         verdict->cause = CAUSE_CPU;
         verdict->confidence = CONFIDENCE_CLEAR;

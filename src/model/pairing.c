@@ -26,7 +26,8 @@ static const struct field pairing_fields[] = {
     FIELD(joint_bytes_per_second, FIGURE, "What the two moved together."),
     FIELD(cpu_share, FIGURE, "How full the CPUs, or the busiest worker's, were meanwhile."),
     FIELD(others_share, FIGURE, "The most that other processes used of the CPUs in any round."),
-FIELD(sharing, CHOICE, "What they share.", .choices = sharing_names),
+    FIELD(suspect, FLAG, "The kernel's counters did not bear out one of the runs."),
+    FIELD(sharing, CHOICE, "What they share.", .choices = sharing_names),
     FIELD(evidence, TEXT, "Why, in a sentence.", .privacy = PRIVATE_PROSE),
     FIELD(measurements, TEXTS, "The ids of the runs behind it."),
 };

@@ -24,6 +24,7 @@ struct pairing {
     char *host;
     struct pairing_side first, second;
     double loss, joint_bytes_per_second, cpu_share, others_share;
+    bool suspect;
     enum sharing sharing;
     char *evidence;
     struct text_list measurements;

@@ -91,10 +91,11 @@ static void update(struct census *census, struct citizen *citizen, double own_se
     citizen->threads = status.threads;
     citizen->kernel_thread = status.kernel_thread;
     citizen->own_seconds = own_seconds;
-const double seconds = now - fmax(citizen->read_at, census->taken_at);
+    const double seconds = now - fmax(citizen->read_at, census->taken_at);
     const double used = growth(own_seconds + status.children_seconds, &citizen->totals.cpu_seconds,
                                &citizen->owed.cpu_seconds);
-    citizen->cpu_share = census->taken_at > 0 ? rate_now(census, used, citizen->cpu_share, seconds) : 0;
+    citizen->cpu_share =
+        census->taken_at > 0 ? rate_now(census, used, citizen->cpu_share, seconds) : 0;
     if (status.kernel_thread)
         return;
 
@@ -107,10 +108,12 @@ const double seconds = now - fmax(citizen->read_at, census->taken_at);
         growth(io.write_bytes, &citizen->totals.write_bytes, &citizen->owed.write_bytes);
     if (census->taken_at == 0)
         return;
-    citizen->read_bytes_per_second = rate_now(census, read, citizen->read_bytes_per_second, seconds);
+    citizen->read_bytes_per_second =
+        rate_now(census, read, citizen->read_bytes_per_second, seconds);
     citizen->unplaced_write_bytes += written;
-    if (read + written >= (citizen->kinship == KIN_VICTIM ? 1 : NOTABLE_BYTES) && (census->whole || citizen->places.count == 0))
-locate(census, citizen, now);
+    if (read + written >= (citizen->kinship == KIN_VICTIM ? 1 : NOTABLE_BYTES) &&
+        (census->whole || citizen->places.count == 0))
+        locate(census, citizen, now);
 }
 
 static void trace_kinship(const struct census *census)
@@ -172,7 +175,7 @@ static void drop_departed(struct census *census)
 void census_take(struct census *census, double changed_seconds)
 {
     census->changed_seconds = changed_seconds;
-census->whole = true;
+    census->whole = true;
     const double now = seconds_of(clock_ns());
     admit_newcomers(census, now);
     double *own = alloc_zeroed(census->citizens.count + 1, sizeof *own);

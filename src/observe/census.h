@@ -38,7 +38,7 @@ struct census {
     LIST(struct citizen) citizens;
     pid_t victim;
     double taken_at, changed_seconds;
-bool whole; // the latest look was at every process
+    bool whole; // the latest look was at every process
     struct place_cache *places;
 };
 

@@ -144,15 +144,16 @@ def test_read_errors_are_reported(ioceil, lab, tmp_path):
 
 
 def test_matrix_tells_a_shared_queue_from_separate_ones(ioceil, lab):
-    shared, own = lab(rigs.channel()), lab(rigs.channel())
-    first, second, third = (lab(rigs.hidden_disk(channel)) for channel in (shared, shared, own))
-    for channel in (shared, own):
-        channel.limit(iops=1000)
-    run = ioceil.json("contention", first, second, third, "--matrix", "--test", "rand-read",
-                      "--time", 0.8)
-    assert [pairing["sharing"] == "shared-channel" for pairing in run.json["pairings"]] == [
-        True, False, False]
-    assert run.json["pairings"][0]["joint_bytes_per_second"] == pytest.approx(4096e3, rel=0.25)
+    shared, *own = (lab(rigs.channel()) for _ in range(3))
+    first, second, *apart = (lab(rigs.hidden_disk(channel)) for channel in (shared, shared, *own))
+    for channel in (shared, *own):
+        channel.limit(iops=500)
+    running = [ioceil.start("contention", *pair, "--matrix", "--test", "rand-read", "--time", 1,
+                            "--json") for pair in ((first, second), apart)]
+    run, separate = (each.wait() for each in running)
+    assert separate.json["pairings"][0]["loss"] == pytest.approx(0, abs=0.15)
+    assert "shared-channel" not in separate.finding_ids
+    assert run.json["pairings"][0]["joint_bytes_per_second"] == pytest.approx(2048e3, rel=0.25)
     assert run.json["pairings"][0]["loss"] == pytest.approx(0.5, abs=0.15)
     assert run.finding("shared-channel")["subject"] == f"{first} + {second}"
 

@@ -181,8 +181,9 @@ void attribute_cpus(struct timeline *timeline, const struct census *census,
     double *used = alloc_zeroed(census->citizens.count + 1, sizeof *used);
     for (size_t i = 0; i < census->citizens.count; i++) {
         const struct citizen *citizen = &census->citizens.items[i];
-        // A kernel worker runs on behalf of others, as often as not the victim.
-        const bool proxy = citizen->kernel_thread && text_starts(citizen->name, "kworker");
+        // These run on behalf of others, as often as not the victim.
+        const bool proxy = citizen->kernel_thread && (text_starts(citizen->name, "kworker") ||
+                                                      text_starts(citizen->name, "ksoftirqd"));
         if (citizen->kinship == KIN_OTHER && !proxy && citizen->cpu_share >= LEAST_CPU_SHARE &&
             competes_for(citizen, cpus))
             used[i] = citizen->cpu_share * seconds;

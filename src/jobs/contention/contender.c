@@ -5,6 +5,7 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "diagnose/disk.h"
 #include "jobs/disk_prepare.h"
 #include "jobs/disk_search.h"
 #include "model/json.h"
@@ -111,7 +112,8 @@ static int run_net(struct contender *contender, double seconds, const char *stag
     if (net_job_run(&contender->net, result, error) < 0)
         return -1;
     if (last_sound(result))
-        shape_clear(&distribution_shape, &result->measurements.items[result->measurements.count - 1]->histogram);
+        shape_clear(&distribution_shape,
+                    &result->measurements.items[result->measurements.count - 1]->histogram);
     return 0;
 }
 
@@ -129,8 +131,9 @@ int contender_tune(struct contender *contender, enum matrix_test test, const str
         contender->net.streams = (struct whole_list){1, {best ? MAX(best->streams, 1) : 1}};
         return 0;
     }
-    contender->load = (struct disk_load){disk_tests[test], .block_bytes = 4 * KIB,
-                                         .workers = cpus_each(bout), .overwrite = true};
+    contender->load =
+        (struct disk_load){disk_tests[test], .block_bytes = 4 * KIB, .workers = cpus_each(bout),
+                           .overwrite = test == MATRIX_SEQ_WRITE};
     if (!disk_prepare(contender->session, &contender->load, FILLING_SECONDS, 0))
         return 0;
     if (test != MATRIX_RAND_READ)
@@ -181,7 +184,12 @@ static void run_disk(struct contender *contender, double seconds, const char *st
     measurement->scope = SCOPE_STEP;
     measurement->stage = text_copy(stage);
     shape_clear(&distribution_shape, &measurement->histogram);
+    disk_judge_trust(measurement);
     result_add(contender->session->result, measurement);
+    // Once is enough to say why its figures are not to be believed.
+    if (measurement->trust == TRUST_SUSPECT && !contender->doubted)
+        disk_note_findings(contender->session->result, measurement);
+    contender->doubted |= measurement->trust == TRUST_SUSPECT;
 }
 
 int contender_run_alone(struct contender *contender, const struct bout *bout,

@@ -10,6 +10,7 @@ struct contender {
     struct disk_session *session; // NULL for the peer
     struct disk_load load;
     struct net_job net;
+    bool doubted; // the kernel's counters did not bear out one of its runs
 };
 
 struct bout {

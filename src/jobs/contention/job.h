@@ -28,7 +28,8 @@ struct contention_job {
     pid_t victim;
     bool commits;
     struct baseline baseline;
-    void (*on_sample)(void *context, struct timeline *timeline);
+    // Ends the recording by returning false.
+    bool (*on_sample)(void *context, struct timeline *timeline);
     // Called now and then with the result so far, in a child process, so that it may block.
     void (*on_checkpoint)(void *context, struct result *result);
     void *context;

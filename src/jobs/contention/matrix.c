@@ -108,8 +108,10 @@ static void describe_side(struct pairing_side *side, const struct contender *con
 static void enter(struct pairing *pairing, struct number_list *rounds,
                   const struct measurement *measurement, const struct measurement *partner)
 {
-LIST_PUSH(*rounds, partner ? sharing_rate_beside(measurement, partner) : measurement->bytes_per_second);
+    LIST_PUSH(*rounds,
+              partner ? sharing_rate_beside(measurement, partner) : measurement->bytes_per_second);
     text_list_add(&pairing->measurements, measurement->id);
+    pairing->suspect |= measurement->trust == TRUST_SUSPECT;
 }
 
 static int run_alone(const struct matrix *matrix, const struct cell_list *cells,
@@ -140,7 +142,7 @@ static int run_pair(const struct matrix *matrix, struct cell *cell, struct error
     enter(pairing, &pairing->first.together_rounds, outcome.first, outcome.second);
     enter(pairing, &pairing->second.together_rounds, outcome.second, outcome.first);
     pairing->others_share = fmax(pairing->others_share, outcome.first->cpu.others_share);
-LIST_PUSH(cell->cpu_shares,
+    LIST_PUSH(cell->cpu_shares,
               sharing_cpu_share(outcome.first, outcome.second, outcome.cpu_busy_share));
     pairing->cpu_share = summary_quantile(cell->cpu_shares.items, cell->cpu_shares.count, 0.5);
     return 0;

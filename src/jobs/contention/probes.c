@@ -119,7 +119,8 @@ static char *test_name(const struct probe *probe)
 static void describe(const struct probes *probes, struct result *result)
 {
     static const char *const actions[] = {
-        [PROBE_READ] = "direct reads of 4 KiB a second (in a directory, from a scratch file of 2 MiB)",
+        [PROBE_READ] =
+            "direct reads of 4 KiB a second (in a directory, from a scratch file of 2 MiB)",
         [PROBE_COMMIT] = "writes of 4 KiB a second to that file, each with a flush",
         [PROBE_ROUND_TRIP] = "round trips of 8 bytes a second",
         [PROBE_WAKE_UP] = "timed wake-ups a second on each CPU",
@@ -129,9 +130,8 @@ static void describe(const struct probes *probes, struct result *result)
         const double seconds = probes->job->request.seconds;
         plan->test = test_name(probe);
         plan->target = text_copy(probe->track->target);
-        plan->action =
-            text_format("Make %.3g %s%s.", rate_of(probe),
-                        actions[probe->track->probe], seconds > 0 ? "" : " until Ctrl-C");
+        plan->action = text_format("Make %.3g %s%s.", rate_of(probe), actions[probe->track->probe],
+                                   seconds > 0 ? "" : " until Ctrl-C");
         plan->space_bytes = probe->track->probe == PROBE_READ ? PROBE_FILE_BYTES : NAN;
         plan->seconds = seconds > 0 ? seconds : NAN;
     }

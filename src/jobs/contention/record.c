@@ -13,10 +13,12 @@
 #include "topo/describe.h"
 #include "topo/placement.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 #define FIRST_CHECKPOINT_SECONDS 2.0
 #define CHECKPOINT_SECONDS 30.0
+#define MOST_STUCK_SAVERS 32
 
 struct recorder {
     const struct contention_job *job;
@@ -26,8 +28,9 @@ struct recorder {
     struct probes *probes;
     struct sampler *sampler;
     uint64_t start_ns;
-    pid_t saver;
+    struct pid_list savers; // that have not ended, oldest first
     double save_at_seconds, victim_gone_seconds;
+    bool unwanted;
 };
 
 static int find_victim(pid_t pid, struct timeline *timeline, struct error *error)
@@ -73,16 +76,35 @@ static void conclude(const struct recorder *recorder)
                     format_seconds(recorder->victim_gone_seconds).text);
 }
 
+// A saver can stick on the file that it writes, or on a dead mount's as it exits. It must then not
+// put its older result on top of a newer one.
+static void dismiss_savers(struct pid_list *savers, double patience_seconds)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < savers->count; i++) {
+        const pid_t saver = savers->items[i];
+        if (child_wait(saver, i + 1 == savers->count ? patience_seconds : 0))
+            continue;
+        kill(saver, SIGKILL);
+        savers->items[kept++] = saver;
+    }
+    savers->count = kept;
+}
+
 // The child has its own copy of the result, which it can finish and save at the disk's leisure.
 static void save_checkpoint(struct recorder *recorder, double seconds)
 {
-    if (recorder->saver > 0 && child_wait(recorder->saver, 0))
-        recorder->saver = 0;
-    if (!recorder->job->on_checkpoint || recorder->saver > 0 || seconds < recorder->save_at_seconds)
+    struct pid_list *savers = &recorder->savers;
+    if (savers->count > 0 && child_wait(savers->items[savers->count - 1], 0))
+        savers->count--;
+    if (!recorder->job->on_checkpoint || seconds < recorder->save_at_seconds)
         return;
     recorder->save_at_seconds = seconds + fmin(seconds, CHECKPOINT_SECONDS);
-    recorder->saver = child_fork();
-    if (recorder->saver != 0)
+    dismiss_savers(savers, 0);
+    const pid_t saver = savers->count < MOST_STUCK_SAVERS ? child_fork() : -1;
+    if (saver > 0)
+        LIST_PUSH(*savers, saver);
+    if (saver != 0)
         return;
     conclude(recorder);
     recorder->result->complete = false;
@@ -106,8 +128,8 @@ static int take_sample(struct recorder *recorder, struct error *error)
     if (recorder->victim_gone_seconds == 0 && sampler_victim_gone(recorder->sampler))
         recorder->victim_gone_seconds = seconds;
     timeline_shrink(timeline, TIMELINE_CAPACITY);
-    if (recorder->job->on_sample)
-        recorder->job->on_sample(recorder->job->context, timeline);
+    recorder->unwanted =
+        recorder->job->on_sample && !recorder->job->on_sample(recorder->job->context, timeline);
     return 0;
 }
 
@@ -123,7 +145,7 @@ static int keep_recording(struct recorder *recorder, struct error *error)
             clock_sleep_until(due_ns);
         if (take_sample(recorder, error) < 0)
             return -1;
-        if (interrupt_signal() || clock_ns() >= end_ns)
+        if (interrupt_signal() || recorder->unwanted || clock_ns() >= end_ns)
             return 0;
         save_checkpoint(recorder, seconds_since(recorder->start_ns));
         progress_tick();
@@ -143,9 +165,8 @@ static int record(struct recorder *recorder, struct error *error)
     recorder->timeline->started_at = clock_epoch_at(recorder->start_ns);
     probes_go(recorder->probes);
     const int status = keep_recording(recorder, error);
-    // An older checkpoint must not land on top of the final result.
-    if (recorder->saver > 0 && !child_wait(recorder->saver, 1))
-        child_end(recorder->saver);
+    dismiss_savers(&recorder->savers, 1);
+    free(recorder->savers.items);
     conclude(recorder);
     recorder->timeline = NULL; // now the result's
     return status;

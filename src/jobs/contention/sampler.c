@@ -40,7 +40,7 @@ struct sampler {
     struct throttle_watch throttles;
     struct allowance census_allowance, rules_allowance, cgroups_allowance, victim_allowance;
     unsigned samples_since_change, samples_since_census;
-double uncounted_change_seconds; // since the first change that no census has seen
+    double uncounted_change_seconds; // since the first change that no census has seen
 
     struct cpu_times *cpu_times;
     size_t cpu_count;
@@ -151,7 +151,6 @@ static void sample_cpus(struct sampler *sampler)
     sampler->cpu_times = now;
     put(sampler, &timeline->cpu_busy_share, busy / all);
     put(sampler, &timeline->steal_share, stolen / all);
-    
 }
 
 static void sample_pressure(struct sampler *sampler)
@@ -286,11 +285,12 @@ static bool stepped(const struct sampler *sampler, const struct number_list *col
 static bool anything_changed(const struct sampler *sampler)
 {
     // Wake-ups are left out: on busy CPUs they vary all the time, and would use up the allowance.
-FOR_EACH (track, sampler->timeline->tracks)
+    FOR_EACH (track, sampler->timeline->tracks)
         if (track->device && (stepped(sampler, &track->typical_ns, 200e3) ||
-            stepped(sampler, &track->bytes_per_second, UNNAMED_BYTES_PER_SECOND)))
+                              stepped(sampler, &track->bytes_per_second, UNNAMED_BYTES_PER_SECOND)))
             return true;
-    return stepped(sampler, &sampler->timeline->victim_wait_share, 0.1) || stepped(sampler, &sampler->timeline->cpu_busy_share, 0.4);
+    return stepped(sampler, &sampler->timeline->victim_wait_share, 0.1) ||
+           stepped(sampler, &sampler->timeline->cpu_busy_share, 0.4);
 }
 
 // Between one census and the next, its rates stand in.
@@ -299,14 +299,14 @@ static bool take_census_if_due(struct sampler *sampler)
     const bool changed = anything_changed(sampler);
     sampler->samples_since_change = changed ? 0 : sampler->samples_since_change + 1;
     sampler->samples_since_census++;
-if (changed || sampler->uncounted_change_seconds > 0)
-sampler->uncounted_change_seconds += sampler->seconds;
+    if (changed || sampler->uncounted_change_seconds > 0)
+        sampler->uncounted_change_seconds += sampler->seconds;
     if ((sampler->samples_since_change > ALERT_SAMPLES &&
          sampler->samples_since_census < ALERT_SAMPLES) ||
         !allowance_begin(&sampler->census_allowance, sampler->samples_since_change < 2))
         return false;
     census_take(&sampler->census, sampler->uncounted_change_seconds);
-sampler->uncounted_change_seconds = 0;
+    sampler->uncounted_change_seconds = 0;
     review_census(sampler);
     allowance_end(&sampler->census_allowance);
     sampler->samples_since_census = 0;
@@ -333,20 +333,21 @@ void sampler_take(struct sampler *sampler)
     if (has_victim(sampler))
         sample_victim(sampler);
     sample_cpus(sampler);
-const bool counted = take_census_if_due(sampler);
-// An error in the victim's own share would pass for someone else's load.
-if (!counted && has_victim(sampler) && allowance_begin(&sampler->victim_allowance, true)) {
-census_follow_victim(&sampler->census);
-victim_update(&sampler->victim, &sampler->census);
-allowance_end(&sampler->victim_allowance);
-}
+    const bool counted = take_census_if_due(sampler);
+    // An error in the victim's own share would pass for someone else's load.
+    if (!counted && has_victim(sampler) && allowance_begin(&sampler->victim_allowance, true)) {
+        census_follow_victim(&sampler->census);
+        victim_update(&sampler->victim, &sampler->census);
+        allowance_end(&sampler->victim_allowance);
+    }
     for (size_t i = 0; i < sampler->disks.count; i++)
         sample_users(sampler, &sampler->disks.items[i]);
     // Nobody need be named while there is CPU to spare.
-if (column_at(&sampler->timeline->cpu_busy_share, sampler->sample) >= 0.5 || sampler->victim.wait_share >= 0.05)
-attribute_cpus(sampler->timeline, &sampler->census, watched_cpus(sampler));
-if (has_victim(sampler))
-put(sampler, &sampler->timeline->victim_cpu_share, sampler->victim.cpu_share);
+    if (column_at(&sampler->timeline->cpu_busy_share, sampler->sample) >= 0.5 ||
+        sampler->victim.wait_share >= 0.05)
+        attribute_cpus(sampler->timeline, &sampler->census, watched_cpus(sampler));
+    if (has_victim(sampler))
+        put(sampler, &sampler->timeline->victim_cpu_share, sampler->victim.cpu_share);
     sample_pressure(sampler);
     sample_network(sampler);
     if (counted && allowance_begin(&sampler->rules_allowance, sampler->samples_since_change < 2)) {
