@@ -9,6 +9,7 @@
 #include "jobs/contention/job.h"
 
 #include <limits.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #define LEAST_READS_PER_SECOND 0.1

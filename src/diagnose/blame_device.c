@@ -44,15 +44,26 @@ static bool weakened(const struct track_level *now, const struct track_level *ca
            now->bytes_per_second < calm->bytes_per_second / 2;
 }
 
+// The time in which the device held requests and completed none, which leaves it with no wait.
+static double frozen_seconds(const struct blame *blame)
+{
+    double seconds = 0;
+    for (size_t i = blame->trouble.during.first; i < blame->trouble.during.end; i++)
+        if (column_at(&blame->track->queue, i) > 0 && !known(column_at(&blame->track->wait_ns, i)))
+            seconds += timeline_seconds(blame->timeline, (struct stretch){i, i + 1});
+    return seconds;
+}
+
 void blame_describe_device(const struct blame *blame)
 {
     const struct track_level now = level_during(blame);
     const struct track_level calm = blame_calm_level(blame);
     if (!known(now.queue))
         return;
-    if (!known(now.wait_ns))
-        blame_evidence(blame, "%s completed nothing, with %s in flight.", device_of(blame),
-                       format_number(now.queue).text);
+    const double frozen = frozen_seconds(blame);
+    if (frozen >= timeline_seconds(blame->timeline, blame->trouble.during) / 2)
+        blame_evidence(blame, "%s completed nothing for %s, with requests in flight.",
+                       device_of(blame), format_seconds(frozen).text);
     else
         blame_evidence(blame, "%s took %s a request with %s in flight, and did %s (%s).",
                        device_of(blame), format_ns(now.wait_ns).text, format_number(now.queue).text,
@@ -171,10 +182,9 @@ bool blame_device(const struct blame *blame)
             blame, "The mount slowed, and has no device whose counters could say where.",
             "Run ioceil contention on the machine or disk that serves it.");
 
-    // A stalled device completes nothing, so it has no wait; its requests stay in flight.
-    const bool held = blame_mean(blame, &blame->track->queue) >= 0.25 && !known(now.wait_ns);
     const double added_ns = now.wait_ns - fmax(calm.wait_ns, 0);
-    const bool slowed = held || now.queue >= fmax(calm.queue, 0) + LEAST_QUEUE ||
+    const bool slowed = frozen_seconds(blame) > 0 ||
+                        now.queue >= fmax(calm.queue, 0) + LEAST_QUEUE ||
                         added_ns >= 0.1 * blame_delay_ns(blame) || now.wait_ns >= 2 * calm.wait_ns;
     if (!slowed)
         return conclude_unknown(blame,

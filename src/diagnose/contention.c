@@ -6,6 +6,9 @@
 #include "diagnose/suspects.h"
 #include "model/episode.h"
 
+// The question is about I/O, so late wake-ups by themselves count for less than a slow request.
+#define WAKE_UP_WEIGHT 0.25
+
 struct inquiry {
     struct timeline *timeline;
     LIST(struct verdict *) episodes;
@@ -184,7 +187,7 @@ static void find_episodes(struct inquiry *inquiry)
 
 struct tally {
     size_t count;
-    double seconds, covered_until;
+    double seconds, weight, covered_until;
     const struct verdict *longest;
 };
 
@@ -196,7 +199,9 @@ static struct tally tally_cause(const struct inquiry *inquiry, enum cause cause)
         if (verdict->cause != cause)
             continue;
         const double end = fmax(episode->start_seconds + episode->seconds, tally.covered_until);
-        tally.seconds += end - fmax(episode->start_seconds, tally.covered_until);
+        const double seconds = end - fmax(episode->start_seconds, tally.covered_until);
+        tally.seconds += seconds;
+        tally.weight += seconds * (episode->probe == PROBE_WAKE_UP ? WAKE_UP_WEIGHT : 1);
         tally.covered_until = end;
         tally.count++;
         if (!tally.longest || episode->seconds > tally.longest->episode->seconds)
@@ -213,7 +218,7 @@ static struct tally main_cause(const struct inquiry *inquiry)
     struct tally best = {0};
     for (size_t i = 0; i < COUNT_OF(order); i++) {
         const struct tally tally = tally_cause(inquiry, order[i]);
-        if (tally.seconds > 1.2 * best.seconds)
+        if (tally.weight > 1.2 * best.weight)
             best = tally;
     }
     return best.longest ? best : tally_cause(inquiry, CAUSE_NONE);

@@ -95,6 +95,22 @@ static void find_calm(const struct timeline *timeline, struct trouble_list *foun
     }
 }
 
+// A doubtful moment at either edge is the episode coming or going, but a longer spell is not.
+static struct stretch trimmed(const struct timeline *timeline, const enum mark *marks,
+                              struct stretch run)
+{
+    struct stretch core = run;
+    while (marks[core.first] < MARK_BAD)
+        core.first++;
+    while (marks[core.end - 1] < MARK_BAD)
+        core.end--;
+    if (timeline_seconds(timeline, (struct stretch){run.first, core.first}) < LEAST_SECONDS)
+        core.first = run.first;
+    if (timeline_seconds(timeline, (struct stretch){core.end, run.end}) < LEAST_SECONDS)
+        core.end = run.end;
+    return core;
+}
+
 static struct trouble_list gather(const struct timeline *timeline, const enum mark *marks)
 {
     struct trouble_list found = {0};
@@ -107,14 +123,16 @@ static struct trouble_list gather(const struct timeline *timeline, const enum ma
                 bad_seconds += timeline_seconds(timeline, (struct stretch){end, end + 1});
             stalled |= marks[end] == MARK_STALL;
         }
-        if (bad_seconds < LEAST_SECONDS && !stalled)
+        if (!(bad_seconds >= LEAST_SECONDS) && !stalled)
             continue;
+        const struct stretch during = trimmed(timeline, marks, (struct stretch){first, end});
         // One good sample does not split an episode.
         struct stretch *last = found.count > 0 ? &found.items[found.count - 1].during : NULL;
-        if (last && timeline_seconds(timeline, (struct stretch){last->end, first}) < LEAST_SECONDS)
-            last->end = end;
+        if (last &&
+            timeline_seconds(timeline, (struct stretch){last->end, during.first}) < LEAST_SECONDS)
+            last->end = during.end;
         else
-            LIST_PUSH(found, {.during = {first, end}});
+            LIST_PUSH(found, {.during = during});
     }
     find_calm(timeline, &found);
     return found;

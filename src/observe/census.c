@@ -94,8 +94,9 @@ static void update(struct census *census, struct citizen *citizen, double own_se
     const double seconds = now - fmax(citizen->read_at, census->taken_at);
     const double used = growth(own_seconds + status.children_seconds, &citizen->totals.cpu_seconds,
                                &citizen->owed.cpu_seconds);
+    const double most = fmax(used / seconds, status.threads);
     citizen->cpu_share =
-        census->taken_at > 0 ? rate_now(census, used, citizen->cpu_share, seconds) : 0;
+        census->taken_at > 0 ? fmin(rate_now(census, used, citizen->cpu_share, seconds), most) : 0;
     if (status.kernel_thread)
         return;
 

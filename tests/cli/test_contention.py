@@ -74,3 +74,13 @@ def test_a_dry_run_says_what_would_be_done(ioceil, tmp_path, flags, said):
 def test_refusals_name_the_cause(ioceil, tmp_path, words, complaint):
     (tmp_path / "empty.json").write_text('{"format": 1}')
     assert complaint in ioceil("contention", *words, cwd=tmp_path, status=2).stderr
+
+
+def test_the_recording_ends_when_its_reader_does(ioceil, tmp_path):
+    with subprocess.Popen([ioceil.binary, "contention", tmp_path, "--interval", "500ms"],
+                          stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+        try:
+            assert process.wait(10) == 0
+        finally:
+            process.kill()

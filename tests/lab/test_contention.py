@@ -119,18 +119,27 @@ def test_the_probe_stays_under_25_requests_a_second_and_flushes_only_if_asked(io
         assert [entry.name for entry in disk.path.iterdir()] == ["lost+found"]
 
 
-def test_the_recording_goes_on_and_ends_through_a_stalled_disk(ioceil, lab):
+def test_the_recording_goes_on_and_ends_through_a_stalled_disk(ioceil, lab, tmp_path):
     channel = lab(rigs.channel())
     disk = lab(rigs.hidden_disk(channel))
-    running = ioceil.start("contention", disk, "--time", 5, "--html", disk.path / "report.html")
+    running = ioceil.start("contention", disk, "--time", 5, "-o", tmp_path / "result.json")
     running.wait_for("TIME")
     channel.stall(30)
-    running.wait_for("had not answered", timeout=10)
-    channel.reset()
-    run = running.wait()
-    assert run.status == 3
+    run = running.wait(timeout=25)
+    assert run.status == 3 and "stalled" in run.finding_ids
     assert len([line for line in run.stdout.splitlines() if line[2:3] == ":"]) >= 5
     assert "Cause: outside" in run.stdout
+
+
+@pytest.mark.long
+def test_checkpoints_on_a_stalled_disk_hold_nothing_up(ioceil, lab):
+    channel = lab(rigs.channel())
+    disk = lab(rigs.hidden_disk(channel))
+    running = ioceil.start("contention", disk, "--time", 6, "--html", disk.path / "report.html")
+    running.wait_for("TIME")
+    channel.stall(90)
+    running.wait_for("Cause: outside", timeout=12)
+    assert running.wait(timeout=45).status == 3
 
 
 def test_read_errors_are_reported(ioceil, lab, tmp_path):
