@@ -3,12 +3,40 @@
 _ioceil() {
     local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]} words='' listed=''
     if ((COMP_CWORD == 1)); then
-        words='--help --version'
+        words='--help --version survey topo disk net serve ingest watch explain check contention import compare report'
     elif [[ $word == -* ]]; then
         case ${COMP_WORDS[1]} in
+        survey) words=' --all --peer --token-file --test --time --per-core --size --cpus --workers --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
+        topo) words=' --json --output --html --quiet --help' ;;
+        disk) words=' --test --time --block --depth --workers --size --rate --commit --buffered --per-core --cpus --engine --poll --sqpoll --no-op --destroy-data --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
+        net) words=' --test --time --streams --reverse --bidir --block --request --response --clients --rate --congestion --discard --zero-copy --batch --protocol --token-file --cpus --far-cpus --workers --per-core --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
+        serve) words=' --listen --dir --cpus --max-time --token-file --no-auth --json --output --html --quiet --help' ;;
+        ingest) words=' --objects --object-size --sizes-from --stage --compressibility --sample --peer --replicas --url --workers --time --cpus --engine --token-file --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
+        watch) words=' --pid --time --json --output --html --quiet --help' ;;
+        explain) words=' --disk --net --net-per-node --app-rate --app-bytes --app-time --app-cpu --app-latency --object-size --clients --nodes --replicas --reads --data --name --bytes --pid --time --measure --peer --token-file --json --output --html --quiet --help' ;;
+        check) words=' --profile --require --expect-mount --time --peer --token-file --cpus --workers --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
+        contention) words=' --time --pid --peer --token-file --baseline --replay --probe-commits --rate --interval --matrix --test --cpus --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
+        import) words=' --bytes --json --output --html --quiet --help' ;;
+        compare) words=' --tolerance --json --output --html --quiet --help' ;;
+        report) words=' --format --save --redact --json --output --html --quiet --help' ;;
         esac
     else
         case ${COMP_WORDS[1]}:$before in
+        survey:--test) words=' seq-write seq-read rand-read rand-write commit stream' ;;
+        survey:--engine) words=' auto io_uring sync' ;;
+        disk:--test) words=' seq-write seq-read rand-read rand-write commit rand-mixed latency files' ;;
+        disk:--commit) words='  append overwrite' ;;
+        disk:--engine) words=' auto io_uring sync' ;;
+        net:--test) words=' stream rr udp' ;;
+        net:--zero-copy) words=' auto on off' ;;
+        net:--protocol) words=' ioceil iperf3 raw' ;;
+        net:--engine) words=' auto io_uring sync' ;;
+        ingest:--stage) words=' md5 sha1 sha256 gzip aes' ;;
+        ingest:--engine) words=' auto io_uring sync' ;;
+        check:--engine) words=' auto io_uring sync' ;;
+        contention:--test) words=' seq-read rand-read seq-write' ;;
+        contention:--engine) words=' auto io_uring sync' ;;
+        report:--format) words='  text html markdown csv prometheus json' ;;
         esac
     fi
     [[ $word != *,* ]] || listed=${word%,*},

@@ -10,8 +10,9 @@ manual: $(BUILD)/print_manual
 # A test holds the committed files against this program's output.
 unit-tests: $(BUILD)/print_manual
 
-# Not the archive: the table names its commands weakly, which would leave them all out.
-$(BUILD)/print_manual: $(MANUAL_OBJECTS) $(BUILD)/command_table.o $(LIBRARY_OBJECTS)
+# The commands are named outright, so that none is left in the archive.
+$(BUILD)/print_manual: $(MANUAL_OBJECTS) $(BUILD)/command_table.o \
+		$(filter $(BUILD)/src/cli/%,$(LIBRARY_OBJECTS)) $(BUILD)/libioceil.a
 	@echo "  LINK $@"
 	@$(LINK) -o $@ $^ $(LIBRARIES)
 
