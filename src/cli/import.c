@@ -54,7 +54,7 @@ static int run_import(const struct invocation *invocation, struct result *result
 const struct command import_command = {
     .name = "import",
     .operands = "FILE...",
-    .summary = "Read dd, iperf, fio, BenchTool, dstat and CSV figures as a result",
+    .summary = "Read dd, iperf, fio, BenchTool, dstat and CSV figures as a result.",
     .description =
         "Finds every run in each file by its content: the output of dd, time, iperf, iperf3, fio, "
         "Fedora BenchTool, dstat and dool, a table of runs with columns such as name, objects, "

@@ -38,6 +38,14 @@ static const char *take_cell(const char *at, char delimiter, char *cell)
     return at;
 }
 
+char csv_guess_delimiter(const char *row)
+{
+    const char *found = strpbrk(row, ";\t");
+    if (found && !strstr(row, "\","))
+        return *found;
+    return ',';
+}
+
 bool csv_split(const char *row, char delimiter, struct text_list *cells)
 {
     char *cell = alloc_resize(NULL, strlen(row) + 1, 1);

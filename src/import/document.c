@@ -30,6 +30,17 @@ bool document_starts(const char *at)
     return *at == '{' && *next_token(at + 1) == '"';
 }
 
+bool document_is_modest(const char *text)
+{
+    size_t objects = 0;
+    size_t values = 0;
+    for (; *text; text++) {
+        objects += *text == '{' || *text == '[';
+        values += *text == ',';
+    }
+    return objects <= MOST_JSON_OBJECTS && values <= MOST_JSON_VALUES;
+}
+
 static void count_character(struct feeder *feeder, char c)
 {
     if (feeder->in_string) {

@@ -18,6 +18,9 @@ struct document {
 // Whether an object, or a list of them, starts here.
 bool document_starts(const char *at);
 
+// Whether the whole text has too few brackets and commas to pass the limits on values.
+bool document_is_modest(const char *text);
+
 // Reads the document at `at`, through any mail quoting, and stops at its end or its first fault.
 void document_read(const char *at, struct document *document);
 

@@ -110,12 +110,6 @@ static void dstat_finish(struct reading *reading, void *context)
     *state = (struct dstat_state){0};
 }
 
-static char delimiter_of(const char *line)
-{
-    const char *found = strpbrk(line, ";\t");
-    return found && !strstr(line, "\",") ? *found : ',';
-}
-
 // The delay is the first number that is not an option's value, as in "dstat -dn 5 100".
 static void read_command(struct dstat_state *state, const char *command)
 {
@@ -250,7 +244,7 @@ static bool dstat_line(struct reading *reading, void *context, const char *line)
     if (!*line || (!open && !scan_has_any(line, "dsk/|net/")) || !strpbrk(line, ",;\t"))
         return false;
     struct text_list cells = {0};
-    const char delimiter = delimiter_of(line);
+    const char delimiter = csv_guess_delimiter(line);
     // A row may start with an empty cell, which looks like indentation.
     const bool taken = csv_split(delimiter == '\t' && *reading->raw != '>' ? reading->raw : line,
                                  delimiter, &cells) &&

@@ -83,10 +83,9 @@ bool iperf2_read_row(const char *text, struct iperf2_row *row)
 {
     if (!is_digit(text[strspn(text, "\"+-")]) || !strpbrk(text, "-:"))
         return false;
-    const char *unusual = strpbrk(text, ";\t");
     struct text_list cells = {0};
     const bool is_row =
-        csv_split(text, unusual ? *unusual : ',', &cells) && read_cells(&cells, row);
+        csv_split(text, csv_guess_delimiter(text), &cells) && read_cells(&cells, row);
     text_list_free(&cells);
     return is_row;
 }

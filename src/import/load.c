@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "import/decode.h"
+#include "import/document.h"
 #include "import/durations.h"
 #include "import/transcript.h"
 
@@ -36,6 +37,33 @@ static void explain_nothing_found(const char *name, const struct result *result,
                   name);
 }
 
+// A result just as ioceil saved it needs only one pass. Anything else, and every fault, is left to
+// the importers.
+static struct result *try_as_saved(const char *text)
+{
+    struct error ignored;
+    if (*text != '{' || !text_starts(text + 1 + strspn(text + 1, " \n"), "\"format\"") ||
+        !document_is_modest(text))
+        return NULL;
+    return result_parse(text, strlen(text), &ignored);
+}
+
+static struct result *import_text(const char *name, char *text, const struct load_options *options,
+                                  struct error *error)
+{
+    const bool blank = text[strspn(text, " \t\r\n")] == '\0';
+    struct harvest harvest;
+    harvest_start(&harvest, name, error);
+    transcript_read(&harvest, text, importers, options ? options->transfer_bytes : 0);
+    const bool found = harvest.runs.count + harvest.saved.count > 0;
+    struct result *result = harvest_finish(&harvest);
+    if (!result || found)
+        return result;
+    explain_nothing_found(name, result, blank, error);
+    result_free(result);
+    return NULL;
+}
+
 static struct result *load_owned(const char *name, char *data, size_t length,
                                  const struct load_options *options, struct error *error)
 {
@@ -44,18 +72,11 @@ static struct result *load_owned(const char *name, char *data, size_t length,
         error_prefix(error, "cannot read %s", name);
         return NULL;
     }
-    const bool blank = text[strspn(text, " \t\r\n")] == '\0';
-    struct harvest harvest;
-    harvest_start(&harvest, name, error);
-    transcript_read(&harvest, text, importers, options ? options->transfer_bytes : 0);
+    struct result *result = try_as_saved(text);
+    if (!result)
+        result = import_text(name, text, options, error);
     free(text);
-    const bool found = harvest.runs.count + harvest.saved.count > 0;
-    struct result *result = harvest_finish(&harvest);
-    if (!result || found)
-        return result;
-    explain_nothing_found(name, result, blank, error);
-    result_free(result);
-    return NULL;
+    return result;
 }
 
 struct result *load_bytes(const char *name, const void *data, size_t length,

@@ -250,9 +250,9 @@ static bool notes_line(struct reading *reading, void *state, const char *line)
     bool taken = false;
     for (const char *at = line; at;) {
         const char *next = next_label(at);
-        char piece[LONGEST_NOTE + 1] = {0};
-        memcpy(piece, at, next ? (size_t)(next - at) : strlen(at));
+        char *piece = text_copy_part(at, next ? (size_t)(next - at) : strlen(at));
         taken |= read_note(reading, state, piece);
+        free(piece);
         at = next;
     }
     if (!taken)
