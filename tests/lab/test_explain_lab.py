@@ -25,6 +25,9 @@ def test_watch_agrees_with_the_limit_and_the_device(ioceil, lab):
     seen = ioceil.json("watch", "--", *lab(planted.limited_writes()).command).json["recordings"][0]
     assert seen["write_bytes"] == pytest.approx(16 << 20, rel=0.01)
     assert seen["dirty_bytes"] < 1e6
+    # Its standard output is a file on another disk, whose traffic must stay out of the rates.
+    assert seen["overall"]["device_write_bytes_per_second"] in [
+        device["write_bytes_per_second"] for device in seen["devices"]]
     for rate in "write_bytes_per_second", "device_write_bytes_per_second":
         assert seen["overall"][rate] == pytest.approx(planted.LIMIT_BYTES_PER_SECOND, rel=0.25)
     assert planted.LIMIT_BYTES_PER_SECOND in [limit["value"] for limit in seen["limits"]]

@@ -9,6 +9,8 @@
 #define MOST_INTERVALS 1200
 // A last interval shorter than this share of the others is joined to the one before.
 #define SHORTEST_INTERVAL 0.25
+// A disk that only holds a log or a library would add other programs' traffic to the rates.
+#define NOTABLE_USE 0.02
 
 static double *figure(const struct activity *activity, size_t i)
 {
@@ -101,10 +103,15 @@ void ledger_start(struct ledger *ledger, struct recording *recording)
     ledger->last = ledger->first;
 }
 
-static bool is_used(const struct recording *recording, const char *device)
+// Whether it is under a mount that had at least this share of the busiest mount's use.
+static bool is_used(const struct recording *recording, const char *device, double share)
 {
+    double most = 0;
     FOR_EACH (mount, recording->mounts)
-        if (text_list_has(&mount->devices, device))
+        most = fmax(most, fmax(mount->read_weight, mount->write_weight));
+    FOR_EACH (mount, recording->mounts)
+        if (text_list_has(&mount->devices, device) &&
+            fmax(mount->read_weight, mount->write_weight) >= share * most)
             return true;
     return false;
 }
@@ -139,7 +146,7 @@ void ledger_close_interval(struct ledger *ledger, struct activity totals)
             continue;
         const struct device_counters growth = device_counters_since(&now, &device->last);
         device->last = now;
-        if (is_used(recording, device->name))
+        if (is_used(recording, device->name, NOTABLE_USE))
             add_device(&interval, &growth);
     }
     const size_t count = recording->intervals.count;
@@ -168,7 +175,8 @@ static void record_device(struct recording *recording, const char *name,
         .queue = growth->queue_seconds / seconds,
         .busy_share = fmin(growth->busy_seconds / seconds, 1),
     };
-    add_device(&recording->overall, growth);
+    if (is_used(recording, name, NOTABLE_USE))
+        add_device(&recording->overall, growth);
 }
 
 static bool makes_writes_durable(const struct recording *recording)
@@ -205,8 +213,7 @@ void ledger_finish(struct ledger *ledger)
     double device_bytes = 0;
     FOR_EACH (device, ledger->devices) {
         const struct device_counters growth = device_counters_since(&device.last, &device.first);
-        const bool used = is_used(recording, device.name);
-        if (used)
+        if (is_used(recording, device.name, 0))
             record_device(recording, device.name, &growth);
         if (!located || text_list_has(&written->devices, device.name))
             device_bytes += growth.write_bytes;
