@@ -127,6 +127,7 @@ static int run(const struct invocation *invocation, struct result *result, struc
         return -1;
     job.directory = invocation->operands.count ? invocation->operands.items[0] : NULL;
     job.token = given->peers.count ? &token : NULL;
+    job.senders = invocation->senders;
     for (size_t i = 0; i < given->peers.count; i++)
         text_split(given->peers.items[i], ", ", &job.peers);
     if (given->peers.count && !job.peers.count)
