@@ -70,11 +70,10 @@ static void add_host_row(struct table *table, const struct host_loads *columns, 
     text_list_free(&limits);
 }
 
-static void view_columns(struct page *page, const struct host_loads *columns,
-                         const struct selection *firsts)
+static void view_columns(struct page *page, const struct cluster *cluster,
+                         const struct host_loads *columns, const struct selection *firsts)
 {
     struct table *table = page_table(page);
-    struct text_map seen = {0};
     table_column(table, "HOST", COLUMN_WRAP);
     FOR_EACH (load, *columns) {
         char *title = name_of(load.items[0], firsts);
@@ -84,15 +83,14 @@ static void view_columns(struct page *page, const struct host_loads *columns,
         free(title);
     }
     table_column(table, "LIMIT", COLUMN_WRAP | COLUMN_OPTIONAL | COLUMN_MINOR);
-    FOR_EACH (load, *columns) {
-        FOR_EACH (figure, load) {
-            if (!text_map_has(&seen, figure->host))
-                add_host_row(table, columns, figure->host);
-            text_map_place(&seen, figure->host);
-        }
+    FOR_EACH (host, cluster->hosts) {
+        bool measured = false;
+        FOR_EACH (load, *columns)
+            measured |= figure_of(&load, host->host) != NULL;
+        if (measured)
+            add_host_row(table, columns, host->host);
     }
     page_break(page);
-    text_map_free(&seen);
 }
 
 static const char *place_of(const struct measurement *figure)
@@ -100,7 +98,8 @@ static const char *place_of(const struct measurement *figure)
     return figure->target ? figure->target : figure->peer ? figure->peer : "No target";
 }
 
-void view_host_figures(struct page *page, const struct host_loads *loads)
+void view_host_figures(struct page *page, const struct result *result,
+                       const struct host_loads *loads)
 {
     const struct selection firsts = first_figures(loads, false);
     struct text_list shown = {0};
@@ -118,8 +117,8 @@ void view_host_figures(struct page *page, const struct host_loads *loads)
         // A column that needs more than its test's name takes the room of two or three.
         const size_t step = own.count > MOST_COLUMNS ? 3 : MOST_COLUMNS;
         for (size_t at = 0; at < own.count; at += step)
-            view_columns(page, &(struct host_loads){own.items + at, MIN(step, own.count - at)},
-                         &firsts);
+            view_columns(page, result->cluster,
+                         &(struct host_loads){own.items + at, MIN(step, own.count - at)}, &firsts);
         free(own.items);
     }
     text_list_free(&shown);

@@ -5,7 +5,8 @@
 #include "report/page.h"
 
 // A row for each host and a column for each load, target by target.
-void view_host_figures(struct page *page, const struct host_loads *loads);
+void view_host_figures(struct page *page, const struct result *result,
+                       const struct host_loads *loads);
 
 // For each load between pairs: the matrix, or for many hosts a row for each.
 void view_pair_figures(struct page *page, const struct result *result,

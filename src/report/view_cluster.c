@@ -9,8 +9,6 @@
 #include "report/cluster_tables.h"
 #include "report/trust_summary.h"
 
-// Beyond this, only the hosts that did not pass get their whole checklist.
-#define MOST_CHECKLISTS 3
 #define MOST_NAMES 8
 
 static void view_heading(struct page *page, const struct result *result)
@@ -57,13 +55,14 @@ static void view_checklist(struct page *page, const struct result *result,
     free(named.target);
 }
 
+// The worst in full, and a row for each.
 static void view_checklists(struct page *page, const struct result *result)
 {
     size_t passed = 0;
-    size_t shown = 0;
+    struct checklist *worst = result->checklists.items[0];
     FOR_EACH (checklist, result->checklists)
-        if (checklist->outcome != CHECK_PASS && shown++ < MOST_CHECKLISTS)
-            view_checklist(page, result, checklist);
+        worst = checklist->outcome > worst->outcome ? checklist : worst;
+    view_checklist(page, result, worst);
     page_add(page, BLOCK_HEADING, "All hosts, checked at once");
     struct table *table = page_table(page);
     table_column(table, "HOST", COLUMN_WRAP);
@@ -141,7 +140,7 @@ void view_cluster(struct page *page, const struct result *result)
     size_t compared = 0;
     FOR_EACH (load, loads)
         compared = MAX(compared, load.count);
-    view_host_figures(page, &loads);
+    view_host_figures(page, result, &loads);
     view_pair_figures(page, result, &loads);
     host_loads_free(&loads);
     if (probes)

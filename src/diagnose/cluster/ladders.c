@@ -4,6 +4,7 @@
 #include "diagnose/cluster/total.h"
 #include "model/ingest_detail.h"
 #include "model/text_map.h"
+#include "stats/summary.h"
 
 // A host takes objects from several senders. Its device's counters saw them all already.
 static void merge_receivers(const struct selection *parts, struct ingest_detail *detail)
@@ -67,6 +68,44 @@ static double floor_of(const struct measurement *part)
     return part->ingest ? part->ingest->workload_bytes / part->bytes_per_second : NAN;
 }
 
+// What a sender's rate brought to one of its receivers. On the disk rung they timed themselves.
+static double rate_into(const struct measurement *part, const struct ingest_receiver *receiver)
+{
+    if (text_equal(part->stage, RUNG_DISK))
+        return receiver->stored_bytes / receiver->seconds;
+    double all = 0;
+    FOR_EACH (other, part->ingest->receivers)
+        all += other->received_bytes;
+    return part->bytes_per_second * receiver->received_bytes / all;
+}
+
+// Objects are spread evenly, so the slowest receiver sets the pace for all. The senders' own rates
+// would mislead, since those that meet at a receiver need not share it fairly.
+static void take_sample_rate(const struct selection *parts, struct measurement *total)
+{
+    struct text_map positions = {0};
+    struct number_list rates = {0};
+    double variance = 0;
+    double sum = 0;
+    FOR_EACH (part, *parts) {
+        if (!part->ingest)
+            continue;
+        variance += pow(part->margin * part->bytes_per_second, 2);
+        sum += part->bytes_per_second;
+        FOR_EACH (receiver, part->ingest->receivers) {
+            const size_t at = text_map_place(&positions, receiver->peer ? receiver->peer : "");
+            if (at >= rates.count)
+                LIST_PUSH(rates, rate_into(part, receiver));
+            else
+                rates.items[at] += rate_into(part, receiver);
+        }
+    }
+    total->bytes_per_second = (double)rates.count * summary_quantile(rates.items, rates.count, 0);
+    total->margin = sqrt(variance) / sum;
+    free(rates.items);
+    text_map_free(&positions);
+}
+
 struct measurement *total_of_ingests(const struct selection *parts, bool whole)
 {
     struct measurement *total = total_of_work(parts);
@@ -78,10 +117,8 @@ struct measurement *total_of_ingests(const struct selection *parts, bool whole)
     total->cpu = slowest->cpu;
     FOR_EACH (cpu, slowest->cpus)
         LIST_PUSH(total->cpus, cpu);
-    total->margin = slowest->margin;
-    // The shares are set, so the sender that would finish last sets the pace for all.
     if (!whole)
-        total->bytes_per_second = total->ingest->workload_bytes / floor_of(slowest);
+        take_sample_rate(parts, total);
     if (total->resource != RESOURCE_INGEST)
         return total;
     // diagnose_ladder judges the rung afresh.

@@ -189,6 +189,17 @@ static void compare_pairs(struct result *result, const struct selection *pairs)
     host_ends_free(&rows);
 }
 
+void find_slow_links(const struct selection *pairs, struct selection *slow)
+{
+    struct host_ends rows = host_ends_of(pairs);
+    const double typical[END_COUNT] = {typical_best(&rows, END_SENDING),
+                                       typical_best(&rows, END_RECEIVING)};
+    FOR_EACH (pair, *pairs)
+        if (is_slow(pair, expected_of(&rows, pair, typical)))
+            LIST_PUSH(*slow, pair);
+    host_ends_free(&rows);
+}
+
 void diagnose_slow_hosts(struct result *result)
 {
     struct host_loads loads = host_loads_of(result);

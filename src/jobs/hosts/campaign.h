@@ -28,6 +28,11 @@ struct round {
     double skew_seconds;
 };
 
+static inline bool campaign_has(const struct campaign *campaign, const char *option)
+{
+    return hosts_job_option(campaign->job, option) != NULL;
+}
+
 bool campaign_skips(const struct campaign *campaign, enum hosts_part part);
 // The hosts that are still there, in order. Free `items`.
 struct round campaign_hosts(const struct campaign *campaign);

@@ -204,8 +204,23 @@ static struct round able_hosts(const struct load *load)
     return able;
 }
 
+// The first row of the scaling table has been measured already.
+static void record_first_alone(const struct load *load)
+{
+    const struct round able = able_hosts(load);
+    if (able.count > 1) {
+        const struct selection one = {load->alone + able.items[0]->index, 1};
+        round_record(load->campaign, &(struct round){able.items, 1, NAN}, STAGE_HOSTS,
+                     total_of(&one))
+            ->efficiency = 1;
+    }
+    free(able.items);
+}
+
 static void scale(struct load *load)
 {
+    if (!campaign_skips(load->campaign, PART_SCALING) && !interrupt_signal())
+        record_first_alone(load);
     size_t size = campaign_skips(load->campaign, PART_SCALING) ? MOST_HOSTS : 2;
     for (bool last = false; !last && !interrupt_signal(); size *= 2) {
         struct round round = able_hosts(load);

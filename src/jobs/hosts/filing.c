@@ -64,6 +64,19 @@ static void sift_findings(struct campaign *campaign, struct result *own, enum ke
     own->findings.count = kept;
 }
 
+// The same fio command from every host would say nothing new.
+static void sift_equivalents(struct campaign *campaign, const struct result *own)
+{
+    FOR_EACH (plan, own->plans) {
+        if (!plan->equivalent || !text_map_has(&campaign->noted, plan->equivalent)) {
+            text_map_place(&campaign->noted, plan->equivalent ? plan->equivalent : "");
+            continue;
+        }
+        free(plan->equivalent);
+        plan->equivalent = NULL;
+    }
+}
+
 void member_file(struct campaign *campaign, struct member *member, const struct filing *filing,
                  struct selection *figures)
 {
@@ -78,6 +91,7 @@ void member_file(struct campaign *campaign, struct member *member, const struct 
     put_name(own, member->name);
     correct_times(own, member->record->clock_offset_seconds);
     sift_findings(campaign, own, filing->keeping);
+    sift_equivalents(campaign, own);
     FOR_EACH (measurement, own->measurements) {
         if (measurement->scope != SCOPE_TOTAL)
             continue;

@@ -1,217 +1,22 @@
 // The network: every ordered pair, all hosts at once, many to one, and rr to more and more servers.
-#include "jobs/hosts/campaign.h"
+#include "jobs/hosts/network.h"
 
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "diagnose/cluster/total.h"
-#include "jobs/net_job.h"
 #include "jobs/server.h"
 #include "model/host_loads.h"
-#include "model/net_detail.h"
 
 #define MOST_TO_ONE (SERVER_MOST_SESSIONS - 4)
-// A pair this much faster than the one that was searched may need more than was found there.
-#define SEARCH_AGAIN_FACTOR 1.5
-// Beyond this, pairs keep their figures and sentences but not each end's counters.
-#define MOST_DETAILED_HOSTS 16
-
-// What a host's one search found. Zero is left to the next run.
-struct found {
-    uint64_t streams, clients, workers;
-    double rate;
-};
-
-struct client {
-    struct member *server;
-    struct found found;
-    bool reused, has_run;
-    struct member *opposite;           // its server when all run at once
-    struct number_list opposite_rates; // what that pair reached in the matrix, for each load
-};
-
-struct network {
-    struct campaign *campaign;
-    enum net_test test;
-    struct client *clients; // one for each host
-};
-
-static bool has(const struct campaign *campaign, const char *option)
-{
-    return hosts_job_option(campaign->job, option) != NULL;
-}
 
 static bool runs_test(const struct campaign *campaign, enum net_test test)
 {
     if (survey_has_matrix(campaign))
         return test == NET_STREAM;
-    const bool rr =
-        has(campaign, "request") || has(campaign, "response") || has(campaign, "clients");
+    const bool rr = campaign_has(campaign, "request") || campaign_has(campaign, "response") ||
+                    campaign_has(campaign, "clients");
     return campaign_tests(campaign, net_test_names[test], test == (rr ? NET_RR : NET_STREAM));
-}
-
-static struct agent_order *order_test(const struct campaign *campaign, struct member *member,
-                                      enum net_test test)
-{
-    static const char *const not_for[] = {
-        [NET_STREAM] = "test|time|dry-run|per-core|request|response|clients|batch",
-        [NET_RR] = "test|time|dry-run|per-core|streams|reverse|bidir|block|discard|zero-copy|batch",
-        [NET_UDP] =
-            "test|time|dry-run|per-core|request|response|clients|bidir|congestion|zero-copy",
-    };
-    struct agent_order *order =
-        survey_has_matrix(campaign)
-            ? member_order_with(campaign, member, "net", "cpus|workers|engine")
-            : member_order(campaign, member, "net", not_for[test]);
-    order_option(order, "test", net_test_names[test]);
-    order_number(order, "time", campaign->seconds, "s");
-    return order;
-}
-
-static void order_flow(const struct network *network, struct member *member)
-{
-    const struct campaign *campaign = network->campaign;
-    struct client *client = &network->clients[member->index];
-    struct agent_order *order = order_test(campaign, member, network->test);
-    const struct found *found = &client->found;
-    if (found->streams)
-        order_number(order, "streams", (double)found->streams, "");
-    if (found->clients)
-        order_number(order, "clients", (double)found->clients, "");
-    if (found->workers && !has(campaign, "workers"))
-        order_number(order, "workers", (double)found->workers, "");
-    if (!client->has_run && has(campaign, "per-core") && !survey_has_matrix(campaign))
-        order_option(order, "per-core", NULL);
-    order->brief = client->has_run;
-    client->reused = found->streams || found->clients;
-    text_set(&order->token, "%s", campaign->token.text);
-    order_operand(order, client->server->record->address);
-    order_alias(order, client->server->record->address, client->server->name);
-}
-
-static void learn(struct client *client, struct result *own)
-{
-    struct found *found = &client->found;
-    client->has_run = true;
-    FOR_EACH (figure, own->measurements) {
-        if (figure->scope != SCOPE_TOTAL || !measurement_is_sound(figure))
-            continue;
-        const char *name = figure->clients ? "clients" : "streams";
-        if (client->reused) {
-            text_list_add(&figure->searched, name);
-        } else if (text_list_has(&figure->searched, name)) {
-            found->streams = figure->clients ? 0 : MAX(found->streams, figure->streams);
-            found->clients = MAX(found->clients, figure->clients);
-            found->workers = MAX(found->workers, figure->workers);
-            found->rate = fmax(found->rate, rate_of(figure));
-        }
-    }
-}
-
-static void run_flows(const struct network *network, struct round *round)
-{
-    FOR_EACH (member, *round)
-        order_flow(network, member);
-    round_run(network->campaign, round);
-    FOR_EACH (member, *round) {
-        struct client *client = &network->clients[member->index];
-        // The server's loss has been reported, and each client's word of it would add nothing.
-        if (member->result && client->server->state == MEMBER_GONE)
-            shape_free_list(&finding_shape, &member->result->findings);
-        if (member->result)
-            learn(client, member->result);
-    }
-}
-
-static bool outran_search(const struct client *client, const struct result *own)
-{
-    FOR_EACH (figure, own->measurements)
-        if (client->reused && rate_of(figure) > SEARCH_AGAIN_FACTOR * client->found.rate)
-            return true;
-    return false;
-}
-
-static void file_pair(const struct network *network, struct member *member)
-{
-    struct campaign *campaign = network->campaign;
-    struct client *client = &network->clients[member->index];
-    struct selection pairs = {0};
-    member_file(campaign, member, &(struct filing){SCOPE_HOST, STAGE_PAIRS, KEEP_NEW_FINDINGS},
-                &pairs);
-    campaign_slim(campaign, &pairs);
-    FOR_EACH (pair, pairs) {
-        if (client->server == client->opposite)
-            LIST_PUSH(client->opposite_rates, rate_of(pair));
-        if (pair->net && campaign->fleet.count > MOST_DETAILED_HOSTS) {
-            shape_clear(&net_end_shape, &pair->net->local);
-            shape_clear(&net_end_shape, &pair->net->remote);
-        }
-    }
-    free((void *)pairs.items);
-}
-
-static void measure_pairs_once(const struct network *network, struct round *round)
-{
-    struct round again = {0};
-    run_flows(network, round);
-    FOR_EACH (member, *round) {
-        struct client *client = &network->clients[member->index];
-        if (member->result && outran_search(client, member->result)) {
-            client->found = (struct found){0};
-            LIST_PUSH(again, member);
-        } else {
-            file_pair(network, member);
-        }
-    }
-    run_flows(network, &again);
-    FOR_EACH (member, again)
-        file_pair(network, member);
-    free(again.items);
-}
-
-// With an odd number of hosts, each sits out one round.
-static size_t all_pair_rounds(size_t hosts)
-{
-    return hosts < 2 ? 0 : hosts - 1 + hosts % 2;
-}
-
-static size_t pair_rounds(const struct campaign *campaign, size_t hosts)
-{
-    const uint64_t asked = campaign->job->pair_rounds;
-    return campaign_skips(campaign, PART_PAIRS)
-               ? 0
-               : MIN(all_pair_rounds(hosts), asked ? asked : hosts);
-}
-
-// A round-robin tournament: in round R, seats meet whose numbers add up to R, and the seat that
-// would meet itself meets the last host instead.
-static size_t opponent(size_t seat, size_t number, size_t hosts)
-{
-    const size_t circle = all_pair_rounds(hosts);
-    const size_t other = (number + circle - seat) % circle;
-    return other == seat ? circle : other;
-}
-
-// No host is in two pairs at once, nor sends while it receives.
-static void measure_matrix(const struct network *network, const struct round *all)
-{
-    const size_t rounds = pair_rounds(network->campaign, all->count);
-    for (size_t leg = 0; leg < 2 * rounds && !interrupt_signal(); leg++) {
-        struct round round = {0};
-        for (size_t seat = 0; seat < all_pair_rounds(all->count); seat++) {
-            const size_t other = opponent(seat, leg / 2, all->count);
-            if (other < seat || other >= all->count || all->items[seat]->state == MEMBER_GONE ||
-                all->items[other]->state == MEMBER_GONE)
-                continue;
-            struct member *client = all->items[leg % 2 ? other : seat];
-            network->clients[client->index].server = all->items[leg % 2 ? seat : other];
-            LIST_PUSH(round, client);
-        }
-        progress_activity("%s between pairs: round %zu of %zu", net_test_names[network->test],
-                          leg / 2 + 1, rounds);
-        measure_pairs_once(network, &round);
-        free(round.items);
-    }
 }
 
 // Runs the round, records a total for each load, and returns the position of the first record.
@@ -223,7 +28,7 @@ static size_t measure_at_once(const struct network *network, struct round *round
     struct selection parts = {0};
     progress_activity("%s: %s, from %zu hosts", net_test_names[network->test], pattern,
                       round->count);
-    run_flows(network, round);
+    network_run(network, round);
     FOR_EACH (member, *round)
         member_file(campaign, member, &(struct filing){SCOPE_STEP, pattern}, &parts);
     struct host_loads loads = host_loads_sort(&parts);
@@ -338,7 +143,7 @@ static void measure_test(struct campaign *campaign, enum net_test test)
     struct round all = campaign_hosts(campaign);
     for (size_t i = 0; i < all.count; i++)
         network.clients[all.items[i]->index].opposite = opposite_of(&all, i);
-    measure_matrix(&network, &all);
+    network_measure_pairs(&network, &all);
     regather(campaign, &all);
     if (all.count > 1)
         measure_all_at_once(&network, &all);
@@ -365,7 +170,7 @@ static void plan_test(struct campaign *campaign, enum net_test test, size_t host
 {
     const char *name = net_test_names[test];
     const double each = campaign->seconds + ROUND_EXTRA_SECONDS;
-    const size_t rounds = pair_rounds(campaign, hosts);
+    const size_t rounds = network_pair_rounds(campaign, hosts);
     if (rounds)
         campaign_plan(campaign, name, (double)(2 * rounds + 2) * each,
                       "run %zu round%s of disjoint pairs, each way in turn", rounds,
@@ -386,7 +191,7 @@ void plan_network(struct campaign *campaign)
     struct round all = campaign_hosts(campaign);
     FOR_EACH (member, all) {
         struct agent_order *order = survey_has_matrix(campaign)
-                                        ? order_test(campaign, member, NET_STREAM)
+                                        ? network_order(campaign, member, NET_STREAM)
                                         : member_order(campaign, member, "net", "dry-run");
         order->brief = true;
         order_option(order, "dry-run", NULL);

@@ -97,6 +97,7 @@ def cluster(undo: ExitStack, count: int, bits_per_second: float = 0, stores: Seq
     names = [f"node{number + 1}" for number in range(count)]
     aliases = "".join(f"Host {name}\n    HostName {host.address}\n"
                       for name, host in zip(names, hosts))
+    aliases += f"Host *\n    HostName {coordinator.address}\n"  # any other name is refused there
     (home / "ssh_config").write_text(aliases + CLIENT.format(home=home))
     for number, (name, host) in enumerate(zip(names, hosts)):
         (home / name).write_text(SERVER.format(address=host.address, home=home))

@@ -1,0 +1,35 @@
+// What the parts of a network test among hosts share.
+#pragma once
+
+#include "jobs/hosts/campaign.h"
+#include "jobs/net_job.h"
+
+// What a host's one search found. Zero is left to the next run.
+struct found {
+    uint64_t streams, clients, workers;
+    double rate;
+};
+
+struct client {
+    struct member *server;
+    struct found found;
+    bool reused, has_run;
+    struct member *opposite;           // its server when all run at once
+    struct number_list opposite_rates; // what that pair reached in the matrix, for each load
+};
+
+struct network {
+    struct campaign *campaign;
+    enum net_test test;
+    struct client *clients; // one for each host
+};
+
+// The user's options that apply to this test, without a peer.
+struct agent_order *network_order(const struct campaign *campaign, struct member *member,
+                                  enum net_test test);
+
+// Runs each member of the round against its client's `server`. The results are left to be filed.
+void network_run(const struct network *network, struct round *round);
+
+size_t network_pair_rounds(const struct campaign *campaign, size_t hosts);
+void network_measure_pairs(const struct network *network, const struct round *all);

@@ -1,0 +1,100 @@
+// One host's run against another, with what its first search found.
+#include "jobs/hosts/network.h"
+
+#include "base/text.h"
+#include "model/quantity.h"
+
+#include <string.h>
+
+struct agent_order *network_order(const struct campaign *campaign, struct member *member,
+                                  enum net_test test)
+{
+    static const char *const not_for[] = {
+        [NET_STREAM] = "test|time|dry-run|per-core|request|response|clients|batch",
+        [NET_RR] = "test|time|dry-run|per-core|streams|reverse|bidir|block|discard|zero-copy|batch",
+        [NET_UDP] =
+            "test|time|dry-run|per-core|request|response|clients|bidir|congestion|zero-copy",
+    };
+    struct agent_order *order =
+        survey_has_matrix(campaign)
+            ? member_order_with(campaign, member, "net", "cpus|workers|engine")
+            : member_order(campaign, member, "net", not_for[test]);
+    order_option(order, "test", net_test_names[test]);
+    order_number(order, "time", campaign->seconds, "s");
+    return order;
+}
+
+static void order_flow(const struct network *network, struct member *member)
+{
+    const struct campaign *campaign = network->campaign;
+    struct client *client = &network->clients[member->index];
+    struct agent_order *order = network_order(campaign, member, network->test);
+    const struct found *found = &client->found;
+    if (found->streams)
+        order_number(order, "streams", (double)found->streams, "");
+    if (found->clients)
+        order_number(order, "clients", (double)found->clients, "");
+    if (found->workers && !campaign_has(campaign, "workers"))
+        order_number(order, "workers", (double)found->workers, "");
+    if (!client->has_run && campaign_has(campaign, "per-core") && !survey_has_matrix(campaign))
+        order_option(order, "per-core", NULL);
+    order->brief = client->has_run;
+    client->reused = found->streams || found->clients;
+    text_set(&order->token, "%s", campaign->token.text);
+    order_operand(order, client->server->record->address);
+    order_alias(order, client->server->record->address, client->server->name);
+}
+
+static void learn(struct client *client, struct result *own)
+{
+    struct found *found = &client->found;
+    client->has_run = true;
+    FOR_EACH (figure, own->measurements) {
+        if (figure->scope != SCOPE_TOTAL || !measurement_is_sound(figure))
+            continue;
+        const char *name = figure->clients ? "clients" : "streams";
+        if (client->reused) {
+            text_list_add(&figure->searched, name);
+        } else if (text_list_has(&figure->searched, name)) {
+            found->streams = figure->clients ? 0 : MAX(found->streams, figure->streams);
+            found->clients = MAX(found->clients, figure->clients);
+            found->workers = MAX(found->workers, figure->workers);
+            found->rate = fmax(found->rate, rate_of(figure));
+        }
+    }
+}
+
+// The advice that goes with `net HOST` is to start a server there, which is not the trouble here.
+static void explain_no_connection(const struct member *member, const struct member *server)
+{
+    FOR_EACH (finding, member->result->findings) {
+        if (!text_equal(finding->id, "unfinished") || !finding->message ||
+            member->result->measurements.count > 0)
+            continue;
+        char *advice = strstr(finding->message, ". ");
+        if (advice)
+            advice[1] = '\0';
+        text_set(&finding->id, "peer-lost");
+        text_set(&finding->subject, "%s", server->name);
+        text_set(&finding->advice,
+                 "Let the hosts reach %s through any firewall, or list it as %s=ADDRESS[:PORT].",
+                 server->record->address, server->name);
+    }
+}
+
+void network_run(const struct network *network, struct round *round)
+{
+    FOR_EACH (member, *round)
+        order_flow(network, member);
+    round_run(network->campaign, round);
+    FOR_EACH (member, *round) {
+        struct client *client = &network->clients[member->index];
+        // The server's loss has been reported, and each client's word of it would add nothing.
+        if (member->result && client->server->state == MEMBER_GONE)
+            shape_free_list(&finding_shape, &member->result->findings);
+        if (!member->result)
+            continue;
+        explain_no_connection(member, client->server);
+        learn(client, member->result);
+    }
+}

@@ -1,0 +1,155 @@
+// The matrix of ordered pairs.
+#include "jobs/hosts/network.h"
+
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "diagnose/cluster/slow_host.h"
+#include "model/host_loads.h"
+#include "model/net_detail.h"
+
+#define MOST_CONFIRMED 16
+// A pair this much faster than the one that was searched may need more than was found there.
+#define SEARCH_AGAIN_FACTOR 1.5
+// Beyond this, pairs keep their figures and sentences but not each end's counters.
+#define MOST_DETAILED_HOSTS 16
+
+static bool outran_search(const struct client *client, const struct result *own)
+{
+    FOR_EACH (figure, own->measurements)
+        if (client->reused && rate_of(figure) > SEARCH_AGAIN_FACTOR * client->found.rate)
+            return true;
+    return false;
+}
+
+static void file_pair(const struct network *network, struct member *member)
+{
+    struct campaign *campaign = network->campaign;
+    struct client *client = &network->clients[member->index];
+    struct selection pairs = {0};
+    member_file(campaign, member, &(struct filing){SCOPE_HOST, STAGE_PAIRS, KEEP_NEW_FINDINGS},
+                &pairs);
+    campaign_slim(campaign, &pairs);
+    if (client->server == client->opposite)
+        client->opposite_rates.count = 0;
+    FOR_EACH (pair, pairs) {
+        if (client->server == client->opposite)
+            LIST_PUSH(client->opposite_rates, rate_of(pair));
+        if (pair->net && campaign->fleet.count > MOST_DETAILED_HOSTS) {
+            shape_clear(&net_end_shape, &pair->net->local);
+            shape_clear(&net_end_shape, &pair->net->remote);
+        }
+    }
+    free((void *)pairs.items);
+}
+
+static void measure_pairs_once(const struct network *network, struct round *round)
+{
+    struct round again = {0};
+    network_run(network, round);
+    FOR_EACH (member, *round) {
+        struct client *client = &network->clients[member->index];
+        if (member->result && outran_search(client, member->result)) {
+            client->found = (struct found){0};
+            LIST_PUSH(again, member);
+        } else {
+            file_pair(network, member);
+        }
+    }
+    network_run(network, &again);
+    FOR_EACH (member, again)
+        file_pair(network, member);
+    free(again.items);
+}
+
+// With an odd number of hosts, each sits out one round.
+static size_t all_pair_rounds(size_t hosts)
+{
+    return hosts < 2 ? 0 : hosts - 1 + hosts % 2;
+}
+
+size_t network_pair_rounds(const struct campaign *campaign, size_t hosts)
+{
+    const uint64_t asked = campaign->job->pair_rounds;
+    return campaign_skips(campaign, PART_PAIRS)
+               ? 0
+               : MIN(all_pair_rounds(hosts), asked ? asked : hosts);
+}
+
+// A round-robin tournament: in round R, seats meet whose numbers add up to R, and the seat that
+// would meet itself meets the last host instead.
+static size_t opponent(size_t seat, size_t number, size_t hosts)
+{
+    const size_t circle = all_pair_rounds(hosts);
+    const size_t other = (number + circle - seat) % circle;
+    return other == seat ? circle : other;
+}
+
+static struct member *member_named(const struct round *all, const char *name)
+{
+    FOR_EACH (member, *all)
+        if (text_equal(member->name, name))
+            return member;
+    return NULL;
+}
+
+static void demote(const struct network *network, const struct measurement *pair)
+{
+    FOR_EACH (figure, network->campaign->result->measurements)
+        if (figure->scope == SCOPE_HOST && load_is_pair(figure) &&
+            text_equal(figure->test, pair->test) && text_equal(figure->host, pair->host) &&
+            text_equal(figure->peer, pair->peer))
+            figure->scope = SCOPE_STEP;
+}
+
+// Among so many windows some meet a passing disturbance. So a link that seems slow is measured
+// again, with no other pair running, and the second figure stands whichever is higher.
+static void confirm_slow_links(const struct network *network, const struct round *all)
+{
+    struct host_loads loads = host_loads_of(network->campaign->result);
+    struct selection slow = {0};
+    FOR_EACH (load, loads)
+        if (load_is_pair(load.items[0]) &&
+            text_equal(load.items[0]->test, net_test_names[network->test]))
+            find_slow_links(&load, &slow);
+    for (size_t i = 0; i < MIN(slow.count, MOST_CONFIRMED) && !interrupt_signal(); i++) {
+        const struct measurement *pair = slow.items[i];
+        struct member *client = member_named(all, pair->host);
+        struct member *server = member_named(all, pair->peer);
+        if (pair->scope != SCOPE_HOST || !client || !server || server->state == MEMBER_GONE)
+            continue;
+        network->clients[client->index].server = server;
+        progress_activity("%s from %s to %s again", pair->test, client->name, server->name);
+        network_run(network, &(struct round){&client, 1});
+        if (client->result && client->result->complete)
+            demote(network, pair);
+        else if (client->result)
+            shape_free_list(&measurement_shape, &client->result->measurements);
+        file_pair(network, client);
+    }
+    free((void *)slow.items);
+    host_loads_free(&loads);
+}
+
+// No host is in two pairs at once, nor sends while it receives.
+void network_measure_pairs(const struct network *network, const struct round *all)
+{
+    const size_t rounds = network_pair_rounds(network->campaign, all->count);
+    for (size_t leg = 0; leg < 2 * rounds && !interrupt_signal(); leg++) {
+        struct round round = {0};
+        for (size_t seat = 0; seat < all_pair_rounds(all->count); seat++) {
+            const size_t other = opponent(seat, leg / 2, all->count);
+            if (other < seat || other >= all->count || all->items[seat]->state == MEMBER_GONE ||
+                all->items[other]->state == MEMBER_GONE)
+                continue;
+            struct member *client = all->items[leg % 2 ? other : seat];
+            network->clients[client->index].server = all->items[leg % 2 ? seat : other];
+            LIST_PUSH(round, client);
+        }
+        progress_activity("%s between pairs: round %zu of %zu", net_test_names[network->test],
+                          leg / 2 + 1, rounds);
+        measure_pairs_once(network, &round);
+        free(round.items);
+    }
+    confirm_slow_links(network, all);
+}
