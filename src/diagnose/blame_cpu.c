@@ -29,7 +29,11 @@ static bool conclude_hog(const struct blame *blame, enum confidence confidence, 
 {
     blame_describe_cpus(blame);
     double share = 0;
-    suspects_present(blame->timeline, NULL, blame->trouble.during, blame->verdict);
+    // Those who were as busy before the episode are named only if nobody came.
+    if (suspects_new(blame->timeline, NULL, blame->trouble, blame->verdict) < RIVALS_SHARE / 2) {
+        shape_free_list(&suspect_shape, &blame->verdict->suspects);
+        suspects_present(blame->timeline, NULL, blame->trouble.during, blame->verdict);
+    }
     char *names = suspects_names(blame->verdict, &share);
     if (blame->verdict->suspects.count > 0) {
         blame_conclude(blame, CAUSE_CPU, confidence, "%s, while %s took %s of the CPU time in use.",

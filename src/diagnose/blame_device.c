@@ -103,7 +103,7 @@ bool blame_new_process(const struct blame *blame)
     const struct track_level now = level_during(blame);
     const struct track_level calm = blame_calm_level(blame);
     const double share =
-        suspects_on_device(blame->timeline, blame->track, blame->trouble, blame->verdict);
+        suspects_new(blame->timeline, blame->track, blame->trouble, blame->verdict);
     const double whole = fmax(now.bytes_per_second, now.other_bytes_per_second);
     if (share < NEW_LOAD_SHARE || !in_the_way(&now, share * whole))
         return acquit(blame);

@@ -46,6 +46,8 @@ static double rate_of_namesakes(const struct timeline *timeline, const struct ac
 static double calm_rate(const struct timeline *timeline, const struct track *track,
                         const struct actor *actor, struct trouble trouble)
 {
+    if (!track)
+        return rate_of(timeline, actor, trouble.calm);
     const double others = timeline_mean(timeline, &track->other_bytes_per_second, trouble.during);
     // A baseline keeps only the total, so each is taken to have had the same part of it.
     if (trouble.calm.first == trouble.calm.end)
@@ -96,8 +98,8 @@ static double add_users(const struct timeline *timeline, const struct track *tra
     return total;
 }
 
-double suspects_on_device(const struct timeline *timeline, const struct track *track,
-                          struct trouble trouble, struct verdict *verdict)
+double suspects_new(const struct timeline *timeline, const struct track *track,
+                    struct trouble trouble, struct verdict *verdict)
 {
     return add_users(timeline, track, trouble, true, verdict);
 }

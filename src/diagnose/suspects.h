@@ -4,12 +4,12 @@
 #include "diagnose/stretches.h"
 #include "model/verdict.h"
 
-// Adds to the verdict, heaviest first, those whose use of the track's device was new in the
-// stretch. Returns that new use as a share of all the device's bytes.
-double suspects_on_device(const struct timeline *timeline, const struct track *track,
-                          struct trouble trouble, struct verdict *verdict);
+// Adds to the verdict, heaviest first, those whose use of the track's device, or of the CPUs if
+// `track` is NULL, was new in the stretch. Returns that new use as a share of all use.
+double suspects_new(const struct timeline *timeline, const struct track *track,
+                    struct trouble trouble, struct verdict *verdict);
 
-// The same for all heavy users of the device, or of the CPUs if `track` is NULL, new or not.
+// The same for all heavy users, new or not.
 double suspects_present(const struct timeline *timeline, const struct track *track,
                         struct stretch stretch, struct verdict *verdict);
 

@@ -33,7 +33,8 @@ char *timeline_sparkline(const struct timeline *timeline, const struct track *tr
                          struct stretch stretch, size_t width)
 {
     static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
-    const double top = (double)COUNT_OF(bars) - 1;
+    const size_t levels = COUNT_OF(bars);
+    const double top = (double)levels - 1;
     const double floor_ns = fmax(track->quiet_ns, 100e3);
     const double range = fmax(timeline_max(&track->typical_ns, stretch) / floor_ns, LEAST_RANGE);
     const double start = timeline_start_of(timeline, stretch.first);

@@ -141,14 +141,22 @@ def test_only_the_newcomer_is_a_suspect(judge):
     assert (episode["start_seconds"], episode["seconds"], episode["slowdown"]) == (5, 5, 4)
 
 
-def test_ten_minutes_of_a_noisy_slow_disk_are_never_outside(judge):
+def test_a_new_hog_is_named_before_a_process_that_was_always_busy(judge):
+    always = actor(8, steady(2), device=None)
+    run = judge(timeline(disk(2 * MS, 16, 0), victim_pid=5, victim_wait_share=halves(0.02, 0.42),
+                         actors=[always, HOG]))
+    assert [suspect["pid"] for suspect in run.verdict["suspects"]] == [9]
+
+
+def test_five_minutes_of_a_noisy_slow_disk_are_never_outside(judge):
     chance = random.Random(1)
     latency = [12 * MS * chance.lognormvariate(0, 0.2) for _ in range(600)]
     run = judge(timeline(disk(latency, [16] * 600, [0.2] * 600, [0] * 600)))
     assert [verdict["cause"] for verdict in run.json["verdicts"]] == ["none"]
 
 
-@pytest.mark.parametrize("starts, period", [([10, 50, 90, 131, 170], 20), ([10, 30, 90, 170], None)])
+@pytest.mark.parametrize("starts, period",
+                         [([10, 50, 90, 131, 170], 20), ([10, 30, 90, 170], None)])
 def test_a_period_is_given_only_for_regular_episodes(judge, starts, period):
     latency = [20 * MS if any(0 <= i - start < 6 for start in starts) else MS for i in range(200)]
     run = judge(timeline(disk(latency, [16] * 200, [0.1] * 200, [0] * 200)))

@@ -137,7 +137,7 @@ static int keep_recording(struct recorder *recorder, struct error *error)
 {
     const double wanted = recorder->job->request.seconds;
     const uint64_t end_ns = wanted > 0 ? recorder->start_ns + ns_of(wanted) : UINT64_MAX;
-    const uint64_t interval_ns = ns_of(recorder->timeline->interval_seconds);
+    const uint64_t interval_ns = MAX(ns_of(recorder->timeline->interval_seconds), NS_PER_MS);
     for (;;) {
         const uint64_t passed = (clock_ns() - recorder->start_ns) / interval_ns;
         const uint64_t due_ns = MIN(recorder->start_ns + (passed + 1) * interval_ns, end_ns);
