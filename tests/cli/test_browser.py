@@ -62,7 +62,7 @@ def test_each_commands_report_opens_offline_and_fits(ioceil, browser, tmp_path, 
 def test_a_result_with_every_kind_of_chart_opens_offline_and_fits(browser, page_of):
     long_name = "<b>" + "unbroken" * 12
     document = filled(json.loads(SCHEMA.read_text()), lambda name: long_name + name)
-    check_page(browser, page_of({**document, "command": "disk"}))
+    check_page(browser, page_of({**document, "command": "disk", "plans": None, "cluster": None}))
 
 
 def test_bars_and_points_are_to_scale_and_answer_to_hovering(browser, page_of):

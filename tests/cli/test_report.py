@@ -16,7 +16,7 @@ from harness.runner import SCHEMA
 
 FORMATS = ["text", "html", "markdown", "csv", "prometheus", "json"]
 COMMANDS = ["survey", "topo", "disk", "net", "ingest", "watch", "explain", "check", "contention",
-            "import", "compare"]
+            "import", "compare", "plans", "cluster"]
 AWKWARD = '=1+1|<img src=x onerror=y>"\'&amp; [a](http://b) *c* `d` \\\x1b[31m\n\u202e</script>'
 AWKWARD_SHOWN = ('=1+1|<img src=x onerror=y>"\'&amp; [a](http://b) *c* `d` \\'
                  r"\x1b[31m\x0a\xe2\x80\xae</script>")
@@ -38,7 +38,10 @@ class Markup(HTMLParser):
 
 
 def everything(command, text, number=3.0):
-    return {**filled(json.loads(SCHEMA.read_text()), lambda name: text, number), "command": command}
+    document = filled(json.loads(SCHEMA.read_text()), lambda name: text, number)
+    # A plan or a cluster takes the place of the command's own view.
+    return {**document, **{part: None for part in ("plans", "cluster") if part != command},
+            "command": command}
 
 
 @pytest.fixture
@@ -141,6 +144,14 @@ def test_bytes_that_are_not_utf8_are_shown(ioceil, tmp_path, format_name):
 def test_extreme_figures_are_drawn_without_nonsense(report, number):
     documents = [everything(command, "m1", number) for command in COMMANDS]
     assert not re.search(r'="-?(nan|inf)', report("html", *documents))
+
+
+def test_html_starts_with_the_answer_in_words(report):
+    document = result(measurement(limit="disk"), measurement("rand-read", rate=4096e3, limit="cpu"),
+                      findings=[{"severity": "warning", "message": "Mind this."}])
+    texts = [text for text in Markup(report("html", document)).texts if text.strip()]
+    at = texts.index("/mnt writes 100 MB/s and reads 1.00k IOPS at random. Limits: disk, cpu.")
+    assert at < texts.index("Mind this.") < texts.index("Ceilings")
 
 
 def test_several_files_become_one_report(ioceil, report, tmp_path):

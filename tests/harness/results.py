@@ -50,9 +50,7 @@ def filled(schema, text, number=3.0):
             return "sda" if name == "below" else text(name)  # no device stands on itself
         return {"boolean": False, "integer": 1}.get(str(kind), number)
 
-    document = {**value("", schema), "complete": True}
-    del document["plans"], document["cluster"]
-    return document
+    return {**value("", schema), "complete": True}
 
 
 def words(text):

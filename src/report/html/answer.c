@@ -1,6 +1,7 @@
 #include "report/html/answer.h"
 
 #include "base/text.h"
+#include "model/disk_detail.h"
 #include "model/machine.h"
 #include "model/quantity.h"
 #include "report/html/groups.h"
@@ -19,31 +20,57 @@ static const struct measurement *fastest_of(const struct selection *runs)
     return fastest;
 }
 
-// "/mnt reaches 119 MB/s in seq-write and 3.01k IOPS in rand-read."
+static const struct {
+    const char *test, *verb, *manner;
+} wordings[] = {
+    {"seq-write", "writes", ""},
+    {"seq-read", "reads", ""},
+    {"rand-read", "reads", " at random"},
+    {"rand-write", "writes", " at random"},
+    {"commit", "commits", ""},
+};
+
+// Adds the best of one test's runs: "writes 119 MB/s".
+static void add_clause(char **answer, const struct measurement *best, bool of_several)
+{
+    size_t i = 0;
+    while (i < COUNT_OF(wordings) && !text_equal(wordings[i].test, best->test))
+        i++;
+    const bool worded = i < COUNT_OF(wordings);
+    text_append(answer, " %s %s%s", worded ? wordings[i].verb : "reaches",
+                of_several ? "up to " : "", format_rate_of(best).text);
+    if (worded || best->test)
+        text_append(answer, "%s%s", worded ? wordings[i].manner : " in ", worded ? "" : best->test);
+    if (best->disk && best->disk->no_op)
+        text_append(answer, " with no data moved");
+    if (is_paced(best))
+        text_append(answer, " as offered, at a p99 of %s", format_ns(best->latency_ns.p99).text);
+    if (best->trust == TRUST_SUSPECT)
+        text_append(answer, " (suspect)");
+}
+
+// "/mnt writes 119 MB/s and reads 3.01k IOPS at random. Limit: disk."
 static void add_place(struct page *page, const struct selection *runs)
 {
     char *answer = traits_label(runs->items[0], PLACE_TRAITS & ~TRAIT_BIT(TRAIT_HOST));
-    const bool paced = is_paced(runs->items[0]);
-    text_append(&answer, "%s %s", *answer ? "" : "This machine", paced ? "carried" : "reaches");
+    text_append(&answer, "%s", *answer ? "" : "This machine");
     struct groups tests = group_by(runs, TRAIT_BIT(TRAIT_TEST));
-    enum cause limit = runs->items[0]->limit;
+    struct text_list limits = {0};
     for (size_t i = 0; i < tests.count; i++) {
         const struct measurement *best = fastest_of(&tests.items[i]);
-        const char *link = i + 1 < tests.count ? "," : " and";
-        text_append(&answer, "%s %s%s in %s%s", i ? link : "",
-                    tests.items[i].count > 1 ? "up to " : "", format_rate_of(best).text,
-                    best->test ? best->test : "its test",
-                    best->trust == TRUST_SUSPECT ? " (suspect)" : "");
-        if (paced && known(best->latency_ns.p99))
-            text_append(&answer, " at a p99 of %s", format_ns(best->latency_ns.p99).text);
-        // A commit waits for its sync whatever limits the rest.
-        if (best->limit != limit && best->limit != CAUSE_SYNC)
-            limit = CAUSE_ABSENT;
+        if (i > 0)
+            text_append(&answer, i + 1 < tests.count ? "," : " and");
+        add_clause(&answer, best, tests.items[i].count > 1);
+        const char *limit = cause_names[best->limit];
+        if (*limit && best->limit != CAUSE_NONE && !text_list_has(&limits, limit))
+            text_list_add(&limits, limit);
     }
-    if (limit == CAUSE_NONE)
-        limit = CAUSE_ABSENT;
-    page_add(page, BLOCK_ANSWER, "%s%s%s.", answer, limit ? "; the limit is " : "",
-             cause_names[limit]);
+    char *all = text_join(&limits, ", ");
+    if (limits.count > 0)
+        text_append(&answer, ". Limit%s: %s", plural((double)limits.count), all);
+    page_add(page, BLOCK_ANSWER, "%s.", answer);
+    free(all);
+    text_list_free(&limits);
     groups_free(&tests);
     free(answer);
 }

@@ -47,7 +47,7 @@ static struct layout layout_of(const struct heat *heat)
     const double left = longest_name(&heat->rows) + 10;
     if (columns <= MOST_COLUMNS_WITH_VALUES)
         return (struct layout){left, (heat->by_column ? 2 : 1) * LINE_HEIGHT + 6,
-                               fmin(GRID_WIDTH / columns, 124),
+                               fmin(GRID_WIDTH / columns, heat->by_column ? 124 : 96),
                                heat->rows.names.count > 16 ? 20 : 32, true};
     const double side = CLAMP(floor(GRID_WIDTH / columns), 12, 36);
     return (struct layout){left, longest_name(&heat->columns) + 10, side, fmin(side, 24), false};

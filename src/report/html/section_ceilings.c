@@ -1,5 +1,6 @@
 // The headline figures: by target, by core and by host.
 #include "base/text.h"
+#include "model/cluster.h"
 #include "report/html/bars.h"
 #include "report/html/groups.h"
 #include "report/html/heat.h"
@@ -26,6 +27,8 @@ static bool is_doubtful(const struct measurement *measurement)
 static void put_tile(struct sheet *sheet, const struct measurement *measurement, unsigned traits)
 {
     char *name = traits_label(measurement, traits);
+    if (measurement->nodes > 1)
+        text_append(&name, ", %llu hosts together", (unsigned long long)measurement->nodes);
     put(sheet, "<div class=\"tile\"><span>%s</span><b>%s</b><span class=\"%s\">", name,
         format_rate_of(measurement).text, is_doubtful(measurement) ? "warning" : "");
     if (known(measurement->margin))
@@ -163,21 +166,24 @@ static bool is_lone_host(const struct measurement *measurement)
     return measurement->scope == SCOPE_HOST && has_rate(measurement) && !is_pair(measurement);
 }
 
-static void draw_matrix(struct sheet *sheet, const struct selection *pairs)
+static void draw_matrix(struct sheet *sheet, const struct selection *pairs,
+                        const struct cluster *cluster)
 {
     const struct measurement *first = pairs->items[0];
     struct heat heat = {.link = " to "};
     // Rows and columns take one order, which leaves the diagonal empty.
+    if (cluster)
+        FOR_EACH (host, cluster->hosts)
+            if (host->host)
+                heat_place(&heat.rows, host->host);
     FOR_EACH (pair, *pairs)
         heat_place(&heat.rows, pair->host);
     FOR_EACH (host, heat.rows.names)
-        FOR_EACH (pair, *pairs)
-            if (text_equal(pair->peer, host))
-                heat_place(&heat.columns, host);
+        heat_place(&heat.columns, host);
     FOR_EACH (pair, *pairs)
         heat_add(&heat, pair->host, pair->peer, quantity_of_rate(first),
                  rate_as(quantity_of_rate(first), pair));
-    char *title = traits_label(first, TRAIT_BIT(TRAIT_TEST) | TRAIT_BIT(TRAIT_STAGE));
+    char *title = traits_label(first, TRAIT_BIT(TRAIT_TEST));
     text_append(&title, "%sbetween hosts", *title ? " " : "");
     heat_draw(sheet, &heat, title,
               first->direction == DIRECTION_RECEIVE
@@ -193,7 +199,7 @@ void section_hosts(struct sheet *sheet, const struct result *result)
     struct selection pairs = select_where(result, is_pair);
     struct groups groups = group_by(&pairs, work);
     FOR_EACH (group, groups)
-        draw_matrix(sheet, &group);
+        draw_matrix(sheet, &group, result->cluster);
     groups_free(&groups);
     free(pairs.items);
 

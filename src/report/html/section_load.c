@@ -189,13 +189,16 @@ static bool is_usable(const struct measurement *measurement)
 
 void section_load(struct sheet *sheet, const struct result *result)
 {
+    // Among many hosts, each one's own search would crowd out how they scale.
+    const bool crowded = result->machines.count > MOST_TRACES;
     struct selection usable = select_where(result, is_usable);
     for (size_t i = 0; i < COUNT_OF(dials); i++) {
         for (enum quantity quantity = QUANTITY_BYTE_RATE; quantity <= QUANTITY_OP_RATE;
              quantity++) {
             struct selection points = {0};
             FOR_EACH (measurement, usable)
-                if (dials[i].setting(measurement) > 0 && quantity_of_rate(measurement) == quantity)
+                if (dials[i].setting(measurement) > 0 && !(crowded && measurement->host) &&
+                    quantity_of_rate(measurement) == quantity)
                     LIST_PUSH(points, measurement);
             if (points.count > 0)
                 draw_alike(sheet, &dials[i], &points);
