@@ -81,7 +81,7 @@ static int run_net(const struct invocation *invocation, struct result *result, s
 const struct command net_command = {
     .name = "net",
     .operands = "[HOST[:PORT]]",
-    .summary = "Measure a link's ceiling, request rate and latency under load",
+    .summary = "Measure a link's ceiling, request rate and latency under load.",
     .description =
         "Loads the path to HOST, where `ioceil serve` runs, and says what limited the flow. Rates "
         "are what the receiver got. Without HOST it measures loopback, which is the ceiling of "

@@ -151,7 +151,7 @@ static int run_serve(const struct invocation *invocation, struct result *result,
 
 const struct command serve_command = {
     .name = "serve",
-    .summary = "Be the far end for net, ingest, survey and contention",
+    .summary = "Be the far end for net, ingest, survey and contention.",
     .description =
         "Answers clients until it is stopped, several at a time. It listens on loopback unless "
         "told otherwise. On any other address it needs a token, and makes and prints one if none "
