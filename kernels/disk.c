@@ -6,11 +6,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
 #define FIRST_ROUND_BYTES (128 * KIB)
 #define ROUND_GROWTH 4
+#define ROUND_OVER_SYNC 20 // so that a sync's fixed cost is a small part of a round
+#define LONGEST_STRETCHED_ROUND_SECONDS 0.5
 
 static const char *remedy_for(int error_number)
 {
@@ -135,13 +138,17 @@ static int run_rounds(struct disk_worker *disk)
 {
     struct worker *worker = disk->worker;
     struct disk_report *report = worker->report;
-    uint64_t quota = howmany(FIRST_ROUND_BYTES, disk->parameters->layout.block_bytes);
-    while (worker_phase(worker) != PHASE_DRAIN) {
+    const struct disk_parameters *parameters = disk->parameters;
+    uint64_t quota = howmany(FIRST_ROUND_BYTES, parameters->layout.block_bytes);
+    uint64_t left = parameters->once ? disk->region_blocks : UINT64_MAX;
+    double shortest_sync = INFINITY;
+    while (left > 0 && worker_phase(worker) != PHASE_DRAIN) {
         const uint64_t began_ns = clock_ns();
         // Writing a block twice in one round would let the cache absorb one of the writes.
-        if (issue(disk, MIN(quota, disk->region_blocks)) < 0)
+        if (issue(disk, MIN(MIN(quota, left), disk->region_blocks)) < 0)
             return -1;
-        counter_add(&report->cached_ns, clock_ns() - began_ns);
+        const uint64_t cached_ns = clock_ns();
+        counter_add(&report->cached_ns, cached_ns - began_ns);
         if (sync_bytes(disk, disk->unsynced.bytes) < 0)
             return -1;
         const uint64_t now_ns = clock_ns();
@@ -150,7 +157,12 @@ static int run_rounds(struct disk_worker *disk)
         histogram_merge(&tally->latency, &disk->unsynced.latency);
         tally_count(tally, now_ns, ops, disk->unsynced.bytes);
         memset(&disk->unsynced, 0, sizeof disk->unsynced);
-        const double growth = disk->parameters->round_seconds / seconds_of(now_ns - began_ns);
+        left -= ops;
+        shortest_sync = fmin(shortest_sync, seconds_of(now_ns - cached_ns));
+        const double wanted =
+            fmax(parameters->round_seconds,
+                 fmin(shortest_sync * ROUND_OVER_SYNC, LONGEST_STRETCHED_ROUND_SECONDS));
+        const double growth = wanted / seconds_of(now_ns - began_ns);
         quota = 1 + (uint64_t)((double)ops * MIN(growth, ROUND_GROWTH));
     }
     return 0;

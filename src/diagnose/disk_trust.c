@@ -69,7 +69,8 @@ static char *suspicion(const struct measurement *measurement, double reached)
         return text_copy(
             "The file has no written data, and reading holes never reaches the device.");
     if (disk->direct_refused)
-        return text_copy("The file system refuses direct I/O, so the page cache was in the way.");
+        return text_copy(
+            "The file system does no direct I/O here, so the page cache was in the way.");
     if (disk_went_through_cache(measurement))
         return text_format("Direct I/O was not direct: %s of the data was left in the page cache.",
                            format_percent(disk->cached_share).text);

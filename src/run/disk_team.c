@@ -14,9 +14,9 @@ static enum durability durability_of(const struct disk_session *session,
 {
     if (load->test == DISK_COMMIT)
         return load->commit == COMMIT_OVERWRITE ? DURABLE_EACH_DATA : DURABLE_EACH_APPEND;
-    // Where direct I/O is refused, the cache could swallow more than the disk can sync in time.
+    // Without direct I/O, the cache could swallow more than the disk can sync in time.
     const bool cached = (session->mode.buffered && !load->once) || !session->target.direct;
-    return cached && disk_traits[load->test].write_percent && !session->mode.no_op && !load->once
+    return cached && disk_traits[load->test].write_percent && !session->mode.no_op
                ? DURABLE_IN_ROUNDS
                : DURABLE_AT_END;
 }

@@ -1,6 +1,10 @@
 #include "run/target.h"
 
+#include "base/file.h"
+#include "base/interrupt.h"
+#include "base/progress.h"
 #include "base/units.h"
+#include "observe/counters.h"
 #include "run/device_guard.h"
 #include "run/errand.h"
 #include "run/file_map.h"
@@ -13,6 +17,7 @@
 #include <linux/stat.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -36,18 +41,22 @@ bool descriptor_set_direct(int fd, bool direct)
     return fcntl(fd, F_SETFL, direct ? flags | O_DIRECT : flags & ~O_DIRECT) == 0;
 }
 
-static uint64_t find_alignment(int fd)
+static void ask_about_direct_io(struct target *target)
 {
+    target->direct = descriptor_set_direct(target->fd, true);
     int sector;
-    if (ioctl(fd, BLKSSZGET, &sector) == 0)
-        return (uint64_t)sector;
+    if (ioctl(target->fd, BLKSSZGET, &sector) == 0) {
+        target->alignment = (uint64_t)sector;
+        return;
+    }
 #ifdef STATX_DIOALIGN
     struct statx status;
-    if (statx(fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) == 0 &&
-        (status.stx_mask & STATX_DIOALIGN) && status.stx_dio_offset_align)
-        return status.stx_dio_offset_align;
+    if (statx(target->fd, "", AT_EMPTY_PATH, STATX_DIOALIGN, &status) == 0 &&
+        (status.stx_mask & STATX_DIOALIGN)) {
+        target->alignment = status.stx_dio_offset_align;
+        target->direct &= target->alignment > 0;
+    }
 #endif
-    return 0;
 }
 
 static int open_directory(struct target *target, const struct target_options *options,
@@ -135,8 +144,7 @@ static int open_errand(void *data, int *fd, struct error *error)
     if ((target->kind == TARGET_DIRECTORY ? open_directory : open_existing)(target, &visit->options,
                                                                             error) < 0)
         return -1;
-    target->direct = descriptor_set_direct(target->fd, true);
-    target->alignment = find_alignment(target->fd);
+    ask_about_direct_io(target);
     *fd = target->fd;
     return 0;
 }
@@ -152,6 +160,43 @@ static int visit_target(struct target *target, struct visit *visit,
     return end == ERRAND_DONE ? 0 : -1;
 }
 
+// A file can have any number of extents, so they come back in a file in memory.
+static int map_errand(void *data, int *fd, struct error *error)
+{
+    struct target *target = &((struct visit *)data)->target;
+    struct extents written = {0};
+    target->compressed = file_map_written(target->fd, target->size, &written);
+    *fd = memfd_create("extents", MFD_CLOEXEC);
+    if (*fd < 0 || file_write_all(*fd, written.items, written.count * sizeof *written.items) < 0)
+        return FAIL(error, "cannot list the extents: %s. Check `ulimit -a`.", strerror(errno));
+    return 0;
+}
+
+// Mapping waits for the file's dirty pages, which on a slow disk can take long and be no stall.
+static int map_file(struct target *target, struct error *error)
+{
+    const struct text_list *devices = &target->mount->devices;
+    const double seconds = devices->count ? OPENING_SECONDS : RESERVING_SECONDS;
+    struct visit visit = {0};
+    int fd;
+    progress_activity("waiting for the data of %s to reach its disk", target->path);
+    for (;;) {
+        const struct device_counters before = device_counters_read(devices);
+        if (visit_target(target, &visit, map_errand, seconds, &fd, error) == 0)
+            break;
+        if (!target->stalled || interrupt_signal() ||
+            !(device_counters_read(devices).writes > before.writes))
+            return -1;
+        target->stalled = false;
+    }
+    target->compressed = visit.target.compressed;
+    struct extent extent;
+    for (off_t at = 0; pread(fd, &extent, sizeof extent, at) == sizeof extent; at += sizeof extent)
+        extents_add(&target->written, extent.start, extent.end);
+    close(fd);
+    return 0;
+}
+
 int target_open(struct target *target, const char *path, const struct target_options *options,
                 struct error *error)
 {
@@ -165,9 +210,11 @@ int target_open(struct target *target, const char *path, const struct target_opt
     target->mount = volume_of(path, error);
     if (!target->mount)
         return -1;
+    // Before Linux 6.1 only the option tells that ext4 takes O_DIRECT and ignores it.
+    target->direct &= !mount_has_option(target->mount, "data=journal");
     if (target->kind == TARGET_FILE)
-        target->compressed = file_map_written(fd, target->size, &target->written);
-    else if (!target->writable)
+        return map_file(target, error);
+    if (!target->writable)
         extents_add(&target->written, 0, target->size);
     return 0;
 }

@@ -25,7 +25,7 @@ struct target {
     int fd;
     struct mount *mount;
     bool writable;
-    bool direct;   // O_DIRECT is accepted, which does not prove that it is honoured
+    bool direct;   // O_DIRECT is accepted and not known to be ignored, which proves nothing
     bool reserved; // a scratch file's space has been set aside
     bool stalled;  // an operation on it never returned
     bool compressed;

@@ -165,3 +165,20 @@ def test_written_data_is_incompressible_and_unique(ioceil, lab):
     assert len({data[at:at + 512] for at in range(0, 8 * MIB, 512)}) == 8 * MIB // 512
     assert len(zlib.compress(data[:8 * MIB], 1)) > 8 * MIB
     assert data[8 * MIB:] == bytes(8 * MIB)
+
+
+def test_a_cache_behind_direct_io_does_not_break_the_time_budget(ioceil, lab):
+    channel = lab(rigs.channel())
+    disk = lab(rigs.hidden_disk(channel, options="data=journal"))
+    channel.limit(bytes_per_second=4e6)
+    run = ioceil.json("disk", disk, "--test", "rand-write", *FIXED, "--time", "300ms", timeout=12)
+    channel.reset()
+    assert run.total()["trust"] == "suspect"
+
+
+def test_a_slow_sync_is_a_small_part_of_buffered_writing(ioceil, hidden):
+    channel, disk = hidden
+    channel.limit(bytes_per_second=10e6)
+    channel.delay(0, sync_seconds=0.04)
+    run = ioceil.json("disk", disk, "--test", "seq-write", "--buffered", "--time", "1500ms")
+    assert run.total()["bytes_per_second"] > 5.5e6
