@@ -1,5 +1,6 @@
 #include "run/scratch.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -14,6 +15,8 @@
 #define MOST_ON_DISK (4 * GIB)
 #define MOST_IN_MEMORY (64 * MIB)
 #define LEAST_FREE (2 * MIB)
+#define RESERVING_STEP (128 * MIB)
+#define RESERVING_SECONDS 0.3
 
 static int explain_failure(const char *directory, int cause, struct error *error)
 {
@@ -76,14 +79,23 @@ int scratch_room_of(const char *directory, struct scratch_room *room, struct err
     return 0;
 }
 
+// Some file systems allocate as slowly as they write. There the rest of the file stays a hole.
+static bool allocate(int fd, uint64_t bytes)
+{
+    const uint64_t began_ns = clock_ns();
+    for (uint64_t at = 0; at < bytes && seconds_since(began_ns) < RESERVING_SECONDS;
+         at += RESERVING_STEP)
+        if (fallocate(fd, 0, (off_t)at, (off_t)MIN(RESERVING_STEP, bytes - at)) < 0)
+            return errno == EOPNOTSUPP;
+    return true;
+}
+
 int scratch_reserve(int fd, uint64_t bytes, struct error *error)
 {
     // With its size set beforehand, direct writes need not extend the file one at a time.
     struct statfs status;
-    bool done = ftruncate(fd, 0) == 0 && fstatfs(fd, &status) == 0;
-    if (done && (is_memory(&status) || fallocate(fd, 0, 0, (off_t)bytes) < 0))
-        done = (is_memory(&status) || errno == EOPNOTSUPP) && ftruncate(fd, (off_t)bytes) == 0;
-    if (done)
+    if (ftruncate(fd, 0) == 0 && fstatfs(fd, &status) == 0 &&
+        (is_memory(&status) || allocate(fd, bytes)) && ftruncate(fd, (off_t)bytes) == 0)
         return 0;
     return FAIL(error, "reserving %s for the scratch file failed: %s. %s",
                 format_size((double)bytes).text, strerror(errno),
