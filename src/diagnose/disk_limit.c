@@ -67,8 +67,10 @@ static const struct cgroup_limit *rule_binding_indirectly(const struct measureme
         return NULL;
     FOR_EACH (rule, disk->rules) {
         const double own = rule->kind == LIMIT_CPU ? 0 : own_share_of(measurement, rule);
-        if (own > 0 && own < ESCAPED_LIMIT &&
-            device_share_of(measurement, rule) >= AT_LIMIT * AT_LIMIT)
+        // Traffic far above a rule is not charged to it, as a journal's writes are not.
+        const double device = device_share_of(measurement, rule);
+        if (own > 0 && own < ESCAPED_LIMIT && device >= AT_LIMIT * AT_LIMIT &&
+            device < ESCAPED_LIMIT)
             return rule;
     }
     return NULL;
@@ -161,6 +163,12 @@ static enum cause by_sync(struct measurement *measurement, char **evidence)
     const bool files = text_equal(measurement->test, "files");
     if (!measurement->disk->commit && !files)
         return CAUSE_ABSENT;
+    const double sync_share = measurement->disk->sync_seconds / measurement->seconds;
+    if (files && sync_share >= 0.5) {
+        *evidence = text_format("%s of the time went to the final sync of the directory.",
+                                format_percent(sync_share).text);
+        return CAUSE_SYNC;
+    }
     const bool durable = measurement->direction == DIRECTION_WRITE;
     *evidence = text_format("Each %s waits %s %s before the next can start.",
                             files ? "file" : "commit", format_ns(measurement->latency_ns.mean).text,
@@ -195,7 +203,8 @@ static enum cause by_disk(struct measurement *measurement, char **evidence)
     struct disk_detail *disk = measurement->disk;
     const double sync_share = disk->sync_seconds / disk->counters.seconds;
     if (known(disk->deeper_gain))
-        *evidence = text_copy("More depth gave no more, and no core or cgroup was full.");
+        *evidence = text_format("More depth gave %s more, and no core or cgroup was full.",
+                                disk->deeper_gain < NO_GAIN ? "no" : "little");
     else if (sync_share >= 0.5)
         *evidence = text_format("%s of the time went to waiting for the disk to take the data.",
                                 format_percent(sync_share).text);
