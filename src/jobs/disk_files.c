@@ -19,6 +19,28 @@ static const struct {
     {"delete", DIRECTION_MIXED},
 };
 
+// Deleting moves no data, so it has a rate of files only.
+static void forget_bytes(struct measurement *measurement)
+{
+    measurement->disk->counters.issued_read_bytes = 0;
+    measurement->bytes = measurement->bytes_per_second = measurement->cpu.ns_per_byte = NAN;
+    measurement->series.interval_seconds = NAN;
+    measurement->series.bytes_per_second.count = 0;
+}
+
+static void note_early_end(struct disk_session *session, const struct measurement *created,
+                           const struct disk_aim *aim)
+{
+    if (session->stopped || !(created->seconds < 0.9 * aim->seconds))
+        return;
+    finding_cite(result_note(session->result, SEVERITY_INFO, "fewer-files", created->target, NULL,
+                             "files on %s ended after %s of the %s asked for, at its limit of %.0f "
+                             "files: the room for scratch data, or %d at most.",
+                             created->target, format_seconds(created->seconds).text,
+                             format_seconds(aim->seconds).text, created->ops, MOST_FILES),
+                 created);
+}
+
 static struct measurement *run_phase(struct disk_session *session, const struct disk_load *load,
                                      struct disk_aim aim, const struct team *team, uint64_t *counts)
 {
@@ -46,7 +68,7 @@ static struct measurement *run_phase(struct disk_session *session, const struct 
     }
     crew_free(crew);
     if (phase == FILES_DELETE)
-        measurement->disk->counters.issued_read_bytes = 0;
+        forget_bytes(measurement);
     aim.stage = phases[phase].stage;
     return disk_conclude(session, measurement, &aim);
 }
@@ -74,6 +96,7 @@ struct measurement *disk_files_measure(struct disk_session *session, const struc
     const struct team team = {&files_kernel, &parameters, (unsigned)load->workers, cpus,
                               load->block_bytes};
     struct measurement *created = run_phase(session, load, *aim, &team, counts);
+    note_early_end(session, created, aim);
     while (++parameters.phase < FILES_PHASE_COUNT && !session->stopped)
         run_phase(session, load, *aim, &team, counts);
     workdir_remove(&workdir, target->stalled ? 0 : REMOVAL_SECONDS);

@@ -51,6 +51,10 @@ static int check_combinations(const struct disk_job *job, struct error *error)
             "--commit shapes the commit test, which --test leaves out. Add it, or drop --commit.");
     if (request->rates.count && asks_for(tests, DISK_FILES))
         return REFUSE(error, "files runs flat out, so --rate does not apply. Run it on its own.");
+    if (asks_for(tests, DISK_FILES) &&
+        (job->polled || job->sqpoll || request->engine == ENGINE_IO_URING))
+        return REFUSE(error, "files uses plain system calls, so --engine io_uring, --poll and "
+                             "--sqpoll do not apply. Run it on its own.");
     if (request->rates.count && request->per_core)
         return REFUSE(
             error,

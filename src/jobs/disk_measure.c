@@ -68,8 +68,15 @@ int disk_load_check(const struct disk_session *session, const struct disk_load *
                       "without io_uring this depth takes %llu threads, and the most is %d. Lower "
                       "--depth or --workers.",
                       (unsigned long long)threads, MAX_WORKERS);
-    const uint64_t blocks = target->writable ? target->size / least.block_bytes
-                                             : disk_blocks_available(session, &least);
+    if (!target->writable && target->size < least.block_bytes && target->size < RANDOM_BLOCK)
+        return REFUSE(error,
+                      "cannot measure %s: it holds only %s, less than one block. Name a larger "
+                      "file, or its directory.",
+                      target->path, format_size((double)target->size).text);
+    // Files of their own lie beside the scratch file, and the two share the cap on space.
+    const uint64_t room = has_own_files ? target->side_bytes : target->size;
+    const uint64_t blocks =
+        target->writable ? room / least.block_bytes : disk_blocks_available(session, &least);
     if (blocks < threads)
         return REFUSE(error,
                       "%s on %s has room for %llu block%s of %s, and needs %llu. Use a smaller "
@@ -202,6 +209,9 @@ static double share_of_no_op(const struct disk_session *session, const struct di
 static void note_spent_burst(struct disk_session *session, const struct measurement *trial,
                              const struct measurement *ceiling)
 {
+    // A core's share varies, and a throttle's first slice is free: neither is a disk's burst.
+    if (ceiling->limit == CAUSE_CPU || ceiling->limit == CAUSE_THROTTLE || ceiling->disk->no_op)
+        return;
     if (!trial || known(ceiling->step_down.at_seconds) || ceiling->trust == TRUST_SUSPECT ||
         !(trial->bytes_per_second >
           BURST_FACTOR * ceiling->bytes_per_second * (1 + fmax(ceiling->margin, 0))))

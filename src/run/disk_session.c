@@ -87,9 +87,11 @@ static void note_holes(struct disk_session *session)
     result_note(
         session->result, SEVERITY_WARNING, "unwritten-extents", target->path,
         "For a figure over the whole size, name a directory or a file that is fully written.",
-        "%s of the %s of %s is holes or unwritten extents, which never reach the device. %s",
-        format_size((double)target->size - written).text, format_size((double)target->size).text,
-        target->path, written > 0 ? "Only the rest was read." : "There is nothing else to read.");
+        "%s has %s of holes or unwritten extents in its %s, and reading those never reaches the "
+        "device. %s",
+        target->path, format_size((double)target->size - written).text,
+        format_size((double)target->size).text,
+        written > 0 ? "Only the rest was read." : "There is nothing else to read.");
 }
 
 static int open_target(struct disk_session *session, const char *path, struct error *error)

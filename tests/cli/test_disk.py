@@ -27,7 +27,10 @@ def test_every_test_gives_a_whole_figure_and_leaves_nothing(ioceil, tmp_path):
     assert {total["test"] for total in run.totals()} == set(tests.split(","))
     for total in run.totals():
         latency = total["latency_ns"]
-        assert total["bytes_per_second"] == pytest.approx(total["bytes"] / total["seconds"])
+        if total.get("stage") == "delete":
+            assert "bytes_per_second" not in total and total["ops_per_second"] > 0
+        else:
+            assert total["bytes_per_second"] == pytest.approx(total["bytes"] / total["seconds"])
         assert 0 < latency["p50"] <= latency["p99"] <= latency["p999"] <= latency["max"]
         assert sum(total["histogram"]["count"]) == total["ops"]
         assert total["trust_evidence"] and total["limit_evidence"]
@@ -102,6 +105,7 @@ def test_an_existing_file_gets_read_tests(ioceil, data):
     (["--cpus", "2000"], ["2000"]),
     (["--size", "900T"], ["free"]),
     (["--engine", "sync", "--sqpoll"], ["io_uring"]),
+    (["--test", "files", "--sqpoll"], ["plain system calls"]),
 ])
 def test_mishap_typos_and_contradictions_are_refused(ioceil, tmp_path, arguments, hints):
     run = ioceil("disk", tmp_path, *arguments, status=2)
@@ -194,3 +198,13 @@ def test_the_dry_runs_fio_command_runs_the_same_load(ioceil, tmp_path):
                              cwd=tmp_path, check=True)
         assert "8192B-8192B" in fio.stdout and "write:" in fio.stdout
     assert not list(directory.iterdir())
+
+
+def test_files_says_when_it_ran_out_of_room_before_its_time(ioceil, tmp_path):
+    run = ioceil.json("disk", tmp_path, "--test", "files", "--size", "8k", "--time", "30s")
+    assert "30 s" in run.finding("fewer-files")["message"]
+
+
+def test_a_file_smaller_than_a_block_is_refused(ioceil, tmp_path):
+    (tmp_path / "tiny").write_text("hi\n")
+    assert "only 3 B" in ioceil("disk", tmp_path / "tiny", status=2).stderr

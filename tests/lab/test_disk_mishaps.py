@@ -132,3 +132,31 @@ def test_a_low_memlock_limit_costs_only_registered_buffers(ioceil, nobody):
                       prefix=["prlimit", "--memlock=65536:65536"])
     assert run.total()["engine"] == "io_uring"
     assert run.finding("untuned")["subject"] == "memlock"
+
+
+def test_a_file_whose_dirty_data_cannot_be_written_does_not_hang(ioceil, hidden):
+    channel, disk = hidden
+    (disk.path / "fresh").write_bytes(b"x" * MIB)
+    channel.stall(20)
+    running = ioceil.start("disk", disk.path / "fresh", "--json")
+    time.sleep(1)
+    run = running.stop(signal.SIGINT, timeout=5)
+    assert (run.status, run.json["complete"]) == (130, False)
+
+
+@pytest.mark.long
+def test_a_files_dirty_data_is_waited_for_while_the_disk_works(ioceil, hidden):
+    channel, disk = hidden
+    channel.limit(bytes_per_second=2e6)
+    (disk.path / "fresh").write_bytes(b"x" * 12 * MIB)
+    arguments = ("disk", disk.path / "fresh", "--test", "latency", "--time", "100ms")
+    assert ioceil.json(*arguments).total()["disk"]["span_bytes"] == 12 * MIB
+    (disk.path / "fresh").write_bytes(b"y" * MIB)
+    channel.stall(30)
+    assert "stalled" in ioceil.json(*arguments, status=3, timeout=15).finding_ids
+
+
+def test_large_commits_keep_within_the_cap_beside_the_scratch_file(ioceil, lab):
+    run = ioceil("disk", lab(rigs.disk(size=64 * MIB)), "--test", "seq-write,commit",
+                 "--block", "16M", "--dry-run", status=2)
+    assert "smaller --block" in run.stderr
