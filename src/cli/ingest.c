@@ -117,6 +117,21 @@ static int run_once(const struct ingest_options *given, const struct ingest_job 
     return status;
 }
 
+// A size that cannot be stored is refused before the sizes ahead of it are measured.
+static int check_sizes(const struct ingest_options *given, struct ingest_job job,
+                       struct error *error)
+{
+    struct result *unused = result_new("ingest");
+    int status = 0;
+    job.request.dry_run = true;
+    for (size_t i = 1; i < given->object_sizes.count && status == 0; i++) {
+        job.workload.object_bytes = given->object_sizes.items[i];
+        status = run_once(given, &job, unused, error);
+    }
+    result_free(unused);
+    return status;
+}
+
 static int run(const struct invocation *invocation, struct result *result, struct error *error)
 {
     const struct ingest_options *given = invocation->options;
@@ -134,7 +149,7 @@ static int run(const struct invocation *invocation, struct result *result, struc
         return REFUSE(error, "--peer names no host. Write it like vm-4 or vm-4:7801.");
     describe_machine(result);
 
-    int status = 0;
+    int status = check_sizes(given, job, error);
     for (size_t i = 0; i < MAX(given->object_sizes.count, 1) && status == 0 && result->complete &&
                        !interrupt_signal();
          i++) {

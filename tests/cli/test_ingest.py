@@ -178,3 +178,8 @@ def test_a_killed_server_leaves_nothing_and_is_reported(ioceil, store):
     run = running.wait(5)
     assert run.status == 3 and run.finding("peer-lost")["subject"] == peer
     await_empty(store)
+
+
+def test_a_size_that_cannot_fit_is_refused_before_any_is_measured(ioceil, store):
+    run = ioceil("ingest", store, "--objects", 10_000, "--object-size", "1k,8T", *QUICK, status=2)
+    assert "8 TiB" in run.stderr and not run.stdout
