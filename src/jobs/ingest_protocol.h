@@ -1,14 +1,4 @@
-// The messages of an ingest session. The server opens with "offer". Then, for each rung:
-//
-//   client  "order"               what to do; for one with no workers, the server says "ended"
-//   server  "prepared"            both then join one data connection for each worker
-//   server  "ready"
-//   client  "go", server "going"  objects flow (kernels/object.h)
-//   client  "stop"
-//   server  "done"                a result: the receiver's measurement and findings
-//   server  "clean"               the rung's files are gone
-//
-// The client never names a file.
+// The messages of an ingest session. docs/ingest-protocol.md gives their order.
 #pragma once
 
 #include "run/window.h"

@@ -3,9 +3,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "jobs/ingest_protocol.h"
+#include "jobs/ingest_task.h"
 #include "jobs/server.h"
-#include "kernels/object_receive.h"
 #include "model/ingest_detail.h"
 #include "observe/counters.h"
 #include "run/engine.h"
@@ -23,7 +22,6 @@
 
 #define ORDER_SECONDS (INGEST_REMOVAL_SECONDS + 60) // the client may be waiting for another peer
 #define STEP_SECONDS 10.0
-#define MOST_BUFFER_BYTES (128 * MIB)
 
 struct service {
     struct session *session;
@@ -39,11 +37,7 @@ struct reception {
     const struct service *service;
     const struct ingest_order *order;
     struct result *result;
-    struct object_receive plan;
-    struct object_queue queue;
-    struct object_allowance allowance;
-    _Atomic unsigned finished;
-    uint64_t sizes[INGEST_MOST_ORDERED_SIZES];
+    struct ingest_task task;
     int sockets[INGEST_MOST_WORKERS], cpus[INGEST_MOST_WORKERS];
     size_t socket_count;
     struct workdir workdir;
@@ -53,76 +47,15 @@ struct reception {
     struct error *error;
 };
 
-static int position_of(const char *const *names, const char *name)
-{
-    for (int i = 0; names[i]; i++)
-        if (text_equal(names[i], name))
-            return i;
-    return -1;
-}
-
-static bool read_stages(const struct text_list *names, struct stage_list *stages)
-{
-    FOR_EACH (name, *names) {
-        const int stage = position_of(stage_names, name);
-        if (stage < 0 || stage_list_has(stages, (enum stage)stage))
-            return false;
-        stages->items[stages->count++] = (enum stage)stage;
-    }
-    return true;
-}
-
-static bool read_sizes(struct reception *reception)
-{
-    const struct ingest_order *order = reception->order;
-    if (order->sizes.count > INGEST_MOST_ORDERED_SIZES || !order->stores ||
-        !(order->most_bytes > 0) ||
-        !(order->seconds > 0 && order->warm_up_seconds >= 0 &&
-          order->seconds + order->warm_up_seconds <= reception->service->offer.most_seconds))
-        return false;
-    for (size_t i = 0; i < order->sizes.count; i++) {
-        if (!(order->sizes.items[i] >= 0 && order->sizes.items[i] <= OBJECT_MOST_BYTES))
-            return false;
-        reception->sizes[i] = (uint64_t)order->sizes.items[i];
-    }
-    reception->queue = (struct object_queue){reception->sizes, order->sizes.count, UINT64_MAX};
-    reception->plan.queue = &reception->queue;
-    return true;
-}
-
-static size_t piece_bytes(const struct ingest_order *order)
-{
-    size_t bytes = STORE_LEAST_PIECE_BYTES;
-    while (bytes < MIN(order->largest_bytes, STORE_MOST_PIECE_BYTES) &&
-           2 * bytes * STORE_SLOTS * order->workers <= MOST_BUFFER_BYTES)
-        bytes *= 2;
-    return bytes;
-}
-
 static int read_order(struct reception *reception, struct error *error)
 {
-    const struct ingest_order *order = reception->order;
     const struct service *service = reception->service;
-    const int position = position_of(engine_names, order->engine);
-    if (position < 0 || order->workers > INGEST_MOST_WORKERS ||
-        !read_stages(&order->stages, &reception->plan.stages) ||
-        (order->sizes.count && !read_sizes(reception)))
-        return REFUSE(error, "cannot ingest: the order is beyond what this server does. Run the "
-                             "same version at both ends, with a shorter --time.");
-    enum engine engine = (enum engine)position;
-    if (engine_choose(&engine, reception->result, error) < 0)
+    struct ingest_task *task = &reception->task;
+    if (ingest_task_read(task, reception->order, &service->offer, error) < 0 ||
+        engine_choose(&task->engine, reception->result, error) < 0)
         return -1;
-    reception->plan.io_uring = engine == ENGINE_IO_URING;
-    reception->plan.stores = order->stores;
-    reception->plan.store.most_piece_bytes = piece_bytes(order);
-    reception->plan.store.direct = !service->mount->memory_backed;
-    reception->plan.store.commit = order->commits;
-    reception->plan.allowance = &reception->allowance;
-    reception->plan.finished = &reception->finished;
-    const double most_bytes = order->sizes.count ? order->most_bytes : NAN;
-    reception->allowance.bytes = (int64_t)fmin(fmin(service->offer.room_bytes, most_bytes), 1e18);
-    reception->allowance.objects = (int64_t)fmin(service->offer.room_objects, 1e18);
-    reception->allowance.reserve_bytes = (uint64_t)(service->offer.room_bytes / 2);
+    task->plan.io_uring = task->engine == ENGINE_IO_URING;
+    task->plan.store.direct = !service->mount->memory_backed;
     return 0;
 }
 
@@ -137,7 +70,7 @@ static int make_directory(struct reception *reception, struct error *error)
     if (workdir_make(&reception->workdir, reception->service->settings->directory, error) < 0)
         return -1;
     const struct errand opening = {open_directory, reception->workdir.path, 0, STEP_SECONDS};
-    if (errand_run(&opening, &reception->plan.store.directory, error) == ERRAND_DONE)
+    if (errand_run(&opening, &reception->task.plan.store.directory, error) == ERRAND_DONE)
         return 0;
     error_prefix(error, "cannot open %s", reception->workdir.path);
     return -1;
@@ -148,19 +81,19 @@ static int get_ready(struct reception *reception, struct error *error)
     const struct service *service = reception->service;
     const unsigned workers = (unsigned)reception->order->workers;
     if (read_order(reception, error) < 0 || socket_allow(2 * (size_t)workers, error) < 0 ||
-        (reception->plan.stores && make_directory(reception, error) < 0) ||
+        (reception->task.plan.stores && make_directory(reception, error) < 0) ||
         session_send(service->session, "prepared", NULL, NULL, error) < 0)
         return -1;
-    if (!reception->plan.queue) {
+    if (!reception->task.plan.queue) {
         if (session_accept(service->session, reception->sockets, workers, error) < 0)
             return -1;
         reception->socket_count = workers;
-        reception->plan.sockets = reception->sockets;
+        reception->task.plan.sockets = reception->sockets;
     }
     for (size_t i = 0; i < workers; i++)
         reception->cpus[i] = service->cpus.ids[i % service->cpus.count];
-    const struct team team = {&object_receive_kernel, &reception->plan, workers, reception->cpus,
-                              object_receive_buffer_bytes(&reception->plan)};
+    const struct team team = {&object_receive_kernel, &reception->task.plan, workers,
+                              reception->cpus, object_receive_buffer_bytes(&reception->task.plan)};
     reception->crew = crew_start(&team, 1, error);
     return reception->crew ? session_send(service->session, "ready", NULL, NULL, error) : -1;
 }
@@ -264,7 +197,7 @@ static void note_end(const struct reception *reception, const struct window_outc
 static struct window_plan plan_window(struct reception *reception)
 {
     struct window_plan plan = {.on_phase = on_phase, .on_tick = on_tick, .context = reception};
-    if (reception->plan.queue) {
+    if (reception->task.plan.queue) {
         plan.warm_up_seconds = reception->order->warm_up_seconds;
         plan.seconds = reception->order->seconds;
     } else {
@@ -286,7 +219,7 @@ static struct ingest_receiver *receive(struct reception *reception)
     const struct device_counters disks = device_counters_read(&mount->disks);
     const struct window_plan plan = plan_window(reception);
     const struct window_outcome outcome = ingest_window_run(reception->crew, &plan, measurement);
-    if (reception->plan.stores) {
+    if (reception->task.plan.stores) {
         const struct device_counters after = device_counters_read(&mount->devices);
         receiver->device_bytes = after.write_bytes - devices.write_bytes;
         receiver->device_writes = after.writes - devices.writes;
@@ -295,7 +228,7 @@ static struct ingest_receiver *receive(struct reception *reception)
         describe_work(reception->crew, receiver);
     }
     receiver->engine =
-        text_copy(engine_names[reception->plan.io_uring ? ENGINE_IO_URING : ENGINE_SYNC]);
+        text_copy(engine_names[reception->task.plan.io_uring ? ENGINE_IO_URING : ENGINE_SYNC]);
     receiver->received_bytes = (double)outcome.whole.bytes;
     receiver->seconds = outcome.whole_seconds;
     receiver->settle_seconds = outcome.settle_seconds;
@@ -332,14 +265,14 @@ static int serve_rung(struct service *service, const struct ingest_order *order,
     reception->order = order;
     reception->error = error;
     reception->result = result_new("ingest");
-    reception->plan.store.directory = -1;
+    reception->task.plan.store.directory = -1;
     const int status = carry_out(service, reception, error);
 
     crew_free(reception->crew);
     for (size_t i = 0; i < reception->socket_count; i++)
         socket_abort(reception->sockets[i]);
-    if (reception->plan.store.directory >= 0)
-        close(reception->plan.store.directory);
+    if (reception->task.plan.store.directory >= 0)
+        close(reception->task.plan.store.directory);
     workdir_remove(&reception->workdir, status < 0 ? 1 : INGEST_REMOVAL_SECONDS);
     result_free(reception->result);
     free(reception);
