@@ -208,7 +208,8 @@ static bool read_note(struct reading *reading, struct notes_state *state, const 
             label_end -= 5;
     }
     // A label in quotation marks is a key in what is left of some JSON.
-    if (!*label_end || label_end - line > LONGEST_LABEL || strchr("\"'", *line))
+    if (!*label_end || label_end == line || label_end - line > LONGEST_LABEL ||
+        strchr("\"'", *line))
         return false;
     char label[LONGEST_NOTE + 1];
     char value[LONGEST_NOTE + 1];
