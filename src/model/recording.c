@@ -1,5 +1,7 @@
 #include "model/recording.h"
 
+#include "base/text.h"
+
 const char *const wait_kind_names[] = {"",         "disk",    "sync",  "send",  "receive",
                                        "events",   "pipe",    "lock",  "child", "sleep",
                                        "terminal", "stopped", "other", NULL};
@@ -73,7 +75,8 @@ static const struct field mount_use_fields[] = {
     FIELD(devices, TEXTS, "The whole devices under it."),
     FIELD(read_weight, FIGURE, "How much reading was seen there; only for ranking mounts."),
     FIELD(write_weight, FIGURE, "The same for writing."),
-    FIELD(streamed_bytes, FIGURE, "How far the positions in its files there were seen to advance."),
+    FIELD(streamed_bytes, FIGURE,
+          "How far its files there were seen to be passed through, or to grow."),
     FIELD(direct, FLAG, "A file there was open with O_DIRECT."),
 };
 DEFINE_SHAPE(mount_use);
@@ -174,7 +177,9 @@ const struct mount_use *recording_main_mount(const struct recording *recording, 
     double most = 0;
     FOR_EACH (mount, recording->mounts) {
         const double weight = writing ? mount->write_weight : mount->read_weight;
-        if (weight > most && mount->path) {
+        // Bytes to and from storage cannot have been these.
+        const bool in_memory = text_equal(mount->type, "tmpfs") || text_equal(mount->type, "ramfs");
+        if (weight > most && mount->path && !in_memory) {
             best = mount;
             most = weight;
         }

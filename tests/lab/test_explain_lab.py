@@ -4,6 +4,7 @@ import pytest
 import rigs
 from rigs import planted
 from rigs.nginx import webdav
+from rigs.processes import wait_until
 
 CASES = [*planted.MAIN, *(pytest.param(name, marks=pytest.mark.long) for name in planted.FURTHER)]
 LINK_PAYLOAD = planted.LINK_BITS_PER_SECOND / 8 * rigs.TCP_PAYLOAD_SHARE
@@ -36,12 +37,15 @@ def test_watch_agrees_with_the_limit_and_the_device(ioceil, lab):
 def test_an_upload_that_stays_dirty(ioceil, lab, tmp_path):
     rigs.need("curl")
     client, server = lab(rigs.link(planted.LINK_BITS_PER_SECOND))
-    store = lab(webdav(host=server, directory=lab(rigs.disk()).path))
+    mount = lab(rigs.disk())
+    store = lab(webdav(host=server, directory=mount.path))
     (tmp_path / "object").write_bytes(bytes(2_000_000))
     lab(rigs.background(*client.prefix, "curl", "--noproxy", "*", "-T", tmp_path / "object",
                         store.url + "object[1-20]"))
+    wait_until(store.requests, "the first upload")
     run = ioceil.json("explain", "--pid", store.pid, "--time", "2s", "--net", f"{LINK_PAYLOAD}B/s")
     assert run.verdict["cause"] == "network"
+    assert run.total("watch")["target"] == str(mount.path)  # and not where its logs are
     assert "still dirty at the end" in run.finding("still-dirty")["message"]
 
 

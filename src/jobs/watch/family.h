@@ -11,7 +11,8 @@ struct usage {
 
 struct file_position {
     int fd;
-    double bytes;
+    uint64_t inode;
+    double bytes, size;
 };
 
 struct member {

@@ -21,8 +21,8 @@
 
 static bool look_at(const char *path, struct statx *status)
 {
-    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, STATX_TYPE | STATX_MNT_ID,
-                 status) == 0;
+    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT,
+                 STATX_TYPE | STATX_INO | STATX_SIZE | STATX_MNT_ID, status) == 0;
 }
 
 static dev_t device_of(const struct statx *status)
@@ -82,19 +82,27 @@ static struct known_volume *find_volume(struct file_scan *scan, const struct sta
     return &scan->volumes.items[scan->volumes.count - 1];
 }
 
-// How far the position has moved since the last scan.
-static double advance(struct member *member, int fd, const struct descriptor_state *state)
+// Since the last scan. A file that is written with pwrite grows while its position stands still.
+struct progress {
+    double moved_bytes, grown_bytes;
+};
+
+static struct progress advance(struct member *member, int fd, const struct statx *file,
+                               const struct descriptor_state *state)
 {
+    const struct file_position now = {fd, file->stx_ino, state->position, (double)file->stx_size};
     for (size_t i = 0; i < member->positions.count; i++) {
-        struct file_position *position = &member->positions.items[i];
-        if (position->fd == fd) {
-            const double moved = state->position - position->bytes;
-            position->bytes = state->position;
-            return fmax(moved, 0);
-        }
+        struct file_position before = member->positions.items[i];
+        if (before.fd != fd)
+            continue;
+        member->positions.items[i] = now;
+        if (before.inode != now.inode) // one of a series of files
+            before.bytes = before.size = 0;
+        return (struct progress){fmax(now.bytes - before.bytes, 0),
+                                 fmax(now.size - before.size, 0)};
     }
-    LIST_PUSH(member->positions, {fd, state->position});
-    return 0;
+    LIST_PUSH(member->positions, now);
+    return (struct progress){0};
 }
 
 static double weigh(const struct member *member, int fd, const struct descriptor_state *state)
@@ -118,10 +126,12 @@ static void note_file(struct file_scan *scan, struct member *member, int fd, cha
     struct mount_use *use = volume->use;
     if (!use || !descriptor_state_read(member->pid, fd, &state))
         return;
-    const double moved = advance(member, fd, &state);
+    const int access = state.flags & O_ACCMODE;
+    const struct progress progress = advance(member, fd, &file, &state);
+    const double moved = access == O_RDONLY ? progress.moved_bytes
+                                            : fmax(progress.moved_bytes, progress.grown_bytes);
     const double weight = weigh(member, fd, &state) + moved * WEIGHT_PER_BYTE_MOVED;
     use->streamed_bytes += moved;
-    const int access = state.flags & O_ACCMODE;
     use->read_weight += access != O_WRONLY ? weight : 0;
     use->write_weight += access != O_RDONLY ? weight : 0;
     use->direct |= (state.flags & O_DIRECT) != 0;
