@@ -68,10 +68,6 @@ int invocation_run(const struct invocation *invocation, struct result *result, s
 // Parses, runs, reports, and returns the exit status.
 int command_main(struct words typed);
 
-#define PENDING_COMMAND __attribute__((weak))
-extern const struct command survey_command PENDING_COMMAND, topo_command PENDING_COMMAND,
-    disk_command PENDING_COMMAND, net_command PENDING_COMMAND, serve_command PENDING_COMMAND,
-    ingest_command PENDING_COMMAND, watch_command PENDING_COMMAND, explain_command PENDING_COMMAND,
-    check_command PENDING_COMMAND, contention_command PENDING_COMMAND,
-    import_command PENDING_COMMAND, compare_command PENDING_COMMAND, report_command PENDING_COMMAND;
-#define COMMAND_COUNT 13
+extern const struct command survey_command, topo_command, disk_command, net_command, serve_command,
+    ingest_command, watch_command, explain_command, check_command, contention_command,
+    import_command, compare_command, report_command;

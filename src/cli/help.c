@@ -27,9 +27,7 @@ void help_overview(FILE *stream)
     page_break(&page);
     page_add(&page, BLOCK_TEXT, "Usage: ioceil COMMAND [OPTION...]");
     struct table *table = add_list(&page, "Commands");
-    for (size_t i = 0; i < COMMAND_COUNT; i++) {
-        if (!commands[i])
-            continue;
+    for (size_t i = 0; commands[i]; i++) {
         table_cell(table, "  %s", commands[i]->name);
         table_text(table, commands[i]->summary);
     }

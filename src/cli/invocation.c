@@ -148,9 +148,7 @@ static const struct command *find_command(const char *name, struct error *error)
 {
     LIST(const char *) names = {0};
     const struct command *found = NULL;
-    for (size_t i = 0; i < COMMAND_COUNT; i++) {
-        if (!commands[i])
-            continue;
+    for (size_t i = 0; commands[i]; i++) {
         LIST_PUSH(names, commands[i]->name);
         if (text_equal(commands[i]->name, name))
             found = commands[i];

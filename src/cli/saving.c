@@ -1,6 +1,5 @@
 #include "cli/saving.h"
 
-#include "base/interrupt.h"
 #include "base/text.h"
 #include "cli/output.h"
 #include "run/errand.h"
@@ -52,9 +51,8 @@ int saving_finish(const struct saving *saving, const struct result *result, stru
         .run = save_files,
         .data = &parcel,
         .seconds = SAVING_SECONDS + SECONDS_PER_MEASUREMENT * (double)result->measurements.count,
+        .patient = true,
     };
-    if (interrupt_signal())
-        return output_save(files, result, error) < 0 ? -1 : status;
     const enum errand_end end = errand_run(&errand, NULL, error);
     if (end != ERRAND_STALLED)
         return end == ERRAND_DONE ? status : -1;

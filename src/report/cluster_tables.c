@@ -27,6 +27,8 @@ static void add_rate(struct table *table, const struct measurement *figure)
 // The test, and what tells this load from others of the same test.
 static char *name_of(const struct measurement *figure, const struct selection *all)
 {
+    if (text_equal(figure->test, "files"))
+        return traits_label(figure, TRAIT_BIT(TRAIT_TEST) | TRAIT_BIT(TRAIT_STAGE));
     struct selection alike = {0};
     FOR_EACH (other, *all)
         if (text_equal(other->test, figure->test) && text_equal(other->target, figure->target))
@@ -77,7 +79,7 @@ static void view_columns(struct page *page, const struct cluster *cluster,
     table_column(table, "HOST", COLUMN_WRAP);
     FOR_EACH (load, *columns) {
         char *title = name_of(load.items[0], firsts);
-        for (char *at = title; *at && *at != ','; at++)
+        for (char *at = title; *at; at++)
             *at = (char)(*at == '-' ? ' ' : toupper((unsigned char)*at));
         table_column(table, title, COLUMN_RIGHT);
         free(title);
@@ -91,6 +93,44 @@ static void view_columns(struct page *page, const struct cluster *cluster,
             add_host_row(table, columns, host->host);
     }
     page_break(page);
+}
+
+static void view_rows(struct page *page, const struct cluster *cluster,
+                      const struct host_loads *loads, const struct selection *firsts)
+{
+    struct table *table = page_table(page);
+    table_column(table, "TEST", COLUMN_WRAP);
+    table_column(table, "HOST", COLUMN_WRAP);
+    table_column(table, "RATE", COLUMN_RIGHT);
+    table_column(table, "p99", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
+    table_column(table, "LIMIT", COLUMN_OPTIONAL);
+    FOR_EACH (load, *loads) {
+        char *name = name_of(load.items[0], firsts);
+        const char *shown = name;
+        FOR_EACH (host, cluster->hosts) {
+            const struct measurement *figure = figure_of(&load, host->host);
+            if (!figure)
+                continue;
+            table_text(table, shown);
+            table_text(table, host->host);
+            add_rate(table, figure);
+            table_text(table, format_ns(figure->latency_ns.p99).text);
+            table_text(table, figure->limit ? cause_names[figure->limit] : NULL);
+            shown = "";
+        }
+        free(name);
+    }
+    page_break(page);
+}
+
+// A column's title has room for a test's name and no more.
+static bool fits_in_columns(const struct host_loads *loads)
+{
+    for (size_t i = 0; i < loads->count && loads->count <= MOST_COLUMNS; i++)
+        for (size_t earlier = 0; earlier < i; earlier++)
+            if (text_equal(loads->items[i].items[0]->test, loads->items[earlier].items[0]->test))
+                return false;
+    return loads->count <= MOST_COLUMNS;
 }
 
 static const char *place_of(const struct measurement *figure)
@@ -114,11 +154,7 @@ void view_host_figures(struct page *page, const struct result *result,
             if (!load_is_pair(load.items[0]) &&
                 text_equal(place_of(load.items[0]), place_of(first)))
                 LIST_PUSH(own, load);
-        // A column that needs more than its test's name takes the room of two or three.
-        const size_t step = own.count > MOST_COLUMNS ? 3 : MOST_COLUMNS;
-        for (size_t at = 0; at < own.count; at += step)
-            view_columns(page, result->cluster,
-                         &(struct host_loads){own.items + at, MIN(step, own.count - at)}, &firsts);
+        (fits_in_columns(&own) ? view_columns : view_rows)(page, result->cluster, &own, &firsts);
         free(own.items);
     }
     text_list_free(&shown);

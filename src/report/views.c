@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/plan.h"
+#include "report/cluster_findings.h"
 
 static const struct {
     const char *command;
@@ -42,6 +43,10 @@ static void view_plans(struct page *page, const struct result *result)
 static void view_findings(struct page *page, const struct result *result, enum severity severity,
                           enum tone tone)
 {
+    if (result->cluster) {
+        view_cluster_findings(page, result, severity, tone);
+        return;
+    }
     FOR_EACH (finding, result->findings) {
         if (MAX(finding->severity, SEVERITY_INFO) != severity || !finding->message)
             continue;

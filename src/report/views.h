@@ -8,7 +8,6 @@
 // The command's own view, or the plan of a dry run, followed by the findings.
 void view_result(struct page *page, const struct result *result);
 
-#define PENDING __attribute__((weak))
 void view_survey(struct page *page, const struct result *result);
 void view_topo(struct page *page, const struct result *result);
 void view_disk(struct page *page, const struct result *result);
@@ -20,4 +19,4 @@ void view_check(struct page *page, const struct result *result);
 void view_contention(struct page *page, const struct result *result);
 void view_import(struct page *page, const struct result *result);
 void view_compare(struct page *page, const struct result *result);
-void view_cluster(struct page *page, const struct result *result) PENDING;
+void view_cluster(struct page *page, const struct result *result);

@@ -57,18 +57,19 @@ _Noreturn static void serve_errand(const struct errand *errand, struct reply *re
     _exit(sendmsg(channel, &envelope.message, MSG_NOSIGNAL) < 0);
 }
 
-static bool await_reply(int channel, double seconds, struct error *error)
+static bool await_reply(const struct errand *errand, int channel, struct error *error)
 {
     const uint64_t start = clock_ns();
     struct pollfd waiting = {channel, POLLIN};
     while (poll(&waiting, 1, 50) <= 0) {
         progress_tick();
-        if (interrupt_signal() && seconds_since(start) > INTERRUPTED_SECONDS) {
+        if (!errand->patient && interrupt_signal() && seconds_since(start) > INTERRUPTED_SECONDS) {
             error_set(error, ERROR_UNFINISHED, "interrupted");
             return false;
         }
-        if (seconds_since(start) > seconds) {
-            error_set(error, ERROR_UNFINISHED, "no answer in %s", format_seconds(seconds).text);
+        if (seconds_since(start) > errand->seconds) {
+            error_set(error, ERROR_UNFINISHED, "no answer in %s",
+                      format_seconds(errand->seconds).text);
             return false;
         }
     }
@@ -78,7 +79,7 @@ static bool await_reply(int channel, double seconds, struct error *error)
 static enum errand_end collect(const struct errand *errand, const struct reply *reply, int channel,
                                int *fd, struct error *error)
 {
-    if (!await_reply(channel, errand->seconds, error))
+    if (!await_reply(errand, channel, error))
         return ERRAND_STALLED;
     struct envelope envelope;
     envelope_init(&envelope);

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -12,6 +13,7 @@ struct errand {
     void *data; // copied back when the errand returns, so results in it must hold no new pointers
     size_t data_bytes;
     double seconds;
+    bool patient; // a signal does not cut it short
 };
 
 enum errand_end {

@@ -183,6 +183,7 @@ static void run_together(struct load *load, struct round *round, const char *pat
     struct measurement *total = total_of(&parts);
     FOR_EACH (name, load->first->searched)
         text_list_add(&total->searched, name);
+    total->offered_share = load->first->offered_share;
     double alone = 0;
     FOR_EACH (member, *round)
         alone += load->together[member->index] ? rate_of(load->alone[member->index]) : 0;
