@@ -24,8 +24,9 @@ static int echo_session(struct session *session, const struct server_settings *s
 {
     (void)settings;
     int fd;
+    // A client that only checks its token leaves at once, which is not worth a line in the log.
     if (session_accept(session, &fd, 1, error) < 0)
-        return -1;
+        return session_lost(session) ? 0 : -1;
     socket_watch(fd);
     echo_answer(fd, ECHO_IDLE_SECONDS);
     socket_abort(fd);

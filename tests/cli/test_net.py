@@ -7,7 +7,7 @@ import time
 import pytest
 
 import rigs
-from harness.net import NO_TOKEN, WITH_TOKEN, children, free_port, serve
+from harness.net import NO_TOKEN, WITH_TOKEN, free_port, serve
 
 BRIEF = ("--time", "200ms")
 ONE = ("--streams", 1, *BRIEF)
@@ -101,8 +101,8 @@ def test_at_a_set_rate_a_pause_delays_the_requests_that_were_due(ioceil):
     server = serve(ioceil)
     client = ioceil.start("net", server.address, "--json", "--clients", 1, "--rate", "500/s",
                           "--time", "2s", env=WITH_TOKEN)
-    rigs.wait_until(lambda: server.sessions() and children(server.sessions()[0]), "the workers")
-    [workers] = children(server.sessions()[0])
+    rigs.wait_until(server.crews, "the workers")
+    [workers] = server.crews()
     time.sleep(0.8)
     os.kill(workers, signal.SIGSTOP)
     time.sleep(0.6)

@@ -24,7 +24,7 @@ def measure(ioceil, server, *arguments, env=WITH_TOKEN, **options):
 def start_long_run(ioceil, server):
     client = ioceil.start("net", server.address, "--json", "--rate", "1MB/s", "--time", "60s",
                           env=WITH_TOKEN)
-    rigs.wait_until(lambda: server.sessions() and net.children(server.sessions()[0]), "the run")
+    rigs.wait_until(server.crews, "the run")
     return client
 
 

@@ -30,6 +30,9 @@ class Server:
     def sessions(self):
         return children(self.running.pid)
 
+    def crews(self):
+        return [crew for session in self.sessions() for crew in children(session)]
+
 
 def children(pid):
     parents = {}
