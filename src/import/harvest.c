@@ -197,7 +197,8 @@ static void report_caveat(struct harvest *harvest, size_t first)
 static void hand_over(struct harvest *harvest, struct measurement *run)
 {
     result_add(harvest->result, run);
-    if (!run->name && run->resource == RESOURCE_APP)
+    run->source->unnamed = !run->name && run->resource == RESOURCE_APP;
+    if (run->source->unnamed)
         run->name = text_format("%s:%" PRIu64, basename(harvest->file), run->source->line);
     if (!run->incomplete)
         return;

@@ -13,6 +13,7 @@ static const struct field source_fields[] = {
     FIELD(printed, TEXT, "The rate as the tool or the author wrote it."),
     FIELD(printed_bytes_per_second, FIGURE, "That rate, in the units that its writer meant."),
     FIELD(basis, TEXT, "How the measurement's rate was worked out."),
+    FIELD(unnamed, FLAG, "The run had no name, and was given that of its file and line."),
     FIELD(from_json, FLAG, "It was read from the tool's JSON, not from its text."),
     FIELD(cached, FLAG, "The run may have measured the page cache."),
     FIELD(paced, FLAG, "The rate was set by the sender or only observed, so it is no ceiling."),

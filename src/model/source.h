@@ -10,7 +10,7 @@ struct source {
     char *printed;
     double printed_bytes_per_second;
     char *basis;
-    bool from_json, cached, paced;
+    bool unnamed, from_json, cached, paced;
     double loss_share;
 };
 
