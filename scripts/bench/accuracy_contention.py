@@ -25,9 +25,9 @@ half-way. The victim is fio, reading 4 KiB blocks at depth {situations.VICTIM_DE
 that a hidden queue holds to {situations.IOPS} IOPS. `process` is a second fio at depth
 {situations.RIVAL_DEPTH}; `throttle` is a cgroup rule at a quarter of the disk's rate; `neighbour`
 is {situations.RIVAL_DEPTH} requests in the hidden queue. For `cpu` the disk is unlimited, and a
-busy loop shares the victim's CPU. A run is right if the overall verdict has the expected cause
-and, where a process is to blame, names it first. The disk situations run side by side, so each
-also has the others' I/O around it."""
+busy loop shares the victim's CPU. A run is right if the overall verdict has the expected cause.
+The last column counts the runs whose first suspect was the process that the lab started. The disk
+situations run side by side, so each also has the others' I/O around it."""
 
 
 def record(situation: Situation) -> Document:
@@ -35,7 +35,7 @@ def record(situation: Situation) -> Document:
 
 
 def run_batch(names: Sequence[str]) -> Iterator[tuple[str, str, bool]]:
-    """For each situation: its name, the cause given, and whether the verdict was right."""
+    """For each situation: its name, the cause given, and whether its culprit was named first."""
     with ExitStack() as built, ThreadPoolExecutor(2 * len(names)) as pool:
         batch = [built.enter_context(situations.situation(name)) for name in names]
         runs = [pool.submit(record, situation) for situation in batch]
@@ -44,10 +44,10 @@ def run_batch(names: Sequence[str]) -> Iterator[tuple[str, str, bool]]:
         verdicts = [run.result()["verdicts"][0] for run in runs]
     for situation, verdict in zip(batch, verdicts):
         named = verdict.get("suspects", [{}])[0].get("pid")
-        right = verdict["cause"] == CAUSES[situation.name] and situation.culprit in (None, named)
-        if not right:
-            progress(f"  {situation.name} was taken for {verdict['cause']}: {verdict['summary']}")
-        yield situation.name, verdict["cause"], right
+        found = situation.culprit is not None and situation.culprit == named
+        if verdict["cause"] != CAUSES[situation.name] or (situation.culprit and not found):
+            progress(f"  {situation.name} gave {verdict['cause']}: {verdict['summary']}")
+        yield situation.name, verdict["cause"], found
 
 
 def batches(runs: int) -> list[list[str]]:
@@ -61,13 +61,14 @@ def batches(runs: int) -> list[list[str]]:
 def run() -> Iterator[Table]:
     runs = int(setting("RUNS", 50))
     outcomes = [outcome for batch in batches(runs) for outcome in run_batch(batch)]
-    table = Table("Causes of contention", ["Situation", *ANSWERS, "Right"])
+    table = Table("Causes of contention", ["Situation", *ANSWERS, "Right", "Named first"])
     for name in CAUSES:
-        own = [(cause, right) for situation, cause, right in outcomes if situation == name]
+        own = [(cause, found) for situation, cause, found in outcomes if situation == name]
         given = Counter(cause for cause, _ in own)
-        right = sum(right for _, right in own)
+        right, named = given[CAUSES[name]], sum(found for _, found in own)
         table.add(name, *(str(given[cause]) for cause in ANSWERS), f"{right} of {len(own)}",
-                  given=dict(given), right=right, runs=len(own))
-    table.method = (f"{sum(right for _, _, right in outcomes)} of {runs} runs get the right cause."
-                    f"\n\n{METHOD}")
+                  f"{named} of {len(own)}" if name in ("process", "cpu") else "-",
+                  given=dict(given), right=right, named=named, runs=len(own))
+    right = sum(cause == CAUSES[name] for name, cause, _ in outcomes)
+    table.method = f"{right} of {runs} runs get the right cause.\n\n{METHOD}"
     yield table

@@ -43,7 +43,7 @@ static void draw_over(struct live_view *view, char *text)
 
 static void draw_screen(struct live_view *view, struct timeline *timeline)
 {
-    if (allowance_begin(&view->diagnosing, false) || !view->so_far) {
+    if (allowance_begin(&view->diagnosing, URGENCY_NONE) || !view->so_far) {
         result_free(view->so_far);
         view->so_far = shape_new(&result_shape);
         contention_diagnose(timeline, view->so_far);

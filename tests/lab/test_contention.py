@@ -78,6 +78,7 @@ def test_rules_that_bind_from_the_start_are_named_also_on_a_child(ioceil, lab):
         assert word in next(v for v in episodes(run) if v["cause"] == "throttle")["episode"]["rule"]
 
 
+@pytest.mark.long
 def test_without_root_a_cgroup_stands_in_for_a_hidden_process(ioceil, lab, nobody):
     channel = lab(rigs.channel())
     disk = lab(rigs.hidden_disk(channel))
@@ -142,6 +143,7 @@ def test_checkpoints_on_a_stalled_disk_hold_nothing_up(ioceil, lab):
     assert running.wait(timeout=45).status == 3
 
 
+@pytest.mark.long
 def test_read_errors_are_reported(ioceil, lab, tmp_path):
     channel = lab(rigs.channel())
     running = start(ioceil, tmp_path, lab(rigs.hidden_disk(channel)), "--time", 1.5)

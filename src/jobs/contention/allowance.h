@@ -22,9 +22,15 @@ static inline double allowance_cpu_seconds(void)
     return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
 }
 
-// Whether the chore may run now; an urgent one may borrow as much as can be saved. If so, call
-// allowance_end after it.
-static inline bool allowance_begin(struct allowance *allowance, bool urgent)
+// How many seconds ahead a chore may borrow. Its average stays the same, since debts are repaid.
+enum urgency {
+    URGENCY_NONE = 0,
+    URGENCY_SOME = 4,
+    URGENCY_HIGH = 40,
+};
+
+// Whether the chore may run now. If so, call allowance_end after it.
+static inline bool allowance_begin(struct allowance *allowance, enum urgency urgency)
 {
     const double now = seconds_of(clock_ns());
     allowance->debt_seconds =
@@ -32,7 +38,7 @@ static inline bool allowance_begin(struct allowance *allowance, bool urgent)
              -ALLOWANCE_SAVING_SECONDS * allowance->share);
     allowance->checked_at = now;
     allowance->began_at = allowance_cpu_seconds();
-    return allowance->debt_seconds <= (urgent ? ALLOWANCE_SAVING_SECONDS * allowance->share : 0);
+    return allowance->debt_seconds <= (double)urgency * allowance->share;
 }
 
 static inline void allowance_end(struct allowance *allowance)

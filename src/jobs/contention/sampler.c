@@ -39,7 +39,7 @@ struct sampler {
     struct victim victim;
     struct throttle_watch throttles;
     struct allowance census_allowance, rules_allowance, cgroups_allowance, victim_allowance;
-    unsigned samples_since_change, samples_since_census;
+    unsigned samples_since_change, samples_since_disk_change, samples_since_census;
     double uncounted_change_seconds; // since the first change that no census has seen
 
     struct cpu_times *cpu_times;
@@ -62,6 +62,14 @@ static void put(const struct sampler *sampler, struct number_list *column, doubl
 static bool has_victim(const struct sampler *sampler)
 {
     return sampler->timeline->victim_pid >= 0;
+}
+
+// Whoever changed a disk's load must be found at once, even where a census is costly.
+static enum urgency urgency_of(const struct sampler *sampler)
+{
+    if (sampler->samples_since_disk_change < 2)
+        return URGENCY_HIGH;
+    return sampler->samples_since_change < 2 ? URGENCY_SOME : URGENCY_NONE;
 }
 
 static const struct cpu_list *watched_cpus(const struct sampler *sampler)
@@ -109,6 +117,7 @@ struct sampler *sampler_start(struct timeline *timeline, const struct mount_list
     sampler->rules_allowance.share = RULES_SHARE;
     sampler->cgroups_allowance.share = CGROUPS_SHARE;
     sampler->victim_allowance.share = VICTIM_SHARE;
+    sampler->samples_since_disk_change = ALERT_SAMPLES;
     sampler->samples_since_change = ALERT_SAMPLES - 1; // the first sample gets a census
     census_start(&sampler->census, MAX(timeline->victim_pid, 0));
     review_census(sampler);
@@ -202,7 +211,7 @@ static void sample_cgroups(struct sampler *sampler, struct watched_disk *disk, d
         cgroup_traffic_free(&disk->cgroups);
         return;
     }
-    if (!allowance_begin(&sampler->cgroups_allowance, false))
+    if (!allowance_begin(&sampler->cgroups_allowance, urgency_of(sampler)))
         return;
     const double now = timeline_start_of(sampler->timeline, sampler->sample + 1);
     struct cgroup_traffic_list cgroups = cgroup_traffic_read(&disk->mount->queues);
@@ -282,13 +291,18 @@ static bool stepped(const struct sampler *sampler, const struct number_list *col
     return fabs(now - before) >= least && fmax(now, before) >= 1.5 * fmin(now, before);
 }
 
-static bool anything_changed(const struct sampler *sampler)
+static bool disks_changed(const struct sampler *sampler)
 {
-    // Wake-ups are left out: on busy CPUs they vary all the time, and would use up the allowance.
     FOR_EACH (track, sampler->timeline->tracks)
         if (track->device && (stepped(sampler, &track->typical_ns, 200e3) ||
                               stepped(sampler, &track->bytes_per_second, UNNAMED_BYTES_PER_SECOND)))
             return true;
+    return false;
+}
+
+// Wake-ups are left out: on busy CPUs they vary all the time, and would use up the allowance.
+static bool cpus_changed(const struct sampler *sampler)
+{
     return stepped(sampler, &sampler->timeline->victim_wait_share, 0.1) ||
            stepped(sampler, &sampler->timeline->cpu_busy_share, 0.4);
 }
@@ -296,14 +310,16 @@ static bool anything_changed(const struct sampler *sampler)
 // Between one census and the next, its rates stand in.
 static bool take_census_if_due(struct sampler *sampler)
 {
-    const bool changed = anything_changed(sampler);
+    sampler->samples_since_disk_change =
+        disks_changed(sampler) ? 0 : sampler->samples_since_disk_change + 1;
+    const bool changed = sampler->samples_since_disk_change == 0 || cpus_changed(sampler);
     sampler->samples_since_change = changed ? 0 : sampler->samples_since_change + 1;
     sampler->samples_since_census++;
     if (changed || sampler->uncounted_change_seconds > 0)
         sampler->uncounted_change_seconds += sampler->seconds;
     if ((sampler->samples_since_change > ALERT_SAMPLES &&
          sampler->samples_since_census < ALERT_SAMPLES) ||
-        !allowance_begin(&sampler->census_allowance, sampler->samples_since_change < 2))
+        !allowance_begin(&sampler->census_allowance, urgency_of(sampler)))
         return false;
     census_take(&sampler->census, sampler->uncounted_change_seconds);
     sampler->uncounted_change_seconds = 0;
@@ -315,7 +331,7 @@ static bool take_census_if_due(struct sampler *sampler)
 
 static void sample_victim(struct sampler *sampler)
 {
-    if (allowance_begin(&sampler->victim_allowance, false)) {
+    if (allowance_begin(&sampler->victim_allowance, URGENCY_NONE)) {
         victim_read_threads(&sampler->victim);
         allowance_end(&sampler->victim_allowance);
     }
@@ -335,7 +351,8 @@ void sampler_take(struct sampler *sampler)
     sample_cpus(sampler);
     const bool counted = take_census_if_due(sampler);
     // An error in the victim's own share would pass for someone else's load.
-    if (!counted && has_victim(sampler) && allowance_begin(&sampler->victim_allowance, true)) {
+    if (!counted && has_victim(sampler) &&
+        allowance_begin(&sampler->victim_allowance, URGENCY_SOME)) {
         census_follow_victim(&sampler->census);
         victim_update(&sampler->victim, &sampler->census);
         allowance_end(&sampler->victim_allowance);
@@ -350,7 +367,7 @@ void sampler_take(struct sampler *sampler)
         put(sampler, &sampler->timeline->victim_cpu_share, sampler->victim.cpu_share);
     sample_pressure(sampler);
     sample_network(sampler);
-    if (counted && allowance_begin(&sampler->rules_allowance, sampler->samples_since_change < 2)) {
+    if (counted && allowance_begin(&sampler->rules_allowance, urgency_of(sampler))) {
         find_rules(sampler);
         allowance_end(&sampler->rules_allowance);
     }
