@@ -116,7 +116,8 @@ static void add_evidence(struct table *table, const struct measurement *row)
         return;
     if (row->knee.depth) {
         begin_line(table, row, "knee", &named);
-        table_cell(table, "Depth %llu is within 5%% of the ceiling, at a median latency of %s.",
+        table_cell(table,
+                   "A total depth of %llu is within 5%% of the ceiling, at a median latency of %s.",
                    (unsigned long long)row->knee.depth * MAX(row->knee.workers, 1),
                    format_ns(row->knee.latency_ns.p50).text);
     }

@@ -64,7 +64,7 @@ static void view_rungs(struct page *page, struct measurement *const *rungs, size
     table_column(table, "RUNG", COLUMN_LEFT);
     table_column(table, "RATE", COLUMN_RIGHT);
     table_column(table, "ERROR", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
-    table_column(table, "OBJECTS", COLUMN_RIGHT);
+    table_column(table, "OBJECTS", COLUMN_RIGHT | COLUMN_MINOR);
     table_column(table, "FLOOR", COLUMN_RIGHT);
     table_column(table, "LIMIT", COLUMN_LEFT);
     table_column(table, "ADDS", COLUMN_OPTIONAL);

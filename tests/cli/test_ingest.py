@@ -1,13 +1,20 @@
 """The ladder, locally and against servers on loopback."""
 
+import fcntl
+import json
 import os
+import pty
 import re
 import signal
 import stat
+import struct
+import subprocess
+import termios
 
 import pytest
 
 import rigs
+from harness import BINARY
 from harness.ingest import (QUICK, SLOW, TOKEN, await_commits, await_empty, files_under, leftovers,
                             rungs, start_store)
 
@@ -183,3 +190,17 @@ def test_a_killed_server_leaves_nothing_and_is_reported(ioceil, store):
 def test_a_size_that_cannot_fit_is_refused_before_any_is_measured(ioceil, store):
     run = ioceil("ingest", store, "--objects", 10_000, "--object-size", "1k,8T", *QUICK, status=2)
     assert "8 TiB" in run.stderr and not run.stdout
+
+
+def test_the_ladder_fits_80_columns(ioceil, store):
+    ladder = ioceil.json("ingest", store, *SMALL).json
+    for rung in ladder["measurements"]:
+        rung["limit"] = "concurrency"
+    screen, terminal = pty.openpty()
+    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+    subprocess.run([BINARY, "report", "-"], input=json.dumps(ladder).encode(), stdout=terminal,
+                   env={**os.environ, "NO_COLOR": "1"}, check=True, timeout=60)
+    os.close(terminal)
+    with open(screen, "rb") as drawn:
+        rows = [line for line in drawn.read1().decode().splitlines() if "/s " in line]
+    assert len(rows) >= 4 and max(map(len, rows)) <= 80, "\n".join(rows)
