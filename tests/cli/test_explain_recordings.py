@@ -39,6 +39,9 @@ CASES = {
                                     {**storage(7.5e6, busy=0.01), **limit(8e6)}),
     "a limit that others use up": ("throttle", [thread(disk=0.98)],
                                    {**storage(2e6, busy=0.01), **limit(8e6)}),
+    "a CPU quota on a crowded machine": ("throttle", [thread(running=0.2, waiting=0.8)], {
+        "limits": [{"kind": "cpu", "value": 0.2}],
+        "overall": {"running_cpus": 0.2, "waiting_cpus": 0.8, "throttled_share": 0.05}}),
     "small commits": ("sync", [thread(sync=0.95)], storage(2e6, request=4096)),
     "fast commits, mostly kernel time": (
         "sync", [thread(running=0.7, system=0.95, sync=0.3)], storage(2e6, request=4096)),

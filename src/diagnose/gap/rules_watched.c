@@ -27,8 +27,11 @@ bool has_send_backlog(const struct run *run)
 static bool is_held_by(const struct run *run, const struct bound *limit)
 {
     const struct recording *recording = run->recording;
+    // On a crowded machine a quota runs out late in each period, and so throttles only briefly.
     if (text_equal(limit->name, CPU_QUOTA))
-        return recording->overall.throttled_share >= WAITING_SHARE / 2;
+        return recording->overall.throttled_share >= WAITING_SHARE / 2 ||
+               (reaches(limit->share, LIKELY_SHARE) &&
+                recording->overall.waiting_cpus >= WAITING_SHARE);
     const double for_storage =
         longest_wait(recording, WAIT_DISK) + longest_wait(recording, WAIT_SYNC);
     const struct mount_use *mount =

@@ -42,10 +42,10 @@ def direct_writes(path: Path, block: str, count: int) -> list[Word]:
             "oflag=direct", "status=none"]
 
 
-def uploader(undo: ExitStack) -> tuple[list[Word], str]:
+def uploader(undo: ExitStack, speed: float = LINK_BITS_PER_SECOND) -> tuple[list[Word], str]:
     """A curl command and nginx's URL, with a slow link between them."""
     need("curl")
-    client, server = undo.enter_context(link(LINK_BITS_PER_SECOND))
+    client, server = undo.enter_context(link(speed))
     store = undo.enter_context(webdav(host=server, directory=undo.enter_context(disk()).path))
     return [*client.prefix, "curl", "-sSf", "--noproxy", "*"], store.url
 
@@ -129,8 +129,8 @@ def one_large_fsync(undo: ExitStack) -> Planted:
 @rig
 def compressed_upload(undo: ExitStack) -> Planted:
     """gzip | curl over a slow link"""
-    curl, url = uploader(undo)
-    return Planted(["sh", "-c", 'gzip -1 <"$0" | "$@"', random_file(undo, 10), *curl, "-T", "-",
+    curl, url = uploader(undo, LINK_BITS_PER_SECOND / 4)  # so that even a starved gzip keeps up
+    return Planted(["sh", "-c", 'gzip -1 <"$0" | "$@"', random_file(undo, 4), *curl, "-T", "-",
                     url + "object"], "network")
 
 
