@@ -27,8 +27,9 @@ copy. The ratio is the median of paired runs, with its range."""
 
 RR_METHOD = f"""\
 One TCP connection, 64 bytes each way, for {SECONDS} s, the ends pinned to separate cores. Both
-tools sleep in the kernel until the answer comes; neither spins. The figure is the median of whole
-round trips (`sockperf ping-pong --tcp --full-rtt`), so a ratio under 1 is better."""
+tools use the system's congestion control and sleep in the kernel until the answer comes; neither
+spins. The figure is the median of whole round trips
+(`sockperf ping-pong --tcp --full-rtt`), so a ratio under 1 is better."""
 
 
 def free_port() -> int:
@@ -43,12 +44,13 @@ def await_listener(port: int) -> None:
 
 
 def ours(near: int, far: int, *arguments: Word) -> Document:
-    return totals(ioceil("net", "--cpus", near, "--far-cpus", far, "--congestion", "cubic",
-                         "--time", SECONDS, *arguments))[0]
+    return totals(ioceil("net", "--cpus", near, "--far-cpus", far, "--time", SECONDS,
+                         *arguments))[0]
 
 
 def our_stream(near: int, far: int, *arguments: Word) -> float:
-    return float(ours(near, far, "--streams", 1, *arguments)["bytes_per_second"] * 8)
+    total = ours(near, far, "--streams", 1, "--congestion", "cubic", *arguments)
+    return float(total["bytes_per_second"] * 8)
 
 
 def iperf3(near: int, far: int, *arguments: Word) -> float:
