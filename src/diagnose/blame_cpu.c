@@ -4,6 +4,7 @@
 #include "diagnose/suspects.h"
 
 #define FULL_SHARE 0.75
+#define HARMLESS_SHARE 0.3
 #define RIVALS_SHARE 0.2
 #define SELF_STARVED_SHARE 0.45
 // A request passes through a few threads on its way: the caller, a worker, perhaps a daemon.
@@ -49,11 +50,23 @@ static bool conclude_hog(const struct blame *blame, enum confidence confidence, 
     return true;
 }
 
+// A victim that waits for its disk anyway loses nothing by a little time on a run queue.
+static bool kept_its_pace(const struct blame *blame)
+{
+    double calm = 0;
+    double during = 0;
+    FOR_EACH (track, blame->timeline->tracks) {
+        calm += fmax(blame_calm_mean(blame, &track->victim_bytes_per_second), 0);
+        during += fmax(blame_mean(blame, &track->victim_bytes_per_second), 0);
+    }
+    return calm > 0 && during >= 0.9 * calm;
+}
+
 bool blame_starved_victim(const struct blame *blame)
 {
     const double waiting = blame_mean(blame, &blame->timeline->victim_wait_share);
     const double before = blame_calm_mean(blame, &blame->timeline->victim_wait_share);
-    if (!(waiting >= 0.75 * STARVED_SHARE))
+    if (!(waiting >= 0.75 * STARVED_SHARE) || (waiting < HARMLESS_SHARE && kept_its_pace(blame)))
         return false;
     // A busy program always waits a little, for its own threads and for the kernel's.
     const double rivals =

@@ -120,6 +120,9 @@ CASES = {
     "a stall, beside late wake-ups": ("outside", timeline(
         {**disk(halves(MS, 2000 * MS), halves(16, 0), halves(0, 1)), "wait_ns": halves(MS, None)},
         wake_ups(steady(2 * MS)), cpu_busy_share=steady(1), actors=[HOG])),
+    "a victim that waits a little and keeps its pace": ("none", timeline(
+        disk(2 * MS, 2000, 4, victim=1), victim_pid=5, victim_wait_share=halves(0.02, 0.25),
+        actors=[HOG])),
     "steal": ("outside", timeline(disk(2 * MS, 16, 0), steal_share=halves(0, 0.4))),
     "a slow path": ("outside", timeline({**PEER, "bytes_per_second": steady(2e3)})),
     "a link filled from here": ("local-process", timeline(

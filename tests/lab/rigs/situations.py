@@ -53,7 +53,10 @@ def reading(undo: ExitStack, file: Path, depth: int,
 
 
 def open_files(pid: int) -> list[str]:
-    return [os.path.realpath(link) for link in Path(f"/proc/{pid}/fd").iterdir()]
+    try:
+        return [os.readlink(link) for link in Path(f"/proc/{pid}/fd").iterdir()]
+    except FileNotFoundError:  # one was closed meanwhile
+        return []
 
 
 @dataclass
