@@ -1,4 +1,4 @@
-"""Real programs with a bottleneck of known cause, for `explain` to name. Each takes about 2 s."""
+"""Real programs with a bottleneck of known cause, for `explain` to name."""
 
 import os
 import sys
@@ -103,7 +103,7 @@ def limited_reads(undo: ExitStack) -> Planted:
 @rig
 def quota(undo: ExitStack) -> Planted:
     """a busy loop under a CPU quota"""
-    group = undo.enter_context(cpu_quota(0.2))
+    group = undo.enter_context(cpu_quota(0.05))
     return Planted([*group.prefix, *for_two_seconds("", "pass")], "throttle")
 
 
@@ -130,7 +130,7 @@ def one_large_fsync(undo: ExitStack) -> Planted:
 def compressed_upload(undo: ExitStack) -> Planted:
     """gzip | curl over a slow link"""
     curl, url = uploader(undo, LINK_BITS_PER_SECOND / 4)  # so that even a starved gzip keeps up
-    return Planted(["sh", "-c", 'gzip -1 <"$0" | "$@"', random_file(undo, 4), *curl, "-T", "-",
+    return Planted(["sh", "-c", 'gzip -1 <"$0" | "$@"', random_file(undo, 7), *curl, "-T", "-",
                     url + "object"], "network")
 
 
