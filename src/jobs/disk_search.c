@@ -181,6 +181,14 @@ static void raise_workers(struct disk_search *search, bool depth_is_free)
     }
 }
 
+static bool has_io_rule(const struct disk_search *search)
+{
+    FOR_EACH (rule, search->session->rules)
+        if (rule->kind != LIMIT_CPU)
+            return true;
+    return false;
+}
+
 // The fewest workers that do as well as any, and for them the deepest such trial up to one step
 // above the shallowest: the spare depth keeps the device fed through a moment's delay.
 static struct disk_load choose(const struct disk_search *search, bool depth_is_free)
@@ -199,7 +207,10 @@ static struct disk_load choose(const struct disk_search *search, bool depth_is_f
         deeper.depth /= 2;
     const struct measurement *tried = disk_search_trial_at(search, &deeper);
     const bool as_good = tried ? tried->bytes_per_second >= best * AS_GOOD : is_at_throttle(search);
-    return depth_is_free && as_good && is_safe(search, &deeper, best) ? deeper : chosen;
+    // Under a throttle a short trial can run on saved allowance, and so flatter a depth of 1.
+    const bool flattered = chosen.depth == 1 && has_io_rule(search);
+    return depth_is_free && (as_good || flattered) && is_safe(search, &deeper, best) ? deeper
+                                                                                     : chosen;
 }
 
 // The best rate with the most that was tried in flight, over the best with less: near 1 if the

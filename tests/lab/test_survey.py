@@ -32,3 +32,13 @@ def test_all_takes_each_partition_once_and_lists_the_rest(ioceil, lab, nobody):
     assert targets.count(f"{shared}/drop") + targets.count(f"{again}/drop") == 1
     skipped = {finding.get("subject"): finding["message"] for finding in run.json["findings"]}
     assert "Permission denied" in skipped[str(closed)] and "read-only" in skipped[str(read_only)]
+
+
+@pytest.mark.long
+def test_a_throttles_first_burst_does_not_settle_the_search_at_depth_1(ioceil, lab):
+    disk = lab(rigs.disk("xfs"))
+    group = lab(rigs.throttle(disk, bytes_per_second=119e6))
+    for _ in range(6):
+        run = ioceil.json("survey", disk, "--test", "seq-write", "--time", "2s",
+                          prefix=group.prefix)
+        assert run.total()["depth"] > 1
