@@ -10,7 +10,7 @@ from html.parser import HTMLParser
 
 import pytest
 import rigs
-from harness import BINARY
+from harness import BUILD
 from harness.results import filled, latencies, measurement, result, save
 from harness.runner import SCHEMA
 
@@ -192,7 +192,6 @@ def test_bad_requests_are_refused(ioceil, tmp_path, arguments, message):
     assert message in run.stderr and run.stdout == ""
 
 
-@pytest.mark.long
 def test_the_schema_is_current():
-    printed = subprocess.run([BINARY.parent / "print_schema"], capture_output=True, check=True)
+    printed = subprocess.run([BUILD / "print_schema"], capture_output=True, check=True)
     assert json.loads(printed.stdout) == json.loads(SCHEMA.read_text()), "run `make schema`"

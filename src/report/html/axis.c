@@ -158,5 +158,8 @@ struct label axis_tick_label(const struct axis *axis, size_t tick)
 
 const char *axis_tick_class(const struct axis *axis, size_t tick)
 {
-    return axis->tick_count > 4 && tick % 2 == 1 ? "minor" : "major";
+    size_t zero = 0;
+    while (zero < axis->tick_count && axis->ticks[zero] < 0)
+        zero++;
+    return axis->tick_count > 4 && tick % 2 != zero % 2 ? "minor" : "major";
 }

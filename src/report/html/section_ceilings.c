@@ -151,7 +151,7 @@ void section_cores(struct sheet *sheet, const struct result *result)
         free(column);
         free(row);
     }
-    heat_draw(sheet, &heat, "Each core alone, on each device", "A pale row is a slow core.");
+    heat_draw(sheet, &heat, "Each core alone, on each device", "A faint row is a slow core.");
     free(cores.items);
 }
 
@@ -187,8 +187,8 @@ static void draw_matrix(struct sheet *sheet, const struct selection *pairs,
     text_append(&title, "%sbetween hosts", *title ? " " : "");
     heat_draw(sheet, &heat, title,
               first->direction == DIRECTION_RECEIVE
-                  ? "Each row receives from each column. A pale line is a slow host."
-                  : "Each row sends to each column. A pale line is a slow host.");
+                  ? "Each row receives from each column. A faint line is a slow host."
+                  : "Each row sends to each column. A faint line is a slow host.");
     free(title);
 }
 

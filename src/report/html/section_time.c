@@ -137,7 +137,7 @@ static void draw_threads(struct sheet *sheet, const struct recording *recording)
         bar->whole = running + waiting;
         bar->remark = text_format("waiting to run %s", format_percent(waiting).text);
     }
-    bars_draw(sheet, &bars, "Busiest threads", "Time on a CPU; pale is time waiting for one.");
+    bars_draw(sheet, &bars, "Busiest threads", "Time on a CPU; faint is time waiting for one.");
 }
 
 static void draw_recording(struct sheet *sheet, const struct recording *recording)
