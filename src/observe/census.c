@@ -33,10 +33,13 @@ static struct citizen *find(const struct census *census, pid_t pid)
 }
 
 // A parent's totals jump by all that a child ever did when it reaps that child.
-static void bequeath(const struct census *census, struct citizen *child)
+static void bequeath(const struct census *census, struct citizen *child, const double *own_seconds)
 {
     child->gone = true;
     struct citizen *parent = find(census, child->parent);
+    // A whole chain can end between two looks, and then all of it arrives at the first survivor.
+    for (size_t steps = 0; parent && !known(own_seconds[parent - census->citizens.items]); steps++)
+        parent = steps < census->citizens.count ? find(census, parent->parent) : NULL;
     if (!parent)
         return;
     parent->owed.cpu_seconds += child->totals.cpu_seconds;
@@ -188,9 +191,12 @@ void census_take(struct census *census, double changed_seconds)
         own[i] = citizen->gone ? NAN : cpu_seconds_of(citizen->pid);
         if (!(own[i] > citizen->own_seconds))
             citizen->cpu_share = citizen->read_bytes_per_second = 0;
+    }
+    for (size_t i = 0; i < census->citizens.count; i++) {
+        struct citizen *citizen = &census->citizens.items[i];
         // A clock that went back belongs to another process with the same pid.
         if (!citizen->gone && !(own[i] >= citizen->own_seconds))
-            bequeath(census, citizen);
+            bequeath(census, citizen, own);
     }
     for (size_t i = 0; i < census->citizens.count; i++)
         if (own[i] > census->citizens.items[i].own_seconds)

@@ -137,10 +137,10 @@ static int keep_recording(struct recorder *recorder, struct error *error)
 {
     const double wanted = recorder->job->request.seconds;
     const uint64_t end_ns = wanted > 0 ? recorder->start_ns + ns_of(wanted) : UINT64_MAX;
-    const uint64_t interval_ns = MAX(ns_of(recorder->timeline->interval_seconds), NS_PER_MS);
+    const double interval = recorder->timeline->interval_seconds;
     for (;;) {
-        const uint64_t passed = (clock_ns() - recorder->start_ns) / interval_ns;
-        const uint64_t due_ns = MIN(recorder->start_ns + (passed + 1) * interval_ns, end_ns);
+        const double passed = floor(seconds_since(recorder->start_ns) / interval);
+        const uint64_t due_ns = MIN(recorder->start_ns + ns_of((passed + 1) * interval), end_ns);
         while (clock_ns() < due_ns && !interrupt_signal())
             clock_sleep_until(due_ns);
         if (take_sample(recorder, error) < 0)
