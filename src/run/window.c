@@ -233,7 +233,9 @@ static void describe_series(const struct series *series, double durable,
             measurement->ops > 0 ? step.after * durable / bytes_per_op : NAN;
     }
     // The series is smoothed between completions, so a handful of them must not look exact.
-    measurement->margin = series_margin(series->rates + first, series->count - first);
+    const double steps = stepped ? NAN : measurement->ops;
+    measurement->margin =
+        series_margin_of_steps(series->rates + first, series->count - first, steps);
     if (known(measurement->margin) && measurement->ops > 0)
         measurement->margin = MAX(measurement->margin, 0.5 / measurement->ops);
 }

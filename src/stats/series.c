@@ -7,6 +7,7 @@
 
 #define MOST_BATCHES 20
 #define FEWEST_BATCHES 4
+#define LEAST_REGULAR_STEPS 16 // fewer could keep to a straight line by chance
 
 #define STEP_LEAST_SAMPLES 4
 #define STEP_LEAST_FALL 0.25
@@ -66,6 +67,22 @@ double series_margin(const double *rates, size_t count)
     const double fine = margin_of_batches(rates, count, CLAMP(count / 2, 3, MOST_BATCHES));
     const double coarse = margin_of_batches(rates, count, MIN(count, FEWEST_BATCHES));
     return MAX(fine, coarse) / mean;
+}
+
+double series_margin_of_steps(const double *rates, size_t count, double steps)
+{
+    const double margin = series_margin(rates, count);
+    const double mean = summary_mean(rates, count);
+    double ahead = 0;
+    double furthest = 0;
+    for (size_t i = 0; i < count; i++) {
+        ahead += rates[i] - mean;
+        furthest = fmax(furthest, fabs(ahead));
+    }
+    const double share = furthest / (mean * (double)count);
+    return !isnan(margin) && steps >= LEAST_REGULAR_STEPS && share * steps <= 1
+               ? fmin(margin, share)
+               : margin;
 }
 
 // The split that leaves the least variance about the two means, and the share that it explains.

@@ -24,6 +24,11 @@ void series_advance(struct series *series, double seconds, double total);
 // Allows for neighbouring samples being alike.
 double series_margin(const double *rates, size_t count);
 
+// The same for a total that grew in this many equal steps, such as whole blocks. If it never
+// strayed a whole step from a straight line, its samples differ by rounding alone, which does not
+// add up.
+double series_margin_of_steps(const double *rates, size_t count, double steps);
+
 struct step {
     size_t at; // the first sample at the lower level
     double before, after;

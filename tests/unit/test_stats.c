@@ -125,9 +125,22 @@ static void a_step_is_found_and_a_dip_slope_or_rise_is_not(void **state)
     assert_false(steps(rise, 40, &step));
 }
 
+static void rounding_to_whole_blocks_is_not_noise(void **state)
+{
+    (void)state;
+    const double rates[] = {20, 20, 20, 14, 26, 20, 20, 20, 20, 20, 20, 14, 26, 20, 20, 20};
+    const double as_noise = series_margin(rates, 16);
+    assert_true(as_noise > 0.08);
+    assert_true(series_margin_of_steps(rates, 16, 38) < 0.02);
+    // Small blocks cannot explain such swings, and a handful proves no regularity.
+    assert_true(series_margin_of_steps(rates, 16, 10000) == as_noise);
+    assert_true(series_margin_of_steps(rates, 16, 8) == as_noise);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(rounding_to_whole_blocks_is_not_noise),
         cmocka_unit_test(every_value_is_kept_within_one_percent),
         cmocka_unit_test(merged_percentiles_are_those_of_all_the_samples),
         cmocka_unit_test(a_day_fits_the_series_and_keeps_its_total),
