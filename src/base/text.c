@@ -50,7 +50,10 @@ void text_append(char **text, const char *format, ...)
     va_start(arguments, format);
     char *tail = text_vformat(format, arguments);
     va_end(arguments);
-    text_set(text, "%s%s", *text ? *text : "", tail);
+    const size_t length = *text ? strlen(*text) : 0;
+    const size_t added = strlen(tail) + 1;
+    *text = alloc_resize(*text, length + added, 1);
+    memcpy(*text + length, tail, added);
     free(tail);
 }
 
