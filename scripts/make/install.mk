@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 ROOT = $(DESTDIR)$(PREFIX)
 INSTALLED_PROGRAM ?= $(BUILD)/ioceil
 COMPLETION := share/bash-completion/completions/ioceil
-DOCUMENTS := README.md $(filter-out docs/ioceil.1,$(wildcard docs/*.* docs/examples/*))
+DOCUMENTS := $(filter-out docs/ioceil.1,$(wildcard README.md docs/*.* docs/examples/*))
 
 .PHONY: install uninstall deb tarball
 install: $(INSTALLED_PROGRAM)

@@ -15,7 +15,8 @@ def output(*command, **options):
 
 
 def make(*words):
-    return output("make", "-s", "-C", PROJECT, *words)
+    """The last line that it prints, which names the package."""
+    return output("make", "-s", "-C", PROJECT, *words).strip().rpartition("\n")[2]
 
 
 @pytest.mark.parametrize("kind, file", [("man", "docs/ioceil.1"),
@@ -54,7 +55,7 @@ def test_uninstall_takes_back_all_that_install_put(tmp_path):
 
 def test_the_deb_declares_its_libraries():
     rigs.need("dpkg-deb", "dpkg-shlibdeps")
-    deb = make("deb").strip()
+    deb = make("deb")
     assert "liburing" in output("dpkg-deb", "--field", deb, "Depends")
     assert "./usr/bin/ioceil" in output("dpkg-deb", "--contents", deb)
 

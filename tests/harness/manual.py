@@ -1,0 +1,190 @@
+"""Finds the ioceil commands in the manual, and puts stand-ins in place of all that they name."""
+
+import functools
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from . import BINARY, PROJECT
+
+PAGES = sorted([*PROJECT.glob("README.md"), *PROJECT.glob("docs/*.md")])
+FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.M | re.S)
+PROMPT = re.compile(r"^\s*[\w@-]*\$ ")
+# The program where a shell would run it: first, or after a pipe, sudo or an assignment.
+START = re.compile(r"(?:^\s*|[|;&] *|sudo |\b[A-Z_]+=\S* )(?:[\w./*-]*/)?ioceil (?=[a-z-])")
+PLACEHOLDER = re.compile(r"\b(DIR|FILE|HOST|PATH|PID|ADDR|TARGET|COMMAND|OLD|NEW|URL)\b|\.\.\.|…")
+
+# Values, by their name in --help, that point at nothing and so stay as they are written.
+PLAIN_VALUE = re.compile(r"(A,B|N|N/s|S|SIZE|T|R|RATE|P|PERCENT|NAME|EXPR|SHAPE|WHEN)(,\.\.\.)?")
+OUTPUTS = ("-o", "--output", "--html", "--save")
+# These override the manual, wherever a command takes them.
+SMALL = {"--time": "200ms", "--size": "4M", "--objects": "4", "--object-size": "64k"}
+
+
+@functools.cache
+def help_of(*command):
+    return subprocess.run([BINARY, *command, "--help"], capture_output=True, text=True,
+                          check=True, env={**os.environ, "COLUMNS": "100"}).stdout
+
+
+def commands():
+    return re.findall(r"^  ([a-z]+)  ", help_of(), re.M)
+
+
+def options_of(command):
+    """Each flag, with the name of its value or else an empty string."""
+    rows = re.findall(r"^ {2,6}(?:(-\w), )?(--[\w-]+)(?: ([A-Z]\S*))?(?:  |$)", help_of(command),
+                      re.M)
+    return {flag: value for *flags, value in rows for flag in flags if flag}
+
+
+def commands_in(line):
+    """The arguments of each ioceil in one line of shell."""
+    for start in START.finditer(line):
+        lexer = shlex.shlex(line[start.end():], posix=True, punctuation_chars="|&;<>")
+        lexer.whitespace_split = True
+        words = []
+        for word in lexer:
+            if not word.strip("|&;<>"):
+                break
+            words.append(word)
+        yield tuple(words)
+
+
+def shell_lines(text):
+    for language, block in FENCE.findall(text):
+        lines = block.replace("\\\n", " ").splitlines()
+        # Without a prompt or a mark as shell, a line is output.
+        yield from (PROMPT.sub("", line) for line in lines
+                    if language in ("sh", "bash") or PROMPT.match(line))
+    for span in re.findall(r"`([^`]+)`", FENCE.sub("", text)):
+        yield " ".join(span.replace("\\|", "|").split())
+
+
+def documented():
+    """Every command line, with one place where it stands."""
+    places = {page.name: shell_lines(page.read_text()) for page in PAGES}
+    for command in commands():
+        places[f"{command} --help"] = help_of(command).partition("\nExamples\n")[2].splitlines()
+    return {words: place for place, lines in places.items() for line in lines
+            for words in commands_in(line)}
+
+
+def is_mention(words):
+    """Whether it only names a command, as `ioceil serve --dir` does in a sentence."""
+    bare = len(words) == 1 and "[OPTION...] [" not in help_of(words[0])
+    return (bare or options_of(words[0]).get(words[-1])
+            or any(PLACEHOLDER.search(word) for word in words))
+
+
+class NoStandIn(Exception):
+    """The command cannot be run safely, so it is only parsed."""
+
+
+@dataclass
+class Surroundings:
+    """What one test set up for all the commands."""
+
+    peers: list
+    url: str
+    pid: int
+    launcher: str
+    saved: dict  # a result for each command that has been run to make one
+
+
+@dataclass
+class Rehearsal:
+    """One command, rewritten to touch only `home` and the surroundings."""
+
+    command: str
+    home: Path
+    around: Surroundings
+    made: list = field(default_factory=list)
+
+    def fresh(self, written):
+        self.made.append(written)
+        return self.home / f"{len(self.made)}{Path(written).suffix}"
+
+    def directory(self, written):
+        path = self.fresh(written)
+        path.mkdir()
+        return path
+
+    def text_file(self, written, text):
+        path = self.fresh(written)
+        path.write_text(text)
+        return path
+
+    def input_file(self, written):
+        if written.startswith("docs/examples/"):
+            return shutil.copy(PROJECT / written, self.fresh(written))
+        samples = {".csv": PROJECT / "docs/examples/aws-runs.csv",
+                   ".txt": PROJECT / "docs/examples/aws-dd.txt",
+                   ".log": PROJECT / "docs/examples/aws-dd.txt"}
+        saved = self.around.saved.get(self.command, self.around.saved["disk"])
+        return shutil.copy(samples.get(Path(written).suffix, saved), self.fresh(written))
+
+    def operand(self, written):
+        kinds = help_of(self.command).splitlines()[0]
+        if written.startswith("/dev/"):
+            raise NoStandIn
+        if "HOST" in kinds:
+            return self.around.peers[0]
+        if re.search("DIR|TARGET|PATH", kinds):
+            return self.directory(written)
+        return written if written == "vs" else self.input_file(written)
+
+    def value(self, flag, kind, written):
+        around = self.around
+        by_flag = {
+            "--hosts": lambda: "a=127.0.0.1,b=127.0.0.1",
+            "--cpus": lambda: min(os.sched_getaffinity(0)),
+            "--listen": lambda: "127.0.0.1:0",
+            "--token-file": lambda: self.text_file(written, os.environ["IOCEIL_TOKEN"]),
+            "--sizes-from": lambda: self.text_file(written, "4096\n10000\n"),
+            "--peer": lambda: ",".join(around.peers[:written.count(",") + 1]),
+            "--url": lambda: f"{around.url}{self.fresh(written).stem}/",
+            "--pid": lambda: around.pid,
+        }
+        if flag in by_flag:
+            return by_flag[flag]()
+        if flag in OUTPUTS:
+            return self.fresh(written)
+        if kind == "DIR":
+            return self.directory(written)
+        if kind == "FILE":
+            return self.input_file(written)
+        if flag == "--profile" and not re.fullmatch(r"[\w-]+", written):
+            return self.text_file(written, "seq-write >= 1kB/s\n")
+        if PLAIN_VALUE.fullmatch(kind):
+            return written
+        raise NoStandIn
+
+    def arguments(self, words):
+        options = options_of(self.command)
+        small = {flag: value for flag, value in SMALL.items() if flag in options}
+        if "--sizes-from" in words or self.command == "explain":
+            small = {"--time": SMALL["--time"]} if "--pid" in words else {}
+        rewritten, rest = [], iter(words)
+        for word in rest:
+            if word == "--":
+                return [*rewritten, "--", "sleep", "0.2"]
+            if word == "--all":  # would write to every mount
+                raise NoStandIn
+            if word == "--expect-mount":  # no stand-in is one, and check would stop there
+                continue
+            if word in (*small, "--launcher", "--remote-path"):
+                next(rest)
+            elif options.get(word):
+                rewritten += [word, self.value(word, options[word], next(rest))]
+            else:
+                rewritten.append(word if word in options else self.operand(word))
+        if "--hosts" in words:
+            rewritten += ["--launcher", self.around.launcher, "--remote-path", BINARY]
+        if self.command == "serve" and "--listen" not in words:
+            rewritten += ["--listen", "127.0.0.1:0"]
+        return [*rewritten, *(word for pair in small.items() for word in pair)]
