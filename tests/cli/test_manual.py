@@ -8,7 +8,6 @@ from contextlib import ExitStack
 import pytest
 import rigs
 from harness import PROJECT
-from harness.hosts import launcher
 from harness.manual import (FENCE, PAGES, NoStandIn, Rehearsal, Surroundings, commands, commands_in,
                             documented, is_mention, options_of)
 from harness.net import TOKEN, serve
@@ -60,8 +59,8 @@ def around(ioceil, tmp_path, monkeypatch):
         yield Surroundings(
             peers=[serve(ioceil, "--dir", tmp_path).address for _ in range(3)],
             url=built.enter_context(webdav()).url,
-            pid=built.enter_context(rigs.background("sleep", "900")).pid,
-            launcher=launcher(tmp_path), saved=saved)
+            pid=built.enter_context(rigs.background("env", "-C", tmp_path, "sleep", "900")).pid,
+            saved=saved)
 
 
 def complaint(words, place, running):
@@ -126,8 +125,9 @@ def findings_in_the_source():
     found = {}
     for pattern in (r'SEVERITY_(?P<severity>[A-Z]+),\s*"(?P<id>[a-z-]+)"',
                     r'"(?P<id>[a-z-]+)", SEVERITY_(?P<severity>[A-Z]+)',
-                    r'\w+_(?:note|warn)\((?:[^"(;]|\([^;]*?\))*?,\s*"(?P<id>[a-z-]+)",'):
-        for match in re.finditer(pattern, source):
+                    r'(?:soundness_note|harvest_warn)\(\s*[\w>-]+,\s*'
+                    r'(?:(?:ADD_LINE\(.*?\)|line),\s*)?"(?P<id>[a-z-]+)",'):
+        for match in re.finditer(pattern, source, re.S):
             severity = match.groupdict().get("severity")
             found.setdefault(match["id"], set()).update([severity.lower()] if severity else [])
     return found

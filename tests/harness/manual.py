@@ -1,6 +1,7 @@
 """Finds the ioceil commands in the manual, and puts stand-ins in place of all that they name."""
 
 import functools
+import itertools
 import os
 import re
 import shlex
@@ -14,8 +15,7 @@ from . import BINARY, PROJECT
 PAGES = sorted([*PROJECT.glob("README.md"), *PROJECT.glob("docs/*.md")])
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.M | re.S)
 PROMPT = re.compile(r"^\s*[\w@-]*\$ ")
-# The program where a shell would run it: first, or after a pipe, sudo or an assignment.
-START = re.compile(r"(?:^\s*|[|;&] *|sudo |\b[A-Z_]+=\S* )(?:[\w./*-]*/)?ioceil (?=[a-z-])")
+BEFORE_PROGRAM = re.compile(r"sudo|[A-Z_]+=.*")
 PLACEHOLDER = re.compile(r"\b(DIR|FILE|HOST|PATH|PID|ADDR|TARGET|COMMAND|OLD|NEW|URL)\b|\.\.\.|…")
 
 # Values, by their name in --help, that point at nothing and so stay as they are written.
@@ -44,15 +44,14 @@ def options_of(command):
 
 def commands_in(line):
     """The arguments of each ioceil in one line of shell."""
-    for start in START.finditer(line):
-        lexer = shlex.shlex(line[start.end():], posix=True, punctuation_chars="|&;<>")
-        lexer.whitespace_split = True
-        words = []
-        for word in lexer:
-            if not word.strip("|&;<>"):
-                break
-            words.append(word)
-        yield tuple(words)
+    if "ioceil " not in line:
+        return
+    lexer = shlex.shlex(line, posix=True, punctuation_chars="|&;<>")
+    lexer.whitespace_split = True
+    for _, step in itertools.groupby(lexer, lambda word: not word.strip("|&;<>")):
+        words = tuple(itertools.dropwhile(BEFORE_PROGRAM.fullmatch, step))
+        if len(words) > 1 and Path(words[0]).name == "ioceil":
+            yield words[1:]
 
 
 def shell_lines(text):
@@ -62,7 +61,8 @@ def shell_lines(text):
         yield from (PROMPT.sub("", line) for line in lines
                     if language in ("sh", "bash") or PROMPT.match(line))
     for span in re.findall(r"`([^`]+)`", FENCE.sub("", text)):
-        yield " ".join(span.replace("\\|", "|").split())
+        words = span.replace("\\|", "|").split()
+        yield " ".join([*words, "..."] if len(words) == 2 else words)  # just a command's name
 
 
 def documented():
@@ -76,9 +76,12 @@ def documented():
 
 def is_mention(words):
     """Whether it only names a command, as `ioceil serve --dir` does in a sentence."""
-    bare = len(words) == 1 and "[OPTION...] [" not in help_of(words[0])
-    return (bare or options_of(words[0]).get(words[-1])
-            or any(PLACEHOLDER.search(word) for word in words))
+    options = options_of(words[0])
+    lacks_operand = (not help_of(words[0]).splitlines()[0].endswith("]")
+                     and "--no-op" not in words
+                     and all(word in options or options.get(before)
+                             for before, word in itertools.pairwise(words)))
+    return lacks_operand or options.get(words[-1]) or any(map(PLACEHOLDER.search, words))
 
 
 class NoStandIn(Exception):
@@ -92,7 +95,6 @@ class Surroundings:
     peers: list
     url: str
     pid: int
-    launcher: str
     saved: dict  # a result for each command that has been run to make one
 
 
@@ -169,6 +171,8 @@ class Rehearsal:
         small = {flag: value for flag, value in SMALL.items() if flag in options}
         if "--sizes-from" in words or self.command == "explain":
             small = {"--time": SMALL["--time"]} if "--pid" in words else {}
+        if "--url" in words:
+            del small["--time"]
         rewritten, rest = [], iter(words)
         for word in rest:
             if word == "--":
@@ -184,7 +188,7 @@ class Rehearsal:
             else:
                 rewritten.append(word if word in options else self.operand(word))
         if "--hosts" in words:
-            rewritten += ["--launcher", self.around.launcher, "--remote-path", BINARY]
+            rewritten += ["--launcher", "env HOST={host}", "--remote-path", BINARY]
         if self.command == "serve" and "--listen" not in words:
             rewritten += ["--listen", "127.0.0.1:0"]
         return [*rewritten, *(word for pair in small.items() for word in pair)]
