@@ -126,7 +126,7 @@ def findings_in_the_source():
     for pattern in (r'SEVERITY_(?P<severity>[A-Z]+),\s*"(?P<id>[a-z-]+)"',
                     r'"(?P<id>[a-z-]+)", SEVERITY_(?P<severity>[A-Z]+)',
                     r'(?:soundness_note|harvest_warn)\(\s*[\w>-]+,\s*'
-                    r'(?:(?:ADD_LINE\(.*?\)|line),\s*)?"(?P<id>[a-z-]+)",'):
+                    r'(?:(?:\w+\(.*?\)|line),\s*)?"(?P<id>[a-z-]+)",'):
         for match in re.finditer(pattern, source, re.S):
             severity = match.groupdict().get("severity")
             found.setdefault(match["id"], set()).update([severity.lower()] if severity else [])
