@@ -58,13 +58,13 @@ def around(ioceil, tmp_path, monkeypatch):
     with ExitStack() as built:
         yield Surroundings(
             peers=[serve(ioceil, "--dir", tmp_path).address for _ in range(3)],
-            url=built.enter_context(webdav()).url,
+            repository=built.enter_context(webdav()),
             pid=built.enter_context(rigs.background("env", "-C", tmp_path, "sleep", "900")).pid,
             saved=saved)
 
 
 def complaint(words, place, running):
-    """What went wrong with a run, if anything. A failed check is a right answer; an error is not."""
+    """What went wrong with a run. A failed check is a right answer; an error is not."""
     if words[0] == "serve":
         running.wait_for("Listening on")
         running.stop()

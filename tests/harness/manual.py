@@ -10,6 +10,8 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from rigs.nginx import WebDav
+
 from . import BINARY, PROJECT
 
 PAGES = sorted([*PROJECT.glob("README.md"), *PROJECT.glob("docs/*.md")])
@@ -93,7 +95,7 @@ class Surroundings:
     """What one test set up for all the commands."""
 
     peers: list
-    url: str
+    repository: WebDav
     pid: int
     saved: dict  # a result for each command that has been run to make one
 
@@ -120,6 +122,11 @@ class Rehearsal:
         path = self.fresh(written)
         path.write_text(text)
         return path
+
+    def url(self, written):
+        name = f"{self.home.name}-{self.fresh(written).stem}"
+        (self.around.repository.files / name).mkdir()
+        return f"{self.around.repository.url}{name}/"
 
     def input_file(self, written):
         if written.startswith("docs/examples/"):
@@ -149,7 +156,7 @@ class Rehearsal:
             "--token-file": lambda: self.text_file(written, os.environ["IOCEIL_TOKEN"]),
             "--sizes-from": lambda: self.text_file(written, "4096\n10000\n"),
             "--peer": lambda: ",".join(around.peers[:written.count(",") + 1]),
-            "--url": lambda: f"{around.url}{self.fresh(written).stem}/",
+            "--url": lambda: self.url(written),
             "--pid": lambda: around.pid,
         }
         if flag in by_flag:

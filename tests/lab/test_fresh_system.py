@@ -71,6 +71,6 @@ def test_a_cross_build_for_arm64_runs(system):
     system.shell("make -s -C /ioceil -j$(nproc) WERROR=1 CC=aarch64-linux-gnu-gcc "
                  "PKG_CONFIG=aarch64-linux-gnu-pkg-config")
     # The emulator has no io_uring, so this also shows the fallback.
-    checked = parse_result(system.shell(
-        f"qemu-aarch64 /ioceil/build/ioceil disk /tmp --size 16M --test seq-write,rand-read {QUICKLY}"))
+    checked = parse_result(system.shell("qemu-aarch64 /ioceil/build/ioceil disk /tmp --size 16M "
+                                        f"--test seq-write,rand-read {QUICKLY}"))
     assert checked["complete"] and len(checked["measurements"]) >= 2
