@@ -66,7 +66,8 @@ bool blame_starved_victim(const struct blame *blame)
 {
     const double waiting = blame_mean(blame, &blame->timeline->victim_wait_share);
     const double before = blame_calm_mean(blame, &blame->timeline->victim_wait_share);
-    if (!(waiting >= 0.75 * STARVED_SHARE) || (waiting < HARMLESS_SHARE && kept_its_pace(blame)))
+    if (!(waiting >= 0.75 * STARVED_SHARE) ||
+        (waiting < HARMLESS_SHARE && before < waiting / 2 && kept_its_pace(blame)))
         return false;
     // A busy program always waits a little, for its own threads and for the kernel's.
     const double rivals =

@@ -123,6 +123,9 @@ CASES = {
     "a victim that waits a little and keeps its pace": ("none", timeline(
         disk(2 * MS, 2000, 4, victim=1), victim_pid=5, victim_wait_share=halves(0.02, 0.25),
         actors=[HOG])),
+    "a victim that was hardly better off before": ("cpu", timeline(
+        disk(2 * MS, 2000, 4, victim=1), victim_pid=5, victim_wait_share=halves(0.14, 0.25),
+        actors=[HOG])),
     "steal": ("outside", timeline(disk(2 * MS, 16, 0), steal_share=halves(0, 0.4))),
     "a slow path": ("outside", timeline({**PEER, "bytes_per_second": steady(2e3)})),
     "a link filled from here": ("local-process", timeline(
