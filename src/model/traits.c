@@ -6,6 +6,7 @@
 #include "model/disk_detail.h"
 #include "model/ingest_detail.h"
 #include "model/net_detail.h"
+#include "model/source.h"
 #include "model/text_map.h"
 
 #include <inttypes.h>
@@ -101,8 +102,10 @@ static char *offered_of(const struct measurement *measurement)
 
 char *trait_value(const struct measurement *measurement, enum trait trait)
 {
+    // An imported run without a name is called after its file and line, which say nothing about it.
+    const bool unnamed = measurement->source && measurement->source->unnamed;
     const char *const texts[TRAIT_COUNT] = {
-        [TRAIT_NAME] = measurement->name,
+        [TRAIT_NAME] = unnamed ? NULL : measurement->name,
         [TRAIT_HOST] = measurement->host,
         [TRAIT_TARGET] = measurement->target,
         [TRAIT_PEER] = measurement->peer,

@@ -298,16 +298,28 @@ static void visit_all(struct result *const *results, size_t count, text_visitor 
         shape_visit_texts(&result_shape, results[i], visit, redactor);
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): the depth is that of the tables
+static void add_choices(struct text_map *words, const struct shape *shape)
+{
+    for (size_t i = 0; i < shape->field_count; i++) {
+        const struct field *field = &shape->fields[i];
+        for (const char *const *choice = field->choices; choice && *choice; choice++)
+            text_map_place(words, *choice);
+        if (field->shape)
+            add_choices(words, field->shape);
+    }
+}
+
 void redact_results(struct result *const *results, size_t count)
 {
     // A name may be any of the kinds before it, and then takes that alias.
     static const enum privacy order[] = {PRIVATE_NOT, PRIVATE_HOST, PRIVATE_PATH, PRIVATE_COMMAND,
                                          PRIVATE_NAME};
-    static const char *const *const our_words[] = {cause_names, resource_names, direction_names};
     struct redactor redactor = {0};
-    for (size_t i = 0; i < COUNT_OF(our_words); i++)
-        for (const char *const *word = our_words[i]; *word; word++)
-            text_map_place(&redactor.public_words, *word);
+    add_choices(&redactor.public_words, &result_shape);
+    // Subjects that ioceil names itself.
+    text_map_place(&redactor.public_words, "CPUs");
+    text_map_place(&redactor.public_words, "application");
     for (size_t i = 0; i < COUNT_OF(order); i++) {
         redactor.collecting = order[i];
         visit_all(results, count, collect, &redactor);

@@ -183,6 +183,13 @@ def test_imported_files_are_compared(ioceil, tmp_path):
     assert change["noise"] == "between-runs"
 
 
+def test_runs_without_names_match_by_their_workload(ioceil, tmp_path):
+    for name, slow in (("old.csv", 10), ("new.csv", 20)):
+        (tmp_path / name).write_text(f"objects,object size,seconds\n100,1 MB,10\n9,1 GB,{slow}\n")
+    run = ioceil.json("compare", tmp_path / "old.csv", tmp_path / "new.csv", status=1)
+    assert [change["change"] for change in changes(run)] == pytest.approx([0, -0.5])
+
+
 @pytest.mark.parametrize("arguments, message", [
     (["a.json"], "an old and a new file"),
     (["a.json", "vs"], "an old and a new file"),

@@ -26,12 +26,14 @@ def redact(ioceil, tmp_path):
     ("backup-acme (pid 812) reads most.", "command1 (pid 812) reads most."),
     ("Cannot reach faraway.", "Cannot reach name1."),
     ("At 12:30:05 Linux 5.15.90.1-generic did 3k/s of read/write I/O on / and 127.0.0.1.", None),
+    ("The CPUs were busy with each append.", None),
     ("Raise /proc/sys/net/core/rmem_max, and run seq-write.", None),
 ])
 def test_sentences_are_cleaned(redact, sentence, cleaned):
     document = result(measurement(host="db7.corp.example", target="/srv/acme"),
-                      command_line=["ioceil", "disk", "--test", "seq-write", "--peer=faraway"],
-                      verdicts=[{"suspects": [{"command": "backup-acme"}]}],
+                      command_line=["ioceil", "disk", "--test", "seq-write", "--peer=faraway",
+                                    "--commit", "append"],
+                      verdicts=[{"subject": "CPUs", "suspects": [{"command": "backup-acme"}]}],
                       findings=[{"id": "x", "message": sentence}])
     assert redact(document)["findings"][0]["message"] == (cleaned or sentence)
 

@@ -219,10 +219,8 @@ static void note_run(struct facts *facts, const struct result_files *side,
                      const struct measurement *run)
 {
     for (enum trait trait = 0; trait < TRAIT_COUNT; trait++)
-        // An imported run without a name of its own is named after its file.
-        if (trait != TRAIT_NAME || !run->source)
-            note_and_free(facts, trait < FIRST_WORK_TRAIT ? FACT_NAME : FACT_VALUE,
-                          trait_title(trait), trait_text(run, trait));
+        note_and_free(facts, trait < FIRST_WORK_TRAIT ? FACT_NAME : FACT_VALUE, trait_title(trait),
+                      trait_text(run, trait));
     note(facts, FACT_VALUE, "engine", run->engine);
     note(facts, FACT_VALUE, "tool", run->source ? run->source->tool : "ioceil");
     note(facts, FACT_VALUE, "tool version", run->source ? run->source->version : NULL);

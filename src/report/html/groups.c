@@ -50,10 +50,12 @@ void groups_free(struct groups *groups)
 unsigned naming_traits(const struct selection *selection)
 {
     const unsigned traits = traits_that_tell_apart(selection);
-    const bool named_runs = selection->count > 0 && selection->items[0]->name &&
-                            selection->items[0]->resource == RESOURCE_APP;
-    return named_runs ? traits | TRAIT_BIT(TRAIT_NAME)
-                      : traits | TRAIT_BIT(TRAIT_TEST) | TRAIT_BIT(TRAIT_PEER);
+    const struct measurement *first = selection->count > 0 ? selection->items[0] : NULL;
+    char *name = first && first->resource == RESOURCE_APP ? trait_value(first, TRAIT_NAME) : NULL;
+    const unsigned always =
+        name ? TRAIT_BIT(TRAIT_NAME) : TRAIT_BIT(TRAIT_TEST) | TRAIT_BIT(TRAIT_PEER);
+    free(name);
+    return traits | always;
 }
 
 char *remark_on(const struct measurement *measurement)

@@ -22,7 +22,7 @@ struct groups {
 struct groups group_by(const struct selection *selection, unsigned traits);
 void groups_free(struct groups *groups);
 
-// The traits that name each of these among the others, with test and peer unless they are named runs.
+// The traits that tell these apart, with the test and peer, or an application run's name.
 unsigned naming_traits(const struct selection *selection);
 
 // The settings, the trust and the limit. Free it.
