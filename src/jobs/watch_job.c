@@ -59,7 +59,7 @@ int watch_job_check(const struct watch_job *job, struct error *error)
         return 0;
     const pid_t pid = (pid_t)job->pid;
     struct task_status status;
-    if (!task_status_read(pid, 0, &status) || (status.state == 'Z' && status.threads <= 1))
+    if (!process_is_running(pid, &status))
         return REFUSE(error, "cannot watch process %d: it is not running. Check --pid.", pid);
     char text[512];
     task_file_read(pid, 0, "status", text, sizeof text);
@@ -183,8 +183,7 @@ static bool pause_for(const struct watch *watch, double seconds)
     if (ppoll(&root, 1, &pause, NULL) > 0 || watch->root_fd >= 0)
         return root.revents != 0;
     struct task_status status;
-    return !task_status_read(watch->root, 0, &status) ||
-           (status.state == 'Z' && status.threads <= 1);
+    return !process_is_running(watch->root, &status);
 }
 
 static double next_pause(const struct watch *watch)

@@ -23,16 +23,9 @@ enum stat_column {
     STAT_THREADS = 20,
     STAT_STARTED = 22,
     STAT_RESIDENT = 24,
+    STAT_PROCESSOR = 39,
     STAT_COLUMNS,
 };
-
-bool pid_list_has(const struct pid_list *list, pid_t pid)
-{
-    FOR_EACH (item, *list)
-        if (item == pid)
-            return true;
-    return false;
-}
 
 static ssize_t read_task_file(pid_t pid, pid_t tid, const char *name, char *text, size_t size)
 {
@@ -108,21 +101,6 @@ void thread_children(pid_t pid, pid_t tid, struct pid_list *children)
     free(text);
 }
 
-void process_family(pid_t pid, struct pid_list *family)
-{
-    size_t next = family->count;
-    if (sysfile_exists("/proc/%d", pid))
-        LIST_PUSH(*family, pid);
-    for (; next < family->count; next++) {
-        const pid_t parent = family->items[next];
-        struct pid_list tids = {0};
-        process_threads(parent, &tids);
-        FOR_EACH (tid, tids)
-            thread_children(parent, tid, family);
-        free(tids.items);
-    }
-}
-
 bool task_status_read(pid_t pid, pid_t tid, struct task_status *status)
 {
     char text[1024];
@@ -141,6 +119,7 @@ bool task_status_read(pid_t pid, pid_t tid, struct task_status *status)
     const double tick = 1 / (double)sysconf(_SC_CLK_TCK);
     status->parent = (pid_t)columns[STAT_PARENT];
     status->threads = (int)columns[STAT_THREADS];
+    status->last_cpu = (int)columns[STAT_PROCESSOR];
     status->kernel_thread = (unsigned long)columns[STAT_FLAGS] & KERNEL_THREAD_FLAG;
     status->user_seconds = (double)columns[STAT_USER] * tick;
     status->system_seconds = (double)columns[STAT_SYSTEM] * tick;
@@ -149,6 +128,11 @@ bool task_status_read(pid_t pid, pid_t tid, struct task_status *status)
     status->started_seconds = (double)columns[STAT_STARTED] * tick;
     status->resident_bytes = (double)columns[STAT_RESIDENT] * (double)sysconf(_SC_PAGESIZE);
     return true;
+}
+
+bool process_is_running(pid_t pid, struct task_status *status)
+{
+    return task_status_read(pid, 0, status) && (status->state != 'Z' || status->threads > 1);
 }
 
 struct task_io task_io_read(pid_t pid, pid_t tid)

@@ -12,14 +12,10 @@ struct pid_list {
     size_t count;
 };
 
-bool pid_list_has(const struct pid_list *list, pid_t pid);
-
 // Each appends.
 void process_list_all(struct pid_list *pids);
 void process_threads(pid_t pid, struct pid_list *tids);
 void thread_children(pid_t pid, pid_t tid, struct pid_list *children);
-// The process and all its descendants, parents first. Nothing if it does not exist.
-void process_family(pid_t pid, struct pid_list *family);
 void process_descriptors(pid_t pid, struct pid_list *fds);
 
 struct task_status {
@@ -27,6 +23,7 @@ struct task_status {
     char state; // R, S, D, T, Z...
     pid_t parent;
     int threads;
+    int last_cpu;
     bool kernel_thread;
     double user_seconds, system_seconds;
     double children_seconds; // of the children that it has waited for
@@ -36,6 +33,9 @@ struct task_status {
 
 // False if it is gone.
 bool task_status_read(pid_t pid, pid_t tid, struct task_status *status);
+
+// Reads a process's status. False also if all its threads have ended and it is yet to be reaped.
+bool process_is_running(pid_t pid, struct task_status *status);
 
 // A whole process's totals include the children that it has waited for; a thread's do not.
 // Another user's need root.
