@@ -259,7 +259,7 @@ void explain_runs(struct result *result)
     struct ceilings ceilings;
     ceilings_collect(result, &ceilings);
     note_faster_mount(result, &ceilings.disks);
-    struct run_list runs = {0};
+    LIST(struct run) runs = {0};
     struct text_list beaten = {0};
     FOR_EACH (figures, result->measurements) {
         if (!explain_is_run(figures))
@@ -274,12 +274,12 @@ void explain_runs(struct result *result)
     }
     for (size_t i = 0; i < runs.count; i++) {
         struct run *run = &runs.items[i];
-        const size_t first = i - MIN(i, NEIGHBOURS);
-        const struct run_list near = {runs.items + first, MIN(runs.count, i + NEIGHBOURS) - first};
+        run->neighbours = run - MIN(i, NEIGHBOURS);
+        run->neighbours_end = runs.items + MIN(runs.count, i + NEIGHBOURS);
         doubt_beaten_ceilings(run, &beaten);
-        apply_rules(run, &near);
+        apply_rules(run);
         describe_other_readings(run);
-        compare_runs(run, &near);
+        compare_runs(run);
         estimate_gain(run);
     }
     text_list_free(&beaten);

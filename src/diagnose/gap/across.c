@@ -69,12 +69,12 @@ static double load_ratio(const struct run *run, const struct run *other, const c
 }
 
 // The run with the next step up (or down) in threads or clients.
-static const struct run *next_load(const struct run *run, const struct run_list *all, bool upwards,
-                                   double *ratio, const char **what)
+static const struct run *next_load(const struct run *run, bool upwards, double *ratio,
+                                   const char **what)
 {
     const struct run *next = NULL;
     *ratio = INFINITY;
-    for (const struct run *other = all->items; other < all->items + all->count; other++) {
+    for (const struct run *other = run->neighbours; other < run->neighbours_end; other++) {
         const char *kind = NULL;
         const double step = upwards ? load_ratio(run, other, &kind) : load_ratio(other, run, &kind);
         if (step >= MORE_WORKERS && step < *ratio) {
@@ -86,11 +86,11 @@ static const struct run *next_load(const struct run *run, const struct run_list 
     return next;
 }
 
-bool rule_more_in_flight_helped(struct run *run, const struct run_list *all)
+bool rule_more_in_flight_helped(struct run *run)
 {
     double ratio;
     const char *what = "";
-    const struct run *more = next_load(run, all, true, &ratio, &what);
+    const struct run *more = next_load(run, true, &ratio, &what);
     if (!more || rate_of(more) / rate_of(run) - 1 < GOOD_RETURN * (ratio - 1))
         return false;
     run_conclude(run, CAUSE_CONCURRENCY, CONFIDENCE_LIKELY, "With %s more %s, %s was %s faster.",
@@ -101,11 +101,11 @@ bool rule_more_in_flight_helped(struct run *run, const struct run_list *all)
     return true;
 }
 
-static void compare_loads(struct run *run, const struct run_list *all, bool upwards)
+static void compare_loads(struct run *run, bool upwards)
 {
     double ratio;
     const char *what = "";
-    const struct run *other = next_load(run, all, upwards, &ratio, &what);
+    const struct run *other = next_load(run, upwards, &ratio, &what);
     if (!other)
         return;
     const struct run *fewer = upwards ? run : other;
@@ -121,11 +121,11 @@ static void compare_loads(struct run *run, const struct run_list *all, bool upwa
     run_cite(run, other->figures->id);
 }
 
-static void compare_settings(struct run *run, const struct run_list *all)
+static void compare_settings(struct run *run)
 {
     const struct run *fastest = run;
     const struct run *twin = NULL;
-    for (const struct run *other = all->items; other < all->items + all->count; other++) {
+    for (const struct run *other = run->neighbours; other < run->neighbours_end; other++) {
         if (!same_load(run, other))
             continue;
         if (rate_of(other) > rate_of(fastest))
@@ -159,11 +159,11 @@ static bool is_smaller_cluster(const struct run *other, const struct run *run)
            nodes_of(other) < nodes_of(run);
 }
 
-static void compare_nodes(struct run *run, const struct run_list *all)
+static void compare_nodes(struct run *run)
 {
     const struct run *base = NULL;
     const struct run *previous = NULL;
-    for (const struct run *other = all->items; other < all->items + all->count; other++) {
+    for (const struct run *other = run->neighbours; other < run->neighbours_end; other++) {
         if (!is_smaller_cluster(other, run))
             continue;
         if (!base || nodes_of(other) < nodes_of(base) ||
@@ -189,10 +189,10 @@ static void compare_nodes(struct run *run, const struct run_list *all)
     run_cite(run, base->figures->id);
 }
 
-static void compare_latency(struct run *run, const struct run_list *all)
+static void compare_latency(struct run *run)
 {
     const struct run *calmest = run;
-    for (const struct run *other = all->items; other < all->items + all->count; other++)
+    for (const struct run *other = run->neighbours; other < run->neighbours_end; other++)
         if (same_work(run, other) && text_equal(note_of(run), note_of(other)) &&
             other->figures->latency_ns.mean < calmest->figures->latency_ns.mean &&
             rate_of(other) / nodes_of(other) < rate_of(run) / nodes_of(run))
@@ -208,11 +208,11 @@ static void compare_latency(struct run *run, const struct run_list *all)
     run_cite(run, calmest->figures->id);
 }
 
-void compare_runs(struct run *run, const struct run_list *all)
+void compare_runs(struct run *run)
 {
-    compare_settings(run, all);
-    compare_loads(run, all, false);
-    compare_loads(run, all, true);
-    compare_nodes(run, all);
-    compare_latency(run, all);
+    compare_settings(run);
+    compare_loads(run, false);
+    compare_loads(run, true);
+    compare_nodes(run);
+    compare_latency(run);
 }

@@ -56,15 +56,13 @@ static bool conclude_ceiling(struct run *run, double threshold)
     return true;
 }
 
-static bool rule_at_ceiling(struct run *run, const struct run_list *all)
+static bool rule_at_ceiling(struct run *run)
 {
-    (void)all;
     return conclude_ceiling(run, CLEAR_SHARE);
 }
 
-static bool rule_near_ceiling(struct run *run, const struct run_list *all)
+static bool rule_near_ceiling(struct run *run)
 {
-    (void)all;
     return conclude_ceiling(run, LIKELY_SHARE);
 }
 
@@ -121,21 +119,20 @@ static bool conclude_cpu(struct run *run, double threshold)
     return true;
 }
 
-static bool rule_cpu_full(struct run *run, const struct run_list *all)
+static bool rule_cpu_full(struct run *run)
 {
-    return (run->recording && rule_thread_saturated(run, all)) ||
+    return (run->recording && conclude_thread(run, CLEAR_SHARE)) ||
            (!has_send_backlog(run) && conclude_cpu(run, CLEAR_SHARE));
 }
 
-static bool rule_cpu_busy(struct run *run, const struct run_list *all)
+static bool rule_cpu_busy(struct run *run)
 {
-    return run->recording ? rule_thread_busy(run, all) : conclude_cpu(run, LIKELY_SHARE);
+    return run->recording ? conclude_thread(run, LIKELY_SHARE) : conclude_cpu(run, LIKELY_SHARE);
 }
 
 // Little's law: requests in flight are the rate times the latency.
-static bool rule_idle_clients(struct run *run, const struct run_list *all)
+static bool rule_idle_clients(struct run *run)
 {
-    (void)all;
     const double clients = (double)run->figures->clients;
     if (!(run->gap->in_flight < IDLE_CLIENTS_SHARE * clients))
         return false;
@@ -175,9 +172,8 @@ static void advise_on_missing_ceilings(struct run *run)
                         "with `ioceil serve` running there.");
 }
 
-static bool rule_undecided(struct run *run, const struct run_list *all)
+static bool rule_undecided(struct run *run)
 {
-    (void)all;
     const struct bound *bound = run_fullest(run, CAUSE_ABSENT);
     if (run->recording)
         describe_undecided_waits(run);
@@ -234,7 +230,7 @@ static bool is_too_short(const struct recording *recording)
              (recording->seconds < LONG_RUN_SECONDS ? FEWEST_SAMPLES : FEWEST_SAMPLES / 2));
 }
 
-void apply_rules(struct run *run, const struct run_list *all)
+void apply_rules(struct run *run)
 {
     if (run->recording && is_too_short(run->recording)) {
         run_conclude(run, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
@@ -245,6 +241,6 @@ void apply_rules(struct run *run, const struct run_list *all)
         run->gap->rule = text_copy("too-short");
     }
     for (size_t i = 0; i < COUNT_OF(rules) && !run->gap->rule; i++)
-        if ((run->recording || !rules[i].needs_recording) && rules[i].apply(run, all))
+        if ((run->recording || !rules[i].needs_recording) && rules[i].apply(run))
             run->gap->rule = text_copy(rules[i].name);
 }

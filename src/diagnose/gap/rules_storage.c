@@ -54,9 +54,8 @@ static const struct measurement *commit_test(const struct run *run)
     return NULL;
 }
 
-bool rule_commits(struct run *run, const struct run_list *all)
+bool rule_commits(struct run *run)
 {
-    (void)all;
     const struct recording *recording = run->recording;
     const struct thread_record *thread = recorded_longest_waiter(recording, WAIT_SYNC);
     if (!thread || !(bytes_per_commit_wait(recording) < SMALL_COMMIT_BYTES))
@@ -206,9 +205,8 @@ static bool conclude_from_device(struct run *run, const struct disk_wait *wait)
     return true;
 }
 
-bool rule_disk_waits(struct run *run, const struct run_list *all)
+bool rule_disk_waits(struct run *run)
 {
-    (void)all;
     struct disk_wait wait;
     if (!find_disk_wait(run->recording, &wait))
         return false;

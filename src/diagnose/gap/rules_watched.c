@@ -41,9 +41,8 @@ static bool is_held_by(const struct run *run, const struct bound *limit)
     return reaches(limit->share, LIKELY_SHARE) && (for_storage >= WAITING_SHARE || asynchronous);
 }
 
-bool rule_limit_reached(struct run *run, const struct run_list *all)
+bool rule_limit_reached(struct run *run)
 {
-    (void)all;
     FOR_EACH (limit, run->gap->bounds) {
         if (limit->measurement || !bound_applies(limit) || !is_held_by(run, limit))
             continue;
@@ -63,9 +62,8 @@ bool rule_limit_reached(struct run *run, const struct run_list *all)
     return false;
 }
 
-bool rule_asleep(struct run *run, const struct run_list *all)
+bool rule_asleep(struct run *run)
 {
-    (void)all;
     const struct recording *recording = run->recording;
     if (!reaches(recording->sleeping_share, LIKELY_SHARE) ||
         recording->network.backlog_share >= WAITING_SHARE)
@@ -115,7 +113,7 @@ static bool works_more_than_it_waits(const struct thread_record *thread)
     return own >= 3 * active;
 }
 
-static bool conclude_thread(struct run *run, double threshold)
+bool conclude_thread(struct run *run, double threshold)
 {
     const struct recording *recording = run->recording;
     const struct thread_record *thread = recorded_busiest_thread(recording);
@@ -148,22 +146,9 @@ static bool conclude_thread(struct run *run, double threshold)
     return true;
 }
 
-bool rule_thread_saturated(struct run *run, const struct run_list *all)
-{
-    (void)all;
-    return conclude_thread(run, CLEAR_SHARE);
-}
-
-bool rule_thread_busy(struct run *run, const struct run_list *all)
-{
-    (void)all;
-    return conclude_thread(run, LIKELY_SHARE);
-}
-
 // Threads that ran independently would overlap at times and leave gaps at others.
-bool rule_one_at_a_time(struct run *run, const struct run_list *all)
+bool rule_one_at_a_time(struct run *run)
 {
-    (void)all;
     const struct recording *recording = run->recording;
     const struct thread_record *thread = recorded_busiest_thread(recording);
     const double cpus = recording->overall.running_cpus;
@@ -181,9 +166,8 @@ bool rule_one_at_a_time(struct run *run, const struct run_list *all)
     return true;
 }
 
-bool rule_path_full(struct run *run, const struct run_list *all)
+bool rule_path_full(struct run *run)
 {
-    (void)all;
     const struct recording *recording = run->recording;
     const struct network_use *network = &recording->network;
     const struct thread_record *busiest = recorded_busiest_thread(recording);

@@ -20,11 +20,7 @@ struct run {
     const struct recording *recording; // NULL unless it was watched
     struct verdict *verdict;
     struct gap *gap;
-};
-
-struct run_list {
-    struct run *items;
-    size_t count;
+    const struct run *neighbours, *neighbours_end; // those to compare it with, itself among them
 };
 
 // Compares as whole percents, so that a verdict agrees with the figure printed beside it.
