@@ -108,12 +108,16 @@ struct access_shape recorded_shape(const struct recording *recording, bool writi
                                  size < LARGE_REQUEST_BYTES && !(mount->streamed_bytes >= own / 3)};
 }
 
+bool is_random_test(const struct measurement *disk)
+{
+    return disk->test && text_starts(disk->test, "rand");
+}
+
 bool shape_is_like(struct access_shape shape, const struct measurement *disk)
 {
     const double ratio = fmin(shape.request_bytes, LARGE_REQUEST_BYTES) /
                          fmin((double)disk->block_bytes, LARGE_REQUEST_BYTES);
-    const bool random = disk->test && text_starts(disk->test, "rand");
-    return ratio >= 0.5 && ratio <= 2 && random == shape.random;
+    return ratio >= 0.5 && ratio <= 2 && is_random_test(disk) == shape.random;
 }
 
 // The application's rate is its largest flow of bytes.

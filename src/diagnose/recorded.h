@@ -42,3 +42,4 @@ bool shape_is_like(struct access_shape shape, const struct measurement *disk);
 
 // From this size on, a request's cost is its bytes and not its place or its count.
 #define LARGE_REQUEST_BYTES (128.0 * 1024)
+bool is_random_test(const struct measurement *disk);

@@ -5,6 +5,7 @@
 #include "diagnose/explain.h"
 #include "diagnose/recorded.h"
 #include "model/disk_detail.h"
+#include "model/mount_path.h"
 
 #include <string.h>
 
@@ -18,24 +19,16 @@ struct need {
     bool remote;       // it only sends or receives the data, so the disk is the far end's
 };
 
-static bool is_under(const char *path, const char *directory)
-{
-    size_t length = strlen(directory);
-    while (length > 0 && directory[length - 1] == '/')
-        length--;
-    return strncmp(path, directory, length) == 0 && (path[length] == '/' || !path[length]);
-}
-
 // The mount of a path on that host, if the result describes the host.
 static const char *mount_of(const struct result *result, const char *host, const char *path)
 {
     const char *found = NULL;
-    FOR_EACH (machine, result->machines)
-        if (host && path && path[0] == '/' && text_equal(machine->host, host))
-            FOR_EACH (mount, machine->mounts)
-                if (mount->path && is_under(path, mount->path) &&
-                    (!found || strlen(mount->path) > strlen(found)))
-                    found = mount->path;
+    FOR_EACH (machine, result->machines) {
+        const struct mount *mount =
+            host && text_equal(machine->host, host) ? mount_holding(machine, path) : NULL;
+        if (mount && (!found || strlen(mount->path) > strlen(found)))
+            found = mount->path;
+    }
     return found;
 }
 
@@ -53,17 +46,12 @@ static char *place_of(const struct result *result, const struct measurement *dis
     return text_copy_part(target, slash == target ? 1 : (size_t)(slash - target));
 }
 
-static bool is_random(const struct measurement *disk)
-{
-    return disk->test && text_starts(disk->test, "rand");
-}
-
 static bool serves(const struct measurement *disk, const struct need *need)
 {
     const enum direction other = need->writing ? DIRECTION_READ : DIRECTION_WRITE;
     if (disk->direction == other || (disk->direction == DIRECTION_MIXED && !disk->ingest))
         return false;
-    return !is_random(disk) || (need->shape.random && shape_is_like(need->shape, disk));
+    return !is_random_test(disk) || (need->shape.random && shape_is_like(need->shape, disk));
 }
 
 static bool suits_better(const struct measurement *disk, const struct measurement *rival,
@@ -138,7 +126,8 @@ static int closeness(const struct run *run, const struct candidate *candidate,
         return text_equal(mount, mount_of(run->result, host ? host : run->figures->host, place))
                    ? 1
                    : -1;
-    if (is_under(need->place, place) || (strlen(need->place) > 1 && is_under(place, need->place)))
+    if (path_is_under(need->place, place) ||
+        (strlen(need->place) > 1 && path_is_under(place, need->place)))
         return (int)MIN(strlen(place), strlen(need->place));
     return place[0] == '/' && need->place[0] == '/' && !text_starts(place, "/dev/") ? -1 : 0;
 }

@@ -1,0 +1,10 @@
+// Which mount holds a path, judged by names alone, so that it works on a saved result.
+#pragma once
+
+#include "model/machine.h"
+
+// Whether the path is the directory itself or lies below it.
+bool path_is_under(const char *path, const char *directory);
+
+// The deepest mount that holds the path. NULL if there is none, or the path is not absolute.
+const struct mount *mount_holding(const struct machine *machine, const char *path);
