@@ -207,7 +207,8 @@ double stretches_period(const struct number_list *starts, double resolution_seco
     for (size_t i = 1; i < starts->count; i++)
         LIST_PUSH(gaps, starts->items[i] - starts->items[i - 1]);
     const double usual = summary_quantile(gaps.items, gaps.count, 0.5);
-    const double tolerance = fmax(0.05 * usual, 1.1 * resolution_seconds);
+    // Each start is known only to a sample, so two equal gaps can differ by two samples.
+    const double tolerance = fmax(0.05 * usual, fmin(2.1 * resolution_seconds, 0.3 * usual));
     double sum = 0;
     double regular = 0;
     FOR_EACH (gap, gaps) {

@@ -162,7 +162,7 @@ def test_five_minutes_of_a_noisy_slow_disk_are_never_outside(judge):
 
 
 @pytest.mark.parametrize("starts, period",
-                         [([10, 50, 90, 131, 170], 20), ([10, 30, 90, 170], None)])
+                         [([10, 51, 90, 131, 170], 20), ([10, 30, 90, 170], None)])
 def test_a_period_is_given_only_for_regular_episodes(judge, starts, period):
     latency = [20 * MS if any(0 <= i - start < 6 for start in starts) else MS for i in range(200)]
     run = judge(timeline(disk(latency, [16] * 200, [0.1] * 200, [0] * 200)))
