@@ -37,9 +37,10 @@ struct access_shape recorded_shape(const struct recording *recording, bool writi
 // The busiest device under its main mount, or NULL.
 const struct device_use *recorded_device(const struct recording *recording, bool writing);
 
+bool is_random_test(const struct measurement *disk);
+
 // Whether a disk test had that shape.
 bool shape_is_like(struct access_shape shape, const struct measurement *disk);
 
 // From this size on, a request's cost is its bytes and not its place or its count.
 #define LARGE_REQUEST_BYTES (128.0 * 1024)
-bool is_random_test(const struct measurement *disk);

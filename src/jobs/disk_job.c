@@ -17,14 +17,6 @@ struct walk {
     double seconds_left;
 };
 
-static bool asks_for(const struct choice_list *tests, enum disk_test test)
-{
-    for (size_t i = 0; i < tests->count; i++)
-        if (tests->items[i] == (int)test)
-            return true;
-    return false;
-}
-
 static bool asks_for_writes(const struct disk_job *job)
 {
     for (size_t i = 0; i < job->request.tests.count; i++)
@@ -45,13 +37,13 @@ static int check_combinations(const struct disk_job *job, struct error *error)
                       "%s keeps one operation in flight, so --depth does not apply. Use --workers "
                       "for more at once.",
                       disk_test_names[tests->items[0]]);
-    if (job->commits.count && tests->count && !asks_for(tests, DISK_COMMIT))
+    if (job->commits.count && tests->count && !choice_list_has(tests, DISK_COMMIT))
         return REFUSE(
             error,
             "--commit shapes the commit test, which --test leaves out. Add it, or drop --commit.");
-    if (request->rates.count && asks_for(tests, DISK_FILES))
+    if (request->rates.count && choice_list_has(tests, DISK_FILES))
         return REFUSE(error, "files runs flat out, so --rate does not apply. Run it on its own.");
-    if (asks_for(tests, DISK_FILES) &&
+    if (choice_list_has(tests, DISK_FILES) &&
         (job->polled || job->sqpoll || request->engine == ENGINE_IO_URING))
         return REFUSE(error, "files uses plain system calls, so --engine io_uring, --poll and "
                              "--sqpoll do not apply. Run it on its own.");
@@ -65,7 +57,7 @@ static int check_combinations(const struct disk_job *job, struct error *error)
     if (job->polled && (job->buffered || job->no_op))
         return REFUSE(error,
                       "--poll needs direct I/O to a device. Leave out --buffered and --no-op.");
-    if (job->no_op && (asks_for(tests, DISK_COMMIT) || asks_for(tests, DISK_FILES) ||
+    if (job->no_op && (choice_list_has(tests, DISK_COMMIT) || choice_list_has(tests, DISK_FILES) ||
                        job->commits.count || job->destroy || job->buffered || job->sizes.count))
         return REFUSE(error, "--no-op moves no data, so commit, files, --size, --buffered and "
                              "--destroy-data do not apply.");
@@ -103,14 +95,6 @@ static struct disk_load at_rate(const struct disk_session *session, struct disk_
     return load;
 }
 
-static bool needs_ceiling(const struct rate_list *rates)
-{
-    for (size_t i = 0; i < rates->count; i++)
-        if (rates->items[i].unit == RATE_SHARE)
-            return true;
-    return rates->count == 0;
-}
-
 static double core_seconds(const struct request *request)
 {
     return request->seconds > 0 ? request->seconds : CORE_SECONDS;
@@ -120,7 +104,7 @@ static void measure_load(const struct request *request, struct disk_session *ses
                          struct disk_load load)
 {
     const struct measurement *ceiling = NULL;
-    if (needs_ceiling(&request->rates)) {
+    if (rates_need_ceiling(&request->rates)) {
         const bool curve = request->rates.count > 0;
         const struct disk_aim aim = {request->seconds, .scope = curve ? SCOPE_STEP : SCOPE_TOTAL,
                                      .stage = curve ? "ceiling" : NULL};
@@ -147,7 +131,7 @@ static double load_seconds(const struct request *request, const struct disk_sess
     const double cores = (double)session->cpus.count;
     struct disk_load fixed = {load.test, load.commit, 1, 1, 1};
     disk_load_choose(session, &load);
-    return (needs_ceiling(&request->rates) ? disk_measure_seconds(&load, &aim) : 0) +
+    return (rates_need_ceiling(&request->rates) ? disk_measure_seconds(&load, &aim) : 0) +
            (double)request->rates.count * disk_measure_seconds(&fixed, &aim) +
            (request->per_core ? (cores + ceil(log2(cores)) + 1) * (core_seconds(request) + 0.3)
                               : 0);

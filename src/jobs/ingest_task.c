@@ -1,23 +1,15 @@
 #include "jobs/ingest_task.h"
 
-#include "base/text.h"
 #include "base/units.h"
 #include "run/engine.h"
+#include "run/request.h"
 
 #define MOST_BUFFER_BYTES (128 * MIB)
-
-static int position_of(const char *const *names, const char *name)
-{
-    for (int i = 0; names[i]; i++)
-        if (text_equal(names[i], name))
-            return i;
-    return -1;
-}
 
 static bool read_stages(const struct text_list *names, struct stage_list *stages)
 {
     FOR_EACH (name, *names) {
-        const int stage = position_of(stage_names, name);
+        const int stage = choice_named(stage_names, name);
         if (stage < 0 || stage_list_has(stages, (enum stage)stage))
             return false;
         stages->items[stages->count++] = (enum stage)stage;
@@ -55,7 +47,7 @@ static size_t piece_bytes(const struct ingest_order *order)
 int ingest_task_read(struct ingest_task *task, const struct ingest_order *order,
                      const struct ingest_offer *offer, struct error *error)
 {
-    const int position = position_of(engine_names, order->engine);
+    const int position = choice_named(engine_names, order->engine);
     if (position < 0 || order->workers > INGEST_MOST_WORKERS ||
         !read_stages(&order->stages, &task->plan.stages) ||
         (order->sizes.count && !read_sizes(task, order, offer)))

@@ -41,10 +41,7 @@ struct course {
 static bool wants(const struct survey *survey, int test)
 {
     const struct choice_list *tests = &survey->request.tests;
-    for (size_t i = 0; i < tests->count; i++)
-        if (tests->items[i] == test)
-            return true;
-    return tests->count == 0;
+    return tests->count == 0 || choice_list_has(tests, test);
 }
 
 static bool wants_disks(const struct survey *survey)

@@ -23,6 +23,14 @@ struct choice_list {
     int items[MAX_LIST];
 };
 
+bool choice_list_has(const struct choice_list *list, int choice);
+
+// The position of a name in a table that ends with NULL, or -1.
+int choice_named(const char *const *names, const char *name);
+
+// Whether the ceiling must be found first: no rate was given, or one is a share of it.
+bool rates_need_ceiling(const struct rate_list *rates);
+
 enum engine {
     ENGINE_AUTO,
     ENGINE_IO_URING,
