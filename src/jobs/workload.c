@@ -7,6 +7,7 @@
 #include "import/size_list.h"
 #include "kernels/object.h"
 #include "model/ingest_detail.h"
+#include "stats/summary.h"
 
 #include <errno.h>
 #include <fts.h>
@@ -42,11 +43,6 @@ static int walk_tree(const char *root, struct number_list *sizes, struct error *
     return status;
 }
 
-static int by_size(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static size_t common_divisor(size_t a, size_t b)
 {
     while (b) {
@@ -63,7 +59,7 @@ static void deal_sizes(struct number_list *sizes, struct workload *workload)
 {
     if (sizes->count == 0)
         return;
-    qsort(sizes->items, sizes->count, sizeof *sizes->items, by_size);
+    qsort(sizes->items, sizes->count, sizeof *sizes->items, compare_numbers);
     size_t stride = (size_t)((double)sizes->count * GOLDEN_SHARE);
     while (common_divisor(sizes->count, stride) != 1)
         stride++;

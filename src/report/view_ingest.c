@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "model/ingest_detail.h"
 #include "report/header.h"
+#include "report/trust_summary.h"
 #include "report/views.h"
 
 static const char *or_dash(const char *text)
@@ -72,8 +73,7 @@ static void view_rungs(struct page *page, struct measurement *const *rungs, size
         const struct measurement *rung = rungs[i];
         rung_cell(table, rung);
         table_text(table, format_byte_rate(rung->bytes_per_second).text);
-        table_cell(table, "%s%s", known(rung->margin) ? "±" : "",
-                   format_percent(rung->margin).text);
+        table_text(table, format_margin(rung->margin).text);
         table_text(table, format_per_second(rung->ops_per_second).text);
         table_text(table, format_seconds(rung->ingest->floor_seconds).text);
         table_text(table, rung->incomplete ? "cut short"

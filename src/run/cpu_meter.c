@@ -1,10 +1,9 @@
 #include "run/cpu_meter.h"
 
 #include "base/clock.h"
-#include "base/sysfile.h"
 #include "observe/counters.h"
+#include "observe/process.h"
 
-#include <string.h>
 #include <unistd.h>
 
 struct reading {
@@ -33,13 +32,8 @@ static double process_seconds(pid_t pid)
 
 static double process_user_seconds(pid_t pid)
 {
-    char *stat = sysfile_text("/proc/%d/stat", pid);
-    const char *field = stat ? strrchr(stat, ')') : NULL;
-    for (int number = 2; field && number < 14; number++)
-        field = strchr(field + 1, ' ');
-    const double ticks = field ? strtod(field, NULL) : NAN;
-    free(stat);
-    return ticks / (double)sysconf(_SC_CLK_TCK);
+    struct task_status status;
+    return task_status_read(pid, 0, &status) ? status.user_seconds : NAN;
 }
 
 static struct reading take_reading(const struct cpu_meter *meter)

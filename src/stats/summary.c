@@ -22,7 +22,7 @@ double summary_deviation(const double *values, size_t count)
     return count > 1 ? sqrt(squares / (double)(count - 1)) : NAN;
 }
 
-static int ascending(const void *left, const void *right)
+int compare_numbers(const void *left, const void *right)
 {
     const double a = *(const double *)left;
     const double b = *(const double *)right;
@@ -35,7 +35,7 @@ double summary_quantile(const double *values, size_t count, double share)
         return NAN;
     double *sorted =
         memcpy(alloc_resize(NULL, count, sizeof *sorted), values, count * sizeof *values);
-    qsort(sorted, count, sizeof *sorted, ascending);
+    qsort(sorted, count, sizeof *sorted, compare_numbers);
     const double position = share * (double)(count - 1);
     const size_t below = (size_t)position;
     const double above = sorted[MIN(below + 1, count - 1)];

@@ -3,6 +3,9 @@
 
 #include <stddef.h>
 
+// Orders doubles from low to high, for qsort and bsearch.
+int compare_numbers(const void *left, const void *right);
+
 double summary_mean(const double *values, size_t count);
 
 // The sample standard deviation.

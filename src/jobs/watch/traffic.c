@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "observe/counters.h"
 #include "observe/system.h"
+#include "stats/summary.h"
 
 #include <unistd.h>
 
@@ -64,11 +65,6 @@ void traffic_follow(struct traffic *traffic, pid_t pid)
     traffic->last_wire = read_wire(pid);
 }
 
-static int compare_inodes(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static int compare_cookies(const void *a, const void *b)
 {
     const uint64_t first = ((const struct connection *)a)->cookie;
@@ -126,7 +122,7 @@ static bool is_held(const struct number_list *sockets, const struct connection *
 {
     const double inode = (double)connection->inode;
     return sockets->count &&
-           bsearch(&inode, sockets->items, sockets->count, sizeof inode, compare_inodes);
+           bsearch(&inode, sockets->items, sockets->count, sizeof inode, compare_numbers);
 }
 
 static void replace_list(struct connection_list *list, struct connection_list latest)
@@ -173,7 +169,7 @@ static struct hold_up sample_connections(struct traffic *traffic, const struct n
 void traffic_sample(struct traffic *traffic, struct number_list *sockets, double seconds)
 {
     if (sockets->count > 0)
-        qsort(sockets->items, sockets->count, sizeof(double), compare_inodes);
+        qsort(sockets->items, sockets->count, sizeof(double), compare_numbers);
     if (traffic->diagnostics >= 0 && sockets->count + traffic->own.count > 0) {
         const struct hold_up held = sample_connections(traffic, sockets);
         traffic->backlog_seconds += held.by_path * (seconds - traffic->seconds);
