@@ -31,6 +31,8 @@ def sending(backlog=0.0, receiver=0.0):
 
 
 RANDOM = measurement("rand-write", 80e6, depth=32)
+OTHERS_USE_QUOTA = {"limits": [{"kind": "cpu", "value": 0.5}], "runnable_share": 0.02,
+                    "overall": {"running_cpus": 0.02, "throttled_share": 0.5}}
 CASES = {
     "at a limit": ("throttle", [thread(disk=0.98)], {**storage(8e6, busy=0.01), **limit(8e6)}),
     "a limit on another device": ("disk", [thread(disk=0.98)],
@@ -42,6 +44,12 @@ CASES = {
     "a CPU quota on a crowded machine": ("throttle", [thread(running=0.2, waiting=0.8)], {
         "limits": [{"kind": "cpu", "value": 0.2}],
         "overall": {"running_cpus": 0.2, "waiting_cpus": 0.8, "throttled_share": 0.05}}),
+    "asleep under a quota that others use up": ("none", [thread(sleep=0.98)], {
+        **OTHERS_USE_QUOTA, "sleeping_share": 0.98}),
+    "on a slow disk under a quota that others use up": ("disk", [thread(disk=0.98)], {
+        **OTHERS_USE_QUOTA, **storage(8e6)}),
+    "runnable under a quota that others use up": (
+        "throttle", [thread(waiting=0.98)], {**OTHERS_USE_QUOTA, "runnable_share": 1}),
     "small commits": ("sync", [thread(sync=0.95)], storage(2e6, request=4096)),
     "fast commits, mostly kernel time": (
         "sync", [thread(running=0.7, system=0.95, sync=0.3)], storage(2e6, request=4096)),

@@ -48,7 +48,9 @@ bool rule_limit_reached(struct run *run)
             continue;
         const bool quota = text_equal(limit->name, CPU_QUOTA);
         const double throttled = run->recording->overall.throttled_share;
-        if (quota && !reaches(limit->share, LIKELY_SHARE) && throttled < 2 * WAITING_SHARE)
+        // Others in its cgroup can use the quota up, which holds it back only if it wants to run.
+        if (quota && !reaches(limit->share, LIKELY_SHARE) &&
+            (throttled < 2 * WAITING_SHARE || run->recording->runnable_share < WAITING_SHARE))
             continue;
         run_conclude(run, CAUSE_THROTTLE, confidence_of(limit->share),
                      "It uses %s of a cgroup limit: %s.", format_percent(limit->share).text,
