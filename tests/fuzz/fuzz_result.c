@@ -7,7 +7,14 @@
 #include "target.h"
 
 #include <assert.h>
+#include <locale.h>
 #include <string.h>
+
+// As the program does, for the widths of characters.
+__attribute__((constructor)) static void use_utf8(void)
+{
+    setlocale(LC_CTYPE, "C.UTF-8");
+}
 
 static void draw(const struct result *result)
 {
