@@ -8,6 +8,7 @@ import time
 
 import pytest
 from harness.hosts import DIRECT, JOINED, launcher, pairs, rounds, states, subjects
+from rigs.nginx import webdav
 
 LIGHT = ("--test", "rand-read", "--rate", "200/s", "--size", "1M", "--time", "0.2s")
 THREE = "a=127.0.0.1,b=127.0.0.1,c=127.0.0.1"
@@ -138,7 +139,8 @@ def test_the_matrix_has_every_ordered_pair_and_no_host_is_in_two_at_once(ioceil,
     run = ioceil.json("net", "--rate", "5MB/s", "--time", "0.1s", *on(THREE))
     matrix = pairs(run)
     assert set(matrix) == set(itertools.permutations("abc", 2))
-    for earlier, later in itertools.pairwise(sorted(matrix.values(), key=lambda p: p["started_at"])):
+    in_order = sorted(matrix.values(), key=lambda pair: pair["started_at"])
+    for earlier, later in itertools.pairwise(in_order):
         assert earlier["started_at"] + earlier["seconds"] < later["started_at"]
     assert run.total("stream")["net"]["offered_bytes_per_second"] == 15e6
     [fan_in] = rounds(run, "many-to-one")
@@ -172,6 +174,15 @@ def test_an_ingest_is_divided_among_the_hosts(ioceil, on, data, tmp_path):
     receivers = total["ingest"]["receivers"]
     assert {receiver["peer"] for receiver in receivers} == {"a", "b", "c"}
     assert sum(receiver["received_bytes"] for receiver in receivers) == 2 * 550000
+
+
+def test_the_hosts_can_be_the_clients_of_a_repository(ioceil, on):
+    with webdav() as repository:
+        run = ioceil.json("ingest", "--url", repository.url, "--objects", 7, "--object-size", "10k",
+                          *on("a,b"))
+        assert sum(request[0] == "PUT" for request in repository.requests()) >= 7
+    assert [part["objects"] for part in run.measurements(scope="host")] == [4, 3]
+    assert run.total()["bytes"] == 7 * 10240
 
 
 def test_ctrl_c_brings_back_what_the_hosts_have(ioceil, on, data, tmp_path):

@@ -26,7 +26,8 @@ def subjects(run, finding_id):
 
 
 def pairs(run, test="stream"):
-    return {(pair["host"], pair["peer"]): pair for pair in run.measurements(scope="host", test=test)}
+    return {(pair["host"], pair["peer"]): pair
+            for pair in run.measurements(scope="host", test=test)}
 
 
 def rounds(run, pattern):

@@ -36,7 +36,7 @@ def wait_for_nothing_left(hosts, seconds):
 
 
 def long_ingest(ioceil, hosts):
-    return start(ioceil, hosts, "ingest", hosts.data, "--objects", 60, "--object-size", "1M",
+    return start(ioceil, hosts, "ingest", hosts.data, "--objects", 30, "--object-size", "1M",
                  "--time", "0.1s")
 
 
@@ -50,7 +50,8 @@ def test_a_host_at_a_sixth_of_the_speed_is_named(ioceil, lab):
         truth = TCP / 6 if "node3" in ends else TCP
         assert pair["bytes_per_second"] == pytest.approx(truth, rel=0.5 if truth < TCP else 0.25)
     assert run.total()["bytes_per_second"] == pytest.approx(2 * TCP + 2 * TCP / 6, rel=0.25)
-    assert rounds(run, "many-to-one")[0]["total"]["bytes_per_second"] == pytest.approx(TCP, rel=0.25)
+    [fan_in] = rounds(run, "many-to-one")
+    assert fan_in["total"]["bytes_per_second"] == pytest.approx(TCP, rel=0.25)
     wait_for_nothing_left(hosts, 1)
 
 
@@ -112,12 +113,14 @@ def test_the_rest_finish_when_a_host_is_killed(ioceil, lab):
     wait_for_nothing_left(hosts, 1)
 
 
-def test_a_killed_agent_leaves_no_file(ioceil, lab):
+def test_a_killed_host_leaves_no_file_and_the_ingest_starts_again(ioceil, lab):
     hosts = lab(cluster(2, LINK / 6))
     running = long_ingest(ioceil, hosts)
     wait_for_files(hosts)
     os.kill(min(hosts.ioceil_pids(0), key=started), signal.SIGKILL)
-    assert states(finish(running, 3))["node1"] == "lost"
+    run = finish(running, 3)
+    assert states(run)["node1"] == "lost" and "node1" in subjects(run, "peer-lost")
+    assert [total["nodes"] for total in run.totals() if not total.get("incomplete")] == [1]
     wait_for_nothing_left(hosts, 10)
 
 

@@ -43,10 +43,10 @@ static void expect_and_free(struct result *result, const char *expected)
     result_free(result);
 }
 
-static void expect_of_disks(const double *rates, double margin, const char *expected)
+static void expect_of_disks(const double rates[MOST], double margin, const char *expected)
 {
     struct result *result = new_cluster();
-    for (size_t host = 0; rates[host] > 0; host++)
+    for (size_t host = 0; host < MOST && rates[host] > 0; host++)
         add_figure(result, host, rates[host])->margin = margin;
     diagnose_slow_hosts(result);
     expect_and_free(result, expected);
@@ -55,12 +55,12 @@ static void expect_of_disks(const double *rates, double margin, const char *expe
 static void slow_disks(void **state)
 {
     (void)state;
-    expect_of_disks((double[]){119, 120, 20, 118, 0}, 0.01, "[slow-host c]");
-    expect_of_disks((double[]){20, 120, 20, 118, 0}, 0.01, "[slow-host a][slow-host c]");
-    expect_of_disks((double[]){100, 80, 120, 90, 0}, 0.01, "");
-    expect_of_disks((double[]){100, 100, 900, 100, 0}, 0.01, ""); // one fast host slows nobody
-    expect_of_disks((double[]){100, 100, 50, 0}, 0.4, "");
-    expect_of_disks((double[]){20, 0}, 0.01, "");
+    expect_of_disks((double[MOST]){119, 120, 20, 118}, 0.01, "[slow-host c]");
+    expect_of_disks((double[MOST]){20, 120, 20, 118}, 0.01, "[slow-host a][slow-host c]");
+    expect_of_disks((double[MOST]){100, 80, 120, 90}, 0.01, "");
+    expect_of_disks((double[MOST]){100, 100, 900, 100}, 0.01, ""); // one fast host slows nobody
+    expect_of_disks((double[MOST]){100, 100, 50}, 0.4, "");
+    expect_of_disks((double[MOST]){20}, 0.01, "");
 }
 
 static void a_broken_figure_is_not_a_slow_one(void **state)

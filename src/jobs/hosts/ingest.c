@@ -118,17 +118,19 @@ static void record_ladder(const struct division *division, const struct round *r
 {
     struct campaign *campaign = division->campaign;
     const struct hosts_job *job = campaign->job;
+    const struct measurement *first = lower->rungs[0];
+    if (!first)
+        return;
     struct ladder ladder = ladders_merge(lower, round->count);
     if (tops->count == round->count && ladder.count > LADDER_BOTH)
         ladder.rungs[ladder.count++] = total_of_ingests(tops, true);
     for (size_t i = 0; i < ladder.count; i++) {
         struct measurement *rung = ladder.rungs[i];
-        const uint64_t nodes =
-            division->among_hosts ? division->hosts.count : lower->rungs[0]->nodes;
+        const uint64_t nodes = division->among_hosts ? division->hosts.count : first->nodes;
         if (division->among_hosts)
             text_set(&rung->target, "%s", job->operands.items[0]);
         else
-            rung->peer = text_copy(lower->rungs[0]->peer);
+            rung->peer = text_copy(first->peer);
         if (rung->ingest->sampled)
             result_add(campaign->result, rung)->scope = SCOPE_STEP;
         else
@@ -198,13 +200,25 @@ static int measure_size(struct campaign *campaign, uint64_t object_bytes, struct
     return status;
 }
 
+static size_t lost_hosts(const struct campaign *campaign)
+{
+    size_t lost = 0;
+    FOR_EACH (host, campaign->result->cluster->hosts)
+        lost += host->state == HOST_LOST;
+    return lost;
+}
+
 int measure_ingest(struct campaign *campaign, struct error *error)
 {
     const struct hosts_job *job = campaign->job;
     if (job->operands.count > 0)
         campaign_serve(campaign, job->operands.items[0]);
-    for (size_t i = 0; i < MAX(job->object_sizes.count, 1) && !interrupt_signal(); i++)
+    // A lost host breaks the climb of those that sent to it, so the rest begin that size again.
+    for (size_t i = 0; i < MAX(job->object_sizes.count, 1) && !interrupt_signal();) {
+        const size_t lost = lost_hosts(campaign);
         if (measure_size(campaign, job->object_sizes.items[i], error) < 0)
             return -1;
+        i += lost_hosts(campaign) == lost;
+    }
     return 0;
 }

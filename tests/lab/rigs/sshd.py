@@ -103,7 +103,8 @@ def cluster(undo: ExitStack, count: int, bits_per_second: float = 0, stores: Seq
         (home / name).write_text(SERVER.format(address=host.address, home=home))
         undo.enter_context(background(
             *(prefixes[number] if prefixes else ()), *host.prefix, "sh", "-c", START,
-            stores[number], home / "data", shutil.which("sshd") or "sshd", "-D", "-e", "-f", home / name))
+            stores[number], home / "data",
+            shutil.which("sshd") or "sshd", "-D", "-e", "-f", home / name))
     for host in hosts:
         host.wait_for_port(22)
     return Cluster(hosts, names, stores, home / "data", coordinator, home / "ssh_config")
