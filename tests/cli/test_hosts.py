@@ -48,6 +48,7 @@ def test_a_total_is_the_sum_over_the_common_window(ioceil, on, data):
     assert [machine["host"] for machine in run.json["machines"]] == ["n08", "n09", "n10"]
 
 
+@pytest.mark.long
 def test_each_host_searches_once(ioceil, on, data):
     run = ioceil.json("disk", data, "--test", "rand-read", "--size", "1M", "--time", "0.1s",
                       "--workers", 1, "--skip", "scaling,grouping", *on("a,b"))
@@ -135,6 +136,7 @@ def test_hosts_that_fail_to_start_are_named_and_the_rest_finish(ioceil, on, data
     assert "scp" in told["bare"] and "--remote-path" in told["old"]
 
 
+@pytest.mark.long
 def test_the_matrix_has_every_ordered_pair_and_no_host_is_in_two_at_once(ioceil, on):
     run = ioceil.json("net", "--rate", "5MB/s", "--time", "0.1s", *on(THREE))
     matrix = pairs(run)

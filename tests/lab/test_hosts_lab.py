@@ -97,6 +97,7 @@ def test_the_floor_of_a_replicated_cluster_is_a_ceiling_for_explain(ioceil, lab,
     assert verdict["ceiling_bytes_per_second"] == pytest.approx(total["bytes_per_second"], rel=0.01)
 
 
+@pytest.mark.long
 def test_the_rest_finish_when_a_host_is_killed(ioceil, lab):
     hosts = lab(cluster(3, LINK))
     running = start(ioceil, hosts, "net", "--time", "0.5s", "--streams", 1, "--skip", "many-to-one",
