@@ -9,7 +9,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #define MOST_DESCRIPTORS 256
@@ -75,11 +74,15 @@ static bool place_by_mount(int mount_id, struct place *place)
     return found;
 }
 
+dev_t device_of_file(const struct statx *file)
+{
+    return S_ISBLK(file->stx_mode) ? makedev(file->stx_rdev_major, file->stx_rdev_minor)
+                                   : makedev(file->stx_dev_major, file->stx_dev_minor);
+}
+
 static const struct place *place_of(struct place_cache *cache, const struct statx *file)
 {
-    const dev_t number = S_ISBLK(file->stx_mode)
-                             ? makedev(file->stx_rdev_major, file->stx_rdev_minor)
-                             : makedev(file->stx_dev_major, file->stx_dev_minor);
+    const dev_t number = device_of_file(file);
     for (size_t i = 0; i < cache->places.count; i++)
         if (cache->places.items[i].number == number)
             return &cache->places.items[i];

@@ -3,7 +3,11 @@
 
 #include "base/alloc.h"
 
+#include <sys/stat.h>
 #include <sys/types.h>
+
+// The device that holds a file, or that the file is.
+dev_t device_of_file(const struct statx *file);
 
 // Remembers what device numbers stand for.
 struct place_cache;

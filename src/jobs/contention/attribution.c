@@ -3,12 +3,10 @@
 #include "base/text.h"
 
 #include <sched.h>
-#include <string.h>
 
 #define MOST_ACTORS 4 // in one sample, for one resource
 #define LEAST_BYTES_PER_SECOND 50e3
 #define LEAST_CPU_SHARE 0.05
-#define STAT_PROCESSOR 39
 
 // How good a process's claim to a disk's bytes is. Each gets only what the better ones left.
 enum claim {
@@ -151,13 +149,8 @@ struct attribution attribute_disk(struct timeline *timeline, struct census *cens
 
 static int last_cpu_of(pid_t pid)
 {
-    char text[1024];
-    task_file_read(pid, 0, "stat", text, sizeof text);
-    // The name, which may hold spaces, is the second column.
-    const char *at = strrchr(text, ')');
-    for (int column = 2; at && column < STAT_PROCESSOR; column++)
-        at = strchr(at + 1, ' ');
-    return at ? (int)strtol(at, NULL, 10) : -1;
+    struct task_status status;
+    return task_status_read(pid, 0, &status) ? status.last_cpu : -1;
 }
 
 static bool competes_for(const struct citizen *citizen, const struct cpu_list *cpus)

@@ -38,10 +38,8 @@ static const enum disk_test disk_tests[] = {
 
 static bool wants_writes(const struct contention_job *job)
 {
-    for (size_t i = 0; i < job->request.tests.count; i++)
-        if (job->request.tests.items[i] == MATRIX_SEQ_WRITE)
-            return true;
-    return job->request.tests.count == 0 && job->peer;
+    const struct choice_list *tests = &job->request.tests;
+    return tests->count > 0 ? choice_list_has(tests, MATRIX_SEQ_WRITE) : job->peer != NULL;
 }
 
 int contender_open(struct contender *contender, const struct contention_job *job, size_t index,

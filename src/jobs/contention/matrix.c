@@ -40,10 +40,9 @@ struct matrix {
 static bool is_wanted(const struct matrix *matrix, enum matrix_test test, bool with_peer)
 {
     const struct choice_list *tests = &matrix->job->request.tests;
-    for (size_t i = 0; i < tests->count; i++)
-        if (tests->items[i] == (int)test)
-            return true;
-    return tests->count == 0 && test != (with_peer ? MATRIX_RAND_READ : MATRIX_SEQ_WRITE);
+    if (tests->count > 0)
+        return choice_list_has(tests, test);
+    return test != (with_peer ? MATRIX_RAND_READ : MATRIX_SEQ_WRITE);
 }
 
 // Those alone come first.

@@ -1,6 +1,7 @@
 #include "jobs/watch/files.h"
 
 #include "base/text.h"
+#include "observe/open_files.h"
 #include "topo/device.h"
 
 #include <fcntl.h>
@@ -9,7 +10,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 // The kernel counts no bytes by file, so mounts are ranked by these signs of use.
@@ -25,17 +25,11 @@ static bool look_at(const char *path, struct statx *status)
                  STATX_TYPE | STATX_INO | STATX_SIZE | STATX_MNT_ID, status) == 0;
 }
 
-static dev_t device_of(const struct statx *status)
-{
-    return S_ISBLK(status->stx_mode) ? makedev(status->stx_rdev_major, status->stx_rdev_minor)
-                                     : makedev(status->stx_dev_major, status->stx_dev_minor);
-}
-
 static bool holds(const char *path, const struct statx *file)
 {
     struct statx status;
     return look_at(path, &status) &&
-           (device_of(&status) == device_of(file) ||
+           (device_of_file(&status) == device_of_file(file) ||
             ((status.stx_mask & STATX_MNT_ID) && status.stx_mnt_id == file->stx_mnt_id));
 }
 
@@ -67,18 +61,18 @@ static struct mount_use *use_mount(const struct file_scan *scan, const struct st
             text_list_add(&use->devices, queue);
         return use;
     }
-    return use_bare_device(scan->recording, device_of(file));
+    return use_bare_device(scan->recording, device_of_file(file));
 }
 
 static struct known_volume *find_volume(struct file_scan *scan, const struct statx *file)
 {
     for (size_t i = 0; i < scan->volumes.count; i++)
-        if (scan->volumes.items[i].device == device_of(file))
+        if (scan->volumes.items[i].device == device_of_file(file))
             return &scan->volumes.items[i];
     struct mount_use *use = use_mount(scan, file);
     if (use && !known(use->read_weight))
         use->read_weight = use->write_weight = use->streamed_bytes = 0;
-    LIST_PUSH(scan->volumes, {device_of(file), use, 0});
+    LIST_PUSH(scan->volumes, {device_of_file(file), use, 0});
     return &scan->volumes.items[scan->volumes.count - 1];
 }
 
