@@ -16,7 +16,7 @@
 #define MOST_STEADY_SECONDS 5.0
 #define WARM_UP_SECONDS 0.25
 
-// The design's budgets: the window and 3 s more with a search, and 2 s without. Part is kept back
+// A figure's time budget: the window and 3 s more with a search, and 2 s without. Part is kept back
 // for the warm-up, the drain and a trial that runs over.
 #define SEARCH_EXTRA_SECONDS 3.0
 #define UNSEARCHED_SECONDS 2.0

@@ -8,7 +8,7 @@
 struct disk_aim {
     double seconds;        // the window; 0 stops when the figure is steady
     double most_seconds;   // the longest such window; 0 for the usual
-    double search_seconds; // for preparation, search and probes; 0 for all that the design allows
+    double search_seconds; // for preparation, search and probes; 0 for the whole budget
     enum scope scope;      // absent means total
     const char *stage;
     double offered_share;

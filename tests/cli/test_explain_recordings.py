@@ -1,4 +1,4 @@
-"""The rules for watched runs, from recordings written by hand: above all, the look-alikes."""
+"""The rules for watched runs, from synthetic recordings: above all, the look-alikes."""
 
 import pytest
 from harness.results import measurement, result, save
