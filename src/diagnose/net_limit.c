@@ -15,6 +15,7 @@
 // Ends that take turns with a few requests are, between them, busy all of the time.
 #define TAKING_TURNS 0.85
 #define MANY_CLIENTS 16
+#define ETHERNET_MTU 1500
 
 struct facts {
     struct measurement *measurement;
@@ -22,6 +23,7 @@ struct facts {
     const struct net_end *sender, *receiver, *busier;
     double busiest; // NAN if neither end's CPU is known
     double running; // the same without the time spent waiting to run
+    double on_path; // see share_on_path
     bool rr, udp;
 };
 
@@ -98,15 +100,16 @@ static bool blame_cpu(const struct facts *facts)
     if (cpu->busiest_cpu < 0)
         return name_limit(facts, CAUSE_CPU, "The %s used %s of a core.",
                           role_of(facts, facts->busier), format_percent(cpu->busiest_share).text);
-    if (net->same_machine && net->local.cpu.busiest_cpu == net->remote.cpu.busiest_cpu)
+    const bool shared =
+        net->same_machine && net->local.cpu.busiest_cpu == net->remote.cpu.busiest_cpu;
+    if (shared)
         name_limit(facts, CAUSE_CPU, "Core %d, which ran both ends,", cpu->busiest_cpu);
     else
         name_limit(facts, CAUSE_CPU, "The %s's core %d", role_of(facts, facts->busier),
                    cpu->busiest_cpu);
     text_append(evidence, " was %s busy, %s in softirq", format_percent(cpu->busiest_share).text,
                 format_percent(cpu->interrupt_share).text);
-    if (cpu->wait_share >= LIGHTLY_LOADED &&
-        net->local.cpu.busiest_cpu != net->remote.cpu.busiest_cpu)
+    if (cpu->wait_share >= LIGHTLY_LOADED && !shared)
         text_append(evidence, "; other threads had it for %s",
                     format_percent(cpu->wait_share).text);
     text_append(evidence, ".");
@@ -123,9 +126,22 @@ static bool buffers_hide_waits(const struct facts *facts)
            fmax(tcp->receive_window_share, tcp->send_buffer_share) < LIGHTLY_LOADED;
 }
 
+static double request_cycle_ns(const struct measurement *measurement)
+{
+    return (double)measurement->clients * 1e9 / measurement->ops_per_second;
+}
+
+// Likewise for requests that spend most of their time queued on the path.
+static bool path_hides_waits(const struct facts *facts)
+{
+    return facts->on_path >= MOSTLY && facts->running < MOSTLY &&
+           request_cycle_ns(facts->measurement) >= QUEUED_ROUND_TRIPS * facts->net->idle_rtt_ns.p50;
+}
+
 static bool saturated_core(const struct facts *facts)
 {
-    return facts->busiest >= SATURATED && !buffers_hide_waits(facts) && blame_cpu(facts);
+    return facts->busiest >= SATURATED && !buffers_hide_waits(facts) && !path_hides_waits(facts) &&
+           blame_cpu(facts);
 }
 
 // Before the cores are looked at, because a flood fills the sender's whatever the path does.
@@ -192,6 +208,25 @@ static bool over_loopback(const struct facts *facts)
                       format_percent(facts->busiest).text);
 }
 
+// The path stood idle while a worker waited for its core. More clients would make up for such
+// waits, so they do not explain a plateau.
+static bool crowded_core(const struct facts *facts)
+{
+    const bool path_idle =
+        facts->rr ? facts->on_path < LIGHTLY_LOADED && !known(facts->net->more_load_gain)
+                  : facts->sender->tcp.busy_share < NEARLY_SATURATED;
+    return path_idle && facts->busier->cpu.wait_share >= LIGHTLY_LOADED && blame_cpu(facts);
+}
+
+static bool requests_on_path(const struct facts *facts)
+{
+    return facts->busiest - facts->running >= LIGHTLY_LOADED && path_hides_waits(facts) &&
+           name_limit(facts, CAUSE_NETWORK,
+                      "Requests spent %s of their time on the path; the busier worker ran for %s "
+                      "of the time.",
+                      format_percent(facts->on_path).text, format_percent(facts->running).text);
+}
+
 static bool requests(const struct facts *facts)
 {
     if (!facts->rr)
@@ -199,7 +234,7 @@ static bool requests(const struct facts *facts)
     const struct measurement *measurement = facts->measurement;
     const struct net_detail *net = facts->net;
     const bool plateau = known(net->more_load_gain);
-    const double cycle_ns = (double)measurement->clients * 1e9 / measurement->ops_per_second;
+    const double cycle_ns = request_cycle_ns(measurement);
     const bool taking_turns =
         measurement->clients < MANY_CLIENTS &&
         net->local.cpu.busiest_share + net->remote.cpu.busiest_share >= TAKING_TURNS;
@@ -277,13 +312,25 @@ static bool undecided(const struct facts *facts)
 static rule *const rules[] = {
     cut_short,      kept_to_rate,   cpu_quota,        full_link,
     lost_datagrams, saturated_core, more_load_helped, nearly_saturated_core,
-    over_loopback,  requests,       datagrams,        small_window,
-    held_by_path,   undecided,
+    over_loopback,  crowded_core,   requests_on_path, requests,
+    datagrams,      small_window,   held_by_path,     undecided,
 };
 
 static double running_share(const struct net_end *end)
 {
     return end->cpu.busiest_share - fmax(end->cpu.wait_share, 0);
+}
+
+// The share of a request's time that its larger message was unacknowledged, or NAN. The kernel
+// acknowledges several packets at once by itself, but fewer only with the application's answer.
+static double share_on_path(const struct measurement *measurement)
+{
+    const struct net_detail *net = measurement->net;
+    const struct net_end *end =
+        net->response_bytes >= net->request_bytes ? &net->remote : &net->local;
+    const bool prompt =
+        MAX(net->request_bytes, net->response_bytes) > 2 * MAX(end->mtu, ETHERNET_MTU);
+    return prompt && !net->loopback ? end->tcp.busy_share : NAN;
 }
 
 void diagnose_net_limit(struct measurement *measurement, const struct measurement *overload)
@@ -300,6 +347,7 @@ void diagnose_net_limit(struct measurement *measurement, const struct measuremen
         .busier = busier,
         .busiest = busier->cpu.busiest_share,
         .running = fmax(running_share(&net->local), running_share(&net->remote)),
+        .on_path = share_on_path(measurement),
         .rr = text_equal(measurement->test, "rr"),
         .udp = text_equal(measurement->test, "udp"),
     };

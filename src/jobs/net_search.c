@@ -148,17 +148,33 @@ static int search_streams(struct search *search, struct net_trial *trial)
     return 0;
 }
 
+// Just enough clients to fill a link leave it idle whenever a worker is late. If more were seen
+// to keep it full, the ceiling is measured with those.
+static const struct rung *ceiling_rung(const struct search *search)
+{
+    const struct rung *least = least_near_best(search, NEAR_CEILING);
+    for (const struct rung *rung = search->rungs; rung < search->rungs + search->count; rung++)
+        if (rung->flows >= least->flows && rung->outcome.rate >= least->outcome.rate * KNEE &&
+            rung->outcome.measurements[0]->limit == CAUSE_NETWORK)
+            return rung;
+    return least;
+}
+
 static int search_clients(struct search *search, struct net_trial *trial, struct knee *knee)
 {
     if (climb_to(search, MAX(trial->order.workers, 1)) < 0 || climb(search, NET_MOST_CLIENTS) < 0)
         return -1;
     review(search);
-    const struct rung *chosen = least_near_best(search, NEAR_CEILING);
+    const struct rung *chosen = ceiling_rung(search);
     const struct measurement *at_knee = least_near_best(search, KNEE)->outcome.measurements[0];
     trial->order.flows = chosen->flows;
     trial->searched = "clients";
     trial->more_load_gain = gain_above(search, chosen);
-    if (!known(trial->more_load_gain) && chosen > search->rungs)
+    // A last stride that gained little shows a plateau. One that gained much, before time ran out,
+    // says nothing about the next.
+    if (!known(trial->more_load_gain) && chosen > search->rungs &&
+        chosen->flows > chosen[-1].flows &&
+        chosen->outcome.rate <= chosen[-1].outcome.rate * WORTHWHILE_GAIN)
         trial->more_load_gain = chosen->outcome.rate / chosen[-1].outcome.rate - 1;
     *knee = (struct knee){.workers = at_knee->workers,
                           .clients = at_knee->clients,

@@ -187,6 +187,7 @@ def test_a_link_that_slows_down_gives_both_rates(ioceil, lab):
 @pytest.mark.long
 def test_twenty_kibibyte_responses_fill_a_gigabit_link(ioceil, lab):
     total = Link(ioceil, lab, 1e9).measure("--response", "20k", "--time", "3s").total()
+    assert not total["net"].get("more_load_gain", 0) > 0.1, "no larger trial showed that gain"
     assert total["ops_per_second"] == pytest.approx(5800, rel=0.03) and total["limit"] == "network"
 
 

@@ -33,14 +33,27 @@ static struct measurement *diagnosed(const char *figures, const char *detail)
     return measurement;
 }
 
+struct example {
+    const char *figures, *detail;
+    enum cause limit;
+    const char *evidence;
+};
+
+static void expect_limits(const struct example *examples, size_t count)
+{
+    for (const struct example *example = examples; example < examples + count; example++) {
+        struct measurement *measurement = diagnosed(example->figures, example->detail);
+        if (measurement->limit != example->limit ||
+            !strstr(measurement->limit_evidence, example->evidence))
+            fail_msg("%s: %s", example->detail, measurement->limit_evidence);
+        shape_free(&measurement_shape, measurement);
+    }
+}
+
 static void each_limit_is_told_from_the_others(void **state)
 {
     (void)state;
-    static const struct {
-        const char *figures, *detail;
-        enum cause limit;
-        const char *evidence;
-    } cases[] = {
+    static const struct example cases[] = {
         {STREAM, "'local':{'nominal_bits_per_second':1e9}", CAUSE_NETWORK, "94%"},
         {STREAM, ENDS(0.3, 0.97), CAUSE_CPU, "receiver's core 3"},
         {STREAM, SENDER("'busy_share':1"), CAUSE_NETWORK, "waiting for the path"},
@@ -67,13 +80,40 @@ static void each_limit_is_told_from_the_others(void **state)
         {"'test':'udp'", "'udp':{'lost':50,'loss_share':0.1,'receiver_drops':50}", CAUSE_CPU,
          "socket"},
     };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct measurement *measurement = diagnosed(cases[i].figures, cases[i].detail);
-        if (measurement->limit != cases[i].limit ||
-            !strstr(measurement->limit_evidence, cases[i].evidence))
-            fail_msg("%s: %s", cases[i].detail, measurement->limit_evidence);
-        shape_free(&measurement_shape, measurement);
-    }
+    expect_limits(cases, COUNT_OF(cases));
+}
+
+#define PAGES(clients) RR ",'clients':" #clients ",'ops_per_second':5800,'latency_ns':{'p50':1.7e5}"
+#define PAGE_SIZES "'request_bytes':64,'response_bytes':20480,'idle_rtt_ns':{'p50':2e4},"
+#define TINY_SIZES "'request_bytes':64,'response_bytes':64,'idle_rtt_ns':{'p50':2e4},"
+#define PLATEAU "'more_load_gain':0.01,"
+#define END(name, busy, waiting, unacknowledged)                                                   \
+    "'" name "':{'cpu':{'busiest_cpu':3,'busiest_share':" #busy ",'wait_share':" #waiting          \
+    "},'tcp':{'busy_share':" #unacknowledged "}}"
+#define BOTH(busy, waiting, unacknowledged)                                                        \
+    END("local", busy, waiting, unacknowledged) "," END("remote", busy, waiting, unacknowledged)
+
+static void a_full_path_is_told_from_a_crowded_core(void **state)
+{
+    (void)state;
+    static const struct example cases[] = {
+        {PAGES(1), PAGE_SIZES PLATEAU BOTH(0.2, 0, 0.8), CAUSE_NETWORK, "More clients"},
+        {PAGES(16), PAGE_SIZES BOTH(0.2, 0, 0.95), CAUSE_NETWORK, "idle round trip"},
+        {PAGES(64), PAGE_SIZES PLATEAU BOTH(0.95, 0.8, 0.8), CAUSE_NETWORK, "on the path"},
+        {PAGES(4), PAGE_SIZES BOTH(0.8, 0.6, 0.7), CAUSE_NETWORK, "on the path"},
+        {PAGES(16), PAGE_SIZES BOTH(0.69, 0.57, 0.05), CAUSE_CPU, "other threads"},
+        {PAGES(16), PAGE_SIZES PLATEAU BOTH(0.72, 0.58, 0.2), CAUSE_NETWORK, "More clients"},
+        {PAGES(64), PAGE_SIZES PLATEAU BOTH(0.95, 0, 0.8), CAUSE_CPU, "95%"},
+        // The next request acknowledges a small response, so a slow client keeps TCP busy too.
+        {PAGES(64), TINY_SIZES PLATEAU BOTH(0.95, 0.8, 1), CAUSE_CPU, "95%"},
+        {PAGES(64), "'loopback':true," TINY_SIZES PLATEAU BOTH(1, 0, 1), CAUSE_CPU, "100%"},
+        {PAGES(1), "'loopback':true," TINY_SIZES BOTH(0.4, 0, 1), CAUSE_CONCURRENCY, "1 request"},
+        {PAGES(64), "'loopback':true," PAGE_SIZES BOTH(0.95, 0.8, 1), CAUSE_CPU, "95%"},
+        {STREAM, IDLE "," PLATEAU BOTH(0.4, 0, 1), CAUSE_NETWORK, "no more"},
+        {STREAM, QUEUED "," BOTH(0.8, 0, 1), CAUSE_NETWORK, "waiting for the path"},
+        {STREAM, QUEUED "," BOTH(0.74, 0.62, 0.5), CAUSE_CPU, "other threads"},
+    };
+    expect_limits(cases, COUNT_OF(cases));
 }
 
 static void a_virtual_interfaces_speed_is_not_believed(void **state)
@@ -110,6 +150,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_limit_is_told_from_the_others),
+        cmocka_unit_test(a_full_path_is_told_from_a_crowded_core),
         cmocka_unit_test(a_virtual_interfaces_speed_is_not_believed),
         cmocka_unit_test(trust_follows_the_interfaces_counter),
     };
