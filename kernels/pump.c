@@ -93,7 +93,9 @@ void pump_close(struct pump *pump)
 {
     if (!pump->transfers)
         return;
-    ring_close(&pump->ring);
+    // Not ring_close: before Linux 6.13, unregistering waits for receives that may never end.
+    if (pump->ring.open)
+        io_uring_queue_exit(&pump->ring.uring);
     refill_close(&pump->refill);
     if (pump->epoll >= 0)
         close(pump->epoll);
