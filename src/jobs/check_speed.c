@@ -13,6 +13,7 @@
 #define MOST_ATTEMPTS 3
 #define QUICK_SPAN GIB
 #define BRISK_BYTES_PER_SECOND 20e6
+#define CRAWLING_BYTES_PER_SECOND 2e6
 
 // One load, and the final measurement of it.
 struct probe {
@@ -74,12 +75,14 @@ static struct disk_load load_for(const struct requirement *requirement,
 
 // Nothing is searched, and what is in flight must drain quickly even on a slow disk.
 static void add_quick_look(struct probe_list *probes, const struct request *request,
-                           const struct readback_trial *readback)
+                           const struct mount_trials *trials)
 {
-    const bool slow = readback->bytes / readback->seconds < BRISK_BYTES_PER_SECOND;
+    const double rate = trials->readback.bytes / trials->readback.seconds;
+    const bool slow = rate < BRISK_BYTES_PER_SECOND;
+    const uint64_t block = rate < CRAWLING_BYTES_PER_SECOND ? 16 * KIB : slow ? 64 * KIB : MIB;
     const uint64_t workers = MAX(request->workers, 1);
     const struct disk_load loads[] = {
-        {DISK_SEQ_WRITE, COMMIT_ABSENT, slow ? 64 * KIB : MIB, 4, workers},
+        {DISK_SEQ_WRITE, COMMIT_ABSENT, MAX(block, trials->direct.alignment_bytes), 4, workers},
         {DISK_RAND_READ, COMMIT_ABSENT, 0, slow ? 8 : 32, workers},
         {DISK_COMMIT, COMMIT_APPEND, 0, 1, workers},
     };
@@ -98,7 +101,7 @@ static struct probe_list probes_for(const struct check_job *job, const struct ch
             LIST_PUSH(probes, {requirement, load_for(requirement, &job->request)});
     }
     if (probes.count == 0)
-        add_quick_look(&probes, &job->request, &checklist->trials.readback);
+        add_quick_look(&probes, &job->request, &checklist->trials);
     return probes;
 }
 

@@ -9,6 +9,13 @@
 
 #define MOST_BYTES (64 * MIB)
 #define PASSES 2
+#define FIRST_STEP_BYTES (64 * KIB)
+
+// Short steps at first, so that a very slow disk can stop on time.
+static size_t step_at(size_t offset)
+{
+    return offset < TRIAL_BUFFER_BYTES ? FIRST_STEP_BYTES : TRIAL_BUFFER_BYTES;
+}
 
 // Stops at `*bytes` or after `seconds`, and leaves in `*bytes` what it wrote.
 static int write_pass(const struct trial_site *site, uint64_t run, size_t *bytes, double seconds,
@@ -18,11 +25,11 @@ static int write_pass(const struct trial_site *site, uint64_t run, size_t *bytes
     size_t offset = 0;
     // Syncing at each doubling keeps a mount that ignores O_DIRECT from hiding a backlog.
     for (size_t sync_at = TRIAL_BUFFER_BYTES; offset < *bytes;) {
-        for (size_t at = 0; at < TRIAL_BUFFER_BYTES; at += SEALED_BLOCK_BYTES)
+        for (size_t at = 0; at < step_at(offset); at += SEALED_BLOCK_BYTES)
             sealed_block_write(site->buffer + at, run, offset + at);
-        if (trial_write(site, TRIAL_BUFFER_BYTES, offset, error) < 0)
+        if (trial_write(site, step_at(offset), offset, error) < 0)
             return -1;
-        offset += TRIAL_BUFFER_BYTES;
+        offset += step_at(offset);
         if (offset == sync_at && trial_flush(site, error) < 0)
             return -1;
         sync_at *= offset == sync_at ? 2 : 1;
@@ -40,12 +47,12 @@ static long read_pass(const struct trial_site *site, uint64_t run, size_t bytes,
     trial->cached_bytes += trial_evict(site, bytes);
     const struct device_counters before = device_counters_read(&site->mount->devices);
     long wrong = 0;
-    for (size_t offset = 0; offset < bytes; offset += TRIAL_BUFFER_BYTES) {
-        if (trial_read(site, TRIAL_BUFFER_BYTES, offset, error) < 0)
+    for (size_t offset = 0; offset < bytes; offset += step_at(offset)) {
+        if (trial_read(site, step_at(offset), offset, error) < 0)
             return -1;
-        for (size_t at = 0; at < TRIAL_BUFFER_BYTES; at += SEALED_BLOCK_BYTES)
+        for (size_t at = 0; at < step_at(offset); at += SEALED_BLOCK_BYTES)
             wrong += !sealed_block_check(site->buffer + at, run, offset + at, trial);
-        trial->bytes += TRIAL_BUFFER_BYTES;
+        trial->bytes += step_at(offset);
     }
     trial->device_read_bytes +=
         device_counters_read(&site->mount->devices).read_bytes - before.read_bytes;

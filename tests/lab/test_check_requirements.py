@@ -20,6 +20,15 @@ def test_ten_percent_either_side_of_a_throttle(ioceil, lab):
     assert run.finding("requirement-missed")["measurements"] == [run.total("seq-write")["id"]]
 
 
+def test_a_very_slow_disk_is_given_less_to_do(ioceil, lab):
+    disk = lab(rigs.disk())
+    group = lab(rigs.throttle(disk, bytes_per_second=1e6))
+    run = ioceil.json("check", disk, "--time", "300ms", prefix=group.prefix)
+    assert 0 < run.json["checklists"][0]["trials"]["readback"]["bytes"] < 400e3
+    writes = run.total("seq-write")
+    assert writes["block_bytes"] * writes["depth"] < 100e3
+
+
 @pytest.mark.long
 def test_slow_flushes_miss_the_etcd_profile(ioceil, lab):
     channel = lab(rigs.channel())
