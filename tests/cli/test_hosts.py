@@ -122,17 +122,20 @@ def test_hosts_that_fail_to_start_are_named_and_the_rest_finish(ioceil, on, data
         bare) exec sh -c 'no-such-ioceil agent';;
         old) echo '@ioceil hello {{"protocol": 1, "version": "0.9.0"}}'; exec cat >/dev/null;;
         mute) exec cat >/dev/null;;
+        deaf) exec </dev/null;;
         elsewhere) cd /;;
     esac; {DIRECT}"""
     run = ioceil.json("disk", data.name, *LIGHT, "--skip", "alone", "--connect-time", "2s",
-                      *on("a,down,bare,old,mute,elsewhere,b", script), cwd=data.parent, status=3)
+                      *on("a,down,bare,old,mute,deaf,elsewhere,b", script),
+                      cwd=data.parent, status=3)
     assert states(run) == {"a": "finished", "down": "unreachable", "bare": "no-binary",
                            "old": "mismatched", "mute": "unreachable", "elsewhere": "refused",
-                           "b": "finished"}
+                           "deaf": "unreachable", "b": "finished"}
     assert not run.json["complete"] and run.total()["nodes"] == 2
     told = {finding["subject"]: finding["message"] + finding.get("advice", "")
             for finding in run.json["findings"] if finding["id"] == "peer-lost"}
     assert "No route to host" in told["down"] and "0.9.0" in told["old"]
+    assert "standard input" in told["deaf"]
     assert "scp" in told["bare"] and "--remote-path" in told["old"]
 
 

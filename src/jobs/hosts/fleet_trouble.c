@@ -64,7 +64,8 @@ static char *advice_for(const struct fleet *fleet, const char *host, enum host_s
         free(words);
         return advice;
     }
-    char *path = text_as_shell_word(fleet->remote_path ? fleet->remote_path : "/usr/local/bin/");
+    const bool placed = fleet->remote_path && strchr(fleet->remote_path, '/');
+    char *path = text_as_shell_word(placed ? fleet->remote_path : "/usr/local/bin/");
     char *advice = text_format("Install ioceil " IOCEIL_VERSION " there from its package, or copy "
                                "this one (`scp \"$(command -v ioceil)\" %s:%s`) if the host has "
                                "the same libraries. If it is elsewhere, give --remote-path.",
@@ -134,9 +135,18 @@ void fleet_drop_ended(struct fleet *fleet, struct member *member)
 {
     const int status = await_exit(member);
     char *reason = last_words(member);
-    const enum host_state state =
-        member->state == MEMBER_LAUNCHED ? failure_to_start(status, reason) : HOST_LOST;
-    if (state == HOST_LOST && !reason)
+    const bool inputless = status == 0 && member->state == MEMBER_SYNCING;
+    const enum host_state state = member->state == MEMBER_LAUNCHED
+                                      ? failure_to_start(status, reason)
+                                  : inputless ? HOST_UNREACHABLE
+                                              : HOST_LOST;
+    if (inputless)
+        text_set(&reason, "the launcher does not pass standard input on, as `ssh -n` and `kubectl "
+                          "exec` without -i do not");
+    else if (state == HOST_MISMATCHED && status == 0)
+        text_set(&reason,
+                 "it ended without answering, so it is another program, or was given no input");
+    else if (state == HOST_LOST && !reason)
         reason = text_copy("its ioceil or its connection ended in the middle of the run");
     else if (!reason)
         reason = text_format("%s ended with status %d before ioceil answered",
