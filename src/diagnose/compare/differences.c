@@ -5,6 +5,7 @@
 #include "model/disk_detail.h"
 #include "model/machine.h"
 #include "model/mount_option.h"
+#include "model/mount_path.h"
 #include "model/net_detail.h"
 #include "model/source.h"
 #include "model/text_map.h"
@@ -163,15 +164,7 @@ static const struct machine *machine_of(const struct result_files *side,
 static const struct mount *mount_of(const struct machine *machine, const struct measurement *run)
 {
     const char *path = run->disk && run->disk->mount ? run->disk->mount : run->target;
-    const struct mount *deepest = NULL;
-    FOR_EACH (mount, machine->mounts) {
-        const size_t length = mount->path ? strlen(mount->path) : 0;
-        if (length > 0 && path && text_starts(path, mount->path) &&
-            (length == 1 || path[length] == '/' || !path[length]) &&
-            (!deepest || length > strlen(deepest->path)))
-            deepest = mount;
-    }
-    return deepest;
+    return mount_holding(machine, path);
 }
 
 static void note_storage(struct facts *facts, const struct machine *machine,

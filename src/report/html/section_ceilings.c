@@ -5,6 +5,7 @@
 #include "report/html/groups.h"
 #include "report/html/heat.h"
 #include "report/html/sections.h"
+#include "report/trust_summary.h"
 
 #define MOST_TILES 6
 
@@ -32,7 +33,7 @@ static void put_tile(struct sheet *sheet, const struct measurement *measurement,
     put(sheet, "<div class=\"tile\"><span>%s</span><b>%s</b><span class=\"%s\">", name,
         format_rate_of(measurement).text, is_doubtful(measurement) ? "warning" : "");
     if (known(measurement->margin))
-        put(sheet, "±%s ", format_percent(measurement->margin).text);
+        put(sheet, "%s ", format_margin(measurement->margin).text);
     put(sheet, "%s</span>",
         measurement->incomplete ? "incomplete" : trust_names[measurement->trust]);
     if (measurement->limit)
@@ -64,7 +65,7 @@ static void add_rate(struct bars *bars, const struct measurement *measurement, u
     bar->high = rate * (1 + measurement->margin);
     bar->remark = remark_on(measurement);
     if (known(measurement->margin))
-        text_set(&bar->remark, "±%s; %s", format_percent(measurement->margin).text, bar->remark);
+        text_set(&bar->remark, "%s; %s", format_margin(measurement->margin).text, bar->remark);
     bar->muted = is_doubtful(measurement);
     if (bar->muted)
         text_append(&bar->reading, measurement->incomplete ? ", incomplete" : ", suspect");
