@@ -169,6 +169,15 @@ struct measurement *iperf_add_run(struct harvest *harvest, const struct iperf_te
     return run;
 }
 
+void iperf_note_no_figures(struct harvest *harvest, const struct iperf_test *test, bool is_client,
+                           const char *reason)
+{
+    if (test->failure)
+        run_fail(iperf_add_run(harvest, test, DIRECTION_ABSENT, 0), test->failure);
+    else if (is_client)
+        harvest_skip(harvest, test->line, NULL, reason, "Copy all the output.");
+}
+
 void iperf_set_total(struct measurement *run, const struct iperf_total *total)
 {
     run->source->line = total->line;

@@ -46,6 +46,9 @@ void iperf_test_free(struct iperf_test *test);
 // A run with no rate yet.
 struct measurement *iperf_add_run(struct harvest *harvest, const struct iperf_test *test,
                                   enum direction direction, size_t streams);
+// For a test that printed none: adds its failure as a run, or else skips a client's with `reason`.
+void iperf_note_no_figures(struct harvest *harvest, const struct iperf_test *test, bool is_client,
+                           const char *reason);
 void iperf_set_total(struct measurement *run, const struct iperf_total *total);
 // Raises the doubts that the run's rate and loss call for.
 void iperf_judge(struct harvest *harvest, const struct iperf_test *test, struct measurement *run);

@@ -101,11 +101,8 @@ static void iperf2_finish(struct reading *reading, void *context)
     struct harvest *harvest = reading->harvest;
     for (size_t i = 0; i < COUNT_OF(directions) && state->has_figures; i++)
         add_direction(harvest, state, directions[i]);
-    if (!state->has_figures && state->test.failure)
-        run_fail(iperf_add_run(harvest, &state->test, DIRECTION_ABSENT, 0), state->test.failure);
-    else if (!state->has_figures && state->is_client)
-        harvest_skip(harvest, state->test.line, NULL, "iperf printed no figure",
-                     "Copy all the output.");
+    if (!state->has_figures)
+        iperf_note_no_figures(harvest, &state->test, state->is_client, "iperf printed no figure");
     iperf_test_free(&state->test);
     free(state->streams.items);
     *state = (struct iperf2_state){.connect_port = state->connect_port,

@@ -105,11 +105,8 @@ static void iperf3_finish(struct reading *reading, void *context)
         return;
     for (size_t i = 0; i < COUNT_OF(state->lanes); i++)
         add_lane(harvest, state, &state->lanes[i]);
-    if (!state->has_figures && state->test.failure)
-        run_fail(iperf_add_run(harvest, &state->test, DIRECTION_ABSENT, 0), state->test.failure);
-    else if (!state->has_figures && state->is_client)
-        harvest_skip(harvest, state->test.line, NULL, "iperf3 printed no figure",
-                     "Copy all the output.");
+    if (!state->has_figures)
+        iperf_note_no_figures(harvest, &state->test, state->is_client, "iperf3 printed no figure");
     iperf_test_free(&state->test);
     char *version = state->version;
     memset(state, 0, sizeof *state);

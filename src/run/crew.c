@@ -269,11 +269,6 @@ bool crew_finished(const struct crew *crew)
     return all_reached(crew, STAGE_RETURNED, false);
 }
 
-bool crew_all_finished(const struct crew *crew)
-{
-    return all_reached(crew, STAGE_RETURNED, true);
-}
-
 const struct worker *crew_failure(struct crew *crew)
 {
     for (size_t i = 0; i < crew->size; i++)
@@ -303,8 +298,8 @@ void crew_free(struct crew *crew)
         return;
     if (crew->pid > 0 && !crew->reaped) {
         const uint64_t start = clock_ns();
-        while (crew_all_finished(crew) && !all_reached(crew, STAGE_RELEASED, true) &&
-               seconds_since(start) < RELEASING_SECONDS)
+        while (all_reached(crew, STAGE_RETURNED, true) &&
+               !all_reached(crew, STAGE_RELEASED, true) && seconds_since(start) < RELEASING_SECONDS)
             clock_sleep_until(clock_ns() + NS_PER_MS / 4);
         child_end(crew->pid);
     }

@@ -45,8 +45,6 @@ void crew_latency(const struct crew *crew, enum phase phase, struct histogram *i
 
 // Whether every counted worker has returned.
 bool crew_finished(const struct crew *crew);
-// Whether the uncounted ones have too.
-bool crew_all_finished(const struct crew *crew);
 
 // The first worker that failed, or NULL. If the child was killed, a worker's error says so.
 const struct worker *crew_failure(struct crew *crew);
