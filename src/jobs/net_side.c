@@ -47,7 +47,8 @@ static bool receives(const struct net_side *side)
     return side->order->direction != (side->client ? DIRECTION_SEND : DIRECTION_RECEIVE);
 }
 
-bool net_side_counts(const struct net_side *side)
+// Whether this end has the window of a direction.
+static bool net_side_counts(const struct net_side *side)
 {
     return side->order->test == NET_RR ? side->client : receives(side) || side->partner_is_mute;
 }

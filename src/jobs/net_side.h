@@ -40,8 +40,5 @@ struct net_side {
     void *context;
 };
 
-// Whether this end has the window of a direction.
-bool net_side_counts(const struct net_side *side);
-
 // Fills a report whose fields are absent. Returns -1 only if the run never started.
 int net_side_run(const struct net_side *side, struct net_report *report, struct error *error);

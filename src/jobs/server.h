@@ -25,8 +25,7 @@ typedef int session_handler(struct session *session, const struct server_setting
                             struct error *error);
 
 // The services "net" and "ingest".
-session_handler net_session __attribute__((weak));
-session_handler ingest_session __attribute__((weak));
+session_handler net_session, ingest_session;
 
 // In a handler: how many other sessions are loading this server now.
 unsigned server_other_runs(void);

@@ -152,7 +152,7 @@ void sessions_start(struct session_table *table, const struct caller *caller)
 {
     const struct service *service = NULL;
     for (size_t i = 0; i < COUNT_OF(services); i++)
-        if (services[i].handle && text_equal(services[i].name, caller->said.hello.service))
+        if (text_equal(services[i].name, caller->said.hello.service))
             service = &services[i];
     if (!service) {
         caller_answer(caller, REPLY_NO_SERVICE);

@@ -173,9 +173,3 @@ void *placement_map(size_t bytes, int cpu, bool *bound)
         ((volatile char *)memory)[at] = 0;
     return memory;
 }
-
-void placement_unmap(void *memory, size_t bytes)
-{
-    if (memory)
-        munmap(memory, MAX(bytes, 1));
-}

@@ -21,4 +21,3 @@ int placement_pin(int cpu, struct error *error);
 // Maps zeroed, touched, page-aligned memory on that CPU's node, in huge pages where the size
 // allows. *bound is false if the kernel refused the binding. NULL when out of memory.
 void *placement_map(size_t bytes, int cpu, bool *bound);
-void placement_unmap(void *memory, size_t bytes);

@@ -136,10 +136,3 @@ bool endpoint_is_loopback(const struct endpoint *endpoint)
         return ntohl(plain.four.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
     return plain.any.sa_family == AF_INET6 && IN6_IS_ADDR_LOOPBACK(&plain.six.sin6_addr);
 }
-
-bool endpoint_is_wildcard(const struct endpoint *endpoint)
-{
-    if (endpoint->any.sa_family == AF_INET)
-        return endpoint->four.sin_addr.s_addr == htonl(INADDR_ANY);
-    return IN6_IS_ADDR_UNSPECIFIED(&endpoint->six.sin6_addr);
-}

@@ -49,7 +49,6 @@ struct endpoint endpoint_unmapped(struct endpoint endpoint);
 struct address endpoint_address(const struct endpoint *endpoint);
 bool endpoint_same_host(const struct endpoint *a, const struct endpoint *b);
 bool endpoint_is_loopback(const struct endpoint *endpoint);
-bool endpoint_is_wildcard(const struct endpoint *endpoint);
 
 // The interface that a connected socket's packets leave by, for the caller to free, or NULL.
 char *socket_interface(int fd);

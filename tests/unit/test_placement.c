@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include <cmocka.h>
+#include <sys/mman.h>
 
 static struct cpu_list order_for(int node)
 {
@@ -74,7 +75,7 @@ static void a_large_buffer_is_zeroed_and_aligned_for_huge_pages(void **state)
     assert_non_null(memory);
     assert_int_equal((uintptr_t)memory % (2 * MIB), 0);
     assert_int_equal(memory[bytes - 1], 0);
-    placement_unmap(memory, bytes);
+    assert_int_equal(munmap(memory, bytes), 0);
     assert_null(placement_map(SIZE_MAX - 1, 0, &bound));
 }
 
