@@ -27,23 +27,15 @@ struct probe_list {
     size_t count;
 };
 
-static int position_of(const char *const *names, const char *name)
-{
-    for (int i = 0; name && names[i]; i++)
-        if (text_equal(names[i], name))
-            return i;
-    return -1;
-}
-
 static bool is_network(const struct requirement *requirement)
 {
-    return requirement && position_of(net_test_names, requirement->test) >= 0;
+    return requirement && choice_named(net_test_names, requirement->test) >= 0;
 }
 
 // At the depth that gives the best rate, latency would be the time spent in our own queue.
 static uint64_t depth_of(const struct requirement *requirement)
 {
-    const int test = position_of(disk_test_names, requirement->test);
+    const int test = choice_named(disk_test_names, requirement->test);
     const bool queues = test >= 0 ? !disk_traits[test].serial : text_equal(requirement->test, "rr");
     return requirement->depth ? requirement->depth
                               : queues && is_latency_figure(requirement->figure);
@@ -61,7 +53,7 @@ static bool answers(const struct probe *probe, const struct requirement *require
 static struct disk_load load_for(const struct requirement *requirement,
                                  const struct request *request)
 {
-    struct disk_load load = {.test = MAX(position_of(disk_test_names, requirement->test), 0),
+    struct disk_load load = {.test = MAX(choice_named(disk_test_names, requirement->test), 0),
                              .block_bytes = requirement->block_bytes,
                              .depth = depth_of(requirement),
                              .workers =
@@ -116,7 +108,7 @@ static struct net_job net_job_for(const struct check_job *job,
                                   const struct requirement *requirement, double seconds)
 {
     struct net_job net = {.request = job->request, .peer = job->peer, .token = job->token};
-    const int test = position_of(net_test_names, requirement->test);
+    const int test = choice_named(net_test_names, requirement->test);
     const uint64_t depth = depth_of(requirement);
     net.request.tests = (struct choice_list){1, {test}};
     net.request.seconds = seconds;
@@ -131,7 +123,7 @@ static int vet_requirement(const struct check_job *job, const struct requirement
                            struct error *error)
 {
     if (!is_network(requirement)) {
-        const int test = position_of(disk_test_names, requirement->test);
+        const int test = choice_named(disk_test_names, requirement->test);
         if (test >= 0 && disk_traits[test].serial && requirement->depth > 1)
             return REFUSE(error, "%s keeps one operation in flight. Use workers=N for more.",
                           requirement->test);

@@ -140,7 +140,7 @@ static int run_order(const struct net_order *order, void *context)
         found.stage = "ceiling";
     }
     double ceiling = NAN;
-    if (net_plan_needs_ceiling(job) && measure_ceiling(link, &found, &ceiling) < 0)
+    if (rates_need_ceiling(&job->request.rates) && measure_ceiling(link, &found, &ceiling) < 0)
         return -1;
     struct net_order last = found.order;
     for (size_t i = 0; i < rates->count; i++) {

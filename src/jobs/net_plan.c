@@ -127,15 +127,6 @@ struct net_order net_plan_at_rate(const struct net_job *job, struct net_order or
     return order;
 }
 
-bool net_plan_needs_ceiling(const struct net_job *job)
-{
-    const struct rate_list *rates = &job->request.rates;
-    for (size_t i = 0; i < rates->count; i++)
-        if (rates->items[i].unit == RATE_SHARE)
-            return true;
-    return rates->count == 0;
-}
-
 int net_plan_cores(const struct net_job *job, struct cpu_list *cores, struct error *error)
 {
     cores->count = 0;
@@ -149,7 +140,7 @@ static double seconds_for(const struct net_job *job, const struct net_order *ord
     struct cpu_list cores;
     struct error ignored; // net_job_check reports it
     net_plan_cores(job, &cores, &ignored);
-    const bool ceiling = net_plan_needs_ceiling(job);
+    const bool ceiling = rates_need_ceiling(&job->request.rates);
     const size_t totals = job->cores_only ? 0 : job->request.rates.count + ceiling;
     const size_t retries =
         ceiling && (order->test == NET_UDP || (job->protocol == PROTOCOL_IPERF3 && !order->flows));
@@ -240,7 +231,7 @@ static int add_plan(const struct net_order *order, void *context)
     plan->test = text_copy(net_test_names[order->test]);
     plan->target = text_copy(job->peer ? job->peer : "loopback");
     const struct net_order first =
-        net_plan_needs_ceiling(job)
+        rates_need_ceiling(&job->request.rates)
             ? *order
             : net_plan_at_rate(job, *order, job->request.rates.items[0], NAN);
     plan->action = describe_load(job, &first);

@@ -12,9 +12,6 @@ int net_plan_visit(const struct net_job *job, net_visitor *visit, void *context)
 struct net_order net_plan_at_rate(const struct net_job *job, struct net_order order,
                                   struct rate rate, double ceiling);
 
-// Whether the ceiling has to be measured: it was asked for, or a rate is a share of it.
-bool net_plan_needs_ceiling(const struct net_job *job);
-
 // The CPUs that get a row of their own.
 int net_plan_cores(const struct net_job *job, struct cpu_list *cores, struct error *error);
 

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "model/checklist.h"
 #include "report/header.h"
+#include "report/trust_summary.h"
 #include "report/views.h"
 
 static const struct {
@@ -70,8 +71,7 @@ static void view_speeds(struct page *page, const struct checklist *checklist,
                                                                  : format_byte_rate(rate))
                               .text);
         table_text(table, format_per_second(measurement->ops_per_second).text);
-        table_cell(table, "%s%s", known(measurement->margin) ? "±" : "",
-                   format_percent(measurement->margin).text);
+        table_text(table, format_margin(measurement->margin).text);
         table_text(table, format_ns(measurement->latency_ns.p99).text);
         table_text(table, trust_names[measurement->trust])->tone =
             measurement->trust == TRUST_SUSPECT ? TONE_WARNING : TONE_PLAIN;

@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "model/net_detail.h"
 #include "report/header.h"
+#include "report/trust_summary.h"
 #include "report/views.h"
 
 typedef void row_filler(struct table *table, const struct measurement *measurement);
@@ -46,14 +47,6 @@ static void whole_cell(struct table *table, double count)
         table_text(table, NULL);
 }
 
-static void margin_cell(struct table *table, const struct measurement *measurement)
-{
-    if (known(measurement->margin))
-        table_cell(table, "±%.1f%%", MAX(measurement->margin * 100, 0.1));
-    else
-        table_text(table, NULL);
-}
-
 static void limit_cell(struct table *table, const struct measurement *measurement)
 {
     if (measurement->incomplete)
@@ -89,7 +82,7 @@ static void stream_row(struct table *table, const struct measurement *measuremen
     table_text(table, format_size((double)measurement->block_bytes).text);
     table_text(table, format_bit_rate(net->offered_bytes_per_second).text);
     table_text(table, format_bit_rate(measurement->bytes_per_second).text);
-    margin_cell(table, measurement);
+    table_text(table, format_margin(measurement->margin).text);
     table_text(table, format_ns(net->idle_rtt_ns.p50).text);
     table_text(table, format_ns(net->loaded_rtt_ns.p50).text);
     table_text(table, format_count(net_sender(measurement)->tcp.retransmits).text);
@@ -261,8 +254,8 @@ static void describe_trust(struct page *page, const struct result *result)
                              : text_copy("The figure agrees with");
     text_append(&text, " the interface's counters");
     if (known(widest))
-        text_append(&text, "; the %serror is ±%.1f%%", count > 1 ? "widest " : "",
-                    MAX(widest * 100, 0.1));
+        text_append(&text, "; the %serror is %s", count > 1 ? "widest " : "",
+                    format_margin(widest).text);
     page_add(page, BLOCK_TEXT, "%s.", text);
     free(text);
 }
