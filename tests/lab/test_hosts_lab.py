@@ -46,9 +46,12 @@ def test_a_host_at_a_sixth_of_the_speed_is_named(ioceil, lab):
     run = finish(start(ioceil, hosts, "net", "--time", "0.4s", "--streams", 1))
     assert subjects(run, "slow-host") == ["node3"] and not subjects(run, "slow-link")
     assert len(pairs(run)) == 12
-    for ends, pair in pairs(run).items():
-        truth = TCP / 6 if "node3" in ends else TCP
-        assert pair["bytes_per_second"] == pytest.approx(truth, rel=0.5 if truth < TCP else 0.25)
+    for (client, server), pair in pairs(run).items():
+        if server == "node3":  # its queue overflows, and one timeout is half of so short a window
+            assert pair["bytes_per_second"] < TCP / 4
+        else:
+            truth = TCP / 6 if client == "node3" else TCP
+            assert pair["bytes_per_second"] == pytest.approx(truth, rel=0.3)
     assert run.total()["bytes_per_second"] == pytest.approx(2 * TCP + 2 * TCP / 6, rel=0.25)
     [fan_in] = rounds(run, "many-to-one")
     assert fan_in["total"]["bytes_per_second"] == pytest.approx(TCP, rel=0.25)

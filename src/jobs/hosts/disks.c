@@ -13,6 +13,7 @@
 #include <string.h>
 
 #define SURVEY_DISK_TESTS "seq-write,seq-read,rand-read,rand-write,commit"
+#define AS_FAST_AS_ALONE 0.85
 #define OPTIONS_OF_A_REPEAT "buffered|poll|sqpoll|no-op|cpus|engine"
 
 // One test on one target. The arrays have a place for each host.
@@ -144,6 +145,20 @@ static const char *phase_of(const struct measurement *figure)
     return text_equal(figure->test, "files") ? figure->stage : NULL;
 }
 
+// A run tries more depth after its window, when the other hosts are stopping, and takes the gain
+// for a lack of depth. The search that the host made alone knows better.
+static void correct_limit(struct measurement *figure, const struct measurement *alone)
+{
+    if (figure->limit != CAUSE_CONCURRENCY || alone->limit == CAUSE_CONCURRENCY)
+        return;
+    const double share = rate_of(figure) / rate_of(alone);
+    figure->limit = share < AS_FAST_AS_ALONE ? CAUSE_DISK : alone->limit;
+    figure->disk->deeper_gain = figure->disk->wider_gain = NAN;
+    text_set(&figure->limit_evidence,
+             "Beside the other hosts it reached %s of its rate alone, at the same depth.",
+             format_percent(share).text);
+}
+
 // Leaves each host's figure in its place in `figures`, and returns them as a list too.
 static struct selection repeat(const struct load *load, struct round *round, const char *stage,
                                const struct measurement **figures)
@@ -161,8 +176,12 @@ static struct selection repeat(const struct load *load, struct round *round, con
         FOR_EACH (figure, own)
             if (text_equal(phase_of(figure), phase_of(load->first)))
                 figures[member->index] = figure;
-        if (figures[member->index])
-            LIST_PUSH(parts, figures[member->index]);
+        const struct measurement *part = figures[member->index];
+        if (part && part->disk)
+            correct_limit(result_measurement(campaign->result, part->id),
+                          load->alone[member->index]);
+        if (part)
+            LIST_PUSH(parts, part);
         free((void *)own.items);
     }
     return parts;
