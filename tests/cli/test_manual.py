@@ -13,7 +13,7 @@ from harness.manual import (FENCE, PAGES, NoStandIn, Rehearsal, Surroundings, co
 from harness.net import TOKEN, serve
 from rigs.nginx import webdav
 
-AT_ONCE = 4
+AT_ONCE = 8
 
 
 def whole_lines():
