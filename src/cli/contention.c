@@ -4,13 +4,13 @@
 #include "cli/contention_live.h"
 #include "cli/measuring.h"
 #include "cli/output.h"
+#include "cli/saving.h"
 #include "cli/token_option.h"
 #include "import/load.h"
 #include "jobs/contention/job.h"
 
 #include <limits.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #define LEAST_READS_PER_SECOND 0.1
 #define MOST_READS_PER_SECOND 200.0
@@ -125,21 +125,13 @@ static bool show_sample(void *context, struct timeline *timeline)
     return !ferror(stdout) || output->options->json_file || output->options->html_file;
 }
 
-// A pipe or a terminal cannot be written over, so it gets only the final result.
-static const char *if_replaceable(const char *path)
-{
-    struct stat status;
-    return path && (stat(path, &status) < 0 || S_ISREG(status.st_mode)) ? path : NULL;
-}
-
 static void save_checkpoint(void *context, struct result *result)
 {
-    struct output_options files = *((struct session_output *)context)->options;
-    files.json_file = if_replaceable(files.json_file);
-    files.html_file = if_replaceable(files.html_file);
+    // A pipe or a terminal cannot be written over, so it gets only the final result.
+    const struct saving saving = saving_plan(((struct session_output *)context)->options);
     // A lasting failure is reported by the final save.
     struct error ignored;
-    output_save(&files, result, &ignored);
+    output_save(&saving.files, result, &ignored);
 }
 
 static int load_baseline(const struct contention_options *options, struct baseline *baseline,

@@ -38,17 +38,22 @@ pid_t child_fork(void)
     return 0;
 }
 
-bool child_wait(pid_t pid, double seconds)
+bool child_wait_status(pid_t pid, double seconds, int *status)
 {
     const uint64_t deadline = clock_ns() + ns_of(seconds);
     for (uint64_t pause = NS_PER_MS / 10;; pause = MIN(pause * 3 / 2, 5 * NS_PER_MS)) {
-        const pid_t reaped = waitpid(pid, NULL, WNOHANG);
+        const pid_t reaped = waitpid(pid, status, WNOHANG);
         if (reaped == pid || (reaped < 0 && errno == ECHILD))
             return true;
         if (clock_ns() >= deadline)
             return false;
         clock_sleep_until(clock_ns() + pause);
     }
+}
+
+bool child_wait(pid_t pid, double seconds)
+{
+    return child_wait_status(pid, seconds, NULL);
 }
 
 void child_end(pid_t pid)

@@ -10,6 +10,8 @@ pid_t child_fork(void);
 
 // Waits at most `seconds` for the child to end by itself; true if it did and has been reaped.
 bool child_wait(pid_t pid, double seconds);
+// The same, with what waitpid says of it. *status is left alone if it had been reaped before.
+bool child_wait_status(pid_t pid, double seconds, int *status);
 
 // Kills the child and reaps it, unless it is stuck.
 void child_end(pid_t pid);

@@ -110,15 +110,11 @@ static char *last_words(struct member *member)
 // The exit status, or -1 if there is none.
 static int await_exit(struct member *member)
 {
-    for (const uint64_t began_ns = clock_ns(); seconds_since(began_ns) < EXIT_WAIT_SECONDS;) {
-        int status;
-        if (waitpid(member->process.pid, &status, WNOHANG) > 0) {
-            member->process.pid = 0;
-            return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-        }
-        clock_sleep_until(clock_ns() + NS_PER_MS);
-    }
-    return -1;
+    int status = W_EXITCODE(0, SIGKILL); // stands for an end without a status
+    if (!child_wait_status(member->process.pid, EXIT_WAIT_SECONDS, &status))
+        return -1;
+    member->process.pid = 0;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 
 // kubectl and srun say in words what a shell says by its status.
