@@ -51,7 +51,7 @@ static int commit_by_ring(struct disk_worker *disk, uint64_t offset)
     }
     int outcomes[STEP_COUNT] = {0};
     unsigned head;
-    const struct io_uring_cqe *done;
+    struct io_uring_cqe *done;
     io_uring_for_each_cqe (uring, head, done)
         outcomes[done->user_data] = done->res;
     io_uring_cq_advance(uring, STEP_COUNT);

@@ -93,6 +93,12 @@ def test_nodes_and_replicas(explain, ceiling, arguments, allowed):
     assert verdict.get("ceiling_bytes_per_second") == allowed
 
 
+@pytest.mark.parametrize("peer, confidence", [("10.0.0.1:7801", "clear"), ("10.0.0.12", "likely")])
+def test_a_link_to_another_peer_is_rough(explain, peer, confidence):
+    upload = measurement("run", 95e6, resource="app", name="upload", target=None, peer="10.0.0.1")
+    assert explain([upload, net(100e6, peer=peer)]).verdict["confidence"] == confidence
+
+
 def test_an_ingest_ladder_gives_three_ceilings(explain):
     ladder = [rung("network", 100e6), rung("disk", 200e6), rung("both", 99e6),
               rung("commit", 40e6, "total", limit="sync")]

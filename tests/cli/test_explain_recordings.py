@@ -69,7 +69,7 @@ CASES = {
         "network", [thread(events=0.98)], sending(backlog=0.95), measurement(rate=5e6)),
     "a backlog and a spinning thread": ("unknown", [thread(running=1)], sending(backlog=0.95)),
     "a full receiver": ("unknown", [thread(send=0.98)], sending(receiver=0.95)),
-    "asleep at a ceiling's rate": ("none", [thread(sleep=0.98)],
+    "asleep at a ceiling's rate": ("unknown", [thread(sleep=0.98)],
                                    {**storage(95e6), "sleeping_share": 0.98}, measurement()),
     "half computing, half waiting": ("unknown", [thread(running=0.5, disk=0.5)], storage(8e6)),
     "queued behind others, and waiting": ("unknown", [thread(waiting=0.8, events=0.18)], {}),

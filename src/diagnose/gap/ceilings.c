@@ -181,6 +181,15 @@ static double links_for(const struct run *run, const struct measurement *link)
     return nodes ? (double)nodes / (double)measured : 1;
 }
 
+// The link's peer may be written with a port.
+static bool leads_to(const struct measurement *link, const char *peer)
+{
+    if (!peer || !link->peer)
+        return false;
+    const char *host = link->peer + (link->peer[0] == '[' && peer[0] != '[');
+    return text_starts(host, peer) && strchr(":]", host[strlen(peer)]);
+}
+
 // The figure that suits best: one that was typed, then one to the run's peer, then one in its
 // direction. Among equals the highest counts, since the link has been seen to carry that.
 static void bound_by_link(struct run *run, const struct measurement_set *links, double used,
@@ -191,10 +200,9 @@ static void bound_by_link(struct run *run, const struct measurement_set *links, 
     double lowest = INFINITY;
     double highest = 0;
     FOR_EACH (link, *links) {
-        const char *peer = run->figures->peer;
         const int rank =
             4 * (link->test && text_starts(link->test, TEST_GIVEN)) +
-            2 * (peer && link->peer && text_starts(link->peer, peer)) +
+            2 * leads_to(link, run->figures->peer) +
             ((link->direction == DIRECTION_RECEIVE) == (direction == DIRECTION_RECEIVE));
         if (rank < best_rank)
             continue;
@@ -218,6 +226,8 @@ static void bound_by_link(struct run *run, const struct measurement_set *links, 
         bound->name = best->peer && !strchr(best->peer, ',')
                           ? text_format("network to %s", best->peer)
                           : text_copy("network");
+    if (run->figures->peer && best->peer && !leads_to(best, run->figures->peer))
+        doubt(bound, "perhaps not the run's own path");
     if (highest > ROUGH_SPREAD * lowest) {
         bound->rough = true;
         text_append(&bound->basis, "; another run gave %s", format_byte_rate(lowest).text);

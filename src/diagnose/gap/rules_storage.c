@@ -157,7 +157,8 @@ static bool may_be_paging(struct run *run, const struct disk_wait *wait)
 static bool waits_before_device(struct run *run, const struct disk_wait *wait)
 {
     const struct bound *limit = run_fullest(run, CAUSE_THROTTLE);
-    if (!limit || limit->measurement || text_equal(limit->name, CPU_QUOTA) ||
+    if (!limit || limit->measurement ||
+        !text_starts(limit->name, wait->writing ? "write" : "read") ||
         !(wait->device->busy_share < MAJORITY * wait->share))
         return false;
     run_conclude(run, CAUSE_THROTTLE, CONFIDENCE_LIKELY,

@@ -70,6 +70,16 @@ bool rule_asleep(struct run *run)
     if (!reaches(recording->sleeping_share, LIKELY_SHARE) ||
         recording->network.backlog_share >= WAITING_SHARE)
         return false;
+    const struct bound *bound = run_fullest(run, CAUSE_ABSENT);
+    if (bound && reaches(bound->share, CLEAR_SHARE)) {
+        run_conclude(run, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
+                     "It mostly sleeps, yet reaches %s of the %s: either it paces itself, or it "
+                     "polls for I/O that the ceiling holds up.",
+                     format_percent(bound->share).text, bound->name);
+        run_advise(run, "Lift any rate limit in its settings. If it then goes no faster, the "
+                        "ceiling is the cause.");
+        return true;
+    }
     run_conclude(
         run, CAUSE_NONE, confidence_of(recording->sleeping_share),
         "Nothing holds it back: it sleeps, is stopped or waits for a terminal for %s of the time.",
