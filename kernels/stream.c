@@ -79,10 +79,13 @@ static int run_sender(struct worker *worker)
             return -1;
         now_ns = clock_ns();
         uint64_t bytes = 0;
+        const struct completion *broken = NULL;
         for (int i = 0; i < count; i++) {
             const struct completion *done = &stream->pump.completions[i];
-            if (done->result <= 0)
-                return pump_broken(worker, done);
+            if (done->result <= 0) {
+                broken = done; // what the other flows sent in this batch still counts
+                continue;
+            }
             bytes += (uint64_t)done->result;
             size_t *offset = &stream->offsets[done->flow];
             *offset = (*offset + (size_t)done->result) % parameters->block_bytes;
@@ -96,6 +99,8 @@ static int run_sender(struct worker *worker)
             bytes = newly_acknowledged(stream, now_ns);
         if (bytes)
             tally_count(&worker->tallies[worker_phase(worker)], now_ns, 1, bytes);
+        if (broken)
+            return pump_broken(worker, broken);
     }
     return 0;
 }

@@ -57,6 +57,19 @@ void text_append(char **text, const char *format, ...)
     free(tail);
 }
 
+void text_replace(char **text, const char *old, const char *new)
+{
+    char *replaced = NULL;
+    const char *rest = *text;
+    for (const char *at; old[0] && (at = strstr(rest, old)); rest = at + strlen(old))
+        text_append(&replaced, "%.*s%s", (int)(at - rest), rest, new);
+    if (!replaced)
+        return;
+    text_append(&replaced, "%s", rest);
+    free(*text);
+    *text = replaced;
+}
+
 bool text_equal(const char *a, const char *b)
 {
     return a && b ? strcmp(a, b) == 0 : a == b;

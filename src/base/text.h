@@ -17,6 +17,9 @@ char *text_vformat(const char *format, va_list arguments)
 void text_set(char **text, const char *format, ...) PRINTF_LIKE(2);
 void text_append(char **text, const char *format, ...) PRINTF_LIKE(2);
 
+// Replaces each `old` in the heap string *text with `new`. What is put in is not searched again.
+void text_replace(char **text, const char *old, const char *new);
+
 // NULL equals only NULL.
 bool text_equal(const char *a, const char *b);
 bool text_starts(const char *text, const char *prefix);

@@ -171,7 +171,7 @@ static const char *const examples[] = {
 const struct command ingest_command = {
     .name = "ingest",
     .operands = "[DIR]",
-    .summary = "Measure the least time in which objects can be received and stored",
+    .summary = "Measure the least time in which objects can be received and stored.",
     .description =
         "Sends objects over a socket into one file each, durable before it is acknowledged, and "
         "shows what each step costs: the network, the disk, commits, each --stage and replicas. "

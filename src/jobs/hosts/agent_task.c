@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/interrupt.h"
-#include "base/replace.h"
 #include "base/text.h"
 #include "model/machine.h"
 #include "run/window.h"

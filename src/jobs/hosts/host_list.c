@@ -1,7 +1,6 @@
 #include "jobs/hosts/host_list.h"
 
 #include "base/file.h"
-#include "base/replace.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "import/decode.h"
