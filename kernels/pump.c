@@ -247,7 +247,7 @@ static bool digest(struct pump *pump, const struct io_uring_cqe *entry)
 {
     const unsigned id = (unsigned)entry->user_data;
     pump->stopped |= entry->user_data == BELL;
-    if (entry->user_data == BELL || entry->user_data == LIBURING_UDATA_TIMEOUT || unpark(pump, id))
+    if (entry->user_data == BELL || unpark(pump, id))
         return false;
     if (entry->flags & IORING_CQE_F_BUFFER)
         io_uring_buf_ring_advance(pump->refill.ring, 1);

@@ -5,6 +5,7 @@
 #include "base/cpu_list.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sched.h>
 #include <string.h>
 
@@ -84,8 +85,14 @@ bool ring_register_buffer(struct ring *ring, struct worker *worker)
 int ring_submit_and_wait(struct ring *ring, unsigned completions, uint64_t timeout_ns)
 {
     int status;
-    if (timeout_ns) {
-        const struct timespec span = timespec_of(timeout_ns);
+    const struct timespec span = timespec_of(timeout_ns);
+    if (timeout_ns && !(ring->uring.features & IORING_FEAT_EXT_ARG)) {
+        // On Linux 5.10 liburing would spend a submission entry on the timeout, and kernels prepare
+        // their entries beforehand.
+        status = io_uring_submit(&ring->uring);
+        if (completions > 0)
+            ppoll(&(struct pollfd){ring->uring.ring_fd, POLLIN, 0}, 1, &span, NULL);
+    } else if (timeout_ns) {
         struct __kernel_timespec timeout = {span.tv_sec, span.tv_nsec};
         struct io_uring_cqe *first;
         status =

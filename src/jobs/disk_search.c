@@ -9,6 +9,7 @@
 
 #define GROWTH 1.05  // less than this is noise
 #define AS_GOOD 0.97 // as the best trial
+#define DEARER 1.5   // in CPU time for each operation
 #define KNEE_SHARE 0.95
 #define AT_THROTTLE 0.97
 #define STEP 4 // between the depths tried
@@ -206,7 +207,11 @@ static struct disk_load choose(const struct disk_search *search, bool depth_is_f
     if (!is_safe(search, &deeper, best))
         deeper.depth /= 2;
     const struct measurement *tried = disk_search_trial_at(search, &deeper);
-    const bool as_good = tried ? tried->bytes_per_second >= best * AS_GOOD : is_at_throttle(search);
+    // Depth beyond the device's own queue goes through helper threads, for nothing but CPU time.
+    const struct measurement *shallow = disk_search_trial_at(search, &chosen);
+    const bool dearer = tried && tried->cpu.ns_per_op > DEARER * shallow->cpu.ns_per_op;
+    const bool as_good =
+        tried ? tried->bytes_per_second >= best * AS_GOOD && !dearer : is_at_throttle(search);
     // Under a throttle a short trial can run on saved allowance, and so flatter a depth of 1.
     const bool flattered = chosen.depth == 1 && has_io_rule(search);
     return depth_is_free && (as_good || flattered) && is_safe(search, &deeper, best) ? deeper
