@@ -21,8 +21,9 @@ from .table import Table, si
 from .tools import Document, ioceil, progress, setting, totals
 
 ROUNDS = 3
+CACHED_ROUNDS = 9
 CACHED_BYTES = 16 * MIB
-CACHED_SECONDS = 2
+CACHED_SECONDS = 1
 DISK_BYTES = 1024 * MIB
 WINDOW_SECONDS = setting("WINDOW", 1)
 TRIAL_SECONDS = 0.4
@@ -97,7 +98,7 @@ def cached_table(directory: Path) -> Table:
         progress("  t/io_uring is skipped: set T_IO_URING to its path")
     for block in (512, 4096):
         sides = [partial(side, file, block) for side in (*peers.values(), cached_ioceil)]
-        *theirs, ours = interleave(*sides, rounds=ROUNDS)
+        *theirs, ours = interleave(*sides, rounds=CACHED_ROUNDS)
         for name, rates in zip(peers, theirs):
             iops = Comparison(ours, rates)
             table.add(f"{block} B", name, *iops.cells(si), iops=iops)

@@ -8,6 +8,8 @@
 #include "topo/device.h"
 #include "topo/placement.h"
 
+#include <string.h>
+
 #define NO_OP_SPAN GIB
 
 const char *const disk_test_names[] = {"seq-write",  "seq-read", "rand-read",
@@ -112,6 +114,22 @@ static int open_target(struct disk_session *session, const char *path, struct er
     return 0;
 }
 
+// A completion that arrives on another core costs a cross-core wake-up: a third of the rate at
+// depth 1 on a virtio disk.
+static void prefer_interrupt_cpu(struct disk_session *session)
+{
+    const struct text_list *disks = &session->target.mount->disks;
+    const int cpu = disks->count == 1 ? device_interrupt_cpu(disks->items[0]) : -1;
+    int *ids = session->cpus.ids;
+    if (!cpu_list_has(&session->cpus, cpu) || placement_node_of(cpu) != placement_node_of(ids[0]))
+        return;
+    size_t at = 0;
+    while (ids[at] != cpu)
+        at++;
+    memmove(ids + 1, ids, at * sizeof *ids);
+    ids[0] = cpu;
+}
+
 int disk_session_open(struct disk_session *session, const char *path, const struct disk_mode *mode,
                       struct result *result, struct error *error)
 {
@@ -129,8 +147,12 @@ int disk_session_open(struct disk_session *session, const char *path, const stru
         return 0;
     }
     find_rules(session);
-    return placement_order(session->target.mount->node, mode->cpus ? mode->cpus : &any,
-                           &session->cpus, error);
+    const struct cpu_list *wanted = mode->cpus ? mode->cpus : &any;
+    if (placement_order(session->target.mount->node, wanted, &session->cpus, error) < 0)
+        return -1;
+    if (wanted->count == 0)
+        prefer_interrupt_cpu(session);
+    return 0;
 }
 
 void disk_session_close(struct disk_session *session)

@@ -27,6 +27,9 @@ int device_node_of_directory(const char *directory);
 // Whether the kernel keeps its counters up.
 bool device_is_counted(const char *name);
 
+// The CPU that takes the completion interrupts of a disk with a single queue, or -1.
+int device_interrupt_cpu(const char *name);
+
 // RAM disks and zram.
 bool device_is_memory(const char *name);
 
