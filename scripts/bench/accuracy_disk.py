@@ -70,6 +70,10 @@ class Row:
         self.disk = built.enter_context(
             rigs.hidden_disk(channel, size=size) if channel else rigs.disk(size=size))
         self.file = self.disk.path / "peers"
+        if limit.bytes_per_second >= 100e6:
+            # The image is in memory, and a page's first use can be slower than the limit.
+            rigs.step("dd", "if=/dev/zero", f"of={self.file}", "bs=1M", "oflag=direct",
+                      f"count={size * 9 // 10 // MIB}")
         rigs.step("dd", "if=/dev/urandom", f"of={self.file}", "bs=1M", "oflag=direct",
                   f"count={PEER_FILE_BYTES // MIB}", "conv=fsync")
         self.prefix = []

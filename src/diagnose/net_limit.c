@@ -9,6 +9,7 @@
 #define LIGHTLY_LOADED 0.25
 #define FULL_LINK 0.85 // of its nominal speed; TCP over Ethernet can reach 0.94
 #define REAL_GAIN 0.1
+#define UNWAVERING 0.003
 #define MOSTLY 0.5
 // A request that takes this many idle round trips has spent most of its time in a queue.
 #define QUEUED_ROUND_TRIPS 3
@@ -90,6 +91,18 @@ static bool full_link(const struct facts *facts)
     return facts->net->nominal_share >= FULL_LINK &&
            name_limit(facts, CAUSE_NETWORK, "The payload alone is %s of the interface's speed.",
                       format_percent(facts->net->nominal_share).text);
+}
+
+// A core's rate wanders, and changes with the clients that share each wake-up. Only a link or a
+// shaper holds one still, and shaping can itself fill a core with timers.
+static bool paced_requests(const struct facts *facts)
+{
+    return facts->rr && !facts->net->loopback && fabs(facts->net->more_load_gain) <= UNWAVERING &&
+           facts->measurement->margin <= UNWAVERING &&
+           name_limit(facts, CAUSE_NETWORK,
+                      "The rate was paced: it stayed within %s over time and with more clients, "
+                      "which a full core does not. The busier core was %s busy.",
+                      format_percent(UNWAVERING).text, format_percent(facts->busiest).text);
 }
 
 static bool blame_cpu(const struct facts *facts)
@@ -310,10 +323,12 @@ static bool undecided(const struct facts *facts)
 }
 
 static rule *const rules[] = {
-    cut_short,      kept_to_rate,   cpu_quota,        full_link,
-    lost_datagrams, saturated_core, more_load_helped, nearly_saturated_core,
-    over_loopback,  crowded_core,   requests_on_path, requests,
-    datagrams,      small_window,   held_by_path,     undecided,
+    cut_short,      kept_to_rate,     cpu_quota,
+    full_link,      paced_requests,   lost_datagrams,
+    saturated_core, more_load_helped, nearly_saturated_core,
+    over_loopback,  crowded_core,     requests_on_path,
+    requests,       datagrams,        small_window,
+    held_by_path,   undecided,
 };
 
 static double running_share(const struct net_end *end)

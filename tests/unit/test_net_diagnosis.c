@@ -87,6 +87,7 @@ static void each_limit_is_told_from_the_others(void **state)
 #define PAGE_SIZES "'request_bytes':64,'response_bytes':20480,'idle_rtt_ns':{'p50':2e4},"
 #define TINY_SIZES "'request_bytes':64,'response_bytes':64,'idle_rtt_ns':{'p50':2e4},"
 #define PLATEAU "'more_load_gain':0.01,"
+#define FLAT "'more_load_gain':0.0002,"
 #define END(name, busy, waiting, unacknowledged)                                                   \
     "'" name "':{'cpu':{'busiest_cpu':3,'busiest_share':" #busy ",'wait_share':" #waiting          \
     "},'tcp':{'busy_share':" #unacknowledged "}}"
@@ -104,6 +105,9 @@ static void a_full_path_is_told_from_a_crowded_core(void **state)
         {PAGES(16), PAGE_SIZES BOTH(0.69, 0.57, 0.05), CAUSE_CPU, "other threads"},
         {PAGES(16), PAGE_SIZES PLATEAU BOTH(0.72, 0.58, 0.2), CAUSE_NETWORK, "More clients"},
         {PAGES(64), PAGE_SIZES PLATEAU BOTH(0.95, 0, 0.8), CAUSE_CPU, "95%"},
+        {PAGES(4) ",'margin':0.001", PAGE_SIZES FLAT BOTH(0.99, 0, 0.2), CAUSE_NETWORK, "paced"},
+        {PAGES(4) ",'margin':0.02", PAGE_SIZES FLAT BOTH(0.99, 0, 0.2), CAUSE_CPU, "99%"},
+        {PAGES(4) ",'margin':0.001", PAGE_SIZES PLATEAU BOTH(0.99, 0, 0.2), CAUSE_CPU, "99%"},
         // The next request acknowledges a small response, so a slow client keeps TCP busy too.
         {PAGES(64), TINY_SIZES PLATEAU BOTH(0.95, 0.8, 1), CAUSE_CPU, "95%"},
         {PAGES(64), "'loopback':true," TINY_SIZES PLATEAU BOTH(1, 0, 1), CAUSE_CPU, "100%"},
