@@ -57,6 +57,18 @@ static const struct trial *best_trial(const struct disk_search *search)
     return best;
 }
 
+// A larger block that only ties would make every deeper trial slower to drain.
+static struct disk_load lightest_as_good(const struct disk_search *search)
+{
+    const struct trial *best = best_trial(search);
+    struct disk_load lightest = best->load;
+    FOR_EACH (trial, search->trials)
+        if (rate_of(&trial) >= AS_GOOD * rate_of(best) &&
+            bytes_in_flight(&trial.load) < bytes_in_flight(&lightest))
+            lightest = trial.load;
+    return lightest;
+}
+
 // Whether a load fits memory and the target, and would drain in time at this rate.
 static bool is_safe(const struct disk_search *search, const struct disk_load *load, double rate)
 {
@@ -254,7 +266,7 @@ void disk_search_run(struct disk_search *search, struct disk_load *load)
     if (!given.block_bytes)
         raise_block(search, *load);
     if (!given.depth)
-        raise_depth(search, best_trial(search)->load);
+        raise_depth(search, lightest_as_good(search));
     if (!given.workers)
         raise_workers(search, !given.depth);
     *load = choose(search, !given.depth);
