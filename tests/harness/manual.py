@@ -180,6 +180,8 @@ class Rehearsal:
             small = {"--time": SMALL["--time"]} if "--pid" in words else {}
         if "--url" in words:
             del small["--time"]
+        if "--no-op" in words:
+            del small["--size"]
         rewritten, rest = [], iter(words)
         for word in rest:
             if word == "--":
