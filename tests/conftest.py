@@ -1,5 +1,6 @@
 """Fixtures and options for every test; docs/testing.md describes them."""
 
+import fcntl
 import os
 import tempfile
 from contextlib import ExitStack
@@ -43,10 +44,23 @@ def pytest_collect_file(file_path, parent):
     return None
 
 
+def is_in_lab(path):
+    return path.is_relative_to(PROJECT / "tests/lab")
+
+
 def pytest_collection_modifyitems(config, items):
+    items.sort(key=lambda item: is_in_lab(item.path))
     if not config.getoption("--long"):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("long")])
         items[:] = [item for item in items if not item.get_closest_marker("long")]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    """The lab comes last, and waits for the work that runs beside the other tests."""
+    if is_in_lab(item.path) and "IOCEIL_BUSY_LOCK" in os.environ:
+        with open(os.environ["IOCEIL_BUSY_LOCK"]) as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -63,7 +77,7 @@ def pytest_runtest_makereport(item, call):
 
 @pytest.fixture
 def ioceil(request):
-    binary = LAB_BINARY if request.path.is_relative_to(PROJECT / "tests/lab") else BINARY
+    binary = LAB_BINARY if is_in_lab(request.path) else BINARY
     with rigs.scratch_directory(Path(tempfile.gettempdir())) as directory:
         runner = Ioceil(binary, directory)
         yield runner
