@@ -25,7 +25,7 @@ def is_slow(words):
     """Whether it makes several searches, each of which takes seconds."""
     return ("--dry-run" in options_of(words[0]) and "--dry-run" not in words and (
         words[0] == "survey" or words[0] == "disk" and "--test" not in words
-        or bool({"--hosts", "--matrix", "--profile", "--per-core"} & set(words))))
+        or bool({"--hosts", "--matrix", "--profile", "--require", "--per-core"} & set(words))))
 
 
 def test_commands_are_found_where_a_shell_would_run_them():

@@ -9,6 +9,8 @@ import pytest
 from harness import LAB_BINARY
 from rigs.guest import boot
 
+pytestmark = pytest.mark.long
+
 BURST = (",throttling.bps-total=1000000,throttling.bps-total-max=4000000"
          ",throttling.bps-total-max-length=2")
 
