@@ -6,12 +6,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum step {
-    STEP_WRITE,
-    STEP_SYNC,
-    STEP_COUNT,
-};
-
 static int sync_by_call(struct disk_worker *disk)
 {
     const bool append = disk->parameters->durability == DURABLE_EACH_APPEND;
@@ -26,41 +20,25 @@ static int transfer_by_call(struct disk_worker *disk, bool write, uint64_t offse
     return disk->parameters->durability >= DURABLE_EACH_DATA ? sync_by_call(disk) : 0;
 }
 
-// The write and its sync go in as one linked pair, so the worker wakes once for both.
+// The sync is a plain call: io_uring can only hand one to a thread, and then wait for that thread.
 static int commit_by_ring(struct disk_worker *disk, uint64_t offset)
 {
     struct io_uring *uring = &disk->ring.uring;
     struct io_uring_sqe *write = io_uring_get_sqe(uring);
-    struct io_uring_sqe *sync = io_uring_get_sqe(uring);
     *write = disk->entry;
     write->opcode = disk_opcode(disk, true);
-    write->flags |= IOSQE_IO_LINK | IOSQE_ASYNC;
     write->addr = (uintptr_t)disk->worker->buffer;
     write->off = offset;
-    write->user_data = STEP_WRITE;
-    const bool append = disk->parameters->durability == DURABLE_EACH_APPEND;
-    *sync = (struct io_uring_sqe){.opcode = IORING_OP_FSYNC,
-                                  .flags = disk->entry.flags,
-                                  .fd = disk->entry.fd,
-                                  .fsync_flags = append ? 0 : IORING_FSYNC_DATASYNC,
-                                  .user_data = STEP_SYNC};
-    while (io_uring_cq_ready(uring) < STEP_COUNT) {
-        const int status = ring_submit_and_wait(&disk->ring, STEP_COUNT, 0);
+    while (io_uring_cq_ready(uring) == 0) {
+        const int status = ring_submit_and_wait(&disk->ring, 1, 0);
         if (status < 0)
             return disk_fail_sync(disk, -status);
     }
-    int outcomes[STEP_COUNT] = {0};
-    unsigned head;
-    struct io_uring_cqe *done;
-    io_uring_for_each_cqe (uring, head, done)
-        outcomes[done->user_data] = done->res;
-    io_uring_cq_advance(uring, STEP_COUNT);
-
-    if (disk_finish_transfer(disk, true, disk->worker->buffer, offset, outcomes[STEP_WRITE]) < 0)
+    const int outcome = uring->cq.cqes[*uring->cq.khead & uring->cq.ring_mask].res;
+    io_uring_cq_advance(uring, 1);
+    if (disk_finish_transfer(disk, true, disk->worker->buffer, offset, outcome) < 0)
         return -1;
-    if (outcomes[STEP_SYNC] == -ECANCELED) // by a short write, now finished
-        return sync_by_call(disk);
-    return outcomes[STEP_SYNC] < 0 ? disk_fail_sync(disk, -outcomes[STEP_SYNC]) : 0;
+    return sync_by_call(disk);
 }
 
 // False if the drain came first.
