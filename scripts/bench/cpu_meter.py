@@ -17,7 +17,7 @@ SECTOR_BYTES = 512
 
 @dataclass(frozen=True)
 class Sample:
-    seconds: float
+    time: float
     unused_core_seconds: float
     device_bytes: int
 
@@ -55,19 +55,22 @@ class CpuMeter:
             ticks = Path("/proc/stat").read_text().split(maxsplit=9)
             idle, iowait, steal = int(ticks[4]), int(ticks[5]), int(ticks[8])
             sectors = self._counters.read_text().split()
-            self._samples.append(Sample(time.monotonic(),
+            self._samples.append(Sample(time.time(),
                                         (idle + iowait + steal) / os.sysconf("SC_CLK_TCK"),
                                         (int(sectors[2]) + int(sectors[6])) * SECTOR_BYTES))
 
-    def busy_cores(self, bytes_per_second: float, window_seconds: float) -> float:
-        """The mean over the last stretch of load, which leaves out preparation and clean-up."""
+    def last_load(self, bytes_per_second: float, seconds: float) -> tuple[float, float]:
+        """When the last `seconds` of a load began and ended, for a tool that does not say."""
         loaded = [before for before, after in zip(self._samples, self._samples[1:])
                   if after.device_bytes - before.device_bytes
                   >= bytes_per_second * INTERVAL_SECONDS / 2]
         if len(loaded) < 2:
             raise RigError("the device's counters never showed the load that the tool reported")
-        end = loaded[-1]
-        start = next(sample for sample in self._samples
-                     if sample.seconds >= end.seconds - 0.85 * window_seconds)
-        unused = end.unused_core_seconds - start.unused_core_seconds
-        return os.sysconf("SC_NPROCESSORS_ONLN") - unused / (end.seconds - start.seconds)
+        return loaded[-1].time - seconds + 2 * INTERVAL_SECONDS, loaded[-1].time
+
+    def bytes_per_cpu_second(self, began: float, ended: float) -> float:
+        """Between two Unix times, which should leave out preparation and the final sync."""
+        first, *_, last = (sample for sample in self._samples if began <= sample.time <= ended)
+        busy = (os.sysconf("SC_NPROCESSORS_ONLN") * (last.time - first.time)
+                - (last.unused_core_seconds - first.unused_core_seconds))
+        return (last.device_bytes - first.device_bytes) / max(busy, 1 / os.sysconf("SC_CLK_TCK"))

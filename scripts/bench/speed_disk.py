@@ -6,6 +6,7 @@ seconds of each run on the disk.
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,7 +21,7 @@ from .paired import Comparison, interleave
 from .table import Table, si
 from .tools import Document, ioceil, progress, setting, totals
 
-ROUNDS = 3
+ROUNDS = 5
 CACHED_ROUNDS = 9
 CACHED_BYTES = 16 * MIB
 CACHED_SECONDS = 1
@@ -31,22 +32,24 @@ MIXED_READ_PERCENT = 70  # must equal that of ioceil's rand-mixed
 CPUS = sorted(os.sched_getaffinity(0))
 
 FIO_RING = ["--ioengine=io_uring", "--fixedbufs", "--registerfiles", "--norandommap"]
+# Has malloc ask for transparent huge pages, as ioceil does. They can double a sequential rate.
+HUGE_PAGES = ["env", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"]
 FIO_PATTERNS = {"seq-write": "write", "seq-read": "read", "rand-read": "randread",
                 "rand-write": "randwrite", "rand-mixed": "randrw", "latency": "randread",
                 "commit": "write"}
 
 CACHED_METHOD = f"""\
 Random buffered reads of a cached {CACHED_BYTES // MIB} MiB file on one core, at depth 128, for
-{CACHED_SECONDS} s. The peers register buffers and files, and use batches of 32. ioceil and fio
-record every latency; t/io_uring records none. Figures are medians of interleaved rounds, and
-ratios are ioceil's over the peer's, with the lowest and highest of any round."""
+{CACHED_SECONDS} s. The peers register buffers and files, may have huge pages, and use batches of
+32. ioceil and fio record every latency; t/io_uring records none. Figures are medians of interleaved
+rounds, and ratios are ioceil's over the peer's, with the lowest and highest of any round."""
 
 DIRECT_METHOD = f"""\
 Direct I/O on {DISK_BYTES // MIB} MiB, {WINDOW_SECONDS:g} s a run. ioceil searches once and fio gets
 the best of several trials; both then keep those parameters for the interleaved rounds. fio reuses
-its write buffers, except in the last row, while ioceil always writes unique data. CPU is the whole
-machine's busy time during the load, so it includes kernel workers and interrupts. A ratio above 1
-is in ioceil's favour."""
+its write buffers, except in the last row, while ioceil always writes unique data. Both have huge
+pages, and a final sync inside the clock. CPU is the whole machine's busy time during the load, so
+it includes kernel workers and interrupts. A ratio above 1 is in ioceil's favour."""
 
 
 def fill(file: Path, size: int, *flags: str) -> Path:
@@ -73,14 +76,15 @@ def cached_ioceil(file: Path, block: int) -> float:
 
 def cached_fio(file: Path, block: int) -> float:
     job = rigs.peers.fio(file, "--rw=randread", f"--bs={block}", "--invalidate=0", *fio_queue(128),
-                         *fio_timed(CACHED_SECONDS), f"--cpus_allowed={CPUS[-1]}")
+                         *fio_timed(CACHED_SECONDS), f"--cpus_allowed={CPUS[-1]}",
+                         prefix=HUGE_PAGES)
     return float(job["read"]["iops"])
 
 
 def cached_t_io_uring(file: Path, block: int) -> float:
     # It reports each second but the last.
-    output = rigs.step("taskset", "-c", CPUS[-1], os.environ["T_IO_URING"], "-d128", "-s32", "-c32",
-                       f"-b{block}", "-p0", "-B1", "-F1", "-O0", "-X1", "-n1",
+    output = rigs.step(*HUGE_PAGES, "taskset", "-c", CPUS[-1], os.environ["T_IO_URING"], "-d128",
+                       "-s32", "-c32", f"-b{block}", "-p0", "-B1", "-F1", "-O0", "-X1", "-n1",
                        f"-r{CACHED_SECONDS + 1}", file)
     scales = {"": 1, "K": 1e3, "M": 1e6}
     return mean(float(number) * scales[prefix]
@@ -108,11 +112,14 @@ def cached_table(directory: Path) -> Table:
 @dataclass(frozen=True)
 class Load:
     bytes_per_second: float
-    busy_cores: float
+    bytes_per_cpu_second: float
 
-    @property
-    def bytes_per_cpu_second(self) -> float:
-        return self.bytes_per_second / max(self.busy_cores, 0.01)
+
+def seconds_to_sync(file: Path) -> float:
+    with file.open("rb") as opened:
+        began = time.monotonic()
+        os.fdatasync(opened)
+        return time.monotonic() - began
 
 
 class DirectTest:
@@ -137,10 +144,15 @@ class DirectTest:
         # Like ioceil, seq-write starts in new space; the other tests find their data written.
         file = self.file.with_name("new") if self.test == "seq-write" else self.file
         job = rigs.peers.fio(file, f"--rw={FIO_PATTERNS[self.test]}", f"--size={DISK_BYTES}",
-                             "--direct=1", "--end_fsync=1", f"--unlink={int(file != self.file)}",
-                             f"--rwmixread={MIXED_READ_PERCENT}", f"--bs={self.block}",
-                             *fio_timed(seconds), *options)
-        return float(job["read"]["bw_bytes"] + job["write"]["bw_bytes"])
+                             "--direct=1", f"--rwmixread={MIXED_READ_PERCENT}",
+                             f"--bs={self.block}", *fio_timed(seconds), *options, prefix=HUGE_PAGES)
+        elapsed = max(job["read"]["runtime"], job["write"]["runtime"]) / 1000
+        # With these queues, fio's own --end_fsync can end without a flush reaching the device.
+        if job["write"]["io_bytes"]:
+            elapsed += seconds_to_sync(file)
+        if file != self.file:
+            file.unlink()
+        return float((job["read"]["io_bytes"] + job["write"]["io_bytes"]) / elapsed)
 
     def fio_candidates(self) -> dict[str, list[str]]:
         if self.test in ("latency", "commit"):
@@ -162,19 +174,20 @@ class DirectTest:
         best = max(rates, key=rates.__getitem__)
         return best, candidates[best]
 
-    def _metered(self, load: Callable[[], float]) -> Load:
-        with CpuMeter(self.counters) as meter:
-            rate = load()
-        return Load(rate, meter.busy_cores(rate, WINDOW_SECONDS))
-
     def ours(self) -> Load:
         fixed: list[Word] = ["--block", self.block, "--workers", self.workers]
         if self.test not in ("latency", "commit"):
             fixed += ["--depth", self.depth]
-        return self._metered(lambda: combined_rate(self._ioceil(*fixed)))
+        with CpuMeter(self.counters) as meter:
+            figures = self._ioceil(*fixed)
+        began = figures[0]["started_at"]
+        ended = began + figures[0]["seconds"] - figures[0]["disk"].get("sync_seconds", 0)
+        return Load(combined_rate(figures), meter.bytes_per_cpu_second(began, ended))
 
     def peer(self, options: Sequence[str]) -> Load:
-        return self._metered(lambda: self._fio(options, WINDOW_SECONDS))
+        with CpuMeter(self.counters) as meter:
+            rate = self._fio(options, WINDOW_SECONDS)
+        return Load(rate, meter.bytes_per_cpu_second(*meter.last_load(rate, WINDOW_SECONDS)))
 
 
 def describe(block: int, depth: int, workers: int) -> str:
