@@ -41,6 +41,7 @@ def test_per_cpu_follows_the_affinity(ioceil, tmp_path):
     ("seq-write >=", "cannot read"),
     ("seq-wirte >= 1MB/s", "seq-write"),
     ("seq-write >= 100", "not a rate"),
+    ("rand-read >= 40k", "40k IOPS"),
     ("seq-write >= 100mb/s", "bytes or bits"),
     ("seq-write >= 50%", "wrong unit"),
     ("seq-write <= 100MB/s", "wrong way"),
