@@ -205,9 +205,7 @@ static void describe_placement(const struct crew *crew, struct measurement *meas
     }
 }
 
-// `durable` scales rates down for the time that the final sync took.
-static void describe_series(const struct series *series, double durable,
-                            struct measurement *measurement)
+static void describe_series(const struct series *series, struct measurement *measurement)
 {
     const double bytes_per_op = measurement->bytes / measurement->ops;
     double peak = 0;
@@ -226,11 +224,13 @@ static void describe_series(const struct series *series, double durable,
                              LEAST_LEVEL_SECONDS;
     const size_t first = stepped ? step.at + 1 : 0;
     if (stepped) {
-        measurement->step_down = (struct step_down){(double)step.at * series->interval_seconds,
-                                                    step.before * durable, step.after * durable};
-        measurement->bytes_per_second = step.after * durable;
-        measurement->ops_per_second =
-            measurement->ops > 0 ? step.after * durable / bytes_per_op : NAN;
+        // The final sync drains what a cache took in the burst, so it is not charged to the rate
+        // after the step. That rate can still be no more than the whole window's, with the sync.
+        const double sustained = MIN(step.after, measurement->bytes_per_second);
+        measurement->step_down =
+            (struct step_down){(double)step.at * series->interval_seconds, step.before, sustained};
+        measurement->bytes_per_second = sustained;
+        measurement->ops_per_second = measurement->ops > 0 ? sustained / bytes_per_op : NAN;
     }
     // The series is smoothed between completions, so a handful of them must not look exact.
     const double steps = stepped ? NAN : measurement->ops;
@@ -273,7 +273,7 @@ static void describe_window(struct window *window, const struct window_outcome *
     if (!opened)
         return;
     extend_series(window, to_ns, totals.bytes);
-    describe_series(&window->series, active / measurement->seconds, measurement);
+    describe_series(&window->series, measurement);
     struct cpu_cost *cpu = &measurement->cpu;
     cpu->seconds *= active / window->metered_seconds; // its edges lag the window's a little
     cpu->ns_per_op = totals.ops ? cpu->seconds * 1e9 / measurement->ops : NAN;
