@@ -24,6 +24,7 @@
 #define MOST_SEARCH_SECONDS 12.0
 #define FILLING_SHARE 0.35
 #define PROBING_SHARE 0.25
+#define STILL_CLIMBING 1.2 // with more depth, so that there is no ceiling to have a knee
 
 #define PACED_SECONDS_IN_FLIGHT 0.25
 #define PACED_OPS_PER_WORKER 100e3
@@ -242,9 +243,15 @@ static void gather_evidence(struct disk_search *search, const struct disk_load *
                      spare < ceiling->bytes_per_second * search->trial_seconds * 8;
     if (session->mode.engine == ENGINE_IO_URING && !session->mode.no_op)
         ceiling->disk->tool_share = share_of_no_op(session, &load, ceiling->ops_per_second);
-    if (!session->mode.no_op && !session->target.mount->memory_backed)
+    if (!session->mode.no_op && !session->target.mount->memory_backed) {
+        // A search that was cut short does not know what the next depth would give, so try it.
+        if (search->deeper_gain >= STILL_CLIMBING)
+            ceiling->disk->deeper_gain = NAN;
         disk_search_probe(search, &load, ceiling);
-    if (!given->depth)
+        if (!known(ceiling->disk->deeper_gain))
+            ceiling->disk->deeper_gain = search->deeper_gain;
+    }
+    if (!given->depth && !(ceiling->disk->deeper_gain >= STILL_CLIMBING))
         disk_search_knee(search, &load, ceiling);
 }
 
@@ -283,12 +290,14 @@ struct measurement *disk_measure(struct disk_session *session, struct disk_load 
     const uint64_t began_ns = clock_ns();
     const struct disk_load first = {load->test, load->commit, MAX(load->block_bytes, RANDOM_BLOCK),
                                     MAX(load->depth, 1), MAX(load->workers, 1)};
-    if (load->test != DISK_SEQ_WRITE &&
-        !disk_prepare(session, &first, MIN(budget * FILLING_SHARE, 2), 0))
+    const double for_filling = MIN(budget * FILLING_SHARE, 2);
+    if (load->test != DISK_SEQ_WRITE && !disk_prepare(session, &first, for_filling, 0))
         return NULL;
 
     struct disk_search search;
-    const double filling = session->mode.target.size ? 0 : seconds_since(began_ns);
+    // Filling that runs over does not cost the search its time: a late ceiling beats a false one.
+    const double filling =
+        session->mode.target.size ? 0 : MIN(seconds_since(began_ns), for_filling);
     disk_search_start(&search, session, budget * (1 - PROBING_SHARE) - filling);
     if (is_open(load))
         disk_search_run(&search, load);

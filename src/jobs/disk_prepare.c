@@ -10,6 +10,7 @@
 #define MOST_DEPTH 8
 #define IN_FLIGHT_SECONDS 0.1
 #define ENOUGH_BYTES (2 * GIB) // unless the user asks for more, the disk's wear is not worth it
+#define MOST_WRITING_SHARE (2.0 / 3)
 #define FOREVER 1e9
 #define SILENT_SECONDS 4
 
@@ -45,16 +46,25 @@ static bool renew(struct disk_session *session)
     return !session->stopped;
 }
 
-// Writes new space for a while, and returns the rate.
-static double write_for(struct disk_session *session, const struct disk_load *filling,
-                        double seconds)
+struct pace {
+    double rate;          // with the final sync
+    double writing_share; // of the time; the rest went to that sync
+};
+
+// Writes new space for a while.
+static struct pace write_for(struct disk_session *session, const struct disk_load *filling,
+                             double seconds)
 {
     const struct window_plan plan = {
         .warm_up_seconds = 0.01, .seconds = seconds, .stall_seconds = SILENT_SECONDS};
     struct measurement *measurement = disk_run(session, filling, &plan);
-    const double rate = measurement ? measurement->bytes_per_second : NAN;
+    if (!measurement)
+        return (struct pace){NAN, NAN};
+    const struct disk_detail *disk = measurement->disk;
+    const struct pace pace = {measurement->bytes_per_second,
+                              1 - disk->sync_seconds / disk->counters.seconds};
     shape_free(&measurement_shape, measurement);
-    return rate;
+    return pace;
 }
 
 // Keeps in flight only what the disk has been seen to write in a moment.
@@ -74,7 +84,7 @@ static void fill(struct disk_session *session, const struct disk_load *load, dou
     const uint64_t least_block = MAX(target->alignment, 512);
     struct disk_load filling = {DISK_SEQ_WRITE, .block_bytes = MAX(FIRST_BLOCK, least_block),
                                 .depth = 1, .workers = 1, .once = true};
-    double rate = NAN;
+    struct pace pace = {NAN, NAN};
     progress_activity("writing test data to %s", target->path);
     while (!session->stopped) {
         // Smaller blocks fill the gaps that larger ones left.
@@ -84,18 +94,19 @@ static void fill(struct disk_session *session, const struct disk_load *load, dou
         filling.depth = MIN(filling.depth, unwritten_blocks(target, filling.block_bytes));
         const double missing = (double)ENOUGH_BYTES - (double)extents_bytes(&target->written);
         const double left =
-            fmin(seconds - seconds_since(began_ns) - IN_FLIGHT_SECONDS, missing / rate);
+            fmin(seconds - seconds_since(began_ns) - IN_FLIGHT_SECONDS, missing / pace.rate);
         const bool enough =
             count_blocks(&target->written, load->block_bytes) >= disk_load_threads(session, load);
         if (filling.depth == 0 ||
             (enough && !whole && (session->filled || missing <= 0 || left < FIRST_SECONDS)))
             break;
-        // A sync follows each stint, and a third of the time is kept for it.
-        const double stint = whole ? FOREVER : MAX(left * 2 / 3, FIRST_SECONDS);
-        const bool first = !known(rate);
-        rate = write_for(session, &filling, first ? FIRST_SECONDS : stint);
+        // A sync follows each stint. Behind a host's cache it takes longer than the writing.
+        const double writing = left * fmin(pace.writing_share, MOST_WRITING_SHARE);
+        const double stint = whole ? FOREVER : MAX(writing, FIRST_SECONDS);
+        const bool first = !known(pace.rate);
+        pace = write_for(session, &filling, first ? FIRST_SECONDS : stint);
         if (first)
-            suit_to_rate(&filling, rate);
+            suit_to_rate(&filling, pace.rate);
     }
     session->filled = true;
 }

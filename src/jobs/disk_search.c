@@ -10,6 +10,7 @@
 #define GROWTH 1.05  // less than this is noise
 #define AS_GOOD 0.97 // as the best trial
 #define DEARER 1.5   // in CPU time for each operation
+#define BAD_LUCK 0.8 // what a short trial can read, of an equal one, on a shared disk
 #define KNEE_SHARE 0.95
 #define AT_THROTTLE 0.97
 #define STEP 4 // between the depths tried
@@ -202,28 +203,41 @@ static bool has_io_rule(const struct disk_search *search)
     return false;
 }
 
+// Depth beyond the device's own queue goes through helper threads, for nothing but CPU time.
+static bool is_past_the_queue(const struct measurement *deep, const struct measurement *shallow)
+{
+    return deep->workers == shallow->workers && deep->depth > shallow->depth &&
+           deep->cpu.ns_per_op > DEARER * shallow->cpu.ns_per_op;
+}
+
+static bool does_as_well(const struct trial *trial, const struct trial *best)
+{
+    if (is_past_the_queue(best->measurement, trial->measurement))
+        return rate_of(trial) >= BAD_LUCK * rate_of(best);
+    const bool fewer = trial->load.workers < best->load.workers;
+    return rate_of(trial) >= rate_of(best) * (fewer ? 1 / GROWTH : AS_GOOD);
+}
+
 // The fewest workers that do as well as any, and for them the deepest such trial up to one step
 // above the shallowest: the spare depth keeps the device fed through a moment's delay.
 static struct disk_load choose(const struct disk_search *search, bool depth_is_free)
 {
     const double best = rate_of(best_trial(search));
     struct disk_load chosen = best_trial(search)->load;
-    FOR_EACH (trial, search->trials) {
-        const double needed = trial.load.workers < chosen.workers ? best / GROWTH : best * AS_GOOD;
-        if (rate_of(&trial) >= needed && trial.load.workers <= chosen.workers &&
+    FOR_EACH (trial, search->trials)
+        if (does_as_well(&trial, best_trial(search)) && trial.load.workers <= chosen.workers &&
             bytes_in_flight(&trial.load) < bytes_in_flight(&chosen))
             chosen = trial.load;
-    }
     struct disk_load deeper = chosen;
     deeper.depth *= STEP;
     if (!is_safe(search, &deeper, best))
         deeper.depth /= 2;
+    // Within the queue more depth rarely slows a disk, so a slightly lower trial is taken as noise.
     const struct measurement *tried = disk_search_trial_at(search, &deeper);
-    // Depth beyond the device's own queue goes through helper threads, for nothing but CPU time.
-    const struct measurement *shallow = disk_search_trial_at(search, &chosen);
-    const bool dearer = tried && tried->cpu.ns_per_op > DEARER * shallow->cpu.ns_per_op;
-    const bool as_good =
-        tried ? tried->bytes_per_second >= best * AS_GOOD && !dearer : is_at_throttle(search);
+    const bool as_good = tried
+                             ? tried->bytes_per_second >= best * BAD_LUCK &&
+                                   !is_past_the_queue(tried, disk_search_trial_at(search, &chosen))
+                             : is_at_throttle(search);
     // Under a throttle a short trial can run on saved allowance, and so flatter a depth of 1.
     const bool flattered = chosen.depth == 1 && has_io_rule(search);
     return depth_is_free && (as_good || flattered) && is_safe(search, &deeper, best) ? deeper

@@ -98,6 +98,25 @@ def test_a_burst_is_reported_as_a_step(ioceil, hidden):
     assert 0.7 < step["at_seconds"] < 2.2 and "step-down" in run.finding_ids
 
 
+def test_the_final_sync_is_not_charged_again_to_the_rate_after_a_step(ioceil, hidden):
+    channel, disk = hidden
+    channel.limit(bytes_per_second=10e6)
+    channel.burst(50e6, bytes_per_second=40e6)
+    channel.delay(0, sync_seconds=0.7)
+    total = ioceil.json("disk", disk, "--test", "seq-write", "--block", "128k", *FIXED,
+                        "--time", "3s").total()
+    assert total["disk"]["sync_seconds"] > 0.6 and "step_down" in total
+    assert total["bytes_per_second"] == pytest.approx(10e6, rel=0.1)
+
+
+def test_filling_behind_a_hosts_cache_leaves_time_to_search(ioceil, lab):
+    channel = lab(rigs.channel())
+    disk = lab(rigs.cached_disk(channel))
+    channel.limit(bytes_per_second=30e6)
+    run = ioceil.json("disk", disk, "--test", "rand-read", "--time", "300ms")
+    assert len({trial["depth"] for trial in run.measurements(stage="search")}) >= 3
+
+
 def test_without_a_time_it_stops_when_steady(ioceil, hidden):
     channel, disk = hidden
     channel.limit(iops=300)

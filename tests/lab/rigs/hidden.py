@@ -123,3 +123,13 @@ def hidden_disk(undo: ExitStack, behind: Channel, fs: str = "ext4", options: str
     mounted = undo.enter_context(file_system(whole, whole.device, fs, options))
     undo.callback(behind.reset)
     return mounted
+
+
+@rig
+def cached_disk(undo: ExitStack, behind: Channel) -> Mount:
+    """A disk with a host's write cache: only a flush waits for the channel."""
+    host = undo.enter_context(hidden_disk(behind))
+    whole = undo.enter_context(loop_device(DEFAULT_BYTES * 3 // 4, directory=host.path))
+    mounted = undo.enter_context(file_system(whole, whole.device, "ext4", ""))
+    undo.callback(behind.reset)
+    return mounted
