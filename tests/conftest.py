@@ -7,11 +7,13 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from _pytest.runner import runtestprotocol
 
 import rigs
 from harness import BINARY, LAB_BINARY, PROJECT, cmocka
 from harness.runner import Ioceil
 from rigs.core import need_root, unwind_on_signals
+from rigs.steal import StealMeter
 
 # mkfs, losetup and tc are here, which is not on every user's path.
 os.environ["PATH"] += ":/usr/sbin:/sbin"
@@ -61,6 +63,22 @@ def pytest_runtest_setup(item):
     if is_in_lab(item.path) and "IOCEIL_BUSY_LOCK" in os.environ:
         with open(os.environ["IOCEIL_BUSY_LOCK"]) as lock:
             fcntl.flock(lock, fcntl.LOCK_SH)
+
+
+def pytest_runtest_protocol(item, nextitem):
+    """A lab test that fails while the hypervisor withholds the CPUs gets one more run."""
+    if not is_in_lab(item.path):
+        return None
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    meter = StealMeter()
+    reports = runtestprotocol(item, log=False, nextitem=nextitem)
+    if any(report.failed for report in reports) and meter.spoiled():
+        print(f"\n{item.nodeid} failed under heavy steal, and runs again")
+        reports = runtestprotocol(item, log=False, nextitem=nextitem)
+    for report in reports:
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
 
 
 @pytest.hookimpl(hookwrapper=True)

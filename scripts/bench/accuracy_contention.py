@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
-from rigs import situations
+from rigs import Unavailable, situations
 from rigs.situations import CAUSES, Situation
+from rigs.steal import SPOILING_SHARE, StealMeter
 
 from .table import Table
 from .tools import Document, ioceil, progress, setting
@@ -18,6 +19,7 @@ SECONDS = 7
 ANSWERS = ["none", "local-process", "throttle", "cpu", "outside", "unknown"]
 # The disk situations cost little CPU, so several run at once, each on its own disk.
 LANES_PER_CPU = 4
+MOST_REPEATS = 15
 
 METHOD = f"""\
 Each run records for {SECONDS} s with `--pid`, on a new ext4 loop disk, and the disturbance starts
@@ -60,7 +62,16 @@ def batches(runs: int) -> list[list[str]]:
 
 def run() -> Iterator[Table]:
     runs = int(setting("RUNS", 50))
-    outcomes = [outcome for batch in batches(runs) for outcome in run_batch(batch)]
+    outcomes: list[tuple[str, str, bool]] = []
+    waiting, repeats = batches(runs), 0
+    while waiting:
+        meter = StealMeter()
+        answers = list(run_batch(waiting[0]))
+        if not meter.spoiled():
+            outcomes += answers
+            del waiting[0]
+        elif (repeats := repeats + 1) > MOST_REPEATS:
+            raise Unavailable("the hypervisor keeps withholding the CPUs; try again later")
     table = Table("Causes of contention", ["Situation", *ANSWERS, "Right", "Named first"])
     for name in CAUSES:
         own = [(cause, found) for situation, cause, found in outcomes if situation == name]
@@ -70,5 +81,10 @@ def run() -> Iterator[Table]:
                   f"{named} of {len(own)}" if name in ("process", "cpu") else "-",
                   given=dict(given), right=right, named=named, runs=len(own))
     right = sum(cause == CAUSES[name] for name, cause, _ in outcomes)
-    table.method = f"{right} of {runs} runs get the right cause.\n\n{METHOD}"
+    table.method = f"""\
+{right} of {runs} runs get the right cause.
+
+{METHOD}
+When the real hypervisor withholds over {SPOILING_SHARE:.0%} of the CPU time, `outside` is true
+whatever was planted, so that batch is repeated, whatever it answered. Repeats here: {repeats}."""
     yield table
