@@ -133,7 +133,7 @@ static int parse_required_rate(const char *text, struct requirement *requirement
     struct error ignored;
     if (requirement->figure == REQUIRED_OP_RATE && parse_count(text, &count, &ignored) == 0)
         rate.value = (double)count;
-    else if (!requirement->figure && strstr(requirement->test, "rand-") &&
+    else if (!requirement->figure && text_starts(requirement->test, "rand-") &&
              parse_count(text, &count, &ignored) == 0)
         return REFUSE(error, "%s has no unit. Write %s IOPS, or a rate like 100MB/s.", text, text);
     else if (parse_rate(text, &rate, error) < 0)

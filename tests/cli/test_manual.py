@@ -7,6 +7,7 @@ from contextlib import ExitStack
 
 import pytest
 import rigs
+from bench import pages
 from harness import PROJECT
 from harness.manual import (FENCE, PAGES, NoStandIn, Rehearsal, Surroundings, commands, commands_in,
                             documented, is_mention, options_of)
@@ -95,6 +96,11 @@ def test_the_manuals_commands_run(ioceil, around, tmp_path, in_full):
     complaints += [complaint(*rest) for rest in started]
     assert not any(complaints), "\n\n".join(filter(None, complaints))
     assert len(only_parsed) < len(lines) / 10, only_parsed
+
+
+@pytest.mark.parametrize("kind", pages.PAGES)
+def test_the_published_tables_are_the_saved_ones(kind):
+    assert pages.PAGES[kind].read_text() == pages.rendered(kind), "run `make pages`"
 
 
 def anchors(page):
