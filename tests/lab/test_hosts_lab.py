@@ -186,4 +186,4 @@ def test_a_result_file_on_a_stalled_disk_does_not_hang_the_command(ioceil, lab):
     channel.stall(40)
     run = running.wait(20)
     channel.reset()
-    assert run.status == 3 and "cannot save to" in run.stderr and "stream" in run.stdout
+    assert run.status == 3 and "cannot save to" in run.stderr and "STREAM" in run.stdout
