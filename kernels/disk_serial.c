@@ -12,16 +12,7 @@ static int sync_by_call(struct disk_worker *disk)
     return (append ? fsync(disk->fd) : fdatasync(disk->fd)) < 0 ? disk_fail_sync(disk, errno) : 0;
 }
 
-static int transfer_by_call(struct disk_worker *disk, bool write, uint64_t offset)
-{
-    // "Try again" sends the whole block down the path that finishes short transfers.
-    if (disk_finish_transfer(disk, write, disk->worker->buffer, offset, -EAGAIN) < 0)
-        return -1;
-    return disk->parameters->durability >= DURABLE_EACH_DATA ? sync_by_call(disk) : 0;
-}
-
-// The sync is a plain call: io_uring can only hand one to a thread, and then wait for that thread.
-static int commit_by_ring(struct disk_worker *disk, uint64_t offset)
+static int write_by_ring(struct disk_worker *disk, uint64_t offset, int *outcome)
 {
     struct io_uring *uring = &disk->ring.uring;
     struct io_uring_sqe *write = io_uring_get_sqe(uring);
@@ -34,11 +25,22 @@ static int commit_by_ring(struct disk_worker *disk, uint64_t offset)
         if (status < 0)
             return disk_fail_sync(disk, -status);
     }
-    const int outcome = uring->cq.cqes[*uring->cq.khead & uring->cq.ring_mask].res;
+    *outcome = uring->cq.cqes[*uring->cq.khead & uring->cq.ring_mask].res;
     io_uring_cq_advance(uring, 1);
-    if (disk_finish_transfer(disk, true, disk->worker->buffer, offset, outcome) < 0)
+    return 0;
+}
+
+// Only commits have a ring here. Their sync is still a plain call: io_uring can only hand one to a
+// thread, and then wait for that thread.
+static int transfer(struct disk_worker *disk, bool write, uint64_t offset)
+{
+    // "Try again" sends the whole block down the path that finishes short transfers.
+    int outcome = -EAGAIN;
+    if (disk->ring.open && write_by_ring(disk, offset, &outcome) < 0)
         return -1;
-    return sync_by_call(disk);
+    if (disk_finish_transfer(disk, write, disk->worker->buffer, offset, outcome) < 0)
+        return -1;
+    return disk->parameters->durability >= DURABLE_EACH_DATA ? sync_by_call(disk) : 0;
 }
 
 // False if the drain came first.
@@ -68,8 +70,7 @@ int disk_serial_run(struct disk_worker *disk, uint64_t quota)
         disk->writes += write;
         const uint64_t began_ns =
             pacer_is_set(&disk->pacer) ? pacer_take(&disk->pacer) : clock_ns();
-        if ((disk->ring.open ? commit_by_ring(disk, offset)
-                             : transfer_by_call(disk, write, offset)) < 0)
+        if (transfer(disk, write, offset) < 0)
             return -1;
         const uint64_t now_ns = clock_ns();
         struct tally *tally = disk_tally(disk);
