@@ -4,6 +4,8 @@
 #include "model/disk_detail.h"
 #include "model/result.h"
 
+#define DISK_REAL_GAIN 1.2 // from more depth or workers: the rate was still climbing
+
 // Sets `trust` and its evidence.
 void disk_judge_trust(struct measurement *measurement);
 

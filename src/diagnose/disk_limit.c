@@ -8,7 +8,6 @@
 #define ESCAPED_LIMIT 1.25 // so far above a rule that it plainly does not bind
 #define KEPT_UP 0.97
 #define QUOTA_SHARE 0.1
-#define REAL_GAIN 1.2
 #define NO_GAIN 1.08
 #define QUEUED_NS 100e6 // a deep queue that takes this long is not waiting for more load
 
@@ -134,7 +133,7 @@ static enum cause by_cpu(struct measurement *measurement, char **evidence)
     const struct cpu_cost *cpu = &measurement->cpu;
     // Polling fills a core whatever the load. And a full core is no limit if another adds nothing.
     const bool spins =
-        (disk->polled || disk->sqpoll) && !disk->no_op && !(disk->wider_gain >= REAL_GAIN);
+        (disk->polled || disk->sqpoll) && !disk->no_op && !(disk->wider_gain >= DISK_REAL_GAIN);
     const bool more_is_useless = disk->wider_gain < NO_GAIN && disk->device_depth >= 1;
     if (!(cpu->busiest_share >= AT_LIMIT) || spins || more_is_useless)
         return CAUSE_ABSENT;
@@ -178,7 +177,7 @@ static enum cause by_sync(struct measurement *measurement, char **evidence)
 
 static enum cause by_concurrency(struct measurement *measurement, char **evidence)
 {
-    if (!(measurement->disk->deeper_gain >= REAL_GAIN))
+    if (!(measurement->disk->deeper_gain >= DISK_REAL_GAIN))
         return CAUSE_ABSENT;
     *evidence = text_format("Too little was in flight: more depth gave %s times the rate.",
                             format_number(measurement->disk->deeper_gain).text);

@@ -24,7 +24,6 @@
 #define MOST_SEARCH_SECONDS 12.0
 #define FILLING_SHARE 0.35
 #define PROBING_SHARE 0.25
-#define STILL_CLIMBING 1.2 // with more depth, so that there is no ceiling to have a knee
 
 #define PACED_SECONDS_IN_FLIGHT 0.25
 #define PACED_OPS_PER_WORKER 100e3
@@ -243,15 +242,9 @@ static void gather_evidence(struct disk_search *search, const struct disk_load *
                      spare < ceiling->bytes_per_second * search->trial_seconds * 8;
     if (session->mode.engine == ENGINE_IO_URING && !session->mode.no_op)
         ceiling->disk->tool_share = share_of_no_op(session, &load, ceiling->ops_per_second);
-    if (!session->mode.no_op && !session->target.mount->memory_backed) {
-        // A search that was cut short does not know what the next depth would give, so try it.
-        if (search->deeper_gain >= STILL_CLIMBING)
-            ceiling->disk->deeper_gain = NAN;
+    if (!session->mode.no_op && !session->target.mount->memory_backed)
         disk_search_probe(search, &load, ceiling);
-        if (!known(ceiling->disk->deeper_gain))
-            ceiling->disk->deeper_gain = search->deeper_gain;
-    }
-    if (!given->depth && !(ceiling->disk->deeper_gain >= STILL_CLIMBING))
+    if (!given->depth && !(ceiling->disk->deeper_gain >= DISK_REAL_GAIN))
         disk_search_knee(search, &load, ceiling);
 }
 

@@ -58,18 +58,6 @@ static const struct trial *best_trial(const struct disk_search *search)
     return best;
 }
 
-// A larger block that only ties would make every deeper trial slower to drain.
-static struct disk_load lightest_as_good(const struct disk_search *search)
-{
-    const struct trial *best = best_trial(search);
-    struct disk_load lightest = best->load;
-    FOR_EACH (trial, search->trials)
-        if (rate_of(&trial) >= AS_GOOD * rate_of(best) &&
-            bytes_in_flight(&trial.load) < bytes_in_flight(&lightest))
-            lightest = trial.load;
-    return lightest;
-}
-
 // Whether a load fits memory and the target, and would drain in time at this rate.
 static bool is_safe(const struct disk_search *search, const struct disk_load *load, double rate)
 {
@@ -218,16 +206,23 @@ static bool does_as_well(const struct trial *trial, const struct trial *best)
     return rate_of(trial) >= rate_of(best) * (fewer ? 1 / GROWTH : AS_GOOD);
 }
 
+static struct disk_load lightest_as_good(const struct disk_search *search)
+{
+    const struct trial *best = best_trial(search);
+    struct disk_load lightest = best->load;
+    FOR_EACH (trial, search->trials)
+        if (does_as_well(&trial, best) && trial.load.workers <= lightest.workers &&
+            bytes_in_flight(&trial.load) < bytes_in_flight(&lightest))
+            lightest = trial.load;
+    return lightest;
+}
+
 // The fewest workers that do as well as any, and for them the deepest such trial up to one step
 // above the shallowest: the spare depth keeps the device fed through a moment's delay.
 static struct disk_load choose(const struct disk_search *search, bool depth_is_free)
 {
     const double best = rate_of(best_trial(search));
-    struct disk_load chosen = best_trial(search)->load;
-    FOR_EACH (trial, search->trials)
-        if (does_as_well(&trial, best_trial(search)) && trial.load.workers <= chosen.workers &&
-            bytes_in_flight(&trial.load) < bytes_in_flight(&chosen))
-            chosen = trial.load;
+    const struct disk_load chosen = lightest_as_good(search);
     struct disk_load deeper = chosen;
     deeper.depth *= STEP;
     if (!is_safe(search, &deeper, best))
@@ -279,6 +274,7 @@ void disk_search_run(struct disk_search *search, struct disk_load *load)
         return;
     if (!given.block_bytes)
         raise_block(search, *load);
+    // A larger block that only ties would make every deeper trial slower to drain.
     if (!given.depth)
         raise_depth(search, lightest_as_good(search));
     if (!given.workers)
@@ -358,13 +354,17 @@ void disk_search_probe(struct disk_search *search, const struct disk_load *load,
     double share;
     if (disk_nearest_rule(ceiling, &share) && share >= AT_THROTTLE)
         return;
-    if (!known(disk->deeper_gain)) {
+    // A search that ended while still climbing does not know what the next depth would give.
+    double gain = disk->deeper_gain;
+    if (!(gain < DISK_REAL_GAIN)) {
         struct disk_load deeper = *load;
         deeper.depth *= STEP;
         if (!is_safe(search, &deeper, rate))
             deeper.depth /= 2;
-        disk->deeper_gain = probe(search, &deeper, rate);
+        gain = probe(search, &deeper, rate);
     }
-    if (!(disk->deeper_gain >= 1.2))
+    if (known(gain))
+        disk->deeper_gain = gain;
+    if (!(gain >= DISK_REAL_GAIN))
         disk->block_exponent = probe_block(search, *load, rate);
 }

@@ -32,7 +32,7 @@ const struct measurement *disk_search_trial_at(const struct disk_search *search,
 void disk_search_knee(struct disk_search *search, const struct disk_load *load,
                       struct measurement *ceiling);
 
-// Tries more depth, unless the search did, and another block size, and records the effects as
+// Tries more depth, unless the search levelled off, and another block size; records the effects as
 // evidence.
 void disk_search_probe(struct disk_search *search, const struct disk_load *load,
                        struct measurement *ceiling);
