@@ -42,6 +42,12 @@ static double unit_of(const struct dstat_state *state, enum direction direction)
     return state->in_bits ? 1.0 / 8 : 1;
 }
 
+// The first row is the mean since boot, which pcp-dstat leaves empty or out.
+static size_t opening_rows(const struct dstat_state *state)
+{
+    return text_equal(state->tool, "pcp-dstat") ? 0 : 1;
+}
+
 static double interval_of(const struct dstat_state *state)
 {
     const double measured = (state->last_epoch - state->first_epoch) / ((double)state->rows - 1);
@@ -63,7 +69,8 @@ static void add_column(struct harvest *harvest, const struct dstat_state *state,
     run->source->version = text_copy(state->version);
     run->source->command = text_copy(state->command);
     run_recompute(run, column->sum * interval_of(state), seconds);
-    text_set(&run->source->basis, "the mean of the samples after the first");
+    text_set(&run->source->basis, "the mean of the samples%s",
+             opening_rows(state) ? " after the first" : "");
     intervals_keep(&column->series, run);
     run->series.interval_seconds *= interval_of(state);
     harvest_doubt(harvest, run, &observed);
@@ -85,7 +92,7 @@ static void end_table(struct harvest *harvest, struct dstat_state *state)
                 add_column(harvest, state, column);
         }
     }
-    if (state->line && (state->rows < 2 || state->columns.count == 0))
+    if (state->line && (state->rows <= opening_rows(state) || state->columns.count == 0))
         harvest_skip(harvest, state->line, NULL,
                      state->columns.count
                          ? "dstat has no sample after its first, the mean since boot"
@@ -189,8 +196,7 @@ static bool read_samples(struct dstat_state *state, const struct text_list *cell
                               ? scan_figure(cells->items[column->position], &sample)
                               : NULL;
         any |= end && !*end;
-        // The first row is the mean since boot.
-        if (!end || *end || state->rows == 0)
+        if (!end || *end || state->rows < opening_rows(state))
             continue;
         column->sum += sample.value * unit_of(state, column->direction);
         intervals_follow(&column->series, (double)++column->samples, column->sum);

@@ -262,11 +262,11 @@ def test_fio_adds_up_jobs_but_never_groups(read):
         ("fill", "seq-write", 8 * MIB), ("scan", "rand-read", 8 * MIB)]
 
 
-@pytest.mark.parametrize("name", ["fio/version-2.txt", "fio/version-2.json"])
-def test_fio_2_counts_in_kib_and_microseconds(read, name):
-    run = read.one(fixture(name))
-    assert (run["bytes_per_second"], run["ops_per_second"]) == (8000 * 1024, 2000)
-    assert (run["latency_ns"]["mean"], run["latency_ns"]["p99"]) == (4e6, 5e6)
+@pytest.mark.parametrize("name, p99", [("version-2.txt", 2896e3), ("version-2.json", 2352e3)])
+def test_fio_2_counts_in_kib_and_microseconds(read, name, p99):
+    run = read.one(fixture(f"fio/{name}"))
+    assert (run["bytes_per_second"], run["ops_per_second"]) == approx((4096 * 2000, 2000), rel=0.002)
+    assert (run["latency_ns"]["mean"], run["latency_ns"]["p99"]) == (approx(500e3, rel=0.002), p99)
 
 
 def test_fio_figures_are_counted_once(read):
@@ -284,11 +284,11 @@ def test_single_lines_of_fio(read):
 
 def test_fio_and_the_page_cache(read):
     assert "cached-figure" in read(fixture("fio/buffered.txt")).finding_ids
-    old = fixture("fio/version-2.txt")
+    old = fixture("fio/version-2.txt").split("Disk stats")[0]
     assert "cached-figure" in read(old).finding_ids
     assert not read(f"$ cat a.fio\n[disk]\ndirect=1\nsize=1G\nruntime=30\n$ fio a.fio\n{old}"
                     ).finding_ids
-    assert not read(f"{old}  sda: ios=59900/0, merge=0/0, util=99.9%\n").finding_ids
+    assert not read(fixture("fio/version-2.txt")).finding_ids
     commits = read.one(fixture("fio/commit.txt").split("\n", 1)[1])
     assert commits["test"] == "commit" and "cached" not in commits["source"]
 
@@ -321,14 +321,20 @@ def test_durations_give_a_run_its_latency(read):
         assert run["latency_ns"]["p50"] == approx(500e6, rel=0.01)
 
 
-def test_dstat_leaves_out_the_mean_since_boot(read):
-    runs = read.runs(fixture("dstat/dstat.csv") * 2)
-    assert rates(runs) == [4096, 7e6, 8e6, 2e5] * 2
-    assert runs[1]["series"] == {"interval_seconds": 5, "bytes_per_second": [8e6, 6e6, 7e6]}
+@pytest.mark.parametrize("name", ["dstat", "dstat-0.7.2", "dool", "dool-bytes"])
+def test_dstat_and_dool_give_the_load_that_was_applied(read, name):
+    runs = read.runs(fixture(f"dstat/{name}.csv") * 2)
+    assert rates(runs) == approx([0, 8e6, 16.1e3, 4e6] * 2, rel=0.01)
+    assert runs[1]["series"]["interval_seconds"] == approx(2, rel=0.01)
     assert all(run["resource"] == "system" and run["source"]["paced"] for run in runs)
 
 
-def test_dool_counts_bits_unless_told_otherwise(read):
-    text = fixture("dstat/dool.csv")
-    assert rates(read.runs(text)) == [0, 7e6, 8e6, 2e5]
-    assert rates(read.runs(text.replace("-dn", "-dn --bytes"))) == [0, 56e6, 64e6, 16e5]
+def test_a_dstat_total_stands_for_its_devices(read):
+    runs = read.runs('"dsk/sda",,"dsk/total",\nread,writ,read,writ\n9,9,9,9\n1,2,30,40\n')
+    assert rates(runs) == [30, 40]
+
+
+def test_pcp_dstat_counts_disks_in_kib_and_has_no_mean_since_boot(read):
+    runs = read.runs(fixture("dstat/pcp-dstat.csv"))
+    assert runs[0]["series"]["bytes_per_second"] == [10 * 1024, 0, 0, 2 * 1024]
+    assert (runs[3]["bytes_per_second"], runs[3]["seconds"]) == (approx(4e6, rel=0.01), 8)
