@@ -155,7 +155,7 @@ bool blame_slow_probe(const struct blame *blame)
         return false;
     if (probe == PROBE_ROUND_TRIP && blame_link_load(blame))
         return true;
-    if (blame_steal(blame) || blame_scheduling(blame))
+    if (blame_probe_on_steal(blame) || blame_scheduling(blame))
         return true;
     if (probe != PROBE_WAKE_UP)
         return disk ? blame_device(blame) : blame_path(blame);

@@ -7,6 +7,7 @@
 #define HARMLESS_SHARE 0.3
 #define RIVALS_SHARE 0.2
 #define SELF_STARVED_SHARE 0.45
+#define STEAL_RISE 1.5
 // A request passes through a few threads on its way: the caller, a worker, perhaps a daemon.
 #define WAKE_UPS_PER_REQUEST 4
 
@@ -84,15 +85,19 @@ bool blame_starved_victim(const struct blame *blame)
     return conclude_hog(blame, CONFIDENCE_CLEAR, "The victim was starved of CPU");
 }
 
-bool blame_steal(const struct blame *blame)
+static double wake_up_lateness_ns(const struct blame *blame)
 {
-    const double stolen = blame_mean(blame, &blame->timeline->steal_share);
-    const double before = blame_calm_mean(blame, &blame->timeline->steal_share);
-    // Less steal will do to explain late wake-ups, if it is new.
-    const bool explains = blame->track && blame->track->probe == PROBE_WAKE_UP &&
-                          stolen >= STOLEN_SHARE / 4 && stolen >= 3 * before;
-    if (!(stolen >= 0.75 * STOLEN_SHARE) && !explains)
-        return false;
+    const struct track *wake_ups = wake_ups_of(blame->timeline);
+    return wake_ups ? blame_mean(blame, &wake_ups->typical_ns) : NAN;
+}
+
+static bool within_late_wake_ups(const struct blame *blame)
+{
+    return blame_delay_ns(blame) <= WAKE_UPS_PER_REQUEST * wake_up_lateness_ns(blame);
+}
+
+static bool conclude_steal(const struct blame *blame, double stolen)
+{
     blame_describe_cpus(blame);
     blame_advise(blame, "Ask the provider about the host's load, and whether this VM's CPU credits "
                         "were spent.");
@@ -101,19 +106,44 @@ bool blame_steal(const struct blame *blame)
                           format_percent(stolen).text);
 }
 
+bool blame_steal(const struct blame *blame)
+{
+    const double stolen = blame_mean(blame, &blame->timeline->steal_share);
+    const double before = blame_calm_mean(blame, &blame->timeline->steal_share);
+    if (!(stolen >= 0.75 * STOLEN_SHARE))
+        return false;
+    if (!(stolen < HARMLESS_SHARE && before < stolen / 2 && kept_its_pace(blame)))
+        return conclude_steal(blame, stolen);
+    blame_describe_cpus(blame);
+    return blame_conclude(blame, CAUSE_NONE, CONFIDENCE_LIKELY,
+                          "The hypervisor withheld %s of this machine's CPU time, but the "
+                          "victim's I/O kept its pace.",
+                          format_percent(stolen).text);
+}
+
+bool blame_probe_on_steal(const struct blame *blame)
+{
+    const double stolen = blame_mean(blame, &blame->timeline->steal_share);
+    const double before = blame_calm_mean(blame, &blame->timeline->steal_share);
+    // Less steal will do to explain late wake-ups, if it is new.
+    if (blame->track->probe == PROBE_WAKE_UP && stolen >= STOLEN_SHARE / 4 && stolen >= 3 * before)
+        return conclude_steal(blame, stolen);
+    // Steal that was as high while the probe was quick cannot account for a long delay.
+    if (!(stolen >= 0.75 * STOLEN_SHARE) ||
+        (stolen < STEAL_RISE * before && !within_late_wake_ups(blame)))
+        return false;
+    return conclude_steal(blame, stolen);
+}
+
 bool blame_scheduling(const struct blame *blame)
 {
-    const struct track *wake_ups = wake_ups_of(blame->timeline);
-    if (!wake_ups || !(blame_mean(blame, &blame->timeline->cpu_busy_share) >= FULL_SHARE))
+    if (!(blame_mean(blame, &blame->timeline->cpu_busy_share) >= FULL_SHARE))
         return false;
-    if (blame->track == wake_ups)
+    if (blame->track->probe == PROBE_WAKE_UP)
         return conclude_hog(blame, CONFIDENCE_CLEAR, "Threads woke late on full CPUs");
-
-    const double typical = blame_mean(blame, &wake_ups->typical_ns);
-
-    if (!(blame_delay_ns(blame) <= WAKE_UPS_PER_REQUEST * typical))
+    if (!within_late_wake_ups(blame))
         return false;
     blame_evidence(blame, "Threads woke %s late on average, which accounts for that.",
-                   format_ns(typical).text);
+                   format_ns(wake_up_lateness_ns(blame)).text);
     return conclude_hog(blame, CONFIDENCE_LIKELY, "Requests waited for full CPUs");
 }

@@ -18,6 +18,7 @@ struct track_level blame_calm_level(const struct blame *blame);
 double blame_delay_ns(const struct blame *blame);
 
 // Rules for a slow probe, each false if it does not apply.
+bool blame_probe_on_steal(const struct blame *blame);
 bool blame_scheduling(const struct blame *blame);
 bool blame_new_process(const struct blame *blame);
 bool blame_victim_itself(const struct blame *blame);

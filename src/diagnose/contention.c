@@ -6,8 +6,9 @@
 #include "diagnose/suspects.h"
 #include "model/episode.h"
 
-// The question is about I/O, so late wake-ups by themselves count for less than a slow request.
-#define WAKE_UP_WEIGHT 0.25
+// The question is about I/O, so steal or late wake-ups alone count for less than a slow request.
+#define UNFELT_WEIGHT 0.25
+#define FELT_SLOWDOWN 1.25
 
 struct inquiry {
     struct timeline *timeline;
@@ -63,8 +64,7 @@ static double overlap_seconds(const struct episode *a, const struct episode *b)
 static bool repeats(const struct verdict *earlier, const struct verdict *later)
 {
     const bool machine_wide = later->cause == CAUSE_CPU || later->cause == CAUSE_THROTTLE ||
-                              later->episode->probe == PROBE_WAKE_UP ||
-                              earlier->episode->probe == PROBE_ABSENT;
+                              later->episode->probe == PROBE_WAKE_UP;
     return earlier->cause == later->cause &&
            text_equal(earlier->episode->rule, later->episode->rule) &&
            (machine_wide || text_equal(earlier->subject, later->subject)) &&
@@ -185,28 +185,56 @@ static void find_episodes(struct inquiry *inquiry)
         find_period(inquiry, verdict);
 }
 
+static bool is_felt(const struct timeline *timeline, const struct verdict *verdict)
+{
+    const struct episode *episode = verdict->episode;
+    const bool steal_alone = episode->probe == PROBE_ABSENT && verdict->cause == CAUSE_OUTSIDE;
+    if (steal_alone)
+        return timeline->victim_pid >= 0 && episode->slowdown >= FELT_SLOWDOWN;
+    return episode->probe != PROBE_WAKE_UP;
+}
+
+// The time under episodes that come in order of their starts, and may overlap.
+struct cover {
+    double seconds, until;
+};
+
+static void cover_extend(struct cover *cover, const struct episode *episode)
+{
+    const double end = fmax(episode->start_seconds + episode->seconds, cover->until);
+    cover->seconds += end - fmax(episode->start_seconds, cover->until);
+    cover->until = end;
+}
+
 struct tally {
     size_t count;
-    double seconds, weight, covered_until;
+    double seconds, weight;
     const struct verdict *longest;
 };
 
 static struct tally tally_cause(const struct inquiry *inquiry, enum cause cause)
 {
     struct tally tally = {0};
+    struct cover all = {0};
+    struct cover felt = {0};
+    double heaviest = 0;
     FOR_EACH (verdict, inquiry->episodes) {
-        const struct episode *episode = verdict->episode;
         if (verdict->cause != cause)
             continue;
-        const double end = fmax(episode->start_seconds + episode->seconds, tally.covered_until);
-        const double seconds = end - fmax(episode->start_seconds, tally.covered_until);
-        tally.seconds += seconds;
-        tally.weight += seconds * (episode->probe == PROBE_WAKE_UP ? WAKE_UP_WEIGHT : 1);
-        tally.covered_until = end;
+        double weight = verdict->episode->seconds;
+        cover_extend(&all, verdict->episode);
+        if (is_felt(inquiry->timeline, verdict))
+            cover_extend(&felt, verdict->episode);
+        else
+            weight *= UNFELT_WEIGHT;
         tally.count++;
-        if (!tally.longest || episode->seconds > tally.longest->episode->seconds)
+        if (!tally.longest || weight > heaviest) {
             tally.longest = verdict;
+            heaviest = weight;
+        }
     }
+    tally.seconds = all.seconds;
+    tally.weight = felt.seconds + UNFELT_WEIGHT * (all.seconds - felt.seconds);
     return tally;
 }
 

@@ -63,6 +63,18 @@ def test_timelines_recorded_in_the_lab(ioceil, name, cause, culprit):
     assert verdict.get("suspects", [{}])[0].get("command") == culprit
 
 
+@pytest.mark.parametrize("name, words", [
+    ("process", "of the I/O"), ("throttle", "in cgroup"), ("cpu", "starved of CPU"),
+    ("neighbour", "consistent with a neighbour"), ("quiet", "withheld 30%")])
+def test_steady_steal_does_not_hide_what_changed(judge, name, words):
+    result = json.loads((RECORDED / f"{name}.json").read_text())
+    recording = result["timelines"][0]
+    recording["steal_share"] = [0.3] * len(recording["end_seconds"])
+    run = judge(result)
+    assert words in run.verdict["summary"]
+    assert any("withheld 30%" in verdict["summary"] for verdict in run.json["verdicts"][1:])
+
+
 SLOWER = halves(2 * MS, 8 * MS)
 SQUEEZED = disk(SLOWER, halves(2000, 500), 4, victim=1)
 THROTTLE = {"kind": "read-ops", "value": 500, "device": "vdb", "rule": "io.max riops",
@@ -127,6 +139,16 @@ CASES = {
         disk(2 * MS, 2000, 4, victim=1), victim_pid=5, victim_wait_share=halves(0.14, 0.25),
         actors=[HOG])),
     "steal": ("outside", timeline(disk(2 * MS, 16, 0), steal_share=halves(0, 0.4))),
+    "steal that slows the victim": ("outside", timeline(
+        disk(2 * MS, halves(2000, 1500), 4, victim=1), victim_pid=5, steal_share=halves(0, 0.25))),
+    "steal that the victim does not feel": ("none", timeline(
+        disk(2 * MS, 2000, 4, victim=1), victim_pid=5, steal_share=halves(0, 0.25))),
+    "long steal that slows the victim, and a short hog": ("outside", timeline(
+        disk(2 * MS, halves(2000, 1000), 4, victim=1), victim_pid=5, steal_share=halves(0, 0.5),
+        victim_wait_share=[0.5] * 4 + [0] * 16, actors=[actor(9, [1] * 4, device=None)])),
+    "steady steal, and a delay of a few late wake-ups": ("outside", timeline(
+        {**disk(SLOWER, 16, 0.03), "wait_ns": steady(2 * MS)}, wake_ups(steady(3 * MS)),
+        steal_share=steady(0.4))),
     "a slow path": ("outside", timeline({**PEER, "bytes_per_second": steady(2e3)})),
     "a link filled from here": ("local-process", timeline(
         {**PEER, "bytes_per_second": halves(2e3, 100e6)})),

@@ -265,7 +265,7 @@ def test_fio_adds_up_jobs_but_never_groups(read):
 @pytest.mark.parametrize("name, p99", [("version-2.txt", 2896e3), ("version-2.json", 2352e3)])
 def test_fio_2_counts_in_kib_and_microseconds(read, name, p99):
     run = read.one(fixture(f"fio/{name}"))
-    assert (run["bytes_per_second"], run["ops_per_second"]) == approx((4096 * 2000, 2000), rel=0.002)
+    assert (run["bytes_per_second"], run["ops_per_second"]) == approx((8192e3, 2000), rel=0.002)
     assert (run["latency_ns"]["mean"], run["latency_ns"]["p99"]) == (approx(500e3, rel=0.002), p99)
 
 

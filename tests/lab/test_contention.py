@@ -10,6 +10,7 @@ import pytest
 import rigs
 from rigs import situations
 from rigs.remote_disk import remote_disk
+from rigs.steal import StealMeter
 
 TOKEN = {"IOCEIL_TOKEN": "a-token-for-this-test"}
 # A line of the log: from then on, the recording is under way.
@@ -25,6 +26,18 @@ def episodes(run, subject=None):
             if subject is None or verdict["subject"] == str(subject)]
 
 
+def assert_quiet(run, steal):
+    """The lab cannot keep the real hypervisor quiet, so a claim of steal is checked instead."""
+    claimed = [verdict["episode"]["seconds"] for verdict in episodes(run)
+               if "hypervisor withheld" in verdict["summary"]]
+    if claimed:
+        assert steal.seconds() >= 0.1 * max(claimed)
+        assert run.verdict["cause"] in ("outside", "none")
+    else:
+        assert run.verdict["cause"] == "none"
+        assert "not evidence of a neighbour" in run.verdict["summary"]
+
+
 def serve(ioceil, host):
     server = ioceil.start("serve", "--listen", host.address, prefix=host.prefix, env=TOKEN)
     host.wait_for_port(7801)
@@ -34,6 +47,7 @@ def serve(ioceil, host):
 def test_disturbances_side_by_side_each_get_their_own_cause(ioceil, lab, tmp_path):
     cases = [lab(situations.situation(name))
              for name in ("quiet", "process", "throttle", "neighbour")]
+    steal = StealMeter()
     running = [start(ioceil, tmp_path, case.disk, "--pid", case.victim, "--time", 6, name=case.name)
                for case in cases]
     for each in running:
@@ -42,13 +56,13 @@ def test_disturbances_side_by_side_each_get_their_own_cause(ioceil, lab, tmp_pat
         list(pool.map(situations.Situation.disturb, cases))
     runs = {case.name: each.wait() for case, each in zip(cases, running)}
 
+    assert_quiet(runs.pop("quiet"), steal)
     assert {name: run.verdict["cause"] for name, run in runs.items()} == {
         name: situations.CAUSES[name] for name in runs}
     assert [suspect["pid"] for suspect in runs["process"].verdict["suspects"]] == [cases[1].culprit]
     assert runs["process"].verdict["suspects"][0]["share"] == pytest.approx(0.78, abs=0.2)
     assert cases[2].group.path.name in runs["throttle"].verdict["summary"]
-    assert "not evidence of a neighbour" in runs["quiet"].verdict["summary"]
-    episode = episodes(runs["neighbour"], cases[3].disk)[0]["episode"]
+    episode = episodes(runs["neighbour"], cases[3].disk)[-1]["episode"]
     assert episode["start_seconds"] == pytest.approx(2, abs=1.1)
     assert episode["slowdown"] == pytest.approx(21 / 5, rel=0.4)
     assert "For a ticket to your provider" in runs["neighbour"].stdout

@@ -18,6 +18,9 @@ class StealMeter:
         self._began = time.monotonic()
         self._stolen = stolen_seconds()
 
+    def seconds(self) -> float:
+        return stolen_seconds() - self._stolen
+
     def spoiled(self) -> bool:
         """Whether so much was withheld since the meter was made that a run proves nothing."""
-        return stolen_seconds() - self._stolen > SPOILING_SHARE * (time.monotonic() - self._began)
+        return self.seconds() > SPOILING_SHARE * (time.monotonic() - self._began)
