@@ -55,13 +55,15 @@ static bool is_plausible(const struct dd_statistics *statistics, const char *aft
     if (text_starts(word, "bytes") && scan_has_any(head, "copied|transferred in"))
         return true;
     const bool letter = (*word | 0x20) >= 'a' && (*word | 0x20) <= 'z';
-    if (!letter && (unsigned char)*word < 0x80)
+    // Only scripts without spaces join the word to the count; "4k" is a size in prose.
+    if ((!letter || word == after_bytes) && (unsigned char)*word < 0x80)
         return false;
     const double slow = statistics->bytes / (statistics->seconds.value + statistics->seconds.step);
     const double fast =
         statistics->bytes / fmax(statistics->seconds.value - statistics->seconds.step, 0);
     const double rate = statistics->rate.value;
-    return (rate + statistics->rate.step) * 1.08 >= slow && rate - statistics->rate.step <= fast &&
+    const double step = statistics->rate.step;
+    return (rate + step) * 1.08 >= slow && rate - 0.75 * step <= fast &&
            (strchr(head, '(') || statistics->bytes < 1024 || scan_has_any(head, "cop|kop"));
 }
 

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "import/paste.h"
 #include "import/scan.h"
+#include "import/stamp.h"
 
 #include <math.h>
 #include <string.h>
@@ -16,10 +17,15 @@ struct feeder {
     bool in_string, escaped, closed;
 };
 
+static const char *next_line(const char *line_break)
+{
+    return paste_skip_margin(stamp_skip(line_break + 1));
+}
+
 static const char *next_token(const char *at)
 {
     while (at = paste_skip_margin(at), *at == '\n' || text_starts(at, "^M"))
-        at += *at == '\n' ? 1 : 2;
+        at = *at == '\n' ? next_line(at) : at + 2;
     return at;
 }
 
@@ -90,7 +96,7 @@ static size_t feed(void *buffer, size_t size, void *context)
         } else {
             count_character(feeder, c);
             *end++ = c;
-            feeder->at = c == '\n' ? paste_skip_margin(feeder->at + 1) : feeder->at + 1;
+            feeder->at = c == '\n' ? next_line(feeder->at) : feeder->at + 1;
         }
     }
     return (size_t)(end - start);

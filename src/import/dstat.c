@@ -153,10 +153,24 @@ static bool read_title(struct reading *reading, struct dstat_state *state, const
     return false;
 }
 
-static enum direction direction_of(const char *group, const char *name)
+// Without the "dsk/sda:" that some versions put before it.
+static const char *bare_name(const char *name)
 {
     const char *colon = strrchr(name, ':');
-    name = colon ? colon + 1 : name;
+    return colon ? colon + 1 : name;
+}
+
+// A heading stands over the first of its pair, so in another order nothing tells whose a column is.
+static bool is_rearranged(const struct text_list *names)
+{
+    FOR_EACH (name, *names)
+        if (scan_is_any(bare_name(name), "read|writ|recv|send"))
+            return scan_is_any(bare_name(name), "writ|send");
+    return false;
+}
+
+static enum direction direction_of(const char *group, const char *name)
+{
     if (strncasecmp(group, "dsk/", 4) == 0 && scan_is_any(name, "read|writ|write"))
         return scan_is_any(name, "read") ? DIRECTION_READ : DIRECTION_WRITE;
     if (strncasecmp(group, "net/", 4) == 0 && scan_is_any(name, "recv|send"))
@@ -172,7 +186,7 @@ static void read_names(struct reading *reading, struct dstat_state *state,
     for (size_t i = 0; i < names->count && state->columns.count < MOST_COLUMNS; i++) {
         if (i < state->groups.count && state->groups.items[i][0])
             group = state->groups.items[i];
-        const enum direction direction = direction_of(group, names->items[i]);
+        const enum direction direction = direction_of(group, bare_name(names->items[i]));
         if (scan_is_any(names->items[i], "epoch"))
             state->epoch_position = i + 1;
         if (direction == DIRECTION_ABSENT)
@@ -223,7 +237,11 @@ static bool is_upper_header(const struct dstat_state *state, const struct text_l
 static bool read_cells(struct reading *reading, struct dstat_state *state, struct text_list *cells)
 {
     const char *first = cells->items[0];
-    if (state->groups.count > 0) {
+    if (state->groups.count > 0 && is_rearranged(cells)) {
+        harvest_skip(reading->harvest, reading->line, NULL, "dstat's columns were rearranged",
+                     "Import the file as dstat wrote it.");
+        text_list_free(&state->groups);
+    } else if (state->groups.count > 0) {
         read_names(reading, state, cells);
     } else if (state->tool && cells->count > 1 && scan_is_any(first, "Author:|Host:|Cmdline:")) {
         if (scan_is_any(first, "Host:"))

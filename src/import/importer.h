@@ -15,7 +15,7 @@ struct reading {
     uint64_t transfer_bytes; // from --bytes, or 0
 
     uint64_t line;
-    const char *raw; // the line as saved; importers are given it without quoting and indentation
+    const char *raw; // the line as saved; importers are given it without its margin or log stamp
     bool first;      // nothing but blank lines came before it
 
     struct shell_line command;         // the latest

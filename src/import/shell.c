@@ -36,7 +36,9 @@ static const char *after_prompt(const char *line)
     if (line[length + 1] && line[length + 1] != ' ' && !tight)
         return NULL;
     const char *command = scan_spaces(line + length + 1);
-    // A lone # also starts a comment or a heading, which has nothing of a command's look.
+    // A lone # also starts a heading, a comment or commented output, none with a command's look.
+    if (*line == '#' && is_digit(*command))
+        return NULL;
     const bool worded = !strpbrk(command, "-/=|<.") && !text_starts(command, "time ") &&
                         !text_equal(command, "purge");
     return *line == '#' && (worded || isupper((unsigned char)*command)) && !strchr(command, '=')

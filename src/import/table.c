@@ -7,6 +7,7 @@
 #include "import/importer.h"
 #include "import/paste.h"
 #include "import/scan.h"
+#include "import/stamp.h"
 
 #include <string.h>
 
@@ -255,7 +256,9 @@ static bool read_header(struct reading *reading, struct table_state *table, cons
 {
     if (!*line || !(strpbrk(reading->raw, ",;\t|") || strstr(line, "  ")) || !could_be_header(line))
         return false;
-    const char *row = *scan_spaces(reading->raw) == '>' ? line : reading->raw;
+    const bool quoted =
+        *scan_spaces(reading->raw) == '>' || stamp_skip(reading->raw) != reading->raw;
+    const char *row = quoted ? line : reading->raw;
     for (const char *delimiter = "\t;,| "; *delimiter; delimiter++)
         if (strchr(row, *delimiter) && try_header(reading, table, row, *delimiter))
             return true;

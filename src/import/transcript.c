@@ -5,6 +5,7 @@
 #include "import/document.h"
 #include "import/paste.h"
 #include "import/scan.h"
+#include "import/stamp.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -164,7 +165,7 @@ static char *read_piece(struct transcript *transcript, char *start)
     *end = '\0';
     if ((size_t)(end - start) < LONGEST_LINE) {
         reading->raw = start;
-        paste_clean(start, transcript->clean);
+        paste_clean(stamp_skip(start), transcript->clean);
         follow_commands(transcript, transcript->clean);
         offer(transcript, transcript->clean, NULL);
         reading->first &= !*transcript->clean;
@@ -191,7 +192,7 @@ void transcript_read(struct harvest *harvest, char *text, const struct importer 
         LIST_PUSH(transcript.states, alloc_zeroed(1, importers[i]->state_size + 1));
 
     for (char *at = text; *at && !harvest->refused;) {
-        char *content = at + (paste_skip_margin(at) - at);
+        char *content = at + (paste_skip_margin(stamp_skip(at)) - at);
         at = document_starts(content) ? read_document(&transcript, content)
                                       : read_piece(&transcript, at);
         if (*at == '\n') {

@@ -162,6 +162,10 @@ PASTED_AS = {
     "mail": lambda line: f"> > {line}\r",
     "indented": lambda line: f"\u00a0   {line}  ",
     "script": lambda line: f"\033[0;32m{line}\033[0m^M",
+    "ci": lambda line: f"2024-03-01T10:00:01.1234567Z {line}",
+    "bracketed": lambda line: f"[2024/03/01 10:00:01,250 +0100] {line}",
+    "journal": lambda line: f"Mar  1 10:00:01 web-1 bench.sh[812]: {line}",
+    "clock": lambda line: f"10:00:01  {line}",
 }
 
 
@@ -178,10 +182,23 @@ def test_a_page_yields_every_run_in_order_with_its_line(ioceil, read, way):
     assert [(run["source"]["line"], run["bytes_per_second"]) for run in read.runs(page)] == expected
 
 
+@pytest.mark.parametrize("gap", [",", "\t", "   "])
+def test_a_time_in_the_first_column_is_no_log_stamp(read, gap):
+    rows = [("duration", "bytes"), ("00:01:40", "5000")]
+    assert read.one("".join(f"{gap.join(row)}\n" for row in rows))["bytes_per_second"] == 50
+
+
 def test_a_table_about_something_else_does_not_spoil_a_page(read):
     run = read("| Model | Size | Speed |\n| X1 | 4 TB | 7200 rpm |\n\n" + fixture("dd/gnu-de.txt"))
     assert len(run.json["measurements"]) == 2
     assert run.finding_ids == {"skipped-run"}
+
+
+def test_dd_output_written_as_comments_keeps_its_command(read):
+    command, *output = fixture("dd/gnu-en.txt").splitlines(keepends=True)[:4]
+    commented = command + "".join(f"# {line}" for line in output)
+    assert read.figures(commented) == read.figures(command + "".join(output))
+    assert "skipped-run" not in read(commented).finding_ids
 
 
 def test_a_saved_result_reads_back(ioceil, read):
@@ -209,13 +226,14 @@ def test_the_input_is_never_overwritten(ioceil, read):
 @pytest.mark.parametrize("content, words", [
     ("Dear all,\nSize: 4096\nit was slow.\n", "dd, time, iperf, iperf3, fio, BenchTool"),
     ('{"some": "thing"}', "Looked for"),
+    ("We copy 5 files in 2 seconds at 1 MB/s.\nUse 4k/50:1k/:32k/ or 1m,5k for 1MiB/s.", "Looked"),
     ("\n", "empty"),
     (fixture("fio/two-groups.json")[:3000], "cut short"),
     (gzip.compress(b"text"), "zcat"),
     (b"PK\3\4\x14\0", "as CSV"),
     (bytes(range(256)), "not text"),
     ('{"a":' * 100_000, "nested more than 64"),
-], ids=range(8))
+], ids=range(9))
 def test_unknown_input_says_why(read, content, words):
     assert words in read.refusal(content)
 

@@ -334,6 +334,12 @@ def test_a_dstat_total_stands_for_its_devices(read):
     assert rates(runs) == [30, 40]
 
 
+def test_dstat_columns_out_of_their_order_are_refused(read):
+    rows = fixture("dstat/dool.csv").splitlines()
+    message = read.refusal("".join(",".join(row.split(",")[::-1]) + "\n" for row in rows))
+    assert "line 6" in message and "rearranged" in message
+
+
 def test_pcp_dstat_counts_disks_in_kib_and_has_no_mean_since_boot(read):
     runs = read.runs(fixture("dstat/pcp-dstat.csv"))
     assert runs[0]["series"]["bytes_per_second"] == [10 * 1024, 0, 0, 2 * 1024]
