@@ -104,15 +104,54 @@ int file_check_saveable(const char *path, struct error *error)
     return allowed ? 0 : -1;
 }
 
+// These return 0 or an errno.
+static int write_durably(int fd, const void *data, size_t length)
+{
+    const bool failed = file_write_all(fd, data, length) < 0 || (fsync(fd) < 0 && errno != EINVAL);
+    return failed ? errno : 0;
+}
+
 static int write_and_close(int fd, const void *data, size_t length)
 {
     if (fd < 0)
         return errno;
-    int cause = 0;
-    if (file_write_all(fd, data, length) < 0 || (fsync(fd) < 0 && errno != EINVAL))
-        cause = errno;
-    if (close(fd) < 0 && !cause)
-        cause = errno;
+    const int cause = write_durably(fd, data, length);
+    return close(fd) < 0 && !cause ? errno : cause;
+}
+
+static int open_like(const char *path, int flags, const char *model)
+{
+    const int fd = open(path, flags | O_WRONLY | O_CLOEXEC, 0666);
+    struct stat old;
+    if (fd >= 0 && stat(model, &old) == 0)
+        fchmod(fd, old.st_mode & 0777);
+    return fd;
+}
+
+// The draft gets its name only once it is whole, so a kill or a stalled disk leaves none behind.
+// EOPNOTSUPP if that cannot be done here.
+static int draft_namelessly(const char *draft, const char *final, const void *data, size_t length)
+{
+    char *copy = text_copy(final);
+    const int fd = open_like(dirname(copy), O_TMPFILE, final);
+    free(copy);
+    if (fd < 0)
+        return EOPNOTSUPP;
+    char *handle = text_format("/proc/self/fd/%d", fd);
+    int cause = write_durably(fd, data, length);
+    if (!cause && linkat(AT_FDCWD, handle, AT_FDCWD, draft, AT_SYMLINK_FOLLOW) < 0)
+        cause = EOPNOTSUPP;
+    free(handle);
+    close(fd);
+    return cause;
+}
+
+static int draft_by_name(const char *draft, const char *final, const void *data, size_t length)
+{
+    const int fd = open_like(draft, O_CREAT | O_EXCL, final);
+    const int cause = write_and_close(fd, data, length);
+    if (cause && fd >= 0)
+        unlink(draft);
     return cause;
 }
 
@@ -120,15 +159,13 @@ static int replace(const char *path, const void *data, size_t length)
 {
     char *final = final_path(path);
     char *draft = text_format("%s.%d.tmp", final, getpid());
-    const int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    struct stat old;
-    if (fd >= 0 && stat(final, &old) == 0)
-        fchmod(fd, old.st_mode & 0777);
-    int cause = write_and_close(fd, data, length);
-    if (!cause && rename(draft, final) < 0)
+    int cause = draft_namelessly(draft, final, data, length);
+    if (cause == EOPNOTSUPP)
+        cause = draft_by_name(draft, final, data, length);
+    if (!cause && rename(draft, final) < 0) {
         cause = errno;
-    if (cause && fd >= 0)
         unlink(draft);
+    }
     free(draft);
     free(final);
     return cause;
