@@ -11,6 +11,8 @@
 #include <string.h>
 
 #define GENERATION_A_UNIT 1024000.0
+// Further from the rest of the log, a throughput line belongs to someone's notes.
+#define NEAR_LINES 4
 
 static const struct caveat summed_time = {
     CAVEAT_ESTIMATE, "this BenchTool gives no wall time, and assumes that every thread was busy",
@@ -87,7 +89,8 @@ static void benchtool_finish(struct reading *reading, void *context)
 static void read_command(const struct reading *reading, struct benchtool_state *state)
 {
     const struct shell_step *java = shell_step(&reading->command, "java", 0);
-    if (!java || !strcasestr(reading->command.text, "bench"))
+    if (!java || !strcasestr(reading->command.text, "bench") ||
+        (reading_command_is_spent(reading) && !reading->command.loops))
         return;
     const char *size = shell_word_after(java, "-s");
     struct figure figure;
@@ -141,8 +144,9 @@ static bool read_setup(struct reading *reading, struct benchtool_state *state, c
         set_action(state, action);
         state->actions = count.value;
         state->threads = fmax(scan_number(scan_past(unit, "using ")), 0);
-        if (!state->size_is_exact)
-            state->size = size.value * pow(1024, scan_prefix_power(*scan_spaces(unit)));
+        const double worth = pow(1024, scan_prefix_power(*scan_spaces(unit)));
+        if (!state->size_is_exact || fabs(state->size / worth - size.value) > size.step)
+            state->size = size.value * worth;
     } else if (known(scan_number(exact))) {
         take(reading, state, state->figure_line || state->failure);
         state->size = scan_number(exact);
@@ -154,7 +158,7 @@ static bool read_setup(struct reading *reading, struct benchtool_state *state, c
     } else if (known(nodes)) {
         take(reading, state, state->figure_line && !strstr(line, "after the"));
         state->nodes = state->nodes > 0 ? state->nodes : nodes;
-    } else if (strstr(line, "Starting clock now")) {
+    } else if (strstr(line, "Starting clock now") || strstr(line, "Stopping clock")) {
         take(reading, state, state->figure_line);
         state->clocked = true;
     } else {
@@ -229,7 +233,8 @@ static bool read_throughput(struct reading *reading, struct benchtool_state *sta
     const double per_thread = scan_number(scan_past(line, "Throughput per thread was "));
     if (known(per_thread))
         state->per_thread_rate = per_thread;
-    if (!known(scan_number(rate)) || strstr(line, "/thread"))
+    const bool is_far = state->figure_line && reading->line - reading->owner_line > NEAR_LINES;
+    if (!known(scan_number(rate)) || strstr(line, "/thread") || state->printed || is_far)
         return known(per_thread);
     text_set(&state->printed, "%s", rate);
     state->printed_rate = scan_number(rate);

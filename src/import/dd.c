@@ -19,6 +19,9 @@ static const struct caveat unsynced_write = {
 static const struct caveat buffered_read = {CAVEAT_CACHED, "dd read through the cache",
                                             "Add iflag=direct, or measure with 'ioceil disk'."};
 static const struct caveat no_device = {CAVEAT_HOLLOW, "dd copied from memory to /dev/null", NULL};
+static const struct caveat one_of_many = {CAVEAT_PACED,
+                                          "several dd ran at once, so each got only a share",
+                                          "Add up their rates, or measure with 'ioceil disk'."};
 static const struct caveat only_progress = {
     CAVEAT_PARTIAL, "it is a progress line, and dd's last line is missing", "Copy all the output."};
 
@@ -137,6 +140,19 @@ static const struct shell_step *next_step(const struct reading *reading, struct 
     return bytes > most && !shell_value(step, "ibs=") ? NULL : step;
 }
 
+static bool run_side_by_side(const struct shell_line *command)
+{
+    bool behind = false;
+    FOR_EACH (step, command->steps) {
+        if (!shell_runs(&step, PROGRAMS))
+            continue;
+        if (behind || (step.background && step.repeats))
+            return true;
+        behind = step.background;
+    }
+    return false;
+}
+
 static struct measurement *add_run(struct reading *reading, struct dd_state *state, uint64_t line,
                                    double bytes)
 {
@@ -147,6 +163,8 @@ static struct measurement *add_run(struct reading *reading, struct dd_state *sta
     if (step) {
         run->source->command = text_copy(reading->command.text);
         caveat = describe(reading, state, step, run);
+        if (run_side_by_side(&reading->command))
+            harvest_doubt(reading->harvest, run, &one_of_many);
     } else if (state->message && dd_message_direction(state->message)) {
         char *path = dd_message_path(state->message);
         set_path(run, dd_message_direction(state->message), path);
@@ -225,7 +243,7 @@ static bool is_interim(const struct reading *reading, const struct dd_state *sta
 {
     const struct measurement *run = harvest_latest(reading->harvest);
     return run && run->source->line == state->last_run_line && !run->incomplete &&
-           state->message_kind != DD_ERROR && reading->run_step &&
+           !state->message && reading->prose_line < state->last_run_line && reading->run_step &&
            state->command_line == reading->command_line &&
            !shell_step(&reading->command, PROGRAMS, state->runs_of_command) &&
            later->bytes > run->bytes && later->seconds.value > run->seconds &&

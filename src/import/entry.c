@@ -10,6 +10,8 @@
 #define LARGEST_VALUE 0x1p62
 // Rounding, and megabytes of 2^20 bytes, stay inside this.
 #define MISPRINT_SHARE 0.1
+// More than a mix-up of bits and bytes can explain.
+#define MANY_OBJECTS 10
 
 // The values of one entry in base units; NAN where none was given.
 struct figures {
@@ -23,10 +25,12 @@ bool entry_is_blank(const char *text)
 {
     return !text || (text[0] == '#' && strpbrk(text, "!?")) ||
            (!is_digit(*text) &&
-            scan_is_any(text, "|-|--|---|–|—|?|??|n/a|#n/a|na|n.a.|nan|null|none|nil|tbd|unknown"));
+            scan_is_any(
+                text,
+                "|-|--|---|–|—|?|??|n/a|#n/a|na|n.a.|nan|null|none|nil|tbd|unknown|auto|default"));
 }
 
-static const char *without_hedge(const char *text)
+const char *entry_without_hedge(const char *text)
 {
     static const char *const hedges[] = {"~", "≈", "+", "about ", "approx. ", "approx ", "ca. "};
     for (size_t i = 0; i < COUNT_OF(hedges) && !is_digit(*text); i++)
@@ -38,13 +42,13 @@ static const char *without_hedge(const char *text)
 bool entry_is_number(const char *text)
 {
     struct numeral numeral;
-    return numeral_read(without_hedge(text), &numeral);
+    return numeral_read(entry_without_hedge(text), &numeral);
 }
 
 void notation_learn(struct notation *notation, const char *text)
 {
     struct numeral numeral;
-    if (!strpbrk(text, ".,") || !numeral_read(without_hedge(text), &numeral))
+    if (!strpbrk(text, ".,") || !numeral_read(entry_without_hedge(text), &numeral))
         return;
     notation->point |= numeral_mark(&numeral) == '.';
     notation->comma |= numeral_mark(&numeral) == ',';
@@ -130,7 +134,7 @@ static double read_value(struct figures *figures, const struct entry_value *valu
         [DIMENSION_SHARE] = "is not a percentage. Write it like 65%, or leave it empty.",
     };
     const enum dimension dimension = quantity_dimension(value->meaning.quantity);
-    const char *text = without_hedge(value->text);
+    const char *text = entry_without_hedge(value->text);
     struct numeral numeral;
     if (!numeral_read(text, &numeral))
         return refuse_value(figures, value, examples[dimension]);
@@ -138,11 +142,14 @@ static double read_value(struct figures *figures, const struct entry_value *valu
     const char *clock_end = dimension == DIMENSION_TIME && strpbrk(numeral.rest, DIGITS)
                                 ? scan_clock(text, &seconds)
                                 : NULL;
-    if (clock_end && !*clock_end)
-        return seconds;
+    bool either;
+    if (clock_end && !*clock_end) {
+        const bool two_parts = strchr(text, ':') && strchr(text, ':') == strrchr(text, ':');
+        const bool in_hours = unit_worth(value->meaning.unit, dimension, &either) == 3600;
+        return two_parts && in_hours ? seconds * 60 : seconds;
+    }
 
     const char *unit = *numeral.rest ? numeral.rest : value->meaning.unit;
-    bool either;
     double worth = *unit ? unit_worth(unit, dimension, &either) : 1;
     const bool whole = worth == 1 && (dimension == DIMENSION_COUNT || dimension == DIMENSION_SIZE);
     const double number = settle(figures, value, &numeral, whole);
@@ -193,8 +200,11 @@ static void fill_rates(struct figures *figures, struct measurement *run)
     const double size = of[QUANTITY_SIZE];
     const double seconds = of[QUANTITY_DURATION] > 0 ? of[QUANTITY_DURATION] : NAN;
     double bytes = known(of[QUANTITY_BYTES]) ? of[QUANTITY_BYTES] : of[QUANTITY_OBJECTS] * size;
-    // A size with nothing to multiply it by is that of the whole transfer.
-    if (!known(bytes) && !known(of[QUANTITY_OPS_RATE]) &&
+    // A size with nothing to multiply it by is that of the whole transfer, unless the rate says
+    // that many such were moved.
+    const bool many =
+        !figures->rate_has_no_unit && of[QUANTITY_RATE] * seconds > MANY_OBJECTS * size;
+    if (!known(bytes) && !known(of[QUANTITY_OPS_RATE]) && !many &&
         !figures->entry->values[QUANTITY_OBJECTS].label)
         bytes = known(seconds) ? size : NAN;
     run_recompute(run, bytes, seconds);
@@ -211,7 +221,7 @@ static void fill_rates(struct figures *figures, struct measurement *run)
         return;
     const double rate = written_rate(figures, run->bytes_per_second);
     struct numeral numeral;
-    const bool bare = numeral_read(without_hedge(written->text), &numeral) && !*numeral.rest;
+    const bool bare = numeral_read(entry_without_hedge(written->text), &numeral) && !*numeral.rest;
     text_set(&run->source->printed, "%s%s%s", written->text,
              bare && written->meaning.unit[0] ? " " : "", bare ? written->meaning.unit : "");
     run->source->printed_bytes_per_second = rate;
@@ -222,7 +232,7 @@ static void fill_rates(struct figures *figures, struct measurement *run)
                      "The computed rate is used. Check the units of the size and the time.",
                      "the rate is written as %s, but the other figures give %s.",
                      run->source->printed, format_byte_rate(run->bytes_per_second).text);
-    if (!known(run->ops_per_second) && size > 0 && !known(seconds))
+    if (!known(run->ops_per_second) && size > 0 && !known(bytes))
         run->ops_per_second = run->bytes_per_second / size;
 }
 
@@ -251,6 +261,12 @@ static void fill_run(struct figures *figures, struct measurement *run)
     else
         run->cpu_share = of[QUANTITY_CPU];
     fill_rates(figures, run);
+    if (fabs(of[QUANTITY_OPS_RATE] / run->ops_per_second - 1) > MISPRINT_SHARE)
+        harvest_warn(figures->harvest, "rate-mismatch", figures->entry->line,
+                     "The computed rate is used. Check that the time is that of the whole run.",
+                     "the rate is written as %s, but the other figures give %s.",
+                     format_per_second(of[QUANTITY_OPS_RATE]).text,
+                     format_per_second(run->ops_per_second).text);
 }
 
 static const char *what_is_missing(const struct figures *figures)
@@ -267,13 +283,34 @@ static const char *what_is_missing(const struct figures *figures)
     return known(of[QUANTITY_SIZE]) ? NULL : "it has a duration, but no size and no count";
 }
 
+// By its first word, as in "FAILED (out of memory)".
+static bool means_failure(const char *text)
+{
+    char *word = text && !is_digit(*text) ? scan_copy(text, " (:,;.!") : NULL;
+    const bool failure =
+        scan_is_any(word, "failed|fail|failure|error|aborted|crashed|crash|timeout|timed|killed|"
+                          "cancelled|canceled|interrupted|oom|dnf");
+    free(word);
+    return failure;
+}
+
+// People also write the outcome in place of the duration or the rate.
+static const char *failure_of(const struct entry *entry)
+{
+    static const enum quantity places[] = {QUANTITY_STATUS, QUANTITY_DURATION, QUANTITY_RATE,
+                                           QUANTITY_OPS_RATE};
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        if (means_failure(entry->values[places[i]].text))
+            return entry->values[places[i]].text;
+    return NULL;
+}
+
 void entry_harvest(struct harvest *harvest, const struct entry *entry)
 {
     const char *name = entry->values[QUANTITY_NAME].text;
     const char *note = entry->values[QUANTITY_NOTE].text;
-    const char *status = entry->values[QUANTITY_STATUS].text;
-    const bool failed =
-        scan_is_any(status, "failed|fail|failure|error|aborted|crashed|timeout|timed out");
+    const char *status = failure_of(entry);
+    const bool failed = status;
     name = name && *name ? name : NULL;
     struct figures figures = {.harvest = harvest, .entry = entry};
     for (size_t i = 0; i < QUANTITY_COUNT; i++)

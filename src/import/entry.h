@@ -32,6 +32,8 @@ struct entry {
 
 // Whether the text stands for no value, as "", "-" and "n/a" do.
 bool entry_is_blank(const char *text);
+// Past a word such as "about" or "~".
+const char *entry_without_hedge(const char *text);
 bool entry_is_number(const char *text);
 void notation_learn(struct notation *notation, const char *text);
 

@@ -2,19 +2,21 @@
 #include "base/text.h"
 #include "import/document.h"
 #include "import/fio_line.h"
+#include "import/fio_setup.h"
 
+#include <stddef.h>
 #include <string.h>
 
 struct fio_state {
     struct fio_run run;
     struct fio_entry entry;
-    struct fio_options seen; // in the command, or in a job file that was shown
-    uint64_t seen_command_line;
     bool has_figures, in_status;
+    bool headless; // the entry's figures were pasted without its header
     double status_id, first_pid;
     unsigned status_sides; // a bit for each that the current status block has given
     char *complaint;
-    json_t *document; // the one that `run` came from
+    json_t *document;       // the one that `run` came from
+    struct fio_setup setup; // last, since it outlasts a run
 };
 
 static void close_entry(struct reading *reading, struct fio_state *state)
@@ -42,7 +44,7 @@ static void fio_finish(struct reading *reading, void *context)
     fio_harvest(reading->harvest, &state->run);
     free(state->complaint);
     json_decref(state->document);
-    *state = (struct fio_state){.seen = state->seen, .seen_command_line = state->seen_command_line};
+    memset(state, 0, offsetof(struct fio_state, setup));
 }
 
 static void take(struct reading *reading, struct fio_state *state, bool starts_run)
@@ -59,7 +61,7 @@ static struct fio_group *group_for(struct reading *reading, struct fio_state *st
     const size_t count = state->run.groups.count;
     struct fio_group *group = fio_group_for(reading, &state->run, id, NULL);
     if (state->run.groups.count > count)
-        group->options = state->seen;
+        group->options = *fio_setup_options(&state->setup, NULL);
     return group;
 }
 
@@ -72,14 +74,17 @@ static void open_entry(struct reading *reading, struct fio_state *state, double 
     state->has_figures = true;
 }
 
-static void name_group(struct fio_group *group, const char *line, const char *marker)
+static void name_group(const struct fio_state *state, struct fio_group *group, const char *line,
+                       const char *marker)
 {
     // The first job's header may follow progress text on the same line.
     const char *end = strstr(line, marker);
     const char *bracket = memrchr(line, ']', (size_t)(end - line));
     const char *start = bracket && text_starts(line, "Jobs:") ? scan_spaces(bracket + 1) : line;
-    if (!group->name && start < end)
-        group->name = text_copy_part(start, (size_t)(end - start));
+    if (group->name || start >= end)
+        return;
+    group->name = text_copy_part(start, (size_t)(end - start));
+    group->options = *fio_setup_options(&state->setup, group->name);
 }
 
 // "job: (g=0): rw=read, bs=(R) 4096B-4096B, (W) ..., ioengine=libaio, iodepth=32"
@@ -93,7 +98,7 @@ static void read_job_header(struct reading *reading, struct fio_state *state, co
     struct fio_group *group = group_for(reading, state, id);
     if (group->name)
         return;
-    name_group(group, line, ": (g=");
+    name_group(state, group, line, ": (g=");
     static const char *const keys[] = {"rw", "ioengine", "iodepth"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         char *key = text_format(" %s=", keys[i]);
@@ -133,10 +138,10 @@ static void read_entry_header(struct reading *reading, struct fio_state *state, 
         state->status_id = -1;
     if (!state->has_figures)
         state->first_pid = pid;
-    state->in_status = false;
+    state->in_status = state->headless = false;
     open_entry(reading, state, id);
     struct fio_group *group = group_for(reading, state, id);
-    name_group(group, line, ": (groupid=");
+    name_group(state, group, line, ": (groupid=");
     group->jobs += fmax(scan_number(scan_past(line, "jobs=")), 1);
     if (scan_number(scan_past(line, "err=")) > 0 && !group->failure) {
         const char *words = strstr(line, "err=");
@@ -155,6 +160,7 @@ static bool read_side(struct reading *reading, struct fio_state *state, const ch
     // Lines pasted without their header are runs of their own.
     const bool loose = !state->entry.open || state->entry.work[side].line;
     take(reading, state, loose && state->has_figures);
+    state->headless |= loose;
     if (loose)
         open_entry(reading, state, state->run.groups.count ? state->run.groups.items[0].id : 0);
     const double block =
@@ -169,6 +175,11 @@ static bool read_side(struct reading *reading, struct fio_state *state, const ch
     return true;
 }
 
+static bool comes_to(const struct fio_work *work, struct figure rate)
+{
+    return fabs(work->bytes / work->seconds - rate.value) <= rate.step + 0.02 * rate.value;
+}
+
 static bool read_status(struct reading *reading, struct fio_state *state, const char *line)
 {
     struct fio_rate_line figures;
@@ -177,15 +188,17 @@ static bool read_status(struct reading *reading, struct fio_state *state, const 
     const enum fio_side side = figures.side;
     const struct figure rate = figures.rate;
     struct fio_work work = figures.work;
-    take(reading, state, state->status_sides & 1U << side);
+    const struct fio_work *pasted = &state->entry.work[side];
+    take(reading, state,
+         state->status_sides & 1U << side ||
+             (state->headless && pasted->line && !comes_to(pasted, rate)));
     close_entry(reading, state);
     state->status_sides |= 1U << side;
     state->has_figures = state->in_status = true;
     struct fio_group *group = group_for(reading, state, state->status_id);
     struct fio_work *total = &group->work[side];
     // If the jobs do not add up to this, some were cut from the paste.
-    if (!group->entries[side] ||
-        fabs(total->bytes / total->seconds - rate.value) > rate.step + 0.02 * rate.value) {
+    if (!group->entries[side] || !comes_to(total, rate)) {
         work.line = reading->line;
         const double block =
             group->entries[side] ? total->bytes / total->ops : group->options.block_bytes[side];
@@ -198,34 +211,16 @@ static bool read_status(struct reading *reading, struct fio_state *state, const 
     return true;
 }
 
-// Options stand in fio's command, or in a job file that was shown before it.
-static void follow_options(struct reading *reading, struct fio_state *state, const char *line)
+// A job file that was shown holds for the next command; a command holds only until the next.
+static void follow_command(struct reading *reading, struct fio_state *state)
 {
-    const struct shell_step *step =
-        reading_at_command(reading) ? shell_step(&reading->command, "fio|fio.exe", 0) : NULL;
-    if (reading_at_command(reading) && (state->seen_command_line || state->has_figures) &&
-        (step || *reading->command.text)) {
-        state->seen = (struct fio_options){0};
-        state->seen_command_line = 0;
-    }
-    for (size_t i = 1; step && i < step->words.count; i++) {
-        const char *word = step->words.items[i];
-        const char *next = i + 1 < step->words.count ? step->words.items[i + 1] : "-";
-        char *name = *word == '-' ? scan_copy(word + strspn(word, "-"), "=") : NULL;
-        const char *value = strchr(word, '=') ? strchr(word, '=') + 1 : *next == '-' ? "1" : next;
-        if (name)
-            fio_set_option(&state->seen, name, value);
-        if (text_equal(name, "name") && state->seen.direct == FIO_UNSEEN)
-            state->seen.direct = FIO_OFF;
-        state->seen_command_line = reading->line;
-        free(name);
-    }
-    const size_t length = strspn(line, "abcdefghijklmnopqrstuvwxyz_");
-    if (length > 0 && line[length] == '=' && !strchr(line, ' ')) {
-        char *name = text_copy_part(line, length);
-        fio_set_option(&state->seen, name, line + length + 1);
-        free(name);
-    }
+    const struct shell_step *step = shell_step(&reading->command, "fio|fio.exe", 0);
+    if ((state->setup.has_command || state->has_figures) && *reading->command.text)
+        fio_setup_forget(&state->setup);
+    if (state->has_figures)
+        fio_finish(reading, state);
+    if (step)
+        fio_setup_read_command(&state->setup, step);
 }
 
 static bool read_within_run(struct reading *reading, struct fio_state *state, const char *line)
@@ -239,6 +234,8 @@ static bool read_within_run(struct reading *reading, struct fio_state *state, co
     } else if (state->entry.open && text_starts(line, "trim")) {
         group_for(reading, state, state->entry.group_id)->trimmed = true;
         state->entry.latency = NULL;
+    } else if (text_starts(line, "fio: terminating on signal")) {
+        state->run.interrupted = true;
     } else if (known(writes)) {
         state->run.device_ios[FIO_READ] = fmax(state->run.device_ios[FIO_READ], reads.value);
         state->run.device_ios[FIO_WRITE] = fmax(state->run.device_ios[FIO_WRITE], writes);
@@ -262,7 +259,9 @@ static bool is_complaint(const struct reading *reading, const struct fio_state *
 static bool fio_line(struct reading *reading, void *context, const char *line)
 {
     struct fio_state *state = context;
-    follow_options(reading, state, line);
+    if (reading_at_command(reading))
+        follow_command(reading, state);
+    fio_setup_read_line(&state->setup, line);
     const double job_id = strstr(line, "): rw=") ? scan_number(scan_past(line, ": (g=")) : NAN;
     const double entry_id = scan_number(scan_past(line, ": (groupid="));
     const double status_id = scan_number(scan_word(line, "Run status group"));

@@ -21,6 +21,8 @@ static const struct caveat unknown_options = {
 static const struct caveat idle_engine = {CAVEAT_HOLLOW, "fio's engine does no I/O",
                                           "Use an engine such as io_uring, libaio or psync."};
 static const struct caveat rate_limited = {CAVEAT_PACED, "fio was given a rate to keep to", NULL};
+static const struct caveat interrupted = {CAVEAT_PARTIAL, "fio was interrupted",
+                                          "Let it run to its end."};
 
 struct fio_work fio_no_work(void)
 {
@@ -200,6 +202,8 @@ static void add_side(struct harvest *harvest, const struct fio_run *run,
         harvest_doubt(harvest, added, caveat);
     if (group->options.paced)
         harvest_doubt(harvest, added, &rate_limited);
+    if (run->interrupted)
+        harvest_doubt(harvest, added, &interrupted);
 }
 
 void fio_harvest(struct harvest *harvest, struct fio_run *run)

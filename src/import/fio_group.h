@@ -52,7 +52,7 @@ struct fio_group {
 struct fio_run {
     LIST(struct fio_group) groups;
     char *version, *command;
-    bool from_json;
+    bool from_json, interrupted;
     double device_ios[2]; // reads and writes, from the disk statistics
 };
 

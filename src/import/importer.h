@@ -26,6 +26,7 @@ struct reading {
     const struct importer *owner, *offered; // who took a line last, and who is looking now
     void *owner_state, *offered_state;
     uint64_t owner_line; // the last line that was taken
+    uint64_t prose_line; // the last heading or sentence that nobody took
 };
 
 struct importer {
@@ -45,6 +46,19 @@ void reading_take(struct reading *reading);
 static inline bool reading_at_command(const struct reading *reading)
 {
     return reading->line == reading->command_line;
+}
+
+// Whether a run has already been read from the latest command's output.
+static inline bool reading_command_is_spent(const struct reading *reading)
+{
+    const struct measurement *run = harvest_latest(reading->harvest);
+    return run && run->source->line > reading->command_line;
+}
+
+// Words between two lines of figures mean that someone pasted them from separate runs.
+static inline bool reading_after_prose(const struct reading *reading)
+{
+    return reading->prose_line > reading->owner_line;
 }
 
 extern const struct importer dd_importer, time_importer, iperf2_importer, iperf3_importer,

@@ -123,15 +123,39 @@ void iperf_total_add(struct iperf_total *total, const struct iperf_line *line, u
     iperf_total_merge(total, &one);
 }
 
+// The value of an option that may be written "-b 1M", "-b1M", "--bitrate 1M" or "--bitrate=1M".
+static const char *option_of(const struct shell_step *step, const char *letter, const char *name)
+{
+    const char *const forms[] = {letter, name};
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        const char *value = shell_word_after(step, forms[i]);
+        if (value || (value = shell_value(step, forms[i])))
+            return value + (*value == '=');
+    }
+    return NULL;
+}
+
 // "-b 100M", where the letters are decimal.
 static double target_of(const struct shell_step *step)
 {
-    const char *text = shell_word_after(step, "-b");
+    const char *text = option_of(step, "-b", "--bitrate");
     struct figure rate;
-    const char *unit = scan_figure(text ? text : shell_value(step, "-b"), &rate);
-    const double streams = scan_number(shell_word_after(step, "-P"));
+    const char *unit = scan_figure(text ? text : option_of(step, "-b", "--bandwidth"), &rate);
+    const double streams = scan_number(option_of(step, "-P", "--parallel"));
     return unit ? rate.value * pow(1000, scan_prefix_power(*unit)) / 8 * (streams > 1 ? streams : 1)
                 : 0;
+}
+
+static void read_request(struct iperf_test *test, const struct shell_step *step)
+{
+    const char *peer = option_of(step, "-c", "--client");
+    if (!peer || !*peer || strchr("-$", *peer))
+        return;
+    test->asked_peer = text_copy(peer);
+    if (shell_value(step, "-R") || shell_value(step, "--reverse"))
+        test->asked_direction = DIRECTION_RECEIVE;
+    else if (!shell_value(step, "-d") && !shell_value(step, "-r"))
+        test->asked_direction = DIRECTION_SEND;
 }
 
 void iperf_test_start(struct iperf_test *test, const struct reading *reading, const char *tool)
@@ -147,11 +171,14 @@ void iperf_test_start(struct iperf_test *test, const struct reading *reading, co
     test->command = text_copy(reading->command.text);
     if (reading->command.loops || !shell_step(&reading->command, programs, 1))
         test->target_rate = target_of(step);
+    if (!reading_command_is_spent(reading) && !shell_step(&reading->command, programs, 1))
+        read_request(test, step);
 }
 
 void iperf_test_free(struct iperf_test *test)
 {
     free(test->peer);
+    free(test->asked_peer);
     free(test->command);
     free(test->failure);
     *test = (struct iperf_test){0};
@@ -162,9 +189,9 @@ struct measurement *iperf_add_run(struct harvest *harvest, const struct iperf_te
 {
     struct measurement *run = harvest_run(harvest, test->tool, RESOURCE_NET, test->line);
     run->test = text_copy(test->udp ? "udp" : "stream");
-    run->direction = direction;
+    run->direction = direction ? direction : test->asked_direction;
     run->streams = streams;
-    run->peer = text_copy(test->peer);
+    run->peer = text_copy(test->peer ? test->peer : test->asked_peer);
     run->source->command = text_copy(test->command);
     return run;
 }

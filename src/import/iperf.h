@@ -37,6 +37,9 @@ struct iperf_test {
     uint64_t line;
     bool udp;
     double target_rate; // for all streams together; 0 if none was set
+    // By the command, for output that was cut down to its figures.
+    char *asked_peer;
+    enum direction asked_direction;
 };
 
 // Notes the test's first line and, if the latest command ran this tool, that command.

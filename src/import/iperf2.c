@@ -15,7 +15,7 @@ struct stream {
     double id, local_port, peer_port;
     bool starred, announced, reversed;
     enum direction direction;
-    double from, until;                    // the span of the intervals seen
+    double covered, until;                 // by the intervals seen; some may have been cut
     struct iperf_total longest, intervals; // this end's counts
     struct iperf_total report;             // the server's count of a UDP stream
 };
@@ -45,7 +45,7 @@ static struct iperf_total total_of(const struct stream *stream, bool *partial)
     struct iperf_total total = stream->intervals;
     if (stream->longest.parts)
         iperf_total_merge(&total, &stream->longest);
-    total.seconds = stream->until - stream->from;
+    total.seconds = stream->longest.seconds + stream->covered;
     *partial |= total.parts > 0;
     return total;
 }
@@ -167,8 +167,7 @@ static void add_figures(struct iperf2_state *state, struct stream *stream,
         stream->longest = (struct iperf_total){0};
         iperf_total_add(&stream->longest, line, number);
     } else {
-        if (stream->longest.parts + stream->intervals.parts == 0)
-            stream->from = line->start;
+        stream->covered += line->end - line->start;
         iperf_total_add(&stream->intervals, line, number);
         stream->until = fmax(stream->until, line->end);
     }
@@ -187,8 +186,13 @@ static void read_figures(struct reading *reading, struct iperf2_state *state,
 {
     struct stream *stream =
         line->is_sum ? &state->sum : find_stream(state, line->id, line->starred);
-    const bool again = !state->report_follows && starts_again(stream, line) &&
-                       (!line->is_sum || state->streams.count == 0);
+    const bool connected =
+        state->streams.count > 0 && state->streams.items[0].announced && (line->is_sum || stream);
+    const bool pasted_apart =
+        reading_after_prose(reading) && state->has_figures && line->start == 0 && !connected;
+    const bool again =
+        !state->report_follows && (pasted_apart || (starts_again(stream, line) &&
+                                                    (!line->is_sum || state->streams.count == 0)));
     take(reading, state, again);
     if (line->is_sum) {
         stream = &state->sum;
@@ -326,4 +330,4 @@ static bool iperf2_line(struct reading *reading, void *context, const char *text
 }
 
 const struct importer iperf2_importer = {sizeof(struct iperf2_state), iperf2_line, NULL,
-                                         iperf2_finish};
+                                         iperf2_finish, .ends_at_command = true};

@@ -19,6 +19,7 @@ struct tally {
 struct lane {
     struct tally sender, receiver, intervals;
     double first_id, from, interval_end;
+    double covered; // by the intervals shown, in seconds; some may have been cut
     size_t streams_at_start;
     struct series series;
 };
@@ -65,7 +66,7 @@ static void add_lane(struct harvest *harvest, struct iperf3_state *state, const 
                                          (one_sided || !(sender->moved > 0)));
     if (!summed) {
         total = *best_of(&lane->intervals);
-        total.seconds -= lane->from;
+        total.seconds = lane->covered;
     }
     if (total.parts == 0 && !summed)
         return;
@@ -113,8 +114,15 @@ static void iperf3_finish(struct reading *reading, void *context)
     free(version);
 }
 
+static bool has_summary(const struct lane *lane)
+{
+    return best_of(&lane->sender)->parts + best_of(&lane->receiver)->parts > 0;
+}
+
 static void take(struct reading *reading, struct iperf3_state *state, bool starts_test)
 {
+    starts_test |= reading_after_prose(reading) &&
+                   (has_summary(state->lanes) || (state->test.failure && !state->has_figures));
     reading_take(reading);
     if (starts_test || state->done || state->streamed)
         iperf3_finish(reading, state);
@@ -131,11 +139,13 @@ static void add_interval(struct lane *lane, const struct iperf_line *line, uint6
 }
 
 // The series gets an interval once the next begins, when all its streams are in.
-static void close_interval(struct lane *lane, double next_end)
+static void close_interval(struct lane *lane, double next_start, double next_end)
 {
-    if (next_end != lane->interval_end && lane->interval_end > 0)
-        intervals_follow(&lane->series, lane->interval_end - lane->from,
-                         best_of(&lane->intervals)->moved);
+    if (next_end == lane->interval_end)
+        return;
+    if (lane->interval_end > 0)
+        intervals_follow(&lane->series, lane->covered, best_of(&lane->intervals)->moved);
+    lane->covered += next_end - next_start;
     lane->interval_end = next_end;
 }
 
@@ -148,15 +158,14 @@ static void read_figures(struct reading *reading, struct iperf3_state *state,
     const bool summary = labelled || (state->in_summary && line->start == 0);
     const bool on_server = state->is_server && !state->sends_by_header;
     struct tally *tally = receiver || (!labelled && on_server) ? &lane->receiver : &lane->sender;
-    const bool has_summary = best_of(&lane->sender)->parts + best_of(&lane->receiver)->parts > 0;
     const bool repeats = tally->sum.parts > 0 ||
                          (!line->is_sum && tally->streams.parts && line->id == lane->first_id);
-    take(reading, state, summary ? repeats : has_summary);
+    take(reading, state, summary ? repeats : has_summary(lane));
     state->has_figures = true;
     state->two_way |= line->role != DIRECTION_ABSENT;
     if (strstr(line->rest, "omitted"))
         return;
-    close_interval(lane, summary ? 0 : line->end);
+    close_interval(lane, summary ? 0 : line->start, summary ? 0 : line->end);
     if (!summary) {
         add_interval(lane, line, reading->line);
         return;
@@ -215,7 +224,7 @@ static bool read_opening(struct reading *reading, struct iperf3_state *state, co
         take(reading, state, true);
         state->version = text_format("3.%s", version);
     } else if (strstr(text, "] Interval") && strstr(text, "Bitrate") &&
-               reading->owner != &iperf3_importer) {
+               (!state->test.line || has_summary(state->lanes))) {
         take(reading, state, true);
         return read_remark(state, text);
     } else if (text_starts(text, "iperf3:") && strstr(text, "error")) {
@@ -286,4 +295,4 @@ static bool iperf3_document(struct reading *reading, void *state, json_t *json)
 }
 
 const struct importer iperf3_importer = {sizeof(struct iperf3_state), iperf3_line, iperf3_document,
-                                         iperf3_finish};
+                                         iperf3_finish, .ends_at_command = true};

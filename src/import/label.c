@@ -182,6 +182,11 @@ static bool read_unit(const char *tail, struct label_meaning *meaning)
     if (scan_is_any(tail, "|avg|mean|average"))
         return true;
     tail = without_prefix(without_prefix(tail, "avg|mean|average"), "in");
+    // A clock's layout says what its first part counts.
+    if (dimension == DIMENSION_TIME && scan_is_any(tail, "hhmmss|hmmss|hms|hhmm|hmm"))
+        tail = "h";
+    else if (dimension == DIMENSION_TIME && scan_is_any(tail, "mmss|mss|minsec"))
+        tail = "min";
     const size_t length = strlen(tail);
     if (length > LONGEST_UNIT)
         return false;
@@ -244,7 +249,8 @@ struct label_meaning label_read(const char *label)
         "numberof", "numof", "noof", "nrof",  "number",  "num", "nr",   "nb",
         "no",       "of",    "n",    "total", "average", "avg", "mean", "concurrent"};
     char squashed[LONGEST_LABEL + 8];
-    if (!squash(label, squashed))
+    // Alone, "min" is a minimum far more often than minutes.
+    if (!squash(label, squashed) || scan_is_any(squashed, "min"))
         return (struct label_meaning){0};
     struct label_meaning meaning = read_squashed(squashed);
     for (size_t i = 0; i < COUNT_OF(qualifiers) && meaning.quantity == QUANTITY_NONE; i++)
@@ -252,6 +258,7 @@ struct label_meaning label_read(const char *label)
             squashed[strlen(qualifiers[i])])
             meaning = read_squashed(squashed + strlen(qualifiers[i]));
     meaning.vague |= scan_is_any(squashed, "file|object|client|thread|worker|max|maximum");
+    meaning.is_mean = scan_has_any(squashed, "avg|mean|average");
     meaning.caseless = !strchr(label, '/') && !strcasestr(label, "bps");
     return meaning;
 }

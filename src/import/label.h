@@ -43,6 +43,7 @@ struct label_meaning {
     enum quantity quantity;
     char unit[24]; // as a value would carry it, such as "ms" or "MB/s"; "" if none is named
     bool caseless; // from a name such as rate_mb_s, whose small b says nothing about bits
+    bool is_mean;  // of several runs, or of a run's requests
     bool vague;    // a word such as "time" or "id", which gives way to a clearer column
 };
 

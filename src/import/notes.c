@@ -26,7 +26,8 @@ struct notes_state {
     uint64_t first_line; // 0 when no run is open
     uint64_t last_line;
     char *name;
-    char heading[LONGEST_NOTE + 1]; // the best name for the next run
+    char uncounted[LONGEST_LABEL + 1]; // a label such as "Images", which may count the objects
+    char heading[LONGEST_NOTE + 1];    // the best name for the next run
     bool heading_is_marked;
     char previous[LONGEST_NOTE + 1]; // becomes a heading if it is underlined
 };
@@ -53,6 +54,11 @@ static void harvest_notes(struct harvest *harvest, const struct notes_state *sta
     // One such line alone is likely to be about something else, as the size that stat prints is.
     if (sized + counted + rated + timed < 2)
         return;
+    if (timed && values[QUANTITY_SIZE].text && !counted && !rated && state->uncounted[0])
+        harvest_warn(harvest, "ambiguous-value", values[QUANTITY_SIZE].line,
+                     "If that counts the objects, call it 'Objects'.",
+                     "'%s' was read as the size of a whole run, and '%s' was not understood.",
+                     values[QUANTITY_SIZE].label, state->uncounted);
     if (timed)
         entry_harvest(harvest, &entry);
     else
@@ -60,16 +66,22 @@ static void harvest_notes(struct harvest *harvest, const struct notes_state *sta
                      "Add a line such as 'Duration: 389034 ms'.");
 }
 
+static void forget_note(struct note *note)
+{
+    free(note->label);
+    free(note->text);
+    *note = (struct note){0};
+}
+
 static void notes_finish(struct reading *reading, void *context)
 {
     struct notes_state *state = context;
-    if (state->first_line)
+    if (state->first_line) {
         harvest_notes(reading->harvest, state);
-    for (size_t i = 0; i < QUANTITY_COUNT; i++) {
-        free(state->notes[i].label);
-        free(state->notes[i].text);
-        state->notes[i] = (struct note){0};
+        state->uncounted[0] = '\0';
     }
+    for (size_t i = 0; i < QUANTITY_COUNT; i++)
+        forget_note(&state->notes[i]);
     free(state->name);
     state->name = NULL;
     state->first_line = 0;
@@ -97,6 +109,13 @@ static bool names_a_run(const char *line)
     return names;
 }
 
+// "Test C" or "Run 12", as against "Test results".
+static bool numbers_a_run(const char *line)
+{
+    const char *second = scan_past(line, " ");
+    return second && (is_digit(*second) || strcspn(second, " :") == 1) && names_a_run(line);
+}
+
 static void follow_headings(struct reading *reading, struct notes_state *state, const char *line)
 {
     const size_t length = strlen(line);
@@ -111,8 +130,10 @@ static void follow_headings(struct reading *reading, struct notes_state *state, 
     const bool plain = *bare && length <= 100 && !strchr(".,!", line[length - 1]) &&
                        (!strstr(bare, ": ") || names_a_run(bare)) && !strchr("*-{[`~", line[0]) &&
                        !reading_at_command(reading);
-    if (marked)
+    if (marked || (plain && numbers_a_run(bare))) {
         notes_finish(reading, state);
+        state->uncounted[0] = '\0';
+    }
     if (marked || (plain && !state->heading_is_marked)) {
         memcpy(state->heading, title, strlen(title) + 1);
         state->heading_is_marked = marked;
@@ -120,9 +141,26 @@ static void follow_headings(struct reading *reading, struct notes_state *state, 
     memcpy(state->previous, bare, sizeof bare);
 }
 
+// Several durations under one size are repeats of that run.
+static void start_repeat(struct reading *reading, struct notes_state *state)
+{
+    struct note *notes = state->notes;
+    const uint64_t size_line = MAX(notes[QUANTITY_SIZE].line, notes[QUANTITY_BYTES].line);
+    if (!size_line || notes[QUANTITY_DURATION].line <= size_line || state->heading[0] ||
+        reading->line - state->last_line > WIDEST_GAP)
+        return;
+    harvest_notes(reading->harvest, state);
+    forget_note(&notes[QUANTITY_STATUS]);
+    for (size_t i = QUANTITY_DURATION; i < QUANTITY_COUNT; i++)
+        forget_note(&notes[i]);
+    state->first_line = reading->line;
+}
+
 static void keep(struct reading *reading, struct notes_state *state, const char *label,
                  struct label_meaning meaning, const char *text)
 {
+    if (meaning.quantity == QUANTITY_DURATION)
+        start_repeat(reading, state);
     const bool restarts = meaning.quantity != QUANTITY_DURATION && state->heading[0] &&
                           state->notes[QUANTITY_DURATION].text &&
                           (state->notes[QUANTITY_SIZE].text || state->notes[QUANTITY_BYTES].text) &&
@@ -144,7 +182,7 @@ static void keep(struct reading *reading, struct notes_state *state, const char 
 // Past the sign in "100 * 50 MB" or "100 files x 50 MB", or NULL.
 static const char *after_times_sign(const char *value)
 {
-    static const char *const signs[] = {"*", "×", "x", "X", " of ", " à "};
+    static const char *const signs[] = {"*", "×", "x", "X", " of ", " à ", "s, "};
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         const char *after = scan_spaces(scan_past(value, signs[i]));
         if (after && is_digit(*after))
@@ -159,7 +197,8 @@ static bool is_value_of(enum quantity quantity, const char *value)
     struct numeral numeral;
     bool either;
     double seconds;
-    if (!numeral_read(value + (*value == '~'), &numeral))
+    value = entry_without_hedge(value);
+    if (!numeral_read(value, &numeral))
         return false;
     const char *clock_end = dimension == DIMENSION_TIME ? scan_clock(value, &seconds) : NULL;
     return !*numeral.rest || (clock_end && !*clock_end) ||
@@ -197,6 +236,31 @@ static bool read_product(struct reading *reading, struct notes_state *state, con
     return true;
 }
 
+// Cuts the words after a size, as in "50 MB each", and returns the quantity that they make of it.
+static enum quantity cut_scope(char *value, enum quantity quantity)
+{
+    for (char *at = strchr(value, ' '); at; at = strchr(at + 1, ' ')) {
+        const bool whole = scan_is_any(at + 1, "total|in total|in all|overall");
+        if (whole || scan_is_any(at + 1, "each|per file|per object|files|objects")) {
+            *at = '\0';
+            return whole ? QUANTITY_BYTES : QUANTITY_SIZE;
+        }
+    }
+    return quantity;
+}
+
+// "Status: failed", within a run.
+static bool read_status(const struct reading *reading, struct notes_state *state, const char *label,
+                        const char *value)
+{
+    struct note *note = &state->notes[QUANTITY_STATUS];
+    if (!state->first_line || note->text || reading->line - state->last_line > WIDEST_GAP ||
+        label_read(label).quantity != QUANTITY_STATUS)
+        return false;
+    *note = (struct note){text_copy(label), decode_legacy(value), reading->line};
+    return true;
+}
+
 static bool read_note(struct reading *reading, struct notes_state *state, const char *line)
 {
     const char *label_end = line + strcspn(line, ":");
@@ -217,12 +281,18 @@ static bool read_note(struct reading *reading, struct notes_state *state, const 
     copy_bare(value, value_start, value_start + strcspn(value_start, "(=;"));
     if (*value && strchr(".,", value[strlen(value) - 1]))
         value[strlen(value) - 1] = '\0';
-    // Without a colon, only a unit tells a note from a setting, such as runtime=60.
-    if (!entry_is_number(value) ||
-        (!has_colon && (value_start[-1] != ' ' || is_digit(value[strlen(value) - 1]))))
-        return false;
     copy_bare(label, line, label_end);
-    const struct label_meaning meaning = label_read(label);
+    if (!entry_is_number(value))
+        return has_colon && read_status(reading, state, label, value);
+    // Without a colon, only a unit tells a note from a setting, such as runtime=60.
+    if (!has_colon && (value_start[-1] != ' ' || is_digit(value[strlen(value) - 1])))
+        return false;
+    struct label_meaning meaning = label_read(label);
+    if (meaning.quantity == QUANTITY_NONE && label_end[-1] == 's' && !value[strspn(value, DIGITS)])
+        memcpy(state->uncounted, label, strlen(label) + 1);
+    if (quantity_dimension(meaning.quantity) == DIMENSION_SIZE &&
+        !is_value_of(QUANTITY_OBJECTS, value))
+        meaning.quantity = cut_scope(value, meaning.quantity);
     if (quantity_dimension(meaning.quantity) == DIMENSION_SIZE &&
         read_product(reading, state, label, meaning, value))
         return true;

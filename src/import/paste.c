@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -52,4 +53,13 @@ void paste_clean(const char *line, char *clean)
     while (end > clean && (end[-1] == ' ' || end[-1] == '\t'))
         end--;
     *end = '\0';
+}
+
+bool paste_is_prose(const char *line)
+{
+    if (strchr("[(<.", *line) || text_starts(line, "…") || strstr(line, "] "))
+        return false;
+    while (*line && !isalpha((unsigned char)*line) && (unsigned char)*line < 0x80)
+        line++;
+    return *line;
 }

@@ -1,9 +1,14 @@
 // Undoes what mail, wikis and web pages do to a line of output.
 #pragma once
 
+#include <stdbool.h>
+
 // Past the indentation and the mail quoting at the start of a line.
 const char *paste_skip_margin(const char *line);
 
 // Copies the line without its margin and trailing space, and with plain spaces for no-break ones.
 // `clean` must have room for all of `line`.
 void paste_clean(const char *line, char *clean);
+
+// Whether a clean line has someone's words, unlike "...", "[snip]" or a tool's "[  3] Sent".
+bool paste_is_prose(const char *line);

@@ -37,13 +37,28 @@ static const char *after_prompt(const char *line)
         return NULL;
     const char *command = scan_spaces(line + length + 1);
     // A lone # also starts a heading, a comment or commented output, none with a command's look.
-    if (*line == '#' && is_digit(*command))
+    if (*line == '#' && *command && strchr(DIGITS "[-", *command))
         return NULL;
     const bool worded = !strpbrk(command, "-/=|<.") && !text_starts(command, "time ") &&
                         !text_equal(command, "purge");
     return *line == '#' && (worded || isupper((unsigned char)*command)) && !strchr(command, '=')
                ? NULL
                : command;
+}
+
+// Starship's "~/src ❯", Kali's "└─$", and oh-my-zsh's "➜  src git:(main) ✗".
+static const char *after_themed_prompt(const char *line)
+{
+    const char *at = scan_word(line, "➜");
+    if (!at) {
+        at = text_starts(line, "└─$") ? scan_past(line, "$") : scan_past(line, "❯");
+        return at && at - line <= LONGEST_PROMPT ? scan_spaces(at) : NULL;
+    }
+    at = scan_spaces(at);
+    do
+        at = scan_spaces(at + strcspn(at, " "));
+    while (text_starts(at, "git:(") || text_starts(at, "✗"));
+    return at;
 }
 
 static bool calls_known_tool(const char *line)
@@ -69,7 +84,9 @@ static bool calls_known_tool(const char *line)
 
 const char *shell_find_command(const char *line)
 {
-    const char *command = after_prompt(line);
+    const char *command = after_themed_prompt(line);
+    if (!command)
+        command = after_prompt(line);
     if (command)
         return command;
     return calls_known_tool(line) ? line : NULL;
@@ -95,6 +112,7 @@ static void end_step(struct parser *parser, bool piped)
 {
     if (parser->step.words.count > 0) {
         parser->step.piped = piped;
+        parser->step.repeats = parser->line->loops;
         parser->step.timer = parser->timer_depth >= 0 ? parser->timers : 0;
         LIST_PUSH(parser->line->steps, parser->step);
     }
@@ -173,6 +191,7 @@ static const char *take_operator(struct parser *parser, const char *at)
         return at + strspn(at, "<>");
     } else if (strchr(";&|`", *at)) {
         const bool piped = at[0] == '|' && at[1] != '|';
+        parser->step.background = at[0] == '&' && at[1] != '&' && at[1] != '>';
         end_step(parser, piped);
         if (!piped && parser->depth <= parser->timer_depth)
             parser->timer_depth = -1;

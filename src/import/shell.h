@@ -8,8 +8,10 @@
 // One program and its arguments, without the sudo, time or sh -c in front of it.
 struct shell_step {
     struct text_list words;
-    int timer;  // which `time` of the line covers it, from 1; 0 for none
-    bool piped; // its output goes to the next step
+    int timer;       // which `time` of the line covers it, from 1; 0 for none
+    bool piped;      // its output goes to the next step
+    bool background; // the next step does not wait for it
+    bool repeats;    // a loop began before it
 };
 
 struct shell_line {

@@ -5,24 +5,16 @@
 #include "import/decode.h"
 #include "import/entry.h"
 #include "import/importer.h"
-#include "import/paste.h"
 #include "import/scan.h"
 #include "import/stamp.h"
+#include "import/table_header.h"
 
+#include <stdio.h>
 #include <string.h>
 
-#define LONGEST_HEADER 8192
 #define MOST_LINES_IN_A_ROW 100
-#define MOST_WORDS_A_CELL 5
 // Further down a page, what looks like a header but has no rows is more likely a sentence.
 #define MOST_TITLE_LINES 5
-
-struct table_column {
-    char *label; // NULL if the table lacks this quantity
-    size_t position;
-    struct label_meaning meaning;
-    struct notation notation;
-};
 
 struct table_row {
     uint64_t line;
@@ -33,6 +25,7 @@ struct table_state {
     char delimiter;         // 0 when no table is open
     bool quoted;            // by mail
     bool after_gap;         // a blank line or prose has come since the last row
+    bool has_ended;         // at the header of a table about something else
     char *header, *unknown; // the first label that was not understood
     uint64_t header_line;
     size_t width;
@@ -40,24 +33,6 @@ struct table_state {
     LIST(struct table_row) rows;
     struct table_row open_row; // one whose quotes are not closed yet
 };
-
-// Text keeps its characters; what is matched or parsed gets plain ones for full-width forms.
-static void make_plain(char *text)
-{
-    char *end = text;
-    for (const unsigned char *at = (unsigned char *)text; *at;) {
-        const bool wide = at[0] == 0xef && ((at[1] == 0xbc && at[2] > 0x80 && at[2] < 0xc0) ||
-                                            (at[1] == 0xbd && at[2] >= 0x80 && at[2] < 0x9f));
-        *end++ = (char)(wide ? at[2] - (at[1] == 0xbc ? 0x60 : 0x20) : *at);
-        at += wide ? 3 : 1;
-    }
-    *end = '\0';
-    char *clean = text_copy(text);
-    // A value such as ">5" is no quotation, and must not pass for 5.
-    if (*text != '>')
-        paste_clean(clean, text);
-    free(clean);
-}
 
 static bool split_row(const char *row, char delimiter, struct text_list *cells)
 {
@@ -83,8 +58,31 @@ static char *cell_of(const struct table_state *table, const struct text_list *ce
     if (!column->label || column->position >= cells->count)
         return NULL;
     if (quantity >= QUANTITY_STATUS)
-        make_plain(cells->items[column->position]);
+        header_make_plain(cells->items[column->position]);
     return cells->items[column->position];
+}
+
+static bool names_a_summary(const char *name)
+{
+    return scan_is_any(name, "total|totals|total:|grand total|sum|average|avg|avg.|mean|median|"
+                             "std dev|std. dev.|stddev|stdev|std|summe|gesamt|mittelwert");
+}
+
+// The row just read has no name, unlike the two or more before it, and took as long as they did.
+static bool is_unnamed_total(const struct harvest *harvest, const struct table_state *table)
+{
+    const struct measurement *last = harvest_latest(harvest);
+    if (!last || last->name || last->source->line != table->rows.items[table->rows.count - 1].line)
+        return false;
+    double seconds = 0;
+    size_t named = 0;
+    for (size_t i = harvest->runs.count - 1; i > 0; i--, named++) {
+        const struct measurement *run = harvest->runs.items[i - 1];
+        if (run->source->line <= table->header_line || !run->name)
+            break;
+        seconds += run->seconds;
+    }
+    return named >= 2 && fabs(last->seconds / seconds - 1) < 1e-3;
 }
 
 static void harvest_row(struct harvest *harvest, const struct table_state *table,
@@ -104,10 +102,12 @@ static void harvest_row(struct harvest *harvest, const struct table_state *table
         entry.values[quantity] =
             (struct entry_value){cell_of(table, &cells, quantity), column->label, row->line,
                                  column->meaning, own.point || own.comma ? own : overall};
+        if (column->unit_follows && column->position + 1 < cells.count)
+            snprintf(entry.values[quantity].meaning.unit, sizeof column->meaning.unit, "%s",
+                     cells.items[column->position + 1]);
     }
     const char *name = entry.values[QUANTITY_NAME].text;
-    if (row > table->rows.items &&
-        scan_is_any(name, "total|totals|total:|grand total|sum|average|mean|summe|gesamt"))
+    if (row > table->rows.items && names_a_summary(name))
         harvest_skip(harvest, row->line, name, "it sums up the other rows", NULL);
     else
         entry_harvest(harvest, &entry);
@@ -152,46 +152,12 @@ static void table_finish(struct reading *reading, void *state)
     }
     for (size_t i = 0; i < table->rows.count && !harvest->refused; i++)
         harvest_row(harvest, table, &table->rows.items[i], overall);
+    if (table->rows.count > 0 && is_unnamed_total(harvest, table)) {
+        harvest_skip(harvest, harvest_latest(harvest)->source->line, NULL,
+                     "it sums up the other rows", NULL);
+        harvest_withdraw(harvest);
+    }
     forget_table(table);
-}
-
-static bool gives_a_rate(const struct table_column *columns)
-{
-    const bool amount = columns[QUANTITY_OBJECTS].label || columns[QUANTITY_SIZE].label ||
-                        columns[QUANTITY_BYTES].label;
-    return columns[QUANTITY_RATE].label || columns[QUANTITY_OPS_RATE].label ||
-           (amount && columns[QUANTITY_DURATION].label);
-}
-
-// Fills the columns, and returns how many were known. *twin is a label that repeats a quantity.
-static size_t read_labels(struct table_state *table, const struct text_list *cells, char **twin)
-{
-    size_t found = 0;
-    for (size_t i = 0; i < cells->count; i++) {
-        make_plain(cells->items[i]);
-        const struct label_meaning meaning = label_read(cells->items[i]);
-        struct table_column *column = &table->columns[meaning.quantity];
-        if (meaning.quantity == QUANTITY_NONE && !table->unknown && cells->items[i][0])
-            table->unknown = text_copy(cells->items[i]);
-        if (meaning.quantity == QUANTITY_NONE)
-            continue;
-        if (column->label && !column->meaning.vague && meaning.quantity >= QUANTITY_OBJECTS &&
-            !meaning.vague)
-            text_set(twin, "'%s' and '%s'", column->label, cells->items[i]);
-        if (column->label && (meaning.vague || !column->meaning.vague))
-            continue;
-        found += !column->label;
-        free(column->label);
-        *column = (struct table_column){text_copy(cells->items[i]), i, meaning, {0}};
-    }
-    // Beside a rate, a bare "time" is more likely a time of day than a duration.
-    struct table_column *duration = &table->columns[QUANTITY_DURATION];
-    if (duration->meaning.vague && !table->columns[QUANTITY_OBJECTS].label &&
-        (table->columns[QUANTITY_RATE].label || table->columns[QUANTITY_OPS_RATE].label)) {
-        free(duration->label);
-        *duration = (struct table_column){0};
-    }
-    return found;
 }
 
 static bool try_header(struct reading *reading, struct table_state *table, const char *row,
@@ -203,9 +169,10 @@ static bool try_header(struct reading *reading, struct table_state *table, const
     bool wordy = split_row(row, delimiter, &cells) && cells.count >= 2;
     for (size_t i = 0; i < cells.count && wordy; i++)
         wordy = !is_digit(cells.items[i][0]) || label_read(cells.items[i]).quantity;
-    const size_t found = wordy ? read_labels(&fresh, &cells, &twin) : 0;
-    const bool is_header =
-        found >= 2 && gives_a_rate(fresh.columns) && (delimiter != ' ' || found * 2 > cells.count);
+    const size_t found =
+        wordy ? header_read_labels(fresh.columns, &cells, &fresh.unknown, &twin) : 0;
+    const bool is_header = found >= 2 && header_gives_a_rate(fresh.columns) &&
+                           (delimiter != ' ' || found * 2 > cells.count);
     if (is_header) {
         reading_take(reading);
         table_finish(reading, table);
@@ -230,31 +197,10 @@ static bool try_header(struct reading *reading, struct table_state *table, const
     return is_header;
 }
 
-// A cheap test that spares most lines of a long log the search for labels.
-static bool could_be_header(const char *line)
-{
-    size_t digits = 0;
-    size_t length = 0;
-    size_t words = 1;
-    size_t cells = 1;
-    for (; line[length] && length < LONGEST_HEADER; length++) {
-        const bool gap = line[length] == ' ' && line[length + 1] == ' ';
-        digits += is_digit(line[length]);
-        words += line[length] == ' ' && !gap;
-        cells += gap || line[length] == ',' || line[length] == ';' || line[length] == '\t' ||
-                 line[length] == '|';
-    }
-    // A sentence has more words between its commas than a header has.
-    if (words > cells * MOST_WORDS_A_CELL || (words > cells * 2 && line[length - 1] == '.'))
-        return false;
-    return length < LONGEST_HEADER && digits * 8 <= length && !strstr(line, "\": ") &&
-           !strstr(line, "\" : ") &&
-           scan_has_any(line, "/s|sec|_s|ps|size|byte|rate|time|dura|put|obj|file|speed|band|ms");
-}
-
 static bool read_header(struct reading *reading, struct table_state *table, const char *line)
 {
-    if (!*line || !(strpbrk(reading->raw, ",;\t|") || strstr(line, "  ")) || !could_be_header(line))
+    if (!*line || !(strpbrk(reading->raw, ",;\t|") || strstr(line, "  ")) ||
+        !header_is_possible(line))
         return false;
     const bool quoted =
         *scan_spaces(reading->raw) == '>' || stamp_skip(reading->raw) != reading->raw;
@@ -306,6 +252,10 @@ static bool read_cells(struct reading *reading, struct table_state *table, struc
     const bool fits = cells->count >= table->width && used <= table->width;
     if (numbers == 0 && table->rows.count == 0 && fits && (read_units(table, cells) || !filled))
         return true;
+    if (table->after_gap && filled && table->rows.count > 0 && header_is_foreign(cells)) {
+        table->has_ended = true;
+        return false;
+    }
     if (cells->count < 2 || (numbers == 0 && (!fits || (table->after_gap && filled))) ||
         (numbers == 1 && !fits && table->after_gap))
         return false;
@@ -362,7 +312,7 @@ static bool table_line(struct reading *reading, void *state, const char *line)
     struct table_state *table = state;
     if (!table->open_row.text && read_header(reading, table, line))
         return true;
-    if (!table->delimiter)
+    if (!table->delimiter || table->has_ended)
         return false;
     const bool taken = read_row(reading, table, line);
     table->after_gap |= !taken;

@@ -22,7 +22,8 @@ static const struct caveat buffered_read = {CAVEAT_CACHED, "the file was read th
 struct time_state {
     uint64_t command_line; // what the rest was seen under
     int blocks;
-    double bytes; // as the transfer's own output gave them, or 0
+    uint64_t block_line; // of the latest
+    double bytes;        // as the transfer's own output gave them, or 0
     uint64_t bytes_line;
     char *failure;
 };
@@ -85,12 +86,23 @@ static size_t steps_under(const struct shell_line *command, int timer, const cha
     return count;
 }
 
-static void time_dd(struct reading *reading, struct measurement *run, int timer, double seconds)
+// A loop's earlier rounds are inside the same time.
+static bool covers_earlier_runs(const struct reading *reading, const struct time_state *state)
+{
+    const size_t count = reading->harvest->runs.count;
+    return count >= 2 && reading->command.loops &&
+           reading->harvest->runs.items[count - 2]->source->line >
+               MAX(state->block_line, reading->command_line);
+}
+
+static void time_dd(struct reading *reading, const struct time_state *state,
+                    struct measurement *run, int timer, double seconds)
 {
     const struct shell_step *dd = reading->run_step;
     const bool synced = dd && timer && run->direction == DIRECTION_WRITE &&
                         times_sync_after(&reading->command, dd, timer) &&
-                        steps_under(&reading->command, timer, "dd") <= 1;
+                        steps_under(&reading->command, timer, "dd") <= 1 &&
+                        !covers_earlier_runs(reading, state);
     if (run->incomplete || (!synced && known(run->seconds)))
         return;
     // In `dd ...; time sync`, the two times add up.
@@ -240,6 +252,21 @@ static void time_finish(struct reading *reading, void *context)
     state->bytes = 0;
 }
 
+static bool tells_of_failure(const char *line)
+{
+    if (text_starts(line, "^C") || text_starts(line, "curl: (") ||
+        text_starts(line, "Command exited with non-zero") ||
+        text_starts(line, "Command terminated") || scan_is_any(line, "Killed|Terminated"))
+        return true;
+    return strchr(line, ':') &&
+           scan_has_any(line,
+                        "bytes failed|Connection refused|No such file|Permission denied|"
+                        "No space left|No route to host|Connection timed out|Connection reset|"
+                        "command not found|Input/output error|Broken pipe|lost connection|"
+                        "Could not resolve|service not known|is unreachable|quota exceeded|"
+                        "Read-only file|File too large|rsync error");
+}
+
 // What the timed program says of its size or its failure: cadaver, rsync, wget, netcat, cp.
 static void follow_output(struct time_state *state, const char *line, uint64_t number)
 {
@@ -250,12 +277,14 @@ static void follow_output(struct time_state *state, const char *line, uint64_t n
         state->bytes += uploaded;
     if (known(scan_number(scan_past(line, " saved ["))))
         state->bytes += scan_number(scan_past(line, " saved ["));
-    if (!state->failure && strchr(line, ':') &&
-        scan_has_any(line, "bytes failed|Connection refused|No such file|Permission denied|"
-                           "No space left|No route to host|Connection timed out|Connection reset|"
-                           "command not found|Input/output error|Broken pipe|lost connection") &&
-        !text_starts(line, "nc: connect to"))
+    if (!state->failure && tells_of_failure(line))
         state->failure = text_copy(line);
+    // netcat tries each address of a name in turn.
+    if (state->failure && text_starts(state->failure, "nc: connect to") &&
+        strstr(line, "succeeded")) {
+        free(state->failure);
+        state->failure = NULL;
+    }
 }
 
 // Which `time` of the command printed block number `index`.
@@ -276,7 +305,8 @@ static bool time_line(struct reading *reading, void *context, const char *line)
     }
     const double seconds = real_seconds(line);
     if (!known(seconds)) {
-        if (!reading_at_command(reading) && (reading->command.steps.count > 0 || strchr(line, '%')))
+        if (!reading_at_command(reading) && (reading->command.steps.count > 0 ||
+                                             strchr(line, '%') || text_starts(line, "Command ")))
             follow_output(state, line, reading->line);
         return false;
     }
@@ -292,13 +322,14 @@ static bool time_line(struct reading *reading, void *context, const char *line)
                           run->source->line > reading->command_line &&
                           (follows_tool || (reading->run_step && timer));
     if (after_dd && (follows_tool || !timed_step(&reading->command, timer, NETWORK_TOOLS "|cp"))) {
-        time_dd(reading, run, timer, seconds);
+        time_dd(reading, state, run, timer, seconds);
     } else if (!follows_tool && (timer || !strstr(line, "% cpu "))) {
         const struct shell_line unknown = {0};
         time_transfer(reading, state, timer ? &reading->command : &unknown, timer, seconds);
     } else if (!follows_tool) {
         time_zsh_line(reading, state, line, seconds);
     }
+    state->block_line = reading->line;
     state->bytes = 0;
     time_finish(reading, state);
     return true;

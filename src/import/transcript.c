@@ -18,7 +18,7 @@ struct transcript {
     LIST(void *) states;
     char *clean; // room for the longest line
     bool command_continues;
-    bool listing; // the last line with text was a command without a prompt
+    bool listing; // the last line with text was a command without a prompt, or opened a loop
 };
 
 void reading_take(struct reading *reading)
@@ -117,6 +117,20 @@ static char *read_document(struct transcript *transcript, char *start)
     return end;
 }
 
+// A drop holds until it is refused, or another program moves data through the cache.
+static void follow_cache(struct reading *reading, const char *line)
+{
+    const struct shell_line *command = &reading->command;
+    if (!reading_at_command(reading)) {
+        if (strstr(line, "drop_caches") && scan_has_any(line, "denied|read-only|not permitted"))
+            reading->cache_drop_line = 0;
+    } else if (strstr(command->text, "drop_caches") || shell_step(command, "purge", 0)) {
+        reading->cache_drop_line = reading->line;
+    } else if (shell_step(command, "cp|rsync|scp|tar|fio|md5sum|sha256sum|wget|curl", 0)) {
+        reading->cache_drop_line = 0;
+    }
+}
+
 static void follow_commands(struct transcript *transcript, const char *line)
 {
     struct reading *reading = &transcript->reading;
@@ -143,8 +157,7 @@ static void follow_commands(struct transcript *transcript, const char *line)
     reading->run_step = NULL;
     shell_parse(&reading->command, text);
     reading->command_line = reading->line;
-    if (strstr(text, "drop_caches") || shell_step(&reading->command, "purge", 0))
-        reading->cache_drop_line = reading->line;
+    transcript->listing |= reading->command.loops && !shell_step(&reading->command, "done", 0);
     transcript->command_continues = *text && text[strlen(text) - 1] == '\\';
     free(text);
 }
@@ -167,7 +180,9 @@ static char *read_piece(struct transcript *transcript, char *start)
         reading->raw = start;
         paste_clean(stamp_skip(start), transcript->clean);
         follow_commands(transcript, transcript->clean);
-        offer(transcript, transcript->clean, NULL);
+        follow_cache(reading, transcript->clean);
+        if (!offer(transcript, transcript->clean, NULL) && paste_is_prose(transcript->clean))
+            reading->prose_line = reading->line;
         reading->first &= !*transcript->clean;
     } else {
         harvest_warn(reading->harvest, "skipped-run", reading->line, NULL,
