@@ -29,6 +29,7 @@ struct dd_state {
     uint64_t command_line; // of the command whose runs are being counted
     size_t runs_of_command;
     uint64_t last_run_line;
+    bool last_run_ended; // with a message, so it was no interim report
 
     char *message; // the error before the statistics
     enum dd_message message_kind;
@@ -176,6 +177,7 @@ static struct measurement *add_run(struct reading *reading, struct dd_state *sta
         harvest_doubt(reading->harvest, run, caveat);
     reading->run_step = step;
     state->last_run_line = line;
+    state->last_run_ended = state->message;
     return run;
 }
 
@@ -243,7 +245,8 @@ static bool is_interim(const struct reading *reading, const struct dd_state *sta
 {
     const struct measurement *run = harvest_latest(reading->harvest);
     return run && run->source->line == state->last_run_line && !run->incomplete &&
-           !state->message && reading->prose_line < state->last_run_line && reading->run_step &&
+           state->message_kind != DD_ERROR && !state->last_run_ended &&
+           reading->prose_line < state->last_run_line && reading->run_step &&
            state->command_line == reading->command_line &&
            !shell_step(&reading->command, PROGRAMS, state->runs_of_command) &&
            later->bytes > run->bytes && later->seconds.value > run->seconds &&
@@ -305,7 +308,8 @@ static bool dd_line(struct reading *reading, void *context, const char *line)
         state->whole_records = whole;
         state->partial_records = partial;
     } else {
-        return false;
+        // BSD's Ctrl-T, before an interim report.
+        return text_starts(line, "load: ") && strstr(line, "cmd: dd");
     }
     return true;
 }

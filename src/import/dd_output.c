@@ -64,7 +64,16 @@ static bool is_plausible(const struct dd_statistics *statistics, const char *aft
     const double rate = statistics->rate.value;
     const double step = statistics->rate.step;
     return (rate + step) * 1.08 >= slow && rate - 0.75 * step <= fast &&
-           (strchr(head, '(') || statistics->bytes < 1024 || scan_has_any(head, "cop|kop"));
+           (statistics->bytes < 1024 || scan_has_any(head, "(|（|cop|kop"));
+}
+
+// Past a size in brackets, "(1.1 GB)" or Chinese "（1.1 GB）"; otherwise past one byte.
+static const char *past_aside(const char *at)
+{
+    const char *closing = *at == '(' ? ")" : text_starts(at, "（") ? "）" : NULL;
+    const char *close =
+        closing ? memmem(at, strnlen(at, LONGEST_BRACKET), closing, strlen(closing)) : NULL;
+    return close && !memchr(at, '/', (size_t)(close - at)) ? close + strlen(closing) : at + 1;
 }
 
 bool dd_read_statistics(const char *line, struct dd_statistics *statistics)
@@ -75,11 +84,9 @@ bool dd_read_statistics(const char *line, struct dd_statistics *statistics)
     struct figure seconds = {NAN, 0};
     const char *after_bytes = line;
     const char *after_seconds = line;
-    for (const char *at = line; *(at += strcspn(at, DIGITS "("));) {
-        const size_t bracket = *at == '(' ? strnlen(at, LONGEST_BRACKET) : 0;
-        const char *close = memchr(at, ')', bracket);
-        if (bracket) {
-            at = close && !memchr(at, '/', (size_t)(close - at)) ? close : at + 1;
+    for (const char *at = line; *(at += strcspn(at, DIGITS "(（"));) {
+        if (!is_digit(*at)) {
+            at = past_aside(at);
             continue;
         }
         struct figure figure;

@@ -236,6 +236,32 @@ static void fill_rates(struct figures *figures, struct measurement *run)
         run->ops_per_second = run->bytes_per_second / size;
 }
 
+// "avg time" is that of a request, not of a run, where operations a second say so.
+static void settle_mean_time(struct figures *figures)
+{
+    double *of = figures->of;
+    const double rate = of[QUANTITY_OBJECTS] / of[QUANTITY_DURATION];
+    if (!figures->entry->values[QUANTITY_DURATION].meaning.is_mean ||
+        !known(of[QUANTITY_OPS_RATE]) || known(of[QUANTITY_LATENCY]) ||
+        !(known(rate) ? rate > 2 * of[QUANTITY_OPS_RATE] : of[QUANTITY_DURATION] < 1))
+        return;
+    of[QUANTITY_LATENCY] = of[QUANTITY_DURATION];
+    of[QUANTITY_DURATION] = NAN;
+}
+
+static void check_ops_rate(const struct figures *figures, double computed)
+{
+    const double written = figures->of[QUANTITY_OPS_RATE];
+    struct figure digits;
+    const bool rounded = scan_figure(figures->entry->values[QUANTITY_OPS_RATE].text, &digits);
+    const double rounding = rounded ? written * digits.step / digits.value / 2 : 0;
+    if (fabs(written - computed) > MISPRINT_SHARE * computed + rounding)
+        harvest_warn(figures->harvest, "rate-mismatch", figures->entry->line,
+                     "The computed rate is used. Check that the time is that of the whole run.",
+                     "the rate is written as %s, but the other figures give %s.",
+                     format_per_second(written).text, format_per_second(computed).text);
+}
+
 static void fill_run(struct figures *figures, struct measurement *run)
 {
     const double *of = figures->of;
@@ -261,12 +287,7 @@ static void fill_run(struct figures *figures, struct measurement *run)
     else
         run->cpu_share = of[QUANTITY_CPU];
     fill_rates(figures, run);
-    if (fabs(of[QUANTITY_OPS_RATE] / run->ops_per_second - 1) > MISPRINT_SHARE)
-        harvest_warn(figures->harvest, "rate-mismatch", figures->entry->line,
-                     "The computed rate is used. Check that the time is that of the whole run.",
-                     "the rate is written as %s, but the other figures give %s.",
-                     format_per_second(of[QUANTITY_OPS_RATE]).text,
-                     format_per_second(run->ops_per_second).text);
+    check_ops_rate(figures, run->ops_per_second);
 }
 
 static const char *what_is_missing(const struct figures *figures)
@@ -322,6 +343,7 @@ void entry_harvest(struct harvest *harvest, const struct entry *entry)
     }
     if (figures.rejected)
         return;
+    settle_mean_time(&figures);
     const char *missing = what_is_missing(&figures);
     if (missing && !failed) {
         harvest_skip(harvest, entry->line, name, missing, "Add what is missing, to have it read.");

@@ -44,6 +44,10 @@ static void set_option(struct fio_setup *setup, const char *name, const char *va
         setup->job_count++;
     }
     fio_set_option(&job->options, name, value);
+    if (text_equal(name, "name")) {
+        enter_section(setup, value, strlen(value));
+        memcpy(job->name, setup->section, sizeof job->name);
+    }
 }
 
 void fio_setup_read_command(struct fio_setup *setup, const struct shell_step *step)

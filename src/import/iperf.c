@@ -152,7 +152,11 @@ static void read_request(struct iperf_test *test, const struct shell_step *step)
     if (!peer || !*peer || strchr("-$", *peer))
         return;
     test->asked_peer = text_copy(peer);
-    if (shell_value(step, "-R") || shell_value(step, "--reverse"))
+    bool reversed = false;
+    FOR_EACH (word, step->words)
+        reversed |= text_equal(word, "--reverse") ||
+                    (*word == '-' && word[1 + strspn(word + 1, "uJVZ46")] == 'R');
+    if (reversed)
         test->asked_direction = DIRECTION_RECEIVE;
     else if (!shell_value(step, "-d") && !shell_value(step, "-r"))
         test->asked_direction = DIRECTION_SEND;

@@ -18,8 +18,9 @@ struct tally {
 // One direction of a test.
 struct lane {
     struct tally sender, receiver, intervals;
-    double first_id, from, interval_end;
-    double covered; // by the intervals shown, in seconds; some may have been cut
+    double first_id, from, interval_end, furthest_end;
+    double covered;          // by the intervals shown, in seconds; some may have been cut
+    double latest_from_zero; // the stream, or -1 for their sum
     size_t streams_at_start;
     struct series series;
 };
@@ -79,7 +80,7 @@ static void add_lane(struct harvest *harvest, struct iperf3_state *state, const 
     if (total.parts)
         iperf_set_total(run, &total);
     if (state->test.udp && summed && !(receiver->moved > 0) &&
-        run->direction != DIRECTION_RECEIVE) {
+        (state->is_client || run->direction != DIRECTION_RECEIVE)) {
         // Old versions print one line: the sender's rate with the receiver's loss.
         if (interrupted || !state->is_client)
             run->source->loss_share = NAN;
@@ -134,8 +135,16 @@ static void add_interval(struct lane *lane, const struct iperf_line *line, uint6
     struct tally *tally = &lane->intervals;
     if (tally->streams.parts + tally->sum.parts == 0)
         lane->from = line->start;
-    lane->streams_at_start += !line->is_sum && line->start == lane->from;
-    iperf_total_add(line->is_sum ? &tally->sum : &tally->streams, line, number);
+    struct iperf_total *total = line->is_sum ? &tally->sum : &tally->streams;
+    const double id = line->is_sum ? -1 : line->id;
+    // Mail wraps "sender" and "receiver" away, and leaves the same span stated again.
+    if (line->start == 0 && id == lane->latest_from_zero)
+        *total = (struct iperf_total){0};
+    else
+        lane->streams_at_start += !line->is_sum && line->start == lane->from;
+    if (line->start == 0)
+        lane->latest_from_zero = id;
+    iperf_total_add(total, line, number);
 }
 
 // The series gets an interval once the next begins, when all its streams are in.
@@ -145,7 +154,8 @@ static void close_interval(struct lane *lane, double next_start, double next_end
         return;
     if (lane->interval_end > 0)
         intervals_follow(&lane->series, lane->covered, best_of(&lane->intervals)->moved);
-    lane->covered += next_end - next_start;
+    lane->covered += fmax(next_end - fmax(next_start, lane->furthest_end), 0);
+    lane->furthest_end = fmax(lane->furthest_end, next_end);
     lane->interval_end = next_end;
 }
 
@@ -203,7 +213,9 @@ static bool read_remark(struct iperf3_state *state, const char *text)
     else if (streams > 0 && state->test.target_rate > 0 && !state->test.command)
         state->test.target_rate *= streams;
     else
-        return header || rule;
+        return header || rule || text_starts(text, "Sent ") ||
+               scan_has_any(text, "CPU Utilization|_tcp_congestion") ||
+               scan_is_any(text, "sender|receiver");
     return true;
 }
 

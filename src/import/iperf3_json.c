@@ -114,8 +114,9 @@ static void add_run(struct harvest *harvest, const struct iperf_test *test, cons
     if (!summed)
         count = intervals;
     // Old versions give the sender's bytes, except on the server, and the receiver's loss.
-    const bool offered =
-        test->udp && !received && direction == DIRECTION_SEND && count.loss_share > 0;
+    const bool by_sender =
+        direction == DIRECTION_SEND || (summed && json_object_get(start, "connecting_to"));
+    const bool offered = test->udp && !received && by_sender && count.loss_share > 0;
     run_recompute(run, count.bytes * (offered ? 1 - fmin(count.loss_share, 1) : 1), count.seconds);
     run->source->loss_share = test->udp && (received || !test->failure) ? count.loss_share : NAN;
     if (known(count.bits_per_second)) {

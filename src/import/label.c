@@ -182,11 +182,11 @@ static bool read_unit(const char *tail, struct label_meaning *meaning)
     if (scan_is_any(tail, "|avg|mean|average"))
         return true;
     tail = without_prefix(without_prefix(tail, "avg|mean|average"), "in");
-    // A clock's layout says what its first part counts.
-    if (dimension == DIMENSION_TIME && scan_is_any(tail, "hhmmss|hmmss|hms|hhmm|hmm"))
+    // Of a clock's layouts, only h:mm changes what 1:30 means.
+    if (dimension == DIMENSION_TIME && scan_is_any(tail, "hhmm|hmm"))
         tail = "h";
-    else if (dimension == DIMENSION_TIME && scan_is_any(tail, "mmss|mss|minsec"))
-        tail = "min";
+    else if (dimension == DIMENSION_TIME && scan_is_any(tail, "hhmmss|hmmss|hms|mmss|mss|minsec"))
+        tail = "s";
     const size_t length = strlen(tail);
     if (length > LONGEST_UNIT)
         return false;

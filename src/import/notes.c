@@ -130,7 +130,7 @@ static void follow_headings(struct reading *reading, struct notes_state *state, 
     const bool plain = *bare && length <= 100 && !strchr(".,!", line[length - 1]) &&
                        (!strstr(bare, ": ") || names_a_run(bare)) && !strchr("*-{[`~", line[0]) &&
                        !reading_at_command(reading);
-    if (marked || (plain && numbers_a_run(bare))) {
+    if (marked || (plain && numbers_a_run(bare) && numbers_a_run(state->name))) {
         notes_finish(reading, state);
         state->uncounted[0] = '\0';
     }
@@ -146,7 +146,8 @@ static void start_repeat(struct reading *reading, struct notes_state *state)
 {
     struct note *notes = state->notes;
     const uint64_t size_line = MAX(notes[QUANTITY_SIZE].line, notes[QUANTITY_BYTES].line);
-    if (!size_line || notes[QUANTITY_DURATION].line <= size_line || state->heading[0] ||
+    if (!size_line || notes[QUANTITY_DURATION].line <= size_line ||
+        (state->heading[0] && !numbers_a_run(state->heading)) ||
         reading->line - state->last_line > WIDEST_GAP)
         return;
     harvest_notes(reading->harvest, state);

@@ -1,6 +1,7 @@
 #include "import/paste.h"
 
 #include "base/text.h"
+#include "import/scan.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -57,7 +58,8 @@ void paste_clean(const char *line, char *clean)
 
 bool paste_is_prose(const char *line)
 {
-    if (strchr("[(<.", *line) || text_starts(line, "…") || strstr(line, "] "))
+    if (strchr("[(<.", *line) || text_starts(line, "…") || strstr(line, "] ") ||
+        scan_has_any(line, "snip|truncated|omitted|skipped"))
         return false;
     while (*line && !isalpha((unsigned char)*line) && (unsigned char)*line < 0x80)
         line++;

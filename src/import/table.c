@@ -102,6 +102,8 @@ static void harvest_row(struct harvest *harvest, const struct table_state *table
         entry.values[quantity] =
             (struct entry_value){cell_of(table, &cells, quantity), column->label, row->line,
                                  column->meaning, own.point || own.comma ? own : overall};
+        if (column->beside_date && scan_past(entry.values[quantity].text, ":"))
+            entry.values[quantity].text = NULL;
         if (column->unit_follows && column->position + 1 < cells.count)
             snprintf(entry.values[quantity].meaning.unit, sizeof column->meaning.unit, "%s",
                      cells.items[column->position + 1]);
@@ -252,7 +254,8 @@ static bool read_cells(struct reading *reading, struct table_state *table, struc
     const bool fits = cells->count >= table->width && used <= table->width;
     if (numbers == 0 && table->rows.count == 0 && fits && (read_units(table, cells) || !filled))
         return true;
-    if (table->after_gap && filled && table->rows.count > 0 && header_is_foreign(cells)) {
+    if (table->after_gap && filled && table->rows.count > 0 &&
+        cells->count >= MIN(table->width, 3) && header_is_foreign(cells)) {
         table->has_ended = true;
         return false;
     }

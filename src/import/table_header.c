@@ -34,21 +34,16 @@ bool header_gives_a_rate(const struct table_column *columns)
            (amount && columns[QUANTITY_DURATION].label);
 }
 
-// Beside a rate, a bare "time" is more likely a time of day, and a mean one that of a request.
+// Beside a rate, a bare "time" may be a time of day, and surely is with no count to divide.
 static void doubt_duration(struct table_column *columns, const struct text_list *labels)
 {
     struct table_column *duration = &columns[QUANTITY_DURATION];
-    const bool has_ops_rate = columns[QUANTITY_OPS_RATE].label;
-    bool dated = false;
+    if (!duration->meaning.vague ||
+        !(columns[QUANTITY_OPS_RATE].label || columns[QUANTITY_RATE].label))
+        return;
     FOR_EACH (label, *labels)
-        dated |= scan_is_any(label, "date|day|datum");
-    if (duration->meaning.is_mean && has_ops_rate && !columns[QUANTITY_LATENCY].label &&
-        duration->meaning.unit[0]) {
-        duration->meaning.quantity = QUANTITY_LATENCY;
-        columns[QUANTITY_LATENCY] = *duration;
-        *duration = (struct table_column){0};
-    } else if (duration->meaning.vague && (dated || !columns[QUANTITY_OBJECTS].label) &&
-               (has_ops_rate || columns[QUANTITY_RATE].label)) {
+        duration->beside_date |= scan_is_any(label, "date|day|datum");
+    if (!columns[QUANTITY_OBJECTS].label) {
         free(duration->label);
         *duration = (struct table_column){0};
     }
@@ -75,7 +70,8 @@ size_t header_read_labels(struct table_column *columns, const struct text_list *
         free(column->label);
         const bool unit_follows = meaning.quantity >= QUANTITY_SIZE && i + 1 < cells->count &&
                                   scan_is_any(cells->items[i + 1], "unit|units");
-        *column = (struct table_column){text_copy(cells->items[i]), i, unit_follows, meaning, {0}};
+        *column = (struct table_column){text_copy(cells->items[i]), i, meaning,
+                                        .unit_follows = unit_follows};
     }
     // Spreadsheets and pandas leave the corner above the names empty.
     if (!columns[QUANTITY_NAME].label && !cells->items[0][0])
@@ -117,5 +113,5 @@ bool header_is_foreign(const struct text_list *cells)
             return false;
         labels += !entry_is_blank(cell);
     }
-    return labels >= 2;
+    return labels >= 2 && labels + !cells->items[0][0] == cells->count;
 }

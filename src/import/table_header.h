@@ -8,9 +8,10 @@
 struct table_column {
     char *label; // NULL if the table lacks this quantity
     size_t position;
-    bool unit_follows; // in a column of its own
     struct label_meaning meaning;
     struct notation notation;
+    bool unit_follows; // in a column of its own
+    bool beside_date;  // so that 10:30 in it is a time of day
 };
 
 // Text keeps its characters; what is matched or parsed gets plain ones for full-width forms.
@@ -26,5 +27,5 @@ size_t header_read_labels(struct table_column *columns, const struct text_list *
 // A cheap test that spares most lines of a long log the search for labels.
 bool header_is_possible(const char *line);
 
-// Several short labels and no figure: the header of a table about something else.
+// A short label in every cell: the header of a table about something else.
 bool header_is_foreign(const struct text_list *cells);

@@ -279,9 +279,9 @@ static void follow_output(struct time_state *state, const char *line, uint64_t n
         state->bytes += scan_number(scan_past(line, " saved ["));
     if (!state->failure && tells_of_failure(line))
         state->failure = text_copy(line);
-    // netcat tries each address of a name in turn.
-    if (state->failure && text_starts(state->failure, "nc: connect to") &&
-        strstr(line, "succeeded")) {
+    // Clients try each address of a name in turn, or the same one again.
+    if (scan_has_any(state->failure, "connect") &&
+        scan_has_any(line, "succeeded!|. connected.|Will retry")) {
         free(state->failure);
         state->failure = NULL;
     }

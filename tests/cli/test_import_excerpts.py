@@ -40,7 +40,7 @@ def test_iperf_summaries_pasted_apart_are_separate_runs(read, line, second, betw
 
 @pytest.mark.parametrize("line", [iperf2, iperf3])
 @pytest.mark.parametrize("between, prefix",
-                         [("\n", ""), ("...\n", ""), ("[snip]\n", ""), ("", "# ")])
+                         [("\n", ""), ("...\n", ""), ("[snip]\n", ""), ("snip\n", ""), ("", "# ")])
 def test_iperf_streams_stay_one_run(read, line, between, prefix):
     text = prefix + line(5, 400) + between + prefix + line(7, 400)
     assert read.one(text)["bytes_per_second"] == 100e6
@@ -51,6 +51,33 @@ def test_iperf_streams_stay_one_run(read, line, between, prefix):
     iperf3(5, 800, "0.00-1.00 ", "") + "...\n" + iperf3(5, 800, "9.00-10.00", "")])
 def test_intervals_that_were_cut_do_not_count_as_idle(read, text):
     assert read.one(text)["bytes_per_second"] == 100e6
+
+
+@pytest.mark.parametrize("remark", ["Sent 5 MByte / 9 MByte (55%) of big", "snd_tcp_congestion x"])
+def test_iperf3_remarks_within_a_summary_do_not_split_it(read, remark):
+    text = iperf3(5, 810, end="sender") + f"{remark}\n" + iperf3(5, 800)
+    assert read.one(text)["bytes_per_second"] == 100e6
+
+
+def test_a_summary_that_mail_wrapped_is_counted_once(read):
+    text = iperf3(5, 810, end="\nsender") + iperf3(5, 800, end="\nreceiver")
+    assert read.one(text)["bytes_per_second"] == 100e6
+
+
+def test_streams_whose_intervals_end_unevenly_cover_the_time_once(read):
+    run = read.one(iperf3(5, 400, "0.00-1.00", "") + iperf3(7, 400, "0.00-1.01", ""))
+    assert run["seconds"] == approx(1.01)
+
+
+@pytest.mark.parametrize("text", [
+    "Connecting to host b, port 5201\nReverse mode, remote host b is sending\n- - - - - -\n"
+    "[ ID] Interval   Transfer   Bandwidth   Jitter   Lost/Total Datagrams\n"
+    + iperf3(4, 800, end="0.010 ms  50/100 (50%)"),
+    '{"start": {"connected": [], "connecting_to": {"host": "b"}, "test_start": {"protocol": "UDP",'
+    '"reverse": 1}}, "intervals": [], "end": {"sum": {"seconds": 10, "bytes": 1000000000,'
+    '"lost_percent": 50}}}'], ids=["text", "json"])
+def test_an_old_udp_client_that_receives_prints_what_was_sent(read, text):
+    assert read.one(text)["bytes_per_second"] == 50e6
 
 
 def test_the_command_tells_what_a_cut_iperf_output_does_not(read):
@@ -74,6 +101,7 @@ def test_fio_figures_get_the_options_of_their_own_command(read):
 
 @pytest.mark.parametrize("setup", [
     "[global]\ndirect=1\n[a]\ndirectory=/hdd\ndirect=0\n[b]\ndirectory=/ssd\n$ fio jobs.fio\n",
+    "[one]\nname=a\ndirectory=/hdd\n[two]\ndirect=1\nname=b\ndirectory=/ssd\n$ fio jobs.fio\n",
     "$ fio --name=a --directory=/hdd --name=b --stonewall --directory=/ssd --direct=1\n"])
 def test_each_fio_job_has_its_own_options(read, setup):
     output = "".join(f"{name}: (groupid={group}, jobs=1): err= 0: pid=1{group}\n" + fio("read", 524)
@@ -95,6 +123,7 @@ def test_an_interrupted_fio_is_partial(read):
 @pytest.mark.parametrize("output, failed", [
     ("nc: connect to b port 9 (tcp) failed: Connection refused", True),
     ("nc: connect to b port 9 (tcp) failed: Connection refused\nConnection to b succeeded!", False),
+    ("Connecting to b... failed: Network is unreachable.\nConnecting to b... connected.", False),
     ("curl: (7) Failed to connect to b port 80", True),
     ("ssh: Could not resolve hostname b", True),
     ("Command exited with non-zero status 1", True),
@@ -127,10 +156,14 @@ READ = "$ dd if=/mnt/t of=/dev/null bs=1M\n" + dd(1)
      set()),
     (f"$ {WRITE} oflag=direct\n{dd(1)}The same elsewhere:\n{dd(4, 2048)}", [1, 4],
      {"cached-figure"}),
+    (f"$ {WRITE} oflag=direct\n{dd(1)}load: 1.52  cmd: dd 812 running\n{dd(4, 2048)}", [4], set()),
+    (f"$ {WRITE} oflag=direct\n{dd(1)}dd: writing: No space left on device\n{dd(4, 2048)}", [4],
+     set()),
+    ("1073741824字节（1.1 GB，1.0 GiB）已复制，8.00001 s，134 MB/s\n", [8.00001], {"cached-figure"}),
     (DROP + READ, [1], set()),
     (DROP + "bash: /proc/sys/vm/drop_caches: Permission denied\n" + READ, [1], {"cached-figure"}),
     (DROP + "$ cp big /mnt/t\n" + READ, [1], {"cached-figure"}),
-], ids=range(8))
+], ids=range(11))
 def test_dd_among_other_commands(read, text, seconds, findings):
     run = read(text)
     assert ([each["seconds"] for each in run.json["measurements"]], run.finding_ids) == (
@@ -159,21 +192,23 @@ RUNS = "name,objects,size,duration\nA,100,1MB,10\nB,100,1MB,20\n"
     ("objects,size,ops/s,min,max\n100,2kB,5000,0.2,9000\n", [10e6]),
     ("size,duration_s,MB/s\n4KiB,60,10\n", [10e6]),
     ("date,time,objects,size,MB/s\n2024-01-05,10:30,100,1MB,10\n", [10e6]),
+    ("date,time,objects,size,files/s\n2024-01-05,400,100,40MB,0.3\n", [10e6]),
     ("objects,size,unit,duration\n100,1,MB,10\n", [10e6]),
     ("objects,size,duration (h)\n54,1GB,1:30\n", [10e6]),
     ("objects,size,duration (mm:ss)\n9,100MB,1:30\n", [10e6]),
     ("objects,size,duration (hh:mm:ss),threads\n9,100MB,00:01:30,auto\n", [10e6]),
     (RUNS + "\nhost,cores,memory,disks\nvm1,4,16,2\n", [10e6, 5e6]),
-    (RUNS + "\nOn the cluster,,,\nC,100,1MB,50\n", [10e6, 5e6, 2e6]),
+    (RUNS + "\nOn the cluster,new disks,,\nC,100,1MB,50\n", [10e6, 5e6, 2e6]),
     (RUNS + "Avg,100,1MB,15\nStd dev,0,0,7\n", [10e6, 5e6]),
     (RUNS + ",200,2MB,30\n", [10e6, 5e6]),
     (RUNS.replace("name", "") + "Total,200,2MB,30\n", [10e6, 5e6]),
     ("Size: 100 files, 1 MB each\nDuration: approx. 10 s\n", [10e6]),
     ("Files: 100\nSize: 100 MB total\nDuration: 10 s\n", [10e6]),
     ("Size: 100 x 1MB files\nDuration: 10 s\nDuration: 20 s\n", [10e6, 5e6]),
+    ("# A\nSize: 100 * 1 MB\nRun 1\nDuration: 10 s\nRun 2\nDuration: 20 s\n", [10e6, 5e6]),
     ("Duration: 10 s\nSize: 100 MB\nDuration: 20 s\nSize: 40 MB\n", [10e6, 2e6]),
     ("Test B\nSize: 100 * 1 MB\n\nTest C\nDuration: 10 s\nSize: 10 * 1 MB\n", [1e6]),
-], ids=range(18))
+], ids=range(20))
 def test_tables_and_notes_that_could_mislead(read, text, expected):
     assert rates(read.runs(text)) == approx(expected)
 
@@ -192,3 +227,8 @@ def test_a_run_that_is_written_up_as_failed_gives_no_rate(read, text):
     ("requests,duration,requests/s\n1000,1,28600\n", "rate-mismatch")])
 def test_figures_that_do_not_fit_are_pointed_out(read, text, finding):
     assert read(text).finding_ids == {finding}
+
+
+def test_a_mean_time_that_fits_a_rounded_rate_is_the_duration(read):
+    run = read("objects,avg duration (s),ops/s\n100,676,0.1\n")
+    assert (run.json["measurements"][0]["seconds"], run.finding_ids) == (676, set())
