@@ -82,6 +82,8 @@ CASES = {
         "devices": [{"name": "vdb", "read_bytes_per_second": 8e6, "reads_per_second": 8,
                      "busy_share": 1, "queue": 1}]}),
     "too short": ("unknown", [thread(running=1)], {"samples": 2}),
+    "a second, seldom sampled": ("unknown", [thread(running=1)], {"samples": 6, "seconds": 1}),
+    "two seconds, seldom sampled": ("cpu", [thread(running=1)], {"samples": 6, "seconds": 2}),
 }
 
 

@@ -8,7 +8,8 @@
 #define IDLE_CLIENTS_SHARE 0.5
 // Fewer samples than this say too little about where time went.
 #define FEWEST_SAMPLES 8.0
-#define LONG_RUN_SECONDS 3
+// On a slow machine, sampling's allowance of CPU time buys only about five samples a second.
+#define LONG_RUN_SECONDS 1.5
 
 static void advise_on_ceiling(struct run *run, enum cause cause)
 {
