@@ -7,6 +7,8 @@
 #define SHARED_LOSS 0.15
 #define NO_LOSS 0.1
 #define CPU_FULL_SHARE 0.85
+// Work queues for a CPU well before it is full, and a loss then proves no channel.
+#define CPU_TIGHT_SHARE 0.75
 // Loads that use less than this of the CPUs are not held back by others' filling them.
 #define CPU_HUNGRY_SHARE 0.4
 #define CROWDED_SHARE 0.5
@@ -84,9 +86,10 @@ static enum sharing decide(const struct pairing *pairing, struct number_list *lo
     // A step down between two runs looks like a loss in one round, but not in all.
     const bool lost = pairing->loss >= SHARED_LOSS &&
                       summary_quantile(losses->items, losses->count, 0) >= pairing->loss / 2;
-    if (lost || displaces(first, second) || displaces(second, first))
-        return pairing->cpu_share >= CPU_FULL_SHARE ? SHARING_CPU : SHARING_CHANNEL;
-    if (pairing->loss < NO_LOSS)
+    const bool hindered = lost || displaces(first, second) || displaces(second, first);
+    if (hindered && !(pairing->cpu_share >= CPU_TIGHT_SHARE))
+        return SHARING_CHANNEL;
+    if (!hindered && pairing->loss < NO_LOSS)
         return SHARING_INDEPENDENT;
     return pairing->cpu_share >= CPU_FULL_SHARE ? SHARING_CPU : SHARING_UNCLEAR;
 }
@@ -107,6 +110,9 @@ static void explain(struct pairing *pairing, const struct number_list *losses)
                 format_byte_rate(second->alone_bytes_per_second).text);
     if (pairing->suspect)
         text_append(text, ", but not all of that reached a device.");
+    else if (pairing->sharing == SHARING_UNCLEAR && pairing->cpu_share >= CPU_TIGHT_SHARE)
+        text_append(text, "; CPU was %s full, which could cause that as well as a channel could.",
+                    format_percent(pairing->cpu_share).text);
     else if (pairing->sharing == SHARING_UNCLEAR)
         text_append(text, "; the loss ranged from %s to %s over the rounds.",
                     format_percent(summary_quantile(losses->items, losses->count, 0)).text,

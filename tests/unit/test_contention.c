@@ -150,6 +150,7 @@ static void pairs_are_judged_by_every_round_and_by_cpu(void **state)
     } cases[] = {
         {"[100,101],[50,49]", "[100,99],[50,51]", 0.2, SHARING_CHANNEL},
         {"[100,101],[50,49]", "[100,99],[50,51]", 0.98, SHARING_CPU},
+        {"[100,101],[50,49]", "[100,99],[50,51]", 0.8, SHARING_UNCLEAR},
         {"[100,101],[99,100]", "[100,99],[101,97]", 0.2, SHARING_INDEPENDENT},
         {"[100,101],[99,100]", "[100,99],[101,97]", 0.98, SHARING_INDEPENDENT},
         {"[10,10],[10,10]", "[100,100],[90,91]", 0.2, SHARING_CHANNEL},
