@@ -123,7 +123,7 @@ static void adopt_orphans(struct watch *watch)
     free(orphans.items);
 }
 
-static void scan(struct watch *watch, double seconds)
+static void scan(struct watch *watch, double seconds, bool ended)
 {
     if (reap(watch))
         watch->reaped = reaped_usage();
@@ -145,7 +145,7 @@ static void scan(struct watch *watch, double seconds)
             CPU_OR(&watch->allowed, &watch->allowed, &allowed);
         }
     }
-    traffic_sample(&watch->traffic, &sockets, seconds);
+    traffic_sample(&watch->traffic, &sockets, seconds, ended);
     free(sockets.items);
     watch->ledger.peak_resident_bytes =
         fmax(watch->ledger.peak_resident_bytes, watch->family.total.resident_bytes);
@@ -190,13 +190,14 @@ static double next_pause(const struct watch *watch)
 {
     const double now = seconds_since(watch->start_ns);
     const double spent = own_cpu_seconds() - watch->start_cpu_seconds - HEAD_START_SECONDS;
-    // A debt is paid off over the next samples, so that one dear scan leaves no long blind spot.
     const double budget = now < OPENING_SECONDS ? OPENING_BUDGET : CPU_BUDGET;
     const double allowed =
         CPU_BUDGET * now + (OPENING_BUDGET - CPU_BUDGET) * fmin(now, OPENING_SECONDS);
     const double steady = fmax(spent, 0) / fmax(watch->recording->samples, 1) / budget;
     const double debt = (spent - allowed) / budget;
-    double pause = fmax(fmin(debt, 4 * steady), SHORTEST_PAUSE_SECONDS);
+    // A dear scan is paid off over several pauses: after a long one, the next sample would decide
+    // too much of the verdict.
+    double pause = fmax(fmin(steady + debt / SAMPLES_PER_SCAN, 4 * steady), SHORTEST_PAUSE_SECONDS);
     // Uneven, so as not to beat against a throttle's period or the application's own.
     pause *= 0.5 + (double)(clock_ns() % 1009) / 1009;
     if (pause < watch->ledger.interval_seconds / 2)
@@ -216,7 +217,9 @@ static bool record(struct watch *watch)
         family_sample(&watch->family, seconds);
         if (due || sample < EARLY_SCANS || sample % SAMPLES_PER_SCAN == 0 ||
             seconds > watch->scanned_seconds + LONGEST_SCAN_GAP_SECONDS)
-            scan(watch, seconds);
+            scan(watch, seconds, ended);
+        else
+            traffic_glance(&watch->traffic, seconds);
         if (due)
             close_interval(watch, seconds);
         if (last) {

@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
-#include <linux/inet_diag.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
 #include <linux/tcp.h>
@@ -90,6 +89,8 @@ static void take_connection(struct nlmsghdr *message, struct connection_list *co
     struct connection connection = {
         .cookie = (uint64_t)socket->id.idiag_cookie[1] << 32 | socket->id.idiag_cookie[0],
         .inode = socket->idiag_inode,
+        .id = socket->id,
+        .family = socket->idiag_family,
         .paced = info.tcpi_max_pacing_rate < UINT32_MAX,
         .sent_bytes = (double)info.tcpi_bytes_acked,
         .received_bytes = (double)info.tcpi_bytes_received,
@@ -105,14 +106,17 @@ static void take_connection(struct nlmsghdr *message, struct connection_list *co
     LIST_PUSH(*connections, connection);
 }
 
-static void read_family(int diagnostics, uint8_t family, struct connection_list *connections)
+// Without an `id`, asks for all of the family's.
+static void ask(int diagnostics, uint8_t family, const struct inet_diag_sockid *id,
+                struct connection_list *connections)
 {
     const struct {
         struct nlmsghdr header;
         struct inet_diag_req_v2 body;
     } request = {
-        {sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP},
-        {family, IPPROTO_TCP, 1 << (INET_DIAG_INFO - 1), 0, CONNECTED_STATES},
+        {sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | (id ? 0 : NLM_F_DUMP)},
+        {family, IPPROTO_TCP, 1 << (INET_DIAG_INFO - 1), 0, CONNECTED_STATES,
+         id ? *id : (struct inet_diag_sockid){0}},
     };
     if (send(diagnostics, &request, sizeof request, 0) < 0)
         return;
@@ -129,6 +133,12 @@ static void read_family(int diagnostics, uint8_t family, struct connection_list 
 
 void connections_read(int diagnostics, struct connection_list *connections)
 {
-    read_family(diagnostics, AF_INET, connections);
-    read_family(diagnostics, AF_INET6, connections);
+    ask(diagnostics, AF_INET, NULL, connections);
+    ask(diagnostics, AF_INET6, NULL, connections);
+}
+
+void connections_read_again(int diagnostics, const struct connection *earlier,
+                            struct connection_list *connections)
+{
+    ask(diagnostics, earlier->family, &earlier->id, connections);
 }

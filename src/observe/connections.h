@@ -3,12 +3,15 @@
 
 #include "base/alloc.h"
 
+#include <linux/inet_diag.h>
 #include <netinet/in.h>
 #include <stdint.h>
 #include <sys/types.h>
 
 struct connection {
     uint64_t cookie, inode; // the inode is 0 once its owner has closed it
+    struct inet_diag_sockid id;
+    uint8_t family;
     char peer[INET6_ADDRSTRLEN];
     bool loopback;
     bool paced; // its owner has capped its rate
@@ -29,3 +32,7 @@ uint64_t network_namespace_of(pid_t pid);
 // A socket for asking about that namespace, or -1. Any but our own needs root.
 int connections_open(pid_t pid);
 void connections_read(int diagnostics, struct connection_list *connections);
+
+// Adds the present state of one, if it is still open. This spares the walk of the kernel's table.
+void connections_read_again(int diagnostics, const struct connection *earlier,
+                            struct connection_list *connections);

@@ -13,6 +13,7 @@
 #define QUEUED_SEGMENTS 10
 // Ethernet, IPv4 and TCP with timestamps.
 #define HEADER_BYTES 66
+#define MOST_GLANCED_CONNECTIONS 8
 
 static struct wire_totals read_wire(pid_t pid)
 {
@@ -159,25 +160,57 @@ static struct hold_up sample_connections(struct traffic *traffic, const struct n
             LIST_PUSH(others, connection);
         }
     }
-    traffic->use->closed += traffic->own.count - MIN(continued, traffic->own.count);
+    traffic->churning = continued < traffic->own.count;
+    traffic->use->closed += traffic->churning ? traffic->own.count - continued : 0;
     replace_list(&traffic->own, own);
     replace_list(&traffic->others, others);
     free(all.items);
     return held;
 }
 
-void traffic_sample(struct traffic *traffic, struct number_list *sockets, double seconds)
+// What a sample finds stands for all the time since the one before.
+static void credit(struct traffic *traffic, struct hold_up held, double seconds)
 {
+    const double span = seconds - traffic->seconds;
+    traffic->observed_seconds += span;
+    traffic->backlog_seconds += held.by_path * span;
+    traffic->receiver_limited_seconds += held.by_receiver * span;
+    traffic->seconds = seconds;
+}
+
+void traffic_sample(struct traffic *traffic, struct number_list *sockets, double seconds,
+                    bool ended)
+{
+    struct hold_up held = {0};
     if (sockets->count > 0)
         qsort(sockets->items, sockets->count, sizeof(double), compare_numbers);
-    if (traffic->diagnostics >= 0 && sockets->count + traffic->own.count > 0) {
-        const struct hold_up held = sample_connections(traffic, sockets);
-        traffic->backlog_seconds += held.by_path * (seconds - traffic->seconds);
-        traffic->receiver_limited_seconds += held.by_receiver * (seconds - traffic->seconds);
-    }
-    traffic->seconds = seconds;
+    if (traffic->diagnostics >= 0 && sockets->count + traffic->own.count > 0)
+        held = sample_connections(traffic, sockets);
+    // The connections of an application that has ended say nothing of its last moments.
+    if (!ended)
+        credit(traffic, held, seconds);
     if (traffic->resident) // its counters vanish with its last process
         traffic_count_wire(traffic);
+}
+
+void traffic_glance(struct traffic *traffic, double seconds)
+{
+    const struct connection_list *own = &traffic->own;
+    if (own->count == 0 || own->count > MOST_GLANCED_CONNECTIONS || traffic->churning)
+        return;
+    struct connection_list latest = {0};
+    for (size_t i = 0; i < own->count; i++)
+        connections_read_again(traffic->diagnostics, &own->items[i], &latest);
+    // One that has closed may have a successor, which only a full sample finds.
+    if (latest.count != own->count) {
+        free(latest.items);
+        return;
+    }
+    struct hold_up held = {0};
+    for (size_t i = 0; i < latest.count; i++)
+        account(traffic, &latest.items[i], &own->items[i], &held);
+    credit(traffic, held, seconds);
+    replace_list(&traffic->own, latest);
 }
 
 void traffic_finish(struct traffic *traffic)
@@ -193,8 +226,8 @@ void traffic_finish(struct traffic *traffic)
              0);
     if (use->connections > 0) {
         use->loopback_bytes = fmax(traffic->loopback_sent_bytes, traffic->loopback_received_bytes);
-        use->backlog_share = traffic->backlog_seconds / traffic->seconds;
-        use->receiver_limited_share = traffic->receiver_limited_seconds / traffic->seconds;
+        use->backlog_share = traffic->backlog_seconds / traffic->observed_seconds;
+        use->receiver_limited_share = traffic->receiver_limited_seconds / traffic->observed_seconds;
     }
     if (traffic->diagnostics >= 0)
         close(traffic->diagnostics);

@@ -54,6 +54,13 @@ def uploader(undo: ExitStack, speed: float = LINK_BITS_PER_SECOND) -> tuple[list
 def upload(undo: ExitStack) -> Planted:
     """curl uploads to nginx over a slow link"""
     curl, url = uploader(undo)
+    return Planted([*curl, "-T", random_file(undo, 10), url + "object"], "network")
+
+
+@rig
+def uploads(undo: ExitStack) -> Planted:
+    """curl uploads four objects, with the link idle between them"""
+    curl, url = uploader(undo)
     return Planted([*curl, "-T", random_file(undo, 2.5), url + "object[1-4]"], "network")
 
 
@@ -180,7 +187,7 @@ MAIN: dict[str, Plant] = {
     "appends": appends, "sleeper": sleeper,
 }
 FURTHER: dict[str, Plant] = {
-    "limited-reads": limited_reads, "quota": quota, "slow-disk": slow_disk,
+    "uploads": uploads, "limited-reads": limited_reads, "quota": quota, "slow-disk": slow_disk,
     "one-large-fsync": one_large_fsync, "compressed-upload": compressed_upload,
     "paced-upload": paced_upload, "slow-receiver": slow_receiver, "crowded-disk": crowded_disk,
 }
