@@ -28,6 +28,8 @@ struct iperf2_state {
     double started;                   // by a CSV's time stamps
     double connect_port, listen_port; // from banners, which outlast a test
     bool listens_udp;
+    struct iperf2_header header;
+    bool after_header;
 };
 
 // A total that ends before the last interval does is only the first interval.
@@ -107,7 +109,8 @@ static void iperf2_finish(struct reading *reading, void *context)
     free(state->streams.items);
     *state = (struct iperf2_state){.connect_port = state->connect_port,
                                    .listen_port = state->listen_port,
-                                   .listens_udp = state->listens_udp};
+                                   .listens_udp = state->listens_udp,
+                                   .header = state->header};
 }
 
 static void take(struct reading *reading, struct iperf2_state *state, bool starts_test)
@@ -255,51 +258,92 @@ static bool read_banner(struct reading *reading, struct iperf2_state *state, con
     return true;
 }
 
-static void read_row(struct reading *reading, struct iperf2_state *state,
-                     const struct iperf2_row *row)
+// A two-way test mixes its rows below both headers, so the peer's address decides once it is known.
+static enum direction direction_by_header(const struct iperf2_state *state,
+                                          const struct iperf2_row *row)
 {
-    const struct iperf_line *line = &row->line;
-    const double local = row->local_port;
-    const double peer = row->peer_port;
-    struct stream *stream = line->is_sum ? &state->sum : find_stream(state, line->id, false);
-    // A UDP client adds the server's report, with the addresses swapped.
-    const bool report = stream && stream->local_port == peer && stream->peer_port == local &&
-                        !line->is_sum && known(line->loss_share);
-    const bool moved = stream && (stream->local_port != local || stream->peer_port != peer);
-    const bool later = !stream && fabs(row->started - state->started) > SAME_START_SECONDS;
-    const bool again = !line->is_sum && !report && (moved || later);
-    take(reading, state, again);
-    if (!state->has_figures)
-        state->started = row->started;
-    bool swapped = false;
-    if (!line->is_sum && (again || !stream)) {
-        stream = add_stream(reading, state,
-                            (struct stream){.id = line->id,
-                                            .local_port = local,
-                                            .peer_port = peer,
-                                            .direction = direction_by_ports(state, local, peer)});
+    const bool to_peer = text_equal(row->peer, state->test.peer);
+    if (to_peer == text_equal(row->local, state->test.peer))
+        return state->header.direction;
+    return to_peer ? DIRECTION_SEND : DIRECTION_RECEIVE;
+}
+
+// The two halves of --full-duplex have one id. In text, a star tells them apart.
+static bool counts_as_starred(const struct iperf2_state *state, const struct iperf2_row *row)
+{
+    return row->headed && direction_by_header(state, row) == DIRECTION_RECEIVE;
+}
+
+static struct stream *add_row_stream(struct reading *reading, struct iperf2_state *state,
+                                     const struct iperf2_row *row)
+{
+    struct stream stream = {.id = row->line.id,
+                            .starred = counts_as_starred(state, row),
+                            .local_port = row->local_port,
+                            .peer_port = row->peer_port};
+    bool swapped;
+    if (row->headed) {
+        stream.direction = direction_by_header(state, row);
+        swapped = stream.direction == DIRECTION_RECEIVE;
+    } else {
+        stream.direction = direction_by_ports(state, row->local_port, row->peer_port);
         // Since 2.1, a server writes the client's address first, so only its command gives it away.
-        swapped = stream->direction == DIRECTION_SEND &&
+        swapped = stream.direction == DIRECTION_SEND &&
                   shell_value(shell_step(&reading->command, "iperf|iperf2", 0), "-s");
-        if (swapped)
-            stream->direction = DIRECTION_RECEIVE;
+        stream.direction = swapped ? DIRECTION_RECEIVE : stream.direction;
     }
     if (!state->test.peer)
         state->test.peer = text_copy(swapped ? row->local : row->peer);
+    return add_stream(reading, state, stream);
+}
+
+static void read_row(struct reading *reading, struct iperf2_state *state,
+                     const struct iperf2_row *row)
+{
+    struct iperf_line line = row->line;
+    const double local = row->local_port;
+    const double peer = row->peer_port;
+    struct stream *stream =
+        line.is_sum ? &state->sum : find_stream(state, line.id, counts_as_starred(state, row));
+    // A UDP client adds the server's report, with the addresses swapped.
+    const bool report = stream && stream->local_port == peer && stream->peer_port == local &&
+                        !line.is_sum && known(line.loss_share);
+    const bool moved = stream && (stream->local_port != local || stream->peer_port != peer);
+    const bool other_end = stream && state->after_header && line.start == 0;
+    const bool later = !stream && fabs(row->started - state->started) > SAME_START_SECONDS;
+    const bool again = !line.is_sum && !report && (moved || other_end || later);
+    take(reading, state, again);
+    if (!state->has_figures)
+        state->started = row->started;
+    if (!line.is_sum && (again || !stream))
+        stream = add_row_stream(reading, state, row);
+    if (!state->test.peer)
+        state->test.peer = text_copy(row->peer);
+    // Below a header, a sender fills the cells for loss too, though it cannot know of any.
+    if (row->headed &&
+        (line.is_sum ? state->header.direction : stream->direction) == DIRECTION_SEND)
+        line.loss_share = NAN;
     state->report_follows = report;
+    state->after_header = false;
     state->test.udp |= row->udp;
-    add_figures(state, stream, line, reading->line);
+    add_figures(state, stream, &line, reading->line);
 }
 
 static bool read_csv(struct reading *reading, struct iperf2_state *state, const char *text)
 {
+    struct iperf2_header header;
     struct iperf2_row row;
-    if (text_starts(text, "time,srcaddress,"))
-        take(reading, state, true);
-    else if (iperf2_read_row(text, &row))
+    if (iperf2_read_header(text, &header)) {
+        const bool two_way = header.direction == opposite(state->header.direction) &&
+                             header.udp == state->header.udp;
+        take(reading, state, !two_way);
+        state->header = header;
+        state->after_header = true;
+    } else if (iperf2_read_row(text, state->header, &row)) {
         read_row(reading, state, &row);
-    else
+    } else {
         return false;
+    }
     return true;
 }
 

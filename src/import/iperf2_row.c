@@ -43,11 +43,13 @@ static double whole_in(const char *cell)
     return isfinite(value) ? value : NAN;
 }
 
-static bool read_cells(const struct text_list *cells, struct iperf2_row *row)
+static bool read_cells(const struct text_list *cells, struct iperf2_header header,
+                       struct iperf2_row *row)
 {
     char *const *cell = cells->items;
+    // A --full-duplex client leaves out its own address as the receiver's.
     if (cells->count <= CELL_BITS_PER_SECOND || !strpbrk(cell[CELL_LOCAL], ".:") ||
-        !strpbrk(cell[CELL_PEER], ".:"))
+        !(strpbrk(cell[CELL_PEER], ".:") || (header.direction && !cell[CELL_PEER][0])))
         return false;
     struct figure start = {0};
     const char *dash = scan_figure(cell[CELL_INTERVAL], &start);
@@ -58,14 +60,15 @@ static bool read_cells(const struct text_list *cells, struct iperf2_row *row)
                  .start = start.value},
         .local_port = whole_in(cell[CELL_LOCAL_PORT]),
         .peer_port = whole_in(cell[CELL_PEER_PORT]),
-        .udp = !split && cells->count >= UDP_CELLS && cell[CELL_JITTER][0],
+        .udp = (!split || header.udp) && cells->count >= UDP_CELLS + split && cell[CELL_JITTER][0],
+        .headed = split && header.direction,
     };
     struct iperf_line *line = &row->line;
     line->end = scan_number(split ? cell[CELL_INTERVAL + 1] : scan_word(dash, "-"));
     line->bytes = whole_in(cell[CELL_BYTES + split]);
     line->rate = whole_in(cell[CELL_BITS_PER_SECOND + split]) / 8;
-    const double sent = row->udp ? whole_in(cell[CELL_DATAGRAMS]) : NAN;
-    line->loss_share = sent > 0 ? fmin(whole_in(cell[CELL_LOST]) / sent, 1) : NAN;
+    const double sent = row->udp ? whole_in(cell[CELL_DATAGRAMS + split]) : NAN;
+    line->loss_share = sent > 0 ? fmin(whole_in(cell[CELL_LOST + split]) / sent, 1) : NAN;
     row->started = stamp_seconds(cell[CELL_TIME]) - line->end;
     snprintf(row->local, sizeof row->local, "%s", cell[CELL_LOCAL]);
     snprintf(row->peer, sizeof row->peer, "%s", cell[CELL_PEER]);
@@ -79,13 +82,23 @@ static bool read_cells(const struct text_list *cells, struct iperf2_row *row)
            (line->is_sum || known(line->id)) && line->end >= line->start;
 }
 
-bool iperf2_read_row(const char *text, struct iperf2_row *row)
+bool iperf2_read_header(const char *text, struct iperf2_header *header)
+{
+    if (strncasecmp(text + (*text == '"'), "time", 4) != 0 || !strcasestr(text, "srcaddress"))
+        return false;
+    *header =
+        (struct iperf2_header){strcasestr(text, "readcnt") ? DIRECTION_RECEIVE : DIRECTION_SEND,
+                               strcasestr(text, "jitter")};
+    return true;
+}
+
+bool iperf2_read_row(const char *text, struct iperf2_header header, struct iperf2_row *row)
 {
     if (!is_digit(text[strspn(text, "\"+-")]) || !strpbrk(text, "-:"))
         return false;
     struct text_list cells = {0};
     const bool is_row =
-        csv_split(text, csv_guess_delimiter(text), &cells) && read_cells(&cells, row);
+        csv_split(text, csv_guess_delimiter(text), &cells) && read_cells(&cells, header, row);
     text_list_free(&cells);
     return is_row;
 }

@@ -169,6 +169,8 @@ def test_time_round_other_tools(read):
     ("iperf2/parallel.txt", "send"), ("iperf2/enhanced.txt", "send"),
     ("iperf2/reverse.txt", "receive"), ("iperf2/server.txt", "receive receive send"),
     ("iperf2/client.csv", "send"), ("iperf2/server-csv.txt", "receive"),
+    ("iperf2/headed-server.csv", "receive"), ("iperf2/headed-dual.csv", "receive send"),
+    ("iperf2/headed-duplex.csv", "send receive"),
     ("iperf3/parallel.txt", "send"), ("iperf3/reverse.txt", "receive"),
     ("iperf3/bidir.txt", "send receive"), ("iperf3/server.txt", "receive send"),
     ("iperf3/omit-verbose.txt", "send"), ("iperf3/udp-loss.txt", "send"),
@@ -220,6 +222,16 @@ def test_part_of_an_iperf_run(read, text):
     run = read(text)
     assert rates(run.json["measurements"]) == approx([LINK], rel=0.2)
     assert run.finding_ids == {"partial-run"}
+
+
+def test_iperf2_udp_with_a_header_counts_loss_only_at_the_receiver(read):
+    run = read(fixture("iperf2/headed-udp-client.csv") + fixture("iperf2/headed-udp-server.csv"))
+    sent, received = run.json["measurements"]
+    assert [(each["test"], each["direction"], each["peer"]) for each in (sent, received)] == [
+        ("udp", "send", "198.18.0.2"), ("udp", "receive", "198.18.0.1")]
+    assert "loss_share" not in sent["source"]
+    assert received["source"]["loss_share"] == approx(0.1, rel=0.01)
+    assert [finding["measurements"] for finding in run.json["findings"]] == [[sent["id"]]]
 
 
 @pytest.mark.parametrize("name", ["iperf2/udp.txt", "iperf3/udp-paced.json"])
