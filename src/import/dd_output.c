@@ -7,16 +7,6 @@
 #define LONGEST_BRACKET 48
 #define LONGEST_RECORDS_LINE 100
 
-// A few words of ENOSPC in each language that glibc speaks.
-static const char full_disk[] =
-    "No space left|end of device|Disk quota exceeded|kein Speicherplatz|espace disponible|"
-    "No queda espacio|No resta espai|Non hai espacio|Spazio esaurito|há espaço|Sem espaço|"
-    "Geen ruimte|Ikke mere plads|Ikke mer plass|Enheten är full|ei ole tilaa|Brak miejsca|"
-    "není volné místo|žiadne miesto|ni več prostora|više prostora|Nincs több hely|neliko vietos|"
-    "boş yer yok|plu da spaco|ruang lagi|đủ chỗ trống|καθόλου χώρος|не осталось свободного|"
-    "Недостатньо місця|Няма месца|свободно място|преостало простора|没有空间|沒有空間|"
-    "已無多餘空間|空き領域がありません|남은 공간이 없음";
-
 // Past the unit of a rate, such as " MB/s", "MB/秒" or " МБ/с", whose worth goes to *worth.
 static const char *scan_rate_unit(const char *at, double *worth)
 {
@@ -126,7 +116,7 @@ enum dd_message dd_read_message(const char *line)
     if (!colon || (colon > line && !text_starts(line, "gdd:") && line[0] != '/') ||
         memchr(line, ' ', (size_t)(colon - line)))
         return DD_NO_MESSAGE;
-    if (scan_has_any(line, full_disk))
+    if (scan_has_full_disk(line))
         return DD_FULL;
     if (scan_has_any(line, "warning|Warnung|Achtung|avertissement|attention|atención|aviso|"
                            "attenzione|waarschuwing|uwaga|предупреждение|警告|경고|short write"))

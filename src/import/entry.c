@@ -194,6 +194,13 @@ static double written_rate(struct figures *figures, double computed)
     return rate;
 }
 
+static void warn_of_mismatch(const struct figures *figures, uint64_t line, const char *advice,
+                             const char *written, const char *computed)
+{
+    harvest_warn(figures->harvest, "rate-mismatch", line, advice,
+                 "the rate is written as %s, but the other figures give %s.", written, computed);
+}
+
 static void fill_rates(struct figures *figures, struct measurement *run)
 {
     const double *of = figures->of;
@@ -228,10 +235,9 @@ static void fill_rates(struct figures *figures, struct measurement *run)
     if (!known(run->bytes_per_second))
         run_believe_printed(run);
     else if (fabs(rate / run->bytes_per_second - 1) > MISPRINT_SHARE)
-        harvest_warn(figures->harvest, "rate-mismatch", written->line,
-                     "The computed rate is used. Check the units of the size and the time.",
-                     "the rate is written as %s, but the other figures give %s.",
-                     run->source->printed, format_byte_rate(run->bytes_per_second).text);
+        warn_of_mismatch(figures, written->line,
+                         "The computed rate is used. Check the units of the size and the time.",
+                         run->source->printed, format_byte_rate(run->bytes_per_second).text);
     if (!known(run->ops_per_second) && size > 0 && !known(bytes))
         run->ops_per_second = run->bytes_per_second / size;
 }
@@ -256,10 +262,9 @@ static void check_ops_rate(const struct figures *figures, double computed)
     const bool rounded = scan_figure(figures->entry->values[QUANTITY_OPS_RATE].text, &digits);
     const double rounding = rounded ? written * digits.step / digits.value / 2 : 0;
     if (fabs(written - computed) > MISPRINT_SHARE * computed + rounding)
-        harvest_warn(figures->harvest, "rate-mismatch", figures->entry->line,
-                     "The computed rate is used. Check that the time is that of the whole run.",
-                     "the rate is written as %s, but the other figures give %s.",
-                     format_per_second(written).text, format_per_second(computed).text);
+        warn_of_mismatch(figures, figures->entry->line,
+                         "The computed rate is used. Check that the time is that of the whole run.",
+                         format_per_second(written).text, format_per_second(computed).text);
 }
 
 static void fill_run(struct figures *figures, struct measurement *run)
@@ -324,6 +329,14 @@ static const char *failure_of(const struct entry *entry)
         if (means_failure(entry->values[places[i]].text))
             return entry->values[places[i]].text;
     return NULL;
+}
+
+void entry_doubt_size(struct harvest *harvest, uint64_t line, const char *size_label,
+                      const char *unknown_label)
+{
+    harvest_warn(harvest, "ambiguous-value", line, "If that counts the objects, call it 'objects'.",
+                 "'%s' was read as the size of a whole run, and '%.80s' was not understood.",
+                 size_label, unknown_label);
 }
 
 void entry_harvest(struct harvest *harvest, const struct entry *entry)

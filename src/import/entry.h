@@ -37,5 +37,9 @@ const char *entry_without_hedge(const char *text);
 bool entry_is_number(const char *text);
 void notation_learn(struct notation *notation, const char *text);
 
+// Warns that a label that was not understood may be the count that the size is to be multiplied by.
+void entry_doubt_size(struct harvest *harvest, uint64_t line, const char *size_label,
+                      const char *unknown_label);
+
 // Adds the run, lists it as skipped, or rejects it over a value that cannot be read.
 void entry_harvest(struct harvest *harvest, const struct entry *entry);

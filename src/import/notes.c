@@ -55,10 +55,8 @@ static void harvest_notes(struct harvest *harvest, const struct notes_state *sta
     if (sized + counted + rated + timed < 2)
         return;
     if (timed && values[QUANTITY_SIZE].text && !counted && !rated && state->uncounted[0])
-        harvest_warn(harvest, "ambiguous-value", values[QUANTITY_SIZE].line,
-                     "If that counts the objects, call it 'Objects'.",
-                     "'%s' was read as the size of a whole run, and '%s' was not understood.",
-                     values[QUANTITY_SIZE].label, state->uncounted);
+        entry_doubt_size(harvest, values[QUANTITY_SIZE].line, values[QUANTITY_SIZE].label,
+                         state->uncounted);
     if (timed)
         entry_harvest(harvest, &entry);
     else

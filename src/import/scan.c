@@ -143,6 +143,19 @@ bool scan_has_any(const char *text, const char *words)
     return false;
 }
 
+bool scan_has_full_disk(const char *text)
+{
+    static const char words[] =
+        "No space left|end of device|quota exceeded|kein Speicherplatz|espace disponible|"
+        "No queda espacio|No resta espai|Non hai espacio|Spazio esaurito|há espaço|Sem espaço|"
+        "Geen ruimte|Ikke mere plads|Ikke mer plass|Enheten är full|ei ole tilaa|Brak miejsca|"
+        "není volné místo|žiadne miesto|ni več prostora|više prostora|Nincs több hely|"
+        "neliko vietos|boş yer yok|plu da spaco|ruang lagi|đủ chỗ trống|καθόλου χώρος|"
+        "не осталось свободного|Недостатньо місця|Няма месца|свободно място|преостало простора|"
+        "没有空间|沒有空間|已無多餘空間|空き領域がありません|남은 공간이 없음";
+    return scan_has_any(text, words);
+}
+
 int scan_prefix_power(char letter)
 {
     static const char prefixes[] = "kmgtp";

@@ -37,6 +37,8 @@ char *scan_copy(const char *at, const char *stops);
 // `words` is a list such as "read|write". Letter case is ignored.
 bool scan_is_any(const char *text, const char *words);
 bool scan_has_any(const char *text, const char *words);
+// Whether the text has a few words of ENOSPC, in any language that glibc speaks, or of EDQUOT.
+bool scan_has_full_disk(const char *text);
 
 // 1 to 5 for k, M, G, T and P in either case, or 0.
 int scan_prefix_power(char letter);

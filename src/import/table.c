@@ -143,10 +143,7 @@ static void table_finish(struct reading *reading, void *state)
     if (table->rows.count && table->unknown && columns[QUANTITY_SIZE].label &&
         columns[QUANTITY_DURATION].label && !columns[QUANTITY_OBJECTS].label &&
         !columns[QUANTITY_BYTES].label && !columns[QUANTITY_OPS_RATE].label)
-        harvest_warn(harvest, "ambiguous-value", table->header_line,
-                     "If a column counts the objects, call it 'objects'.",
-                     "'%s' was read as the size of a whole run, and '%.80s' was not understood.",
-                     columns[QUANTITY_SIZE].label, table->unknown);
+        entry_doubt_size(harvest, table->header_line, columns[QUANTITY_SIZE].label, table->unknown);
     struct notation overall = {0};
     for (size_t i = 0; i < QUANTITY_COUNT; i++) {
         overall.point |= table->columns[i].notation.point;

@@ -259,12 +259,12 @@ static bool tells_of_failure(const char *line)
         text_starts(line, "Command terminated") || scan_is_any(line, "Killed|Terminated"))
         return true;
     return strchr(line, ':') &&
-           scan_has_any(line,
-                        "bytes failed|Connection refused|No such file|Permission denied|"
-                        "No space left|No route to host|Connection timed out|Connection reset|"
-                        "command not found|Input/output error|Broken pipe|lost connection|"
-                        "Could not resolve|service not known|is unreachable|quota exceeded|"
-                        "Read-only file|File too large|rsync error");
+           (scan_has_full_disk(line) ||
+            scan_has_any(line, "bytes failed|Connection refused|No such file|Permission denied|"
+                               "No route to host|Connection timed out|Connection reset|"
+                               "command not found|Input/output error|Broken pipe|lost connection|"
+                               "Could not resolve|service not known|is unreachable|"
+                               "Read-only file|File too large|rsync error"));
 }
 
 // What the timed program says of its size or its failure: cadaver, rsync, wget, netcat, cp.

@@ -126,6 +126,7 @@ def test_an_interrupted_fio_is_partial(read):
     ("Connecting to b... failed: Network is unreachable.\nConnecting to b... connected.", False),
     ("curl: (7) Failed to connect to b port 80", True),
     ("ssh: Could not resolve hostname b", True),
+    ("cp: Fehler beim Schreiben: Auf dem Gerät ist kein Speicherplatz mehr verfügbar", True),
     ("Command exited with non-zero status 1", True),
     ("^C", True)])
 def test_a_timed_transfer_that_failed_gives_no_rate(read, output, failed):
