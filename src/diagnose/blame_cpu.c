@@ -63,12 +63,17 @@ static bool kept_its_pace(const struct blame *blame)
     return calm > 0 && during >= 0.9 * calm;
 }
 
+// A share of time lost that is new and mild, and did not slow the victim.
+static bool is_harmless(const struct blame *blame, double share, double before)
+{
+    return share < HARMLESS_SHARE && before < share / 2 && kept_its_pace(blame);
+}
+
 bool blame_starved_victim(const struct blame *blame)
 {
     const double waiting = blame_mean(blame, &blame->timeline->victim_wait_share);
     const double before = blame_calm_mean(blame, &blame->timeline->victim_wait_share);
-    if (!(waiting >= 0.75 * STARVED_SHARE) ||
-        (waiting < HARMLESS_SHARE && before < waiting / 2 && kept_its_pace(blame)))
+    if (!(waiting >= 0.75 * STARVED_SHARE) || is_harmless(blame, waiting, before))
         return false;
     // A busy program always waits a little, for its own threads and for the kernel's.
     const double rivals =
@@ -112,7 +117,7 @@ bool blame_steal(const struct blame *blame)
     const double before = blame_calm_mean(blame, &blame->timeline->steal_share);
     if (!(stolen >= 0.75 * STOLEN_SHARE))
         return false;
-    if (!(stolen < HARMLESS_SHARE && before < stolen / 2 && kept_its_pace(blame)))
+    if (!is_harmless(blame, stolen, before))
         return conclude_steal(blame, stolen);
     blame_describe_cpus(blame);
     return blame_conclude(blame, CAUSE_NONE, CONFIDENCE_LIKELY,
