@@ -7,11 +7,10 @@
 #define SHARED_LOSS 0.15
 #define NO_LOSS 0.1
 #define CPU_FULL_SHARE 0.85
-// Work queues for a CPU well before it is full, and a loss then proves no channel.
-#define CPU_TIGHT_SHARE 0.75
 // Loads that use less than this of the CPUs are not held back by others' filling them.
 #define CPU_HUNGRY_SHARE 0.4
 #define CROWDED_SHARE 0.5
+#define MOST_STOLEN_SHARE 0.9
 
 double sharing_rate_beside(const struct measurement *run, const struct measurement *partner)
 {
@@ -31,13 +30,43 @@ double sharing_rate_beside(const struct measurement *run, const struct measureme
     return run->bytes_per_second * (isfinite(scale) ? scale : 1);
 }
 
-double sharing_cpu_share(const struct measurement *first, const struct measurement *second,
-                         double busy_share)
+double sharing_load_share(const struct measurement *run, struct cpu_use use)
 {
     // The work of a loop device or a soft RAID is in kernel threads, which only the total shows.
-    const double ours = busy_share - fmax(first->cpu.others_share, 0);
-    const double worker = fmax(first->cpu.busiest_share, second->cpu.busiest_share);
-    return fmin(fmax(worker, ours >= CPU_HUNGRY_SHARE ? busy_share : ours), 1);
+    return fmax(use.working_share - fmax(run->cpu.others_share, 0), 0);
+}
+
+static double fullness(double ours, double others)
+{
+    return ours >= CPU_HUNGRY_SHARE ? ours + fmax(others, 0) : ours;
+}
+
+// A CPU that often wakes from idle shows much steal, though its worker has little to do.
+static double worker_share(const struct measurement *run)
+{
+    const double stolen = fmin(fmax(run->cpu.steal_share, 0), MOST_STOLEN_SHARE);
+    return (run->cpu.busiest_share - stolen) / (1 - stolen);
+}
+
+double sharing_cpu_share(const struct measurement *first, const struct measurement *second,
+                         struct cpu_use use)
+{
+    const double ours = sharing_load_share(first, use);
+    const double worker = fmax(worker_share(first), worker_share(second));
+    const double all = fullness(ours, use.working_share - ours);
+    return fmin(fmax(fmax(worker, use.interrupt_share), all), 1);
+}
+
+// What the CPUs would have had to give for neither to lose. Each request passes through several
+// threads, so two loads that need too much queue behind each other while the CPUs still idle.
+static double cpu_needed(const struct pairing *pairing)
+{
+    return fullness(pairing->load_share / (1 - pairing->loss), pairing->others_share);
+}
+
+static bool is_short_of_cpu(const struct pairing *pairing)
+{
+    return pairing->cpu_share >= CPU_FULL_SHARE || cpu_needed(pairing) >= CPU_FULL_SHARE;
 }
 
 static void sum_up_side(struct pairing_side *side)
@@ -87,7 +116,7 @@ static enum sharing decide(const struct pairing *pairing, struct number_list *lo
     const bool lost = pairing->loss >= SHARED_LOSS &&
                       summary_quantile(losses->items, losses->count, 0) >= pairing->loss / 2;
     const bool hindered = lost || displaces(first, second) || displaces(second, first);
-    if (hindered && !(pairing->cpu_share >= CPU_TIGHT_SHARE))
+    if (hindered && !is_short_of_cpu(pairing))
         return SHARING_CHANNEL;
     if (!hindered && pairing->loss < NO_LOSS)
         return SHARING_INDEPENDENT;
@@ -110,9 +139,11 @@ static void explain(struct pairing *pairing, const struct number_list *losses)
                 format_byte_rate(second->alone_bytes_per_second).text);
     if (pairing->suspect)
         text_append(text, ", but not all of that reached a device.");
-    else if (pairing->sharing == SHARING_UNCLEAR && pairing->cpu_share >= CPU_TIGHT_SHARE)
-        text_append(text, "; CPU was %s full, which could cause that as well as a channel could.",
-                    format_percent(pairing->cpu_share).text);
+    else if (pairing->sharing == SHARING_UNCLEAR && is_short_of_cpu(pairing))
+        text_append(text,
+                    "; to keep their pace they would need %s of the CPUs, which could cause that "
+                    "as well as a channel could.",
+                    format_percent(cpu_needed(pairing)).text);
     else if (pairing->sharing == SHARING_UNCLEAR)
         text_append(text, "; the loss ranged from %s to %s over the rounds.",
                     format_percent(summary_quantile(losses->items, losses->count, 0)).text,
@@ -159,6 +190,14 @@ static void note_channel(const struct pairing *pairing, struct result *result)
     free(subject);
 }
 
+static const char *way_to_decide(const struct pairing *pairing)
+{
+    if (pairing->suspect)
+        return "Name directories whose I/O goes straight to a disk.";
+    return is_short_of_cpu(pairing) ? "Run again with more CPUs to spare."
+                                    : "Run again with a longer --time, on a quieter machine.";
+}
+
 static void conclude(struct verdict *verdict, const struct pairing *telling)
 {
     const char *first = telling->first.name;
@@ -173,9 +212,7 @@ static void conclude(struct verdict *verdict, const struct pairing *telling)
         verdict->cause = CAUSE_UNKNOWN;
         text_set(&verdict->summary, "The rounds do not decide whether %s and %s share a channel.",
                  first, second);
-        text_list_add(&verdict->advice,
-                      telling->suspect ? "Name directories whose I/O goes straight to a disk."
-                                       : "Run again with a longer --time, on a quieter machine.");
+        text_list_add(&verdict->advice, way_to_decide(telling));
     } else if (telling->sharing == SHARING_CPU) {
         verdict->cause = CAUSE_CPU;
         verdict->confidence = CONFIDENCE_CLEAR;

@@ -25,6 +25,7 @@ static const struct field pairing_fields[] = {
     FIELD(loss, FIGURE, "The mean of their losses: 0 if independent, 0.5 behind one full queue."),
     FIELD(joint_bytes_per_second, FIGURE, "What the two moved together."),
     FIELD(cpu_share, FIGURE, "How full the CPUs, or the busiest worker's, were meanwhile."),
+    FIELD(load_share, FIGURE, "The least that the two used of the CPUs, with the kernel's work."),
     FIELD(others_share, FIGURE, "The most that other processes used of the CPUs in any round."),
     FIELD(suspect, FLAG, "The kernel's counters did not bear out one of the runs."),
     FIELD(sharing, CHOICE, "What they share.", .choices = sharing_names),

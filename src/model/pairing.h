@@ -23,7 +23,7 @@ struct pairing_side {
 struct pairing {
     char *host;
     struct pairing_side first, second;
-    double loss, joint_bytes_per_second, cpu_share, others_share;
+    double loss, joint_bytes_per_second, cpu_share, load_share, others_share;
     bool suspect;
     enum sharing sharing;
     char *evidence;

@@ -196,9 +196,10 @@ def test_matrix_finds_a_disk_that_travels_over_the_link(ioceil, lab):
 
 
 @pytest.mark.long
-def test_matrix_does_not_call_two_fast_disks_on_one_cpu_a_channel(ioceil, lab):
+@pytest.mark.parametrize("cpus", ["0", "0,1"])
+def test_matrix_does_not_call_two_fast_disks_on_few_cpus_a_channel(ioceil, lab, cpus):
     disks = [lab(rigs.disk()) for _ in range(2)]
-    run = ioceil.json("contention", *disks, "--matrix", "--time", 1, prefix=["taskset", "-c", "0"])
+    run = ioceil.json("contention", *disks, "--matrix", "--time", 1, prefix=["taskset", "-c", cpus])
     assert "shared-channel" not in run.finding_ids
 
 

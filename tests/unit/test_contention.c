@@ -3,6 +3,7 @@
 #include "diagnose/contention.h"
 #include "diagnose/sharing.h"
 #include "jobs/contention/attribution.h"
+#include "jobs/contention/cpu_watch.h"
 #include "model/episode.h"
 #include "model/json.h"
 #include "model/timeline_merge.h"
@@ -145,22 +146,27 @@ static void pairs_are_judged_by_every_round_and_by_cpu(void **state)
     (void)state;
     static const struct {
         const char *first, *second; // alone, then together
-        double cpu_share;
+        double load_share, others_share;
         enum sharing sharing;
     } cases[] = {
-        {"[100,101],[50,49]", "[100,99],[50,51]", 0.2, SHARING_CHANNEL},
-        {"[100,101],[50,49]", "[100,99],[50,51]", 0.98, SHARING_CPU},
-        {"[100,101],[50,49]", "[100,99],[50,51]", 0.8, SHARING_UNCLEAR},
-        {"[100,101],[99,100]", "[100,99],[101,97]", 0.2, SHARING_INDEPENDENT},
-        {"[100,101],[99,100]", "[100,99],[101,97]", 0.98, SHARING_INDEPENDENT},
-        {"[10,10],[10,10]", "[100,100],[90,91]", 0.2, SHARING_CHANNEL},
-        {"[10,10],[10,10]", "[100,88],[84,90]", 0.2, SHARING_INDEPENDENT},
+        {"[100,101],[50,49]", "[100,99],[50,51]", 0.2, 0, SHARING_CHANNEL},
+        {"[100,101],[50,49]", "[100,99],[50,51]", 0.98, 0, SHARING_CPU},
+        // The CPUs were not full, but could not have carried both at their own pace.
+        {"[100,101],[50,49]", "[100,99],[50,51]", 0.6, 0, SHARING_UNCLEAR},
+        {"[100,101],[50,49]", "[100,99],[50,51]", 0.3, 0.4, SHARING_UNCLEAR},
+        {"[100,101],[80,79]", "[100,99],[80,81]", 0.6, 0, SHARING_CHANNEL},
+        {"[100,101],[50,49]", "[100,99],[50,51]", 0.1, 0.7, SHARING_CHANNEL},
+        {"[100,101],[99,100]", "[100,99],[101,97]", 0.2, 0, SHARING_INDEPENDENT},
+        {"[100,101],[99,100]", "[100,99],[101,97]", 0.98, 0, SHARING_INDEPENDENT},
+        {"[10,10],[10,10]", "[100,100],[90,91]", 0.2, 0, SHARING_CHANNEL},
+        {"[10,10],[10,10]", "[100,88],[84,90]", 0.2, 0, SHARING_INDEPENDENT},
         // Both stepped down between the first two runs.
-        {"[200,50],[50,50]", "[200,50],[50,50]", 0.2, SHARING_UNCLEAR},
-        {"[100],[50]", "[100],[50]", 0.2, SHARING_UNCLEAR},
+        {"[200,50],[50,50]", "[200,50],[50,50]", 0.2, 0, SHARING_UNCLEAR},
+        {"[100],[50]", "[100],[50]", 0.2, 0, SHARING_UNCLEAR},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        char *json = text_format("{\"cpu_share\": %g", cases[i].cpu_share);
+        char *json = text_format("{\"cpu_share\": %g, \"load_share\": %g, \"others_share\": %g",
+                                 cases[i].load_share, cases[i].load_share, cases[i].others_share);
         for (int side = 0; side < 2; side++) {
             const char *rates = side ? cases[i].second : cases[i].first;
             const char *together = strrchr(rates, '[');
@@ -180,10 +186,34 @@ static void pairs_are_judged_by_every_round_and_by_cpu(void **state)
     }
 }
 
+static void a_cpu_full_of_interrupts_counts_wherever_it_is(void **state)
+{
+    (void)state;
+    static struct cpu_watch watch;
+    static const struct cpu_list allowed = {.count = 2, .ids = {0, 1}};
+    const struct measurement run = {.cpu = {.busiest_share = 0.2}};
+    watch.after[0] = watch.after[1] = (struct cpu_times){.system = 0.3, .idle = 0.7};
+    watch.after[5] = (struct cpu_times){.user = 1};
+    assert_float_equal(sharing_cpu_share(&run, &run, cpu_watch_use(&watch, &allowed)), 0.3, 0.01);
+    watch.after[5] = (struct cpu_times){.interrupt = 0.1, .softirq = 0.8, .idle = 0.1};
+    assert_float_equal(sharing_cpu_share(&run, &run, cpu_watch_use(&watch, &allowed)), 0.9, 0.01);
+}
+
+static void steal_fills_no_cpu_that_has_little_to_do(void **state)
+{
+    (void)state;
+    const struct measurement light = {.cpu = {.busiest_share = 0.85, .steal_share = 0.8}};
+    const struct measurement heavy = {.cpu = {.busiest_share = 1, .steal_share = 0.8}};
+    assert_float_equal(sharing_cpu_share(&light, &light, (struct cpu_use){0.1}), 0.25, 0.01);
+    assert_float_equal(sharing_cpu_share(&light, &heavy, (struct cpu_use){0.1}), 1, 0.01);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_day_stays_small_and_keeps_its_episodes),
+        cmocka_unit_test(a_cpu_full_of_interrupts_counts_wherever_it_is),
+        cmocka_unit_test(steal_fills_no_cpu_that_has_little_to_do),
         cmocka_unit_test(io_on_other_disks_is_not_attributed),
         cmocka_unit_test(a_process_of_unknown_place_must_match_the_disk),
         cmocka_unit_test(buffered_writes_count_when_they_reach_the_disk),

@@ -6,10 +6,10 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "diagnose/disk.h"
+#include "jobs/contention/cpu_watch.h"
 #include "jobs/disk_prepare.h"
 #include "jobs/disk_search.h"
 #include "model/json.h"
-#include "observe/counters.h"
 #include "run/child.h"
 #include "run/disk_run.h"
 
@@ -143,38 +143,13 @@ int contender_tune(struct contender *contender, enum matrix_test test, const str
     return 0;
 }
 
-struct cpu_watch {
-    const struct cpu_list *cpus;
-    struct cpu_times before[MAX_CPUS], after[MAX_CPUS];
-};
-
-static void read_cpus_at(void *context, enum phase phase)
-{
-    struct cpu_watch *watch = context;
-    if (phase != PHASE_WARM_UP)
-        cpu_times_read(phase == PHASE_WINDOW ? watch->before : watch->after, MAX_CPUS);
-}
-
-static double busy_share(const struct cpu_watch *watch)
-{
-    double idle = 0;
-    double busy = 0;
-    for (size_t i = 0; i < watch->cpus->count; i++) {
-        const int id = watch->cpus->ids[i];
-        const struct cpu_times spent = cpu_times_since(&watch->after[id], &watch->before[id]);
-        idle += spent.idle + spent.iowait;
-        busy += spent.user + spent.system + spent.interrupt + spent.softirq + spent.steal;
-    }
-    return busy / (busy + idle);
-}
-
 // `watch` may be NULL.
 static void run_disk(struct contender *contender, double seconds, const char *stage,
                      struct cpu_watch *watch)
 {
     const struct window_plan plan = {.warm_up_seconds = WARM_UP_SECONDS,
                                      .seconds = seconds,
-                                     .on_phase = watch ? read_cpus_at : NULL,
+                                     .on_phase = watch ? cpu_watch_read : NULL,
                                      .context = watch};
     struct measurement *measurement = disk_run(contender->session, &contender->load, &plan);
     if (!measurement)
@@ -274,10 +249,10 @@ int contender_run_pair(struct contender *first, struct contender *second, const 
         status = FAIL(error, "cannot start a second load: %s. Check `ulimit -a`.", strerror(errno));
     } else {
         struct cpu_watch *watch = alloc_zeroed(1, sizeof *watch);
-        watch->cpus = bout->cpus;
         clock_sleep_until(start_ns);
         run_disk(first, bout->seconds, "paired", watch);
-        *outcome = (struct pair_outcome){last_sound(bout->result), NULL, busy_share(watch)};
+        *outcome =
+            (struct pair_outcome){last_sound(bout->result), NULL, cpu_watch_use(watch, bout->cpus)};
         free(watch);
         if (await_partner(partner, bout->result) || outcome->first)
             status = absorb_reply(reply, second, bout->result, error);

@@ -1,6 +1,7 @@
 // A disk or the peer, put under full load for --matrix, alone or beside another.
 #pragma once
 
+#include "diagnose/sharing.h"
 #include "jobs/contention/job.h"
 #include "jobs/net_job.h"
 #include "run/disk_team.h"
@@ -34,7 +35,7 @@ int contender_run_alone(struct contender *contender, const struct bout *bout,
 
 struct pair_outcome {
     const struct measurement *first, *second;
-    double cpu_busy_share;
+    struct cpu_use cpu;
 };
 
 // The first is a disk.

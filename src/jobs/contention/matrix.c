@@ -141,8 +141,9 @@ static int run_pair(const struct matrix *matrix, struct cell *cell, struct error
     enter(pairing, &pairing->first.together_rounds, outcome.first, outcome.second);
     enter(pairing, &pairing->second.together_rounds, outcome.second, outcome.first);
     pairing->others_share = fmax(pairing->others_share, outcome.first->cpu.others_share);
-    LIST_PUSH(cell->cpu_shares,
-              sharing_cpu_share(outcome.first, outcome.second, outcome.cpu_busy_share));
+    LIST_PUSH(cell->cpu_shares, sharing_cpu_share(outcome.first, outcome.second, outcome.cpu));
+    // Their own cost is there in every round, and other work in the kernel comes and goes.
+    pairing->load_share = fmin(pairing->load_share, sharing_load_share(outcome.first, outcome.cpu));
     pairing->cpu_share = summary_quantile(cell->cpu_shares.items, cell->cpu_shares.count, 0.5);
     return 0;
 }
