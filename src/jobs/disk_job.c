@@ -95,6 +95,11 @@ static struct disk_load at_rate(const struct disk_session *session, struct disk_
     return load;
 }
 
+static double offered_share(const struct rate *rate)
+{
+    return rate && rate->unit == RATE_SHARE ? rate->value : 0;
+}
+
 static double core_seconds(const struct request *request)
 {
     return request->seconds > 0 ? request->seconds : CORE_SECONDS;
@@ -113,10 +118,9 @@ static void measure_load(const struct request *request, struct disk_session *ses
     for (size_t i = 0; i < request->rates.count && !session->stopped; i++) {
         const struct rate *rate = &request->rates.items[i];
         struct disk_load paced = at_rate(session, load, rate, ceiling);
-        disk_measure(
-            session, &paced,
-            &(struct disk_aim){request->seconds, .like = ceiling,
-                               .offered_share = rate->unit == RATE_SHARE ? rate->value : 0});
+        const struct disk_aim aim = {request->seconds, .like = ceiling,
+                                     .offered_share = offered_share(rate)};
+        disk_measure(session, &paced, &aim);
     }
     if (request->per_core && ceiling && !session->stopped) {
         disk_cores_alone(session, &load, ceiling, &session->cpus, core_seconds(request));
@@ -124,23 +128,48 @@ static void measure_load(const struct request *request, struct disk_session *ses
     }
 }
 
-static double load_seconds(const struct request *request, const struct disk_session *session,
-                           struct disk_load load)
+static double ceiling_seconds(const struct request *request, const struct disk_session *session,
+                              struct disk_load load)
 {
-    const struct disk_aim aim = {request->seconds};
+    if (!rates_need_ceiling(&request->rates))
+        return 0;
     const double cores = (double)session->cpus.count;
-    struct disk_load fixed = {load.test, load.commit, 1, 1, 1};
     disk_load_choose(session, &load);
-    return (rates_need_ceiling(&request->rates) ? disk_measure_seconds(&load, &aim) : 0) +
-           (double)request->rates.count * disk_measure_seconds(&fixed, &aim) +
+    return disk_measure_seconds(&load, &(struct disk_aim){request->seconds}) +
            (request->per_core ? (cores + ceil(log2(cores)) + 1) * (core_seconds(request) + 0.3)
                               : 0);
+}
+
+static double paced_seconds(const struct request *request, const struct disk_load *load)
+{
+    const struct disk_load fixed = {load->test, load->commit, 1, 1, 1};
+    return disk_measure_seconds(&fixed, &(struct disk_aim){request->seconds});
+}
+
+// Checks and, for a dry run, lists the ceiling (without a rate) or one rate of a curve.
+static int foresee(struct walk *walk, const struct disk_session *session, struct disk_load load,
+                   const struct rate *rate)
+{
+    const struct request *request = &walk->job->request;
+    const double seconds =
+        rate ? paced_seconds(request, &load) : ceiling_seconds(request, session, load);
+    if (rate)
+        load = at_rate(session, load, rate, NULL);
+    disk_load_choose(session, &load);
+    if (disk_load_check(session, &load, walk->error) < 0)
+        return -1;
+    const struct disk_aim aim = {request->seconds, .offered_share = offered_share(rate)};
+    if (request->dry_run)
+        disk_plan_add(session, &load, &aim, seconds);
+    return 0;
 }
 
 static int visit_load(struct walk *walk, struct disk_session *session, struct disk_load load)
 {
     const struct request *request = &walk->job->request;
-    const double seconds = load_seconds(request, session, load);
+    const struct rate_list *rates = &request->rates;
+    const double seconds = ceiling_seconds(request, session, load) +
+                           (double)rates->count * paced_seconds(request, &load);
     if (walk->measuring) {
         progress_expect(walk->seconds_left);
         walk->seconds_left -= seconds;
@@ -148,14 +177,10 @@ static int visit_load(struct walk *walk, struct disk_session *session, struct di
         return 0;
     }
     walk->seconds_left += seconds;
-    if (request->rates.count)
-        load = at_rate(session, load, &request->rates.items[0], NULL);
-    disk_load_choose(session, &load);
-    if (disk_load_check(session, &load, walk->error) < 0)
-        return -1;
-    if (request->dry_run)
-        disk_plan_add(session, &load, &(struct disk_aim){request->seconds}, seconds);
-    return 0;
+    int status = rates_need_ceiling(rates) ? foresee(walk, session, load, NULL) : 0;
+    for (size_t i = 0; i < rates->count && status == 0; i++)
+        status = foresee(walk, session, load, &rates->items[i]);
+    return status;
 }
 
 // An empty list has one value, 0, which means "search or choose".

@@ -43,6 +43,17 @@ static void append_fio_target(char **command, const struct target *target,
     text_append(command, " --size=%llu", share);
 }
 
+// fio limits each job, and its reads and its writes apart.
+static void append_fio_rate(char **command, const struct disk_load *load)
+{
+    const double each = load->ops_per_second / (double)load->workers;
+    const double writes = each * disk_traits[load->test].write_percent / 100;
+    if (load->test == DISK_RAND_MIXED)
+        text_append(command, " --rate_iops=%.0f,%.0f", ceil(each - writes), ceil(writes));
+    else
+        text_append(command, " --rate_iops=%.0f", ceil(each));
+}
+
 static char *fio_command(const struct disk_session *session, struct disk_load load, uint64_t span,
                          double seconds)
 {
@@ -73,8 +84,7 @@ static char *fio_command(const struct disk_session *session, struct disk_load lo
     else if (traits->write_percent)
         text_append(&command, " --end_fsync=1%s", traits->sequential ? "" : " --overwrite=1");
     if (load.ops_per_second > 0)
-        text_append(&command, " --rate_iops=%.0f",
-                    ceil(load.ops_per_second / (double)load.workers));
+        append_fio_rate(&command, &load);
     text_append(&command, "%s%s%s%s --time_based --runtime=%.0fms --group_reporting",
                 traits->write_percent ? " --refill_buffers" : "",
                 mode->buffered ? " --invalidate=0" : "", uring && mode->polled ? " --hipri" : "",
@@ -82,26 +92,39 @@ static char *fio_command(const struct disk_session *session, struct disk_load lo
     return command;
 }
 
-static char *describe_action(const struct disk_session *session, const struct disk_load *load,
-                             uint64_t span)
+static char *describe_pace(const struct disk_load *load, const struct disk_aim *aim)
+{
+    if (aim->offered_share > 0)
+        return text_format("at %s of the ceiling, ", format_percent(aim->offered_share).text);
+    if (!(load->ops_per_second > 0))
+        return NULL;
+    const struct label rate =
+        disk_traits[load->test].sequential
+            ? format_byte_rate(load->ops_per_second * (double)load->block_bytes)
+            : format_iops(load->ops_per_second);
+    return text_format("at %s, ", rate.text);
+}
+
+static void append_action(char **text, const struct disk_session *session,
+                          const struct disk_load *load, uint64_t span)
 {
     const struct target *target = &session->target;
     const struct label size = format_size((double)span);
     const bool writes = disk_traits[load->test].write_percent > 0;
+    const bool sized = session->mode.target.size != 0;
     if (session->mode.no_op)
-        return text_copy("touch no data");
-    if (!target->writable)
-        return text_format("read %s, opened read-only", size.text);
-    if (target->kind == TARGET_DEVICE)
-        return text_format("OVERWRITE up to the first %s of the device", size.text);
-    if (load->test == DISK_FILES)
-        return text_format("write up to %s of small files in a new directory, then remove it",
-                           size.text);
-    return text_format(
-        "%s a nameless scratch file of %s%s%s", writes ? "write to" : "fill and read",
-        session->mode.target.size ? "" : "up to ", size.text,
-        session->mode.target.size && load->test != DISK_SEQ_WRITE ? "; filling it takes extra time"
-                                                                  : "");
+        text_append(text, "touch no data");
+    else if (!target->writable)
+        text_append(text, "read %s, opened read-only", size.text);
+    else if (target->kind == TARGET_DEVICE)
+        text_append(text, "OVERWRITE up to the first %s of the device", size.text);
+    else if (load->test == DISK_FILES)
+        text_append(text, "write up to %s of small files in a new directory, then remove it",
+                    size.text);
+    else
+        text_append(text, "%s a nameless scratch file of %s%s%s",
+                    writes ? "write to" : "fill and read", sized ? "" : "up to ", size.text,
+                    sized && load->test != DISK_SEQ_WRITE ? "; filling it takes extra time" : "");
 }
 
 void disk_plan_add(const struct disk_session *session, const struct disk_load *load,
@@ -112,9 +135,13 @@ void disk_plan_add(const struct disk_session *session, const struct disk_load *l
     struct plan *plan = shape_append(&plan_shape, &session->result->plans);
     plan->test = text_copy(disk_test_names[load->test]);
     plan->target = text_copy(target->path);
-    plan->action = describe_action(session, load, span);
+    plan->action = describe_pace(load, aim);
+    append_action(&plan->action, session, load, span);
     plan->space_bytes = target->writable ? (double)span : 0;
     plan->seconds = seconds;
+    // fio cannot pace itself by a ceiling that is yet to be measured.
+    if (aim->offered_share > 0)
+        return;
     plan->equivalent = fio_command(session, *load, span, disk_aim_plan(aim).seconds);
     if (plan->equivalent && (!load->depth || !load->block_bytes))
         result_note(

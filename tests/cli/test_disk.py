@@ -200,6 +200,22 @@ def test_the_dry_runs_fio_command_runs_the_same_load(ioceil, tmp_path):
     assert not list(directory.iterdir())
 
 
+def test_a_dry_run_lists_every_rate_of_a_curve(ioceil, tmp_path):
+    plans = ioceil.json("disk", tmp_path, "--test", "rand-read", *FIXED, "--block", "4k",
+                        "--rate", "100/s,50%,8192kB/s", "--dry-run").json["plans"]
+    ceiling, by_count, by_share, by_bytes = plans
+    assert "--rate_iops" not in ceiling["equivalent"]
+    assert "--rate_iops=100 " in by_count["equivalent"] and "100 IOPS" in by_count["action"]
+    assert "--rate_iops=2000 " in by_bytes["equivalent"]
+    assert "equivalent" not in by_share and "50% of the ceiling" in by_share["action"]
+
+
+def test_the_dry_runs_fio_command_divides_a_mixed_rate(ioceil, tmp_path):
+    [plan] = ioceil.json("disk", tmp_path, "--test", "rand-mixed", *FIXED, "--rate", "100/s",
+                         "--dry-run").json["plans"]
+    assert "--rwmixwrite=30 " in plan["equivalent"] and "--rate_iops=70,30 " in plan["equivalent"]
+
+
 def test_files_says_when_it_ran_out_of_room_before_its_time(ioceil, tmp_path):
     run = ioceil.json("disk", tmp_path, "--test", "files", "--size", "8k", "--time", "30s")
     assert "30 s" in run.finding("fewer-files")["message"]
