@@ -291,6 +291,59 @@ static void replace(char **text, const struct field *field, void *context)
     *text = fresh;
 }
 
+static bool opens_quote(const char *text, const char *at)
+{
+    return *at == '\'' && (at == text || at[-1] == ' ');
+}
+
+// The quoted words may hold apostrophes, so the last mark before the next quotation closes them.
+static const char *quote_end(const char *text, const char *open)
+{
+    const char *close = NULL;
+    for (const char *at = open + 1; *at && !(close && opens_quote(text, at)); at++)
+        if (*at == '\'' && !is_word_character(at[1]))
+            close = at;
+    return close ? close : strchr(open, '\0');
+}
+
+static void replace_quotes(struct redactor *redactor, char **text)
+{
+    if (!*text)
+        return;
+    char *clean = NULL;
+    const char *copied = *text;
+    for (const char *at = *text; *at; at++) {
+        if (!opens_quote(*text, at))
+            continue;
+        const char *end = quote_end(*text, at);
+        char *words = text_copy_part(at + 1, (size_t)(end - at - 1));
+        if (!gives_nothing_away(words) && !find_secret(redactor, words)) {
+            char *alias = alias_for(redactor, ALIAS_NAME, words, strlen(words));
+            text_append(&clean, "%.*s%s", (int)(at + 1 - copied), copied, alias);
+            copied = end;
+            free(alias);
+        }
+        free(words);
+        at = end - !*end;
+    }
+    text_append(&clean, "%s", copied);
+    free(*text);
+    *text = clean;
+}
+
+// An import quotes words of its file that no field holds, such as the name of a skipped run.
+static void replace_imported_words(struct redactor *redactor, const struct result *result)
+{
+    static const char *const quoting[] = {"skipped-run", "failed-run", "ambiguous-value"};
+    FOR_EACH (finding, result->findings)
+        for (size_t i = 0; i < COUNT_OF(quoting); i++)
+            if (text_equal(finding->id, quoting[i]))
+                replace_quotes(redactor, &finding->message);
+    FOR_EACH (run, result->measurements)
+        if (run->source && run->incomplete)
+            replace_quotes(redactor, &run->trust_evidence);
+}
+
 static void visit_all(struct result *const *results, size_t count, text_visitor *visit,
                       struct redactor *redactor)
 {
@@ -325,8 +378,10 @@ void redact_results(struct result *const *results, size_t count)
         visit_all(results, count, collect, &redactor);
     }
     visit_all(results, count, collect_arguments, &redactor);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         text_list_free(&results[i]->command_line);
+        replace_imported_words(&redactor, results[i]);
+    }
     visit_all(results, count, replace, &redactor);
 
     FOR_EACH (secret, redactor.secrets) {

@@ -67,3 +67,12 @@ def test_nothing_private_is_left_of_real_results(ioceil, tmp_path, format_name):
     clean = ioceil("report", *files, "--format", format_name, "--redact", status=0).stdout
     for private in ("acme", "payroll", tmp_path.name):
         assert private not in clean
+
+
+def test_words_quoted_from_an_imported_file_are_replaced(ioceil, tmp_path):
+    table = tmp_path / "runs.csv"
+    table.write_text("name,bytes,seconds,status\ngood,1 GB,10,\nthe users' acme box,1 GB,,\n"
+                     "bad,1 GB,10,failed at acme\n")
+    assert ioceil("report", table, "--format", "json").stdout.count("acme") >= 3
+    clean = ioceil("report", table, "--format", "json", "--redact").stdout
+    assert "acme" not in clean and "it has no duration" in clean
