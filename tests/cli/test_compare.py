@@ -183,6 +183,14 @@ def test_imported_files_are_compared(ioceil, tmp_path):
     assert change["noise"] == "between-runs"
 
 
+@pytest.mark.parametrize("second, warned", [("warm", True), ("cold", False)])
+def test_repeats_with_different_notes_are_pointed_out(ioceil, tmp_path, second, warned):
+    for name in ("old.csv", "new.csv"):
+        (tmp_path / name).write_text(f"bytes,seconds,note\n1 GB,10,cold\n1 GB,2,{second}\n")
+    run = ioceil.json("compare", tmp_path / "old.csv", tmp_path / "new.csv", status=0)
+    assert ("unlike-repeats" in [each["id"] for each in run.json.get("findings", [])]) == warned
+
+
 def test_runs_without_names_match_by_their_workload(ioceil, tmp_path):
     for name, slow in (("old.csv", 10), ("new.csv", 20)):
         (tmp_path / name).write_text(f"objects,object size,seconds\n100,1 MB,10\n9,1 GB,{slow}\n")

@@ -3,6 +3,9 @@
 #include "base/text.h"
 #include "diagnose/compare/differences.h"
 #include "diagnose/compare/judge.h"
+#include "model/source.h"
+
+#include <inttypes.h>
 
 // With a queue kept full, latency only restates the rate. In these tests it is the point.
 static bool latency_matters(const struct measurement *measurement)
@@ -83,6 +86,24 @@ static void note_doubtful_file(struct result *result, const struct result *input
                     file);
 }
 
+// Rows that differ only in a remark such as "cold cache" may not be repeats at all.
+static void note_unlike_repeats(struct result *result, const struct match *match)
+{
+    for (enum side side = 0; side < SIDES; side++) {
+        FOR_EACH (run, match->runs[side]) {
+            const struct source *first = match->runs[side].items[0]->source;
+            if (!first || !run->source || text_equal(first->note, run->source->note))
+                continue;
+            result_note(result, SEVERITY_WARNING, "unlike-repeats", run->source->file,
+                        "If they are different tests, give each row a name of its own.",
+                        "%s, line %" PRIu64 ": this run counts as a repeat of one with another "
+                        "note. A loss in just one of them could pass as noise.",
+                        run->source->file ? run->source->file : "An import", run->source->line);
+            return;
+        }
+    }
+}
+
 static void note_noise(struct result *result)
 {
     size_t by_noise[NOISE_UNKNOWN + 1] = {0};
@@ -115,6 +136,9 @@ void compare_sides(const struct result_files sides[SIDES], double tolerance, str
             if (latency_matters(match_example(&match)) && both_have(&match, metric, QUANTITY_NS))
                 add_change(result, &match, metric);
     }
+    FOR_EACH (match, matches)
+        if (match_is_paired(&match))
+            note_unlike_repeats(result, &match);
     list_differences(comparison, sides, &matches);
     matches_free(&matches);
 
