@@ -1,27 +1,16 @@
 // dd: GNU in any language, BusyBox, toybox and BSD.
 #include "base/text.h"
+#include "import/dd_command.h"
 #include "import/dd_output.h"
 #include "import/importer.h"
 
 #include <string.h>
 
-#define PROGRAMS "dd|gdd"
-#define ENDLESS "/dev/zero|/dev/urandom|/dev/random"
-#define NETWORK_PIPES "nc|ncat|netcat|socat|ssh"
-#define DEFAULT_BLOCK 512
+#define LONGEST_WRAPPED 120
 
 static const struct caveat unknown_flags = {
     CAVEAT_CACHED, "dd's command line is not shown, so nothing proves that it waited for the disk",
     "Paste the command too, or measure with 'ioceil disk'."};
-static const struct caveat unsynced_write = {
-    CAVEAT_CACHED, "dd's clock stopped before the data had to reach the disk",
-    "Add conv=fdatasync or oflag=direct, or measure with 'ioceil disk'."};
-static const struct caveat buffered_read = {CAVEAT_CACHED, "dd read through the cache",
-                                            "Add iflag=direct, or measure with 'ioceil disk'."};
-static const struct caveat no_device = {CAVEAT_HOLLOW, "dd copied from memory to /dev/null", NULL};
-static const struct caveat one_of_many = {CAVEAT_PACED,
-                                          "several dd ran at once, so each got only a share",
-                                          "Add up their rates, or measure with 'ioceil disk'."};
 static const struct caveat only_progress = {
     CAVEAT_PARTIAL, "it is a progress line, and dd's last line is missing", "Copy all the output."};
 
@@ -42,82 +31,11 @@ struct dd_state {
     char *loose;
     uint64_t loose_line;
     bool loose_is_progress;
+
+    // What may be the first half of statistics that mail or a narrow terminal wrapped.
+    char wrapped[LONGEST_WRAPPED + 1];
+    uint64_t wrapped_line;
 };
-
-static bool has_flag(const struct shell_step *step, const char *operand, const char *flags)
-{
-    bool found = false;
-    for (size_t i = 1; i < step->words.count && !found; i++) {
-        if (!text_starts(step->words.items[i], operand))
-            continue;
-        struct text_list given = {0};
-        text_split(step->words.items[i] + strlen(operand), ",", &given);
-        FOR_EACH (flag, given)
-            found |= scan_is_any(flag, flags);
-        text_list_free(&given);
-    }
-    return found;
-}
-
-static double block_of(const struct shell_step *step)
-{
-    const char *size = shell_value(step, "bs=");
-    if (!size)
-        size = shell_value(step, "obs=");
-    return size ? dd_operand_number(size) : DEFAULT_BLOCK;
-}
-
-static const char *end_of(const struct shell_step *step, const char *operand, const char *redirect)
-{
-    const char *path = shell_value(step, operand);
-    return path ? path : shell_word_after(step, redirect);
-}
-
-static void set_path(struct measurement *run, enum direction direction, const char *path)
-{
-    run->direction = direction;
-    text_set(&run->test, "seq-%s", direction_names[direction]);
-    free(run->target);
-    run->target = text_copy(path);
-}
-
-// Returns the doubt that the command leaves, or NULL.
-static const struct caveat *describe(const struct reading *reading, const struct dd_state *state,
-                                     const struct shell_step *step, struct measurement *run)
-{
-    const char *input = end_of(step, "if=", "<");
-    const char *output = end_of(step, "of=", ">");
-    const bool sends = step->piped &&
-                       step + 1 < reading->command.steps.items + reading->command.steps.count &&
-                       shell_runs(step + 1, NETWORK_PIPES);
-    const bool receives = step > reading->command.steps.items && step[-1].piped &&
-                          shell_runs(step - 1, NETWORK_PIPES) && text_equal(output, "/dev/null");
-    run->block_bytes = setting_of(block_of(step));
-    run->depth = 1;
-    if (sends || receives) {
-        run->resource = RESOURCE_NET;
-        run->direction = sends ? DIRECTION_SEND : DIRECTION_RECEIVE;
-        run->depth = 0;
-        text_set(&run->test, "stream");
-        return NULL;
-    }
-    if (output && !scan_is_any(output, "/dev/null|/dev/zero")) {
-        set_path(run, DIRECTION_WRITE, output);
-        const bool waits = has_flag(step, "oflag=", "direct|dsync|sync|fsync") ||
-                           has_flag(step, "conv=", "fsync|fdatasync") ||
-                           text_starts(output, "/dev/rdisk");
-        return waits ? NULL : &unsynced_write;
-    }
-    if (!input || scan_is_any(input, ENDLESS)) {
-        run->resource = RESOURCE_SYSTEM;
-        return input && output ? &no_device : NULL;
-    }
-    set_path(run, DIRECTION_READ, input);
-    const bool cold = reading->cache_drop_line > state->last_run_line;
-    return cold || has_flag(step, "iflag=", "direct") || text_starts(input, "/dev/rdisk")
-               ? NULL
-               : &buffered_read;
-}
 
 static void forget_lines(struct dd_state *state)
 {
@@ -135,23 +53,8 @@ static const struct shell_step *next_step(const struct reading *reading, struct 
     if (state->command_line != reading->command_line)
         state->runs_of_command = 0;
     state->command_line = reading->command_line;
-    const struct shell_step *step =
-        shell_step(&reading->command, PROGRAMS, state->runs_of_command++);
-    const double most = dd_operand_number(shell_value(step, "count=")) * block_of(step);
-    return bytes > most && !shell_value(step, "ibs=") ? NULL : step;
-}
-
-static bool run_side_by_side(const struct shell_line *command)
-{
-    bool behind = false;
-    FOR_EACH (step, command->steps) {
-        if (!shell_runs(&step, PROGRAMS))
-            continue;
-        if (behind || (step.background && step.repeats))
-            return true;
-        behind = step.background;
-    }
-    return false;
+    const struct shell_step *step = dd_step(&reading->command, state->runs_of_command++);
+    return bytes > dd_most_bytes(step) ? NULL : step;
 }
 
 static struct measurement *add_run(struct reading *reading, struct dd_state *state, uint64_t line,
@@ -159,22 +62,19 @@ static struct measurement *add_run(struct reading *reading, struct dd_state *sta
 {
     const struct shell_step *step = next_step(reading, state, bytes);
     struct measurement *run = harvest_run(reading->harvest, "dd", RESOURCE_DISK, line);
-    const struct caveat *caveat = &unknown_flags;
     run->test = text_copy("copy");
-    if (step) {
-        run->source->command = text_copy(reading->command.text);
-        caveat = describe(reading, state, step, run);
-        if (run_side_by_side(&reading->command))
-            harvest_doubt(reading->harvest, run, &one_of_many);
-    } else if (state->message && dd_message_direction(state->message)) {
+    if (step)
+        dd_describe(reading->harvest, &reading->command, step,
+                    reading->cache_drop_line > state->last_run_line, run);
+    else
+        harvest_doubt(reading->harvest, run, &unknown_flags);
+    if (!step && state->message && dd_message_direction(state->message)) {
         char *path = dd_message_path(state->message);
-        set_path(run, dd_message_direction(state->message), path);
+        dd_set_path(run, dd_message_direction(state->message), path);
         free(path);
     }
-    if (!step && state->record_lines && state->partial_records == 0)
+    if (!run->block_bytes && state->record_lines && state->partial_records == 0)
         run->block_bytes = setting_of(bytes / state->whole_records);
-    if (caveat)
-        harvest_doubt(reading->harvest, run, caveat);
     reading->run_step = step;
     state->last_run_line = line;
     state->last_run_ended = state->message;
@@ -248,10 +148,9 @@ static bool is_interim(const struct reading *reading, const struct dd_state *sta
            state->message_kind != DD_ERROR && !state->last_run_ended &&
            reading->prose_line < state->last_run_line && reading->run_step &&
            state->command_line == reading->command_line &&
-           !shell_step(&reading->command, PROGRAMS, state->runs_of_command) &&
-           later->bytes > run->bytes && later->seconds.value > run->seconds &&
-           !(later->bytes > dd_operand_number(shell_value(reading->run_step, "count=")) *
-                                block_of(reading->run_step));
+           !dd_step(&reading->command, state->runs_of_command) && later->bytes > run->bytes &&
+           later->seconds.value > run->seconds &&
+           !(later->bytes > dd_most_bytes(reading->run_step));
 }
 
 static void take_statistics(struct reading *reading, struct dd_state *state, const char *line,
@@ -268,7 +167,7 @@ static void take_statistics(struct reading *reading, struct dd_state *state, con
         state->loose_line = reading->line;
         state->loose_is_progress =
             seconds >= 1 && (statistics->seconds.step >= 1 ||
-                             (shell_value(shell_step(&reading->command, PROGRAMS, 0), "status=p") &&
+                             (shell_value(dd_step(&reading->command, 0), "status=p") &&
                               seconds - floor(seconds) < 0.05));
         return;
     }
@@ -280,6 +179,28 @@ static void take_statistics(struct reading *reading, struct dd_state *state, con
         add_statistics(reading, state, line, reading->line);
     }
     forget_lines(state);
+}
+
+static bool read_wrapped(struct reading *reading, struct dd_state *state, const char *line)
+{
+    if (!state->wrapped_line || reading->line != state->wrapped_line + 1) {
+        const bool may_start = is_digit(*line) && strlen(line) <= LONGEST_WRAPPED &&
+                               (state->record_lines == 2 || strstr(line, " copied,"));
+        if (may_start) {
+            memcpy(state->wrapped, line, strlen(line) + 1);
+            state->wrapped_line = reading->line;
+        }
+        return false;
+    }
+    struct dd_statistics statistics;
+    char *whole = text_format("%s %s", state->wrapped, line);
+    const bool read = dd_read_statistics(whole, &statistics);
+    if (read) {
+        reading_take(reading);
+        take_statistics(reading, state, whole, &statistics);
+    }
+    free(whole);
+    return read;
 }
 
 static bool dd_line(struct reading *reading, void *context, const char *line)
@@ -307,7 +228,7 @@ static bool dd_line(struct reading *reading, void *context, const char *line)
         state->records_line = reading->line;
         state->whole_records = whole;
         state->partial_records = partial;
-    } else {
+    } else if (!read_wrapped(reading, state, line)) {
         // BSD's Ctrl-T, before an interim report.
         return text_starts(line, "load: ") && strstr(line, "cmd: dd");
     }

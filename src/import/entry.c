@@ -309,8 +309,7 @@ static const char *what_is_missing(const struct figures *figures)
     return known(of[QUANTITY_SIZE]) ? NULL : "it has a duration, but no size and no count";
 }
 
-// By its first word, as in "FAILED (out of memory)".
-static bool means_failure(const char *text)
+bool entry_means_failure(const char *text)
 {
     char *word = text && !is_digit(*text) ? scan_copy(text, " (:,;.!") : NULL;
     const bool failure =
@@ -326,7 +325,7 @@ static const char *failure_of(const struct entry *entry)
     static const enum quantity places[] = {QUANTITY_STATUS, QUANTITY_DURATION, QUANTITY_RATE,
                                            QUANTITY_OPS_RATE};
     for (size_t i = 0; i < COUNT_OF(places); i++)
-        if (means_failure(entry->values[places[i]].text))
+        if (entry_means_failure(entry->values[places[i]].text))
             return entry->values[places[i]].text;
     return NULL;
 }

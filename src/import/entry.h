@@ -35,6 +35,8 @@ bool entry_is_blank(const char *text);
 // Past a word such as "about" or "~".
 const char *entry_without_hedge(const char *text);
 bool entry_is_number(const char *text);
+// By its first word, as in "FAILED (out of memory)".
+bool entry_means_failure(const char *text);
 void notation_learn(struct notation *notation, const char *text);
 
 // Warns that a label that was not understood may be the count that the size is to be multiplied by.

@@ -7,6 +7,9 @@
 #include <stddef.h>
 #include <string.h>
 
+// How long after its last request fio may print its report.
+#define REPORT_DELAY_MS 150
+
 struct fio_state {
     struct fio_run run;
     struct fio_entry entry;
@@ -74,20 +77,16 @@ static void open_entry(struct reading *reading, struct fio_state *state, double 
     state->has_figures = true;
 }
 
-static void name_group(const struct fio_state *state, struct fio_group *group, const char *line,
-                       const char *marker)
+// What stands before the marker, or NULL.
+static char *job_name(const char *line, const char *marker)
 {
     // The first job's header may follow progress text on the same line.
     const char *end = strstr(line, marker);
     const char *bracket = memrchr(line, ']', (size_t)(end - line));
     const char *start = bracket && text_starts(line, "Jobs:") ? scan_spaces(bracket + 1) : line;
-    if (group->name || start >= end)
-        return;
-    group->name = text_copy_part(start, (size_t)(end - start));
-    group->options = *fio_setup_options(&state->setup, group->name);
+    return start < end ? text_copy_part(start, (size_t)(end - start)) : NULL;
 }
 
-// "job: (g=0): rw=read, bs=(R) 4096B-4096B, (W) ..., ioengine=libaio, iodepth=32"
 static void read_job_header(struct reading *reading, struct fio_state *state, const char *line,
                             double id)
 {
@@ -96,29 +95,16 @@ static void read_job_header(struct reading *reading, struct fio_state *state, co
          state->has_figures || state->run.version ||
              (count && id < state->run.groups.items[count - 1].id));
     struct fio_group *group = group_for(reading, state, id);
-    if (group->name)
-        return;
-    name_group(state, group, line, ": (g=");
-    static const char *const keys[] = {"rw", "ioengine", "iodepth"};
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        char *key = text_format(" %s=", keys[i]);
-        char *value = scan_copy(scan_past(line, key), ", ");
-        if (value)
-            fio_set_option(&group->options, keys[i], value);
-        free(value);
-        free(key);
+    char *name = job_name(line, ": (g=");
+    struct fio_options job = *fio_setup_options(&state->setup, name);
+    fio_read_header_options(line, &job);
+    if (group->name) {
+        fio_join(group, name, &job);
+        free(name);
+    } else {
+        group->name = name;
+        group->options = job;
     }
-    const char *at = scan_past(line, " bs=");
-    for (enum fio_side side = FIO_READ; side <= FIO_WRITE && at; side++) {
-        struct figure least;
-        struct figure most;
-        const char *unit = scan_figure(at + strcspn(at, DIGITS), &least);
-        at = scan_figure(scan_past(unit, "-"), &most);
-        const bool fixed = at && least.value == most.value && *unit == *at;
-        group->options.block_bytes[side] =
-            fixed ? least.value * pow(1024, scan_prefix_power(*at)) : 0;
-    }
-    group->options.block_bytes[FIO_MIXED] = group->options.block_bytes[FIO_READ];
 }
 
 // "job: (groupid=0, jobs=4): err= 0: pid=5711: Wed Feb 28 13:24:32 2018"
@@ -141,7 +127,8 @@ static void read_entry_header(struct reading *reading, struct fio_state *state, 
     state->in_status = state->headless = false;
     open_entry(reading, state, id);
     struct fio_group *group = group_for(reading, state, id);
-    name_group(state, group, line, ": (groupid=");
+    if (!group->name && (group->name = job_name(line, ": (groupid=")))
+        group->options = *fio_setup_options(&state->setup, group->name);
     group->jobs += fmax(scan_number(scan_past(line, "jobs=")), 1);
     if (scan_number(scan_past(line, "err=")) > 0 && !group->failure) {
         const char *words = strstr(line, "err=");
@@ -164,7 +151,7 @@ static bool read_side(struct reading *reading, struct fio_state *state, const ch
     if (loose)
         open_entry(reading, state, state->run.groups.count ? state->run.groups.items[0].id : 0);
     const double block =
-        group_for(reading, state, state->entry.group_id)->options.block_bytes[side];
+        fio_options_of(group_for(reading, state, state->entry.group_id), side)->block_bytes[side];
     const double rate = figures.rate.value;
     figures.work.line = reading->line;
     if (block > 0 && fabs(rate / block - figures.iops) <= 1 + 0.05 * figures.iops)
@@ -200,8 +187,8 @@ static bool read_status(struct reading *reading, struct fio_state *state, const 
     // If the jobs do not add up to this, some were cut from the paste.
     if (!group->entries[side] || !comes_to(total, rate)) {
         work.line = reading->line;
-        const double block =
-            group->entries[side] ? total->bytes / total->ops : group->options.block_bytes[side];
+        const double block = group->entries[side] ? total->bytes / total->ops
+                                                  : fio_options_of(group, side)->block_bytes[side];
         work.ops = block > 0 ? work.bytes / block : NAN;
         *total = work;
         group->entries[side] = 1;
@@ -229,8 +216,7 @@ static bool read_within_run(struct reading *reading, struct fio_state *state, co
     const double writes =
         scan_number(scan_word(scan_figure(scan_past(line, ": ios="), &reads), "/"));
     if (state->entry.open && text_starts(line, "issued")) {
-        fio_read_issued(&state->entry, &group_for(reading, state, state->entry.group_id)->options,
-                        line);
+        fio_read_issued(&state->entry, group_for(reading, state, state->entry.group_id), line);
     } else if (state->entry.open && text_starts(line, "trim")) {
         group_for(reading, state, state->entry.group_id)->trimmed = true;
         state->entry.latency = NULL;
@@ -287,6 +273,23 @@ static bool fio_line(struct reading *reading, void *context, const char *line)
     return true;
 }
 
+static double job_milliseconds(const json_t *job)
+{
+    return fmax(document_number(json_object_get(job, "read"), "runtime"),
+                document_number(json_object_get(job, "write"), "runtime"));
+}
+
+// In its last second a job has no time left to show, but it has run on as long as the clock has.
+static bool ran_on(const json_t *job, const json_t *old_job, double passed_ms)
+{
+    const double grown_ms = job_milliseconds(job) - job_milliseconds(old_job);
+    if (grown_ms == 0 && passed_ms >= 0 && passed_ms < job_milliseconds(job))
+        return json_equal(json_object_get(job, "read"), json_object_get(old_job, "read")) &&
+               json_equal(json_object_get(job, "write"), json_object_get(old_job, "write"));
+    return grown_ms > 0 && passed_ms - grown_ms <= fmax(grown_ms, REPORT_DELAY_MS) &&
+           passed_ms >= grown_ms / 2 && passed_ms < job_milliseconds(job);
+}
+
 // The same document pasted again, or a later report of the same run from --status-interval.
 static bool supersedes(const json_t *later, const json_t *earlier)
 {
@@ -297,7 +300,10 @@ static bool supersedes(const json_t *later, const json_t *earlier)
     const double grown = document_number(job, "elapsed") - document_number(old_job, "elapsed");
     if (passed == 0 && json_equal(later, earlier))
         return true;
-    return document_number(old_job, "eta") > 0 && grown >= 0 && fabs(passed - grown) <= 1.5 &&
+    const double passed_ms =
+        document_number(later, "timestamp_ms") - document_number(earlier, "timestamp_ms");
+    return (document_number(old_job, "eta") > 0 || ran_on(job, old_job, passed_ms)) && grown >= 0 &&
+           fabs(passed - grown) <= 1.5 &&
            text_equal(document_text(job, "jobname"), document_text(old_job, "jobname"));
 }
 

@@ -86,6 +86,52 @@ void fio_set_option(struct fio_options *options, const char *name, const char *v
         options->commits = text_equal(value, "1");
 }
 
+static bool goes_both_ways(const char *rw)
+{
+    return strstr(rw, "rw") || strstr(rw, "readwrite");
+}
+
+bool fio_goes(const struct fio_options *options, enum fio_side side)
+{
+    return !options->rw[0] || side == FIO_MIXED || goes_both_ways(options->rw) ||
+           strstr(options->rw, side == FIO_READ ? "read" : "write");
+}
+
+struct fio_options *fio_options_of(struct fio_group *group, enum fio_side side)
+{
+    return group->other && side == group->other_side ? group->other : &group->options;
+}
+
+static void keep_shared(struct fio_options *options, const struct fio_options *job,
+                        enum fio_side side)
+{
+    if (!text_equal(options->rw, job->rw))
+        options->mixes_patterns = true;
+    if (options->block_bytes[side] != job->block_bytes[side])
+        options->block_bytes[side] = options->block_bytes[FIO_MIXED] = 0;
+    if (options->depth != job->depth)
+        options->depth = 0;
+    if (!text_equal(options->target, job->target))
+        options->target[0] = '\0';
+    options->direct = MIN(options->direct, job->direct);
+}
+
+void fio_join(struct fio_group *group, const char *name, const struct fio_options *job)
+{
+    for (enum fio_side side = FIO_READ; side <= FIO_WRITE; side++) {
+        if (!fio_goes(job, side))
+            continue;
+        if (group->other || fio_goes(&group->options, side)) {
+            keep_shared(fio_options_of(group, side), job, side);
+            continue;
+        }
+        group->other = memcpy(alloc_zeroed(1, sizeof *job), job, sizeof *job);
+        group->other_side = side;
+        group->other_name = text_copy(name);
+        return;
+    }
+}
+
 void fio_add_work(struct fio_group *group, enum fio_side side, const struct fio_work *work)
 {
     struct fio_work *total = &group->work[side];
@@ -110,9 +156,9 @@ void fio_add_work(struct fio_group *group, enum fio_side side, const struct fio_
 
 static char *test_of(const struct fio_group *group, enum fio_side side)
 {
-    const char *rw = group->options.rw;
-    const bool both = side == FIO_MIXED || (group->entries[FIO_READ] && group->entries[FIO_WRITE] &&
-                                            (strstr(rw, "rw") || strstr(rw, "readwrite")));
+    const char *rw = group->options.mixes_patterns ? "" : group->options.rw;
+    const bool both = side == FIO_MIXED ||
+                      (group->entries[FIO_READ] && group->entries[FIO_WRITE] && goes_both_ways(rw));
     if (side == FIO_WRITE && group->options.commits && !both)
         return text_copy("commit");
     const char *what = side == FIO_READ ? "read" : "write";
@@ -206,6 +252,19 @@ static void add_side(struct harvest *harvest, const struct fio_run *run,
         harvest_doubt(harvest, added, &interrupted);
 }
 
+// The group as the jobs that went one way make it up.
+static struct fio_group part_of(struct fio_group group, enum fio_side side)
+{
+    if (!group.other)
+        return group;
+    if (side == group.other_side) {
+        group.options = *group.other;
+        group.name = group.other_name;
+    }
+    group.jobs = group.reports > 1 ? (double)group.entries[side] : 0;
+    return group;
+}
+
 void fio_harvest(struct harvest *harvest, struct fio_run *run)
 {
     FOR_EACH (group, run->groups) {
@@ -214,9 +273,11 @@ void fio_harvest(struct harvest *harvest, struct fio_run *run)
             run_fail(add_run(harvest, run, &group, group.line), group.failure);
             continue;
         }
-        for (enum fio_side side = FIO_READ; side < (split ? FIO_MIXED : FIO_SIDES); side++)
+        for (enum fio_side side = FIO_READ; side < (split ? FIO_MIXED : FIO_SIDES); side++) {
+            const struct fio_group part = part_of(group, side);
             if (group.entries[side])
-                add_side(harvest, run, &group, side);
+                add_side(harvest, run, &part, side);
+        }
         if (!split && !group.entries[FIO_MIXED])
             harvest_skip(harvest, group.line, group.name,
                          group.trimmed ? "it only trimmed" : "fio's figures for it are missing",
@@ -229,6 +290,8 @@ void fio_forget(struct fio_run *run)
 {
     FOR_EACH (group, run->groups) {
         free(group.name);
+        free(group.other);
+        free(group.other_name);
         free(group.host);
         free(group.failure);
     }

@@ -25,6 +25,7 @@ struct fio_options {
     enum fio_switch direct;
     bool syncs, commits; // at all; after every write
     bool paced;
+    bool mixes_patterns; // `rw` is that of only some of the jobs
 };
 
 // What one entry of the output did in one direction.
@@ -40,7 +41,11 @@ struct fio_group {
     double id;
     uint64_t line;
     char *name, *host, *failure;
-    struct fio_options options;
+    struct fio_options options; // of its first job
+    // A later job may go the other way, as a reader beside a writer does.
+    enum fio_side other_side;
+    struct fio_options *other; // or NULL
+    char *other_name;
     double jobs, reports; // one report may stand for several jobs
     size_t entries[FIO_SIDES];
     struct fio_work work[FIO_SIDES];
@@ -60,6 +65,12 @@ struct fio_run {
 struct fio_group *fio_group_for(struct reading *reading, struct fio_run *run, double id,
                                 const char *host);
 void fio_set_option(struct fio_options *options, const char *name, const char *value);
+// Whether a job with these options reads, or writes. True if they do not say.
+bool fio_goes(const struct fio_options *options, enum fio_side side);
+// Takes in a job after the first. What it does not share with the others in its direction is
+// forgotten.
+void fio_join(struct fio_group *group, const char *name, const struct fio_options *job);
+struct fio_options *fio_options_of(struct fio_group *group, enum fio_side side);
 struct fio_work fio_no_work(void);
 void fio_add_work(struct fio_group *group, enum fio_side side, const struct fio_work *work);
 

@@ -71,6 +71,26 @@ static struct fio_work work_of(const json_t *side, uint64_t line)
     return work;
 }
 
+// With group_reporting, the options shown are those of only one job. The work may tell of others.
+static void doubt_options(struct fio_group *group, enum fio_side side, const struct fio_work *work,
+                          const struct fio_options *shared)
+{
+    struct fio_options *options = &group->options;
+    const double block = options->block_bytes[side];
+    if (!(block > 0 && fabs(work->bytes / work->ops / block - 1) > 0.05))
+        return;
+    if (fio_goes(options, side)) {
+        options->block_bytes[side] = 0;
+        options->mixes_patterns = true;
+    } else {
+        struct fio_options unseen = *shared;
+        snprintf(unseen.rw, sizeof unseen.rw, "%s", side == FIO_READ ? "read" : "write");
+        unseen.block_bytes[side] = 0;
+        unseen.mixes_patterns = true;
+        fio_join(group, group->name, &unseen);
+    }
+}
+
 static void read_job(struct reading *reading, struct fio_run *run, const json_t *json,
                      const json_t *job)
 {
@@ -82,13 +102,17 @@ static void read_job(struct reading *reading, struct fio_run *run, const json_t 
     struct fio_group *group =
         fio_group_for(reading, run, known(id) ? id : 0, document_text(job, "hostname"));
     const bool first = group->jobs == 0;
+    json_t *global = json_object_get(json, "global options");
+    json_t *own = json_object_get(job, "job options");
+    struct fio_options shared = {.direct = global || own ? FIO_OFF : FIO_UNSEEN};
+    set_options(&shared, global);
+    struct fio_options options = shared;
+    set_options(&options, own);
     if (first) {
-        json_t *global = json_object_get(json, "global options");
-        json_t *own = json_object_get(job, "job options");
         group->name = text_copy(name);
-        group->options.direct = global || own ? FIO_OFF : FIO_UNSEEN;
-        set_options(&group->options, global);
-        set_options(&group->options, own);
+        group->options = options;
+    } else {
+        fio_join(group, name, &options);
     }
     // With group_reporting, one entry stands for all the jobs.
     group->reports++;
@@ -96,6 +120,8 @@ static void read_job(struct reading *reading, struct fio_run *run, const json_t 
     for (enum fio_side side = FIO_READ; side < FIO_SIDES; side++) {
         const struct fio_work work = work_of(json_object_get(job, sides[side]), reading->line);
         fio_add_work(group, side, &work);
+        if (first && work.bytes > 0)
+            doubt_options(group, side, &work, &shared);
     }
     group->sync_latency = first ? latency_of(json_object_get(job, "sync")) : fio_no_work().latency;
     group->trimmed |= document_number(json_object_get(job, "trim"), "io_bytes") > 0;

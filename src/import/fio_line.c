@@ -22,10 +22,51 @@ static const char *scan_bytes(const char *at, bool always_binary, struct figure 
     at = scan_spaces(at);
     const int power = scan_prefix_power(*at);
     at += power > 0;
-    const double worth = pow(always_binary || *at == 'i' ? 1024 : 1000, power);
+    double worth = pow(always_binary || *at == 'i' ? 1024 : 1000, power);
     at += *at == 'i';
+    const char *after_bits = scan_word(at, "bit"); // unit_base=1
+    worth /= after_bits ? 8 : 1;
     *bytes = (struct figure){bytes->value * worth, bytes->step * worth};
-    return *at == 'B' ? at + 1 : NULL;
+    return *at == 'B' ? at + 1 : after_bits;
+}
+
+// Under kb_base=1000, 64 KiB is printed as 65.5kB: the roundest size that prints so is the true
+// one.
+static double block_printed_as(struct figure size, const char *unit)
+{
+    const int power = scan_prefix_power(*unit);
+    if (!power || unit[1] != 'B')
+        return size.value * pow(1024, power);
+    const double bytes = size.value * pow(1000, power);
+    for (int shift = 40; shift > 0; shift--) {
+        const double aligned = ldexp(round(ldexp(bytes, -shift)), shift);
+        if (fabs(aligned - bytes) <= size.step * pow(1000, power) / 2)
+            return aligned;
+    }
+    return bytes;
+}
+
+void fio_read_header_options(const char *line, struct fio_options *options)
+{
+    static const char *const keys[] = {"rw", "ioengine", "iodepth"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        char *key = text_format(" %s=", keys[i]);
+        char *value = scan_copy(scan_past(line, key), ", ");
+        if (value)
+            fio_set_option(options, keys[i], value);
+        free(value);
+        free(key);
+    }
+    const char *at = scan_past(line, " bs=");
+    for (enum fio_side side = FIO_READ; side <= FIO_WRITE && at; side++) {
+        struct figure least;
+        struct figure most;
+        const char *unit = scan_figure(at + strcspn(at, DIGITS), &least);
+        at = scan_figure(scan_past(unit, "-"), &most);
+        const bool fixed = at && least.value == most.value && *unit == *at;
+        options->block_bytes[side] = fixed ? block_printed_as(least, at) : 0;
+    }
+    options->block_bytes[FIO_MIXED] = options->block_bytes[FIO_READ];
 }
 
 // "311k", "5535.9K"
@@ -101,7 +142,7 @@ bool fio_read_status_line(const char *line, struct fio_rate_line *figures)
 }
 
 // The count of requests gives the exact bytes, unless it takes in the ramp time or sizes vary.
-void fio_read_issued(struct fio_entry *entry, struct fio_options *options, const char *line)
+void fio_read_issued(struct fio_entry *entry, struct fio_group *group, const char *line)
 {
     const char *at = scan_past(line, "total");
     double counts[4] = {0};
@@ -113,12 +154,13 @@ void fio_read_issued(struct fio_entry *entry, struct fio_options *options, const
     }
     for (enum fio_side side = FIO_READ; side <= FIO_WRITE; side++) {
         struct fio_work *work = &entry->work[side];
-        const double bytes = counts[side] * options->block_bytes[side];
+        const double bytes = counts[side] * fio_options_of(group, side)->block_bytes[side];
         if (fabs(bytes - work->bytes) <= entry->rate_step[side] * work->seconds + 0.001 * bytes) {
             work->bytes = bytes;
             work->ops = counts[side];
         }
     }
+    struct fio_options *options = fio_options_of(group, FIO_WRITE);
     const double syncs = fmax(counts[3], scan_number(scan_past(line, "short=")));
     if (known(entry->sync_latency.mean) && syncs >= 0.9 * counts[FIO_WRITE])
         options->commits = true;

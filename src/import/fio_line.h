@@ -22,6 +22,8 @@ struct fio_rate_line {
     double iops;
 };
 
+// "job: (g=0): rw=read, bs=(R) 4096B-4096B, (W) ..., ioengine=libaio, iodepth=32"
+void fio_read_header_options(const char *line, struct fio_options *options);
 // "read: IOPS=311k, BW=1215MiB/s (1274MB/s)(35.6GiB/30001msec)", or before 2.17
 // "read : io=6115.0MB, bw=103759KB/s, iops=101, runt= 60349msec"
 bool fio_read_job_line(const char *line, struct fio_rate_line *figures);
@@ -29,6 +31,6 @@ bool fio_read_job_line(const char *line, struct fio_rate_line *figures);
 bool fio_read_status_line(const char *line, struct fio_rate_line *figures);
 
 // "issued rwts: total=0,5632,0,0 short=5631,0,0,0", which also shows whether the job synced.
-void fio_read_issued(struct fio_entry *entry, struct fio_options *options, const char *line);
+void fio_read_issued(struct fio_entry *entry, struct fio_group *group, const char *line);
 // Any line of latencies or percentiles.
 bool fio_read_latency(struct fio_entry *entry, const char *line);

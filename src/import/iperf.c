@@ -135,15 +135,26 @@ static const char *option_of(const struct shell_step *step, const char *letter, 
     return NULL;
 }
 
-// "-b 100M", where the letters are decimal.
+// "100M", where the letters are decimal; or NAN.
+static double bits_of(const char *text)
+{
+    struct figure rate;
+    const char *unit = scan_figure(text, &rate);
+    return unit ? rate.value * pow(1000, scan_prefix_power(*unit)) : NAN;
+}
+
+double iperf_target_rate(double bitrate, double fq_rate, double streams)
+{
+    const double lower = fmin(bitrate > 0 ? bitrate : NAN, fq_rate > 0 ? fq_rate : NAN);
+    return known(lower) ? lower / 8 * fmax(streams, 1) : 0;
+}
+
 static double target_of(const struct shell_step *step)
 {
-    const char *text = option_of(step, "-b", "--bitrate");
-    struct figure rate;
-    const char *unit = scan_figure(text ? text : option_of(step, "-b", "--bandwidth"), &rate);
-    const double streams = scan_number(option_of(step, "-P", "--parallel"));
-    return unit ? rate.value * pow(1000, scan_prefix_power(*unit)) / 8 * (streams > 1 ? streams : 1)
-                : 0;
+    const char *bitrate = option_of(step, "-b", "--bitrate");
+    return iperf_target_rate(bits_of(bitrate ? bitrate : option_of(step, "-b", "--bandwidth")),
+                             bits_of(option_of(step, "--fq-rate", "--fq-rate")),
+                             scan_number(option_of(step, "-P", "--parallel")));
 }
 
 static void read_request(struct iperf_test *test, const struct shell_step *step)

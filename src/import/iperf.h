@@ -45,6 +45,8 @@ struct iperf_test {
 // Notes the test's first line and, if the latest command ran this tool, that command.
 void iperf_test_start(struct iperf_test *test, const struct reading *reading, const char *tool);
 void iperf_test_free(struct iperf_test *test);
+// In bytes a second, from the two ways to set each stream's bits a second; 0 if neither was used.
+double iperf_target_rate(double bitrate, double fq_rate, double streams);
 
 // A run with no rate yet.
 struct measurement *iperf_add_run(struct harvest *harvest, const struct iperf_test *test,

@@ -150,9 +150,11 @@ void iperf3_read_document(struct reading *reading, const json_t *json, uint64_t 
         document_text(accepted ? accepted : json_object_get(start, "connecting_to"), "host"));
     test.failure = text_copy(document_text(json, "error"));
     test.udp = text_equal(document_text(settings, "protocol"), "UDP");
-    const double target = document_number(settings, "target_bitrate");
+    const double target = iperf_target_rate(document_number(settings, "target_bitrate"),
+                                            document_number(settings, "fqrate"),
+                                            document_number(settings, "num_streams"));
     if (target > 0)
-        test.target_rate = target / 8 * fmax(document_number(settings, "num_streams"), 1);
+        test.target_rate = target;
 
     const bool reversed = document_number(settings, "reverse") > 0;
     const enum direction forward =

@@ -5,13 +5,11 @@
 #include "import/decode.h"
 #include "import/entry.h"
 #include "import/importer.h"
-#include "import/numeral.h"
+#include "import/note_text.h"
 #include "import/scan.h"
 
 #include <string.h>
 
-#define LONGEST_NOTE 200
-#define LONGEST_LABEL 40
 // Lines that may part two figures of one run.
 #define WIDEST_GAP 8
 
@@ -19,6 +17,7 @@ struct note {
     char *label, *text;
     uint64_t line;
     struct label_meaning meaning;
+    bool unread;
 };
 
 struct notes_state {
@@ -26,13 +25,23 @@ struct notes_state {
     uint64_t first_line; // 0 when no run is open
     uint64_t last_line;
     char *name;
-    char uncounted[LONGEST_LABEL + 1]; // a label such as "Images", which may count the objects
-    char heading[LONGEST_NOTE + 1];    // the best name for the next run
+    bool follows_run;
+    char uncounted[LONGEST_NOTE + 1]; // words such as "Images", which may count the objects
+    char heading[LONGEST_NOTE + 1];   // the best name for the next run
     bool heading_is_marked;
     char previous[LONGEST_NOTE + 1]; // becomes a heading if it is underlined
 };
 
-static void harvest_notes(struct harvest *harvest, const struct notes_state *state)
+// The first of the values that were not understood, or NULL.
+static const struct note *first_unread(const struct notes_state *state)
+{
+    for (size_t i = 0; i < QUANTITY_COUNT; i++)
+        if (state->notes[i].unread)
+            return &state->notes[i];
+    return NULL;
+}
+
+static void harvest_notes(struct harvest *harvest, struct notes_state *state)
 {
     struct entry entry = {.tool = "notes", .line = state->first_line};
     struct notation notation = {0};
@@ -41,8 +50,9 @@ static void harvest_notes(struct harvest *harvest, const struct notes_state *sta
             notation_learn(&notation, state->notes[i].text);
     for (size_t i = 0; i < QUANTITY_COUNT; i++) {
         const struct note *note = &state->notes[i];
-        entry.values[i] =
-            (struct entry_value){note->text, note->label, note->line, note->meaning, notation};
+        if (!note->unread)
+            entry.values[i] =
+                (struct entry_value){note->text, note->label, note->line, note->meaning, notation};
     }
     if (!entry.values[QUANTITY_NAME].text)
         entry.values[QUANTITY_NAME].text = state->name;
@@ -52,8 +62,21 @@ static void harvest_notes(struct harvest *harvest, const struct notes_state *sta
     const bool rated = values[QUANTITY_RATE].text || values[QUANTITY_OPS_RATE].text;
     const bool timed = values[QUANTITY_DURATION].text;
     // One such line alone is likely to be about something else, as the size that stat prints is.
-    if (sized + counted + rated + timed < 2)
+    const struct note *unread = first_unread(state);
+    const bool is_sequel = timed && state->follows_run && state->name;
+    if (sized + counted + rated + timed + (unread != NULL) < 2 && !is_sequel)
         return;
+    state->follows_run = true;
+    const bool has_amount = values[QUANTITY_BYTES].text ||
+                            (sized && (counted || !state->notes[QUANTITY_OBJECTS].unread));
+    if (unread && !(timed && (rated || has_amount))) {
+        char *reason =
+            text_format("'%.80s' after '%s' was not understood", unread->text, unread->label);
+        harvest_skip(harvest, unread->line, values[QUANTITY_NAME].text, reason,
+                     "Write the lines like 'Size: 100 * 50 MB' and 'Duration: 6 min 29 s'.");
+        free(reason);
+        return;
+    }
     if (timed && values[QUANTITY_SIZE].text && !counted && !rated && state->uncounted[0])
         entry_doubt_size(harvest, values[QUANTITY_SIZE].line, values[QUANTITY_SIZE].label,
                          state->uncounted);
@@ -85,19 +108,6 @@ static void notes_finish(struct reading *reading, void *context)
     state->first_line = 0;
 }
 
-// Copies the text without the bullets, emphasis and heading marks around it.
-static void copy_bare(char bare[static LONGEST_NOTE + 1], const char *start, const char *end)
-{
-    static const char marks[] = " \t*_#=`+-:";
-    if (text_starts(start, "•"))
-        start += strlen("•");
-    while (start < end && strchr(marks, *start) && !(*start == '-' && is_digit(start[1])))
-        start++;
-    while (end > start && strchr(marks, end[-1]))
-        end--;
-    *(char *)mempcpy(bare, start, (size_t)(MAX(end, start) - start)) = '\0';
-}
-
 // "Test B: clustered", as against "Java: 1.7".
 static bool names_a_run(const char *line)
 {
@@ -121,7 +131,7 @@ static void follow_headings(struct reading *reading, struct notes_state *state, 
     const bool underline = length >= 3 && line[strspn(line, "=-~")] == '\0';
     const bool wrapped = strchr("*=", line[0]) && line[length - 1] == line[0];
     char bare[LONGEST_NOTE + 1];
-    copy_bare(bare, confluence ? line + 4 : line, line + length);
+    note_copy_bare(bare, confluence ? line + 4 : line, line + length);
     const char *title = underline ? state->previous : bare;
     const bool marked = *title && (line[0] == '#' || confluence || underline || wrapped);
     // With the markup lost, a heading is a short line that is no sentence, setting or list item.
@@ -178,74 +188,40 @@ static void keep(struct reading *reading, struct notes_state *state, const char 
         (struct note){text_copy(label), decode_legacy(text), reading->line, meaning};
 }
 
-// Past the sign in "100 * 50 MB" or "100 files x 50 MB", or NULL.
-static const char *after_times_sign(const char *value)
+// Keeps a count and the size of each, as in "100 * 52428800 bytes".
+static void keep_product(struct reading *reading, struct notes_state *state, const char *label,
+                         struct label_meaning meaning, const char *count, const char *size)
 {
-    static const char *const signs[] = {"*", "×", "x", "X", " of ", " à ", "s, "};
-    for (size_t i = 0; i < COUNT_OF(signs); i++) {
-        const char *after = scan_spaces(scan_past(value, signs[i]));
-        if (after && is_digit(*after))
-            return after;
-    }
-    return NULL;
-}
-
-static bool is_value_of(enum quantity quantity, const char *value)
-{
-    const enum dimension dimension = quantity_dimension(quantity);
-    struct numeral numeral;
-    bool either;
-    double seconds;
-    value = entry_without_hedge(value);
-    if (!numeral_read(value, &numeral))
-        return false;
-    const char *clock_end = dimension == DIMENSION_TIME ? scan_clock(value, &seconds) : NULL;
-    return !*numeral.rest || (clock_end && !*clock_end) ||
-           known(unit_worth(numeral.rest, dimension, &either)) ||
-           (dimension == DIMENSION_RATE &&
-            known(unit_worth(numeral.rest, DIMENSION_OPS_RATE, &either)));
-}
-
-// Keeps both factors of "100 * 52428800 bytes", whichever comes first.
-static bool read_product(struct reading *reading, struct notes_state *state, const char *label,
-                         struct label_meaning meaning, const char *value)
-{
-    const char *second = after_times_sign(value);
-    struct numeral numeral;
-    if (!second || !numeral_read(value, &numeral))
-        return false;
-    char first[LONGEST_NOTE + 1] = {0};
-    bool either;
-    memcpy(first, value, (size_t)(numeral.rest - value));
-    char *unit = scan_copy(numeral.rest, " *xX\\\xc3");
-    const bool size_first = unit && known(unit_worth(unit, DIMENSION_SIZE, &either)) &&
-                            is_value_of(QUANTITY_OBJECTS, second);
-    if (size_first)
-        strncat(first, unit, sizeof first - strlen(first) - 1);
-    free(unit);
-    if (!is_value_of(QUANTITY_SIZE, size_first ? first : second))
-        return false;
     if (state->notes[QUANTITY_SIZE].text)
         notes_finish(reading, state);
     meaning.quantity = QUANTITY_SIZE;
     if (!state->notes[QUANTITY_OBJECTS].text)
-        keep(reading, state, label, (struct label_meaning){.quantity = QUANTITY_OBJECTS},
-             size_first ? second : first);
-    keep(reading, state, label, meaning, size_first ? first : second);
-    return true;
+        keep(reading, state, label, (struct label_meaning){.quantity = QUANTITY_OBJECTS}, count);
+    keep(reading, state, label, meaning, size);
 }
 
-// Cuts the words after a size, as in "50 MB each", and returns the quantity that they make of it.
-static enum quantity cut_scope(char *value, enum quantity quantity)
+static bool read_size(struct reading *reading, struct notes_state *state, struct note_text *text,
+                      struct label_meaning meaning)
 {
-    for (char *at = strchr(value, ' '); at; at = strchr(at + 1, ' ')) {
-        const bool whole = scan_is_any(at + 1, "total|in total|in all|overall");
-        if (whole || scan_is_any(at + 1, "each|per file|per object|files|objects")) {
-            *at = '\0';
-            return whole ? QUANTITY_BYTES : QUANTITY_SIZE;
-        }
+    const enum quantity scope = note_cut_scope(text);
+    meaning.quantity = scope ? scope : meaning.quantity;
+    char count[LONGEST_NOTE + 1];
+    char size[LONGEST_NOTE + 1];
+    if (note_split_product(text->value, count, size)) {
+        keep_product(reading, state, text->label, meaning, count, size);
+        return true;
     }
-    return quantity;
+    if (!note_is_value_of(meaning.quantity, text->value))
+        return false;
+    const enum remark_count remark = note_count_in_remark(text->remark, count);
+    if (remark == REMARK_MULTIPLIES || (remark == REMARK_COUNTS && scope == QUANTITY_SIZE)) {
+        keep_product(reading, state, text->label, meaning, count, text->value);
+        return true;
+    }
+    keep(reading, state, text->label, meaning, text->value);
+    if (remark == REMARK_COUNTS && meaning.quantity == QUANTITY_SIZE)
+        memcpy(state->uncounted, text->remark, sizeof state->uncounted);
+    return true;
 }
 
 // "Status: failed", within a run.
@@ -260,45 +236,46 @@ static bool read_status(const struct reading *reading, struct notes_state *state
     return true;
 }
 
+// A size, count or duration that cannot be read is remembered, so that its run is not lost unseen.
+static bool keep_unread(struct reading *reading, struct notes_state *state,
+                        const struct note_text *text, struct label_meaning meaning)
+{
+    const enum quantity quantity = meaning.quantity;
+    const bool needed = quantity == QUANTITY_OBJECTS || quantity == QUANTITY_DURATION ||
+                        quantity_dimension(quantity) == DIMENSION_SIZE;
+    if (!needed || meaning.vague || !text->has_colon || !*text->value)
+        return false;
+    keep(reading, state, text->label, meaning, text->value);
+    state->notes[quantity].unread =
+        quantity != QUANTITY_DURATION || !entry_means_failure(text->value);
+    return true;
+}
+
 static bool read_note(struct reading *reading, struct notes_state *state, const char *line)
 {
-    const char *label_end = line + strcspn(line, ":");
-    const char *value_start = label_end + 1;
-    const bool has_colon = *label_end;
-    if (!has_colon) {
-        label_end = value_start = line + strcspn(line, DIGITS "~");
-        if (label_end - line > 5 && text_starts(label_end - 5, " was "))
-            label_end -= 5;
-    }
-    // A label in quotation marks is a key in what is left of some JSON.
-    if (!*label_end || label_end == line || label_end - line > LONGEST_LABEL ||
-        strchr("\"'", *line))
+    struct note_text text;
+    if (!note_split(line, &text))
         return false;
-    char label[LONGEST_NOTE + 1];
-    char value[LONGEST_NOTE + 1];
-    // A remark may follow the value, in brackets or after an equals sign.
-    copy_bare(value, value_start, value_start + strcspn(value_start, "(=;"));
-    if (*value && strchr(".,", value[strlen(value) - 1]))
-        value[strlen(value) - 1] = '\0';
-    copy_bare(label, line, label_end);
-    if (!entry_is_number(value))
-        return has_colon && read_status(reading, state, label, value);
-    // Without a colon, only a unit tells a note from a setting, such as runtime=60.
-    if (!has_colon && (value_start[-1] != ' ' || is_digit(value[strlen(value) - 1])))
+    const bool is_number = entry_is_number(text.value);
+    if (!is_number && !text.has_colon)
         return false;
-    struct label_meaning meaning = label_read(label);
-    if (meaning.quantity == QUANTITY_NONE && label_end[-1] == 's' && !value[strspn(value, DIGITS)])
-        memcpy(state->uncounted, label, strlen(label) + 1);
-    if (quantity_dimension(meaning.quantity) == DIMENSION_SIZE &&
-        !is_value_of(QUANTITY_OBJECTS, value))
-        meaning.quantity = cut_scope(value, meaning.quantity);
-    if (quantity_dimension(meaning.quantity) == DIMENSION_SIZE &&
-        read_product(reading, state, label, meaning, value))
+    if (!is_number && read_status(reading, state, text.label, text.value))
         return true;
-    const bool time_of_day = meaning.vague && strchr(value, ':');
-    if (meaning.quantity < QUANTITY_OBJECTS || time_of_day || !is_value_of(meaning.quantity, value))
+    const struct label_meaning meaning = label_read(text.label);
+    if (meaning.quantity == QUANTITY_NONE && is_number && !text.value[strspn(text.value, DIGITS)] &&
+        text_equal(strrchr(text.label, 's'), "s"))
+        memcpy(state->uncounted, text.label, sizeof state->uncounted);
+    const bool time_of_day = meaning.vague && strchr(text.value, ':');
+    if (meaning.quantity < QUANTITY_OBJECTS || time_of_day)
         return false;
-    keep(reading, state, label, meaning, value);
+    if (quantity_dimension(meaning.quantity) == DIMENSION_SIZE)
+        return read_size(reading, state, &text, meaning) ||
+               keep_unread(reading, state, &text, meaning);
+    if (!note_is_value_of(meaning.quantity, text.value))
+        return keep_unread(reading, state, &text, meaning);
+    keep(reading, state, text.label, meaning, text.value);
+    if (note_tells_of_failure(text.remark))
+        read_status(reading, state, "status", text.remark);
     return true;
 }
 

@@ -67,6 +67,7 @@ static const char *scan_clock_unit(const char *at, double *seconds)
         const char *words;
         double seconds;
     } units[] = {
+        {"d|day|days", 86400},
         {"h|hr|hrs|hour|hours", 3600},
         {"m|min|mins|minute|minutes", 60},
         {"s|sec|secs|second|seconds", 1},
@@ -83,6 +84,23 @@ static const char *scan_clock_unit(const char *at, double *seconds)
     return NULL;
 }
 
+// Past the rest of 1:02:03.5, whose first part is already in *seconds.
+static const char *scan_colons(const char *at, double *seconds)
+{
+    struct figure part = {0};
+    for (int i = 0; i < 2 && at && *at == ':'; i++) {
+        at = scan_figure(at + 1, &part);
+        *seconds = *seconds * 60 + part.value;
+    }
+    return at;
+}
+
+static const char *past_any_word(const char *at, const char *word)
+{
+    const char *past = scan_word(at, word);
+    return past ? past : at;
+}
+
 const char *scan_clock(const char *at, double *seconds)
 {
     struct figure part;
@@ -90,13 +108,8 @@ const char *scan_clock(const char *at, double *seconds)
     if (!at)
         return NULL;
     *seconds = part.value;
-    if (*at == ':') {
-        for (int i = 0; i < 2 && at && *at == ':'; i++) {
-            at = scan_figure(at + 1, &part);
-            *seconds = *seconds * 60 + part.value;
-        }
-        return at;
-    }
+    if (*at == ':')
+        return scan_colons(at, seconds);
     const char *end = at;
     double unit;
     double total = 0;
@@ -105,7 +118,17 @@ const char *scan_clock(const char *at, double *seconds)
         *seconds = total;
         larger = unit;
         end = at;
-        at = scan_figure(at, &part);
+        at = scan_figure(past_any_word(past_any_word(at, ","), "and"), &part);
+        // "1 h 30" and "6 min 29" leave the next unit unsaid.
+        if (at && !*at && (unit == 3600 || unit == 60) && part.value < 60) {
+            *seconds += part.value * unit / 60;
+            return at;
+        }
+        const char *colon = at && *at == ':' && unit == 86400 ? at : NULL;
+        if (colon && (at = scan_colons(colon, &part.value))) {
+            *seconds += part.value * (memchr(colon + 1, ':', (size_t)(at - colon - 1)) ? 1 : 60);
+            return at;
+        }
     }
     return end;
 }

@@ -28,7 +28,7 @@ const char *scan_past(const char *at, const char *marker);
 const char *scan_figure(const char *at, struct figure *figure);
 // The same number alone, or NAN.
 double scan_number(const char *at);
-// Past a time such as 47.3, 0m47.353s, 6 min 29 s or 1:02:03.5.
+// Past a time such as 47.3, 0m47.353s, 1:02:03.5 or "1 hour and 30 minutes".
 const char *scan_clock(const char *at, double *seconds);
 
 // A copy of what comes next, up to any of `stops`; NULL if that is nothing.

@@ -64,7 +64,9 @@ static const char *after_themed_prompt(const char *line)
 static bool calls_known_tool(const char *line)
 {
     const char *dd = strstr(line, "dd ");
-    if (dd && (strstr(dd, " of=") || strstr(dd, " if=")) && !strstr(line, "% cpu"))
+    // zsh's `time` and GNU's repeat the command in their output.
+    if (dd && (strstr(dd, " of=") || strstr(dd, " if=")) && !strstr(line, "% cpu") &&
+        !text_starts(line, "Command being timed:"))
         return true;
     if (text_starts(line, "sudo "))
         line += strlen("sudo ");
@@ -90,6 +92,22 @@ const char *shell_find_command(const char *line)
     if (command)
         return command;
     return calls_known_tool(line) ? line : NULL;
+}
+
+size_t shell_length_before_comment(const char *command)
+{
+    // A prompt that was not recognised may end in # too, but has no option or operand before it.
+    bool has_arguments = false;
+    const char *at = command;
+    for (; *at && !(has_arguments && text_starts(at, " #")); at++) {
+        const char *close = strchr("'\"", *at) ? strchr(at + 1, *at) : NULL;
+        has_arguments |= *at == '=' || text_starts(at, " -");
+        if (close)
+            at = close;
+    }
+    while (*at && at > command && at[-1] == ' ')
+        at--;
+    return (size_t)(at - command);
 }
 
 static const char *base_name(const char *path)
@@ -168,6 +186,25 @@ static const char *take_word(struct parser *parser, const char *at, char *word)
     return at;
 }
 
+// Past the redirection at `at`, or NULL. That of errors is kept as ">2", with "&1" for the output.
+static const char *take_redirection(struct parser *parser, const char *at)
+{
+    static const struct {
+        const char *written, *words;
+    } forms[] = {
+        {"2>&1", ">2 &1"}, {"2>", ">2"}, {"&>", ">2 &1 >"}, {">&", ""}, {">", ">"}, {"<", "<"},
+    };
+    for (size_t i = 0; i < COUNT_OF(forms); i++) {
+        if (!text_starts(at, forms[i].written))
+            continue;
+        if (parser->step.words.count > 0 && *forms[i].words)
+            text_split(forms[i].words, " ", &parser->step.words);
+        at += strlen(forms[i].written);
+        return at + strspn(at, *forms[i].words ? "<>" : DIGITS);
+    }
+    return NULL;
+}
+
 // Past the operator, bracket or script quote at `at`, or NULL if a word starts there.
 static const char *take_operator(struct parser *parser, const char *at)
 {
@@ -183,21 +220,15 @@ static const char *take_operator(struct parser *parser, const char *at)
         parser->depth -= parser->depth > 0;
         if (*at == parser->quote)
             parser->quote = '\0';
-    } else if (text_starts(at, ">&")) {
-        return at + 2 + strspn(at + 2, DIGITS);
-    } else if (*at == '<' || *at == '>') {
-        if (parser->step.words.count > 0)
-            text_list_add(&parser->step.words, *at == '<' ? "<" : ">");
-        return at + strspn(at, "<>");
-    } else if (strchr(";&|`", *at)) {
+    } else if (strchr(";&|`", *at) && !text_starts(at, "&>")) {
         const bool piped = at[0] == '|' && at[1] != '|';
-        parser->step.background = at[0] == '&' && at[1] != '&' && at[1] != '>';
+        parser->step.background = at[0] == '&' && at[1] != '&';
         end_step(parser, piped);
         if (!piped && parser->depth <= parser->timer_depth)
             parser->timer_depth = -1;
         return at + 1 + (at[1] == at[0]);
     } else {
-        return NULL;
+        return take_redirection(parser, at);
     }
     return at + 1;
 }
@@ -231,18 +262,30 @@ bool shell_runs(const struct shell_step *step, const char *programs)
     return step && scan_is_any(base_name(step->words.items[0]), programs);
 }
 
-const struct shell_step *shell_step(const struct shell_line *line, const char *programs,
-                                    size_t index)
+const struct shell_step *shell_step_that(const struct shell_line *line, const char *programs,
+                                         shell_step_test *passes, size_t index)
 {
     size_t count = 0;
     for (size_t i = 0; i < line->steps.count; i++)
-        count += shell_runs(&line->steps.items[i], programs);
+        count += passes(&line->steps.items[i], programs);
     if (line->loops && count > 0)
         index %= count;
     for (size_t i = 0; i < line->steps.count; i++)
-        if (shell_runs(&line->steps.items[i], programs) && index-- == 0)
+        if (passes(&line->steps.items[i], programs) && index-- == 0)
             return &line->steps.items[i];
     return NULL;
+}
+
+const struct shell_step *shell_step(const struct shell_line *line, const char *programs,
+                                    size_t index)
+{
+    return shell_step_that(line, programs, shell_runs, index);
+}
+
+bool shell_hides_errors(const struct shell_step *step)
+{
+    const char *errors = shell_word_after(step, ">2");
+    return text_equal(text_equal(errors, "&1") ? shell_word_after(step, ">") : errors, "/dev/null");
 }
 
 const char *shell_value(const struct shell_step *step, const char *prefix)

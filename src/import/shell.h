@@ -24,6 +24,8 @@ struct shell_line {
 // NULL if the line is no command.
 const char *shell_find_command(const char *line);
 
+size_t shell_length_before_comment(const char *command);
+
 // Replaces the contents of `line`.
 void shell_parse(struct shell_line *line, const char *text);
 void shell_free(struct shell_line *line);
@@ -33,6 +35,12 @@ bool shell_runs(const struct shell_step *step, const char *programs);
 // Step number `index` among those that run one of the programs, or NULL. A loop goes round again.
 const struct shell_step *shell_step(const struct shell_line *line, const char *programs,
                                     size_t index);
+// The same, among the steps that pass a stricter test than shell_runs.
+typedef bool shell_step_test(const struct shell_step *step, const char *programs);
+const struct shell_step *shell_step_that(const struct shell_line *line, const char *programs,
+                                         shell_step_test *passes, size_t index);
+// Whether its standard error goes to /dev/null.
+bool shell_hides_errors(const struct shell_step *step);
 // What follows `prefix` in the last word that has it, such as "bs=", or NULL. Accepts NULL.
 const char *shell_value(const struct shell_step *step, const char *prefix);
 // The word after `word`, such as "<" or "-b", or NULL. Accepts NULL.

@@ -26,6 +26,8 @@ struct time_state {
     double bytes;        // as the transfer's own output gave them, or 0
     uint64_t bytes_line;
     char *failure;
+    struct shell_line named; // by the first line of `time -v`
+    uint64_t named_line;
 };
 
 static double number_before(const char *line, const char *word)
@@ -98,10 +100,17 @@ static bool covers_earlier_runs(const struct reading *reading, const struct time
 static void time_dd(struct reading *reading, const struct time_state *state,
                     struct measurement *run, int timer, double seconds)
 {
+    const struct shell_line *command = &reading->command;
     const struct shell_step *dd = reading->run_step;
-    const bool synced = dd && timer && run->direction == DIRECTION_WRITE &&
-                        times_sync_after(&reading->command, dd, timer) &&
-                        steps_under(&reading->command, timer, "dd") <= 1 &&
+    bool writes = run->direction == DIRECTION_WRITE;
+    if (!timer && state->named_line) {
+        command = &state->named;
+        dd = shell_step(command, "dd", 0);
+        timer = 1;
+        writes = shell_value(dd, "of=") && !shell_value(dd, "of=/dev/null") && !command->loops;
+    }
+    const bool synced = dd && timer && writes && times_sync_after(command, dd, timer) &&
+                        steps_under(command, timer, "dd") <= 1 &&
                         !covers_earlier_runs(reading, state);
     if (run->incomplete || (!synced && known(run->seconds)))
         return;
@@ -250,6 +259,20 @@ static void time_finish(struct reading *reading, void *context)
     free(state->failure);
     state->failure = NULL;
     state->bytes = 0;
+    shell_free(&state->named);
+    state->named_line = 0;
+}
+
+// `time -v` shows the command without its quotation marks, so all of it is taken as timed.
+static void read_named_command(struct time_state *state, const char *line, uint64_t number)
+{
+    const char *start = scan_word(line, "Command being timed: \"");
+    if (!start || !*start || strlen(start) > LONGEST_COMMAND)
+        return;
+    char *text = text_format("time (%.*s)", (int)strlen(start) - 1, start);
+    shell_parse(&state->named, text);
+    state->named_line = number;
+    free(text);
 }
 
 static bool tells_of_failure(const char *line)
@@ -305,6 +328,7 @@ static bool time_line(struct reading *reading, void *context, const char *line)
     }
     const double seconds = real_seconds(line);
     if (!known(seconds)) {
+        read_named_command(state, line, reading->line);
         if (!reading_at_command(reading) && (reading->command.steps.count > 0 ||
                                              strchr(line, '%') || text_starts(line, "Command ")))
             follow_output(state, line, reading->line);
@@ -312,10 +336,11 @@ static bool time_line(struct reading *reading, void *context, const char *line)
     }
     const int timer = timer_of(&reading->command, state->blocks++);
     const struct importer *before = reading->owner;
+    const uint64_t start = state->named_line ? state->named_line : reading->line;
     const bool follows_tool = before && before != &time_importer && before != &notes_importer &&
                               before != &table_importer &&
                               reading->owner_line >= reading->command_line &&
-                              (timer || reading->line - reading->owner_line <= NEAR_LINES);
+                              (timer || start - reading->owner_line <= NEAR_LINES);
     reading_take(reading);
     struct measurement *run = harvest_latest(reading->harvest);
     const bool after_dd = run && text_equal(run->source->tool, "dd") &&
@@ -324,8 +349,8 @@ static bool time_line(struct reading *reading, void *context, const char *line)
     if (after_dd && (follows_tool || !timed_step(&reading->command, timer, NETWORK_TOOLS "|cp"))) {
         time_dd(reading, state, run, timer, seconds);
     } else if (!follows_tool && (timer || !strstr(line, "% cpu "))) {
-        const struct shell_line unknown = {0};
-        time_transfer(reading, state, timer ? &reading->command : &unknown, timer, seconds);
+        time_transfer(reading, state, timer ? &reading->command : &state->named, MAX(timer, 1),
+                      seconds);
     } else if (!follows_tool) {
         time_zsh_line(reading, state, line, seconds);
     }

@@ -150,8 +150,8 @@ static void follow_commands(struct transcript *transcript, const char *line)
         transcript->listing = false;
         return;
     }
-    char *text =
-        text_format("%.*s%s%s", (int)kept, before ? before : "", listed ? "; " : "", command);
+    char *text = text_format("%.*s%s%.*s", (int)kept, before ? before : "", listed ? "; " : "",
+                             (int)shell_length_before_comment(command), command);
     if (reading->owner && reading->owner->ends_at_command)
         reading->owner->finish(reading, reading->owner_state);
     reading->run_step = NULL;

@@ -16,7 +16,7 @@ static const struct field source_fields[] = {
     FIELD(unnamed, FLAG, "The run had no name, and was given that of its file and line."),
     FIELD(from_json, FLAG, "It was read from the tool's JSON, not from its text."),
     FIELD(cached, FLAG, "The run may have measured the page cache."),
-    FIELD(paced, FLAG, "The rate was set by the sender or only observed, so it is no ceiling."),
+    FIELD(paced, FLAG, "The rate was set, held back or only observed, so it is no ceiling."),
     FIELD(loss_share, FIGURE, "The share of UDP datagrams that were lost."),
 };
 DEFINE_SHAPE(source);

@@ -41,7 +41,7 @@ def test_thresholds(ioceil, rate, cause, confidence, above):
     (measurement(incomplete=True), "failed"),
     (measurement(disk={"memory_backed": True}), "memory"),
     (net(100e6, net={"loopback": True}), "loopback"),
-    (net(100e6, source={"paced": True}), "set, not found"),
+    (net(100e6, source={"paced": True}), "held back, not found"),
     (rung("commit", 100e6, "total", limit="cpu", ingest={"loopback": True}), "loopback"),
     (rung("network", 100e6, ingest={"loopback": True}), "loopback")])
 def test_false_ceilings_are_set_aside(explain, ceiling, reason):

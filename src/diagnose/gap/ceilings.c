@@ -72,7 +72,7 @@ static const char *objection(const struct ceilings *ceilings, const struct measu
         return "it has no rate in bytes";
     if ((figure->source && figure->source->paced) ||
         (figure->net && known(figure->net->offered_bytes_per_second)))
-        return "its rate was set, not found";
+        return "its rate was set or held back, not found";
     // Without processing stages, a ladder that ran out of CPU over loopback did so on the copying.
     const bool copying = set == &ceilings->ladders && figure->limit == CAUSE_CPU &&
                          figure->ingest && figure->ingest->stages.count == 0;
