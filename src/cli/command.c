@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/help.h"
 #include "cli/hosts.h"
+#include "cli/inputs.h"
 #include "cli/output.h"
 #include "cli/saving.h"
 #include "jobs/hosts/launcher.h"
@@ -76,7 +77,8 @@ static int run_and_report(const struct invocation *invocation, struct result *re
 static int run(const struct invocation *invocation)
 {
     struct error error;
-    if (output_prepare(&invocation->output, &error) < 0)
+    if (inputs_check_outputs(invocation, &error) < 0 ||
+        output_prepare(&invocation->output, &error) < 0)
         return complain(&error);
     interrupt_catch();
     struct result *result = result_new(invocation->command->name);

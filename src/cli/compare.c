@@ -64,7 +64,7 @@ static int run_compare(const struct invocation *invocation, struct result *resul
     }
     struct words operands[SIDES];
     if (split_operands(&invocation->operands, operands, error) < 0 ||
-        inputs_check(&invocation->operands, &invocation->output, error) < 0)
+        inputs_check(&invocation->operands, error) < 0)
         return -1;
 
     struct result_files sides[SIDES] = {0};

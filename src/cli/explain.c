@@ -205,7 +205,7 @@ static int gather(const struct invocation *invocation, const struct explain_job 
 {
     const struct explain_options *options = invocation->options;
     const struct words *files = &invocation->operands;
-    if (inputs_check(files, &invocation->output, error) < 0 ||
+    if (inputs_check(files, error) < 0 ||
         load_all(gathered, files->items, files->count, &options->load, error) < 0 ||
         explain_job_check(job, error) < 0)
         return -1;

@@ -3,7 +3,6 @@
 #include "import/load.h"
 #include "model/source.h"
 
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define OPTIONS_OF struct load_options
@@ -12,14 +11,6 @@ static const struct option_spec options[] = {
            "The size of a transfer that `time` measured, such as 5000MiB."),
     {0},
 };
-
-static bool is_same_file(const char *input, const char *output)
-{
-    struct stat one;
-    struct stat other;
-    return output && stat(input, &one) == 0 && stat(output, &other) == 0 && S_ISREG(one.st_mode) &&
-           one.st_dev == other.st_dev && one.st_ino == other.st_ino;
-}
 
 static int run_import(const struct invocation *invocation, struct result *result,
                       struct error *error)
@@ -31,14 +22,6 @@ static int run_import(const struct invocation *invocation, struct result *result
         return REFUSE(error, "import needs a file. Name one, or give - and paste the text.");
     if (files.count == 0)
         files = (struct words){standard_input, 1};
-    const struct output_options *output = &invocation->output;
-    for (size_t i = 0; i < files.count; i++)
-        if (is_same_file(files.items[i], output->json_file) ||
-            is_same_file(files.items[i], output->html_file))
-            return REFUSE(error,
-                          "saving the result would overwrite %s, which is being imported. "
-                          "Save it under another name.",
-                          files.items[i]);
     if (load_all(result, files.items, files.count, chosen, error) < 0)
         return -1;
 

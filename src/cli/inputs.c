@@ -23,17 +23,41 @@ int inputs_check_spared(const struct words *paths, const char *option, const cha
     return 0;
 }
 
-int inputs_check(const struct words *paths, const struct output_options *output,
-                 struct error *error)
+static bool names_a_file(const struct option_spec *option)
+{
+    return text_equal(option->value_name, "FILE") || text_equal(option->value_name, "PATH") ||
+           text_equal(option->name, "profile");
+}
+
+int inputs_check_outputs(const struct invocation *invocation, struct error *error)
+{
+    LIST(const char *) paths = {0};
+    LIST_PUSH(paths, "/dev/stdin");
+    for (size_t i = 0; i < invocation->operands.count && invocation->command != &net_command; i++)
+        LIST_PUSH(paths, invocation->operands.items[i]);
+    for (size_t i = 0; i < invocation->program.count; i++)
+        LIST_PUSH(paths, invocation->program.items[i]);
+    FOR_EACH (given, invocation->given)
+        if (names_a_file(given.option))
+            LIST_PUSH(paths, given.value);
+    if (invocation->hosts.hosts && *invocation->hosts.hosts == '@')
+        LIST_PUSH(paths, invocation->hosts.hosts + 1);
+    const struct words words = {paths.items, paths.count};
+    int status = inputs_check_spared(&words, "-o", invocation->output.json_file, error);
+    if (status == 0)
+        status = inputs_check_spared(&words, "--html", invocation->output.html_file, error);
+    free((void *)paths.items);
+    return status;
+}
+
+int inputs_check(const struct words *paths, struct error *error)
 {
     size_t from_stdin = 0;
     for (size_t i = 0; i < paths->count; i++)
         from_stdin += text_equal(paths->items[i], "-");
     if (from_stdin > 1)
         return REFUSE(error, "standard input can be read only once. Give - for one file at most.");
-    if (inputs_check_spared(paths, "-o", output->json_file, error) < 0)
-        return -1;
-    return inputs_check_spared(paths, "--html", output->html_file, error);
+    return 0;
 }
 
 static int load_file(const char *path, struct result_files *loaded, struct error *error)

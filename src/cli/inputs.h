@@ -1,13 +1,15 @@
-// The files that `compare` and `report` read.
+// The files that a command reads.
 #pragma once
 
 #include "cli/command.h"
 #include "model/result_files.h"
 
-// Refuses to read standard input twice, or to save a result or a page over one of the inputs.
-int inputs_check(const struct words *paths, const struct output_options *output,
-                 struct error *error);
-// The second of those checks, for a file that `option` names. It may be NULL.
+// Refuses to read standard input twice.
+int inputs_check(const struct words *paths, struct error *error);
+
+// Refuses to save a result or a page over any file that the command line names.
+int inputs_check_outputs(const struct invocation *invocation, struct error *error);
+// The same for one file, which `option` names. It may be NULL.
 int inputs_check_spared(const struct words *paths, const char *option, const char *file,
                         struct error *error);
 

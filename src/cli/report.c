@@ -123,7 +123,7 @@ static int check_request(const struct invocation *invocation, struct error *erro
         return -1;
     if (inputs_check_spared(&invocation->operands, "--save", given->save, error) < 0)
         return -1;
-    return inputs_check(&invocation->operands, output, error);
+    return inputs_check(&invocation->operands, error);
 }
 
 static int deliver(const struct invocation *invocation, const struct result_files *inputs,

@@ -220,6 +220,7 @@ def test_standard_input_and_the_text_view(ioceil):
 def test_the_input_is_never_overwritten(ioceil, read):
     path = read.save(fixture("dd/gnu-de.txt"))
     assert "overwrite" in ioceil("import", path, "-o", path, status=2).stderr
+    ioceil("import", "-o", path, prefix=["sh", "-c", 'exec "$@" < "$0"', path], status=2)
     assert path.read_text() == fixture("dd/gnu-de.txt")
 
 
