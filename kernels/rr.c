@@ -2,20 +2,36 @@
 #include "kernels/sockets.h"
 #include "kernels/turns.h"
 
+#include <linux/tcp.h> // the C library's copy lacks the newer fields
+#include <netinet/in.h>
+
 // The first half of the buffer is what is sent; the second takes what is received.
 #define HALF (RR_BUFFER_BYTES / 2)
 // Fits the smallest send buffer that Linux allows.
 #define PROMPT_BYTES 2048
+// Between looks at how far large requests have got.
+#define LOOK_NS UINT64_C(10000000)
 
 struct exchange {
     uint64_t unsent, received, started_ns;
+    uint64_t counted;             // of this exchange's bytes
+    uint64_t acknowledged_before; // on the connection, when it began
 };
 
 struct rr {
     struct pump pump;
     struct turns turns;
     struct exchange *exchanges;
+    uint64_t looked_ns;
 };
+
+static uint64_t acknowledged_on(int fd)
+{
+    struct tcp_info info = {0};
+    socklen_t length = sizeof info;
+    getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &length);
+    return info.tcpi_bytes_acked;
+}
 
 static int prepare(struct worker *worker, uint64_t outgoing_bytes)
 {
@@ -29,6 +45,8 @@ static int prepare(struct worker *worker, uint64_t outgoing_bytes)
     turns_open(&rr->turns, rr->pump.count, parameters->per_second * share,
                parameters->probe ? 0 : UINT64_MAX);
     rr->exchanges = alloc_zeroed(rr->pump.count, sizeof *rr->exchanges);
+    for (unsigned flow = 0; flow < rr->pump.count; flow++)
+        rr->exchanges[flow].acknowledged_before = acknowledged_on(rr->pump.fds[flow]);
     struct payload payload;
     payload_seed(&payload, random_seed());
     payload_fill(&payload, worker->buffer, HALF);
@@ -76,10 +94,37 @@ static bool advance(struct worker *worker, struct rr *rr, const struct completio
     return true;
 }
 
+// How many more bytes are known to have arrived, now that `arrived` of the exchange's have.
+static uint64_t count_up_to(struct exchange *exchange, uint64_t arrived)
+{
+    const uint64_t fresh = arrived - MIN(exchange->counted, arrived);
+    exchange->counted += fresh;
+    return fresh;
+}
+
+static uint64_t count_requests_under_way(struct rr *rr, uint64_t request_bytes, uint64_t now_ns)
+{
+    if (now_ns - rr->looked_ns < LOOK_NS)
+        return 0;
+    rr->looked_ns = now_ns;
+    uint64_t fresh = 0;
+    for (unsigned flow = 0; flow < rr->pump.count; flow++) {
+        struct exchange *exchange = &rr->exchanges[flow];
+        if (!exchange->started_ns || now_ns - exchange->started_ns < LOOK_NS ||
+            exchange->counted >= request_bytes)
+            continue;
+        const uint64_t total = acknowledged_on(rr->pump.fds[flow]);
+        const uint64_t own = total - MIN(exchange->acknowledged_before, total);
+        fresh += count_up_to(exchange, MIN(own, request_bytes));
+    }
+    return fresh;
+}
+
 static int run_asker(struct worker *worker)
 {
     const struct rr_parameters *parameters = worker->parameters;
     const uint64_t exchange_bytes = parameters->request_bytes + parameters->response_bytes;
+    const bool follows_requests = parameters->request_bytes > RR_WHOLE_BYTES;
     struct rr *rr = worker->state;
     for (uint64_t now_ns = clock_ns(); !rr->pump.stopped;) {
         unsigned flow;
@@ -88,26 +133,38 @@ static int run_asker(struct worker *worker)
             rr->exchanges[flow].started_ns = due_ns;
             send_message(worker, rr, flow, parameters->request_bytes);
         }
-        const int count = pump_wait(&rr->pump, worker, turns_pause_ns(&rr->turns, now_ns));
+        uint64_t pause_ns = turns_pause_ns(&rr->turns, now_ns);
+        if (follows_requests && (pause_ns == 0 || pause_ns > LOOK_NS))
+            pause_ns = LOOK_NS;
+        const int count = pump_wait(&rr->pump, worker, pause_ns);
         if (count < 0)
             return -1;
         now_ns = clock_ns();
         struct tally *tally = &worker->tallies[worker_phase(worker)];
         uint64_t answered = 0;
+        uint64_t bytes = 0;
         for (int i = 0; i < count; i++) {
             const struct completion *done = &rr->pump.completions[i];
             if (done->result <= 0)
                 return pump_broken(worker, done);
             struct exchange *exchange = &rr->exchanges[done->flow];
-            if (!advance(worker, rr, done, parameters->response_bytes) || !exchange->started_ns)
+            const bool whole = advance(worker, rr, done, parameters->response_bytes);
+            if (done->sent || !exchange->started_ns || (!whole && exchange_bytes <= RR_WHOLE_BYTES))
+                continue;
+            bytes += count_up_to(exchange, whole ? exchange_bytes
+                                                 : parameters->request_bytes + exchange->received);
+            if (!whole)
                 continue;
             histogram_add(&tally->latency, now_ns - exchange->started_ns, 1);
-            exchange->started_ns = 0;
+            exchange->started_ns = exchange->counted = 0;
+            exchange->acknowledged_before += parameters->request_bytes;
             turns_rejoin(&rr->turns, done->flow);
             answered++;
         }
-        if (answered)
-            tally_count(tally, now_ns, answered, answered * exchange_bytes);
+        if (follows_requests)
+            bytes += count_requests_under_way(rr, parameters->request_bytes, now_ns);
+        if (bytes)
+            tally_count(tally, now_ns, answered, bytes);
     }
     return 0;
 }

@@ -18,6 +18,9 @@ extern const struct kernel stream_send_kernel, stream_receive_kernel;
 // Requests and responses, one at a time on each flow. Larger ones pass through the buffer in parts.
 #define RR_BUFFER_BYTES ((size_t)512 * 1024)
 
+// The bytes of a larger exchange are counted as they arrive, since it may outlast the window.
+#define RR_WHOLE_BYTES 8192
+
 struct rr_parameters {
     struct flows flows;
     uint64_t request_bytes, response_bytes;

@@ -61,6 +61,33 @@ void diagnose_net(struct measurement *measurement, const struct measurement *ove
     diagnose_net_limit(measurement, overload);
 }
 
+const char *net_fragment_advice(const struct measurement *measurement)
+{
+    const struct net_detail *net = measurement->net;
+    const uint64_t headers = text_equal(net->family, "IPv6") ? 48 : 28;
+    const bool fragmented = text_equal(measurement->test, "udp") && net->local.mtu > 0 &&
+                            measurement->block_bytes + headers > net->local.mtu;
+    return fragmented ? "Datagrams of this size travel in fragments. One lost fragment loses them "
+                        "all, and the rest can fill the receiver's reassembly memory for up to a "
+                        "minute. Leave out --block, or wait and set a lower --rate."
+                      : NULL;
+}
+
+static void note_requests(struct result *result, const struct measurement *measurement)
+{
+    if (!measurement->incomplete && measurement->clients > 1 &&
+        measurement->ops < 2 * (double)measurement->clients &&
+        !known(measurement->offered_ops_per_second))
+        finding_cite(
+            result_note(result, SEVERITY_WARNING, "few-requests", measurement->peer,
+                        "Use a longer --time, or fewer --clients.",
+                        "%ju clients finished only %.0f request%s in the window. Slower ones were "
+                        "still under way, so the latency may be far too low.",
+                        (uintmax_t)measurement->clients, measurement->ops,
+                        plural(measurement->ops)),
+            measurement);
+}
+
 static void note_load(struct result *result, const struct measurement *measurement)
 {
     const struct net_detail *net = measurement->net;
@@ -91,16 +118,17 @@ static void note_path(struct result *result, const struct measurement *measureme
     const struct net_detail *net = measurement->net;
     const struct tcp_evidence *tcp = &net_sender(measurement)->tcp;
     const char *peer = measurement->peer;
+    const char *on_loss = net_fragment_advice(measurement);
+    if (measurement->limit == CAUSE_CPU)
+        on_loss = "Raise net.core.rmem_max at the receiver, or set a lower --rate.";
+    else if (!on_loss)
+        on_loss = "Try a lower --rate; loss at every rate is a faulty path.";
     if (net->udp.loss_share > UDP_LOSS_ALLOWED)
-        finding_cite(
-            result_note(result, SEVERITY_WARNING, "packet-loss", peer,
-                        measurement->limit == CAUSE_CPU
-                            ? "Raise net.core.rmem_max at the receiver, or set a lower --rate."
-                            : "Try a lower --rate; loss at every rate is a faulty path.",
-                        "%s of the datagrams were lost with %s arriving.",
-                        format_percent(net->udp.loss_share).text,
-                        format_bit_rate(measurement->bytes_per_second).text),
-            measurement);
+        finding_cite(result_note(result, SEVERITY_WARNING, "packet-loss", peer, on_loss,
+                                 "%s of the datagrams were lost with %s arriving.",
+                                 format_percent(net->udp.loss_share).text,
+                                 format_bit_rate(measurement->bytes_per_second).text),
+                     measurement);
     if (tcp->retransmits > tcp->segments * MANY_RETRANSMITS && !net->loopback)
         finding_cite(result_note(result, SEVERITY_INFO, "retransmits", peer,
                                  "The path drops packets: a policer, a short queue or a fault.",
@@ -122,5 +150,6 @@ void diagnose_net_findings(struct result *result, const struct measurement *meas
 {
     steadiness_note(result, measurement);
     note_load(result, measurement);
+    note_requests(result, measurement);
     note_path(result, measurement);
 }

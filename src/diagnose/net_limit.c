@@ -265,11 +265,12 @@ static bool requests(const struct facts *facts)
         return name_limit(facts, CAUSE_NETWORK,
                           "More clients only waited longer, and the busier core was %s busy.",
                           format_percent(facts->busiest).text);
-    return name_limit(facts, CAUSE_NETWORK,
-                      "A request took %s where an idle round trip takes %s, and the busier core "
-                      "was %s busy.",
-                      format_ns(cycle_ns).text, format_ns(net->idle_rtt_ns.p50).text,
-                      format_percent(facts->busiest).text);
+    return name_limit(
+        facts, CAUSE_NETWORK,
+        "Each client got an answer every %s, where an idle round trip takes %s, and the "
+        "busier core was %s busy.",
+        format_ns(cycle_ns).text, format_ns(net->idle_rtt_ns.p50).text,
+        format_percent(facts->busiest).text);
 }
 
 static bool datagrams(const struct facts *facts)
@@ -368,7 +369,10 @@ void diagnose_net_limit(struct measurement *measurement, const struct measuremen
     };
     for (size_t i = 0; i < COUNT_OF(rules) && !rules[i](&facts); i++)
         continue;
-    if (overload && measurement->limit == CAUSE_NONE)
-        name_limit(&facts, overload->limit, "A faster run lost too much. %s",
-                   overload->limit_evidence);
+    if (!overload || measurement->limit != CAUSE_NONE)
+        return;
+    const double offered = overload->net->offered_bytes_per_second;
+    name_limit(&facts, overload->limit, "A faster run, %s%s, lost too much. %s",
+               known(offered) ? "at " : "flat out",
+               known(offered) ? format_bit_rate(offered).text : "", overload->limit_evidence);
 }

@@ -120,7 +120,7 @@ static void take_cost(struct measurement *measurement)
         cpu->others_share = fmin(net->local.cpu.others_share, far->others_share);
     cpu->seconds = cores * measurement->seconds;
     cpu->ns_per_byte = net->bidirectional ? NAN : cpu->seconds * 1e9 / measurement->bytes;
-    cpu->ns_per_op = cpu->seconds * 1e9 / measurement->ops;
+    cpu->ns_per_op = cores * 1e9 / measurement->ops_per_second;
 }
 
 struct measurement *net_measurement_of(const struct net_call *call, enum direction direction)

@@ -202,11 +202,14 @@ static struct window_plan plan_window(struct run *run)
 {
     const struct net_order *order = run->side->order;
     const bool counts = net_side_counts(run->side);
+    const uint64_t exchange_bytes =
+        counts && order->test == NET_RR ? order->request_bytes + order->response_bytes : 0;
     return (struct window_plan){
         .warm_up_seconds = counts || order->seconds >= BRIEF_SECONDS ? order->warm_up_seconds : 0,
         .seconds = order->seconds + (counts ? 0 : FOLLOWER_SPARE_SECONDS),
         .least_seconds = counts && order->least_seconds > 0 ? order->least_seconds : 0,
         .stall_seconds = counts ? patience(order) : order->seconds + FOLLOWER_SPARE_SECONDS,
+        .op_bytes = exchange_bytes > RR_WHOLE_BYTES ? (double)exchange_bytes : 0,
         .headline = run->side->headline,
         .on_phase = on_phase,
         .on_tick = on_tick,

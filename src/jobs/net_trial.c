@@ -148,6 +148,10 @@ static void note_failure(struct net_link *link, const struct net_trial *trial,
     const char *peer = peer_name(link->job);
     const char *test = net_test_names[trial->order.test];
     const char *failure = call->local.failure ? call->local.failure : call->remote.failure;
+    const char *on_stall = measurement ? net_fragment_advice(measurement) : NULL;
+    if (!on_stall)
+        on_stall = "Check that both ends and the path agree on the MTU, and for a firewall that "
+                   "drops large packets.";
     struct finding *finding = NULL;
     if (call->lost || !call->ran)
         finding = result_note(link->result, SEVERITY_FAILURE, "peer-lost", peer,
@@ -162,9 +166,7 @@ static void note_failure(struct net_link *link, const struct net_trial *trial,
                               call->local.failure ? "client" : "server", failure);
     else if (call->local.ending == ENDING_STALLED || call->remote.ending == ENDING_STALLED)
         finding =
-            result_note(link->result, SEVERITY_FAILURE, "stalled", peer,
-                        "Check that both ends and the path agree on the MTU, and for a "
-                        "firewall that drops large packets.",
+            result_note(link->result, SEVERITY_FAILURE, "stalled", peer, on_stall,
                         "During %s, data stopped arriving, though %s still answered.", test, peer);
     if (finding && measurement)
         finding_cite(finding, measurement);

@@ -18,6 +18,7 @@
 
 #define STEADY_MARGIN 0.02
 #define LEAST_LEVEL_SECONDS 0.75 // on each side of a step down
+#define LEAST_LEVEL_OPS 4        // or the lower level is only a gap between bunches
 #define VISIBLE_GAP_SECONDS 1.0
 
 struct window {
@@ -125,12 +126,19 @@ static uint64_t pause_before(const struct window *window, uint64_t edge_ns)
     return fine ? FINE_TICK_NS : TICK_NS;
 }
 
+// Bytes that are counted as they move give a rate, but only a whole operation gives a latency.
+static bool awaits_an_operation(const struct window *window)
+{
+    return window->plan->op_bytes > 0 && crew_totals(window->crew, window->phase).ops == 0;
+}
+
 static bool warm_up(struct window *window)
 {
     const uint64_t edge_ns = window->go_ns + ns_of(window->plan->warm_up_seconds);
     enter(window, PHASE_WARM_UP);
     while (tick(window, pause_before(window, edge_ns)))
-        if (window->now_ns >= edge_ns && cadence_at_edge(&window->cadence, window->now_ns))
+        if (window->now_ns >= edge_ns && cadence_at_edge(&window->cadence, window->now_ns) &&
+            !awaits_an_operation(window))
             return true;
     return false;
 }
@@ -154,6 +162,16 @@ static bool is_steady(const struct window *window, double elapsed)
            series_margin(window->series.rates, window->series.count) <= STEADY_MARGIN;
 }
 
+// A silence is no gap in the flow where operations usually take about that long.
+static bool is_in_gap(const struct window *window)
+{
+    const double silent = silence(window);
+    if (silent <= VISIBLE_GAP_SECONDS)
+        return false;
+    const double ops = (double)all_phases(window->crew).ops;
+    return ops == 0 || silent > 2 * seconds_of(window->cadence.progressed_ns - window->go_ns) / ops;
+}
+
 static void hold_window(struct window *window)
 {
     const struct window_plan *plan = window->plan;
@@ -165,8 +183,10 @@ static void hold_window(struct window *window)
             continue;
         const struct totals totals = crew_totals(window->crew, PHASE_WINDOW);
         const size_t intervals = window->series.count;
-        const bool gap = silence(window) > VISIBLE_GAP_SECONDS;
+        const bool gap = is_in_gap(window);
         extend_series(window, gap ? window->now_ns : totals.last_ns, totals.bytes);
+        if (awaits_an_operation(window))
+            continue;
         if (totals.last_ns >= edge_ns)
             return;
         if (!gap && window->series.count != intervals &&
@@ -205,23 +225,33 @@ static void describe_placement(const struct crew *crew, struct measurement *meas
     }
 }
 
-static void describe_series(const struct series *series, struct measurement *measurement)
+static bool has_stepped_down(const struct series *series, double whole_op_bytes, struct step *step)
 {
-    const double bytes_per_op = measurement->bytes / measurement->ops;
+    if (!series_find_step_down(series->rates, series->count, step))
+        return false;
+    const double seconds_after = (double)(series->count - step->at) * series->interval_seconds;
+    return fmin((double)step->at * series->interval_seconds, seconds_after) >=
+               LEAST_LEVEL_SECONDS &&
+           !(step->after * seconds_after < LEAST_LEVEL_OPS * whole_op_bytes);
+}
+
+static void describe_series(const struct series *series, double op_bytes,
+                            struct measurement *measurement)
+{
+    const bool whole_ops = op_bytes == 0 && measurement->ops > 0;
+    const double bytes_per_op = op_bytes > 0 ? op_bytes : measurement->bytes / measurement->ops;
     double peak = 0;
     measurement->series.interval_seconds = series->count ? series->interval_seconds : NAN;
     for (size_t i = 0; i < series->count; i++) {
         LIST_PUSH(measurement->series.bytes_per_second, round(series->rates[i]));
         peak = MAX(peak, series->rates[i]);
     }
-    if (series->count && measurement->ops > 0)
+    if (series->count && (whole_ops || measurement->ops >= (double)series->count))
         measurement->peak_ops_per_second = fmax(peak / bytes_per_op, measurement->ops_per_second);
 
     struct step step = {0};
-    const bool stepped = !measurement->incomplete &&
-                         series_find_step_down(series->rates, series->count, &step) &&
-                         (double)MIN(step.at, series->count - step.at) * series->interval_seconds >=
-                             LEAST_LEVEL_SECONDS;
+    const bool stepped =
+        !measurement->incomplete && has_stepped_down(series, whole_ops ? bytes_per_op : 0, &step);
     const size_t first = stepped ? step.at + 1 : 0;
     if (stepped) {
         // The final sync drains what a cache took in the burst, so it is not charged to the rate
@@ -233,10 +263,10 @@ static void describe_series(const struct series *series, struct measurement *mea
         measurement->ops_per_second = measurement->ops > 0 ? sustained / bytes_per_op : NAN;
     }
     // The series is smoothed between completions, so a handful of them must not look exact.
-    const double steps = stepped ? NAN : measurement->ops;
+    const double steps = stepped || !whole_ops ? NAN : measurement->ops;
     measurement->margin =
         series_margin_of_steps(series->rates + first, series->count - first, steps);
-    if (known(measurement->margin) && measurement->ops > 0)
+    if (known(measurement->margin) && whole_ops)
         measurement->margin = MAX(measurement->margin, 0.5 / measurement->ops);
 }
 
@@ -262,7 +292,9 @@ static void describe_window(struct window *window, const struct window_outcome *
     measurement->bytes = (double)totals.bytes;
     measurement->ops = (double)totals.ops;
     measurement->bytes_per_second = measurement->bytes / measurement->seconds;
-    measurement->ops_per_second = measurement->ops / measurement->seconds;
+    const double op_bytes = window->plan->op_bytes;
+    const double ops = op_bytes > 0 ? measurement->bytes / op_bytes : measurement->ops;
+    measurement->ops_per_second = ops / measurement->seconds;
 
     struct histogram *histogram = alloc_zeroed(1, sizeof *histogram);
     crew_latency(window->crew, phase, histogram);
@@ -273,10 +305,10 @@ static void describe_window(struct window *window, const struct window_outcome *
     if (!opened)
         return;
     extend_series(window, to_ns, totals.bytes);
-    describe_series(&window->series, measurement);
+    describe_series(&window->series, op_bytes, measurement);
     struct cpu_cost *cpu = &measurement->cpu;
     cpu->seconds *= active / window->metered_seconds; // its edges lag the window's a little
-    cpu->ns_per_op = totals.ops ? cpu->seconds * 1e9 / measurement->ops : NAN;
+    cpu->ns_per_op = totals.ops ? cpu->seconds * 1e9 / ops : NAN;
     cpu->ns_per_byte = totals.bytes ? cpu->seconds * 1e9 / measurement->bytes : NAN;
 }
 

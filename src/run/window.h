@@ -10,7 +10,8 @@ struct window_plan {
     double least_seconds;    // if not 0, stop from here on as soon as the figure is steady
     double stall_seconds;    // give up after this long without a completion; 0 for the usual rule
     double interval_seconds; // of the series; 0 to suit the window
-    bool headline;           // a figure to report, as against a trial: waits for the common start
+    double op_bytes; // if not 0, the size of operations whose bytes are counted as they move
+    bool headline;   // a figure to report, as against a trial: waits for the common start
 
     // Both optional. `on_phase` is called just after each change of phase. `on_tick` is called at
     // least every 50 ms, and ends the run early by returning false.

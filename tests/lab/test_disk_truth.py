@@ -46,6 +46,14 @@ def test_a_hidden_limit_is_the_disk(ioceil, hidden, test, limits, field, bound):
     assert "step-down" not in run.finding_ids
 
 
+def test_operations_of_over_a_second_each_are_no_stalls(ioceil, hidden):
+    channel, disk = hidden
+    channel.limit(bytes_per_second=400e3)
+    total = ioceil.json("disk", disk, "--test", "seq-write", "--block", "512k", "--depth", 1,
+                        "--workers", 1, "--time", "2s").total()
+    assert min(total["series"]["bytes_per_second"]) > 200e3 and total["margin"] < 0.6
+
+
 def test_the_search_finds_the_knee_and_too_little_depth_is_named(ioceil, hidden):
     channel, disk = hidden
     channel.limit(iops=600)

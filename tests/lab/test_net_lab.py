@@ -201,3 +201,23 @@ def test_raw_counts_what_was_acknowledged(ioceil, lab, program, arguments, strea
     total = link.measure("--protocol", "raw", "--streams", streams, *ONE_SECOND).total()
     assert total["bytes_per_second"] == payload(SLOW / 8, 0.15)
     assert (total["net"]["counted"], total["limit"]) == ("acknowledged", "network")
+
+
+@pytest.mark.parametrize("large", ["--request", "--response"])
+def test_requests_that_outlast_the_window_still_give_the_rate(ioceil, lab, large):
+    run = Link(ioceil, lab, SLOW).measure(large, "2M", "--clients", 8, *ONE_SECOND,
+                                          "--congestion", "cubic")
+    total = run.total()
+    assert total["bytes_per_second"] == payload(SLOW, 0.15) and "step_down" not in total
+    assert total["ops_per_second"] == pytest.approx(total["bytes_per_second"] / 2**21, rel=0.01)
+    assert "peak_ops_per_second" not in total and total["latency_ns"]["p50"] > 0.1e9
+    assert "few-requests" in [finding["id"] for finding in run.json["findings"]]
+
+
+def test_lost_fragments_are_named(ioceil, lab):
+    link = Link(ioceil, lab, SLOW)
+    link.far.drop("udp length > 1000 numgen inc mod 10 == 0")
+    for block, fragmented in (("8k", True), (1200, False)):
+        run = link.measure("--test", "udp", "--block", block, "--rate", "10Mbit/s",
+                           "--time", "300ms")
+        assert ("fragments" in run.finding("packet-loss")["advice"]) == fragmented
