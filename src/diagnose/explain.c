@@ -153,6 +153,9 @@ static void note_above(struct run *run, const struct bound *bound)
     if (bound->cause == CAUSE_NETWORK)
         reason = "The data did not cross that link, or was compressed, or the link was busier when "
                  "it was measured.";
+    if (!bound->exceeded)
+        reason = "A limit's allowance for bursts can give a short run this much more, as can a "
+                 "cache. The ceiling is taken as rough.";
     struct finding *finding =
         result_note(run->result, SEVERITY_WARNING, "above-ceiling", run->verdict->subject, reason,
                     "%s ran at %s, above the %s (%s).", run->verdict->subject,

@@ -185,6 +185,21 @@ static void note_dirty_data(struct result *result, const struct recording *recor
         finding_cite(finding, run);
 }
 
+static void note_cancelled_data(struct result *result, const struct recording *recording,
+                                const struct measurement *run)
+{
+    const double cancelled = fmin(recording->cancelled_bytes, recording->write_bytes);
+    if (recording->cancelled_bytes >= NOTABLE_DIRTY_BYTES && cancelled >= NOTABLE_DIRTY_BYTES &&
+        cancelled >= NOTABLE_DIRTY_SHARE * recording->write_bytes)
+        finding_cite(result_note(result, SEVERITY_WARNING, "never-stored", recording->name,
+                                 "Its rate is partly the page cache's.",
+                                 "About %s of the %s that it wrote was deleted or truncated before "
+                                 "it reached a disk.",
+                                 format_bytes(cancelled).text,
+                                 format_bytes(recording->write_bytes).text),
+                     run);
+}
+
 void recorded_summarise(struct result *result, struct recording *recording)
 {
     struct measurement *run = result_add(result, shape_new(&measurement_shape));
@@ -214,6 +229,7 @@ void recorded_summarise(struct result *result, struct recording *recording)
                                     "has no figure of its own to check them against.");
 
     note_dirty_data(result, recording, run);
+    note_cancelled_data(result, recording, run);
     if (recording->exit_status > 0 && !recording->stopped)
         finding_cite(result_note(result, SEVERITY_WARNING, "command-failed", recording->name,
                                  "Its figures may not be those of a whole run.",

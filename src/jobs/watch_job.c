@@ -34,6 +34,7 @@
 #define EARLY_SCANS 2
 #define LONGEST_SCAN_GAP_SECONDS 0.5
 #define GRACE_SECONDS 2.0
+#define SURVIVORS_NAMED 8
 
 struct watch {
     const struct watch_job *job;
@@ -243,6 +244,33 @@ static void stop_command(struct watch *watch)
     reap(watch);
 }
 
+// Members that were told to stop, or are just ending, get a moment.
+static void note_survivors(struct watch *watch, struct result *result, double grace_seconds)
+{
+    char *names = NULL;
+    size_t count = 0;
+    const uint64_t deadline_ns = clock_ns() + ns_of(grace_seconds);
+    FOR_EACH (member, watch->family.members) {
+        struct task_status status;
+        bool running = !member->ended && process_is_running(member->pid, &status);
+        while (running && clock_ns() < deadline_ns) {
+            clock_sleep_until(clock_ns() + 5 * NS_PER_MS);
+            running = process_is_running(member->pid, &status);
+        }
+        if (running && ++count <= SURVIVORS_NAMED)
+            text_append(&names, "%s%d", names ? ", " : "", member->pid);
+    }
+    if (count > SURVIVORS_NAMED)
+        text_append(&names, " and %zu more", count - SURVIVORS_NAMED);
+    if (count)
+        result_note(result, SEVERITY_WARNING, "left-running", watch->recording->name,
+                    "Follow one with --pid, or end it with kill.",
+                    "%s %s of the command ran on after the recording, which does not cover %s "
+                    "later work.",
+                    count > 1 ? "Processes" : "Process", names, count > 1 ? "their" : "its");
+    free(names);
+}
+
 static char *name_of(const struct watch_job *job)
 {
     if (job->pid)
@@ -314,6 +342,8 @@ struct recording *watch_job_run(const struct watch_job *job, struct result *resu
         recording->stopped = true;
         stop_command(&watch);
     }
+    if (!job->pid)
+        note_survivors(&watch, result, GRACE_SECONDS / (ended ? 20 : 4));
     prctl(PR_SET_CHILD_SUBREAPER, 0);
     finish(&watch);
     LIST_PUSH(result->recordings, recording);

@@ -71,6 +71,9 @@ CASES = {
     "a full receiver": ("unknown", [thread(send=0.98)], sending(receiver=0.95)),
     "asleep at a ceiling's rate": ("unknown", [thread(sleep=0.98)],
                                    {**storage(95e6), "sleeping_share": 0.98}, measurement()),
+    "the same, beside an idle helper": (
+        "unknown", [{**thread(sleep=0.8, running=0.2), "bytes": 95e6 * SECONDS}, thread(events=1)],
+        storage(95e6), measurement()),
     "half computing, half waiting": ("unknown", [thread(running=0.5, disk=0.5)], storage(8e6)),
     "queued behind others, and waiting": ("unknown", [thread(waiting=0.8, events=0.18)], {}),
     "threads under one lock": ("cpu", [thread(running=0.25, lock=0.75)] * 4, {"runnable_share": 1}),

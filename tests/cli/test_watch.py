@@ -129,3 +129,26 @@ def test_another_users_process_is_refused(ioceil, nobody):
     (["--", "ls | wc"], "sh -c")])
 def test_refusals(ioceil, arguments, message):
     assert message in words(ioceil("watch", *arguments, status=2).stderr)
+
+
+@pytest.mark.parametrize("options, script", [
+    ([], "sleep 20 >/dev/null 2>&1 & echo $! > pid"),
+    (["--time", "200ms"], "trap '' TERM; echo $$ > pid; exec sleep 20 >/dev/null 2>&1")])
+def test_processes_that_outlive_the_watch_are_named(ioceil, tmp_path, options, script):
+    run = ioceil.json("watch", *options, "--", "sh", "-c", script, cwd=tmp_path)
+    pid = int((tmp_path / "pid").read_text())
+    os.kill(pid, signal.SIGKILL)
+    assert str(pid) in run.finding("left-running")["message"]
+
+
+def test_processes_that_stop_when_told_are_not(ioceil):
+    run = ioceil.json("watch", "--time", "200ms", "--", "sh", "-c", "sleep 20 & sleep 20")
+    assert run.json["findings"] == []
+
+
+def test_data_deleted_while_dirty_is_pointed_out(ioceil, tmp_path):
+    script = "dd if=/dev/zero of=x bs=1M count=8 status=none; rm x"
+    run = ioceil.json("watch", "--", "sh", "-c", script, cwd=tmp_path)
+    if not recording(run).get("cancelled_bytes"):
+        pytest.skip("this file system does not account for dirty data")
+    assert "before it reached a disk" in run.finding("never-stored")["message"]

@@ -64,14 +64,30 @@ bool rule_limit_reached(struct run *run)
     return false;
 }
 
+// Idle helper threads, such as one that waits for signals, can hide that the worker sleeps.
+static bool worker_sleeps(const struct run *run)
+{
+    const struct recording *recording = run->recording;
+    const double moved = run->gap->bytes_per_second * recording->seconds;
+    FOR_EACH (thread, recording->threads)
+        if (thread->count <= 1 && reaches(thread->bytes / moved, LIKELY_SHARE) &&
+            thread_share(recording, thread, thread_wait_seconds(thread, WAIT_SLEEP)) >=
+                2 * WAITING_SHARE)
+            return true;
+    return false;
+}
+
 bool rule_asleep(struct run *run)
 {
     const struct recording *recording = run->recording;
-    if (!reaches(recording->sleeping_share, LIKELY_SHARE) ||
+    const struct bound *bound = run_fullest(run, CAUSE_ABSENT);
+    const bool all_sleep = reaches(recording->sleeping_share, LIKELY_SHARE);
+    const bool near_ceiling =
+        bound && reaches(bound->share, all_sleep ? CLEAR_SHARE : LIKELY_SHARE);
+    if (!(all_sleep || (near_ceiling && worker_sleeps(run))) ||
         recording->network.backlog_share >= WAITING_SHARE)
         return false;
-    const struct bound *bound = run_fullest(run, CAUSE_ABSENT);
-    if (bound && reaches(bound->share, CLEAR_SHARE)) {
+    if (near_ceiling) {
         run_conclude(run, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
                      "It mostly sleeps, yet reaches %s of the %s: either it paces itself, or it "
                      "polls for I/O that the ceiling holds up.",
