@@ -16,7 +16,9 @@ static const struct option_spec options[] = {
            .most = DISK_MAX_DEPTH),
     OPTION_WORKERS,
     OPTION("size", "S,...", read_sizes, sizes,
-           "The span of the file; a scratch file is filled to exactly this size.", .least = 4096),
+           "The span of the file; a scratch file is filled to exactly this size. Appends may span "
+           "less.",
+           .least = 4096),
     OPTION_RATE,
     OPTION("commit", "SHAPE,...", read_choices, commits,
            "append (+ fsync; the default) or overwrite (+ fdatasync).",

@@ -81,7 +81,7 @@ static void note_span(struct result *result, const struct measurement *measureme
         return;
     finding_cite(
         result_note(result, SEVERITY_WARNING, "small-file", measurement->target,
-                    "To rule that out, give a --size well above that cache.",
+                    "To rule that out, run `ioceil disk` with a --size well above that cache.",
                     "Reads on %s covered only %s, which a cache in the drive, controller or "
                     "host could hold unseen.",
                     measurement->target, format_size(disk->span_bytes).text),

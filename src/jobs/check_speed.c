@@ -250,6 +250,11 @@ static int measure_once(const struct check_job *job, struct disk_session *sessio
     for (size_t i = before; i < result->measurements.count; i++)
         if (result->measurements.items[i]->scope == SCOPE_TOTAL)
             probe->measurement = result->measurements.items[i];
+    if (probe->measurement && probe->measurement->net->loopback &&
+        !result_find(result, "loopback-figure", job->peer))
+        result_note(result, SEVERITY_INFO, "loopback-figure", job->peer,
+                    "Run `ioceil serve` on another machine to check a link.",
+                    "%s is this machine, so its figures say nothing about a network.", job->peer);
     return status;
 }
 

@@ -216,6 +216,8 @@ static int parse_comparison(char *text, struct requirement *requirement, struct 
             return -1;
     if (parse_threshold(threshold, requirement, error) < 0)
         return -1;
+    if (requirement->per_cpu && is_latency_figure(requirement->figure))
+        return REFUSE(error, "only a rate can be asked for per CPU. Leave that out.");
     // The other way round, a slower disk would pass.
     if (requirement->at_most != is_latency_figure(requirement->figure))
         return REFUSE(error, "the sign points the wrong way. Use %s.",

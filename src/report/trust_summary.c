@@ -12,9 +12,13 @@ struct label format_margin(double margin)
     return label;
 }
 
-static bool is_shown(const struct measurement *measurement)
+static bool is_shown(const struct result *result, const struct measurement *measurement)
 {
-    return (measurement->scope == SCOPE_TOTAL || measurement->scope == SCOPE_CORE) &&
+    const bool has_row =
+        text_equal(result->command, "disk") && !result->cluster &&
+        (text_equal(measurement->stage, "ceiling") || text_equal(measurement->stage, "scaling") ||
+         text_equal(measurement->test, "files"));
+    return (measurement->scope == SCOPE_TOTAL || measurement->scope == SCOPE_CORE || has_row) &&
            known(measurement->seconds);
 }
 
@@ -24,7 +28,7 @@ void view_trust_summary(struct page *page, const struct result *result)
     size_t all = 0;
     double widest = NAN;
     FOR_EACH (measurement, result->measurements) {
-        if (!is_shown(measurement))
+        if (!is_shown(result, measurement))
             continue;
         all++;
         counts[measurement->trust ? measurement->trust : TRUST_UNVERIFIED]++;

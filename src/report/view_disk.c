@@ -19,8 +19,11 @@ static bool is_headline(const struct measurement *measurement)
 
 static bool is_core_row(const struct measurement *measurement)
 {
-    return measurement->disk &&
-           (measurement->scope == SCOPE_CORE || text_equal(measurement->stage, "scaling"));
+    // The stage of `files` is its phase, and it has no other steps.
+    const bool files_together =
+        measurement->scope == SCOPE_STEP && text_equal(measurement->test, "files");
+    return measurement->disk && (measurement->scope == SCOPE_CORE || files_together ||
+                                 text_equal(measurement->stage, "scaling"));
 }
 
 static struct rows rows_of(const struct result *result, const char *target,

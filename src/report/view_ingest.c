@@ -24,7 +24,7 @@ static void view_workload(struct page *page, const struct measurement *measureme
     page_add(page, BLOCK_HEADING, "%s", text);
     free(text);
     if (detail->sample || detail->compressibility > 0)
-        page_add(page, BLOCK_TEXT, "gzip removes %s of the data%s%s.",
+        page_add(page, BLOCK_TEXT, "gzip can remove %s of the data%s%s.",
                  format_percent(detail->compressibility).text,
                  detail->sample ? ", which is taken from " : "",
                  detail->sample ? detail->sample : "");

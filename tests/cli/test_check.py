@@ -48,6 +48,7 @@ def test_per_cpu_follows_the_affinity(ioceil, tmp_path):
     ("commit <= 10ms", "commit.p99"),
     ("commit.p98 <= 10ms", "no figure"),
     ("commit.p99 <= 10", "no unit"),
+    ("commit.p99 <= 10ms per cpu", "only a rate"),
     ("commit colour=red >= 5/s", "settings are"),
     ("seq-write block=1001 >= 1MB/s", "1001"),
     ("stream >= 1Gbit/s", "--peer"),

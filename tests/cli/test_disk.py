@@ -224,3 +224,25 @@ def test_files_says_when_it_ran_out_of_room_before_its_time(ioceil, tmp_path):
 def test_a_file_smaller_than_a_block_is_refused(ioceil, tmp_path):
     (tmp_path / "tiny").write_text("hi\n")
     assert "only 3 B" in ioceil("disk", tmp_path / "tiny", status=2).stderr
+
+
+@pytest.mark.parametrize("option", ["-o", "--html"])
+@pytest.mark.parametrize("command", [
+    ["disk", "data", "--test", "rand-read"], ["ingest", ".", "--sample", "data"],
+    ["check", ".", "--profile", "./data"], ["net", "127.0.0.1:1", "--token-file", "data"],
+    ["contention", "--replay", "data"], ["disk", ".", "--hosts", "@data", "--launcher", "false"],
+    ["watch", "--", "cat", "data"]])
+def test_no_command_saves_over_a_file_that_it_reads(ioceil, tmp_path, option, command):
+    (tmp_path / "data").write_bytes(b"x" * 8192)
+    (tmp_path / "link").symlink_to("data")
+    run = ioceil(command[0], option, "link", *command[1:], cwd=tmp_path, status=2)
+    assert "would overwrite link" in run.stderr
+    assert (tmp_path / "data").read_bytes() == b"x" * 8192
+
+
+def test_files_shows_its_cores_together(ioceil, tmp_path):
+    run = ioceil("disk", tmp_path, "--test", "files", "--per-core", "--time", "50ms", status=0)
+    rows = [line for line in run.stdout.splitlines() if line.startswith("files ")
+            and "  limit  " not in line]
+    assert any("together" in row for row in rows)
+    assert f" {len(rows)} figures " in run.stdout

@@ -6,6 +6,7 @@ import signal
 import pytest
 import rigs
 from harness.checklist import QUICK, findings_of, lines_of
+from harness.net import WITH_TOKEN, serve
 from rigs.processes import wait_until
 
 
@@ -84,3 +85,10 @@ def test_sigkill_among_named_files_leaves_nothing(ioceil, lab):
     wait_until(lambda: len(os.listdir(disk)) > 1, "the scratch directory")
     running.stop(signal.SIGKILL)
     wait_until(lambda: os.listdir(disk) == ["lost+found"], "the scratch directory to go")
+
+
+def test_a_requirement_met_over_loopback_says_so(ioceil, lab):
+    server = serve(ioceil)
+    run = ioceil.json("check", lab(rigs.disk()), "--require", "stream depth=1 >= 1Mbit/s",
+                      "--peer", server.address, "--time", "200ms", env=WITH_TOKEN)
+    assert "loopback-figure" in findings_of(run)
