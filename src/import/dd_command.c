@@ -73,7 +73,8 @@ double dd_most_bytes(const struct shell_step *step)
 static const char *end_of(const struct shell_step *step, const char *operand, const char *redirect)
 {
     const char *path = shell_value(step, operand);
-    return path ? path : shell_word_after(step, redirect);
+    return path && !scan_is_any(path, "/dev/stdin|/dev/stdout") ? path
+                                                                : shell_word_after(step, redirect);
 }
 
 void dd_set_path(struct measurement *run, enum direction direction, const char *path)
@@ -84,13 +85,21 @@ void dd_set_path(struct measurement *run, enum direction direction, const char *
     run->target = text_copy(path);
 }
 
+static bool only_passes_data(const struct shell_step *step)
+{
+    FOR_EACH (word, step->words)
+        if (scan_has_any(word, RANDOM) || text_starts(word, "-L") || text_starts(word, "--rate-l"))
+            return false;
+    return shell_runs(step, IDLE_PIPES);
+}
+
 // The nearest program in the pipe that does more than pass the data on, or NULL.
 static const struct shell_step *consumer_of(const struct shell_line *command,
                                             const struct shell_step *step)
 {
     const struct shell_step *end = command->steps.items + command->steps.count;
     while (step->piped && ++step < end)
-        if (!shell_runs(step, IDLE_PIPES))
+        if (!only_passes_data(step))
             return step;
     return NULL;
 }
@@ -99,7 +108,7 @@ static const struct shell_step *producer_of(const struct shell_line *command,
                                             const struct shell_step *step)
 {
     while (step > command->steps.items && (--step)->piped)
-        if (!shell_runs(step, IDLE_PIPES))
+        if (!only_passes_data(step))
             return step;
     return NULL;
 }

@@ -77,11 +77,12 @@ static void doubt_options(struct fio_group *group, enum fio_side side, const str
 {
     struct fio_options *options = &group->options;
     const double block = options->block_bytes[side];
-    if (!(block > 0 && fabs(work->bytes / work->ops / block - 1) > 0.05))
+    // What was in flight at the end of a ramp counts in the bytes alone.
+    const double leeway = 0.05 * work->ops + options->depth * fmax(options->jobs, 1);
+    if (!(block > 0 && fabs(work->bytes / block - work->ops) > leeway))
         return;
     if (fio_goes(options, side)) {
         options->block_bytes[side] = 0;
-        options->mixes_patterns = true;
     } else {
         struct fio_options unseen = *shared;
         snprintf(unseen.rw, sizeof unseen.rw, "%s", side == FIO_READ ? "read" : "write");
@@ -108,9 +109,12 @@ static void read_job(struct reading *reading, struct fio_run *run, const json_t 
     set_options(&shared, global);
     struct fio_options options = shared;
     set_options(&options, own);
+    bool borrowed = false; // the options are those of the last of several jobs
     if (first) {
         group->name = text_copy(name);
         group->options = options;
+        const char *last_name = document_text(own, "name");
+        borrowed = last_name && !text_equal(last_name, name);
     } else {
         fio_join(group, name, &options);
     }
@@ -122,6 +126,9 @@ static void read_job(struct reading *reading, struct fio_run *run, const json_t 
         fio_add_work(group, side, &work);
         if (first && work.bytes > 0)
             doubt_options(group, side, &work, &shared);
+        if (borrowed && work.bytes > 0 && fio_goes(&group->options, side) &&
+            !group->options.block_bytes[side])
+            group->options.mixes_patterns = true;
     }
     group->sync_latency = first ? latency_of(json_object_get(job, "sync")) : fio_no_work().latency;
     group->trimmed |= document_number(json_object_get(job, "trim"), "io_bytes") > 0;

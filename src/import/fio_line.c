@@ -38,7 +38,7 @@ static double block_printed_as(struct figure size, const char *unit)
     if (!power || unit[1] != 'B')
         return size.value * pow(1024, power);
     const double bytes = size.value * pow(1000, power);
-    for (int shift = 40; shift > 0; shift--) {
+    for (int shift = 40; shift >= 12; shift--) {
         const double aligned = ldexp(round(ldexp(bytes, -shift)), shift);
         if (fabs(aligned - bytes) <= size.step * pow(1000, power) / 2)
             return aligned;

@@ -129,18 +129,25 @@ enum remark_count note_count_in_remark(const char *remark, char count[static LON
         scan_is_any(before, "x|×|*|times") && scan_spaces(remark + strlen(before)) == digits;
     free(before);
     const bool names_things = label_read(numeral.rest).quantity == QUANTITY_OBJECTS;
-    if (sign_first ? !*numeral.rest || names_things
-                   : digits == remark && scan_is_any(numeral.rest, "x|×|times"))
+    if (sign_first && (!*numeral.rest || names_things))
         return REMARK_MULTIPLIES;
-    return digits == remark && names_things ? REMARK_COUNTS : REMARK_COUNTS_NOTHING;
+    return digits == remark && (names_things || scan_is_any(numeral.rest, "x|×|times"))
+               ? REMARK_COUNTS
+               : REMARK_COUNTS_NOTHING;
 }
 
-// In a remark these words are more often about the method: "timed by hand", "timeout 300 s".
+// "failed after 20 files", but not "failed: 0", "timed by hand" or "killed the cache first".
 bool note_tells_of_failure(const char *remark)
 {
-    char *word = scan_copy(remark, " :");
-    const bool of_method = scan_is_any(word, "timed|timeout|error|failure") &&
-                           !scan_has_any(remark, "timed out") && strlen(word) < strlen(remark);
-    free(word);
-    return entry_means_failure(remark) && !of_method;
+    if (!entry_means_failure(remark))
+        return false;
+    const char *rest = scan_spaces(remark + strcspn(remark, " :,"));
+    if (strncasecmp(remark, "timed", strlen("timed")) == 0)
+        return text_starts(rest, "out");
+    if (!*rest || strchr(":,-", *rest))
+        return !*rest || !is_digit(*scan_spaces(rest + 1));
+    char *next = scan_copy(rest, " ");
+    const bool goes_on = scan_is_any(next, "after|at|with|by|during|on|due|because|near|halfway");
+    free(next);
+    return goes_on;
 }

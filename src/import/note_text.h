@@ -29,7 +29,7 @@ enum quantity note_cut_scope(struct note_text *text);
 
 enum remark_count {
     REMARK_COUNTS_NOTHING,
-    REMARK_COUNTS,     // "100 files"
+    REMARK_COUNTS,     // "100 files", or "3 times", which may be repeats
     REMARK_MULTIPLIES, // "x100"
 };
 

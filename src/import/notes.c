@@ -17,7 +17,6 @@ struct note {
     char *label, *text;
     uint64_t line;
     struct label_meaning meaning;
-    bool unread;
 };
 
 struct notes_state {
@@ -26,19 +25,20 @@ struct notes_state {
     uint64_t last_line;
     char *name;
     bool follows_run;
-    char uncounted[LONGEST_NOTE + 1]; // words such as "Images", which may count the objects
-    char heading[LONGEST_NOTE + 1];   // the best name for the next run
+    struct note unread_size, unread_duration; // the latest that were not understood
+    char uncounted[LONGEST_NOTE + 1];         // words such as "Images", which may count the objects
+    char heading[LONGEST_NOTE + 1];           // the best name for the next run
     bool heading_is_marked;
     char previous[LONGEST_NOTE + 1]; // becomes a heading if it is underlined
 };
 
-// The first of the values that were not understood, or NULL.
-static const struct note *first_unread(const struct notes_state *state)
+// The value that the run lacks because it was not understood, or NULL.
+static const struct note *unread_need(const struct notes_state *state, bool has_amount, bool timed)
 {
-    for (size_t i = 0; i < QUANTITY_COUNT; i++)
-        if (state->notes[i].unread)
-            return &state->notes[i];
-    return NULL;
+    const struct note *note = !timed ? &state->unread_duration : &state->unread_size;
+    const bool near =
+        note->line + WIDEST_GAP >= state->first_line && note->line <= state->last_line + WIDEST_GAP;
+    return note->text && near && !(timed && has_amount) ? note : NULL;
 }
 
 static void harvest_notes(struct harvest *harvest, struct notes_state *state)
@@ -50,9 +50,8 @@ static void harvest_notes(struct harvest *harvest, struct notes_state *state)
             notation_learn(&notation, state->notes[i].text);
     for (size_t i = 0; i < QUANTITY_COUNT; i++) {
         const struct note *note = &state->notes[i];
-        if (!note->unread)
-            entry.values[i] =
-                (struct entry_value){note->text, note->label, note->line, note->meaning, notation};
+        entry.values[i] =
+            (struct entry_value){note->text, note->label, note->line, note->meaning, notation};
     }
     if (!entry.values[QUANTITY_NAME].text)
         entry.values[QUANTITY_NAME].text = state->name;
@@ -61,15 +60,13 @@ static void harvest_notes(struct harvest *harvest, struct notes_state *state)
     const bool counted = values[QUANTITY_OBJECTS].text;
     const bool rated = values[QUANTITY_RATE].text || values[QUANTITY_OPS_RATE].text;
     const bool timed = values[QUANTITY_DURATION].text;
-    // One such line alone is likely to be about something else, as the size that stat prints is.
-    const struct note *unread = first_unread(state);
+    const struct note *unread = unread_need(state, sized || counted || rated, timed);
     const bool is_sequel = timed && state->follows_run && state->name;
+    // One such line alone is likely to be about something else, as the size that stat prints is.
     if (sized + counted + rated + timed + (unread != NULL) < 2 && !is_sequel)
         return;
     state->follows_run = true;
-    const bool has_amount = values[QUANTITY_BYTES].text ||
-                            (sized && (counted || !state->notes[QUANTITY_OBJECTS].unread));
-    if (unread && !(timed && (rated || has_amount))) {
+    if (unread) {
         char *reason =
             text_format("'%.80s' after '%s' was not understood", unread->text, unread->label);
         harvest_skip(harvest, unread->line, values[QUANTITY_NAME].text, reason,
@@ -94,9 +91,8 @@ static void forget_note(struct note *note)
     *note = (struct note){0};
 }
 
-static void notes_finish(struct reading *reading, void *context)
+static void end_run(struct reading *reading, struct notes_state *state)
 {
-    struct notes_state *state = context;
     if (state->first_line) {
         harvest_notes(reading->harvest, state);
         state->uncounted[0] = '\0';
@@ -106,6 +102,14 @@ static void notes_finish(struct reading *reading, void *context)
     free(state->name);
     state->name = NULL;
     state->first_line = 0;
+}
+
+static void notes_finish(struct reading *reading, void *context)
+{
+    struct notes_state *state = context;
+    end_run(reading, state);
+    forget_note(&state->unread_size);
+    forget_note(&state->unread_duration);
 }
 
 // "Test B: clustered", as against "Java: 1.7".
@@ -154,7 +158,9 @@ static void start_repeat(struct reading *reading, struct notes_state *state)
 {
     struct note *notes = state->notes;
     const uint64_t size_line = MAX(notes[QUANTITY_SIZE].line, notes[QUANTITY_BYTES].line);
-    if (!size_line || notes[QUANTITY_DURATION].line <= size_line ||
+    const bool resized = state->unread_size.line > notes[QUANTITY_DURATION].line &&
+                         entry_is_number(state->unread_size.text);
+    if (!size_line || resized || notes[QUANTITY_DURATION].line <= size_line ||
         (state->heading[0] && !numbers_a_run(state->heading)) ||
         reading->line - state->last_line > WIDEST_GAP)
         return;
@@ -176,7 +182,7 @@ static void keep(struct reading *reading, struct notes_state *state, const char 
                           meaning.quantity != QUANTITY_RATE;
     if (state->notes[meaning.quantity].text || restarts ||
         reading->line - state->last_line > WIDEST_GAP)
-        notes_finish(reading, state);
+        end_run(reading, state);
     if (!state->first_line) {
         state->first_line = reading->line;
         state->name = state->heading[0] ? decode_legacy(state->heading) : NULL;
@@ -193,7 +199,7 @@ static void keep_product(struct reading *reading, struct notes_state *state, con
                          struct label_meaning meaning, const char *count, const char *size)
 {
     if (state->notes[QUANTITY_SIZE].text)
-        notes_finish(reading, state);
+        end_run(reading, state);
     meaning.quantity = QUANTITY_SIZE;
     if (!state->notes[QUANTITY_OBJECTS].text)
         keep(reading, state, label, (struct label_meaning){.quantity = QUANTITY_OBJECTS}, count);
@@ -214,7 +220,8 @@ static bool read_size(struct reading *reading, struct notes_state *state, struct
     if (!note_is_value_of(meaning.quantity, text->value))
         return false;
     const enum remark_count remark = note_count_in_remark(text->remark, count);
-    if (remark == REMARK_MULTIPLIES || (remark == REMARK_COUNTS && scope == QUANTITY_SIZE)) {
+    if ((remark == REMARK_MULTIPLIES && meaning.quantity == QUANTITY_SIZE) ||
+        (remark == REMARK_COUNTS && scope == QUANTITY_SIZE)) {
         keep_product(reading, state, text->label, meaning, count, text->value);
         return true;
     }
@@ -236,19 +243,22 @@ static bool read_status(const struct reading *reading, struct notes_state *state
     return true;
 }
 
-// A size, count or duration that cannot be read is remembered, so that its run is not lost unseen.
-static bool keep_unread(struct reading *reading, struct notes_state *state,
+// Remembers a value that cannot be read, in case its run turns out to need it.
+static void keep_unread(const struct reading *reading, struct notes_state *state,
                         const struct note_text *text, struct label_meaning meaning)
 {
-    const enum quantity quantity = meaning.quantity;
-    const bool needed = quantity == QUANTITY_OBJECTS || quantity == QUANTITY_DURATION ||
-                        quantity_dimension(quantity) == DIMENSION_SIZE;
-    if (!needed || meaning.vague || !text->has_colon || !*text->value)
-        return false;
-    keep(reading, state, text->label, meaning, text->value);
-    state->notes[quantity].unread =
-        quantity != QUANTITY_DURATION || !entry_means_failure(text->value);
-    return true;
+    const bool is_size = quantity_dimension(meaning.quantity) == DIMENSION_SIZE;
+    if (meaning.vague || !text->has_colon || !*text->value)
+        return;
+    if (meaning.quantity == QUANTITY_OBJECTS &&
+        (strpbrk(text->value, DIGITS) ||
+         scan_has_any(text->value, "dozen|hundred|thousand|million|many|several")))
+        memcpy(state->uncounted, text->value, sizeof state->uncounted);
+    if (!is_size && meaning.quantity != QUANTITY_DURATION)
+        return;
+    struct note *note = is_size ? &state->unread_size : &state->unread_duration;
+    forget_note(note);
+    *note = (struct note){text_copy(text->label), decode_legacy(text->value), reading->line};
 }
 
 static bool read_note(struct reading *reading, struct notes_state *state, const char *line)
@@ -268,13 +278,17 @@ static bool read_note(struct reading *reading, struct notes_state *state, const 
     const bool time_of_day = meaning.vague && strchr(text.value, ':');
     if (meaning.quantity < QUANTITY_OBJECTS || time_of_day)
         return false;
-    if (quantity_dimension(meaning.quantity) == DIMENSION_SIZE)
-        return read_size(reading, state, &text, meaning) ||
-               keep_unread(reading, state, &text, meaning);
-    if (!note_is_value_of(meaning.quantity, text.value))
-        return keep_unread(reading, state, &text, meaning);
+    const bool is_size = quantity_dimension(meaning.quantity) == DIMENSION_SIZE;
+    if (is_size && read_size(reading, state, &text, meaning))
+        return true;
+    const bool is_duration = meaning.quantity == QUANTITY_DURATION;
+    const bool failed = is_duration && !meaning.vague && note_tells_of_failure(text.value);
+    if (is_size || !(failed || note_is_value_of(meaning.quantity, text.value))) {
+        keep_unread(reading, state, &text, meaning);
+        return false;
+    }
     keep(reading, state, text.label, meaning, text.value);
-    if (note_tells_of_failure(text.remark))
+    if (is_duration && note_tells_of_failure(text.remark))
         read_status(reading, state, "status", text.remark);
     return true;
 }

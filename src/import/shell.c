@@ -94,17 +94,25 @@ const char *shell_find_command(const char *line)
     return calls_known_tool(line) ? line : NULL;
 }
 
-size_t shell_length_before_comment(const char *command)
+// The first " #" outside quotation marks, or the end.
+static const char *find_hash(const char *at)
 {
-    // A prompt that was not recognised may end in # too, but has no option or operand before it.
-    bool has_arguments = false;
-    const char *at = command;
-    for (; *at && !(has_arguments && text_starts(at, " #")); at++) {
+    for (; *at && !text_starts(at, " #"); at++) {
         const char *close = strchr("'\"", *at) ? strchr(at + 1, *at) : NULL;
-        has_arguments |= *at == '=' || text_starts(at, " -");
         if (close)
             at = close;
     }
+    return at;
+}
+
+size_t shell_length_before_comment(const char *command)
+{
+    const char *at = find_hash(command);
+    // A prompt that was not recognised may end in # too, but the tool then comes after it.
+    char *before = text_copy_part(command, (size_t)(at - command));
+    if (*at && !calls_known_tool(before) && calls_known_tool(scan_spaces(at + 2)))
+        at = find_hash(at + 2);
+    free(before);
     while (*at && at > command && at[-1] == ' ')
         at--;
     return (size_t)(at - command);
@@ -186,13 +194,13 @@ static const char *take_word(struct parser *parser, const char *at, char *word)
     return at;
 }
 
-// Past the redirection at `at`, or NULL. That of errors is kept as ">2", with "&1" for the output.
+// Past the redirection at `at`, or NULL. That of errors is kept as ">2", and where they go.
 static const char *take_redirection(struct parser *parser, const char *at)
 {
     static const struct {
         const char *written, *words;
     } forms[] = {
-        {"2>&1", ">2 &1"}, {"2>", ">2"}, {"&>", ">2 &1 >"}, {">&", ""}, {">", ">"}, {"<", "<"},
+        {"2>&1", ">2 &1"}, {"2>", ">2"}, {"&>", ">2 &> >"}, {">&", ""}, {">", ">"}, {"<", "<"},
     };
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         if (!text_starts(at, forms[i].written))
@@ -284,8 +292,16 @@ const struct shell_step *shell_step(const struct shell_line *line, const char *p
 
 bool shell_hides_errors(const struct shell_step *step)
 {
-    const char *errors = shell_word_after(step, ">2");
-    return text_equal(text_equal(errors, "&1") ? shell_word_after(step, ">") : errors, "/dev/null");
+    const char *output = NULL;
+    const char *errors = NULL;
+    for (size_t i = 1; i + 1 < step->words.count; i++) {
+        const char *next = step->words.items[i + 1];
+        if (text_equal(step->words.items[i], ">"))
+            output = next;
+        else if (text_equal(step->words.items[i], ">2"))
+            errors = text_equal(next, "&1") ? output : next;
+    }
+    return text_equal(text_equal(errors, "&>") ? output : errors, "/dev/null");
 }
 
 const char *shell_value(const struct shell_step *step, const char *prefix)

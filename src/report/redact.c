@@ -296,14 +296,17 @@ static bool opens_quote(const char *text, const char *at)
     return *at == '\'' && (at == text || at[-1] == ' ');
 }
 
-// The quoted words may hold apostrophes, so the last mark before the next quotation closes them.
-static const char *quote_end(const char *text, const char *open)
+// The quoted words may hold quotation marks, so only one that our own words follow closes them.
+static const char *quote_end(const char *open)
 {
-    const char *close = NULL;
-    for (const char *at = open + 1; *at && !(close && opens_quote(text, at)); at++)
-        if (*at == '\'' && !is_word_character(at[1]))
-            close = at;
-    return close ? close : strchr(open, '\0');
+    static const char *const sequels[] = {"': ",    "' under '", "' after '",
+                                          "' was ", "' is not ", "' could mean "};
+    for (const char *at = open + 1; *at; at++)
+        for (size_t i = 0; i < COUNT_OF(sequels); i++)
+            if (text_starts(at, sequels[i]))
+                return at;
+    const char *last = strrchr(open + 1, '\'');
+    return last ? last : strchr(open, '\0');
 }
 
 static void replace_quotes(struct redactor *redactor, char **text)
@@ -315,7 +318,7 @@ static void replace_quotes(struct redactor *redactor, char **text)
     for (const char *at = *text; *at; at++) {
         if (!opens_quote(*text, at))
             continue;
-        const char *end = quote_end(*text, at);
+        const char *end = quote_end(at);
         char *words = text_copy_part(at + 1, (size_t)(end - at - 1));
         if (!gives_nothing_away(words) && !find_secret(redactor, words)) {
             char *alias = alias_for(redactor, ALIAS_NAME, words, strlen(words));

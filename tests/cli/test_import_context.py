@@ -28,6 +28,10 @@ def findings(run):
     (f"gzip -dc image.gz | dd {DIRECT}", ["not-a-ceiling"]),
     (f"nc -l 9000 | dd {DIRECT}", ["not-a-ceiling"]),
     (f"dd if=/dev/urandom {DIRECT}", ["not-a-ceiling"]),
+    (f"cat /dev/urandom | dd {DIRECT}", ["not-a-ceiling"]),
+    ("dd if=/dev/sdb bs=1M iflag=direct | pv -L 10m > /dev/null", ["not-a-ceiling"]),
+    (f"dd if=/dev/zero {DIRECT} 2>&1 >/dev/null | tail -n 3", []),
+    ("dd if=/dev/zero of=/dev/stdout bs=1M | ssh far 'cat > /dev/null'", []),
     (f"dd if=/dev/zero {DIRECT} conv=sparse", ["no-transfer"]),
     ("dd if=/dev/zero of=/mnt/f bs=1M  # next time: oflag=direct", ["cached-figure"]),
     (f"dd if=/dev/zero {DIRECT} 2>&1 | tail -n 3", []),
@@ -38,8 +42,9 @@ def test_what_else_held_dd_back(read, command, expected):
     assert findings(read(f"$ {command}\n{COPIED}")) == expected
 
 
-def test_a_prompt_that_ends_in_a_hash_is_no_comment(read):
-    assert read.one(f"box:/mnt # dd if=/dev/zero {DIRECT}\n{COPIED}")["target"] == "/mnt/f"
+@pytest.mark.parametrize("prompt", ["box:/mnt", "Server A - SSD", "[bs=1M] root"])
+def test_a_prompt_that_ends_in_a_hash_is_no_comment(read, prompt):
+    assert read.one(f"{prompt} # dd if=/dev/zero {DIRECT}\n{COPIED}")["target"] == "/mnt/f"
 
 
 @pytest.mark.parametrize("hush", ["2>/dev/null", "status=none", "&>/dev/null", ">/dev/null 2>&1"])
@@ -88,7 +93,6 @@ def test_durations_in_words(read, written, seconds):
     ("Size: 4 * 100 * 50 MB\nDuration: 9 s", "'4 * 100 * 50 MB'"),
     ("Size: same\nDuration: 9 s", "'same'"),
     ("Size: 5 GB\nDuration: most of a night", "'most of a night'"),
-    ("Size: 50 MB\nFiles: a few hundred\nDuration: 9 s", "'a few hundred'"),
     ("Duration: 9 s", "no size")])
 def test_a_run_that_cannot_be_read_is_listed(read, lines, words):
     run = read(f"## First\nSize: 1 GB\nDuration: 10 s\n\n## Second\n{lines}\n")
@@ -97,13 +101,29 @@ def test_a_run_that_cannot_be_read_is_listed(read, lines, words):
     assert "skipped 'Second'" in finding["message"] and words in finding["message"]
 
 
-def test_a_spare_line_that_cannot_be_read_costs_nothing(read):
-    run = read("Size: 100 * 10 MB\nTotal size: see above\nDuration: 10 s\n")
-    assert (rates(run.json["measurements"]), findings(run)) == ([100e6], [])
+@pytest.mark.parametrize("spare", ["Total size: see above", "Payload: JSON", "Runtime: OpenJDK 11",
+                                   "Requests: all succeeded", "Threads: 8 (failed with 16)"])
+@pytest.mark.parametrize("place", range(4))
+def test_a_spare_line_costs_nothing(read, spare, place):
+    lines = ["Files: 100", "Size: 10 MB", "Duration: 10 s"]
+    run = read("\n".join(["## A", *lines[:place], spare, *lines[place:], ""]))
+    [only] = run.json["measurements"]
+    assert (only["name"], only["bytes_per_second"], findings(run)) == ("A", 100e6, [])
+
+
+def test_a_size_that_cannot_be_read_is_not_taken_from_the_run_before(read):
+    run = read("Size: 1 GB\nDuration: 10 s\nSize: 4 * 100 * 50 MB\nDuration: 9 s\n")
+    assert (rates(run.json["measurements"]), findings(run)) == ([100e6], ["skipped-run"])
+
+
+def test_a_count_in_words_is_pointed_out(read):
+    run = read("Size: 50 MB\nFiles: a few hundred\nDuration: 9 s\n")
+    assert findings(run) == ["ambiguous-value"]
 
 
 @pytest.mark.parametrize("size, rate, expected", [
-    ("50 MB (x100)", 500e6, []), ("50 MB (× 100)", 500e6, []), ("50 MB (100x)", 500e6, []),
+    ("50 MB (x100)", 500e6, []), ("50 MB (× 100)", 500e6, []),
+    ("5 GB (3 times)", 500e6, ["ambiguous-value"]), ("5 GB total (x100 files)", 500e6, []),
     ("50 MB each (100 files)", 500e6, []), ("5 GB total (100 files)", 500e6, []),
     ("5 GB (100 x 50 MB)", 500e6, []), ("5 GB (100 files)", 500e6, ["ambiguous-value"])])
 def test_a_count_in_brackets(read, size, rate, expected):
@@ -113,7 +133,8 @@ def test_a_count_in_brackets(read, size, rate, expected):
 
 @pytest.mark.parametrize("duration, status", [
     ("100 s (failed after 20 files)", 3), ("100 s (timed out)", 3), ("failed", 3),
-    ("100 s (timed by hand)", 0), ("100 s (no errors)", 0)])
+    ("100 s (timed by hand)", 0), ("100 s (no errors)", 0), ("100 s (failed: 0)", 0),
+    ("100 s (killed the cache first)", 0)])
 def test_a_failure_in_a_remark(read, duration, status):
     run = read(f"Size: 100 * 50 MB\nDuration: {duration}\n", status=status)
     assert findings(run) == (["failed-run"] if status else [])
@@ -152,8 +173,14 @@ def test_unlike_fio_readers_have_no_one_pattern(read, tmp_path, form):
     assert shapes(read.runs(text)) == [("read", None)]
 
 
-@pytest.mark.parametrize("option", ["--unit_base=1", "--kb_base=1000"])
-@pytest.mark.parametrize("block", [65536, 2**20])
+def test_requests_left_over_from_a_ramp_do_not_put_the_block_in_doubt(read, tmp_path):
+    document = json.loads(fio(tmp_path, "--output-format=json", "--iodepth=64", *WRITER))
+    document["jobs"][0]["write"]["io_bytes"] += 60 * 2**20
+    assert shapes(read.runs(json.dumps(document))) == [("seq-write", 2**20)]
+
+
+@pytest.mark.parametrize("option, block", [("--unit_base=1", 65536), ("--kb_base=1000", 65536),
+                                           ("--kb_base=1000", 10**6), ("--kb_base=1000", 2**20)])
 def test_fio_in_other_units(read, tmp_path, option, block):
     run = read.one(fio(tmp_path, "--name=a", f"--bs={block}", "--number_ios=32", option))
     assert (run["block_bytes"], run["bytes"]) == (block, 32 * block)

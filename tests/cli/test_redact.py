@@ -72,7 +72,7 @@ def test_nothing_private_is_left_of_real_results(ioceil, tmp_path, format_name):
 def test_words_quoted_from_an_imported_file_are_replaced(ioceil, tmp_path):
     table = tmp_path / "runs.csv"
     table.write_text("name,bytes,seconds,status\ngood,1 GB,10,\nthe users' acme box,1 GB,,\n"
-                     "bad,1 GB,10,failed at acme\n")
+                     "bad,1 GB,10,failed at acme\nfrom 'a' on acme to 'b',1 GB,,\n")
     assert ioceil("report", table, "--format", "json").stdout.count("acme") >= 3
     clean = ioceil("report", table, "--format", "json", "--redact").stdout
     assert "acme" not in clean and "it has no duration" in clean
