@@ -124,7 +124,8 @@ static int run_asker(struct worker *worker)
 {
     const struct rr_parameters *parameters = worker->parameters;
     const uint64_t exchange_bytes = parameters->request_bytes + parameters->response_bytes;
-    const bool follows_requests = parameters->request_bytes > RR_WHOLE_BYTES;
+    const bool follows_requests =
+        parameters->in_parts && parameters->request_bytes > RR_WHOLE_BYTES;
     struct rr *rr = worker->state;
     for (uint64_t now_ns = clock_ns(); !rr->pump.stopped;) {
         unsigned flow;
@@ -149,7 +150,7 @@ static int run_asker(struct worker *worker)
                 return pump_broken(worker, done);
             struct exchange *exchange = &rr->exchanges[done->flow];
             const bool whole = advance(worker, rr, done, parameters->response_bytes);
-            if (done->sent || !exchange->started_ns || (!whole && exchange_bytes <= RR_WHOLE_BYTES))
+            if (done->sent || !exchange->started_ns || (!whole && !parameters->in_parts))
                 continue;
             bytes += count_up_to(exchange, whole ? exchange_bytes
                                                  : parameters->request_bytes + exchange->received);

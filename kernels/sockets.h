@@ -18,7 +18,7 @@ extern const struct kernel stream_send_kernel, stream_receive_kernel;
 // Requests and responses, one at a time on each flow. Larger ones pass through the buffer in parts.
 #define RR_BUFFER_BYTES ((size_t)512 * 1024)
 
-// The bytes of a larger exchange are counted as they arrive, since it may outlast the window.
+// Below this size, an exchange is not worth counting in parts.
 #define RR_WHOLE_BYTES 8192
 
 struct rr_parameters {
@@ -26,6 +26,7 @@ struct rr_parameters {
     uint64_t request_bytes, response_bytes;
     double per_second; // of the whole team; 0 asks again as soon as an answer is in
     bool probe;        // time each request from when it was sent, not from when it was due
+    bool in_parts;     // count an exchange's bytes as they arrive, since it may outlast the window
 };
 
 extern const struct kernel rr_ask_kernel, rr_answer_kernel;

@@ -77,7 +77,7 @@ static void note_requests(struct result *result, const struct measurement *measu
 {
     if (!measurement->incomplete && measurement->clients > 1 &&
         measurement->ops < 2 * (double)measurement->clients &&
-        !known(measurement->offered_ops_per_second))
+        !(net_share_of_offered(measurement) >= NET_RATE_MET))
         finding_cite(
             result_note(result, SEVERITY_WARNING, "few-requests", measurement->peer,
                         "Use a longer --time, or fewer --clients.",

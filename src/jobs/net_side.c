@@ -120,6 +120,9 @@ static void add_teams(struct run *run)
     if (order->test == NET_RR) {
         run->rr = (struct rr_parameters){flows_of(run, true), order->request_bytes,
                                          order->response_bytes, rate_or_zero(order)};
+        // At a set rate, only a window between two completions holds whole cycles.
+        run->rr.in_parts = side->client && !known(order->rate) &&
+                           order->request_bytes + order->response_bytes > RR_WHOLE_BYTES;
         run->sender = run->receiver = add_team(run, exchange, &run->rr, RR_BUFFER_BYTES);
         return;
     }
@@ -202,14 +205,12 @@ static struct window_plan plan_window(struct run *run)
 {
     const struct net_order *order = run->side->order;
     const bool counts = net_side_counts(run->side);
-    const uint64_t exchange_bytes =
-        counts && order->test == NET_RR ? order->request_bytes + order->response_bytes : 0;
     return (struct window_plan){
         .warm_up_seconds = counts || order->seconds >= BRIEF_SECONDS ? order->warm_up_seconds : 0,
         .seconds = order->seconds + (counts ? 0 : FOLLOWER_SPARE_SECONDS),
         .least_seconds = counts && order->least_seconds > 0 ? order->least_seconds : 0,
         .stall_seconds = counts ? patience(order) : order->seconds + FOLLOWER_SPARE_SECONDS,
-        .op_bytes = exchange_bytes > RR_WHOLE_BYTES ? (double)exchange_bytes : 0,
+        .op_bytes = run->rr.in_parts ? (double)(order->request_bytes + order->response_bytes) : 0,
         .headline = run->side->headline,
         .on_phase = on_phase,
         .on_tick = on_tick,

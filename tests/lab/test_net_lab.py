@@ -221,3 +221,9 @@ def test_lost_fragments_are_named(ioceil, lab):
         run = link.measure("--test", "udp", "--block", block, "--rate", "10Mbit/s",
                            "--time", "300ms")
         assert ("fragments" in run.finding("packet-loss")["advice"]) == fragmented
+
+
+def test_large_requests_at_a_set_rate_keep_to_it(ioceil, lab):
+    total = Link(ioceil, lab, SLOW).measure("--response", "2M", "--clients", 1, "--rate", "1/s",
+                                            "--time", "1500ms").total()
+    assert (total["ops_per_second"], total["limit"]) == (pytest.approx(1, rel=0.1), "none")
