@@ -4,8 +4,6 @@
 #include "base/units.h"
 #include "model/ingest_detail.h"
 
-// The share of what was claimed that a kernel counter must show.
-#define BORNE_OUT 0.95
 #define SHORT_SECONDS 0.1
 
 static const char *subject_of(const struct measurement *rung)
@@ -78,11 +76,12 @@ static void check_receiver(struct measurement *rung, const struct ingest_receive
     if (receiver->memory_backed)
         rule(rung, TRUST_UNVERIFIED, "%s keeps its files in memory.", receiver->peer);
     else if (!known(receiver->device_bytes))
-        rule(rung, TRUST_UNVERIFIED, "%s has no device counters to check against.", receiver->peer);
-    else if (receiver->device_bytes >= BORNE_OUT * receiver->stored_bytes)
+        rule(rung, TRUST_UNVERIFIED, "%s has no usable device counters to check against.",
+             receiver->peer);
+    else if (receiver->device_bytes >= LADDER_BORNE_OUT * receiver->stored_bytes)
         rule(rung, TRUST_VERIFIED, "The device under %s wrote %s for the %s stored.",
              receiver->peer, device.text, stored.text);
-    else if (rung->ingest->compressibility > 1 - BORNE_OUT)
+    else if (rung->ingest->compressibility > 1 - LADDER_BORNE_OUT)
         rule(rung, TRUST_UNVERIFIED,
              "The device under %s wrote %s for the %s stored, which the file system may have "
              "compressed.",
@@ -101,8 +100,9 @@ static void check_trust(struct measurement *rung)
     }
     if (known(detail->acknowledged_bytes + detail->confirmed_bytes))
         rule(rung,
-             detail->acknowledged_bytes >= BORNE_OUT * detail->confirmed_bytes ? TRUST_VERIFIED
-                                                                               : TRUST_SUSPECT,
+             detail->acknowledged_bytes >= LADDER_BORNE_OUT * detail->confirmed_bytes
+                 ? TRUST_VERIFIED
+                 : TRUST_SUSPECT,
              "TCP delivered %s, and the far end confirmed %s.",
              format_bytes(detail->acknowledged_bytes).text,
              format_bytes(detail->confirmed_bytes).text);

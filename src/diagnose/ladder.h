@@ -3,6 +3,9 @@
 
 #include "model/result.h"
 
+// The share of what was claimed that a kernel counter must show.
+#define LADDER_BORNE_OUT 0.95
+
 #define LADDER_MOST_RUNGS 10
 
 // The network alone, the disk alone, and then rungs that each add something to the one before. A

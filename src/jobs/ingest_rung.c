@@ -93,8 +93,7 @@ static int send_order(const struct attempt *attempt, size_t peer)
         order->seconds = climb->seconds;
         order->most_bytes = fmin(rung->most_bytes, climb->peers[peer].offer.room_bytes);
         for (size_t i = 0; i < MIN(climb->workload->sizes.count, INGEST_MOST_ORDERED_SIZES); i++)
-            LIST_PUSH(order->sizes,
-                      (double)workload_size(climb->workload, i * climb->peer_count + peer));
+            LIST_PUSH(order->sizes, (double)workload_size(climb->workload, i));
     }
     const int status = session_send(climb->peers[peer].session, "order", &ingest_order_shape, order,
                                     attempt->error);

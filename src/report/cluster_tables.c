@@ -312,3 +312,60 @@ void view_rounds(struct page *page, const struct result *result)
     page_break(page);
     free((void *)headlines.items);
 }
+
+static bool is_core_of(const struct measurement *core, const struct measurement *first)
+{
+    return core->scope == SCOPE_CORE && core->cpus.count > 0 && known(rate_of(core)) &&
+           text_equal(core->host, first->host) && text_equal(core->test, first->test) &&
+           text_equal(core->target, first->target) && text_equal(core->stage, first->stage) &&
+           core->block_bytes == first->block_bytes;
+}
+
+static void add_core(struct table *table, const struct measurement *core)
+{
+    table_text(table, format_number(core->cpus.items[0]).text);
+    add_rate(table, core);
+}
+
+void view_host_cores(struct page *page, const struct result *result)
+{
+    struct core_range {
+        const struct measurement *slowest, *fastest;
+    };
+    LIST(struct core_range) ranges = {0};
+    FOR_EACH (core, result->measurements) {
+        if (!is_core_of(core, core))
+            continue;
+        size_t at = ranges.count;
+        while (at > 0 && !is_core_of(core, ranges.items[at - 1].slowest))
+            at--;
+        if (at == 0) {
+            LIST_PUSH(ranges, {core, core});
+            continue;
+        }
+        struct core_range *range = &ranges.items[at - 1];
+        range->slowest = rate_of(core) < rate_of(range->slowest) ? core : range->slowest;
+        range->fastest = rate_of(core) > rate_of(range->fastest) ? core : range->fastest;
+    }
+    if (ranges.count == 0)
+        return;
+    page_add(page, BLOCK_HEADING, "Each core alone");
+    struct table *table = page_table(page);
+    static const char *const names[] = {"HOST", "TEST", "TARGET"};
+    static const char *const figures[] = {"SLOWEST CORE", "RATE", "FASTEST CORE", "RATE"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        table_column(table, names[i], COLUMN_WRAP | COLUMN_OPTIONAL);
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        table_column(table, figures[i], COLUMN_RIGHT);
+    FOR_EACH (range, ranges) {
+        const struct selection none = {0};
+        char *test = name_of(range.slowest, &none);
+        table_text(table, range.slowest->host);
+        table_text(table, test);
+        table_text(table, range.slowest->target);
+        add_core(table, range.slowest);
+        add_core(table, range.fastest);
+        free(test);
+    }
+    free(ranges.items);
+}

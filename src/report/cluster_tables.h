@@ -14,3 +14,6 @@ void view_pair_figures(struct page *page, const struct result *result,
 
 // The scaling table, and the other rounds in which hosts ran at once.
 void view_rounds(struct page *page, const struct result *result);
+
+// The slowest and the fastest core of each host, for each test that --per-core ran.
+void view_host_cores(struct page *page, const struct result *result);

@@ -18,7 +18,8 @@ static bool is_shown(const struct result *result, const struct measurement *meas
         text_equal(result->command, "disk") && !result->cluster &&
         (text_equal(measurement->stage, "ceiling") || text_equal(measurement->stage, "scaling") ||
          text_equal(measurement->test, "files"));
-    return (measurement->scope == SCOPE_TOTAL || measurement->scope == SCOPE_CORE || has_row) &&
+    return (measurement->scope == SCOPE_TOTAL || measurement->scope == SCOPE_CORE ||
+            measurement->scope == SCOPE_HOST || has_row) &&
            known(measurement->seconds);
 }
 

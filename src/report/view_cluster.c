@@ -141,6 +141,7 @@ void view_cluster(struct page *page, const struct result *result)
     FOR_EACH (load, loads)
         compared = MAX(compared, load.count);
     view_host_figures(page, result, &loads);
+    view_host_cores(page, result);
     view_pair_figures(page, result, &loads);
     host_loads_free(&loads);
     if (probes)

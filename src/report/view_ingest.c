@@ -5,6 +5,9 @@
 #include "report/trust_summary.h"
 #include "report/views.h"
 
+// One rung cannot cost more than the whole, so beyond this the samples are noise.
+#define ROUGH_COST_SHARE 1.25
+
 static const char *or_dash(const char *text)
 {
     return text ? text : "-";
@@ -93,11 +96,16 @@ static void view_floor(struct page *page, struct measurement *const *rungs, size
     char *answer = text_format(
         "The floor is %s: %s, or %s objects a second.", format_seconds(floor_seconds).text,
         format_byte_rate(top->bytes_per_second).text, format_count(top->ops_per_second).text);
-    for (size_t i = 0; i < count; i++)
-        if (top->ingest->costliest && text_equal(rungs[i]->stage, top->ingest->costliest))
-            text_append(
-                &answer, " The %s rung costs most: %s of it.", rungs[i]->stage,
-                format_percent(fmin(rungs[i]->ingest->cost_seconds / floor_seconds, 1)).text);
+    for (size_t i = 0; i < count; i++) {
+        if (!top->ingest->costliest || !text_equal(rungs[i]->stage, top->ingest->costliest))
+            continue;
+        const double share = rungs[i]->ingest->cost_seconds / floor_seconds;
+        if (share > ROUGH_COST_SHARE)
+            text_append(&answer, " The rungs vary too much to say which costs most.");
+        else
+            text_append(&answer, " The %s rung costs most: %s of it.", rungs[i]->stage,
+                        format_percent(fmin(share, 1)).text);
+    }
     page_add(page, BLOCK_ANSWER, "%s", answer);
     free(answer);
     if (top->limit)

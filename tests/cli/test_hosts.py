@@ -198,3 +198,16 @@ def test_ctrl_c_brings_back_what_the_hosts_have(ioceil, on, data, tmp_path):
     assert run.status == 130 and not subjects(run, "peer-lost")
     assert [timeline["host"] for timeline in run.json["timelines"]] == ["a", "b"]
     assert "a: Cause" in run.stdout
+
+
+def test_a_host_that_was_dealt_small_objects_is_not_slow(ioceil, on, data, tmp_path):
+    (tmp_path / "sizes").write_text("8M\n4k\n4k\n4k\n")
+    run = ioceil.json("ingest", data, "--sizes-from", tmp_path / "sizes", "--time", "0.05s",
+                      *on("a=127.0.0.1,b=127.0.0.1"))
+    assert "uneven-shares" in run.finding_ids and "slow-host" not in run.finding_ids
+
+
+def test_each_hosts_cores_are_shown(ioceil, on, data):
+    run = ioceil("disk", data, "--test", "rand-read", "--depth", 1, "--workers", 1, "--size", "1M",
+                 "--time", "50ms", "--per-core", *on("a=127.0.0.1"), status=0)
+    assert "SLOWEST CORE" in run.stdout

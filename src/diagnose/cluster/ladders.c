@@ -6,6 +6,22 @@
 #include "model/text_map.h"
 #include "stats/summary.h"
 
+// Of the mean size of an object, from one sender's share to another's.
+#define EVEN_RATIO 1.5
+
+// Sessions that did not overlap each saw only their own writes, and then the counts prove nothing.
+static void doubt_device_bytes(const struct selection *parts, struct ingest_receiver *merged)
+{
+    double sum = 0;
+    FOR_EACH (part, *parts)
+        for (size_t i = 0; part->ingest && i < part->ingest->receivers.count; i++)
+            if (text_equal(part->ingest->receivers.items[i]->peer, merged->peer))
+                sum += part->ingest->receivers.items[i]->device_bytes;
+    if (merged->device_bytes < LADDER_BORNE_OUT * merged->stored_bytes &&
+        sum >= LADDER_BORNE_OUT * merged->stored_bytes)
+        merged->device_bytes = NAN;
+}
+
 // A host takes objects from several senders. Its device's counters saw them all already.
 static void merge_receivers(const struct selection *parts, struct ingest_detail *detail)
 {
@@ -30,6 +46,8 @@ static void merge_receivers(const struct selection *parts, struct ingest_detail 
             merged->device_flushes = fmax(merged->device_flushes, own->device_flushes);
         }
     }
+    FOR_EACH (merged, detail->receivers)
+        doubt_device_bytes(parts, merged);
     text_map_free(&positions);
 }
 
@@ -106,6 +124,17 @@ static void take_sample_rate(const struct selection *parts, struct measurement *
     text_map_free(&positions);
 }
 
+bool shares_are_uneven(const struct selection *parts)
+{
+    double least = INFINITY;
+    double most = 0;
+    FOR_EACH (part, *parts) {
+        least = fmin(least, (double)part->object_bytes);
+        most = fmax(most, (double)part->object_bytes);
+    }
+    return most > EVEN_RATIO * least;
+}
+
 struct measurement *total_of_ingests(const struct selection *parts, bool whole)
 {
     struct measurement *total = total_of_work(parts);
@@ -119,6 +148,10 @@ struct measurement *total_of_ingests(const struct selection *parts, bool whole)
         LIST_PUSH(total->cpus, cpu);
     if (!whole)
         take_sample_rate(parts, total);
+    if (!whole && shares_are_uneven(parts)) {
+        total->bytes_per_second = total->ingest->workload_bytes / floor_of(slowest);
+        total->margin = slowest->margin;
+    }
     if (total->resource != RESOURCE_INGEST)
         return total;
     // diagnose_ladder judges the rung afresh.

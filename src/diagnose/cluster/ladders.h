@@ -13,3 +13,6 @@ struct ladder ladders_merge(const struct ladder *ladders, size_t count);
 
 // Adds a figure of scope `host` for each receiver of the merged disk rung.
 void ladder_add_hosts(const struct measurement *disk, struct result *result);
+
+// Whether the senders were dealt objects of such different sizes that their rates are not alike.
+bool shares_are_uneven(const struct selection *parts);

@@ -138,7 +138,12 @@ static void record_ladder(const struct division *division, const struct round *r
         rung->nodes = nodes;
     }
     diagnose_ladder(&ladder, campaign->result);
-    if (division->among_hosts && ladder.count > LADDER_DISK)
+    if (shares_are_uneven(tops))
+        result_note(campaign->result, SEVERITY_INFO, "uneven-shares", NULL,
+                    "Give more objects, or one --object-size, to compare the hosts.",
+                    "The hosts were dealt objects of very different sizes, so the one with the "
+                    "longest share sets the floor.");
+    else if (division->among_hosts && ladder.count > LADDER_DISK)
         ladder_add_hosts(ladder.rungs[LADDER_DISK], campaign->result);
 }
 
