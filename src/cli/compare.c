@@ -71,8 +71,14 @@ static int run_compare(const struct invocation *invocation, struct result *resul
     int status = 0;
     for (enum side side = 0; side < SIDES && status == 0; side++)
         if (inputs_load(&operands[side], &sides[side], error) < 0 ||
+            inputs_check_loaded(&sides[side], &invocation->output, NULL, error) < 0 ||
             check_side(&sides[side], error) < 0)
             status = -1;
+    // A new run that lies among the old ones would widen their spread, and so excuse its own loss.
+    const enum side larger =
+        sides[SIDE_NEW].files.count > sides[SIDE_OLD].files.count ? SIDE_NEW : SIDE_OLD;
+    if (sides[SIDE_NEW].files.count != sides[SIDE_OLD].files.count)
+        inputs_drop_shared(&sides[larger], &sides[larger == SIDE_OLD ? SIDE_NEW : SIDE_OLD]);
     if (status == 0)
         compare_sides(sides, tolerance, result);
     result_files_free(&sides[SIDE_OLD]);

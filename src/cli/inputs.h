@@ -15,3 +15,8 @@ int inputs_check_spared(const struct words *paths, const char *option, const cha
 
 // A directory stands for the files in it, in order of name. Free `loaded` whatever this returns.
 int inputs_load(const struct words *paths, struct result_files *loaded, struct error *error);
+// Refuses to save over a file that was found in a directory. `saved` is --save's, or NULL.
+int inputs_check_loaded(const struct result_files *loaded, const struct output_options *output,
+                        const char *saved, struct error *error);
+// Takes the files that `other` has too out of `side`, but never its last.
+void inputs_drop_shared(struct result_files *side, const struct result_files *other);

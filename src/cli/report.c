@@ -53,6 +53,12 @@ static void json_write(FILE *stream, const struct result *const *results, size_t
         result_absorb(merged, shape_copy(&result_shape, results[i]));
         text_list_free(&merged->command_line);
     }
+    if (count > 1)
+        result_note(merged, SEVERITY_INFO, "merged", NULL,
+                    "Report the original files to see each run.",
+                    "This file merges %zu results. Its tables may show only the best of like "
+                    "figures, and none if the commands differed.",
+                    count);
     char *text = shape_to_text(&result_shape, merged, true);
     fputs(text, stream);
     free(text);
@@ -71,12 +77,19 @@ static const struct {
     [FORMAT_JSON] = {".json", json_write},
 };
 
+static const char *extension_of(const char *path)
+{
+    const char *dot = path ? strrchr(path, '.') : NULL;
+    return dot && !strchr(dot, '/') ? dot : NULL;
+}
+
 static enum format format_of_file(const char *path)
 {
-    for (enum format format = FORMAT_TEXT; path && format < FORMAT_COUNT; format++)
-        if (text_equal(strrchr(path, '.'), formats[format].extension))
+    const char *extension = extension_of(path);
+    for (enum format format = FORMAT_TEXT; extension && format < FORMAT_COUNT; format++)
+        if (strcasecmp(extension, formats[format].extension) == 0)
             return format;
-    return FORMAT_ABSENT;
+    return extension && strcasecmp(extension, ".htm") == 0 ? FORMAT_HTML : FORMAT_ABSENT;
 }
 
 static void write_report(FILE *stream, enum format format, const struct result_files *inputs)
@@ -121,8 +134,11 @@ static int check_request(const struct invocation *invocation, struct error *erro
         return REFUSE(error, "two options name %s. Give each its own file.", given->save);
     if (given->save && file_check_saveable(given->save, error) < 0)
         return -1;
-    if (inputs_check_spared(&invocation->operands, "--save", given->save, error) < 0)
-        return -1;
+    if (extension_of(given->save) && !given->format && !format_of_file(given->save))
+        return REFUSE(error,
+                      "no format has the extension of %s. Add --format, or use .txt, .html, .md, "
+                      ".csv, .prom or .json.",
+                      given->save);
     return inputs_check(&invocation->operands, error);
 }
 
@@ -152,6 +168,8 @@ static int run_report(const struct invocation *invocation, struct result *result
         return -1;
     struct result_files inputs = {0};
     int status = inputs_load(&invocation->operands, &inputs, error);
+    if (status == 0)
+        status = inputs_check_loaded(&inputs, &invocation->output, given->save, error);
     if (status == 0 && given->redact)
         redact_results(inputs.results.items, inputs.results.count);
     if (status == 0)

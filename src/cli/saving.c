@@ -1,11 +1,14 @@
 #include "cli/saving.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/output.h"
 #include "run/errand.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
+#define LARGEST_PLAN ((size_t)16 << 20)
 #define SAVING_SECONDS 10.0
 #define SECONDS_PER_MEASUREMENT 0.001 // to write out a large cluster's matrix
 
@@ -40,9 +43,30 @@ static int save_files(void *data, int *fd, struct error *error)
     return output_save(parcel->files, parcel->result, error);
 }
 
+// Adding --dry-run to a usual command must not cost the last result. NULL if the file is spared.
+static const char *unless_spared(const char *path, const char *mark_of_plan)
+{
+    struct stat status;
+    if (!path || stat(path, &status) < 0 || status.st_size == 0)
+        return path;
+    struct error unreadable;
+    size_t length;
+    char *text = file_read(path, LARGEST_PLAN, &length, &unreadable);
+    const bool holds_plan = text && strstr(text, mark_of_plan);
+    free(text);
+    if (!holds_plan)
+        output_complain("this is a dry run, so %s is left as it is.", path);
+    return holds_plan ? path : NULL;
+}
+
 int saving_finish(const struct saving *saving, const struct result *result, struct error *error)
 {
-    const struct output_options *files = &saving->files;
+    struct output_options chosen = saving->files;
+    if (result->plans.count > 0) {
+        chosen.json_file = unless_spared(chosen.json_file, "\"plans\":");
+        chosen.html_file = unless_spared(chosen.html_file, "Dry run: nothing was measured");
+    }
+    const struct output_options *files = &chosen;
     const int status = output_save(&saving->streams, result, error);
     if (!files->json_file && !files->html_file)
         return status;

@@ -281,9 +281,10 @@ static void describe_steady(const struct timeline *timeline, const struct track 
     if (!known(typical))
         return;
     char *name = blame_probe_name(track);
-    char *line = text_format("The probe's %s took %s", name, format_ns(typical).text);
+    char *line = text_format("The probe's %s took %s on average", name, format_ns(typical).text);
     if (known(track->baseline.typical_ns))
-        text_append(&line, ", against %s in the baseline", format_ns(track->quiet_ns).text);
+        text_append(&line, ", and the baseline's quiet level is %s",
+                    format_ns(track->quiet_ns).text);
     struct verdict *users = shape_new(&verdict_shape);
     if (track->probe == PROBE_READ &&
         suspects_present(timeline, track, whole_of(timeline), users) >= 0.5) {
@@ -317,10 +318,13 @@ static struct verdict *sum_up_calm(const struct timeline *timeline)
     overall->cause = probed ? CAUSE_NONE : CAUSE_UNKNOWN;
     if (!probed) {
         overall->summary = text_copy("Too little was recorded to judge.");
-        text_list_add(&overall->advice, "Record for at least a few seconds.");
+        LIST_PUSH(overall->advice,
+                  text_format("Record for at least %s.",
+                              format_seconds(fmax(3 * timeline->interval_seconds, 3)).text));
     } else if (compared) {
         overall->confidence = CONFIDENCE_CLEAR;
-        text_set(&overall->summary, "Nothing was slower than the baseline in %s.",
+        text_set(&overall->summary,
+                 "Nothing was slower than the baseline by enough to count, in %s.",
                  format_seconds(seconds).text);
     } else {
         overall->confidence = CONFIDENCE_LIKELY;

@@ -208,6 +208,8 @@ static int run_course(struct course *course, struct error *error)
     const struct survey *survey = course->survey;
     struct net_job jobs[2];
     const size_t job_count = wants(survey, STREAM_TEST) ? COUNT_OF(jobs) : 0;
+    if (survey->peer && !job_count)
+        return REFUSE(error, "no test uses --peer. Add stream to --test, or leave --peer out.");
     plan_network(course, &jobs[0], &jobs[1]);
     if (job_count && net_job_check(&jobs[0], error) < 0)
         return -1;

@@ -93,7 +93,7 @@ static void put_columns(FILE *stream, const struct shape *shape, const void *obj
 
 void csv_write(FILE *stream, const struct result *const *results, size_t count)
 {
-    fputs("result,command,started", stream);
+    fputs(CSV_FIRST_COLUMNS, stream);
     put_columns(stream, &measurement_shape, NULL, "");
     fputc('\n', stream);
     for (size_t i = 0; i < count; i++) {

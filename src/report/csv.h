@@ -5,4 +5,6 @@
 
 #include <stdio.h>
 
+#define CSV_FIRST_COLUMNS "result,command,started"
+
 void csv_write(FILE *stream, const struct result *const *results, size_t count);

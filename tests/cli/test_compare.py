@@ -213,3 +213,32 @@ def test_bad_requests_are_refused(ioceil, tmp_path, arguments, message):
     save(tmp_path / "a.json", result(measurement()))
     save(tmp_path / "empty.json", result(command="topo"))
     assert message in ioceil("compare", *arguments, cwd=tmp_path, status=2).stderr
+
+
+def test_the_new_run_does_not_count_as_an_old_one_too(ioceil, tmp_path):
+    for name, rate in (("1", 100e6), ("2", 101e6), ("new", 50e6)):
+        save(tmp_path / f"{name}.json", result(measurement(rate=rate)))
+    run = ioceil.json("compare", tmp_path, "new.json", cwd=tmp_path, status=1)
+    assert len(run.json["comparison"]["old_files"]) == 2
+
+
+@pytest.mark.parametrize("words", [["compare", "runs", "b.json", "-o"], ["report", "runs", "--save"]])
+def test_a_file_in_a_directory_of_inputs_is_not_overwritten(ioceil, tmp_path, words):
+    (tmp_path / "runs").mkdir()
+    before = save(tmp_path / "runs/a.json", result(measurement())).read_text()
+    save(tmp_path / "b.json", result(measurement()))
+    assert "would overwrite" in ioceil(*words, "runs/a.json", cwd=tmp_path, status=2).stderr
+    assert (tmp_path / "runs/a.json").read_text() == before
+
+
+def test_a_csv_report_beside_the_results_is_not_one(ioceil, tmp_path):
+    old = save(tmp_path / "a.json", result(measurement()))
+    ioceil("report", old, "--save", tmp_path / "a.csv", status=0)
+    assert len(ioceil.json("compare", tmp_path, old).json["comparison"]["old_files"]) == 1
+
+
+def test_ingests_of_unlike_data_say_so(ioceil, tmp_path):
+    files = [save(tmp_path / f"{share}.json", result(
+        measurement(resource="ingest", test="ingest", ingest={"compressibility": share})))
+        for share in (0.1, 0.897)]
+    assert "gzip can remove" in ioceil("compare", *files, status=0).stdout

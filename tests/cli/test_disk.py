@@ -231,7 +231,7 @@ def test_a_file_smaller_than_a_block_is_refused(ioceil, tmp_path):
     ["disk", "data", "--test", "rand-read"], ["ingest", ".", "--sample", "data"],
     ["check", ".", "--profile", "./data"], ["net", "127.0.0.1:1", "--token-file", "data"],
     ["contention", "--replay", "data"], ["disk", ".", "--hosts", "@data", "--launcher", "false"],
-    ["watch", "--", "cat", "data"]])
+    ["watch", "--", "cat", "data"], ["watch", "--", "dd", "if=data", "of=/dev/null"]])
 def test_no_command_saves_over_a_file_that_it_reads(ioceil, tmp_path, option, command):
     (tmp_path / "data").write_bytes(b"x" * 8192)
     (tmp_path / "link").symlink_to("data")
@@ -246,3 +246,15 @@ def test_files_shows_its_cores_together(ioceil, tmp_path):
             and "  limit  " not in line]
     assert any("together" in row for row in rows)
     assert f" {len(rows)} figures " in run.stdout
+
+
+@pytest.mark.parametrize("option", ["-o", "--html"])
+def test_a_dry_run_replaces_a_plan_but_no_result(ioceil, tmp_path, option):
+    saved = tmp_path / "saved"
+    for test in ("seq-write", "commit"):
+        ioceil("disk", tmp_path, "--test", test, "--dry-run", option, saved, status=0)
+        assert test in saved.read_text()
+    ioceil("topo", option, saved, status=0)
+    before = saved.read_text()
+    run = ioceil("disk", tmp_path, "--dry-run", option, saved, status=0)
+    assert saved.read_text() == before and "as it is" in run.stderr

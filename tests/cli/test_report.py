@@ -195,3 +195,16 @@ def test_bad_requests_are_refused(ioceil, tmp_path, arguments, message):
 def test_the_schema_is_current():
     printed = subprocess.run([BUILD / "print_schema"], capture_output=True, check=True)
     assert json.loads(printed.stdout) == json.loads(SCHEMA.read_text()), "run `make schema`"
+
+
+@pytest.mark.parametrize("name, start", [("r.CSV", "result,"), ("r.htm", "<!"), ("r.pdf", None)])
+def test_the_extension_chooses_or_is_refused(ioceil, tmp_path, name, start):
+    saved = save(tmp_path / "a.json", result(measurement()))
+    run = ioceil("report", saved, "--save", tmp_path / name, status=0 if start else 2)
+    assert (tmp_path / name).read_text().startswith(start) if start else "--format" in run.stderr
+
+
+def test_a_merged_result_says_that_it_is_one(ioceil, tmp_path):
+    files = [save(tmp_path / name, result(measurement())) for name in ("a.json", "b.json")]
+    ioceil("report", *files, "--save", tmp_path / "both.json", status=0)
+    assert "2 results" in ioceil("report", tmp_path / "both.json", status=0).stdout

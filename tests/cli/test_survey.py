@@ -52,3 +52,9 @@ def test_progress_with_time_left_goes_to_a_terminal(tmp_path):
     os.close(near)
     os.close(far)
     assert "s left: commit on" in shown
+
+
+def test_a_peer_that_no_test_uses_is_refused(ioceil, tmp_path):
+    run = ioceil("survey", tmp_path, "--peer", "127.0.0.1:1", "--test", "commit", "--dry-run",
+                 status=2)
+    assert "--peer" in run.stderr

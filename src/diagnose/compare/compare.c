@@ -104,7 +104,7 @@ static void note_unlike_repeats(struct result *result, const struct match *match
     }
 }
 
-static void note_noise(struct result *result)
+static void note_noise(struct result *result, const char *new_command)
 {
     size_t by_noise[NOISE_UNKNOWN + 1] = {0};
     FOR_EACH (change, result->comparison->changes)
@@ -113,15 +113,18 @@ static void note_noise(struct result *result)
     const char *remedy = "Give several files on a side: ioceil compare OLD... vs NEW...";
     if (by_noise[NOISE_WITHIN_RUN])
         result_note(result, SEVERITY_INFO, "single-run", NULL, remedy,
-                    "With one run on each side, an interval shows only the noise within the runs. "
-                    "From run to run it is often wider, above all on a VM.");
+                    "%s one run on each side, an interval shows only the noise within the runs. "
+                    "From run to run it is often wider, above all on a VM.",
+                    by_noise[NOISE_BETWEEN_RUNS] ? "Where a figure has" : "With");
     if (by_noise[NOISE_UNKNOWN])
         result_note(result, SEVERITY_INFO, "unknown-noise", NULL, remedy,
                     "With one run on each side and no error bar, the noise is not known, so a rate "
                     "is judged by the tolerance alone.");
     if (by_noise[NOISE_BETWEEN_RUNS] + by_noise[NOISE_WITHIN_RUN] + by_noise[NOISE_UNKNOWN] == 0)
         result_note(result, SEVERITY_WARNING, "undecided", NULL,
-                    "Run the same tests with the same block size on both sides.",
+                    text_equal(new_command, "contention")
+                        ? "Use `ioceil contention --replay NEW --baseline OLD` for recordings."
+                        : "Run the same tests with the same block size on both sides.",
                     "The two sides have no measurement in common.");
 }
 
@@ -149,5 +152,5 @@ void compare_sides(const struct result_files sides[SIDES], double tolerance, str
             note_doubtful_file(result, sides[side].results.items[i], file, side);
         }
     }
-    note_noise(result);
+    note_noise(result, sides[SIDE_NEW].results.items[0]->command);
 }

@@ -3,6 +3,7 @@
 #include "base/cpu_list.h"
 #include "base/text.h"
 #include "model/disk_detail.h"
+#include "model/ingest_detail.h"
 #include "model/machine.h"
 #include "model/mount_option.h"
 #include "model/mount_path.h"
@@ -208,6 +209,15 @@ static void note_network(struct facts *facts, const struct net_detail *net)
     note(facts, FACT_VALUE, "receiver", net->discard ? "discards" : "copies");
 }
 
+static void note_ingest(struct facts *facts, const struct ingest_detail *ingest)
+{
+    // It is measured on random data, so it differs a little from run to run.
+    const double share = round(fmax(ingest->compressibility, 0) * 20) / 20;
+    note(facts, FACT_VALUE, "gzip can remove", format_percent(share).text);
+    note(facts, FACT_NAME, "sample", ingest->sample);
+    note(facts, FACT_NAME, "sizes from", ingest->sizes_from);
+}
+
 static void note_run(struct facts *facts, const struct result_files *side,
                      const struct measurement *run)
 {
@@ -226,6 +236,8 @@ static void note_run(struct facts *facts, const struct result_files *side,
         note_disk(facts, run->disk);
     if (run->net)
         note_network(facts, run->net);
+    if (run->ingest)
+        note_ingest(facts, run->ingest);
     const struct machine *machine = run->resource == RESOURCE_DISK ? machine_of(side, run) : NULL;
     const struct mount *mount = machine ? mount_of(machine, run) : NULL;
     if (mount)
