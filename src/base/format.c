@@ -24,6 +24,14 @@ struct label format_number(double value)
     return label;
 }
 
+struct label format_whole(double value)
+{
+    struct label label = unknown;
+    if (fabs(value) < 1e15)
+        snprintf(label.text, sizeof label.text, "%.0f", value + 0.0);
+    return label;
+}
+
 static struct label without_trailing_zeros(struct label number)
 {
     if (!strchr(number.text, '.') || strchr(number.text, 'e'))

@@ -34,10 +34,11 @@ struct label {
     char text[40];
 };
 
-struct label format_number(double value);               // three digits: 0.0123, 14.9, 1234
-struct label format_count(double count);                // 310, 3.01k, 1.69M
-struct label format_size(double bytes);                 // binary: 512 B, 4 KiB, 1.5 GiB
-struct label format_bytes(double bytes);                // decimal: 595 MB
+struct label format_number(double value); // three digits: 0.0123, 14.9, 1234
+struct label format_whole(double value);  // for a number that counts or names something
+struct label format_count(double count);  // 310, 3.01k, 1.69M
+struct label format_size(double bytes);   // binary: 512 B, 4 KiB, 1.5 GiB
+struct label format_bytes(double bytes);  // decimal: 595 MB
 struct label format_byte_rate(double bytes_per_second); // 119 MB/s
 struct label format_bit_rate(double bytes_per_second);  // 957 Mbit/s
 struct label format_iops(double ops_per_second);        // 3.01k IOPS

@@ -8,6 +8,8 @@
 #include "run/engine.h"
 #include "topo/placement.h"
 
+#include <string.h>
+
 #define QUICK_SECONDS 1.0
 #define REQUIRED_SECONDS 2.0
 #define MOST_ATTEMPTS 3
@@ -197,8 +199,17 @@ static int plan_probe(const struct check_job *job, struct disk_session *session,
     }
     disk_load_choose(session, &probe->load);
     if (disk_load_check(session, &probe->load, error) < 0) {
-        if (probe->first)
-            error_prefix(error, "cannot measure '%s'", probe->first->text);
+        if (!probe->first)
+            return -1;
+        // The remedy names options of `disk`, which are settings here.
+        const struct error cause = *error;
+        const char *remedy = strstr(cause.message, "--block");
+        while (remedy && remedy > cause.message && !text_starts(remedy, ". "))
+            remedy--;
+        if (remedy)
+            error_set(error, cause.kind, "%.*s. Change its block=.", (int)(remedy - cause.message),
+                      cause.message);
+        error_prefix(error, "cannot measure '%s'", probe->first->text);
         return -1;
     }
     const double longer = probe->first ? aim.seconds * ((1 << MOST_ATTEMPTS) - 2) : 0;

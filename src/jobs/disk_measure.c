@@ -53,7 +53,7 @@ int disk_load_check(const struct disk_session *session, const struct disk_load *
         return REFUSE(
             error,
             "cannot use blocks of %llu bytes on %s: direct I/O there must be aligned to %llu. "
-            "Use a block of %llu, or `ioceil disk --buffered`.",
+            "Use --block %llu, or --buffered.",
             (unsigned long long)least.block_bytes, target->path,
             (unsigned long long)target->alignment,
             (unsigned long long)roundup(least.block_bytes, target->alignment));
@@ -80,7 +80,7 @@ int disk_load_check(const struct disk_session *session, const struct disk_load *
     if (blocks < threads)
         return REFUSE(error,
                       "%s on %s has room for %llu block%s of %s, and needs %llu. Use a smaller "
-                      "block, or %s.",
+                      "--block, or %s.",
                       test, target->path, (unsigned long long)blocks, plural((double)blocks),
                       format_size((double)least.block_bytes).text, (unsigned long long)threads,
                       has_own_files ? "free more space: this test takes at most a sixteenth of it"

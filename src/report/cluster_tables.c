@@ -323,7 +323,7 @@ static bool is_core_of(const struct measurement *core, const struct measurement 
 
 static void add_core(struct table *table, const struct measurement *core)
 {
-    table_text(table, format_number(core->cpus.items[0]).text);
+    table_text(table, format_whole(core->cpus.items[0]).text);
     add_rate(table, core);
 }
 

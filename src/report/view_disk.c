@@ -193,7 +193,7 @@ static void view_cores(struct page *page, const struct rows *rows)
             table_cell(table, "%s alone", cpus);
         else
             table_cell(table, "%llu together (%s)", (unsigned long long)row->workers, cpus);
-        table_text(table, format_number(row->node < 0 ? NAN : (double)row->node).text);
+        table_text(table, format_whole(row->node < 0 ? NAN : (double)row->node).text);
         table_text(table, locality(row));
         add_depth(table, row);
         table_figure(table, row, format_byte_rate(row->disk->no_op ? NAN : row->bytes_per_second));

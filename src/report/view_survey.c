@@ -116,7 +116,7 @@ static void add_core(struct table *table, const struct measurement *disk,
         return;
     const int node = disk ? disk->node : stream->node;
     table_cell(table, "%d", cpu);
-    table_text(table, format_number(node < 0 ? NAN : (double)node).text);
+    table_text(table, format_whole(node < 0 ? NAN : (double)node).text);
     table_figure(table, disk, format_iops(disk ? disk->ops_per_second : NAN));
     table_text(table, format_ns(disk ? disk->cpu.ns_per_op : NAN).text);
     table_figure(table, stream, format_bit_rate(stream ? stream->bytes_per_second : NAN));

@@ -51,6 +51,7 @@ def test_per_cpu_follows_the_affinity(ioceil, tmp_path):
     ("commit.p99 <= 10ms per cpu", "only a rate"),
     ("commit colour=red >= 5/s", "settings are"),
     ("seq-write block=1001 >= 1MB/s", "1001"),
+    ("seq-write block=1001 >= 1MB/s", "Change its block="),
     ("stream >= 1Gbit/s", "--peer"),
 ])
 def test_a_bad_requirement_is_refused(ioceil, tmp_path, text, complaint):

@@ -222,7 +222,8 @@ def test_the_new_run_does_not_count_as_an_old_one_too(ioceil, tmp_path):
     assert len(run.json["comparison"]["old_files"]) == 2
 
 
-@pytest.mark.parametrize("words", [["compare", "runs", "b.json", "-o"], ["report", "runs", "--save"]])
+@pytest.mark.parametrize("words", [["compare", "runs", "b.json", "-o"],
+                                   ["report", "runs", "--save"]])
 def test_a_file_in_a_directory_of_inputs_is_not_overwritten(ioceil, tmp_path, words):
     (tmp_path / "runs").mkdir()
     before = save(tmp_path / "runs/a.json", result(measurement())).read_text()
@@ -242,3 +243,10 @@ def test_ingests_of_unlike_data_say_so(ioceil, tmp_path):
         measurement(resource="ingest", test="ingest", ingest={"compressibility": share})))
         for share in (0.1, 0.897)]
     assert "gzip can remove" in ioceil("compare", *files, status=0).stdout
+
+
+def test_counts_that_differ_are_whole_numbers(ioceil, tmp_path):
+    files = [save(tmp_path / f"{count}.json", result(measurement(), machines=[{"threads": count}]))
+             for count in (2, 4)]
+    [difference] = ioceil.json("compare", *files).json["comparison"]["differences"]
+    assert (difference["old"], difference["new"]) == (["2"], ["4"])

@@ -79,7 +79,8 @@ def test_small_requests_on_loopback_are_not_blamed_on_the_network(ioceil):
 def test_messages_larger_than_the_buffer_arrive_whole(ioceil):
     run = ioceil.json("net", "--request", "1,3000001", "--response", "1M", "--clients", 2, *BRIEF)
     for total, request in zip(run.totals(), (1, 3000001), strict=True):
-        assert total["bytes"] == total["ops"] * (request + 2**20)
+        # Each client may be in mid-exchange at either edge of the window.
+        assert abs(total["bytes"] / (request + 2**20) - total["ops"]) < 2 <= total["ops"]
         assert total["net"]["remote"]["interface_received_bytes"] >= total["bytes"]
 
 

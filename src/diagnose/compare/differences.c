@@ -65,7 +65,7 @@ static void note_and_free(struct facts *facts, enum fact_kind kind, const char *
 
 static void note_count(struct facts *facts, const char *what, uint64_t count)
 {
-    note(facts, FACT_VALUE, what, count ? format_number((double)count).text : NULL);
+    note(facts, FACT_VALUE, what, count ? format_whole((double)count).text : NULL);
 }
 
 static struct text_list missing_from(const struct text_list *values, const struct text_list *others)
