@@ -18,7 +18,7 @@ COMPILE = $(CC) -std=gnu11 -pthread $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) 
 LINK = $(CC) -pthread $(SANITIZERS) $(CFLAGS) $(LDFLAGS)
 LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm
 
-LIBRARY_SOURCES := $(sort $(wildcard kernels/*.c src/*/*.c src/*/*/*.c))
+LIBRARY_SOURCES := $(sort $(wildcard kernels/*.c src/*/*.c src/*/*/*.c src/*/*/*/*.c))
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 

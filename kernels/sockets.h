@@ -1,7 +1,7 @@
 // The socket kernels and their parameters.
 #pragma once
 
-#include "kernels/pump.h"
+#include "kernels/socket_io.h"
 
 // Bulk TCP. The buffer is one block, which all of a worker's flows share.
 struct stream_parameters {

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
-LAYERS = ("base < stats < kernels, model < topo < observe, wire < run, import, diagnose"
-          " < jobs, report < cli")
+LAYERS = ("base < stats < kernels, model < topo, process < observe, wire "
+          "< run, import, diagnose < jobs, report < cli")
 RANK = {folder: rank for rank, group in enumerate(LAYERS.split(" < "))
         for folder in group.split(", ")}
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)')

@@ -1,17 +1,17 @@
-# The files in profiles/ become a table in the binary; see src/jobs/profile.h.
+# The files in profiles/ become a table in the binary; see src/jobs/check/profile.h.
 PROFILES := $(sort $(wildcard profiles/*.profile))
 PROFILE_TABLE := $(BUILD)/builtin_profiles
 
 $(BUILD)/ioceil $(BUILD)/libioceil.a: $(PROFILE_TABLE).o
 LIBRARY_OBJECTS += $(PROFILE_TABLE).o
 
-$(PROFILE_TABLE).o: $(PROFILE_TABLE).c src/jobs/profile.h
+$(PROFILE_TABLE).o: $(PROFILE_TABLE).c src/jobs/check/profile.h
 	@echo "  CC   $<"
 	@$(COMPILE) -c -o $@ $<
 
 $(PROFILE_TABLE).c: profiles $(PROFILES) scripts/make/profiles.mk
 	@mkdir -p $(@D)
-	@{ echo '#include "jobs/profile.h"'; \
+	@{ echo '#include "jobs/check/profile.h"'; \
 	   echo 'const struct builtin_profile builtin_profiles[] = {'; \
 	   for file in $(PROFILES); do \
 	       echo "{\"$$(basename $$file .profile)\","; \

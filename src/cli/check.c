@@ -1,8 +1,8 @@
 #include "cli/command.h"
 #include "cli/measuring.h"
 #include "cli/token_option.h"
-#include "jobs/check_job.h"
-#include "jobs/profile.h"
+#include "jobs/check/job.h"
+#include "jobs/check/profile.h"
 
 struct check_options {
     struct request request;

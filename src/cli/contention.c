@@ -1,4 +1,4 @@
-#include "diagnose/contention.h"
+#include "diagnose/contention/contention.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/contention_live.h"

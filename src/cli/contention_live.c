@@ -1,9 +1,9 @@
 #include "cli/contention_live.h"
 
 #include "base/text.h"
-#include "diagnose/contention.h"
+#include "diagnose/contention/contention.h"
 #include "report/terminal.h"
-#include "report/timeline_live.h"
+#include "report/views/contention_live.h"
 
 #include <string.h>
 #include <sys/ioctl.h>

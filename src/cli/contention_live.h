@@ -1,7 +1,7 @@
 // Shows a recording as it grows: a screen that is redrawn on a terminal, and a log elsewhere.
 #pragma once
 
-#include "jobs/contention/allowance.h"
+#include "observe/cpu_budget.h"
 #include "model/result.h"
 #include "model/timeline.h"
 

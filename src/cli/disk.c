@@ -1,6 +1,6 @@
 #include "cli/command.h"
 #include "cli/measuring.h"
-#include "jobs/disk_job.h"
+#include "jobs/disk/job.h"
 
 #define OPTIONS_OF struct disk_job
 static const struct option_spec options[] = {

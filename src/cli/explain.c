@@ -1,12 +1,12 @@
-#include "diagnose/explain.h"
+#include "diagnose/explain/explain.h"
 
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "cli/token_option.h"
 #include "import/load.h"
-#include "jobs/explain_job.h"
-#include "jobs/watch_job.h"
+#include "jobs/explain/job.h"
+#include "jobs/explain/watch.h"
 #include "run/request.h"
 
 #include <limits.h>

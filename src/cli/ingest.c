@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "cli/measuring.h"
 #include "cli/token_option.h"
-#include "jobs/ingest_protocol.h"
-#include "jobs/upload_job.h"
+#include "jobs/ingest/protocol.h"
+#include "jobs/ingest/upload_job.h"
 #include "kernels/object_send.h"
 #include "topo/describe.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "jobs/ingest_job.h"
+#include "jobs/ingest/job.h"
 
 struct ingest_options {
     struct request request;

@@ -2,7 +2,7 @@
 #include "cli/command.h"
 #include "cli/measuring.h"
 #include "cli/token_option.h"
-#include "jobs/net_job.h"
+#include "jobs/net/job.h"
 #include "kernels/sockets.h"
 #include "topo/describe.h"
 

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/output.h"
-#include "run/errand.h"
+#include "process/helper.h"
 
 #include <string.h>
 #include <sys/stat.h>

@@ -3,8 +3,8 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/token_option.h"
-#include "jobs/net_order.h"
-#include "jobs/server.h"
+#include "jobs/net/request.h"
+#include "jobs/serve/server.h"
 #include "topo/placement.h"
 
 #include <errno.h>

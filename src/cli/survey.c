@@ -1,4 +1,4 @@
-#include "jobs/survey.h"
+#include "jobs/survey/job.h"
 #include "cli/command.h"
 #include "cli/measuring.h"
 #include "cli/token_option.h"

@@ -1,5 +1,5 @@
 #include "cli/command.h"
-#include "jobs/watch_job.h"
+#include "jobs/explain/watch.h"
 
 #include <limits.h>
 

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "import/numeral.h"
-#include "import/scan.h"
+#include "import/text/numeral.h"
+#include "import/text/scan.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 // An application's run as someone wrote it down: a row of a table, or a few labelled lines.
 #pragma once
 
-#include "import/harvest.h"
+#include "import/context.h"
 #include "import/label.h"
 
 // What is known of how the writer marks decimals.

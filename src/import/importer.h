@@ -2,8 +2,8 @@
 // own. So any mix of tools and prose is read in one pass, and a file's name never matters.
 #pragma once
 
-#include "import/harvest.h"
-#include "import/shell.h"
+#include "import/context.h"
+#include "import/text/shell.h"
 
 #include <jansson.h>
 

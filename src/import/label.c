@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "import/scan.h"
+#include "import/text/scan.h"
 
 #include <ctype.h>
 #include <math.h>

@@ -2,9 +2,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "import/decode.h"
-#include "import/document.h"
-#include "import/durations.h"
+#include "import/text/decode.h"
+#include "import/text/document.h"
+#include "import/text/durations.h"
 #include "import/transcript.h"
 
 #include <string.h>

@@ -2,10 +2,10 @@
 
 #include "base/interrupt.h"
 #include "base/text.h"
-#include "import/document.h"
-#include "import/paste.h"
-#include "import/scan.h"
-#include "import/stamp.h"
+#include "import/text/document.h"
+#include "import/text/paste.h"
+#include "import/text/scan.h"
+#include "import/text/stamp.h"
 
 #include <inttypes.h>
 #include <string.h>

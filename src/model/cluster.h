@@ -1,7 +1,7 @@
 // The hosts of a run on several machines, and the rounds in which they ran together.
 #pragma once
 
-#include "model/shape.h"
+#include "model/schema.h"
 
 // The stages of measurements. Those of scope `host` are one host alone, or one ordered pair.
 #define STAGE_ALONE "alone"

@@ -1,7 +1,7 @@
 // Something that the user should know, with what to do about it.
 #pragma once
 
-#include "model/shape.h"
+#include "model/schema.h"
 
 enum severity {
     SEVERITY_ABSENT,

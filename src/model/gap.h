@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/cause.h"
-#include "model/shape.h"
+#include "model/schema.h"
 
 // One bar: `share` of `bytes_per_second`, labelled `name`.
 struct bound {

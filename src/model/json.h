@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/shape.h"
+#include "model/schema.h"
 
 #include <jansson.h>
 

@@ -1,7 +1,7 @@
 // A latency distribution as a result keeps it.
 #pragma once
 
-#include "model/shape.h"
+#include "model/schema.h"
 #include "stats/histogram.h"
 
 // Nanoseconds.

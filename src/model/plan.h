@@ -1,7 +1,7 @@
 // One thing that --dry-run says would be done.
 #pragma once
 
-#include "model/shape.h"
+#include "model/schema.h"
 
 struct plan {
     char *host, *test, *target, *action;

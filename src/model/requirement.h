@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "model/shape.h"
+#include "model/schema.h"
 
 enum check_outcome {
     CHECK_ABSENT,

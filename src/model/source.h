@@ -1,7 +1,7 @@
 // Where an imported figure came from.
 #pragma once
 
-#include "model/shape.h"
+#include "model/schema.h"
 
 struct source {
     char *tool, *version, *file;

@@ -1,7 +1,7 @@
 // Mounts and the block devices below them.
 #pragma once
 
-#include "model/shape.h"
+#include "model/schema.h"
 
 struct mount {
     char *path, *source, *type, *options;

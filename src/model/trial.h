@@ -2,7 +2,7 @@
 // can fill them.
 #pragma once
 
-#include "model/shape.h"
+#include "model/schema.h"
 
 struct space_trial {
     double total_bytes, free_bytes, total_inodes, free_inodes;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/cause.h"
-#include "model/shape.h"
+#include "model/schema.h"
 
 enum confidence {
     CONFIDENCE_ABSENT,

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/plan.h"
-#include "report/cluster_findings.h"
+#include "report/views/hosts_findings.h"
 
 static const struct {
     const char *command;

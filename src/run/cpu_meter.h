@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/measurement.h"
-#include "run/crew.h"
+#include "run/worker_pool.h"
 
 struct cpu_meter;
 

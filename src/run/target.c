@@ -6,7 +6,7 @@
 #include "base/units.h"
 #include "observe/counters.h"
 #include "run/device_guard.h"
-#include "run/errand.h"
+#include "process/helper.h"
 #include "run/file_map.h"
 #include "run/scratch.h"
 #include "topo/volume.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/result.h"
-#include "run/crew.h"
+#include "run/worker_pool.h"
 
 struct window_plan {
     double warm_up_seconds;  // 0 counts from the very first operation

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/sysfile.h"
-#include "run/child.h"
+#include "process/child.h"
 
 #include <errno.h>
 #include <ftw.h>

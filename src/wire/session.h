@@ -2,7 +2,7 @@
 // it. One session serves one run. docs/protocol.md describes the bytes.
 #pragma once
 
-#include "model/shape.h"
+#include "model/schema.h"
 #include "wire/socket.h"
 #include "wire/token.h"
 

@@ -1,5 +1,5 @@
 // The rules and their view, on figures and recordings in which any field may be absent or absurd.
-#include "diagnose/explain.h"
+#include "diagnose/explain/explain.h"
 #include "import/load.h"
 #include "report/views.h"
 #include "target.h"

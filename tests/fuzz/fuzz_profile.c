@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "jobs/profile.h"
+#include "jobs/check/profile.h"
 #include "target.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -2,8 +2,8 @@
 #include "target.h"
 
 #include "base/text.h"
-#include "diagnose/net.h"
-#include "jobs/net_measurement.h"
+#include "diagnose/net/net.h"
+#include "jobs/net/measurement.h"
 #include "wire/session_state.h"
 
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "import/decode.h"
+#include "import/text/decode.h"
 #include "import/transcript.h"
 #include "target.h"
 

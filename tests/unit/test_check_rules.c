@@ -1,8 +1,8 @@
 // The rules of `check`, on evidence that the lab cannot produce.
 #include "base/text.h"
-#include "diagnose/enough.h"
-#include "diagnose/soundness.h"
-#include "jobs/profile.h"
+#include "diagnose/check/requirements.h"
+#include "diagnose/check/soundness.h"
+#include "jobs/check/profile.h"
 #include "model/json.h"
 
 #include <setjmp.h>

@@ -1,8 +1,8 @@
 // The rules of --hosts, from figures.
 #include "base/text.h"
-#include "diagnose/cluster/shared_channel.h"
-#include "diagnose/cluster/slow_host.h"
-#include "diagnose/cluster/total.h"
+#include "diagnose/hosts/shared_channel.h"
+#include "diagnose/hosts/slow_host.h"
+#include "diagnose/hosts/total.h"
 #include "model/cluster.h"
 #include "model/episode.h"
 

@@ -1,7 +1,7 @@
 // What the command's own tests cannot reach: a day's timeline, attribution, and the matrix's rules.
 #include "base/text.h"
-#include "diagnose/contention.h"
-#include "diagnose/sharing.h"
+#include "diagnose/contention/contention.h"
+#include "diagnose/contention/sharing.h"
 #include "jobs/contention/attribution.h"
 #include "jobs/contention/cpu_watch.h"
 #include "model/episode.h"

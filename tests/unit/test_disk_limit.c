@@ -1,6 +1,6 @@
 // The rules that name a disk figure's limit, on made-up measurements.
 #include "base/text.h"
-#include "diagnose/disk.h"
+#include "diagnose/disk/disk.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

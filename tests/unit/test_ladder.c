@@ -1,6 +1,6 @@
 // The rules that read a ladder, on made-up rungs.
 #include "base/text.h"
-#include "diagnose/ladder.h"
+#include "diagnose/ingest/ladder.h"
 #include "model/ingest_detail.h"
 
 #include <setjmp.h>

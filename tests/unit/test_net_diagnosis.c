@@ -1,6 +1,6 @@
 // The limit and trust of network runs, from evidence such as real links give.
 #include "base/text.h"
-#include "diagnose/net.h"
+#include "diagnose/net/net.h"
 #include "model/json.h"
 
 #include <setjmp.h>

@@ -1,4 +1,4 @@
-#include "run/sealed_block.h"
+#include "jobs/check/sealed_block.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 #include "base/alloc.h"
 #include "base/units.h"
-#include "import/numeral.h"
+#include "import/text/numeral.h"
 #include "random.h"
 
 #include <setjmp.h>

@@ -3,7 +3,7 @@
 
 #include "base/cpu_list.h"
 #include "model/timeline.h"
-#include "observe/census.h"
+#include "observe/process_table.h"
 
 // What a disk moved in the timeline's last sample, apart from the probes' own I/O.
 struct disk_traffic {

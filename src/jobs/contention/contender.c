@@ -5,13 +5,13 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "diagnose/disk.h"
+#include "diagnose/disk/disk.h"
 #include "jobs/contention/cpu_watch.h"
-#include "jobs/disk_prepare.h"
-#include "jobs/disk_search.h"
+#include "jobs/disk/prepare.h"
+#include "jobs/disk/search.h"
 #include "model/json.h"
-#include "run/child.h"
-#include "run/disk_run.h"
+#include "process/child.h"
+#include "jobs/disk/run.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 // A disk or the peer, put under full load for --matrix, alone or beside another.
 #pragma once
 
-#include "diagnose/sharing.h"
+#include "diagnose/contention/sharing.h"
 #include "jobs/contention/job.h"
-#include "jobs/net_job.h"
-#include "run/disk_team.h"
+#include "jobs/net/job.h"
+#include "jobs/disk/workers.h"
 
 struct contender {
     const char *name;

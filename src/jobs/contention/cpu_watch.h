@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cpu_list.h"
-#include "diagnose/sharing.h"
+#include "diagnose/contention/sharing.h"
 #include "kernels/kernel.h"
 #include "observe/counters.h"
 

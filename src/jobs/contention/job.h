@@ -1,7 +1,7 @@
 // What `ioceil contention` does: record a timeline, or load resources in pairs.
 #pragma once
 
-#include "diagnose/baseline.h"
+#include "diagnose/contention/baseline.h"
 #include "model/result.h"
 #include "run/request.h"
 #include "wire/token.h"

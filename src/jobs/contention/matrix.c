@@ -1,7 +1,7 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "diagnose/sharing.h"
+#include "diagnose/contention/sharing.h"
 #include "jobs/contention/contender.h"
 #include "model/plan.h"
 #include "stats/summary.h"

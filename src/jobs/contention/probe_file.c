@@ -4,7 +4,7 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "kernels/payload.h"
-#include "run/errand.h"
+#include "process/helper.h"
 #include "run/target.h"
 
 #include <errno.h>

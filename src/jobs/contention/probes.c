@@ -5,7 +5,7 @@
 #include "jobs/contention/probe_actions.h"
 #include "jobs/contention/probe_file.h"
 #include "model/plan.h"
-#include "run/crew.h"
+#include "run/worker_pool.h"
 #include "stats/summary.h"
 #include "topo/volume.h"
 

@@ -1,7 +1,7 @@
 #include "jobs/contention/sampler.h"
 
 #include "base/text.h"
-#include "jobs/contention/allowance.h"
+#include "observe/cpu_budget.h"
 #include "jobs/contention/attribution.h"
 #include "jobs/contention/throttles.h"
 #include "jobs/contention/victim.h"

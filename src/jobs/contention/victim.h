@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cpu_list.h"
-#include "observe/census.h"
+#include "observe/process_table.h"
 
 struct queued_thread {
     pid_t tid;

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/text.h"
-#include "run/child.h"
+#include "process/child.h"
 
 #include <errno.h>
 #include <poll.h>

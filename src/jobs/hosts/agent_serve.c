@@ -2,8 +2,8 @@
 #include "jobs/hosts/agent.h"
 
 #include "base/text.h"
-#include "jobs/ingest_protocol.h"
-#include "jobs/server.h"
+#include "jobs/ingest/protocol.h"
+#include "jobs/serve/server.h"
 
 #include <ifaddrs.h>
 #include <net/if.h>

@@ -1,11 +1,11 @@
 // Disks: each host alone, which is its one search; then each load on 1, 2, 4... hosts together.
-#include "jobs/hosts/campaign.h"
+#include "jobs/hosts/coordinator.h"
 
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "diagnose/cluster/shared_channel.h"
-#include "diagnose/cluster/total.h"
+#include "diagnose/hosts/shared_channel.h"
+#include "diagnose/hosts/total.h"
 #include "model/disk_detail.h"
 #include "model/host_loads.h"
 #include "model/plan.h"

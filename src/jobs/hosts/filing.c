@@ -1,5 +1,5 @@
 // Makes one host's result part of the cluster's.
-#include "jobs/hosts/campaign.h"
+#include "jobs/hosts/coordinator.h"
 
 #include "base/text.h"
 #include "model/checklist.h"

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "import/decode.h"
+#include "import/text/decode.h"
 #include "wire/address.h"
 
 #include <arpa/inet.h>

@@ -1,12 +1,12 @@
 // Ingest: each host sends its share of the objects to the next hosts in the list, all at once. So
 // every host takes an equal part, and no one sender's link is the limit.
-#include "jobs/hosts/campaign.h"
+#include "jobs/hosts/coordinator.h"
 
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "diagnose/cluster/ladders.h"
-#include "diagnose/cluster/total.h"
+#include "diagnose/hosts/ladders.h"
+#include "diagnose/hosts/total.h"
 #include "kernels/object.h"
 #include "model/host_loads.h"
 #include "model/ingest_detail.h"

@@ -1,12 +1,12 @@
-#include "jobs/hosts/campaign.h"
+#include "jobs/hosts/coordinator.h"
 
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "diagnose/cluster/shared_channel.h"
-#include "diagnose/cluster/slow_host.h"
-#include "import/decode.h"
-#include "jobs/profile.h"
+#include "diagnose/hosts/shared_channel.h"
+#include "diagnose/hosts/slow_host.h"
+#include "import/text/decode.h"
+#include "jobs/check/profile.h"
 
 #include <unistd.h>
 

@@ -1,8 +1,8 @@
 // A measuring command on several machines at once.
 #pragma once
 
-#include "jobs/hosts/fleet.h"
-#include "jobs/ingest_job.h"
+#include "jobs/hosts/agents.h"
+#include "jobs/ingest/job.h"
 
 // What --skip can leave out. The round in which all hosts run together always stays.
 enum hosts_part {

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "jobs/hosts/host_list.h"
-#include "run/child.h"
+#include "process/child.h"
 
 #include <errno.h>
 #include <fcntl.h>

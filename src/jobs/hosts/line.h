@@ -2,7 +2,7 @@
 // banner, is passed over. Nothing here blocks.
 #pragma once
 
-#include "model/shape.h"
+#include "model/schema.h"
 
 struct line_buffer {
     char *bytes;

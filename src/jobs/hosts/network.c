@@ -4,8 +4,8 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "diagnose/cluster/total.h"
-#include "jobs/server.h"
+#include "diagnose/hosts/total.h"
+#include "jobs/serve/server.h"
 #include "model/host_loads.h"
 
 #define MOST_TO_ONE (SERVER_MOST_SESSIONS - 4)

@@ -1,8 +1,8 @@
 // What the parts of a network test among hosts share.
 #pragma once
 
-#include "jobs/hosts/campaign.h"
-#include "jobs/net_job.h"
+#include "jobs/hosts/coordinator.h"
+#include "jobs/net/job.h"
 
 // What a host's one search found. Zero is left to the next run.
 struct found {

@@ -4,7 +4,7 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "diagnose/cluster/slow_host.h"
+#include "diagnose/hosts/slow_host.h"
 #include "model/host_loads.h"
 #include "model/net_detail.h"
 

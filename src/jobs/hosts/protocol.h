@@ -13,7 +13,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/shape.h"
+#include "model/schema.h"
 
 #define AGENT_PROTOCOL 1
 #define PING_SECONDS 1.0

@@ -1,0 +1,72 @@
+// Sends and receives on a worker's share of a run's sockets, through io_uring or through plain
+// system calls and epoll. The socket kernels are written once, against this.
+#pragma once
+
+#include "kernels/pages.h"
+#include "kernels/buffer_ring.h"
+#include "kernels/ring.h"
+
+// The sockets of a team; each worker takes an equal run of them.
+struct flows {
+    const int *fds;
+    unsigned count;
+    // An eventfd. Workers go on through the drain until it is written to, because the other end's
+    // window may not have closed yet.
+    int bell;
+    bool use_ring;
+};
+
+// Each flow has at most one send and one receive under way: more could reorder its bytes.
+struct transfer {
+    char *data; // NULL sends from `pages` instead
+    uint32_t length;
+    int flags;
+    size_t offset; // in `pages`
+    bool parked;   // until the socket is ready
+};
+
+struct completion {
+    unsigned flow;
+    bool sent;
+    int result; // bytes, or a negative errno
+};
+
+struct pump {
+    struct ring ring;
+    const int *fds;
+    unsigned count;
+    bool stopped; // the bell has rung
+    int epoll;
+    struct pages pages;
+    // Set by a kernel whose sends always fit the socket's buffer, so that one system call can
+    // both send and wait for the answer.
+    bool prompt_sends;
+    bool fixed_files, continual, multishot;
+    struct refill refill;
+    unsigned queued_sends;
+    struct transfer *transfers;
+    unsigned *ready, ready_count;         // transfers to try with a plain system call
+    unsigned *listening, listening_count; // receives that wait for the sends to be queued
+    struct completion *completions;
+};
+
+int pump_open(struct pump *pump, const struct flows *flows, struct worker *worker);
+void pump_close(struct pump *pump);
+
+// Lets pump_send_pages send from the start of the worker's buffer.
+int pump_load_pages(struct pump *pump, struct worker *worker, size_t bytes);
+
+void pump_send(struct pump *pump, unsigned flow, const void *data, size_t length);
+void pump_send_pages(struct pump *pump, unsigned flow, size_t offset, size_t length);
+void pump_receive(struct pump *pump, unsigned flow, void *data, size_t length);
+
+// Receives on every flow from now on, all into one buffer, for data that nobody reads.
+void pump_receive_always(struct pump *pump, void *data, size_t length, int flags);
+
+// Starts what is queued, and waits for a completion, the bell, or `timeout_ns` (0 for no limit).
+// Returns how many of pump->completions it filled, or -1 after WORKER_FAIL.
+int pump_wait(struct pump *pump, struct worker *worker, uint64_t timeout_ns);
+
+// What a kernel returns for a completion of 0 bytes or an error. In the drain that is just the
+// other end finishing first.
+int pump_broken(struct worker *worker, const struct completion *completion);

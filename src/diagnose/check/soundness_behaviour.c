@@ -1,0 +1,207 @@
+// What a mount does. Trials decide; mount options explain them, and stand in where nothing counts.
+#include "diagnose/check/soundness_rules.h"
+
+#include "base/text.h"
+
+#include <string.h>
+
+#define NEARLY_ALL 0.9
+#define HALF 0.5
+
+static bool was_skipped(const struct examination *exam, bool tried)
+{
+    if (!tried)
+        ADD_LINE(exam, CHECK_CANNOT_TELL, "not tried");
+    return !tried;
+}
+
+static void note_direct_ignored(const struct examination *exam, const char *evidence)
+{
+    const char *advice = "Expect the page cache to be in the way, or use ext4 or XFS on a disk.";
+    if (mount_has_option(exam->mount, "data=journal"))
+        advice = "Mount it with data=ordered if your software relies on O_DIRECT.";
+    else if (text_equal(exam->mount->type, "btrfs"))
+        advice = "Turn checksums off for the directory with `chattr +C`, or use ext4 or XFS.";
+    soundness_note(exam, ADD_LINE(exam, CHECK_WARNING, "%s", evidence), "direct-io-ignored", advice,
+                   "does not honour direct I/O: %s.", evidence);
+}
+
+static void judge_direct(const struct examination *exam)
+{
+    const struct direct_trial *trial = &exam->trials->direct;
+    if (was_skipped(exam, trial->refused || known(trial->bytes)))
+        return;
+    const double reached = trial->device_read_bytes / trial->bytes;
+    if (trial->refused) {
+        note_direct_ignored(exam, "O_DIRECT is refused");
+    } else if (trial->cached_bytes > 0 || reached < HALF) {
+        char *evidence = text_copy("O_DIRECT is accepted, but reads come from a cache");
+        if (reached < HALF)
+            text_append(&evidence, " (%s reached the device)", format_percent(reached).text);
+        note_direct_ignored(exam, evidence);
+        free(evidence);
+    } else if (trial->writes_use_cache) {
+        note_direct_ignored(exam, "reads are direct, but writes go through the page cache");
+    } else if (!known(reached)) {
+        ADD_LINE(exam, CHECK_CANNOT_TELL,
+                 "%s, but no device counter shows where the data came from",
+                 known(trial->cached_bytes) ? "it bypasses the page cache" : "it is accepted");
+    } else {
+        ADD_LINE(exam, CHECK_PASS, "reaches the device when aligned to %s%s",
+                 format_size(trial->alignment_bytes ? (double)trial->alignment_bytes : NAN).text,
+                 trial->misaligned_accepted ? "; the rest silently uses the page cache" : "");
+    }
+}
+
+static bool needs_flushes(const struct examination *exam)
+{
+    FOR_EACH (name, exam->mount->disks) {
+        const struct block_device *disk = device_find(&exam->machine->devices, name);
+        if (!disk || !text_equal(disk->write_cache, "write through"))
+            return true;
+    }
+    return false;
+}
+
+static void note_no_flush(const struct examination *exam, const struct check_line *line,
+                          const char *option)
+{
+    char *advice = option ? text_format("Mount it without %s.", option)
+                          : text_copy("Look for a setting that turns barriers or syncs off, in the "
+                                      "mount and in each layer below it.");
+    soundness_note(exam, line, "no-flush", advice, "can lose synced data in a power cut: %s.",
+                   line->detail);
+    free(advice);
+}
+
+static void judge_flush(const struct examination *exam)
+{
+    static const char *const skip_syncs[] = {"volatile", "fsync=volatile", "nostrictsync", NULL};
+    static const char *const skip_flushes[] = {"nobarrier", "barrier=0", "fsync_mode=nobarrier",
+                                               NULL};
+    const struct sync_trial *trial = &exam->trials->sync;
+    if (was_skipped(exam, trial->syncs > 0))
+        return;
+    if (exam->mount->memory_backed) {
+        ADD_LINE(exam, CHECK_FAIL, "there is no disk for a sync to reach");
+        return;
+    }
+    const bool cached = needs_flushes(exam);
+    const char *option = soundness_option(exam->mount, skip_syncs);
+    if (!option && cached)
+        option = soundness_option(exam->mount, skip_flushes);
+    const double seen = cached ? trial->flushed_syncs : trial->written_syncs;
+    const char *event = cached ? "flush" : "write";
+    if (seen < trial->syncs * HALF)
+        note_no_flush(exam,
+                      ADD_LINE(exam, CHECK_FAIL, "%.0f of %.0f syncs reached the disk as a %s",
+                               seen, trial->syncs, event),
+                      option);
+    else if (option) // whatever was counted came from another user of the disk
+        note_no_flush(exam, ADD_LINE(exam, CHECK_FAIL, "it is mounted with %s", option), option);
+    else if (!known(seen))
+        ADD_LINE(exam, CHECK_CANNOT_TELL, "syncs succeed, but no disk counter shows where they go");
+    else
+        ADD_LINE(exam, seen < trial->syncs * NEARLY_ALL ? CHECK_CANNOT_TELL : CHECK_PASS,
+                 "%.0f of %.0f syncs reached the disk%s", seen, trial->syncs,
+                 cached ? " as a flush" : ", which writes through and needs no flush");
+}
+
+// The random data is the control: where it does not show in full, the measure is blind.
+static double shrunk_to(double bytes, double random_bytes, double plain_bytes)
+{
+    return random_bytes >= bytes * NEARLY_ALL ? plain_bytes / bytes : NAN;
+}
+
+static void judge_compression(const struct examination *exam)
+{
+    static const char *const options[] = {"compress=", "compress-force=", NULL};
+    static const char advice[] = "Measure with data like your own, since zeros or text flatter it, "
+                                 "or turn compression off.";
+    const struct compression_trial *trial = &exam->trials->compression;
+    if (exam->mount->memory_backed || was_skipped(exam, known(trial->bytes)))
+        return;
+    const double on_disk =
+        shrunk_to(trial->bytes, trial->random_device_bytes, trial->plain_device_bytes);
+    const double share = fmin(
+        on_disk, shrunk_to(trial->bytes, trial->random_stored_bytes, trial->plain_stored_bytes));
+    const struct check_line *line = NULL;
+    if (share < HALF)
+        line = ADD_LINE(exam, CHECK_WARNING, "%s of text shrank to %s",
+                        format_size(trial->bytes).text, format_percent(share).text);
+    else if (soundness_option(exam->mount, options))
+        line = ADD_LINE(exam, CHECK_WARNING, "its mount options turn compression on");
+    else if (known(on_disk))
+        ADD_LINE(exam, CHECK_PASS, "none: %s of text reached the disk in full",
+                 format_size(trial->bytes).text);
+    else
+        ADD_LINE(exam, CHECK_CANNOT_TELL, "no disk counter shows how much was written");
+    if (line)
+        soundness_note(exam, line, "compressing", advice, "compresses data: %s.", line->detail);
+}
+
+static void judge_attempt(const struct examination *exam, struct attempt attempt,
+                          enum check_outcome otherwise, const char *operation, const char *advice)
+{
+    if (was_skipped(exam, attempt.end != ATTEMPT_ABSENT))
+        return;
+    if (attempt.end == ATTEMPT_WORKED) {
+        ADD_LINE(exam, CHECK_PASS, "%s works", operation);
+        return;
+    }
+    const struct check_line *line =
+        attempt.end == ATTEMPT_REFUSED
+            ? ADD_LINE(exam, otherwise, "%s fails: %s", operation, strerror(attempt.error_number))
+            : ADD_LINE(exam, otherwise, "%s reports success and has no effect", operation);
+    soundness_note(exam, line, "missing-operation", advice, "lacks something: %s.", line->detail);
+}
+
+static void judge_rename(const struct examination *exam)
+{
+    judge_attempt(exam, exam->trials->operations.rename, CHECK_FAIL, "renaming over a file",
+                  "Software replaces files safely that way, so use another file system.");
+}
+
+static void judge_directory_sync(const struct examination *exam)
+{
+    judge_attempt(exam, exam->trials->operations.directory_sync, CHECK_WARNING,
+                  "fsync on the directory",
+                  "A new file's name may not survive a crash; prefer another file system.");
+}
+
+static void judge_locking(const struct examination *exam)
+{
+    judge_attempt(
+        exam, exam->trials->operations.locking, CHECK_FAIL, "locking with fcntl and flock",
+        "Two processes could write at once; turn locking on, or use another file system.");
+}
+
+static void judge_preallocation(const struct examination *exam)
+{
+    judge_attempt(exam, exam->trials->operations.preallocation, CHECK_WARNING, "fallocate",
+                  "Turn preallocation off in your software, or use ext4 or XFS.");
+}
+
+static void judge_power_cut(const struct examination *exam)
+{
+    if (!exam->mount->memory_backed)
+        ADD_LINE(exam, CHECK_CANNOT_TELL, "none of this proves that data survives a power cut");
+}
+
+void soundness_judge_behaviour(struct checklist *checklist, const struct machine *machine,
+                               struct result *result)
+{
+    static const struct soundness_rule rules[] = {
+        {GROUP_DOES, "direct-io", judge_direct},
+        {GROUP_DOES, "flush", judge_flush},
+        {GROUP_DOES, "compression", judge_compression},
+        {GROUP_DOES, "rename", judge_rename},
+        {GROUP_DOES, "directory-sync", judge_directory_sync},
+        {GROUP_DOES, "locking", judge_locking},
+        {GROUP_DOES, "preallocation", judge_preallocation},
+        {GROUP_KEEPS, "read-back", soundness_judge_readback},
+        {GROUP_KEEPS, "power-cut", judge_power_cut},
+    };
+    if (soundness_worth_trying(checklist))
+        soundness_apply(rules, COUNT_OF(rules), checklist, machine, result);
+}

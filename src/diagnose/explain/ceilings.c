@@ -1,0 +1,354 @@
+#include "diagnose/explain/ceilings.h"
+
+#include "base/text.h"
+#include "diagnose/explain/explain.h"
+#include "diagnose/explain/recorded.h"
+#include "model/disk_detail.h"
+#include "model/ingest_detail.h"
+#include "model/net_detail.h"
+#include "model/source.h"
+
+#include <string.h>
+
+// A figure with a wider error bar, or figures that differ by more, make a rough ceiling.
+#define ROUGH_MARGIN 0.15
+#define ROUGH_SPREAD 1.25
+// A ladder's top rung holds for objects within this factor of its own.
+#define SIMILAR_SIZE 4
+// A cgroup limit that is used less than this is beside the point.
+#define NOTABLE_LIMIT_SHARE 0.02
+// A link that gives less than this share of its nominal speed is shared or faulty.
+#define SLOW_LINK_SHARE 0.5
+
+static bool is_loopback(const struct measurement *figure)
+{
+    const char *peer = figure->peer;
+    return (figure->net && figure->net->loopback) || (figure->ingest && figure->ingest->loopback) ||
+           (peer && (text_starts(peer, "127.") || text_starts(peer, "localhost") ||
+                     text_equal(peer, "::1") || text_equal(peer, "loopback")));
+}
+
+static bool is_in_memory(const struct measurement *figure)
+{
+    if (figure->ingest)
+        FOR_EACH (receiver, figure->ingest->receivers)
+            if (receiver->memory_backed)
+                return true;
+    return figure->disk && figure->disk->memory_backed;
+}
+
+static struct measurement_set *set_for(struct ceilings *ceilings, const struct measurement *figure)
+{
+    const bool whole = figure->scope == SCOPE_TOTAL || figure->scope == SCOPE_ABSENT;
+    const char *test = figure->test ? figure->test : "";
+    if (figure->resource == RESOURCE_INGEST) {
+        if (text_equal(figure->stage, RUNG_NETWORK))
+            return &ceilings->links;
+        if (text_equal(figure->stage, RUNG_DISK))
+            return &ceilings->disks;
+        return whole ? &ceilings->ladders : NULL;
+    }
+    if (!whole || known(figure->offered_ops_per_second) || known(figure->offered_share))
+        return NULL;
+    if (figure->resource == RESOURCE_DISK)
+        return text_equal(test, "latency") || text_equal(test, "commit") ||
+                       text_equal(test, "files")
+                   ? NULL
+                   : &ceilings->disks;
+    if (figure->resource != RESOURCE_NET || text_equal(test, "rr") || text_equal(test, "udp"))
+        return NULL;
+    return text_equal(test, TEST_GIVEN_PER_NODE) ? &ceilings->links_per_node : &ceilings->links;
+}
+
+// Completes "... is not used as a ceiling: ", or is NULL for a good one.
+static const char *objection(const struct ceilings *ceilings, const struct measurement_set *set,
+                             const struct measurement *figure)
+{
+    if (figure->incomplete)
+        return "its run failed or was cut short";
+    if (figure->trust == TRUST_SUSPECT)
+        return "it is suspect";
+    if (!(figure->bytes_per_second > 0))
+        return "it has no rate in bytes";
+    if ((figure->source && figure->source->paced) ||
+        (figure->net && known(figure->net->offered_bytes_per_second)))
+        return "its rate was set or held back, not found";
+    // Without processing stages, a ladder that ran out of CPU over loopback did so on the copying.
+    const bool copying = set == &ceilings->ladders && figure->limit == CAUSE_CPU &&
+                         figure->ingest && figure->ingest->stages.count == 0;
+    if (is_loopback(figure) &&
+        (set == &ceilings->links || figure->limit == CAUSE_NETWORK || copying))
+        return "loopback is not a link";
+    if (set != &ceilings->links && is_in_memory(figure))
+        return "it measured memory, not a disk";
+    return NULL;
+}
+
+// Such as "seq-write m3" or "dd in runs.txt".
+static char *origin_of(const struct measurement *figure)
+{
+    const struct source *source = figure->source;
+    if (source && source->tool && source->file)
+        return text_format("%s in %s", source->tool, source->file);
+    if (figure->test && text_starts(figure->test, TEST_GIVEN))
+        return text_copy("given");
+    if (figure->resource == RESOURCE_INGEST && figure->stage)
+        return text_format("ingest's %s rung", figure->stage);
+    return text_copy(figure->test ? figure->test : "measured");
+}
+
+void ceilings_collect(struct result *result, struct ceilings *ceilings)
+{
+    *ceilings = (struct ceilings){0};
+    FOR_EACH (figure, result->measurements) {
+        struct measurement_set *set = set_for(ceilings, figure);
+        const char *reason = set ? objection(ceilings, set, figure) : NULL;
+        if (set && !reason)
+            LIST_PUSH(*set, figure);
+        if (!reason)
+            continue;
+        char *origin = origin_of(figure);
+        const char *place = figure->target ? figure->target : figure->peer;
+        finding_cite(result_note(result, SEVERITY_INFO, "not-a-ceiling", place, NULL,
+                                 "The figure from %s%s%s%s is not used as a ceiling: %s.", origin,
+                                 place ? " (" : "", place ? place : "", place ? ")" : "", reason),
+                     figure);
+        free(origin);
+    }
+}
+
+void ceilings_free(struct ceilings *ceilings)
+{
+    free(ceilings->disks.items);
+    free(ceilings->links.items);
+    free(ceilings->links_per_node.items);
+    free(ceilings->ladders.items);
+}
+
+static void doubt(struct bound *bound, const char *reason)
+{
+    bound->rough = true;
+    text_append(&bound->basis, "; %s", reason);
+}
+
+struct bound *bound_from(struct run *run, const struct measurement *ceiling, enum cause cause,
+                         double used, double nodes, double copies)
+{
+    const bool throttled = cause == CAUSE_DISK && ceiling->limit == CAUSE_THROTTLE;
+    // A figure that was measured with replicas has paid for that many.
+    copies = run->figures->replicas && copies > 1 ? copies / (double)MAX(ceiling->replicas, 1) : 1;
+    // The test got only what the application left, so the whole is at most the two together.
+    const bool shared = text_equal(ceiling->stage, STAGE_BESIDE_APPLICATION);
+    const double rate = ceiling->bytes_per_second + (shared ? used : 0);
+    struct bound *bound =
+        run_add_bound(run, throttled ? CAUSE_THROTTLE : cause, rate * nodes / copies, used);
+    bound->measurement = text_copy(ceiling->id);
+    bound->basis = origin_of(ceiling);
+    if (text_equal(bound->basis, "given") && ceiling->net)
+        text_set(&bound->basis, "TCP's share of a nominal %g Gbit/s",
+                 ceiling->net->local.nominal_bits_per_second / 1e9);
+    if (nodes != 1)
+        text_append(&bound->basis, "; %.3g x %s", nodes,
+                    format_byte_rate(ceiling->bytes_per_second).text);
+    if (copies != 1) {
+        text_append(&bound->basis, "; for %llu replicas",
+                    (unsigned long long)run->figures->replicas);
+        bound->rough = cause == CAUSE_NETWORK; // which links the copies cross is a guess
+    }
+    if (shared)
+        doubt(bound, "plus the application's own rate, since it ran meanwhile");
+    if (throttled)
+        text_append(&bound->basis, "; under a cgroup limit");
+    if (ceiling->source && ceiling->source->cached)
+        doubt(bound, "may include the page cache");
+    if (ceiling->limit == CAUSE_CPU && cause != CAUSE_CPU)
+        doubt(bound, "the test itself was short of CPU");
+    if (ceiling->limit == CAUSE_CONCURRENCY)
+        doubt(bound, "the test had too little in flight");
+    if (ceiling->margin > ROUGH_MARGIN)
+        doubt(bound, "unsteady");
+    return bound;
+}
+
+// How many times its rate a network figure allows this run. A figure from several hosts is a sum.
+static double links_for(const struct run *run, const struct measurement *link)
+{
+    const uint64_t measured = MAX(link->nodes, 1);
+    if (!text_equal(link->test, TEST_GIVEN_PER_NODE) &&
+        (measured == 1 || link->resource != RESOURCE_NET))
+        return 1;
+    const uint64_t nodes = run->recording ? 1 : run->figures->nodes;
+    return nodes ? (double)nodes / (double)measured : 1;
+}
+
+// The link's peer may be written with a port.
+static bool leads_to(const struct measurement *link, const char *peer)
+{
+    if (!peer || !link->peer)
+        return false;
+    const char *host = link->peer + (link->peer[0] == '[' && peer[0] != '[');
+    return text_starts(host, peer) && strchr(":]", host[strlen(peer)]);
+}
+
+// The figure that suits best: one that was typed, then one to the run's peer, then one in its
+// direction. Among equals the highest counts, since the link has been seen to carry that.
+static void bound_by_link(struct run *run, const struct measurement_set *links, double used,
+                          enum direction direction)
+{
+    const struct measurement *best = NULL;
+    int best_rank = -1;
+    double lowest = INFINITY;
+    double highest = 0;
+    FOR_EACH (link, *links) {
+        const int rank =
+            4 * (link->test && text_starts(link->test, TEST_GIVEN)) +
+            2 * leads_to(link, run->figures->peer) +
+            ((link->direction == DIRECTION_RECEIVE) == (direction == DIRECTION_RECEIVE));
+        if (rank < best_rank)
+            continue;
+        const double rate = link->bytes_per_second * links_for(run, link);
+        lowest = rank > best_rank ? rate : fmin(lowest, rate);
+        if (rank > best_rank || rate > highest) {
+            best = link;
+            highest = rate;
+        }
+        best_rank = rank;
+    }
+    if (!best)
+        return;
+    // A read makes no copies, and a watched run's were counted as it sent them.
+    const bool copied = !run->recording && run->figures->direction != DIRECTION_READ;
+    const double copies = copied ? (double)MAX(run->figures->replicas, 1) : 1;
+    struct bound *bound = bound_from(run, best, CAUSE_NETWORK, used, links_for(run, best), copies);
+    if (text_equal(best->test, TEST_GIVEN_PER_NODE))
+        bound->name = text_copy(links_for(run, best) > 1 ? "nodes' links" : "node's link");
+    else
+        bound->name = best->peer && !strchr(best->peer, ',')
+                          ? text_format("network to %s", best->peer)
+                          : text_copy("network");
+    if (run->figures->peer && best->peer && !leads_to(best, run->figures->peer))
+        doubt(bound, "perhaps not the run's own path");
+    if (highest > ROUGH_SPREAD * lowest) {
+        bound->rough = true;
+        text_append(&bound->basis, "; another run gave %s", format_byte_rate(lowest).text);
+    }
+}
+
+static void note_slow_link(struct run *run, const struct ceilings *ceilings)
+{
+    FOR_EACH (link, ceilings->links) {
+        double nominal = link->net ? link->bytes_per_second / link->net->nominal_share : NAN;
+        FOR_EACH (port, ceilings->links_per_node)
+            if (port->net)
+                nominal = port->net->local.nominal_bits_per_second / 8;
+        if (link->bytes_per_second < SLOW_LINK_SHARE * nominal && link->limit != CAUSE_CPU)
+            finding_cite(
+                result_note(run->result, SEVERITY_WARNING, "below-nominal", link->peer,
+                            "That points to contention or a limit outside the machine; "
+                            "`ioceil contention --peer HOST` shows whether it comes and goes.",
+                            "The network gave %s, which is %s of its nominal %s.",
+                            format_byte_rate(link->bytes_per_second).text,
+                            format_percent(link->bytes_per_second / nominal).text,
+                            format_bit_rate(nominal).text),
+                link);
+    }
+}
+
+void bound_by_links(struct run *run, const struct ceilings *ceilings)
+{
+    double used = run->gap->bytes_per_second;
+    bool receives =
+        run->figures->direction == DIRECTION_READ || run->figures->direction == DIRECTION_RECEIVE;
+    if (run->recording) {
+        const double sent = recorded_link_bytes(run->recording, true);
+        const double received = recorded_link_bytes(run->recording, false);
+        used = fmax(sent, received) / run->recording->seconds;
+        receives = received > sent;
+    }
+    if (!known(used))
+        return;
+    const enum direction direction = receives ? DIRECTION_RECEIVE : DIRECTION_SEND;
+    bound_by_link(run, &ceilings->links, used, direction);
+    bound_by_link(run, &ceilings->links_per_node, used, direction);
+    note_slow_link(run, ceilings);
+}
+
+static bool ladder_fits(const struct measurement *ladder, const struct measurement *figures)
+{
+    const double sizes = (double)figures->object_bytes / (double)ladder->object_bytes;
+    const bool other_size = figures->object_bytes && ladder->object_bytes &&
+                            (sizes > SIMILAR_SIZE || sizes < 1.0 / SIMILAR_SIZE);
+    const bool other_copies = figures->replicas && figures->replicas != MAX(ladder->replicas, 1);
+    const bool other_nodes = figures->nodes && figures->nodes != MAX(ladder->nodes, 1);
+    return !other_size && !other_copies && !other_nodes && figures->direction != DIRECTION_READ;
+}
+
+void bound_by_ladders(struct run *run, const struct measurement_set *ladders)
+{
+    const struct measurement *best = NULL;
+    FOR_EACH (ladder, *ladders)
+        if (ladder_fits(ladder, run->figures) &&
+            (!best || ladder->bytes_per_second > best->bytes_per_second))
+            best = ladder;
+    if (!best || !known(run->gap->bytes_per_second))
+        return;
+    const enum cause cause = best->limit && best->limit != CAUSE_NONE ? best->limit : CAUSE_UNKNOWN;
+    struct bound *bound = bound_from(run, best, cause, run->gap->bytes_per_second, 1, 1);
+    bound->name = text_copy("ingest floor");
+    if (best->ingest && best->ingest->costliest)
+        text_append(&bound->basis, "; costliest rung: %s", best->ingest->costliest);
+    // The application need not do the ladder's processing, or commit as it does.
+    bound->rough |= cause == CAUSE_CPU || cause == CAUSE_SYNC;
+}
+
+static bool limits_writes(const struct cgroup_limit *limit)
+{
+    return limit->kind == LIMIT_WRITE_BYTES || limit->kind == LIMIT_WRITE_OPS;
+}
+
+// What the application asked of an I/O limit, in the limit's own unit, each second.
+static double demand_on(const struct recording *recording, const struct cgroup_limit *limit,
+                        double *bytes_per_second)
+{
+    const bool writes = limits_writes(limit);
+    const double own =
+        (writes ? recorded_stored_bytes(recording) : recording->read_bytes) / recording->seconds;
+    FOR_EACH (device, recording->devices) {
+        if (!text_equal(device->name, limit->device))
+            continue;
+        const double all = writes ? device->write_bytes_per_second : device->read_bytes_per_second;
+        const double requests = writes ? device->writes_per_second : device->reads_per_second;
+        *bytes_per_second = fmin(own, all);
+        if (limit->kind == LIMIT_READ_BYTES || limit->kind == LIMIT_WRITE_BYTES)
+            return *bytes_per_second;
+        // Requests are counted only by device, so the application's part is taken by bytes.
+        return requests * *bytes_per_second / all;
+    }
+    return NAN;
+}
+
+void bound_by_limits(struct run *run)
+{
+    if (!run->recording)
+        return;
+    FOR_EACH (limit, run->recording->limits) {
+        double used = run->gap->bytes_per_second;
+        const double demand = limit->kind == LIMIT_CPU ? run->recording->overall.running_cpus
+                              : limit->device          ? demand_on(run->recording, limit, &used)
+                                                       : NAN;
+        const double share = demand / limit->value;
+        if (!(share >= NOTABLE_LIMIT_SHARE) || !isfinite(share))
+            continue;
+        struct bound *bound = run_add_bound(run, CAUSE_THROTTLE, used / share, used);
+        bound->share = share;
+        bound->floor_seconds = share * run->gap->seconds;
+        char *amount = limit_describe(limit);
+        bound->name = limit->device
+                          ? text_format("%s limit on %s", limits_writes(limit) ? "write" : "read",
+                                        limit->device)
+                          : text_copy(CPU_QUOTA);
+        bound->basis = text_format("%s, by %s in %s", amount, limit->rule ? limit->rule : "a rule",
+                                   limit->cgroup ? limit->cgroup : "its cgroup");
+        free(amount);
+    }
+}

@@ -1,0 +1,28 @@
+// Which figures are ceilings, and which of those apply to a run.
+#pragma once
+
+#include "diagnose/explain/run.h"
+
+// The name of the bound that a CPU quota sets.
+#define CPU_QUOTA "CPU quota"
+
+struct ceilings {
+    struct measurement_set disks, links, links_per_node, ladders;
+};
+
+// Sorts the result's figures, and notes those that look like ceilings and are not.
+void ceilings_collect(struct result *result, struct ceilings *ceilings);
+void ceilings_free(struct ceilings *ceilings);
+
+// Each adds the run's bounds of one kind.
+void bound_by_disks(struct run *run, const struct measurement_set *disks);
+void bound_by_links(struct run *run, const struct ceilings *ceilings);
+void bound_by_ladders(struct run *run, const struct measurement_set *ladders);
+void bound_by_limits(struct run *run);
+
+// A bound from a measurement, allowing `nodes` times its rate and `copies` of each byte.
+struct bound *bound_from(struct run *run, const struct measurement *ceiling, enum cause cause,
+                         double used, double nodes, double copies);
+
+// Notes a disk that writes much faster than another.
+void note_faster_mount(struct result *result, const struct measurement_set *disks);

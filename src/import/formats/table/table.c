@@ -1,0 +1,322 @@
+// A table of an application's runs, from a spreadsheet or a wiki. Rows are kept until the table
+// ends, because any number in it may be the one that shows how its writer marks decimals.
+#include "base/text.h"
+#include "import/text/csv.h"
+#include "import/text/decode.h"
+#include "import/entry.h"
+#include "import/importer.h"
+#include "import/text/scan.h"
+#include "import/text/stamp.h"
+#include "import/formats/table/header.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define MOST_LINES_IN_A_ROW 100
+// Further down a page, what looks like a header but has no rows is more likely a sentence.
+#define MOST_TITLE_LINES 5
+
+struct table_row {
+    uint64_t line;
+    char *text;
+};
+
+struct table_state {
+    char delimiter;         // 0 when no table is open
+    bool quoted;            // by mail
+    bool after_gap;         // a blank line or prose has come since the last row
+    bool has_ended;         // at the header of a table about something else
+    char *header, *unknown; // the first label that was not understood
+    uint64_t header_line;
+    size_t width;
+    struct table_column columns[QUANTITY_COUNT];
+    LIST(struct table_row) rows;
+    struct table_row open_row; // one whose quotes are not closed yet
+};
+
+static bool split_row(const char *row, char delimiter, struct text_list *cells)
+{
+    char *text = decode_legacy(row);
+    const bool closed = csv_split(text, delimiter, cells);
+    free(text);
+    for (size_t i = 0; i < cells->count && delimiter == '|'; i++) {
+        char *cell = cells->items[i];
+        const size_t length = strlen(cell);
+        const size_t marks = strspn(cell, "*`");
+        if (length > 2 * marks && strspn(cell + length - marks, "*`") == marks) {
+            memmove(cell, cell + marks, length - 2 * marks);
+            cell[length - 2 * marks] = '\0';
+        }
+    }
+    return closed;
+}
+
+static char *cell_of(const struct table_state *table, const struct text_list *cells,
+                     enum quantity quantity)
+{
+    const struct table_column *column = &table->columns[quantity];
+    if (!column->label || column->position >= cells->count)
+        return NULL;
+    if (quantity >= QUANTITY_STATUS)
+        header_make_plain(cells->items[column->position]);
+    return cells->items[column->position];
+}
+
+static bool names_a_summary(const char *name)
+{
+    return scan_is_any(name, "total|totals|total:|grand total|sum|average|avg|avg.|mean|median|"
+                             "std dev|std. dev.|stddev|stdev|std|summe|gesamt|mittelwert");
+}
+
+// The row just read has no name, unlike the two or more before it, and took as long as they did.
+static bool is_unnamed_total(const struct harvest *harvest, const struct table_state *table)
+{
+    const struct measurement *last = harvest_latest(harvest);
+    if (!last || last->name || last->source->line != table->rows.items[table->rows.count - 1].line)
+        return false;
+    double seconds = 0;
+    size_t named = 0;
+    for (size_t i = harvest->runs.count - 1; i > 0; i--, named++) {
+        const struct measurement *run = harvest->runs.items[i - 1];
+        if (run->source->line <= table->header_line || !run->name)
+            break;
+        seconds += run->seconds;
+    }
+    return named >= 2 && fabs(last->seconds / seconds - 1) < 1e-3;
+}
+
+static void harvest_row(struct harvest *harvest, const struct table_state *table,
+                        const struct table_row *row, struct notation overall)
+{
+    struct text_list cells = {0};
+    split_row(row->text, table->delimiter, &cells);
+    struct entry entry = {.tool = "table", .line = row->line};
+    // Semicolons go with decimal commas, and tabs with either mark. One warning is enough.
+    if (table->delimiter == ';')
+        entry.lone_point = LONE_POINT_REFUSED;
+    else if (table->delimiter == '\t' && !result_find(harvest->result, "ambiguous-value", NULL))
+        entry.lone_point = LONE_POINT_DOUBTFUL;
+    for (enum quantity quantity = QUANTITY_NAME; quantity < QUANTITY_COUNT; quantity++) {
+        const struct table_column *column = &table->columns[quantity];
+        const struct notation own = column->notation;
+        entry.values[quantity] =
+            (struct entry_value){cell_of(table, &cells, quantity), column->label, row->line,
+                                 column->meaning, own.point || own.comma ? own : overall};
+        if (column->beside_date && scan_past(entry.values[quantity].text, ":"))
+            entry.values[quantity].text = NULL;
+        if (column->unit_follows && column->position + 1 < cells.count)
+            snprintf(entry.values[quantity].meaning.unit, sizeof column->meaning.unit, "%s",
+                     cells.items[column->position + 1]);
+    }
+    const char *name = entry.values[QUANTITY_NAME].text;
+    if (row > table->rows.items && names_a_summary(name))
+        harvest_skip(harvest, row->line, name, "it sums up the other rows", NULL);
+    else
+        entry_harvest(harvest, &entry);
+    text_list_free(&cells);
+}
+
+static void forget_table(struct table_state *table)
+{
+    for (size_t i = 0; i < QUANTITY_COUNT; i++)
+        free(table->columns[i].label);
+    FOR_EACH (row, table->rows)
+        free(row.text);
+    free(table->rows.items);
+    free(table->open_row.text);
+    free(table->header);
+    free(table->unknown);
+    *table = (struct table_state){0};
+}
+
+static void table_finish(struct reading *reading, void *state)
+{
+    struct table_state *table = state;
+    struct harvest *harvest = reading->harvest;
+    if (table->open_row.text)
+        harvest_reject(harvest, table->open_row.line,
+                       "a cell opens a quotation mark and never closes it. Close it.");
+    if (table->delimiter && table->rows.count == 0 && table->header_line <= MOST_TITLE_LINES)
+        harvest_skip(harvest, table->header_line, table->header, "the table has no rows of figures",
+                     "Put one run on each row below the header.");
+    const struct table_column *columns = table->columns;
+    if (table->rows.count && table->unknown && columns[QUANTITY_SIZE].label &&
+        columns[QUANTITY_DURATION].label && !columns[QUANTITY_OBJECTS].label &&
+        !columns[QUANTITY_BYTES].label && !columns[QUANTITY_OPS_RATE].label)
+        entry_doubt_size(harvest, table->header_line, columns[QUANTITY_SIZE].label, table->unknown);
+    struct notation overall = {0};
+    for (size_t i = 0; i < QUANTITY_COUNT; i++) {
+        overall.point |= table->columns[i].notation.point;
+        overall.comma |= table->columns[i].notation.comma;
+    }
+    for (size_t i = 0; i < table->rows.count && !harvest->refused; i++)
+        harvest_row(harvest, table, &table->rows.items[i], overall);
+    if (table->rows.count > 0 && is_unnamed_total(harvest, table)) {
+        harvest_skip(harvest, harvest_latest(harvest)->source->line, NULL,
+                     "it sums up the other rows", NULL);
+        harvest_withdraw(harvest);
+    }
+    forget_table(table);
+}
+
+static bool try_header(struct reading *reading, struct table_state *table, const char *row,
+                       char delimiter)
+{
+    struct text_list cells = {0};
+    struct table_state fresh = {.delimiter = delimiter, .header_line = reading->line};
+    char *twin = NULL;
+    bool wordy = split_row(row, delimiter, &cells) && cells.count >= 2;
+    for (size_t i = 0; i < cells.count && wordy; i++)
+        wordy = !is_digit(cells.items[i][0]) || label_read(cells.items[i]).quantity;
+    const size_t found =
+        wordy ? header_read_labels(fresh.columns, &cells, &fresh.unknown, &twin) : 0;
+    const bool is_header = found >= 2 && header_gives_a_rate(fresh.columns) &&
+                           (delimiter != ' ' || found * 2 > cells.count);
+    if (is_header) {
+        reading_take(reading);
+        table_finish(reading, table);
+        *table = fresh;
+        table->width = cells.count;
+        table->quoted = row != reading->raw;
+        table->header = text_copy(row);
+        if (twin)
+            harvest_warn(reading->harvest, "ambiguous-value", reading->line,
+                         "Rename or remove the one that is not meant.",
+                         "the columns %s hold the same thing, and the first was read.", twin);
+    } else {
+        if (found >= 3 && reading->first)
+            harvest_skip(reading->harvest, reading->line, row,
+                         "the table has no column that gives a rate",
+                         "It needs a duration with objects, size or bytes; or a rate such as MB/s "
+                         "or ops_per_second.");
+        forget_table(&fresh);
+    }
+    free(twin);
+    text_list_free(&cells);
+    return is_header;
+}
+
+static bool read_header(struct reading *reading, struct table_state *table, const char *line)
+{
+    if (!*line || !(strpbrk(reading->raw, ",;\t|") || strstr(line, "  ")) ||
+        !header_is_possible(line))
+        return false;
+    const bool quoted =
+        *scan_spaces(reading->raw) == '>' || stamp_skip(reading->raw) != reading->raw;
+    const char *row = quoted ? line : reading->raw;
+    for (const char *delimiter = "\t;,| "; *delimiter; delimiter++)
+        if (strchr(row, *delimiter) && try_header(reading, table, row, *delimiter))
+            return true;
+    return false;
+}
+
+// A row right below the header may hold the columns' units.
+static bool read_units(struct table_state *table, const struct text_list *cells)
+{
+    bool any = false;
+    for (enum quantity quantity = QUANTITY_SIZE; quantity < QUANTITY_COUNT; quantity++) {
+        struct table_column *column = &table->columns[quantity];
+        const char *cell = cell_of(table, cells, quantity);
+        if (!cell || entry_is_blank(cell))
+            continue;
+        char *label = text_format("%s %s", column->label, cell);
+        const struct label_meaning meaning = label_read(column->meaning.unit[0] ? cell : label);
+        if (meaning.quantity == quantity && !column->meaning.unit[0])
+            column->meaning = meaning;
+        any |= meaning.unit[0] || strcasestr(column->label, cell) || text_equal(cell, "%");
+        free(label);
+    }
+    return any;
+}
+
+static bool is_rule(const char *row)
+{
+    return row[strspn(row, " \t,;|\"-:=+")] == '\0';
+}
+
+// Keeps the row if it is one. Prose between or after the rows is left to other importers.
+static bool read_cells(struct reading *reading, struct table_state *table, struct table_row row,
+                       const struct text_list *cells)
+{
+    size_t numbers = 0;
+    size_t filled = 0;
+    for (enum quantity quantity = QUANTITY_OBJECTS; quantity < QUANTITY_COUNT; quantity++) {
+        const char *cell = cell_of(table, cells, quantity);
+        numbers += cell && entry_is_number(cell);
+        filled += !entry_is_blank(cell);
+    }
+    size_t used = cells->count;
+    while (used > 0 && !cells->items[used - 1][0])
+        used--;
+    const bool fits = cells->count >= table->width && used <= table->width;
+    if (numbers == 0 && table->rows.count == 0 && fits && (read_units(table, cells) || !filled))
+        return true;
+    if (table->after_gap && filled && table->rows.count > 0 &&
+        cells->count >= MIN(table->width, 3) && header_is_foreign(cells)) {
+        table->has_ended = true;
+        return false;
+    }
+    if (cells->count < 2 || (numbers == 0 && (!fits || (table->after_gap && filled))) ||
+        (numbers == 1 && !fits && table->after_gap))
+        return false;
+    if (used > table->width) {
+        harvest_reject(reading->harvest, row.line,
+                       "the row has %zu cells and the header has %zu. Put quotation marks round a "
+                       "value that holds a '%c', such as 1%c5.",
+                       used, table->width, table->delimiter, table->delimiter);
+        return true;
+    }
+    if (table->rows.count == MOST_RUNS)
+        harvest_refuse(reading->harvest, row.line, "the table has more than %d rows. Split it.",
+                       MOST_RUNS);
+    for (enum quantity quantity = QUANTITY_OBJECTS; quantity < QUANTITY_COUNT; quantity++) {
+        const struct table_column *column = &table->columns[quantity];
+        if (column->label && column->position < cells->count)
+            notation_learn(&table->columns[quantity].notation, cells->items[column->position]);
+    }
+    LIST_PUSH(table->rows, (struct table_row){row.line, text_copy(row.text)});
+    table->after_gap = false;
+    return true;
+}
+
+static bool read_row(struct reading *reading, struct table_state *table, const char *line)
+{
+    struct table_row *row = &table->open_row;
+    const char *text = table->quoted ? line : reading->raw;
+    if (!row->text && is_rule(text)) {
+        table->after_gap |= !*line;
+        return *line;
+    }
+    if (!row->text &&
+        (!(strchr(text, table->delimiter) || *text == '"') || text_starts(line, "# ")))
+        return false;
+    if (!row->text)
+        row->line = reading->line;
+    text_append(&row->text, "%s%s", row->text ? "\n" : "", text);
+    struct text_list cells = {0};
+    const bool closed = split_row(row->text, table->delimiter, &cells);
+    const bool taken = !closed || read_cells(reading, table, *row, &cells);
+    text_list_free(&cells);
+    if (closed) {
+        free(row->text);
+        row->text = NULL;
+    } else if (reading->line - row->line > MOST_LINES_IN_A_ROW || strlen(text) > LONGEST_HEADER ||
+               strlen(row->text) > (size_t)8 * LONGEST_HEADER) {
+        table_finish(reading, table);
+    }
+    return taken;
+}
+
+static bool table_line(struct reading *reading, void *state, const char *line)
+{
+    struct table_state *table = state;
+    if (!table->open_row.text && read_header(reading, table, line))
+        return true;
+    if (!table->delimiter || table->has_ended)
+        return false;
+    const bool taken = read_row(reading, table, line);
+    table->after_gap |= !taken;
+    return taken;
+}
+
+const struct importer table_importer = {sizeof(struct table_state), table_line, NULL, table_finish};

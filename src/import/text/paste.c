@@ -1,0 +1,67 @@
+#include "import/text/paste.h"
+
+#include "base/text.h"
+#include "import/text/scan.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#define NO_BREAK_SPACE "\xc2\xa0"
+
+const char *paste_skip_margin(const char *line)
+{
+    for (;;) {
+        line += strspn(line, " \t>");
+        if (*line == '&' && text_starts(line, "&gt;"))
+            line += strlen("&gt;");
+        else if (*line == NO_BREAK_SPACE[0] && text_starts(line, NO_BREAK_SPACE))
+            line += strlen(NO_BREAK_SPACE);
+        else
+            return line;
+    }
+}
+
+void paste_clean(const char *line, char *clean)
+{
+    // No replacement is longer than what it replaces.
+    static const struct {
+        const char *from, *to;
+    } swaps[] = {
+        {NO_BREAK_SPACE, " "},  {"\xe2\x80\xaf", " "},  {"\xe2\x80\x89", " "}, // thin spaces
+        {"\xe2\x80\x8b", ""},                                                  // zero width
+        {"\xe2\x80\x9c", "\""}, {"\xe2\x80\x9d", "\""}, {"\xe2\x80\x98", "'"}, // curly quotes
+        {"\xe2\x80\x99", "'"},  {"\xe2\x80\x93", "-"},                         // en dash
+        {"\xef\xbb\xbf", ""},   {"&nbsp;", " "},        {"&amp;", "&"},        {"&lt;", "<"},
+        {"&gt;", ">"},          {"&quot;", "\""},       {"<br>", ""},          {"<br/>", ""},
+        {"<br />", ""},         {"<pre>", ""},          {"</pre>", ""},        {"<code>", ""},
+        {"</code>", ""},
+    };
+    char *end = clean;
+    for (const char *at = paste_skip_margin(line); *at;) {
+        const size_t plain = strcspn(at, "\xc2\xe2&<");
+        end = mempcpy(end, at, plain);
+        at += plain;
+        size_t i = 0;
+        while (*at && i < COUNT_OF(swaps) && !text_starts(at, swaps[i].from))
+            i++;
+        if (*at && i < COUNT_OF(swaps)) {
+            end = stpcpy(end, swaps[i].to);
+            at += strlen(swaps[i].from);
+        } else if (*at) {
+            *end++ = *at++;
+        }
+    }
+    while (end > clean && (end[-1] == ' ' || end[-1] == '\t'))
+        end--;
+    *end = '\0';
+}
+
+bool paste_is_prose(const char *line)
+{
+    if (strchr("[(<.", *line) || text_starts(line, "…") || strstr(line, "] ") ||
+        scan_has_any(line, "snip|truncated|omitted|skipped"))
+        return false;
+    while (*line && !isalpha((unsigned char)*line) && (unsigned char)*line < 0x80)
+        line++;
+    return *line;
+}

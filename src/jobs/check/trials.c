@@ -1,0 +1,148 @@
+#include "jobs/check/trials.h"
+
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "diagnose/check/soundness.h"
+#include "process/helper.h"
+#include "run/scratch.h"
+#include "jobs/check/trial.h"
+#include "run/workdir.h"
+#include "topo/volume.h"
+
+#include <errno.h>
+
+#define STALL_SECONDS 5.0
+#define TIDYING_SECONDS 2.0
+#define LEAST_FREE_BYTES (4 * MIB)
+#define LEAST_FREE_INODES 8
+
+// What an errand gets, and what comes back.
+struct trip {
+    mount_trial *trial;
+    struct trial_site site;
+    const char *target;
+    struct mount_trials trials;
+    int error_number;
+};
+
+// NOLINTBEGIN(readability-non-const-parameter): every errand has the same signature
+
+static int look_at_directory(void *data, int *fd, struct error *error)
+{
+    (void)fd;
+    struct trip *trip = data;
+    return trial_space(trip->target, &trip->trials.space, error);
+}
+
+static int run_trial(void *data, int *fd, struct error *error)
+{
+    (void)fd;
+    struct trip *trip = data;
+    trip->site.buffer = aligned_alloc(TRIAL_BUFFER_BYTES, TRIAL_BUFFER_BYTES);
+    trip->site.fd = scratch_open(trip->target, error);
+    struct scratch_room room;
+    int status = trip->site.fd < 0 ? -1 : scratch_room_of(trip->target, &room, error);
+    if (status == 0) {
+        trip->site.room_bytes = (double)room.cap_bytes;
+        status = trip->trial(&trip->site, &trip->trials, error);
+    }
+    trip->error_number = errno;
+    return status;
+}
+
+// NOLINTEND(readability-non-const-parameter)
+
+static void give_up(struct checklist *checklist, enum errand_end end, const char *activity,
+                    const struct error *error, struct result *result)
+{
+    const char *target = checklist->target;
+    checklist->unfinished = true;
+    result->complete = false;
+    if (interrupt_signal())
+        return;
+    if (end == ERRAND_STALLED)
+        result_note(result, SEVERITY_FAILURE, "stalled", target,
+                    "Look in `dmesg`, and at the disk or the server behind the mount.",
+                    "%s stalled while %s: %s.", target, activity, error->message);
+    else
+        result_note(result, SEVERITY_FAILURE, "io-error", target,
+                    "Look in `dmesg`, and keep no data there until the cause is found.",
+                    "%s gave an error while %s: %s.", target, activity, error->message);
+}
+
+int check_trials_locate(struct checklist *checklist, struct result *result, struct error *error)
+{
+    struct trip trip = {.target = checklist->target, .trials = checklist->trials};
+    const enum errand_end end = errand_run(
+        &(struct errand){look_at_directory, &trip, sizeof trip, STALL_SECONDS}, NULL, error);
+    if (end == ERRAND_STALLED) {
+        give_up(checklist, end, "reporting its free space", error, result);
+        return 0;
+    }
+    if (end != ERRAND_DONE || !(checklist->mount = volume_of(checklist->target, error)))
+        return -1;
+    struct space_trial *space = &checklist->trials.space;
+    *space = trip.trials.space;
+    space->full = !space->read_only &&
+                  (space->free_bytes < LEAST_FREE_BYTES || space->free_inodes < LEAST_FREE_INODES);
+    if (space->closed && soundness_worth_trying(checklist))
+        return REFUSE(
+            error,
+            "cannot check %s: permission denied, as this user may not create files there. "
+            "Run as the user that will own the data, or name a directory that is yours.",
+            checklist->target);
+    return 0;
+}
+
+// The read-back writes for that long and then reads; the others are mostly over at once.
+double check_trials_seconds(double seconds)
+{
+    return 3 * seconds;
+}
+
+// False if the mount is in no state for more.
+static bool try_one(struct checklist *checklist, mount_trial *trial, const char *activity,
+                    struct trial_site site, struct result *result)
+{
+    progress_activity("%s: %s", checklist->target, activity);
+    struct trip trip = {trial, site, checklist->target, checklist->trials};
+    struct error error;
+    const double patience = STALL_SECONDS + check_trials_seconds(site.seconds);
+    const enum errand_end end =
+        errand_run(&(struct errand){run_trial, &trip, sizeof trip, patience}, NULL, &error);
+    checklist->trials = trip.trials;
+    if (end == ERRAND_FAILED && (trip.error_number == ENOSPC || trip.error_number == EDQUOT))
+        checklist->trials.space.full = true;
+
+    else if (end != ERRAND_DONE || interrupt_signal())
+        give_up(checklist, end, activity, &error, result);
+    return end == ERRAND_DONE && !checklist->unfinished;
+}
+
+void check_trials_run(struct checklist *checklist, double seconds, struct result *result)
+{
+    static const struct {
+        mount_trial *trial;
+        const char *activity;
+    } trials[] = {
+        {trial_readback, "writing and reading back"},
+        {trial_direct, "trying direct I/O"},
+        {trial_sync, "trying syncs"},
+        {trial_compression, "looking for compression"},
+    };
+    struct trial_site site = {.mount = checklist->mount, .seconds = seconds};
+    for (size_t i = 0; i < COUNT_OF(trials); i++)
+        if (!try_one(checklist, trials[i].trial, trials[i].activity, site, result))
+            return;
+
+    static const char activity[] = "trying renames and locks";
+    struct workdir workdir;
+    struct error error;
+    if (workdir_make(&workdir, checklist->target, &error) < 0) {
+        give_up(checklist, ERRAND_FAILED, activity, &error, result);
+        return;
+    }
+    site.directory = workdir.path;
+    try_one(checklist, trial_operations, activity, site, result);
+    workdir_remove(&workdir, TIDYING_SECONDS);
+}

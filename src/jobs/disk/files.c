@@ -1,0 +1,106 @@
+#include "jobs/disk/files.h"
+
+#include "base/progress.h"
+#include "base/text.h"
+#include "kernels/files.h"
+#include "jobs/disk/run.h"
+#include "run/workdir.h"
+
+#define MOST_FILES 100000
+#define LATER_PHASE_SECONDS 0.7 // reading and deleting are far quicker than creating
+#define REMOVAL_SECONDS 10
+
+static const struct {
+    const char *stage;
+    enum direction direction;
+} phases[FILES_PHASE_COUNT] = {
+    {"create", DIRECTION_WRITE},
+    {"read", DIRECTION_READ},
+    {"delete", DIRECTION_MIXED},
+};
+
+// Deleting moves no data, so it has a rate of files only.
+static void forget_bytes(struct measurement *measurement)
+{
+    measurement->disk->counters.issued_read_bytes = 0;
+    measurement->bytes = measurement->bytes_per_second = measurement->cpu.ns_per_byte = NAN;
+    measurement->series.interval_seconds = NAN;
+    measurement->series.bytes_per_second.count = 0;
+}
+
+static void note_early_end(struct disk_session *session, const struct measurement *created,
+                           const struct disk_aim *aim)
+{
+    if (session->stopped || !(created->seconds < 0.9 * aim->seconds))
+        return;
+    finding_cite(result_note(session->result, SEVERITY_INFO, "fewer-files", created->target, NULL,
+                             "files on %s ended after %s of the %s asked for, at its limit of %.0f "
+                             "files: the room for scratch data, or %d at most.",
+                             created->target, format_seconds(created->seconds).text,
+                             format_seconds(aim->seconds).text, created->ops, MOST_FILES),
+                 created);
+}
+
+static struct measurement *run_phase(struct disk_session *session, const struct disk_load *load,
+                                     struct disk_aim aim, const struct team *team, uint64_t *counts)
+{
+    const enum files_phase phase = ((const struct files_parameters *)team->parameters)->phase;
+    struct window_plan plan = disk_aim_plan(&aim);
+    // Every file is counted, and there may be few of them.
+    plan.warm_up_seconds = 0;
+    if (phase != FILES_CREATE)
+        plan = (struct window_plan){.seconds = LATER_PHASE_SECONDS, .interval_seconds = 0.002};
+    struct measurement *measurement = disk_measurement_new(session, load);
+    measurement->direction = phases[phase].direction;
+    text_set(&measurement->engine, "sync");
+    measurement->disk->buffered = true;
+    measurement->disk->direct_refused = measurement->disk->polled = measurement->disk->sqpoll =
+        false;
+    progress_activity("files on %s: %s", session->target.path, phases[phase].stage);
+    struct crew *crew = disk_run_team(session, team, phase == FILES_CREATE, &plan, measurement);
+    if (!crew) {
+        shape_free(&measurement_shape, measurement);
+        return NULL;
+    }
+    for (size_t i = 0; phase == FILES_CREATE && i < team->workers; i++) {
+        const struct tally *tallies = crew_worker(crew, i)->tallies;
+        counts[i] = tallies[PHASE_WINDOW].ops + tallies[PHASE_DRAIN].ops;
+    }
+    crew_free(crew);
+    if (phase == FILES_DELETE)
+        forget_bytes(measurement);
+    aim.stage = phases[phase].stage;
+    return disk_conclude(session, measurement, &aim);
+}
+
+struct measurement *disk_files_measure(struct disk_session *session, const struct disk_load *load,
+                                       const struct disk_aim *aim)
+{
+    const struct target *target = &session->target;
+    struct workdir workdir;
+    struct error error;
+    if (workdir_make(&workdir, target->path, &error) < 0) {
+        disk_session_stop(session, "files", &error);
+        return NULL;
+    }
+    const uint64_t space = target->side_bytes + (target->reserved ? 0 : target->size);
+    const uint64_t most =
+        MIN(MIN(space / roundup(load->block_bytes, 4096), target->side_files), MOST_FILES);
+    uint64_t *counts = alloc_zeroed(load->workers, sizeof *counts);
+    int *cpus = alloc_zeroed(load->workers, sizeof *cpus);
+    for (size_t i = 0; i < load->workers; i++) {
+        counts[i] = MAX(most / load->workers, 1);
+        cpus[i] = session->cpus.ids[(load->first_cpu + i) % session->cpus.count];
+    }
+    struct files_parameters parameters = {workdir.path, FILES_CREATE, load->block_bytes, counts};
+    const struct team team = {&files_kernel, &parameters, (unsigned)load->workers, cpus,
+                              load->block_bytes};
+    struct measurement *created = run_phase(session, load, *aim, &team, counts);
+    note_early_end(session, created, aim);
+    while (++parameters.phase < FILES_PHASE_COUNT && !session->stopped)
+        run_phase(session, load, *aim, &team, counts);
+    workdir_remove(&workdir, target->stalled ? 0 : REMOVAL_SECONDS);
+    free(cpus);
+    free(counts);
+    return created;
+}

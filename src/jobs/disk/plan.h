@@ -1,0 +1,8 @@
+// What --dry-run says about a disk test.
+#pragma once
+
+#include "jobs/disk/measure.h"
+
+// `seconds` is the longest that the test would take, with all its runs.
+void disk_plan_add(const struct disk_session *session, const struct disk_load *load,
+                   const struct disk_aim *aim, double seconds);

@@ -1,0 +1,190 @@
+#include "jobs/disk/run.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "observe/counters.h"
+#include "observe/process.h"
+#include "run/engine.h"
+
+#define PAUSE_WORTH_TELLING 1.0
+
+struct reading {
+    struct device_counters device, whole_device, disks;
+    double process_read_bytes;
+};
+
+static struct reading take_reading(const struct mount *mount, const struct crew *crew)
+{
+    return (struct reading){
+        device_counters_read(&mount->devices), device_counters_read(&mount->queues),
+        device_counters_read(&mount->disks), task_io_read(crew_pid(crew), 0).read_bytes};
+}
+
+static enum direction direction_of(unsigned write_percent)
+{
+    if (write_percent == 0)
+        return DIRECTION_READ;
+    return write_percent == 100 ? DIRECTION_WRITE : DIRECTION_MIXED;
+}
+
+struct measurement *disk_measurement_new(const struct disk_session *session,
+                                         const struct disk_load *load)
+{
+    const struct disk_mode *mode = &session->mode;
+    const struct target *target = &session->target;
+    struct measurement *measurement = shape_new(&measurement_shape);
+    measurement->resource = RESOURCE_DISK;
+    measurement->test = text_copy(disk_test_names[load->test]);
+    measurement->direction = direction_of(disk_traits[load->test].write_percent);
+    measurement->target = text_copy(target->path);
+    measurement->engine = text_copy(engine_names[mode->engine]);
+    measurement->block_bytes = load->block_bytes;
+    measurement->depth = load->depth;
+    measurement->workers = load->workers;
+    measurement->offered_ops_per_second = load->ops_per_second > 0 ? load->ops_per_second : NAN;
+
+    struct disk_detail *disk = measurement->disk = shape_new(&disk_detail_shape);
+    disk->mount = text_copy(target->mount->path);
+    disk->device = text_copy(target->mount->device);
+    disk->file_system = text_copy(target->mount->type);
+    disk->device_node = target->mount->node;
+    disk->buffered = mode->buffered;
+    disk->polled = mode->polled && load->test != DISK_COMMIT;
+    disk->sqpoll = mode->sqpoll;
+    disk->no_op = mode->no_op;
+    disk->commit = load->test == DISK_COMMIT ? load->commit : COMMIT_ABSENT;
+    disk->memory_backed = target->mount->memory_backed;
+    disk->direct_refused = !target->direct && !mode->buffered && !mode->no_op;
+    disk->compressed = target->compressed;
+    disk->write_back = session->write_back;
+    FOR_EACH (rule, session->rules)
+        LIST_PUSH(disk->rules, shape_copy(&cgroup_limit_shape, rule));
+    return measurement;
+}
+
+static void record_counters(const struct reading *before, const struct reading *after,
+                            const struct window_outcome *outcome, bool writes,
+                            struct disk_detail *disk)
+{
+    const struct device_counters device = device_counters_since(&after->device, &before->device);
+    const struct device_counters whole =
+        device_counters_since(&after->whole_device, &before->whole_device);
+    disk->counters = (struct disk_counters){
+        .seconds = outcome->whole_seconds,
+        .issued_ops = (double)outcome->whole.ops,
+        .issued_read_bytes = writes ? 0 : (double)outcome->whole.bytes,
+        .issued_write_bytes = writes ? (double)outcome->whole.bytes : 0,
+        .device_read_bytes = device.read_bytes,
+        .device_write_bytes = device.write_bytes,
+        .device_reads = device.reads,
+        .device_writes = device.writes,
+        .flushes = after->disks.flushes - before->disks.flushes,
+        .process_read_bytes = after->process_read_bytes - before->process_read_bytes,
+        .neighbour_bytes =
+            MAX(0, whole.read_bytes + whole.write_bytes - device.read_bytes - device.write_bytes),
+    };
+    disk->device_depth = device.queue_seconds / outcome->whole_seconds;
+    disk->sync_seconds = outcome->settle_seconds > 0 ? outcome->settle_seconds : NAN;
+    if (outcome->silent_seconds >= PAUSE_WORTH_TELLING)
+        disk->longest_pause_seconds = outcome->silent_seconds;
+}
+
+static void stop_after(struct disk_session *session, struct crew *crew,
+                       const struct window_outcome *outcome, const char *test)
+{
+    struct error error = {0};
+    const struct worker *failure = crew_failure(crew);
+    if (failure)
+        error = failure->error;
+    else
+        error_set(&error, ERROR_UNFINISHED, "nothing completed for %s",
+                  format_seconds(outcome->silent_seconds).text);
+    session->target.stalled |= !failure && !crew_finished(crew);
+    disk_session_stop(session, test, &error);
+}
+
+struct crew *disk_run_team(struct disk_session *session, const struct team *team, bool writes,
+                           const struct window_plan *plan, struct measurement *measurement)
+{
+    struct error error;
+    struct crew *crew = crew_start(team, 1, &error);
+    if (!crew) {
+        disk_session_stop(session, measurement->test, &error);
+        return NULL;
+    }
+    // The wait for other hosts comes first, so that their turn is not in this run's counters.
+    struct window_plan ungated = *plan;
+    ungated.headline = false;
+    if (plan->headline)
+        window_await_gate(measurement);
+    const struct reading before = take_reading(session->target.mount, crew);
+    const struct window_outcome outcome = window_run(crew, &ungated, measurement);
+    const struct reading after = take_reading(session->target.mount, crew);
+    record_counters(&before, &after, &outcome, writes, measurement->disk);
+    if (!known(measurement
+                   ->offered_ops_per_second)) // Little's law; a paced latency includes the backlog
+        measurement->disk->achieved_depth =
+            measurement->ops / measurement->seconds * measurement->latency_ns.mean / 1e9;
+    engine_note_shortfalls(crew_shortfalls(crew), session->result);
+    if (outcome.end != WINDOW_DONE)
+        stop_after(session, crew, &outcome, measurement->test);
+    return crew;
+}
+
+static void read_reports(struct disk_session *session, const struct disk_team *team,
+                         const struct crew *crew, struct measurement *measurement)
+{
+    const struct layout *layout = &team->parameters.layout;
+    struct disk_detail *disk = measurement->disk;
+    const bool fills =
+        text_equal(measurement->test, disk_test_names[DISK_SEQ_WRITE]) && !disk->no_op;
+    double issued = 0;
+    double writes = 0;
+    double cached_seconds = 0;
+    for (unsigned i = 0; i < team->team.workers; i++) {
+        const struct disk_report *report = crew_worker(crew, i)->report;
+        const uint64_t start = layout_region_start(layout, i, team->team.workers);
+        const uint64_t region = layout_region_start(layout, i + 1, team->team.workers) - start;
+        issued += (double)report->issued;
+        writes += (double)report->writes;
+        cached_seconds += seconds_of(report->cached_ns) / team->team.workers;
+        disk->wrapped |= fills && report->wrapped;
+        if (fills && !measurement->incomplete)
+            layout_mark(layout, start, MIN(report->issued, region), &session->target.written);
+    }
+    struct disk_counters *counters = &disk->counters;
+    if (measurement->direction == DIRECTION_MIXED && issued > 0) {
+        disk->write_share = writes / issued;
+        counters->issued_write_bytes = round(counters->issued_read_bytes * disk->write_share);
+        counters->issued_read_bytes -= counters->issued_write_bytes;
+    }
+    if (cached_seconds > 0 && disk->buffered) {
+        disk->sync_seconds = MAX(counters->seconds - cached_seconds, 0);
+        disk->unsynced_bytes_per_second = issued * (double)layout->block_bytes / cached_seconds;
+    }
+}
+
+struct measurement *disk_run(struct disk_session *session, const struct disk_load *load,
+                             const struct window_plan *plan)
+{
+    struct measurement *measurement = disk_measurement_new(session, load);
+    struct disk_team team;
+    struct error error;
+    struct crew *crew = NULL;
+    if (disk_team_prepare(&team, session, load, &error) < 0)
+        disk_session_stop(session, measurement->test, &error);
+    else
+        crew = disk_run_team(session, &team.team, measurement->direction == DIRECTION_WRITE, plan,
+                             measurement);
+    if (crew) {
+        read_reports(session, &team, crew, measurement);
+        measurement->disk->span_bytes = (double)(team.parameters.layout.blocks * load->block_bytes);
+        measurement->disk->unwritten = team.unwritten;
+    }
+    crew_free(crew);
+    disk_team_free(&team, session);
+    if (crew)
+        return measurement;
+    shape_free(&measurement_shape, measurement);
+    return NULL;
+}

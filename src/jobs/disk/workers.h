@@ -1,0 +1,33 @@
+// Turns a disk load into workers that a crew can run.
+#pragma once
+
+#include "kernels/disk.h"
+#include "run/worker_pool.h"
+#include "jobs/disk/session.h"
+
+struct disk_load {
+    enum disk_test test;
+    enum commit_shape commit;
+    uint64_t block_bytes, depth, workers;
+    size_t first_cpu;      // the workers take the session's CPUs from this position on
+    double ops_per_second; // for an open loop; 0 for flat out
+    double round_seconds;  // between the syncs of buffered writes; 0 for the usual
+    bool once;             // a seq-write that stops when the space is full
+    bool overwrite;        // a seq-write over the whole span, new or not
+};
+
+struct disk_team {
+    struct team team;
+    struct disk_parameters parameters;
+    int *cpus, *sqpoll_cpus, *append_fds;
+    bool unwritten; // the reads are of holes, for want of anything else
+};
+
+// The threads of a load: without io_uring, one for each operation in flight.
+uint64_t disk_load_threads(const struct disk_session *session, const struct disk_load *load);
+
+// A seq-write takes the target's unwritten space, and the other tests its written space, which must
+// be there. The team points into itself, so it must not be moved. Free it whatever this returns.
+int disk_team_prepare(struct disk_team *team, struct disk_session *session,
+                      const struct disk_load *load, struct error *error);
+void disk_team_free(struct disk_team *team, const struct disk_session *session);

@@ -1,0 +1,224 @@
+#include "jobs/explain/interval_log.h"
+
+#include "base/sysfile.h"
+#include "base/text.h"
+#include "observe/system.h"
+
+#include <unistd.h>
+
+#define MOST_INTERVALS 1200
+// A last interval shorter than this share of the others is joined to the one before.
+#define SHORTEST_INTERVAL 0.25
+// A disk that only holds a log or a library would add other programs' traffic to the rates.
+#define NOTABLE_USE 0.02
+
+static double *figure(const struct activity *activity, size_t i)
+{
+    return field_in(&activity_shape.fields[i], activity);
+}
+
+// As opposed to a rate.
+static bool is_level(size_t i)
+{
+    const size_t offset = activity_shape.fields[i].offset;
+    return offset == offsetof(struct activity, at_seconds) ||
+           offset == offsetof(struct activity, resident_bytes) ||
+           offset == offsetof(struct activity, dirty_bytes) ||
+           offset == offsetof(struct activity, available_bytes);
+}
+
+static struct activity rates_between(const struct activity *before, const struct activity *now)
+{
+    struct activity rates = *now;
+    const double seconds = now->at_seconds - before->at_seconds;
+    for (size_t i = 0; i < activity_shape.field_count; i++) {
+        const double growth = *figure(now, i) - *figure(before, i);
+        if (!is_level(i))
+            *figure(&rates, i) = growth < 0 ? 0 : growth / seconds;
+    }
+    rates.seconds = seconds;
+    return rates;
+}
+
+static void join_intervals(struct activity *earlier, const struct activity *later)
+{
+    const double seconds = earlier->seconds + later->seconds;
+    const double later_share = later->seconds / seconds;
+    for (size_t i = 0; i < activity_shape.field_count; i++) {
+        double *own = figure(earlier, i);
+        const double other = *figure(later, i);
+        *own = is_level(i) || !known(*own) ? other : *own + (other - *own) * later_share;
+    }
+    earlier->seconds = seconds;
+}
+
+static void halve_intervals(struct ledger *ledger)
+{
+    struct activity **items = ledger->recording->intervals.items;
+    for (size_t i = 0; i < MOST_INTERVALS; i += 2) {
+        join_intervals(items[i], items[i + 1]);
+        free(items[i + 1]);
+        items[i / 2] = items[i];
+    }
+    ledger->recording->intervals.count = MOST_INTERVALS / 2;
+    ledger->interval_seconds *= 2;
+}
+
+static void read_machine(struct activity *totals)
+{
+    const struct memory_levels memory = memory_levels_read();
+    const struct scheduler_counters scheduler = scheduler_counters_read();
+    const struct pressure pressure = pressure_read();
+    const struct cpu_times cpu = cpu_times_read(NULL, 0);
+    const double cpus = (double)sysconf(_SC_NPROCESSORS_ONLN);
+    totals->dirty_bytes = memory.dirty + memory.writeback;
+    totals->available_bytes = memory.available;
+    totals->interrupts_per_second = scheduler.interrupts;
+    totals->context_switches_per_second = scheduler.context_switches;
+    totals->cpu_pressure_share = pressure.cpu;
+    totals->io_pressure_share = pressure.io;
+    totals->memory_pressure_share = pressure.memory;
+    totals->busy_share = (cpu.user + cpu.system + cpu.interrupt + cpu.softirq) / cpus;
+    totals->steal_share = cpu.steal / cpus;
+}
+
+static struct device_counters read_device(char *name)
+{
+    return device_counters_read(&(struct text_list){&name, 1});
+}
+
+void ledger_start(struct ledger *ledger, struct recording *recording)
+{
+    *ledger = (struct ledger){.recording = recording, .interval_seconds = 1, .due_seconds = 1};
+    // Which devices matter shows only later, so all get a first reading.
+    struct text_list names = {0};
+    sysfile_list(&names, "/sys/block");
+    FOR_EACH (name, names) {
+        const struct device_counters counters = read_device(name);
+        if (known(counters.reads) && sysfile_number("/sys/block/%s/size", name) > 0)
+            LIST_PUSH(ledger->devices, {text_copy(name), counters, counters});
+    }
+    text_list_free(&names);
+    read_machine(&ledger->first);
+    ledger->last = ledger->first;
+}
+
+// Whether it is under a mount that had at least this share of the busiest mount's use.
+static bool is_used(const struct recording *recording, const char *device, double share)
+{
+    double most = 0;
+    FOR_EACH (mount, recording->mounts)
+        most = fmax(most, fmax(mount->read_weight, mount->write_weight));
+    FOR_EACH (mount, recording->mounts)
+        if (text_list_has(&mount->devices, device) &&
+            fmax(mount->read_weight, mount->write_weight) >= share * most)
+            return true;
+    return false;
+}
+
+static void clear_devices(struct activity *activity, double value)
+{
+    activity->device_read_bytes_per_second = activity->device_write_bytes_per_second = value;
+    activity->device_queue = activity->flushes_per_second = value;
+}
+
+static void add_device(struct activity *activity, const struct device_counters *growth)
+{
+    if (!known(activity->device_queue))
+        clear_devices(activity, 0);
+    activity->device_read_bytes_per_second += growth->read_bytes / activity->seconds;
+    activity->device_write_bytes_per_second += growth->write_bytes / activity->seconds;
+    activity->device_queue += growth->queue_seconds / activity->seconds;
+    activity->flushes_per_second += growth->flushes / activity->seconds;
+}
+
+void ledger_close_interval(struct ledger *ledger, struct activity totals)
+{
+    struct recording *recording = ledger->recording;
+    read_machine(&totals);
+    struct activity interval = rates_between(&ledger->last, &totals);
+    ledger->last = totals;
+    clear_devices(&interval, NAN);
+    for (size_t i = 0; i < ledger->devices.count; i++) {
+        struct device_account *device = &ledger->devices.items[i];
+        const struct device_counters now = read_device(device->name);
+        if (!known(now.reads))
+            continue;
+        const struct device_counters growth = device_counters_since(&now, &device->last);
+        device->last = now;
+        if (is_used(recording, device->name, NOTABLE_USE))
+            add_device(&interval, &growth);
+    }
+    const size_t count = recording->intervals.count;
+    if (count > 0 && interval.seconds < SHORTEST_INTERVAL * ledger->interval_seconds)
+        join_intervals(recording->intervals.items[count - 1], &interval);
+    else
+        LIST_PUSH(recording->intervals, shape_copy(&activity_shape, &interval));
+    if (recording->intervals.count == MOST_INTERVALS)
+        halve_intervals(ledger);
+    ledger->due_seconds =
+        (floor(totals.at_seconds / ledger->interval_seconds) + 1) * ledger->interval_seconds;
+}
+
+static void record_device(struct recording *recording, const char *name,
+                          const struct device_counters *growth)
+{
+    const double seconds = recording->seconds;
+    struct device_use *use = shape_append(&device_use_shape, &recording->devices);
+    *use = (struct device_use){
+        .name = text_copy(name),
+        .read_bytes_per_second = growth->read_bytes / seconds,
+        .write_bytes_per_second = growth->write_bytes / seconds,
+        .reads_per_second = growth->reads / seconds,
+        .writes_per_second = growth->writes / seconds,
+        .flushes_per_second = growth->flushes / seconds,
+        .queue = growth->queue_seconds / seconds,
+        .busy_share = fmin(growth->busy_seconds / seconds, 1),
+    };
+    if (is_used(recording, name, NOTABLE_USE))
+        add_device(&recording->overall, growth);
+}
+
+static bool makes_writes_durable(const struct recording *recording)
+{
+    FOR_EACH (thread, recording->threads)
+        if (thread_wait_seconds(thread, WAIT_SYNC) > 0)
+            return true;
+    const struct mount_use *mount = recording_main_mount(recording, true);
+    return mount && mount->direct;
+}
+
+// The kernel keeps no count of dirty pages by process. What the devices did not write must still
+// be dirty; and unless it syncs or writes directly, so is what the machine's dirty memory gained.
+static double estimate_dirty(const struct recording *recording, double device_bytes)
+{
+    const double kept = fmax(recording->write_bytes - recording->cancelled_bytes, 0);
+    double dirty = kept - device_bytes;
+    if (!makes_writes_durable(recording))
+        dirty = fmax(dirty, recording->machine_dirty_growth_bytes);
+    return fmax(fmin(dirty, fmin(kept, recording->overall.dirty_bytes)), 0);
+}
+
+void ledger_finish(struct ledger *ledger)
+{
+    struct recording *recording = ledger->recording;
+    recording->overall = rates_between(&ledger->first, &ledger->last);
+    recording->overall.resident_bytes = ledger->peak_resident_bytes;
+    recording->machine_dirty_growth_bytes = ledger->last.dirty_bytes - ledger->first.dirty_bytes;
+    clear_devices(&recording->overall, NAN);
+
+    // Files that were open only between scans may have been anywhere.
+    const struct mount_use *written = recording_main_mount(recording, true);
+    const bool located = written && written->devices.count > 0 && written->write_weight >= 1;
+    double device_bytes = 0;
+    FOR_EACH (device, ledger->devices) {
+        const struct device_counters growth = device_counters_since(&device.last, &device.first);
+        if (is_used(recording, device.name, 0))
+            record_device(recording, device.name, &growth);
+        if (!located || text_list_has(&written->devices, device.name))
+            device_bytes += growth.write_bytes;
+        free(device.name);
+    }
+    free(ledger->devices.items);
+    recording->dirty_bytes = estimate_dirty(recording, device_bytes);
+}

@@ -1,0 +1,261 @@
+#include "jobs/explain/job.h"
+
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "diagnose/explain/explain.h"
+#include "diagnose/explain/recorded.h"
+#include "jobs/disk/measure.h"
+#include "jobs/net/job.h"
+#include "jobs/ingest/stage_cost.h"
+#include "model/gap.h"
+#include "observe/process.h"
+#include "topo/describe.h"
+
+#define WINDOW_SECONDS 2.0
+#define SEARCH_SECONDS 2.0
+#define SMALLEST_BLOCK (4 * KIB)
+// A watched run that moved less than this did not use the disk to speak of.
+#define NOTABLE_BYTES 1e5
+
+static struct net_job link_job(const struct explain_job *job, bool receives)
+{
+    return (struct net_job){.request.seconds = WINDOW_SECONDS,
+                            .peer = job->peer,
+                            .token = job->token,
+                            .reverse = receives};
+}
+
+int explain_job_check(const struct explain_job *job, struct error *error)
+{
+    if (job->peer) {
+        const struct net_job link = link_job(job, false);
+        if (net_job_check(&link, error) < 0 || net_job_reach(&link, error) < 0)
+            return -1;
+    }
+    if (!job->measure || !job->data)
+        return 0;
+    struct result *scratch = result_new("explain");
+    struct disk_session *session = alloc_zeroed(1, sizeof *session);
+    const struct disk_mode mode = {.target = {.dry_run = true}};
+    int status = disk_session_open(session, job->data, &mode, scratch, error);
+    if (status == 0 && session->target.kind != TARGET_DIRECTORY)
+        status = REFUSE(error, "cannot measure %s: --data takes a directory.", job->data);
+    disk_session_close(session);
+    free(session);
+    result_free(scratch);
+    return status;
+}
+
+// One disk test that a run lacks.
+struct disk_order {
+    const char *directory, *fallback;
+    struct disk_load load;
+    bool beside_application;
+};
+
+struct orders {
+    LIST(struct disk_order) disks;
+    bool sends, receives, link_beside_application, stage_costs;
+};
+
+static void order_disk(struct orders *orders, struct disk_order order)
+{
+    FOR_EACH (other, orders->disks)
+        if (text_equal(other.directory, order.directory) && other.load.test == order.load.test)
+            return;
+    if (order.directory)
+        LIST_PUSH(orders->disks, order);
+}
+
+// Whether the verdict has a ceiling of this resource; for a disk, in this direction.
+static bool has_ceiling(const struct result *result, const struct verdict *verdict,
+                        enum resource resource, enum direction opposite)
+{
+    FOR_EACH (bound, verdict->gap->bounds) {
+        const struct measurement *ceiling =
+            bound->measurement ? result_measurement(result, bound->measurement) : NULL;
+        if (!ceiling || bound->alternative || ceiling->direction == opposite)
+            continue;
+        if (ceiling->resource == resource ||
+            (ceiling->resource == RESOURCE_INGEST &&
+             bound->cause == (resource == RESOURCE_NET ? CAUSE_NETWORK : CAUSE_DISK)))
+            return true;
+    }
+    return false;
+}
+
+// Whether its waits for the disk were left undecided, with only figures of other shapes to go by.
+static bool lacks_shape(const struct result *result, const struct verdict *verdict,
+                        struct access_shape shape)
+{
+    FOR_EACH (id, verdict->measurements) {
+        const struct measurement *cited = result_measurement(result, id);
+        if (cited && cited->resource == RESOURCE_DISK &&
+            (text_equal(cited->test, TEST_GIVEN) || shape_is_like(shape, cited)))
+            return false;
+    }
+    return verdict->cause == CAUSE_UNKNOWN && text_equal(verdict->gap->rule, "disk-waits");
+}
+
+static struct disk_load load_at_shape(struct access_shape shape, bool writing)
+{
+    struct disk_load load = {.test = writing ? DISK_SEQ_WRITE : DISK_SEQ_READ};
+    if (shape.random)
+        load.test = writing ? DISK_RAND_WRITE : DISK_RAND_READ;
+    if (shape.request_bytes > 0 && shape.request_bytes < LARGE_REQUEST_BYTES)
+        load.block_bytes =
+            MAX(UINT64_C(1) << lround(log2(fmax(shape.request_bytes, 1))), SMALLEST_BLOCK);
+    return load;
+}
+
+static void order_for_watched(const struct explain_job *job, const struct result *result,
+                              const struct verdict *verdict, const struct recording *recording,
+                              struct orders *orders)
+{
+    struct task_status status;
+    const bool running = recording->exit_status < 0 &&
+                         task_status_read(recording->pid, 0, &status) && status.state != 'Z';
+    const bool commits = verdict->cause == CAUSE_SYNC;
+    for (int writing = 1; writing >= 0; writing--) {
+        const double bytes = writing ? recording->write_bytes : recording->read_bytes;
+        const struct mount_use *mount = recording_main_mount(recording, writing);
+        if (!mount || bytes < NOTABLE_BYTES || !recorded_flow_matters(recording, bytes))
+            continue;
+        // For commits the ceiling is what the same bytes would get in large batches.
+        const struct access_shape shape =
+            commits ? (struct access_shape){0} : recorded_shape(recording, writing);
+        struct disk_order order = {job->data ? job->data : mount->directory,
+                                   job->data ? NULL : mount->path, load_at_shape(shape, writing),
+                                   running};
+        if (!has_ceiling(result, verdict, RESOURCE_DISK,
+                         writing ? DIRECTION_READ : DIRECTION_WRITE) ||
+            lacks_shape(result, verdict, shape))
+            order_disk(orders, order);
+        order.load = (struct disk_load){.test = DISK_COMMIT, .depth = 1, .workers = 1};
+        if (commits && writing)
+            order_disk(orders, order);
+    }
+    const bool receives =
+        recorded_link_bytes(recording, false) > recorded_link_bytes(recording, true);
+    if (!receives && job->data && !has_ceiling(result, verdict, RESOURCE_DISK, DIRECTION_READ))
+        order_disk(orders, (struct disk_order){job->data, .load.test = DISK_SEQ_WRITE,
+                                               .beside_application = running});
+    if (!has_ceiling(result, verdict, RESOURCE_NET, DIRECTION_MIXED)) {
+        *(receives ? &orders->receives : &orders->sends) = true;
+        orders->link_beside_application = running;
+    }
+}
+
+static struct orders take_orders(const struct explain_job *job, const struct result *result)
+{
+    struct orders orders = {0};
+    const struct recording *fresh =
+        job->watched ? result->recordings.items[result->recordings.count - 1] : NULL;
+    FOR_EACH (verdict, result->verdicts) {
+        const struct measurement *run = result_measurement(result, verdict->measurements.items[0]);
+        const bool watched = fresh && text_equal(fresh->measurement, run->id);
+        const bool reads = run->direction == DIRECTION_READ;
+        orders.stage_costs |= verdict->cause == CAUSE_CPU && (watched || job->measure);
+        if (!job->measure)
+            continue;
+        if (watched) {
+            order_for_watched(job, result, verdict, fresh, &orders);
+            continue;
+        }
+        if (!has_ceiling(result, verdict, RESOURCE_DISK, reads ? DIRECTION_WRITE : DIRECTION_READ))
+            order_disk(&orders,
+                       (struct disk_order){job->data,
+                                           .load.test = reads ? DISK_SEQ_READ : DISK_SEQ_WRITE});
+        orders.sends |= !has_ceiling(result, verdict, RESOURCE_NET, DIRECTION_MIXED);
+    }
+    FOR_EACH (measurement, result->measurements)
+        orders.stage_costs &= !text_equal(measurement->test, TEST_STAGE_COST);
+    return orders;
+}
+
+static int measure_directory(const char *directory, const struct disk_order *order,
+                             struct result *result, struct error *error)
+{
+    struct disk_session *session = alloc_zeroed(1, sizeof *session);
+    struct disk_load load = order->load;
+    int status = disk_session_open(session, directory,
+                                   &(struct disk_mode){.target.wants_writes = true}, result, error);
+    if (status == 0 && !session->stopped)
+        status = disk_load_check(session, &load, error);
+    if (status == 0 && !session->stopped) {
+        const struct disk_aim aim = {WINDOW_SECONDS, .search_seconds = SEARCH_SECONDS,
+                                     .stage = order->beside_application ? STAGE_BESIDE_APPLICATION
+                                                                        : NULL};
+        progress_expect(disk_measure_seconds(&load, &aim));
+        disk_measure(session, &load, &aim);
+    }
+    disk_session_close(session);
+    free(session);
+    return status;
+}
+
+static void measure_disk(const struct disk_order *order, struct result *result)
+{
+    struct error error;
+    struct error ignored;
+    if (measure_directory(order->directory, order, result, &error) == 0 ||
+        (order->fallback && measure_directory(order->fallback, order, result, &ignored) == 0))
+        return;
+    result_note(result, SEVERITY_WARNING, "not-measured", order->directory,
+                "Give a writable directory on that mount with --data, or the ceiling with --disk.",
+                "The disk was not measured: %s", error.message);
+}
+
+static int measure_link(const struct explain_job *job, const struct orders *orders, bool receives,
+                        struct result *result, struct error *error)
+{
+    struct net_job link = link_job(job, receives);
+    link.stage = orders->link_beside_application ? STAGE_BESIDE_APPLICATION : NULL;
+    progress_expect(net_job_seconds(&link));
+    return net_job_run(&link, result, error);
+}
+
+static void measure_stage_costs(struct result *result)
+{
+    for (enum stage stage = 0; stage < STAGE_COUNT; stage++) {
+        const double cost = stage_cost_ns_per_byte(stage);
+        if (!(cost > 0))
+            continue;
+        struct measurement *measurement = result_add(result, shape_new(&measurement_shape));
+        measurement->resource = RESOURCE_SYSTEM;
+        measurement->test = text_copy(TEST_STAGE_COST);
+        measurement->scope = SCOPE_STEP;
+        measurement->stage = text_copy(stage_names[stage]);
+        measurement->cpu.ns_per_byte = cost;
+        measurement->bytes_per_second = 1e9 / cost;
+        measurement->trust = TRUST_UNVERIFIED;
+    }
+}
+
+int explain_job_run(const struct explain_job *job, struct result *result, struct error *error)
+{
+    // What is missing, and at which shape, shows only once there is a first explanation.
+    explain_runs(result);
+    if (interrupt_signal())
+        return 0;
+    const size_t figures = result->measurements.count;
+    struct orders orders = take_orders(job, result);
+    if (orders.disks.count > 0 || job->peer)
+        describe_machine(result);
+    FOR_EACH (order, orders.disks)
+        if (!interrupt_signal())
+            measure_disk(&order, result);
+    free(orders.disks.items);
+    int status = 0;
+    for (int receives = 0; receives <= 1 && job->peer && status == 0 && !interrupt_signal();
+         receives++)
+        if (receives ? orders.receives : orders.sends)
+            status = measure_link(job, &orders, receives, result, error);
+    if (orders.stage_costs)
+        measure_stage_costs(result);
+    progress_clear();
+    if (result->measurements.count > figures)
+        explain_runs(result);
+    return status;
+}

@@ -1,0 +1,25 @@
+// The ingest ladder: the least time in which a workload can be received and stored.
+#pragma once
+
+#include "jobs/ingest/workload.h"
+#include "kernels/stage.h"
+#include "run/request.h"
+#include "wire/token.h"
+
+struct ingest_job {
+    // Uses seconds (the window of each sampled rung), cpus, workers, engine and dry_run.
+    struct request request;
+    struct workload_wish workload;
+    struct stage_list stages;
+
+    // Either a local directory, which is served over loopback, or servers that have one.
+    const char *directory;
+    struct text_list peers; // HOST[:PORT]
+    const struct token *token;
+    uint64_t replicas; // each object goes to this many of the peers; 0 means 1
+    unsigned senders;  // clients that store at each peer at once, and so share its room; 0 means 1
+};
+
+// Adds the rungs to the result, lowest first and the top one as the total; for a dry run, plans.
+// A run that breaks off leaves a failure finding and an incomplete result, and still returns 0.
+int ingest_job_run(const struct ingest_job *job, struct result *result, struct error *error);

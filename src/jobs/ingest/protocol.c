@@ -1,0 +1,117 @@
+#include "jobs/ingest/protocol.h"
+
+#include "base/clock.h"
+#include "base/sysfile.h"
+#include "process/helper.h"
+#include "run/scratch.h"
+#include "stats/series.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+#include <unistd.h>
+
+#define LOOK_SECONDS 4.0
+
+#define SHAPE_OF struct ingest_offer
+static const struct field ingest_offer_fields[] = {
+    FIELD(room_bytes, FIGURE, "The space that one rung may take."),
+    FIELD(usual_bytes, FIGURE, "A lower limit, if any, for workloads that the user did not size."),
+    FIELD(room_objects, FIGURE, "The files that it may make."),
+    FIELD(most_seconds, FIGURE, "How long the session may last."),
+};
+DEFINE_SHAPE(ingest_offer);
+#undef SHAPE_OF
+
+#define SHAPE_OF struct ingest_order
+static const struct field ingest_order_fields[] = {
+    FIELD(workers, SETTING, "Receivers, each with its own connection."),
+    FIELD(largest_bytes, SETTING, "The largest object, by which buffers are sized."),
+    FIELD(engine, TEXT, "auto, io_uring or sync."),
+    FIELD(stores, FLAG, "Write each object to a file."),
+    FIELD(commits, FLAG, "Make it durable before acknowledging it."),
+    FIELD(shared, FLAG, "Other clients are part of the same run."),
+    FIELD(stages, TEXTS, "The processing on the way, in order."),
+    FIELD(sizes, FIGURES, "Make up objects of these sizes, in turn, and receive nothing."),
+    FIELD(warm_up_seconds, FIGURE, "The warm-up for that."),
+    FIELD(seconds, FIGURE, "The window for that."),
+    FIELD(most_bytes, FIGURE, "The space after which that stops."),
+};
+DEFINE_SHAPE(ingest_order);
+
+struct look {
+    const char *directory;
+    struct scratch_room room;
+};
+
+static int look_at(void *data, int *fd, struct error *error)
+{
+    struct look *look = data;
+    *fd = open(look->directory, O_PATH | O_DIRECTORY);
+    if (*fd < 0 || access(look->directory, W_OK | X_OK) < 0)
+        return REFUSE(error,
+                      "cannot store objects in %s: %s. Name a directory that you can write to.",
+                      look->directory, strerror(errno));
+    if (scratch_room_of(look->directory, &look->room, error) < 0)
+        return REFUSE(error,
+                      "cannot store objects in %s: it has no free space. Free some, or name "
+                      "another directory.",
+                      look->directory);
+    return 0;
+}
+
+static double available_memory_bytes(void)
+{
+    char *figures = sysfile_text("/proc/meminfo");
+    const double kibibytes = figures ? sysfile_field(figures, "MemAvailable") : NAN;
+    free(figures);
+    return kibibytes * 1024;
+}
+
+int ingest_offer_make(const char *directory, struct ingest_offer *offer, struct error *error)
+{
+    struct look look = {.directory = directory};
+    const enum errand_end end =
+        errand_run(&(struct errand){look_at, &look, sizeof look, LOOK_SECONDS}, NULL, error);
+    if (end == ERRAND_STALLED)
+        error_prefix(error, "cannot look at %s", directory);
+    if (end != ERRAND_DONE)
+        return -1;
+    // The usual workload is larger than one scratch file may be. A lower cap, such as that on
+    // files in memory, holds for all the objects together unless the user asks for more.
+    const struct scratch_room *room = &look.room;
+    offer->room_bytes = floor((double)room->free_bytes / 2);
+    if (room->cap_bytes < MIN(INGEST_MOST_SAMPLE_BYTES, room->free_bytes / 2)) {
+        offer->usual_bytes = (double)room->cap_bytes;
+        offer->room_bytes = fmin(offer->room_bytes, available_memory_bytes() / 2);
+    }
+    offer->room_objects = floor((double)room->free_files / 2);
+    return 0;
+}
+
+struct window_outcome ingest_window_run(struct crew *crew, const struct window_plan *plan,
+                                        struct measurement *measurement)
+{
+    const struct window_outcome outcome = window_run(crew, plan, measurement);
+    if (!known(measurement->seconds))
+        return outcome;
+    // A window that ran out of objects soon after its warm-up would show only the stragglers.
+    const struct totals warm_up = crew_totals(crew, PHASE_WARM_UP);
+    if (outcome.end == WINDOW_DONE && warm_up.bytes > 0 &&
+        warm_up.last_ns < outcome.whole.last_ns &&
+        measurement->seconds < 2 * plan->warm_up_seconds) {
+        measurement->started_at -= plan->warm_up_seconds;
+        measurement->seconds = outcome.whole_seconds;
+        measurement->bytes = (double)outcome.whole.bytes;
+        measurement->ops = (double)outcome.whole.ops;
+    }
+    // A floor is the time for all the bytes, so here a step down is noted but not left out. And
+    // bytes are counted as they land, so a few large objects do not make the rate coarse.
+    const struct number_list *rates = &measurement->series.bytes_per_second;
+    measurement->bytes_per_second = measurement->bytes / measurement->seconds;
+    measurement->ops_per_second = measurement->ops / measurement->seconds;
+    measurement->peak_ops_per_second = NAN;
+    measurement->margin = series_margin(rates->items, rates->count);
+    return outcome;
+}

@@ -1,0 +1,320 @@
+// The server's side of an ingest. It stores only in a fresh directory under its own, by names that
+// it chooses, and within the room that it offered.
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "jobs/ingest/task.h"
+#include "jobs/serve/server.h"
+#include "model/ingest_detail.h"
+#include "observe/counters.h"
+#include "run/engine.h"
+#include "process/helper.h"
+#include "run/workdir.h"
+#include "topo/cgroup.h"
+#include "topo/device.h"
+#include "topo/placement.h"
+#include "topo/volume.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#define ORDER_SECONDS (INGEST_REMOVAL_SECONDS + 60) // the client may be waiting for another peer
+#define STEP_SECONDS 10.0
+
+struct service {
+    struct session *session;
+    const struct server_settings *settings;
+    struct ingest_offer offer;
+    struct mount *mount;
+    struct cpu_list cpus;
+    double stored_bytes;
+};
+
+// One rung.
+struct reception {
+    const struct service *service;
+    const struct ingest_order *order;
+    struct result *result;
+    struct ingest_task task;
+    int sockets[INGEST_MOST_WORKERS], cpus[INGEST_MOST_WORKERS];
+    size_t socket_count;
+    struct workdir workdir;
+    struct crew *crew;
+    uint64_t stopped_ns;
+    bool client_gone;
+    struct error *error;
+};
+
+static int read_order(struct reception *reception, struct error *error)
+{
+    const struct service *service = reception->service;
+    struct ingest_task *task = &reception->task;
+    if (ingest_task_read(task, reception->order, &service->offer, error) < 0 ||
+        engine_choose(&task->engine, reception->result, error) < 0)
+        return -1;
+    task->plan.io_uring = task->engine == ENGINE_IO_URING;
+    task->plan.store.direct = !service->mount->memory_backed;
+    return 0;
+}
+
+static int open_directory(void *path, int *fd, struct error *error)
+{
+    *fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    return *fd < 0 ? FAIL(error, "%s", strerror(errno)) : 0;
+}
+
+static int make_directory(struct reception *reception, struct error *error)
+{
+    if (workdir_make(&reception->workdir, reception->service->settings->directory, error) < 0)
+        return -1;
+    const struct errand opening = {open_directory, reception->workdir.path, 0, STEP_SECONDS};
+    if (errand_run(&opening, &reception->task.plan.store.directory, error) == ERRAND_DONE)
+        return 0;
+    error_prefix(error, "cannot open %s", reception->workdir.path);
+    return -1;
+}
+
+static int get_ready(struct reception *reception, struct error *error)
+{
+    const struct service *service = reception->service;
+    const unsigned workers = (unsigned)reception->order->workers;
+    if (read_order(reception, error) < 0 || socket_allow(2 * (size_t)workers, error) < 0 ||
+        (reception->task.plan.stores && make_directory(reception, error) < 0) ||
+        session_send(service->session, "prepared", NULL, NULL, error) < 0)
+        return -1;
+    if (!reception->task.plan.queue) {
+        if (session_accept(service->session, reception->sockets, workers, error) < 0)
+            return -1;
+        reception->socket_count = workers;
+        reception->task.plan.sockets = reception->sockets;
+    }
+    for (size_t i = 0; i < workers; i++)
+        reception->cpus[i] = service->cpus.ids[i % service->cpus.count];
+    const struct team team = {&object_receive_kernel, &reception->task.plan, workers,
+                              reception->cpus, object_receive_buffer_bytes(&reception->task.plan)};
+    reception->crew = crew_start(&team, 1, error);
+    return reception->crew ? session_send(service->session, "ready", NULL, NULL, error) : -1;
+}
+
+static void end_connections(const struct reception *reception)
+{
+    for (size_t i = 0; i < reception->socket_count; i++)
+        shutdown(reception->sockets[i], SHUT_RDWR);
+}
+
+static void on_phase(void *context, enum phase phase)
+{
+    if (phase == PHASE_DRAIN)
+        end_connections(context);
+}
+
+static bool on_tick(void *context, enum phase phase)
+{
+    (void)phase;
+    struct reception *reception = context;
+    struct session *session = reception->service->session;
+    if (reception->stopped_ns)
+        return seconds_since(reception->stopped_ns) < INGEST_DRAIN_SECONDS;
+    reception->client_gone = session_pulse(session, reception->error) < 0;
+    if (!reception->client_gone && session_waiting(session)) {
+        reception->stopped_ns = clock_ns();
+        crew_set_phase(reception->crew, PHASE_DRAIN);
+        end_connections(reception);
+    }
+    return !reception->client_gone;
+}
+
+static void describe_throttle(const struct mount *mount, struct ingest_receiver *receiver)
+{
+    struct cgroup_limit_list limits = {0};
+    cgroup_limits(0, &limits);
+    FOR_EACH (limit, limits) {
+        double *lowest = limit->kind == LIMIT_WRITE_BYTES ? &receiver->throttle_bytes_per_second
+                         : limit->kind == LIMIT_WRITE_OPS ? &receiver->throttle_ops_per_second
+                                                          : NULL;
+        if (!lowest || !limit_binds(limit, mount))
+            continue;
+        *lowest = fmin(*lowest, limit->value);
+        char *amount = limit_describe(limit);
+        text_append(&receiver->throttle_rule, "%s%s by %s in %s",
+                    receiver->throttle_rule ? ", " : "", amount, limit->rule, limit->cgroup);
+        free(amount);
+    }
+    shape_free_list(&cgroup_limit_shape, &limits);
+}
+
+static void describe_store(const struct mount *mount, struct ingest_receiver *receiver)
+{
+    receiver->device = text_copy(mount->device);
+    receiver->file_system = text_copy(mount->type);
+    receiver->memory_backed = mount->memory_backed;
+    struct device_list devices = {0};
+    FOR_EACH (disk, mount->disks)
+        device_describe(disk, &devices);
+    FOR_EACH (device, devices)
+        receiver->write_cache |= text_equal(device->write_cache, "write back");
+    shape_free_list(&block_device_shape, &devices);
+    describe_throttle(mount, receiver);
+}
+
+static void describe_work(const struct crew *crew, struct ingest_receiver *receiver)
+{
+    double busy_ns = 0;
+    double stage_ns = 0;
+    double commit_ns = 0;
+    receiver->stored_bytes = receiver->commits = 0;
+    for (size_t i = 0; i < crew_size(crew); i++) {
+        const struct store_report *report = crew_worker(crew, i)->report;
+        receiver->stored_bytes += (double)report->stored_bytes;
+        receiver->commits += (double)report->commits;
+        receiver->buffered |= report->refused_direct;
+        busy_ns += (double)report->busy_ns;
+        stage_ns += (double)report->stage_ns;
+        commit_ns += (double)report->commit_ns;
+    }
+    receiver->stage_share = busy_ns > 0 ? fmin(stage_ns / busy_ns, 1) : NAN;
+    receiver->commit_share = busy_ns > 0 ? fmin(commit_ns / busy_ns, 1) : NAN;
+}
+
+static void note_end(const struct reception *reception, const struct window_outcome *outcome)
+{
+    const struct worker *failed = crew_failure(reception->crew);
+    if (failed)
+        result_note(reception->result, SEVERITY_FAILURE, "io-error", NULL, NULL, "%s",
+                    failed->error.message);
+    else if (outcome->end == WINDOW_INTERRUPTED)
+        result_note(reception->result, SEVERITY_FAILURE, "peer-lost", NULL, "Start it again.",
+                    "the server was told to stop.");
+    else if (outcome->end != WINDOW_DONE)
+        result_note(reception->result, SEVERITY_FAILURE, "stalled", NULL,
+                    "Look for the cause in the receiver's kernel log.",
+                    "the disk finished no write for %s.",
+                    format_seconds(outcome->silent_seconds).text);
+}
+
+static struct window_plan plan_window(struct reception *reception)
+{
+    struct window_plan plan = {.on_phase = on_phase, .on_tick = on_tick, .context = reception};
+    if (reception->task.plan.queue) {
+        plan.warm_up_seconds = reception->order->warm_up_seconds;
+        plan.seconds = reception->order->seconds;
+    } else {
+        // Only the client can tell a stall from having sent nothing.
+        plan.seconds = plan.stall_seconds = reception->service->offer.most_seconds;
+    }
+    return plan;
+}
+
+static struct ingest_receiver *receive(struct reception *reception)
+{
+    const struct mount *mount = reception->service->mount;
+    struct measurement *measurement = result_add(reception->result, shape_new(&measurement_shape));
+    measurement->ingest = shape_new(&ingest_detail_shape);
+    struct ingest_receiver *receiver =
+        shape_append(&ingest_receiver_shape, &measurement->ingest->receivers);
+
+    const struct device_counters devices = device_counters_read(&mount->devices);
+    const struct device_counters disks = device_counters_read(&mount->disks);
+    const struct window_plan plan = plan_window(reception);
+    const struct window_outcome outcome = ingest_window_run(reception->crew, &plan, measurement);
+    if (reception->task.plan.stores) {
+        const struct device_counters after = device_counters_read(&mount->devices);
+        receiver->device_bytes = after.write_bytes - devices.write_bytes;
+        receiver->device_writes = after.writes - devices.writes;
+        receiver->device_flushes = device_counters_read(&mount->disks).flushes - disks.flushes;
+        describe_store(mount, receiver);
+        describe_work(reception->crew, receiver);
+    }
+    receiver->engine =
+        text_copy(engine_names[reception->task.plan.io_uring ? ENGINE_IO_URING : ENGINE_SYNC]);
+    receiver->received_bytes = (double)outcome.whole.bytes;
+    receiver->seconds = outcome.whole_seconds;
+    receiver->settle_seconds = outcome.settle_seconds;
+    receiver->cpu = measurement->cpu;
+    receiver->cpu_count = measurement->cpus.count;
+    engine_note_shortfalls(crew_shortfalls(reception->crew), reception->result);
+    note_end(reception, &outcome);
+    return receiver;
+}
+
+static int carry_out(struct service *service, struct reception *reception, struct error *error)
+{
+    struct session *session = service->session;
+    if (get_ready(reception, error) < 0 ||
+        session_receive(session, "go", NULL, NULL, service->offer.most_seconds, error) < 0 ||
+        session_send(session, "going", NULL, NULL, error) < 0)
+        return -1;
+    service->stored_bytes += fmax(receive(reception)->stored_bytes, 0);
+    if (!reception->order->shared && server_other_runs() > 0)
+        result_note(reception->result, SEVERITY_WARNING, "overlapped", NULL,
+                    "Run it again when the server is free.",
+                    "another client was using the server at the same time.");
+    if (reception->client_gone ||
+        session_send(session, "done", &result_shape, reception->result, error) < 0)
+        return -1;
+    return session_receive(session, "stop", NULL, NULL, service->offer.most_seconds, error);
+}
+
+static int serve_rung(struct service *service, const struct ingest_order *order,
+                      struct error *error)
+{
+    struct reception *reception = alloc_zeroed(1, sizeof *reception);
+    reception->service = service;
+    reception->order = order;
+    reception->error = error;
+    reception->result = result_new("ingest");
+    reception->task.plan.store.directory = -1;
+    const int status = carry_out(service, reception, error);
+
+    crew_free(reception->crew);
+    for (size_t i = 0; i < reception->socket_count; i++)
+        socket_abort(reception->sockets[i]);
+    if (reception->task.plan.store.directory >= 0)
+        close(reception->task.plan.store.directory);
+    workdir_remove(&reception->workdir, status < 0 ? 1 : INGEST_REMOVAL_SECONDS);
+    result_free(reception->result);
+    free(reception);
+    return status < 0 ? -1 : session_send(service->session, "clean", NULL, NULL, error);
+}
+
+static int open_service(struct service *service, struct error *error)
+{
+    const struct server_settings *settings = service->settings;
+    if (!settings->directory)
+        return REFUSE(error, "cannot ingest: this server has no directory to store in. Start it "
+                             "with `ioceil serve --dir DIR`.");
+    service->offer.most_seconds =
+        settings->most_seconds > 0 ? settings->most_seconds : SERVER_MOST_SECONDS;
+    if (ingest_offer_make(settings->directory, &service->offer, error) < 0)
+        return -1;
+    service->mount = volume_of(settings->directory, error);
+    if (!service->mount ||
+        placement_order(service->mount->node, &settings->cpus, &service->cpus, error) < 0)
+        return -1;
+    return session_send(service->session, "offer", &ingest_offer_shape, &service->offer, error);
+}
+
+int ingest_session(struct session *session, const struct server_settings *settings,
+                   struct error *error)
+{
+    struct service service = {.session = session, .settings = settings};
+    int status = open_service(&service, error);
+    for (bool more = true; more && status == 0;) {
+        struct ingest_order *order = shape_new(&ingest_order_shape);
+        status =
+            session_receive(session, "order", &ingest_order_shape, order, ORDER_SECONDS, error);
+        more = order->workers > 0;
+        if (status == 0 && more)
+            status = serve_rung(&service, order, error);
+        shape_free(&ingest_order_shape, order);
+    }
+    shape_free(&mount_shape, service.mount);
+    if (status < 0)
+        return -1;
+    char *summary = text_format("stored and removed %s", format_bytes(service.stored_bytes).text);
+    server_run_ended(summary);
+    free(summary);
+    return session_send(session, "ended", NULL, NULL, error);
+}

@@ -1,0 +1,44 @@
+// One end's part in a network run. The client and the server both go through this.
+//
+// The window belongs to the end that counts: the receiver, or the client of rr. The other end
+// follows until it is told to stop, and both keep the load up until each has heard from the other.
+#pragma once
+
+#include "jobs/net/affinity.h"
+#include "kernels/kernel.h"
+
+enum partner_state {
+    PARTNER_RUNNING,
+    PARTNER_STOPPED, // its window has closed
+    PARTNER_GAVE_UP,
+    PARTNER_LOST,
+};
+
+// The control connection to the other end, in whatever protocol.
+struct net_partner {
+    int (*begin)(void *context); // when this end's workers are ready; -1 if the partner is lost
+    void (*go)(void *context);   // as they set off
+    enum partner_state (*listen)(void *context);
+    void (*stop)(void *context, bool early); // returns when the partner has stopped too
+    void *context;
+};
+
+struct net_side {
+    const struct net_order *order;
+    const struct net_seats *seats;
+    const struct net_partner *partner;
+    const int *fds;
+    int probe_fd; // for round trips beside the load, or -1
+    enum engine engine;
+    uint64_t start_at_ns; // 0 for at once
+    bool client, same_machine, headline;
+    bool partner_is_mute; // it cannot say what it received, so a sender counts acknowledgements
+
+    // As in struct window_plan.
+    void (*on_phase)(void *context, enum phase phase);
+    bool (*on_tick)(void *context, enum phase phase);
+    void *context;
+};
+
+// Fills a report whose fields are absent. Returns -1 only if the run never started.
+int net_side_run(const struct net_side *side, struct net_report *report, struct error *error);

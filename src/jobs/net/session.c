@@ -1,0 +1,143 @@
+// The server's part in one network run.
+#include "base/text.h"
+#include "jobs/net/control.h"
+#include "jobs/serve/server.h"
+#include "run/engine.h"
+#include "wire/echo.h"
+
+struct service {
+    struct session *session;
+    struct net_order order;
+    struct net_seats seats;
+    struct net_report report;
+    enum engine engine;
+    int *fds, probe_fd;
+    size_t fd_count;
+};
+
+static bool count_overlap(void *context, enum phase phase)
+{
+    struct net_report *report = context;
+    if (phase == PHASE_WINDOW)
+        report->overlapping_runs = MAX(report->overlapping_runs, server_other_runs());
+    return true;
+}
+
+static int take_seats(struct service *service, const struct server_settings *settings,
+                      struct error *error)
+{
+    struct cpu_list wanted = settings->cpus;
+    const struct number_list *named = &service->order.server_cpus;
+    for (size_t i = 0; i < named->count; i++) {
+        wanted.ids[i] = (int)named->items[i];
+        wanted.count = i + 1;
+        if (settings->cpus.count && !cpu_list_has(&settings->cpus, wanted.ids[i]))
+            return REFUSE(error, "cannot use CPU %d: it is not in the server's --cpus.",
+                          wanted.ids[i]);
+    }
+    const struct net_seating seating = {
+        .wanted = &wanted,
+        .taken = named->count ? &(struct number_list){0} : &service->order.taken_cpus,
+        .fd = session_socket(service->session),
+    };
+    return net_seats_choose(&service->order, &seating, &service->seats, error);
+}
+
+static int choose_engine(struct service *service, struct error *error)
+{
+    struct result *findings = result_new("serve"); // the client words its own
+    service->engine = service->order.engine;
+    const int status = engine_choose(&service->engine, findings, error);
+    result_free(findings);
+    return status;
+}
+
+static int agree(struct service *service, const struct server_settings *settings,
+                 struct error *error)
+{
+    struct session *session = service->session;
+    struct net_order *order = &service->order;
+    struct net_welcome welcome = {net_machine_id()};
+    const int status = session_send(session, "welcome", &net_welcome_shape, &welcome, error);
+    free(welcome.machine);
+    if (status < 0 ||
+        session_receive(session, "order", &net_order_shape, order, SILENCE_SECONDS, error) < 0 ||
+        net_order_check(order, settings->most_seconds, error) < 0 ||
+        take_seats(service, settings, error) < 0 || choose_engine(service, error) < 0 ||
+        socket_allow(net_order_connections(order), error) < 0 ||
+        (order->congestion &&
+         socket_set_congestion(session_socket(session), order->congestion, error) < 0))
+        return -1;
+    return session_send(session, "agreed", NULL, NULL, error);
+}
+
+static int connect_flows(struct service *service, struct error *error)
+{
+    const struct net_order *order = &service->order;
+    if (session_accept(service->session, &service->probe_fd, 1, error) < 0)
+        return -1;
+    if (echo_answer(service->probe_fd, SILENCE_SECONDS) < 0)
+        return FAIL(error, "lost the client while it timed round trips.");
+    service->fd_count = net_order_connections(order);
+    service->fds = alloc_zeroed(service->fd_count, sizeof *service->fds);
+    if (session_accept(service->session, service->fds, service->fd_count, error) < 0)
+        return -1;
+    for (size_t i = 0; i < service->fd_count && order->congestion && order->test != NET_UDP; i++)
+        if (socket_set_congestion(service->fds[i], order->congestion, error) < 0)
+            return -1;
+    return 0;
+}
+
+static char *summarise(const struct service *service)
+{
+    const struct net_end *end = &service->report.end;
+    return text_format("%s on %ju connection%s: received %s, sent %s%s.",
+                       net_test_names[service->order.test], (uintmax_t)service->fd_count,
+                       plural((double)service->fd_count),
+                       format_bytes(fmax(end->received_bytes, 0)).text,
+                       format_bytes(fmax(end->sent_bytes, 0)).text,
+                       service->report.ending == ENDING_DONE ? "" : ", cut short");
+}
+
+static int run(struct service *service, struct error *error)
+{
+    struct net_dialogue dialogue;
+    net_dialogue_start(&dialogue, service->session, false, error);
+    const struct net_side side = {
+        .order = &service->order,
+        .seats = &service->seats,
+        .partner = &dialogue.partner,
+        .fds = service->fds,
+        .probe_fd = service->probe_fd,
+        .engine = service->engine,
+        .same_machine = service->order.taken_cpus.count > 0,
+        .on_tick = count_overlap,
+        .context = &service->report,
+    };
+    if (net_side_run(&side, &service->report, error) < 0 || dialogue.state == PARTNER_LOST)
+        return -1;
+    char *summary = summarise(service);
+    server_run_ended(summary);
+    free(summary);
+    return session_send(service->session, "report", &net_report_shape, &service->report, error);
+}
+
+int net_session(struct session *session, const struct server_settings *settings,
+                struct error *error)
+{
+    struct service service = {.session = session, .probe_fd = -1};
+    shape_init(&net_order_shape, &service.order);
+    shape_init(&net_report_shape, &service.report);
+    int status = agree(&service, settings, error);
+    if (status == 0)
+        status = connect_flows(&service, error);
+    if (status == 0)
+        status = run(&service, error);
+    for (size_t i = 0; i < service.fd_count; i++)
+        socket_abort(service.fds[i]);
+    socket_abort(service.probe_fd);
+    free(service.fds);
+    shape_clear(&net_order_shape, &service.order);
+    shape_clear(&net_report_shape, &service.report);
+    return status;
+}

@@ -1,0 +1,50 @@
+// One run against a job's far end, turned into diagnosed measurements in the result.
+#pragma once
+
+#include "jobs/net/job.h"
+#include "wire/address.h"
+
+#include <sys/types.h>
+
+struct net_link {
+    const struct net_job *job;
+    struct result *result;
+    struct error *error;
+    struct address address;
+    struct token token;
+    pid_t own_server; // for loopback
+    enum engine engine;
+    unsigned runs;
+    bool ended; // early, and the result says why
+};
+
+struct net_trial {
+    struct net_order order;
+    enum scope scope;
+    const char *stage;
+    bool final;      // a figure that was asked for, as against a step towards one
+    bool second_try; // of a final one, so other hosts are not waited for again
+    bool optional;   // the job can do without it, if the server will not have it
+    int core;        // alone on this CPU, for SCOPE_CORE
+
+    // What the search has learnt; NAN or NULL for what it has not.
+    const char *searched;
+    double more_load_gain, single_flow_bytes_per_second, offered_share;
+    const struct measurement *overload; // the trial whose limit a searched rate stays under
+};
+
+struct net_outcome {
+    struct measurement *measurements[2]; // the second is the other direction of a two-way stream
+    double rate;                         // as in struct net_order; both directions' together
+};
+
+int net_link_open(struct net_link *link, const struct net_job *job, struct result *result,
+                  struct error *error);
+void net_link_close(struct net_link *link);
+
+int net_job_address(const struct net_job *job, struct address *address, struct error *error);
+
+// -1 ends the job: with link->ended if the result explains it, or else with the link's error.
+// An optional trial that could not start gives 0, and an outcome with no measurement.
+int net_trial_run(struct net_link *link, const struct net_trial *trial,
+                  struct net_outcome *outcome);

@@ -1,0 +1,63 @@
+#include "process/child.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+#include "base/progress.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define DYING_SECONDS 0.25
+
+pid_t child_fork(void)
+{
+    const pid_t parent = getpid();
+    fflush(NULL);
+    const pid_t pid = fork();
+    if (pid != 0)
+        return pid;
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        _exit(1);
+    signal(SIGINT, SIG_IGN);
+    signal(SIGTERM, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
+    progress_set_display(NULL);
+    const int nothing = open("/dev/null", O_RDWR);
+    for (int stream = 0; stream <= STDERR_FILENO; stream++)
+        if (nothing < 0 || dup2(nothing, stream) < 0)
+            close(stream);
+    if (nothing > STDERR_FILENO)
+        close(nothing);
+    return 0;
+}
+
+bool child_wait_status(pid_t pid, double seconds, int *status)
+{
+    const uint64_t deadline = clock_ns() + ns_of(seconds);
+    for (uint64_t pause = NS_PER_MS / 10;; pause = MIN(pause * 3 / 2, 5 * NS_PER_MS)) {
+        const pid_t reaped = waitpid(pid, status, WNOHANG);
+        if (reaped == pid || (reaped < 0 && errno == ECHILD))
+            return true;
+        if (clock_ns() >= deadline)
+            return false;
+        clock_sleep_until(clock_ns() + pause);
+    }
+}
+
+bool child_wait(pid_t pid, double seconds)
+{
+    return child_wait_status(pid, seconds, NULL);
+}
+
+void child_end(pid_t pid)
+{
+    kill(pid, SIGKILL);
+    child_wait(pid, DYING_SECONDS);
+}
