@@ -51,7 +51,7 @@ double content_compressibility(const struct content *content)
     struct stage_chain *chain = stage_chain_new(&(struct stage_list){1, {STAGE_GZIP}}, &unused);
     if (!chain)
         return NAN;
-    const size_t piece = CONTENT_LEAST_BYTES;
+    const size_t piece = CONTENT_MIN_BYTES;
     const size_t pieces = content->bytes / piece;
     char *buffer = alloc_zeroed(2 * piece + STAGE_SLACK_BYTES, 1);
     struct content_stream stream;

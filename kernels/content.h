@@ -4,8 +4,8 @@
 #include "kernels/payload.h"
 
 // A shorter pattern would repeat inside gzip's window, and compress far better than it should.
-#define CONTENT_LEAST_BYTES ((size_t)64 << 10)
-#define CONTENT_MOST_COMPRESSIBLE 0.95
+#define CONTENT_MIN_BYTES ((size_t)64 << 10)
+#define CONTENT_MAX_COMPRESSIBLE 0.95
 
 // All zeros is random data. free(pattern) releases any other.
 struct content {

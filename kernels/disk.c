@@ -153,9 +153,9 @@ static int run_rounds(struct disk_worker *disk)
             return -1;
         const uint64_t now_ns = clock_ns();
         const uint64_t ops = disk->unsynced.ops;
-        struct tally *tally = &worker->tallies[worker_phase(worker)];
-        histogram_merge(&tally->latency, &disk->unsynced.latency);
-        tally_count(tally, now_ns, ops, disk->unsynced.bytes);
+        struct phase_counters *counters = &worker->counters[worker_phase(worker)];
+        histogram_merge(&counters->latency, &disk->unsynced.latency);
+        counters_add(counters, now_ns, ops, disk->unsynced.bytes);
         memset(&disk->unsynced, 0, sizeof disk->unsynced);
         left -= ops;
         shortest_sync = fmin(shortest_sync, seconds_of(now_ns - cached_ns));

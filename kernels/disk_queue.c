@@ -7,16 +7,16 @@
 #include <string.h>
 
 // Batches of 8 measured 10% slower on a cached file, and those of 64 or 128 no faster.
-#define MOST_IN_BATCH 32
+#define MAX_IN_BATCH 32
 // The device should not wait while a long batch of writes is filled.
-#define MOST_BYTES_IN_BATCH (512 * KIB)
+#define MAX_BYTES_IN_BATCH (512 * KIB)
 #define WRITE_TAG (1U << 16)
 
 #define GATHER_NS UINT64_C(300000)
 #define GATHERED_PART 4 // of what is in flight, so that the device keeps the rest to work on
 
 #define PACING_EPOCH_NS (250 * NS_PER_MS)
-#define LEAST_PACED_DEPTH 4
+#define MIN_PACED_DEPTH 4
 
 struct queue {
     struct disk_worker *disk;
@@ -103,7 +103,7 @@ static int reap(struct queue *queue)
     const uint64_t block_bytes = disk->parameters->layout.block_bytes;
     const int expected = disk->parameters->no_op ? 0 : (int)block_bytes;
     const unsigned head = *uring->cq.khead;
-    struct tally *tally = disk_tally(disk);
+    struct phase_counters *counters = disk_counters(disk);
     uint16_t *freed = disk->free_slots + disk->free_count;
 
     // Operations submitted together mostly finish together, and then take one histogram update.
@@ -118,16 +118,16 @@ static int reap(struct queue *queue)
             return -1;
         if (disk->slots[slot].began_ns != began_ns) {
             if (alike)
-                histogram_add(&tally->latency, now_ns - began_ns, alike);
+                histogram_add(&counters->latency, now_ns - began_ns, alike);
             began_ns = disk->slots[slot].began_ns;
             alike = 0;
         }
         alike++;
     }
-    histogram_add(&tally->latency, now_ns - began_ns, alike);
+    histogram_add(&counters->latency, now_ns - began_ns, alike);
     queue->latest_latency_ns = now_ns - began_ns;
     io_uring_cq_advance(uring, count);
-    tally_count(tally, now_ns, count, count * block_bytes);
+    counters_add(counters, now_ns, count, count * block_bytes);
     disk->free_count += count;
     queue->in_flight -= count;
     queue->reaped_now += count;
@@ -139,7 +139,7 @@ static unsigned room(const struct queue *queue)
 {
     uint64_t depth = queue->depth;
     if (pacer_is_set(&queue->disk->pacer))
-        depth = MIN(depth, LEAST_PACED_DEPTH + MAX(queue->reaped_before, queue->reaped_now));
+        depth = MIN(depth, MIN_PACED_DEPTH + MAX(queue->reaped_before, queue->reaped_now));
     return (unsigned)MIN(depth - MIN(depth, queue->in_flight), queue->quota);
 }
 
@@ -148,7 +148,7 @@ static unsigned room(const struct queue *queue)
 static unsigned worth_gathering(const struct queue *queue)
 {
     const uint64_t due = queue->in_flight * GATHER_NS / MAX(queue->latest_latency_ns, 1);
-    const uint64_t most = MIN(queue->in_flight / GATHERED_PART, MOST_IN_BATCH);
+    const uint64_t most = MIN(queue->in_flight / GATHERED_PART, MAX_IN_BATCH);
     return queue->disk->parameters->polled ? 1 : (unsigned)MAX(MIN(due, most), 1);
 }
 
@@ -188,14 +188,14 @@ int disk_queue_run(struct disk_worker *disk, uint64_t quota)
 {
     const struct disk_parameters *parameters = disk->parameters;
     const uint64_t fit = parameters->write_percent
-                             ? MOST_BYTES_IN_BATCH / parameters->layout.block_bytes
-                             : MOST_IN_BATCH;
+                             ? MAX_BYTES_IN_BATCH / parameters->layout.block_bytes
+                             : MAX_IN_BATCH;
     struct queue queue = {
         .disk = disk,
         .now_ns = clock_ns(),
         .quota = quota,
         .depth = parameters->depth,
-        .batch = (unsigned)CLAMP(fit, 1, MOST_IN_BATCH),
+        .batch = (unsigned)CLAMP(fit, 1, MAX_IN_BATCH),
     };
     for (;;) {
         if (worker_phase(disk->worker) == PHASE_DRAIN)

@@ -73,9 +73,9 @@ int disk_serial_run(struct disk_worker *disk, uint64_t quota)
         if (transfer(disk, write, offset) < 0)
             return -1;
         const uint64_t now_ns = clock_ns();
-        struct tally *tally = disk_tally(disk);
-        histogram_add(&tally->latency, now_ns - began_ns, 1);
-        tally_count(tally, now_ns, 1, block_bytes);
+        struct phase_counters *counters = disk_counters(disk);
+        histogram_add(&counters->latency, now_ns - began_ns, 1);
+        counters_add(counters, now_ns, 1, block_bytes);
     }
     return 0;
 }

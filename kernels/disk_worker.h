@@ -25,7 +25,7 @@ struct disk_worker {
     uint16_t free_slots[DISK_MAX_DEPTH];
     struct slot slots[DISK_MAX_DEPTH];
 
-    struct tally unsynced; // with DURABLE_IN_ROUNDS, the round so far
+    struct phase_counters unsynced; // with DURABLE_IN_ROUNDS, the round so far
 };
 
 // Each issues up to `quota` operations, stops early at the drain, and returns with none in flight.
@@ -70,9 +70,9 @@ static inline unsigned char disk_opcode(const struct disk_worker *disk, bool wri
     return disk->entry.opcode == IORING_OP_READ_FIXED ? IORING_OP_WRITE_FIXED : IORING_OP_WRITE;
 }
 
-static inline struct tally *disk_tally(struct disk_worker *disk)
+static inline struct phase_counters *disk_counters(struct disk_worker *disk)
 {
     return disk->parameters->durability == DURABLE_IN_ROUNDS
                ? &disk->unsynced
-               : &disk->worker->tallies[worker_phase(disk->worker)];
+               : &disk->worker->counters[worker_phase(disk->worker)];
 }

@@ -107,9 +107,9 @@ static int run(struct worker *worker)
         if (steps[parameters->phase](worker) < 0)
             return -1;
         const uint64_t now_ns = clock_ns();
-        struct tally *tally = &worker->tallies[worker_phase(worker)];
-        histogram_add(&tally->latency, now_ns - began_ns, 1);
-        tally_count(tally, now_ns, 1, parameters->file_bytes);
+        struct phase_counters *counters = &worker->counters[worker_phase(worker)];
+        histogram_add(&counters->latency, now_ns - began_ns, 1);
+        counters_add(counters, now_ns, 1, parameters->file_bytes);
     }
     if (parameters->phase != FILES_DELETE)
         return 0;

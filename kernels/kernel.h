@@ -20,7 +20,7 @@ enum phase {
 };
 
 // What one worker completed in one phase. Only that worker writes it.
-struct tally {
+struct phase_counters {
     _Alignas(CACHE_LINE) _Atomic uint64_t ops;
     _Atomic uint64_t bytes;
     _Atomic uint64_t last_ns; // when it last completed something
@@ -36,11 +36,11 @@ enum shortfall {
 
 // Lives in memory that the parent shares, so its figures outlast a stuck or killed worker.
 struct worker {
-    struct tally tallies[PHASE_COUNT];
+    struct phase_counters counters[PHASE_COUNT];
 
     _Alignas(CACHE_LINE) const _Atomic int *phase;
     const void *parameters; // the kernel's own type
-    unsigned index, count;  // this worker's place among those of its team
+    unsigned index, count;  // this worker's place among those of its worker group
     int cpu;
     char *buffer; // page-aligned, on this CPU's node
     size_t buffer_bytes;
@@ -78,11 +78,12 @@ static inline void counter_add(_Atomic uint64_t *counter, uint64_t amount)
 }
 
 // Counts completions reaped at `now_ns`, in the tally of the phase read after reaping them.
-static inline void tally_count(struct tally *tally, uint64_t now_ns, uint64_t ops, uint64_t bytes)
+static inline void counters_add(struct phase_counters *counters, uint64_t now_ns, uint64_t ops,
+                                uint64_t bytes)
 {
-    counter_add(&tally->ops, ops);
-    counter_add(&tally->bytes, bytes);
-    atomic_store_explicit(&tally->last_ns, now_ns, memory_order_release);
+    counter_add(&counters->ops, ops);
+    counter_add(&counters->bytes, bytes);
+    atomic_store_explicit(&counters->last_ns, now_ns, memory_order_release);
 }
 
 // Records why the worker stops, and is worth -1.

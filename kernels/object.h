@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 #define OBJECT_ACKNOWLEDGED UINT64_MAX
-#define OBJECT_MOST_BYTES (UINT64_C(1) << 44)
+#define OBJECT_MAX_BYTES (UINT64_C(1) << 44)
 #define OBJECT_BLOCK_BYTES 4096
 
 // The objects of one run, which its workers take in turn. The sizes repeat as often as need be.

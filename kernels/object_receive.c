@@ -11,7 +11,7 @@
 #include <sys/socket.h>
 #include <sys/statvfs.h>
 
-#define INBOX_BYTES STORE_LEAST_PIECE_BYTES
+#define INBOX_BYTES STORE_MIN_PIECE_BYTES
 #define ANSWER_EVERY_NS (2 * NS_PER_MS)
 #define SPACE_CHECK_BYTES (4 << 20)
 
@@ -50,8 +50,8 @@ static void count_progress(struct receiver *receiver, uint64_t done_bytes)
     if (done_bytes == receiver->counted_bytes)
         return;
     const uint64_t now_ns = clock_ns();
-    tally_count(&receiver->worker->tallies[worker_phase(receiver->worker)], now_ns, 0,
-                done_bytes - receiver->counted_bytes);
+    counters_add(&receiver->worker->counters[worker_phase(receiver->worker)], now_ns, 0,
+                 done_bytes - receiver->counted_bytes);
     receiver->counted_bytes = done_bytes;
     if (now_ns - receiver->answered_ns >= ANSWER_EVERY_NS)
         answer(receiver, done_bytes, now_ns);
@@ -196,9 +196,9 @@ static int next_object(struct receiver *receiver, uint64_t *bytes)
 static const char *objection(const struct object_receive *plan, uint64_t bytes)
 {
     struct object_allowance *allowance = plan->allowance;
-    const int64_t footprint = (int64_t)object_footprint(MIN(bytes, OBJECT_MOST_BYTES));
+    const int64_t footprint = (int64_t)object_footprint(MIN(bytes, OBJECT_MAX_BYTES));
     const int64_t before = atomic_fetch_sub(&allowance->bytes, footprint);
-    if (bytes > OBJECT_MOST_BYTES || before < footprint ||
+    if (bytes > OBJECT_MAX_BYTES || before < footprint ||
         atomic_fetch_sub(&allowance->objects, 1) < 1)
         return "an ingest may take only half of the free space and inodes";
     struct statvfs space;
@@ -229,9 +229,9 @@ static int take_object(struct receiver *receiver, uint64_t bytes)
     counter_add(&report->busy_ns, now_ns - start_ns);
     if (whole <= 0)
         return whole;
-    struct tally *tally = &worker->tallies[worker_phase(worker)];
-    histogram_add(&tally->latency, now_ns - start_ns, 1);
-    tally_count(tally, now_ns, 1, bytes - receiver->counted_bytes);
+    struct phase_counters *counters = &worker->counters[worker_phase(worker)];
+    histogram_add(&counters->latency, now_ns - start_ns, 1);
+    counters_add(counters, now_ns, 1, bytes - receiver->counted_bytes);
     answer(receiver, OBJECT_ACKNOWLEDGED, now_ns);
     return 1;
 }

@@ -21,8 +21,8 @@ struct delivery {
 
 struct sender {
     struct content_stream stream;
-    struct delivery deliveries[OBJECT_MOST_PEERS];
-    struct pollfd sockets[OBJECT_MOST_PEERS];
+    struct delivery deliveries[OBJECT_MAX_PEERS];
+    struct pollfd sockets[OBJECT_MAX_PEERS];
     unsigned replicas;
     size_t piece_bytes;
     uint64_t unsent;
@@ -130,10 +130,10 @@ static int send_object(struct worker *worker, uint64_t number, uint64_t bytes)
         confirmed = MIN(confirmed, bytes);
         if (acknowledged || confirmed > counted) {
             const uint64_t now_ns = clock_ns();
-            struct tally *tally = &worker->tallies[worker_phase(worker)];
+            struct phase_counters *counters = &worker->counters[worker_phase(worker)];
             if (acknowledged)
-                histogram_add(&tally->latency, now_ns - start_ns, 1);
-            tally_count(tally, now_ns, acknowledged, confirmed - counted);
+                histogram_add(&counters->latency, now_ns - start_ns, 1);
+            counters_add(counters, now_ns, acknowledged, confirmed - counted);
             counted = confirmed;
         }
         if (acknowledged)

@@ -6,7 +6,7 @@
 #include "kernels/kernel.h"
 #include "kernels/object.h"
 
-#define OBJECT_MOST_PEERS 64
+#define OBJECT_MAX_PEERS 64
 #define OBJECT_SEND_BUFFER_BYTES ((size_t)256 << 10)
 
 // Object N goes to `replicas` peers in a row, from peer N modulo their count.

@@ -15,7 +15,7 @@
 // they always drain in well under a second.
 #define QUICK_NS (200 * NS_PER_MS)
 #define SLOW_NS (500 * NS_PER_MS)
-#define LEAST_DEPTH 2
+#define MIN_DEPTH 2
 // An idle disk does not wait longer than this for a slow link to fill a piece.
 #define PATIENCE_NS (10 * NS_PER_MS)
 
@@ -42,7 +42,7 @@ static int fail(struct store *store, const char *action, int number)
 
 static size_t slot_bytes(const struct store_settings *settings)
 {
-    return settings->most_piece_bytes + STORE_LEAST_PIECE_BYTES + STAGE_SLACK_BYTES;
+    return settings->most_piece_bytes + STORE_MIN_PIECE_BYTES + STAGE_SLACK_BYTES;
 }
 
 size_t store_buffer_bytes(const struct store_settings *settings)
@@ -57,8 +57,8 @@ void store_start(struct store *store, const struct store_settings *settings, str
                             .worker = worker,
                             .report = worker->report,
                             .ring = ring,
-                            .piece_bytes = STORE_LEAST_PIECE_BYTES,
-                            .depth = LEAST_DEPTH,
+                            .piece_bytes = STORE_MIN_PIECE_BYTES,
+                            .depth = MIN_DEPTH,
                             .fd = -1};
     for (size_t i = 0; i < STORE_SLOTS; i++)
         store->slots[i].data = worker->buffer + i * slot_bytes(settings);
@@ -76,7 +76,7 @@ int store_create(struct store *store, uint64_t bytes, bool exact)
 
     // A small object has nothing to overlap, and one buffered write gets it to the disk in a
     // single request whatever its length.
-    store->small = bytes < STORE_LEAST_PIECE_BYTES;
+    store->small = bytes < STORE_MIN_PIECE_BYTES;
     store->direct = store->settings->direct && !store->small;
     if (store->direct && fcntl(store->fd, F_SETFL, O_DIRECT) < 0) {
         store->direct = false;
@@ -148,9 +148,9 @@ static void adapt(struct store *store, const struct store_slot *slot)
         store->piece_bytes *= 2;
     else if (quick && took_ns < QUICK_NS / 2)
         store->depth = STORE_SLOTS;
-    else if (slow && store->depth > LEAST_DEPTH)
-        store->depth = LEAST_DEPTH;
-    else if (slow && store->piece_bytes > STORE_LEAST_PIECE_BYTES)
+    else if (slow && store->depth > MIN_DEPTH)
+        store->depth = MIN_DEPTH;
+    else if (slow && store->piece_bytes > STORE_MIN_PIECE_BYTES)
         store->piece_bytes /= 2;
 }
 

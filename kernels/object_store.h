@@ -6,8 +6,8 @@
 #include "kernels/ring.h"
 
 #define STORE_SLOTS 4
-#define STORE_LEAST_PIECE_BYTES ((size_t)128 << 10)
-#define STORE_MOST_PIECE_BYTES ((size_t)1 << 20)
+#define STORE_MIN_PIECE_BYTES ((size_t)128 << 10)
+#define STORE_MAX_PIECE_BYTES ((size_t)1 << 20)
 
 struct store_settings {
     int directory;

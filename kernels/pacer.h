@@ -10,7 +10,7 @@ struct pacer {
     double interval_ns;
 };
 
-// Shares the rate among the team's workers, whose turns are staggered.
+// Shares the rate among the worker group's workers, whose turns are staggered.
 static inline struct pacer pacer_start(const struct worker *worker, double ops_per_second,
                                        uint64_t now_ns)
 {

@@ -9,7 +9,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#define MOST_PIPE_BYTES ((size_t)1 << 20) // what Linux allows any user by default
+#define MAX_PIPE_BYTES ((size_t)1 << 20) // what Linux allows any user by default
 
 static int fill_pipe(struct pages *pages, size_t offset, size_t length)
 {
@@ -25,7 +25,7 @@ int pages_open(struct pages *pages, char *data, size_t bytes)
     if (pipe2(pages->pipe, O_CLOEXEC) < 0)
         return -1;
     pages->data = data;
-    if (fcntl(pages->pipe[1], F_SETPIPE_SZ, (int)MIN(bytes, MOST_PIPE_BYTES)) >= 0 &&
+    if (fcntl(pages->pipe[1], F_SETPIPE_SZ, (int)MIN(bytes, MAX_PIPE_BYTES)) >= 0 &&
         fill_pipe(pages, 0, bytes) == 0)
         return 0;
     pages->file = memfd_create("ioceil", MFD_CLOEXEC);

@@ -46,9 +46,9 @@ static void record(struct worker *worker, uint64_t latency_ns, uint64_t now_ns)
 {
     const struct probe_parameters *probe = worker->parameters;
     struct probe_report *report = worker->report;
-    struct tally *tally = &worker->tallies[PHASE_WINDOW];
-    probe_count_wait(&tally->latency, latency_ns, probe->period_ns);
-    tally_count(tally, now_ns, 1, 0);
+    struct phase_counters *counters = &worker->counters[PHASE_WINDOW];
+    probe_count_wait(&counters->latency, latency_ns, probe->period_ns);
+    counters_add(counters, now_ns, 1, 0);
     report->log_ns[report->count % PROBE_LOG_LENGTH] = latency_ns;
     counter_add(&report->count, 1);
 }

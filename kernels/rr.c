@@ -19,7 +19,7 @@ struct exchange {
 };
 
 struct rr {
-    struct pump pump;
+    struct socket_io io;
     struct turns turns;
     struct exchange *exchanges;
     uint64_t looked_ns;
@@ -37,16 +37,16 @@ static int prepare(struct worker *worker, uint64_t outgoing_bytes)
 {
     const struct rr_parameters *parameters = worker->parameters;
     struct rr *rr = worker->state;
-    if (pump_open(&rr->pump, &parameters->flows, worker) < 0)
+    if (socket_io_open(&rr->io, &parameters->flows, worker) < 0)
         return -1;
-    pump_receive_always(&rr->pump, worker->buffer + HALF, HALF, 0);
-    rr->pump.prompt_sends = outgoing_bytes <= PROMPT_BYTES;
-    const double share = (double)rr->pump.count / parameters->flows.count;
-    turns_open(&rr->turns, rr->pump.count, parameters->per_second * share,
+    socket_io_receive_always(&rr->io, worker->buffer + HALF, HALF, 0);
+    rr->io.prompt_sends = outgoing_bytes <= PROMPT_BYTES;
+    const double share = (double)rr->io.count / parameters->flows.count;
+    turns_open(&rr->turns, rr->io.count, parameters->per_second * share,
                parameters->probe ? 0 : UINT64_MAX);
-    rr->exchanges = alloc_zeroed(rr->pump.count, sizeof *rr->exchanges);
-    for (unsigned flow = 0; flow < rr->pump.count; flow++)
-        rr->exchanges[flow].acknowledged_before = acknowledged_on(rr->pump.fds[flow]);
+    rr->exchanges = alloc_zeroed(rr->io.count, sizeof *rr->exchanges);
+    for (unsigned flow = 0; flow < rr->io.count; flow++)
+        rr->exchanges[flow].acknowledged_before = acknowledged_on(rr->io.fds[flow]);
     struct payload payload;
     payload_seed(&payload, random_seed());
     payload_fill(&payload, worker->buffer, HALF);
@@ -65,7 +65,7 @@ static int prepare_to_answer(struct worker *worker)
 
 static void send_part(struct worker *worker, struct rr *rr, unsigned flow)
 {
-    pump_send(&rr->pump, flow, worker->buffer, MIN(rr->exchanges[flow].unsent, HALF));
+    socket_io_send(&rr->io, flow, worker->buffer, MIN(rr->exchanges[flow].unsent, HALF));
 }
 
 static void send_message(struct worker *worker, struct rr *rr, unsigned flow, uint64_t bytes)
@@ -108,12 +108,12 @@ static uint64_t count_requests_under_way(struct rr *rr, uint64_t request_bytes, 
         return 0;
     rr->looked_ns = now_ns;
     uint64_t fresh = 0;
-    for (unsigned flow = 0; flow < rr->pump.count; flow++) {
+    for (unsigned flow = 0; flow < rr->io.count; flow++) {
         struct exchange *exchange = &rr->exchanges[flow];
         if (!exchange->started_ns || now_ns - exchange->started_ns < LOOK_NS ||
             exchange->counted >= request_bytes)
             continue;
-        const uint64_t total = acknowledged_on(rr->pump.fds[flow]);
+        const uint64_t total = acknowledged_on(rr->io.fds[flow]);
         const uint64_t own = total - MIN(exchange->acknowledged_before, total);
         fresh += count_up_to(exchange, MIN(own, request_bytes));
     }
@@ -127,7 +127,7 @@ static int run_asker(struct worker *worker)
     const bool follows_requests =
         parameters->in_parts && parameters->request_bytes > RR_WHOLE_BYTES;
     struct rr *rr = worker->state;
-    for (uint64_t now_ns = clock_ns(); !rr->pump.stopped;) {
+    for (uint64_t now_ns = clock_ns(); !rr->io.stopped;) {
         unsigned flow;
         uint64_t due_ns;
         while (turns_take(&rr->turns, now_ns, &flow, &due_ns)) {
@@ -137,17 +137,17 @@ static int run_asker(struct worker *worker)
         uint64_t pause_ns = turns_pause_ns(&rr->turns, now_ns);
         if (follows_requests && (pause_ns == 0 || pause_ns > LOOK_NS))
             pause_ns = LOOK_NS;
-        const int count = pump_wait(&rr->pump, worker, pause_ns);
+        const int count = socket_io_wait(&rr->io, worker, pause_ns);
         if (count < 0)
             return -1;
         now_ns = clock_ns();
-        struct tally *tally = &worker->tallies[worker_phase(worker)];
+        struct phase_counters *counters = &worker->counters[worker_phase(worker)];
         uint64_t answered = 0;
         uint64_t bytes = 0;
         for (int i = 0; i < count; i++) {
-            const struct completion *done = &rr->pump.completions[i];
+            const struct completion *done = &rr->io.completions[i];
             if (done->result <= 0)
-                return pump_broken(worker, done);
+                return socket_io_broken(worker, done);
             struct exchange *exchange = &rr->exchanges[done->flow];
             const bool whole = advance(worker, rr, done, parameters->response_bytes);
             if (done->sent || !exchange->started_ns || (!whole && !parameters->in_parts))
@@ -156,7 +156,7 @@ static int run_asker(struct worker *worker)
                                                  : parameters->request_bytes + exchange->received);
             if (!whole)
                 continue;
-            histogram_add(&tally->latency, now_ns - exchange->started_ns, 1);
+            histogram_add(&counters->latency, now_ns - exchange->started_ns, 1);
             exchange->started_ns = exchange->counted = 0;
             exchange->acknowledged_before += parameters->request_bytes;
             turns_rejoin(&rr->turns, done->flow);
@@ -165,7 +165,7 @@ static int run_asker(struct worker *worker)
         if (follows_requests)
             bytes += count_requests_under_way(rr, parameters->request_bytes, now_ns);
         if (bytes)
-            tally_count(tally, now_ns, answered, bytes);
+            counters_add(counters, now_ns, answered, bytes);
     }
     return 0;
 }
@@ -175,23 +175,23 @@ static int run_answerer(struct worker *worker)
     const struct rr_parameters *parameters = worker->parameters;
     const uint64_t exchange_bytes = parameters->request_bytes + parameters->response_bytes;
     struct rr *rr = worker->state;
-    while (!rr->pump.stopped) {
-        const int count = pump_wait(&rr->pump, worker, 0);
+    while (!rr->io.stopped) {
+        const int count = socket_io_wait(&rr->io, worker, 0);
         if (count < 0)
             return -1;
         uint64_t asked = 0;
         for (int i = 0; i < count; i++) {
-            const struct completion *done = &rr->pump.completions[i];
+            const struct completion *done = &rr->io.completions[i];
             if (done->result <= 0)
-                return pump_broken(worker, done);
+                return socket_io_broken(worker, done);
             if (advance(worker, rr, done, parameters->request_bytes)) {
                 send_message(worker, rr, done->flow, parameters->response_bytes);
                 asked++;
             }
         }
         if (asked)
-            tally_count(&worker->tallies[worker_phase(worker)], clock_ns(), asked,
-                        asked * exchange_bytes);
+            counters_add(&worker->counters[worker_phase(worker)], clock_ns(), asked,
+                         asked * exchange_bytes);
     }
     return 0;
 }
@@ -199,7 +199,7 @@ static int run_answerer(struct worker *worker)
 static void release(struct worker *worker)
 {
     struct rr *rr = worker->state;
-    pump_close(&rr->pump);
+    socket_io_close(&rr->io);
     turns_close(&rr->turns);
     free(rr->exchanges);
 }

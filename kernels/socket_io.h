@@ -2,17 +2,17 @@
 // system calls and epoll. The socket kernels are written once, against this.
 #pragma once
 
-#include "kernels/pages.h"
 #include "kernels/buffer_ring.h"
+#include "kernels/pages.h"
 #include "kernels/ring.h"
 
-// The sockets of a team; each worker takes an equal run of them.
+// The sockets of a worker group; each worker takes an equal run of them.
 struct flows {
     const int *fds;
     unsigned count;
     // An eventfd. Workers go on through the drain until it is written to, because the other end's
     // window may not have closed yet.
-    int bell;
+    int stop_fd;
     bool use_ring;
 };
 
@@ -31,18 +31,18 @@ struct completion {
     int result; // bytes, or a negative errno
 };
 
-struct pump {
+struct socket_io {
     struct ring ring;
     const int *fds;
     unsigned count;
-    bool stopped; // the bell has rung
+    bool stopped; // the stop fd was written
     int epoll;
     struct pages pages;
     // Set by a kernel whose sends always fit the socket's buffer, so that one system call can
     // both send and wait for the answer.
     bool prompt_sends;
     bool fixed_files, continual, multishot;
-    struct refill refill;
+    struct buffer_ring buffer_ring;
     unsigned queued_sends;
     struct transfer *transfers;
     unsigned *ready, ready_count;         // transfers to try with a plain system call
@@ -50,23 +50,23 @@ struct pump {
     struct completion *completions;
 };
 
-int pump_open(struct pump *pump, const struct flows *flows, struct worker *worker);
-void pump_close(struct pump *pump);
+int socket_io_open(struct socket_io *io, const struct flows *flows, struct worker *worker);
+void socket_io_close(struct socket_io *io);
 
-// Lets pump_send_pages send from the start of the worker's buffer.
-int pump_load_pages(struct pump *pump, struct worker *worker, size_t bytes);
+// Lets socket_io_send_pages send from the start of the worker's buffer.
+int socket_io_load_pages(struct socket_io *io, struct worker *worker, size_t bytes);
 
-void pump_send(struct pump *pump, unsigned flow, const void *data, size_t length);
-void pump_send_pages(struct pump *pump, unsigned flow, size_t offset, size_t length);
-void pump_receive(struct pump *pump, unsigned flow, void *data, size_t length);
+void socket_io_send(struct socket_io *io, unsigned flow, const void *data, size_t length);
+void socket_io_send_pages(struct socket_io *io, unsigned flow, size_t offset, size_t length);
+void socket_io_receive(struct socket_io *io, unsigned flow, void *data, size_t length);
 
 // Receives on every flow from now on, all into one buffer, for data that nobody reads.
-void pump_receive_always(struct pump *pump, void *data, size_t length, int flags);
+void socket_io_receive_always(struct socket_io *io, void *data, size_t length, int flags);
 
-// Starts what is queued, and waits for a completion, the bell, or `timeout_ns` (0 for no limit).
-// Returns how many of pump->completions it filled, or -1 after WORKER_FAIL.
-int pump_wait(struct pump *pump, struct worker *worker, uint64_t timeout_ns);
+// Starts what is queued, and waits for a completion, the stop fd, or `timeout_ns` (0 for no limit).
+// Returns how many of socket I/O->completions it filled, or -1 after WORKER_FAIL.
+int socket_io_wait(struct socket_io *io, struct worker *worker, uint64_t timeout_ns);
 
 // What a kernel returns for a completion of 0 bytes or an error. In the drain that is just the
 // other end finishing first.
-int pump_broken(struct worker *worker, const struct completion *completion);
+int socket_io_broken(struct worker *worker, const struct completion *completion);

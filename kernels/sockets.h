@@ -7,7 +7,7 @@
 struct stream_parameters {
     struct flows flows;
     size_t block_bytes;
-    double bytes_per_second; // of the whole team; 0 for no limit
+    double bytes_per_second; // of the whole worker group; 0 for no limit
     bool zero_copy;
     bool count_acknowledged; // for a receiver that cannot report what it got
     bool discard;
@@ -24,7 +24,7 @@ extern const struct kernel stream_send_kernel, stream_receive_kernel;
 struct rr_parameters {
     struct flows flows;
     uint64_t request_bytes, response_bytes;
-    double per_second; // of the whole team; 0 asks again as soon as an answer is in
+    double per_second; // of the whole worker group; 0 asks again as soon as an answer is in
     bool probe;        // time each request from when it was sent, not from when it was due
     bool in_parts;     // count an exchange's bytes as they arrive, since it may outlast the window
 };
@@ -32,16 +32,16 @@ struct rr_parameters {
 extern const struct kernel rr_ask_kernel, rr_answer_kernel;
 
 // Numbered and timed datagrams. The buffer holds UDP_BATCH_BYTES for each flow.
-#define UDP_LEAST_BYTES 16
-#define UDP_MOST_BYTES 65507
-#define UDP_MOST_BATCH 64
+#define UDP_MIN_BYTES 16
+#define UDP_MAX_BYTES 65507
+#define UDP_MAX_BATCH 64
 #define UDP_BATCH_BYTES ((size_t)65536)
 
 struct udp_parameters {
     struct flows flows;
     size_t datagram_bytes;
     unsigned batch;          // datagrams in one send, which the kernel or the NIC cuts apart
-    double bytes_per_second; // of the whole team; 0 for no limit
+    double bytes_per_second; // of the whole worker group; 0 for no limit
 };
 
 // The report of a receiving worker, about the window.

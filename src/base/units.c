@@ -11,13 +11,13 @@
 #define LONGEST_SECONDS 1e9
 #define DIGITS "0123456789"
 
-struct quantity {
+struct scaled_number {
     long double number; // wide enough for any whole number of 64 bits
     char digits[32];    // the number as typed
     char unit[24];
 };
 
-static int split_quantity(const char *text, const char *example, struct quantity *quantity,
+static int split_quantity(const char *text, const char *example, struct scaled_number *quantity,
                           struct error *error)
 {
     const char *start = text + strspn(text, " ");
@@ -35,7 +35,7 @@ static int split_quantity(const char *text, const char *example, struct quantity
     if (!strpbrk(start, DIGITS) || length == 0 || (whole == 0 && length == 1) ||
         length >= sizeof quantity->digits || strlen(unit) >= sizeof quantity->unit)
         return REFUSE(error, "cannot read '%s'. Write it like %s.", text, example);
-    *quantity = (struct quantity){0};
+    *quantity = (struct scaled_number){0};
     memcpy(quantity->digits, start, length);
     memcpy(quantity->unit, unit, strlen(unit));
     for (size_t end = strlen(unit); end > 0 && unit[end - 1] == ' '; end--)
@@ -83,7 +83,7 @@ static int as_whole(const char *text, long double value, const char *things, uin
 int parse_size(const char *text, uint64_t *bytes, struct error *error)
 {
     static const char example[] = "512, 4k, 1MiB or 100MB";
-    struct quantity quantity;
+    struct scaled_number quantity;
     if (split_quantity(text, example, &quantity, error) < 0)
         return -1;
     const char *unit = quantity.unit;
@@ -98,7 +98,7 @@ int parse_size(const char *text, uint64_t *bytes, struct error *error)
 
 int parse_count(const char *text, uint64_t *count, struct error *error)
 {
-    struct quantity quantity;
+    struct scaled_number quantity;
     if (split_quantity(text, "8 or 10000", &quantity, error) < 0)
         return -1;
     const char *unit = quantity.unit;
@@ -136,7 +136,7 @@ int parse_duration(const char *text, double *seconds, struct error *error)
     double total = 0;
     double larger = INFINITY;
     for (const char *part = text; part;) {
-        struct quantity quantity;
+        struct scaled_number quantity;
         if (split_quantity(part, example, &quantity, error) < 0)
             return -1;
         size_t length = strcspn(quantity.unit, DIGITS);
@@ -157,7 +157,7 @@ int parse_duration(const char *text, double *seconds, struct error *error)
 
 int parse_percent(const char *text, double *share, struct error *error)
 {
-    struct quantity quantity;
+    struct scaled_number quantity;
     if (split_quantity(text, "5%", &quantity, error) < 0)
         return -1;
     if (!is_one_of(quantity.unit, "|%"))
@@ -181,7 +181,7 @@ static bool means_bits(const char *unit)
 int parse_rate(const char *text, struct rate *rate, struct error *error)
 {
     static const char example[] = "100MB/s, 95MiB/s, 1Gbit/s, 2000/s or 50%";
-    struct quantity quantity;
+    struct scaled_number quantity;
     if (split_quantity(text, example, &quantity, error) < 0)
         return -1;
     const char *unit = quantity.unit;

@@ -64,8 +64,8 @@ static int run_check(const struct invocation *invocation, struct result *result,
                             .token = &token};
     const int status =
         read_requirements(options, &job, error) < 0 ? -1 : check_job_run(&job, result, error);
-    shape_free_list(&requirement_shape, &job.requirements);
-    shape_free_list(&profile_shape, &job.profiles);
+    schema_free_list(&requirement_schema, &job.requirements);
+    schema_free_list(&profile_schema, &job.profiles);
     return status;
 }
 

@@ -12,10 +12,10 @@
 #include <limits.h>
 #include <stdio.h>
 
-#define LEAST_READS_PER_SECOND 0.1
-#define MOST_READS_PER_SECOND 200.0
-#define LEAST_INTERVAL_SECONDS 0.5
-#define MOST_DIRECTORIES 32
+#define MIN_READS_PER_SECOND 0.1
+#define MAX_READS_PER_SECOND 200.0
+#define MIN_INTERVAL_SECONDS 0.5
+#define MAX_DIRECTORIES 32
 
 struct contention_options {
     struct request request;
@@ -89,11 +89,11 @@ static int check_recording(const struct contention_options *options, struct erro
         return REFUSE(error, "the probes make plain system calls, one at a time. Leave out "
                              "--engine io_uring, which is for --matrix.");
     if (rates->count > 1 || (rates->count == 1 && (rates->items[0].unit != RATE_OPERATIONS ||
-                                                   rates->items[0].value < LEAST_READS_PER_SECOND ||
-                                                   rates->items[0].value > MOST_READS_PER_SECOND)))
+                                                   rates->items[0].value < MIN_READS_PER_SECOND ||
+                                                   rates->items[0].value > MAX_READS_PER_SECOND)))
         return REFUSE(error, "--rate is the probe's reads a second. Give one, from %g/s to %g/s.",
-                      LEAST_READS_PER_SECOND, MOST_READS_PER_SECOND);
-    if (fmod(options->interval_seconds, LEAST_INTERVAL_SECONDS) != 0)
+                      MIN_READS_PER_SECOND, MAX_READS_PER_SECOND);
+    if (fmod(options->interval_seconds, MIN_INTERVAL_SECONDS) != 0)
         return REFUSE(error,
                       "samples are 500ms long. Give an --interval that is a multiple of that.");
     return 0;
@@ -101,9 +101,9 @@ static int check_recording(const struct contention_options *options, struct erro
 
 static int check_directories(struct words directories, struct error *error)
 {
-    if (directories.count > MOST_DIRECTORIES)
+    if (directories.count > MAX_DIRECTORIES)
         return REFUSE(error, "%zu directories are too many. Name at most %d: one for each disk.",
-                      directories.count, MOST_DIRECTORIES);
+                      directories.count, MAX_DIRECTORIES);
     for (size_t i = 0; i < directories.count; i++)
         for (size_t j = 0; j < i; j++)
             if (text_equal(directories.items[i], directories.items[j]))

@@ -43,11 +43,11 @@ static void draw_over(struct live_view *view, char *text)
 
 static void draw_screen(struct live_view *view, struct timeline *timeline)
 {
-    if (allowance_begin(&view->diagnosing, URGENCY_NONE) || !view->so_far) {
+    if (cpu_budget_begin(&view->diagnosing, URGENCY_NONE) || !view->so_far) {
         result_free(view->so_far);
-        view->so_far = shape_new(&result_shape);
+        view->so_far = schema_new(&result_schema);
         contention_diagnose(timeline, view->so_far);
-        allowance_end(&view->diagnosing);
+        cpu_budget_end(&view->diagnosing);
     }
     char *text = NULL;
     size_t length = 0;

@@ -122,7 +122,7 @@ static size_t count_runs(const struct result *result)
 
 static struct measurement *add_typed_run(struct result *result)
 {
-    struct measurement *run = result_add(result, shape_new(&measurement_shape));
+    struct measurement *run = result_add(result, schema_new(&measurement_schema));
     run->name = text_copy("application");
     run->resource = RESOURCE_APP;
     run->test = text_copy("run");

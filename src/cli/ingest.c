@@ -9,13 +9,13 @@
 #include "kernels/object_send.h"
 #include "topo/describe.h"
 
-#define GZIP_USUAL_COMPRESSIBILITY 0.5
+#define GZIP_DEFAULT_COMPRESSIBILITY 0.5
 
 #define OPTIONS_OF struct ingest_options
 static const struct option_spec options[] = {
     OPTION("objects", "N", read_count, objects,
            "Store N objects (default: 100, or fewer where space is short).",
-           .most = WORKLOAD_MOST_OBJECTS),
+           .most = WORKLOAD_MAX_OBJECTS),
     OPTION("object-size", "S,...", read_sizes, object_sizes,
            "The size of each (default: 50MiB). A list gives one measurement for each size."),
     OPTION("sizes-from", "PATH", read_text, sizes_from,
@@ -30,13 +30,13 @@ static const struct option_spec options[] = {
            "Store at `ioceil serve --dir` on each HOST[:PORT], instead of in DIR.",
            .repeats = true),
     OPTION("replicas", "N", read_count, replicas,
-           "Add a rung on which each object goes to N of the peers.", .most = OBJECT_MOST_PEERS),
+           "Add a rung on which each object goes to N of the peers.", .most = OBJECT_MAX_PEERS),
     OPTION("url", "URL", read_repeated, urls,
            "Put the objects into this repository by HTTP instead. Repeat it to compare several.",
            .repeats = true),
     OPTION("workers", "N", read_count, request.workers,
            "Keep N objects in flight (default: one for each CPU, from 4 to 16, for each peer).",
-           .most = INGEST_MOST_WORKERS),
+           .most = INGEST_MAX_WORKERS),
     OPTION_TIME("The window of each rung below the top one (default: 2s)."),
     OPTION_CPUS,
     OPTION_ENGINE,
@@ -49,7 +49,7 @@ static int read_compressibility(const struct ingest_options *given, struct inges
                                 struct error *error)
 {
     double *share = &job->workload.compressibility;
-    *share = stage_list_has(&job->stages, STAGE_GZIP) ? GZIP_USUAL_COMPRESSIBILITY : 0;
+    *share = stage_list_has(&job->stages, STAGE_GZIP) ? GZIP_DEFAULT_COMPRESSIBILITY : 0;
     if (!given->compressibility)
         return 0;
     if (given->sample)
@@ -59,9 +59,9 @@ static int read_compressibility(const struct ingest_options *given, struct inges
         error_prefix(error, "--compressibility");
         return -1;
     }
-    if (*share > CONTENT_MOST_COMPRESSIBLE + 1e-9)
+    if (*share > CONTENT_MAX_COMPRESSIBLE + 1e-9)
         return REFUSE(error, "--compressibility can be at most %s. For more, give a --sample.",
-                      format_percent(CONTENT_MOST_COMPRESSIBLE).text);
+                      format_percent(CONTENT_MAX_COMPRESSIBLE).text);
     return 0;
 }
 

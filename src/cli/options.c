@@ -6,7 +6,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#define LEAST_SECONDS 0.001
+#define MIN_SECONDS 0.001
 
 int read_text(const struct option_spec *option, const char *text, void *member, struct error *error)
 {
@@ -58,7 +58,7 @@ int read_duration(const struct option_spec *option, const char *text, void *memb
     (void)option;
     if (parse_duration(text, member, error) < 0)
         return -1;
-    if (*(double *)member < LEAST_SECONDS)
+    if (*(double *)member < MIN_SECONDS)
         return REFUSE(error, "%s is too short. The least is 1ms.", text);
     return 0;
 }

@@ -76,7 +76,7 @@ void output_print(const struct output_options *options, const struct result *res
 {
     progress_clear();
     if (options->json) {
-        char *text = shape_to_text(&result_shape, result, true);
+        char *text = schema_to_text(&result_schema, result, true);
         fputs(text, stdout);
         free(text);
     } else if (!options->quiet) {

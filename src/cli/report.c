@@ -45,12 +45,12 @@ static const struct option_spec options[] = {
 
 static void json_write(FILE *stream, const struct result *const *results, size_t count)
 {
-    struct result *merged = shape_copy(&result_shape, results[0]);
+    struct result *merged = schema_copy(&result_schema, results[0]);
     for (size_t i = 1; i < count; i++) {
         // Only results of one command can still be drawn by that command's view.
         if (!text_equal(merged->command, results[i]->command))
             text_set(&merged->command, "report");
-        result_absorb(merged, shape_copy(&result_shape, results[i]));
+        result_absorb(merged, schema_copy(&result_schema, results[i]));
         text_list_free(&merged->command_line);
     }
     if (count > 1)
@@ -59,7 +59,7 @@ static void json_write(FILE *stream, const struct result *const *results, size_t
                     "This file merges %zu results. Its tables may show only the best of like "
                     "figures, and none if the commands differed.",
                     count);
-    char *text = shape_to_text(&result_shape, merged, true);
+    char *text = schema_to_text(&result_schema, merged, true);
     fputs(text, stream);
     free(text);
     result_free(merged);

@@ -35,7 +35,7 @@ struct parcel {
     const struct result *result;
 };
 
-// NOLINTNEXTLINE(readability-non-const-parameter): the errand sets the signature
+// NOLINTNEXTLINE(readability-non-const-parameter): the helper call sets the signature
 static int save_files(void *data, int *fd, struct error *error)
 {
     (void)fd;
@@ -71,15 +71,15 @@ int saving_finish(const struct saving *saving, const struct result *result, stru
     if (!files->json_file && !files->html_file)
         return status;
     struct parcel parcel = {files, result};
-    const struct errand errand = {
+    const struct helper_call call = {
         .run = save_files,
         .data = &parcel,
         .seconds = SAVING_SECONDS + SECONDS_PER_MEASUREMENT * (double)result->measurements.count,
         .patient = true,
     };
-    const enum errand_end end = errand_run(&errand, NULL, error);
-    if (end != ERRAND_STALLED)
-        return end == ERRAND_DONE ? status : -1;
+    const enum helper_end end = helper_call(&call, NULL, error);
+    if (end != HELPER_STALLED)
+        return end == HELPER_DONE ? status : -1;
     const struct error cause = *error;
     return FAIL(error, "cannot save to %s%s%s: %s. Its disk may have stalled; save elsewhere.",
                 files->json_file ? files->json_file : "",

@@ -82,8 +82,7 @@ static int read_settings(const struct serve_options *options, struct server_sett
         return -1;
     settings->directory = options->directory;
     settings->cpus = options->cpus;
-    settings->most_seconds =
-        options->most_seconds > 0 ? options->most_seconds : SERVER_MOST_SECONDS;
+    settings->most_seconds = options->most_seconds > 0 ? options->most_seconds : SERVER_MAX_SECONDS;
     return 0;
 }
 
@@ -114,8 +113,8 @@ static void announce(const struct server_settings *settings, const struct addres
     if (settings->log)
         printf("Limits: %d sessions at once, each with %s, %d streams or %d clients, and %s of "
                "buffers.\n",
-               SERVER_MOST_SESSIONS, format_seconds(settings->most_seconds).text, NET_MOST_STREAMS,
-               NET_MOST_CLIENTS, format_size((double)NET_MOST_BUFFER_BYTES).text);
+               SERVER_MAX_SESSIONS, format_seconds(settings->most_seconds).text, NET_MAX_STREAMS,
+               NET_MAX_CLIENTS, format_size((double)NET_MAX_BUFFER_BYTES).text);
     printf("Listening on %s%s\n", address_format(bound).text,
            exposed ? "" : " (this machine only; see --listen)");
     fflush(stdout);

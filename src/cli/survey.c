@@ -1,7 +1,7 @@
-#include "jobs/survey/job.h"
 #include "cli/command.h"
 #include "cli/measuring.h"
 #include "cli/token_option.h"
+#include "jobs/survey/job.h"
 
 struct survey_options {
     struct request request;

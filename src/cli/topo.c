@@ -6,7 +6,7 @@ static int run_topo(const struct invocation *invocation, struct result *result, 
 {
     struct machine *machine = describe_machine(result);
     if (invocation->operands.count > 0)
-        shape_free_list(&mount_shape, &machine->mounts);
+        schema_free_list(&mount_schema, &machine->mounts);
     for (size_t i = 0; i < invocation->operands.count; i++) {
         struct mount *mount = volume_of(invocation->operands.items[i], error);
         if (!mount)

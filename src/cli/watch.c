@@ -1,5 +1,5 @@
-#include "cli/command.h"
 #include "jobs/explain/watch.h"
+#include "cli/command.h"
 
 #include <limits.h>
 

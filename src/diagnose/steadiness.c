@@ -5,13 +5,13 @@
 #define BUSY_OTHERS_SHARE 0.25
 #define BUSY_STEAL_SHARE 0.1
 // CPU times come in ticks of 10 ms, too coarse to judge a shorter run by.
-#define LEAST_JUDGED_SECONDS 0.4
+#define MIN_JUDGED_SECONDS 0.4
 
 static void note_busy(struct result *result, const struct measurement *measurement)
 {
     const struct cpu_cost *cpu = &measurement->cpu;
     const bool stolen = cpu->steal_share >= BUSY_STEAL_SHARE;
-    if (!(measurement->seconds >= LEAST_JUDGED_SECONDS) ||
+    if (!(measurement->seconds >= MIN_JUDGED_SECONDS) ||
         !(stolen || cpu->others_share >= BUSY_OTHERS_SHARE))
         return;
     struct finding *finding = result_find(result, "busy-machine", "cpu");

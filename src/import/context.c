@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define MOST_REMARKS 200
+#define MAX_REMARKS 200
 #define LINES_NAMED 4
 #define LONGEST_QUOTE 200
 
@@ -23,120 +23,121 @@ static const struct {
     [CAVEAT_ESTIMATE] = {"estimated-figure", SEVERITY_INFO, "is an estimate"},
 };
 
-void harvest_start(struct harvest *harvest, const char *file, struct error *error)
+void import_start(struct import_context *import, const char *file, struct error *error)
 {
-    *harvest = (struct harvest){.file = file, .result = result_new("import"), .error = error};
+    *import = (struct import_context){.file = file, .result = result_new("import"), .error = error};
 }
 
-struct measurement *harvest_run(struct harvest *harvest, const char *tool, enum resource resource,
-                                uint64_t line)
+struct measurement *import_add_run(struct import_context *import, const char *tool,
+                                   enum resource resource, uint64_t line)
 {
-    if (harvest->runs.count == MOST_RUNS)
-        harvest_refuse(harvest, line, "there are more than %d runs. Split the file.", MOST_RUNS);
-    struct measurement *run = shape_append(&measurement_shape, &harvest->runs);
+    if (import->runs.count == MAX_RUNS)
+        import_refuse(import, line, "there are more than %d runs. Split the file.", MAX_RUNS);
+    struct measurement *run = schema_append(&measurement_schema, &import->runs);
     run->resource = resource;
     run->scope = SCOPE_TOTAL;
     run->trust = TRUST_UNVERIFIED;
-    run->source = shape_new(&source_shape);
+    run->source = schema_new(&source_schema);
     run->source->tool = text_copy(tool);
-    run->source->file = text_copy(harvest->file);
+    run->source->file = text_copy(import->file);
     run->source->line = line;
     return run;
 }
 
-struct measurement *harvest_latest(const struct harvest *harvest)
+struct measurement *import_latest(const struct import_context *import)
 {
-    return harvest->runs.count ? harvest->runs.items[harvest->runs.count - 1] : NULL;
+    return import->runs.count ? import->runs.items[import->runs.count - 1] : NULL;
 }
 
-void harvest_doubt(struct harvest *harvest, struct measurement *run, const struct caveat *caveat)
+void import_doubt(struct import_context *import, struct measurement *run,
+                  const struct caveat *caveat)
 {
-    LIST_PUSH(harvest->doubts, (struct doubt){run, caveat});
+    LIST_PUSH(import->doubts, (struct doubt){run, caveat});
 }
 
-void harvest_reassure(struct harvest *harvest, enum caveat_kind kind)
+void import_reassure(struct import_context *import, enum caveat_kind kind)
 {
-    const struct measurement *run = harvest_latest(harvest);
-    struct doubt *doubts = harvest->doubts.items;
-    for (size_t i = harvest->doubts.count; i > 0 && doubts[i - 1].run == run; i--)
+    const struct measurement *run = import_latest(import);
+    struct doubt *doubts = import->doubts.items;
+    for (size_t i = import->doubts.count; i > 0 && doubts[i - 1].run == run; i--)
         if (doubts[i - 1].caveat && doubts[i - 1].caveat->kind == kind)
             doubts[i - 1].caveat = NULL;
 }
 
-void harvest_warn(struct harvest *harvest, const char *id, uint64_t line, const char *advice,
-                  const char *message, ...)
+void import_warn(struct import_context *import, const char *id, uint64_t line, const char *advice,
+                 const char *message, ...)
 {
-    if (++harvest->remarks > MOST_REMARKS)
+    if (++import->remarks > MAX_REMARKS)
         return;
     va_list arguments;
     va_start(arguments, message);
     char *text = text_vformat(message, arguments);
     va_end(arguments);
-    result_note(harvest->result, SEVERITY_WARNING, id, harvest->file, advice,
-                "%s, line %" PRIu64 ": %s", harvest->file, line, text);
+    result_note(import->result, SEVERITY_WARNING, id, import->file, advice,
+                "%s, line %" PRIu64 ": %s", import->file, line, text);
     free(text);
 }
 
-void harvest_skip(struct harvest *harvest, uint64_t line, const char *name, const char *reason,
-                  const char *advice)
+void import_skip(struct import_context *import, uint64_t line, const char *name, const char *reason,
+                 const char *advice)
 {
-    harvest_warn(harvest, "skipped-run", line, advice, "skipped %s%.*s%s: %s.", name ? "'" : "",
-                 LONGEST_QUOTE, name ? name : "a run", name ? "'" : "", reason);
+    import_warn(import, "skipped-run", line, advice, "skipped %s%.*s%s: %s.", name ? "'" : "",
+                LONGEST_QUOTE, name ? name : "a run", name ? "'" : "", reason);
 }
 
-void harvest_refuse(struct harvest *harvest, uint64_t line, const char *message, ...)
+void import_refuse(struct import_context *import, uint64_t line, const char *message, ...)
 {
-    if (harvest->refused)
+    if (import->refused)
         return;
     va_list arguments;
     va_start(arguments, message);
     char *text = text_vformat(message, arguments);
     va_end(arguments);
-    error_set(harvest->error, ERROR_REFUSED, "cannot read %s, line %" PRIu64 ": %s", harvest->file,
+    error_set(import->error, ERROR_REFUSED, "cannot read %s, line %" PRIu64 ": %s", import->file,
               line, text);
-    harvest->refused = true;
+    import->refused = true;
     free(text);
 }
 
-void harvest_reject(struct harvest *harvest, uint64_t line, const char *message, ...)
+void import_reject(struct import_context *import, uint64_t line, const char *message, ...)
 {
     va_list arguments;
     va_start(arguments, message);
     char *text = text_vformat(message, arguments);
     va_end(arguments);
-    harvest_warn(harvest, "skipped-run", line, NULL, "skipped a run: %s", text);
-    if (harvest->rejection) {
+    import_warn(import, "skipped-run", line, NULL, "skipped a run: %s", text);
+    if (import->rejection) {
         free(text);
         return;
     }
-    harvest->rejection = text;
-    harvest->rejection_line = line;
+    import->rejection = text;
+    import->rejection_line = line;
 }
 
-void harvest_withdraw(struct harvest *harvest)
+void import_withdraw(struct import_context *import)
 {
-    shape_free(&measurement_shape, harvest->runs.items[--harvest->runs.count]);
+    schema_free(&measurement_schema, import->runs.items[--import->runs.count]);
 }
 
-static void settle_rejection(struct harvest *harvest)
+static void settle_rejection(struct import_context *import)
 {
     bool from_tools = false;
-    FOR_EACH (run, harvest->runs)
+    FOR_EACH (run, import->runs)
         from_tools |= !scan_is_any(run->source->tool, "table|notes");
-    if (harvest->rejection && !from_tools)
-        harvest_refuse(harvest, harvest->rejection_line, "%s", harvest->rejection);
-    free(harvest->rejection);
+    if (import->rejection && !from_tools)
+        import_refuse(import, import->rejection_line, "%s", import->rejection);
+    free(import->rejection);
 }
 
-struct place {
+struct source_place {
     struct measurement *run;
     size_t arrival;
 };
 
 static int by_line_then_arrival(const void *a, const void *b)
 {
-    const struct place *one = a;
-    const struct place *other = b;
+    const struct source_place *one = a;
+    const struct source_place *other = b;
     if (one->run->source->line != other->run->source->line)
         return one->run->source->line < other->run->source->line ? -1 : 1;
     return one->arrival < other->arrival ? -1 : one->arrival > other->arrival;
@@ -144,9 +145,9 @@ static int by_line_then_arrival(const void *a, const void *b)
 
 static void sort_by_line(struct measurement **runs, size_t count)
 {
-    struct place *places = alloc_zeroed(count + 1, sizeof *places);
+    struct source_place *places = alloc_zeroed(count + 1, sizeof *places);
     for (size_t i = 0; i < count; i++)
-        places[i] = (struct place){runs[i], i};
+        places[i] = (struct source_place){runs[i], i};
     qsort(places, count, sizeof *places, by_line_then_arrival);
     for (size_t i = 0; i < count; i++)
         runs[i] = places[i].run;
@@ -164,15 +165,15 @@ static void apply_caveat(struct measurement *run, const struct caveat *caveat)
 }
 
 // One finding for every run that has the caveat of doubt number `first`, which is then settled.
-static void report_caveat(struct harvest *harvest, size_t first)
+static void report_caveat(struct import_context *import, size_t first)
 {
-    const struct caveat *caveat = harvest->doubts.items[first].caveat;
+    const struct caveat *caveat = import->doubts.items[first].caveat;
     struct text_list cited = {0};
     char *lines = NULL;
     size_t line_count = 0;
     uint64_t last_line = 0;
-    for (size_t i = first; i < harvest->doubts.count; i++) {
-        struct doubt *doubt = &harvest->doubts.items[i];
+    for (size_t i = first; i < import->doubts.count; i++) {
+        struct doubt *doubt = &import->doubts.items[i];
         if (doubt->caveat != caveat || doubt->run->incomplete)
             continue;
         doubt->caveat = NULL;
@@ -185,8 +186,8 @@ static void report_caveat(struct harvest *harvest, size_t first)
     if (line_count > LINES_NAMED)
         text_append(&lines, " and %zu more", line_count - LINES_NAMED);
     struct finding *finding = result_note(
-        harvest->result, caveat_findings[caveat->kind].severity, caveat_findings[caveat->kind].id,
-        harvest->file, caveat->advice, "%s, line%s %s: %s %s: %s.", harvest->file,
+        import->result, caveat_findings[caveat->kind].severity, caveat_findings[caveat->kind].id,
+        import->file, caveat->advice, "%s, line%s %s: %s %s: %s.", import->file,
         plural((double)line_count), lines, cited.count > 1 ? "each figure" : "the figure",
         caveat_findings[caveat->kind].claim, caveat->reason);
     text_list_free(&finding->measurements);
@@ -194,60 +195,60 @@ static void report_caveat(struct harvest *harvest, size_t first)
     free(lines);
 }
 
-static void hand_over(struct harvest *harvest, struct measurement *run)
+static void hand_over(struct import_context *import, struct measurement *run)
 {
-    result_add(harvest->result, run);
+    result_add(import->result, run);
     run->source->unnamed = !run->name && run->resource == RESOURCE_APP;
     if (run->source->unnamed)
-        run->name = text_format("%s:%" PRIu64, basename(harvest->file), run->source->line);
+        run->name = text_format("%s:%" PRIu64, basename(import->file), run->source->line);
     if (!run->incomplete)
         return;
-    harvest->result->complete = false;
-    finding_cite(result_note(harvest->result, SEVERITY_FAILURE, "failed-run", harvest->file,
+    import->result->complete = false;
+    finding_cite(result_note(import->result, SEVERITY_FAILURE, "failed-run", import->file,
                              "It gives no figure. Mend the cause and run it again.",
-                             "%s, line %" PRIu64 ": %s", harvest->file, run->source->line,
+                             "%s, line %" PRIu64 ": %s", import->file, run->source->line,
                              run->trust_evidence),
                  run);
 }
 
-static struct result *join_saved(struct harvest *harvest)
+static struct result *join_saved(struct import_context *import)
 {
-    struct result *result = harvest->result;
-    if (harvest->saved.count == 1 && result->measurements.count + result->findings.count == 0) {
+    struct result *result = import->result;
+    if (import->saved.count == 1 && result->measurements.count + result->findings.count == 0) {
         result_free(result);
-        result = harvest->saved.items[0];
+        result = import->saved.items[0];
     } else {
-        FOR_EACH (saved, harvest->saved)
+        FOR_EACH (saved, import->saved)
             result_absorb(result, saved);
     }
-    free(harvest->saved.items);
+    free(import->saved.items);
     return result;
 }
 
-struct result *harvest_finish(struct harvest *harvest)
+struct result *import_finish(struct import_context *import)
 {
-    struct result *result = harvest->result;
-    settle_rejection(harvest);
-    if (harvest->refused) {
-        shape_free_list(&measurement_shape, &harvest->runs);
-        free(harvest->doubts.items);
-        shape_free_list(&result_shape, &harvest->saved);
+    struct result *result = import->result;
+    settle_rejection(import);
+    if (import->refused) {
+        schema_free_list(&measurement_schema, &import->runs);
+        free(import->doubts.items);
+        schema_free_list(&result_schema, &import->saved);
         result_free(result);
         return NULL;
     }
-    sort_by_line(harvest->runs.items, harvest->runs.count);
-    FOR_EACH (run, harvest->runs)
-        hand_over(harvest, run);
-    for (size_t i = 0; i < harvest->doubts.count; i++)
-        if (harvest->doubts.items[i].caveat && !harvest->doubts.items[i].run->incomplete)
-            report_caveat(harvest, i);
-    if (harvest->remarks > MOST_REMARKS)
-        result_note(result, SEVERITY_WARNING, "skipped-run", harvest->file, NULL,
-                    "%s has %zu more lines that were skipped or are in doubt.", harvest->file,
-                    harvest->remarks - MOST_REMARKS);
-    free(harvest->runs.items);
-    free(harvest->doubts.items);
-    return join_saved(harvest);
+    sort_by_line(import->runs.items, import->runs.count);
+    FOR_EACH (run, import->runs)
+        hand_over(import, run);
+    for (size_t i = 0; i < import->doubts.count; i++)
+        if (import->doubts.items[i].caveat && !import->doubts.items[i].run->incomplete)
+            report_caveat(import, i);
+    if (import->remarks > MAX_REMARKS)
+        result_note(result, SEVERITY_WARNING, "skipped-run", import->file, NULL,
+                    "%s has %zu more lines that were skipped or are in doubt.", import->file,
+                    import->remarks - MAX_REMARKS);
+    free(import->runs.items);
+    free(import->doubts.items);
+    return join_saved(import);
 }
 
 void run_recompute(struct measurement *run, double bytes, double seconds)

@@ -4,7 +4,7 @@
 #include "model/result.h"
 #include "model/source.h"
 
-#define MOST_RUNS 250000
+#define MAX_RUNS 250000
 
 enum caveat_kind {
     CAVEAT_CACHED,   // it may have measured the page cache
@@ -26,7 +26,7 @@ struct doubt {
     const struct caveat *caveat;
 };
 
-struct harvest {
+struct import_context {
     const char *file;
     struct result *result; // takes findings at once, and the runs at the end
     LIST(struct measurement *) runs;
@@ -39,38 +39,40 @@ struct harvest {
     struct error *error;
 };
 
-void harvest_start(struct harvest *harvest, const char *file, struct error *error);
+void import_start(struct import_context *import, const char *file, struct error *error);
 
-// A new run, owned by the harvest.
-struct measurement *harvest_run(struct harvest *harvest, const char *tool, enum resource resource,
-                                uint64_t line) __attribute__((returns_nonnull));
+// A new run, owned by the import context.
+struct measurement *import_add_run(struct import_context *import, const char *tool,
+                                   enum resource resource, uint64_t line)
+    __attribute__((returns_nonnull));
 // The run added last, or NULL.
-struct measurement *harvest_latest(const struct harvest *harvest);
+struct measurement *import_latest(const struct import_context *import);
 
-void harvest_doubt(struct harvest *harvest, struct measurement *run, const struct caveat *caveat);
+void import_doubt(struct import_context *import, struct measurement *run,
+                  const struct caveat *caveat);
 // Withdraws the doubts of one kind about the run added last.
-void harvest_reassure(struct harvest *harvest, enum caveat_kind kind);
+void import_reassure(struct import_context *import, enum caveat_kind kind);
 
 // A warning about one line. `message` continues the words "FILE, line N: ".
-void harvest_warn(struct harvest *harvest, const char *id, uint64_t line, const char *advice,
-                  const char *message, ...) PRINTF_LIKE(5);
+void import_warn(struct import_context *import, const char *id, uint64_t line, const char *advice,
+                 const char *message, ...) PRINTF_LIKE(5);
 // Lists a run that has no usable figure. The name may be NULL.
-void harvest_skip(struct harvest *harvest, uint64_t line, const char *name, const char *reason,
-                  const char *advice);
+void import_skip(struct import_context *import, uint64_t line, const char *name, const char *reason,
+                 const char *advice);
 // Gives up on the whole file. The first refusal is the one reported.
-void harvest_refuse(struct harvest *harvest, uint64_t line, const char *message, ...)
+void import_refuse(struct import_context *import, uint64_t line, const char *message, ...)
     PRINTF_LIKE(3);
 
 // Turns down a value that someone wrote. That refuses the file, unless it also holds a tool's
 // output: a long page may well have a table about something else, which is then only skipped.
-void harvest_reject(struct harvest *harvest, uint64_t line, const char *message, ...)
+void import_reject(struct import_context *import, uint64_t line, const char *message, ...)
     PRINTF_LIKE(3);
 // Takes back the run added last, which must have no doubts.
-void harvest_withdraw(struct harvest *harvest);
+void import_withdraw(struct import_context *import);
 
 // The result, with the runs in the order of their lines; NULL after a refusal. A saved result that
 // was alone in the file comes back as it is.
-struct result *harvest_finish(struct harvest *harvest);
+struct result *import_finish(struct import_context *import);
 
 // Sets the rate to bytes over seconds.
 void run_recompute(struct measurement *run, double bytes, double seconds);

@@ -15,7 +15,7 @@
 
 // The values of one entry in base units; NAN where none was given.
 struct figures {
-    struct harvest *harvest;
+    struct import_context *import;
     const struct entry *entry;
     double of[QUANTITY_COUNT];
     bool rate_has_no_unit, rate_may_be_bits, rejected;
@@ -58,8 +58,8 @@ static double refuse_value(struct figures *figures, const struct entry_value *va
                            const char *problem)
 {
     if (!figures->rejected)
-        harvest_reject(figures->harvest, value->line, "'%.80s' under '%.80s' %s", value->text,
-                       value->label, problem);
+        import_reject(figures->import, value->line, "'%.80s' under '%.80s' %s", value->text,
+                      value->label, problem);
     figures->rejected = true;
     return NAN;
 }
@@ -82,10 +82,10 @@ static double settle(struct figures *figures, const struct entry_value *value,
     const bool has_point = point < comma;
     if (has_point && !value->notation.comma && figures->entry->lone_point != LONE_POINT_REFUSED) {
         if (figures->entry->lone_point == LONE_POINT_DOUBTFUL)
-            harvest_warn(figures->harvest, "ambiguous-value", value->line,
-                         "If the point separates thousands, leave it out.",
-                         "'%.80s' under '%.80s' was read as %.15g, and could mean %.15g.",
-                         value->text, value->label, point, comma);
+            import_warn(figures->import, "ambiguous-value", value->line,
+                        "If the point separates thousands, leave it out.",
+                        "'%.80s' under '%.80s' was read as %.15g, and could mean %.15g.",
+                        value->text, value->label, point, comma);
         return point;
     }
     char *problem =
@@ -187,18 +187,18 @@ static double written_rate(struct figures *figures, double computed)
     if (!value->meaning.caseless || strpbrk(value->text, "bB"))
         return refuse_readings(figures, value, format_byte_rate(rate).text,
                                format_bit_rate(rate / 8).text, "MB/s or Mbit/s");
-    harvest_warn(figures->harvest, "ambiguous-value", value->line,
-                 "Write MB/s or Mbit/s in the column's name.",
-                 "'%.80s' under '%.80s' was read as %s, and could mean %s.", value->text,
-                 value->label, format_byte_rate(rate).text, format_bit_rate(rate / 8).text);
+    import_warn(figures->import, "ambiguous-value", value->line,
+                "Write MB/s or Mbit/s in the column's name.",
+                "'%.80s' under '%.80s' was read as %s, and could mean %s.", value->text,
+                value->label, format_byte_rate(rate).text, format_bit_rate(rate / 8).text);
     return rate;
 }
 
 static void warn_of_mismatch(const struct figures *figures, uint64_t line, const char *advice,
                              const char *written, const char *computed)
 {
-    harvest_warn(figures->harvest, "rate-mismatch", line, advice,
-                 "the rate is written as %s, but the other figures give %s.", written, computed);
+    import_warn(figures->import, "rate-mismatch", line, advice,
+                "the rate is written as %s, but the other figures give %s.", written, computed);
 }
 
 static void fill_rates(struct figures *figures, struct measurement *run)
@@ -285,10 +285,10 @@ static void fill_run(struct figures *figures, struct measurement *run)
         .max = of[QUANTITY_MAX_LATENCY] * 1e9,
     };
     if (of[QUANTITY_CPU] > 1)
-        harvest_warn(figures->harvest, "ambiguous-value", figures->entry->values[QUANTITY_CPU].line,
-                     "Divide it by the number of cores that the application could use.",
-                     "a CPU use of %s counts several cores, and was left out.",
-                     format_percent(of[QUANTITY_CPU]).text);
+        import_warn(figures->import, "ambiguous-value", figures->entry->values[QUANTITY_CPU].line,
+                    "Divide it by the number of cores that the application could use.",
+                    "a CPU use of %s counts several cores, and was left out.",
+                    format_percent(of[QUANTITY_CPU]).text);
     else
         run->cpu_share = of[QUANTITY_CPU];
     fill_rates(figures, run);
@@ -330,22 +330,22 @@ static const char *failure_of(const struct entry *entry)
     return NULL;
 }
 
-void entry_doubt_size(struct harvest *harvest, uint64_t line, const char *size_label,
+void entry_doubt_size(struct import_context *import, uint64_t line, const char *size_label,
                       const char *unknown_label)
 {
-    harvest_warn(harvest, "ambiguous-value", line, "If that counts the objects, call it 'objects'.",
-                 "'%s' was read as the size of a whole run, and '%.80s' was not understood.",
-                 size_label, unknown_label);
+    import_warn(import, "ambiguous-value", line, "If that counts the objects, call it 'objects'.",
+                "'%s' was read as the size of a whole run, and '%.80s' was not understood.",
+                size_label, unknown_label);
 }
 
-void entry_harvest(struct harvest *harvest, const struct entry *entry)
+void entry_import(struct import_context *import, const struct entry *entry)
 {
     const char *name = entry->values[QUANTITY_NAME].text;
     const char *note = entry->values[QUANTITY_NOTE].text;
     const char *status = failure_of(entry);
     const bool failed = status;
     name = name && *name ? name : NULL;
-    struct figures figures = {.harvest = harvest, .entry = entry};
+    struct figures figures = {.import = import, .entry = entry};
     for (size_t i = 0; i < QUANTITY_COUNT; i++)
         figures.of[i] = NAN;
     for (size_t i = QUANTITY_OBJECTS; i < QUANTITY_COUNT; i++) {
@@ -358,16 +358,16 @@ void entry_harvest(struct harvest *harvest, const struct entry *entry)
     settle_mean_time(&figures);
     const char *missing = what_is_missing(&figures);
     if (missing && !failed) {
-        harvest_skip(harvest, entry->line, name, missing, "Add what is missing, to have it read.");
+        import_skip(import, entry->line, name, missing, "Add what is missing, to have it read.");
         return;
     }
-    struct measurement *run = harvest_run(harvest, entry->tool, RESOURCE_APP, entry->line);
+    struct measurement *run = import_add_run(import, entry->tool, RESOURCE_APP, entry->line);
     run->test = text_copy("run");
     run->name = text_copy(name);
     run->source->note = note && *note ? text_copy(note) : NULL;
     fill_run(&figures, run);
     if (figures.rejected) {
-        harvest_withdraw(harvest);
+        import_withdraw(import);
     } else if (failed) {
         char *words = text_format("its status is '%s'", status);
         run_fail(run, words);

@@ -40,8 +40,8 @@ bool entry_means_failure(const char *text);
 void notation_learn(struct notation *notation, const char *text);
 
 // Warns that a label that was not understood may be the count that the size is to be multiplied by.
-void entry_doubt_size(struct harvest *harvest, uint64_t line, const char *size_label,
+void entry_doubt_size(struct import_context *import, uint64_t line, const char *size_label,
                       const char *unknown_label);
 
 // Adds the run, lists it as skipped, or rejects it over a value that cannot be read.
-void entry_harvest(struct harvest *harvest, const struct entry *entry);
+void entry_import(struct import_context *import, const struct entry *entry);

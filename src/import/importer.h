@@ -11,7 +11,7 @@ struct importer;
 
 // Where the reading of a file stands.
 struct reading {
-    struct harvest *harvest;
+    struct import_context *import;
     uint64_t transfer_bytes; // from --bytes, or 0
 
     uint64_t line;
@@ -51,7 +51,7 @@ static inline bool reading_at_command(const struct reading *reading)
 // Whether a run has already been read from the latest command's output.
 static inline bool reading_command_is_spent(const struct reading *reading)
 {
-    const struct measurement *run = harvest_latest(reading->harvest);
+    const struct measurement *run = import_latest(reading->import);
     return run && run->source->line > reading->command_line;
 }
 

@@ -52,11 +52,11 @@ static struct result *import_text(const char *name, char *text, const struct loa
                                   struct error *error)
 {
     const bool blank = text[strspn(text, " \t\r\n")] == '\0';
-    struct harvest harvest;
-    harvest_start(&harvest, name, error);
-    transcript_read(&harvest, text, importers, options ? options->transfer_bytes : 0);
-    const bool found = harvest.runs.count + harvest.saved.count > 0;
-    struct result *result = harvest_finish(&harvest);
+    struct import_context import;
+    import_start(&import, name, error);
+    transcript_read(&import, text, importers, options ? options->transfer_bytes : 0);
+    const bool found = import.runs.count + import.saved.count > 0;
+    struct result *result = import_finish(&import);
     if (!result || found)
         return result;
     explain_nothing_found(name, result, blank, error);

@@ -57,7 +57,7 @@ static bool offer(struct transcript *transcript, const char *line, json_t *json)
 // NOLINTNEXTLINE(misc-no-recursion): no deeper than DEEPEST_NESTING
 static void offer_document(struct transcript *transcript, json_t *json)
 {
-    if (transcript->reading.harvest->refused ||
+    if (transcript->reading.import->refused ||
         (json_is_object(json) && offer(transcript, NULL, json)))
         return;
     for (size_t i = 0; i < json_array_size(json); i++)
@@ -77,21 +77,21 @@ static void report_fault(struct reading *reading, const char *start,
         {"\"format\"", "the saved result"},
     };
     if (document->too_deep)
-        harvest_refuse(reading->harvest, reading->line,
-                       "its JSON is nested more than %d deep, which no result or tool's output is.",
-                       DEEPEST_NESTING);
+        import_refuse(reading->import, reading->line,
+                      "its JSON is nested more than %d deep, which no result or tool's output is.",
+                      DEEPEST_NESTING);
     if (document->too_many)
-        harvest_refuse(reading->harvest, reading->line,
-                       "its JSON has more than %d values or %d objects. Cut out the part that you "
-                       "need.",
-                       MOST_JSON_VALUES, MOST_JSON_OBJECTS);
+        import_refuse(reading->import, reading->line,
+                      "its JSON has more than %d values or %d objects. Cut out the part that you "
+                      "need.",
+                      MAX_JSON_VALUES, MAX_JSON_OBJECTS);
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         if (!memmem(start, (size_t)(document->end - start), kinds[i].key, strlen(kinds[i].key)))
             continue;
-        harvest_warn(reading->harvest, "skipped-run", reading->line, "Copy all of it again.",
-                     "%s is cut short or is not valid JSON at line %" PRIu64 ": %s.", kinds[i].what,
-                     reading->line + (uint64_t)MAX(document->syntax.line, 1) - 1,
-                     document->syntax.text);
+        import_warn(reading->import, "skipped-run", reading->line, "Copy all of it again.",
+                    "%s is cut short or is not valid JSON at line %" PRIu64 ": %s.", kinds[i].what,
+                    reading->line + (uint64_t)MAX(document->syntax.line, 1) - 1,
+                    document->syntax.text);
         return;
     }
 }
@@ -185,8 +185,8 @@ static char *read_piece(struct transcript *transcript, char *start)
             reading->prose_line = reading->line;
         reading->first &= !*transcript->clean;
     } else {
-        harvest_warn(reading->harvest, "skipped-run", reading->line, NULL,
-                     "skipped a line that is over the limit of 1 MiB.");
+        import_warn(reading->import, "skipped-run", reading->line, NULL,
+                    "skipped a line that is over the limit of 1 MiB.");
     }
     *end = stop;
     if (stop == '^')
@@ -194,11 +194,11 @@ static char *read_piece(struct transcript *transcript, char *start)
     return end + (stop == '\r');
 }
 
-void transcript_read(struct harvest *harvest, char *text, const struct importer *const *importers,
-                     uint64_t transfer_bytes)
+void transcript_read(struct import_context *import, char *text,
+                     const struct importer *const *importers, uint64_t transfer_bytes)
 {
     struct transcript transcript = {
-        .reading = {.harvest = harvest, .transfer_bytes = transfer_bytes, .line = 1, .first = true},
+        .reading = {.import = import, .transfer_bytes = transfer_bytes, .line = 1, .first = true},
         .importers = importers,
         .clean = alloc_zeroed(strnlen(text, LONGEST_LINE) + 1, 1),
     };
@@ -206,7 +206,7 @@ void transcript_read(struct harvest *harvest, char *text, const struct importer 
     for (size_t i = 0; importers[i]; i++)
         LIST_PUSH(transcript.states, alloc_zeroed(1, importers[i]->state_size + 1));
 
-    for (char *at = text; *at && !harvest->refused;) {
+    for (char *at = text; *at && !import->refused;) {
         char *content = at + (paste_skip_margin(stamp_skip(at)) - at);
         at = document_starts(content) ? read_document(&transcript, content)
                                       : read_piece(&transcript, at);
@@ -215,7 +215,7 @@ void transcript_read(struct harvest *harvest, char *text, const struct importer 
             reading->line++;
         }
         if (interrupt_signal())
-            harvest_refuse(harvest, reading->line, "interrupted.");
+            import_refuse(import, reading->line, "interrupted.");
     }
 
     reading->offered = NULL;

@@ -4,7 +4,7 @@
 
 static const char *const check_group_names[] = {"", "is", "does", "keeps", "enough", NULL};
 
-#define SHAPE_OF struct check_line
+#define SCHEMA_OF struct check_line
 static const struct field check_line_fields[] = {
     FIELD(group, CHOICE, "What the mount is, does or keeps, or whether it is enough.",
           .choices = check_group_names),
@@ -12,32 +12,32 @@ static const struct field check_line_fields[] = {
     FIELD(outcome, CHOICE, "How it came out.", .choices = check_outcome_names),
     FIELD(detail, TEXT, "What was seen.", .privacy = PRIVATE_PROSE),
 };
-DEFINE_SHAPE(check_line);
-#undef SHAPE_OF
+DEFINE_SCHEMA(check_line);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct checklist
+#define SCHEMA_OF struct checklist
 static const struct field checklist_fields[] = {
     FIELD(host, TEXT, "Where it was checked.", .privacy = PRIVATE_HOST),
     FIELD(target, TEXT, "The directory, as it was written.", .privacy = PRIVATE_PATH),
     FIELD(outcome, CHOICE, "For the whole: cannot-tell if unfinished or a requirement is open.",
           .choices = check_outcome_names),
     FIELD(rank, SETTING, "Among the directories of one host; 1 is the best."),
-    FIELD(lines, LIST, "The checklist.", .shape = &check_line_shape),
-    FIELD(requirements, LIST, "The thresholds, with their figures.", .shape = &requirement_shape),
-    FIELD(profiles, LIST, "The profiles that were applied.", .shape = &profile_shape),
+    FIELD(lines, LIST, "The checklist.", .schema = &check_line_schema),
+    FIELD(requirements, LIST, "The thresholds, with their figures.", .schema = &requirement_schema),
+    FIELD(profiles, LIST, "The profiles that were applied.", .schema = &profile_schema),
     FIELD(measurements, TEXTS, "The ids of its final measurements."),
     FIELD(expect_mount, FLAG, "The directory had to be a mount point."),
     FIELD(unfinished, FLAG, "An error, a stall or a signal cut it short."),
-    FIELD(mount, SECTION, "The mount that holds the directory.", .shape = &mount_shape),
-    FIELD(trials, PART, "The evidence behind the lines.", .shape = &mount_trials_shape),
+    FIELD(mount, SECTION, "The mount that holds the directory.", .schema = &mount_schema),
+    FIELD(trials, PART, "The evidence behind the lines.", .schema = &mount_trials_schema),
 };
-DEFINE_SHAPE(checklist);
+DEFINE_SCHEMA(checklist);
 
 struct check_line *checklist_add(struct checklist *checklist, enum check_group group,
                                  const char *name, enum check_outcome outcome, const char *detail,
                                  ...)
 {
-    struct check_line *line = shape_append(&check_line_shape, &checklist->lines);
+    struct check_line *line = schema_append(&check_line_schema, &checklist->lines);
     va_list arguments;
     va_start(arguments, detail);
     *line = (struct check_line){group, text_copy(name), outcome, text_vformat(detail, arguments)};

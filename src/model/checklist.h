@@ -35,7 +35,7 @@ struct checklist {
     struct mount_trials trials;
 };
 
-extern const struct shape checklist_shape, check_line_shape;
+extern const struct schema checklist_schema, check_line_schema;
 
 // Adds a line and returns it.
 struct check_line *checklist_add(struct checklist *checklist, enum check_group group,

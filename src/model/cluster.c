@@ -3,7 +3,7 @@
 const char *const host_state_names[] = {"",           "finished", "unreachable", "no-binary",
                                         "mismatched", "refused",  "lost",        NULL};
 
-#define SHAPE_OF struct cluster_host
+#define SCHEMA_OF struct cluster_host
 static const struct field cluster_host_fields[] = {
     FIELD(host, TEXT, "As the user wrote it.", .privacy = PRIVATE_HOST),
     FIELD(address, TEXT, "Where the other hosts sent it data.", .privacy = PRIVATE_HOST),
@@ -14,10 +14,10 @@ static const struct field cluster_host_fields[] = {
           "How far its clock is ahead of the coordinator's. Times in the result are corrected."),
     FIELD(clock_error_seconds, FIGURE, "The most by which that offset can be wrong."),
 };
-DEFINE_SHAPE(cluster_host);
-#undef SHAPE_OF
+DEFINE_SCHEMA(cluster_host);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct cluster_round
+#define SCHEMA_OF struct cluster_round
 static const struct field cluster_round_fields[] = {
     FIELD(pattern, TEXT, "hosts (some of them), together (all), many-to-one or servers."),
     FIELD(measurement, TEXT, "The id of its total."),
@@ -29,24 +29,24 @@ static const struct field cluster_round_fields[] = {
           "what one server reached."),
     FIELD(start_skew_seconds, FIGURE, "From the first host's start to the last one's."),
 };
-DEFINE_SHAPE(cluster_round);
-#undef SHAPE_OF
+DEFINE_SCHEMA(cluster_round);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct cluster_group
+#define SCHEMA_OF struct cluster_group
 static const struct field cluster_group_fields[] = {
     FIELD(hosts, TEXTS, "Hosts that slow each other.", .privacy = PRIVATE_HOST),
     FIELD(target, TEXT, "The path at which they do.", .privacy = PRIVATE_PATH),
     FIELD(test, TEXT, "The load that showed it."),
     FIELD(loss, FIGURE, "The share of their rates alone that they lose when all run."),
 };
-DEFINE_SHAPE(cluster_group);
-#undef SHAPE_OF
+DEFINE_SCHEMA(cluster_group);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct cluster
+#define SCHEMA_OF struct cluster
 static const struct field cluster_fields[] = {
     FIELD(start_skew_seconds, FIGURE, "The widest spread of a common start."),
-    FIELD(hosts, LIST, "Every host asked for, in order.", .shape = &cluster_host_shape),
-    FIELD(rounds, LIST, "Loads that several hosts ran at once.", .shape = &cluster_round_shape),
-    FIELD(groups, LIST, "Hosts that share a channel.", .shape = &cluster_group_shape),
+    FIELD(hosts, LIST, "Every host asked for, in order.", .schema = &cluster_host_schema),
+    FIELD(rounds, LIST, "Loads that several hosts ran at once.", .schema = &cluster_round_schema),
+    FIELD(groups, LIST, "Hosts that share a channel.", .schema = &cluster_group_schema),
 };
-DEFINE_SHAPE(cluster);
+DEFINE_SCHEMA(cluster);

@@ -49,5 +49,5 @@ struct cluster {
     LIST(struct cluster_group *) groups;
 };
 
-extern const struct shape cluster_shape, cluster_host_shape, cluster_round_shape,
-    cluster_group_shape;
+extern const struct schema cluster_schema, cluster_host_schema, cluster_round_schema,
+    cluster_group_schema;

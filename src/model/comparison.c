@@ -9,7 +9,7 @@ const char *const outcome_names[] = {
 };
 static const char *const noise_names[] = {"", "between-runs", "within-run", "unknown", NULL};
 
-#define SHAPE_OF struct change
+#define SCHEMA_OF struct change
 static const struct field change_fields[] = {
     FIELD(resource, CHOICE, "What was loaded.", .choices = resource_names),
     FIELD(test, TEXT, "The workload."),
@@ -35,10 +35,10 @@ static const struct field change_fields[] = {
     FIELD(outcome, CHOICE, "What the change amounts to.", .choices = outcome_names),
     FIELD(regression, FLAG, "A loss beyond both the noise and the tolerance."),
 };
-DEFINE_SHAPE(change);
-#undef SHAPE_OF
+DEFINE_SCHEMA(change);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct difference
+#define SCHEMA_OF struct difference
 static const struct field difference_fields[] = {
     FIELD(what, TEXT, "Such as kernel, mount options or depth."),
     FIELD(subject, TEXT, "The test, mount or host that it is about.", .privacy = PRIVATE_PROSE),
@@ -48,18 +48,18 @@ static const struct field difference_fields[] = {
           .privacy = PRIVATE_NAME),
     FIELD(new_names, TEXTS, "Likewise in place of new.", .privacy = PRIVATE_NAME),
 };
-DEFINE_SHAPE(difference);
-#undef SHAPE_OF
+DEFINE_SCHEMA(difference);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct comparison
+#define SCHEMA_OF struct comparison
 static const struct field comparison_fields[] = {
     FIELD(tolerance, FIGURE, "The loss that is let pass."),
     FIELD(old_files, TEXTS, "The files of the old side.", .privacy = PRIVATE_PATH),
     FIELD(new_files, TEXTS, "The files of the new side.", .privacy = PRIVATE_PATH),
-    FIELD(changes, LIST, "Each figure of either side.", .shape = &change_shape, .always = true),
-    FIELD(differences, LIST, "What else differed.", .shape = &difference_shape, .always = true),
+    FIELD(changes, LIST, "Each figure of either side.", .schema = &change_schema, .always = true),
+    FIELD(differences, LIST, "What else differed.", .schema = &difference_schema, .always = true),
 };
-DEFINE_SHAPE(comparison);
+DEFINE_SCHEMA(comparison);
 
 const char *change_verdict(const struct change *change)
 {

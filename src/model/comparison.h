@@ -58,7 +58,7 @@ struct comparison {
     LIST(struct difference *) differences;
 };
 
-extern const struct shape comparison_shape, change_shape, difference_shape;
+extern const struct schema comparison_schema, change_schema, difference_schema;
 
 // "regression", "within noise" and so on.
 const char *change_verdict(const struct change *change);

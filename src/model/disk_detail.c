@@ -3,7 +3,7 @@
 const char *const commit_shape_names[] = {"", "append", "overwrite", NULL};
 static const char *const bound_names[] = {"", "iops", "bandwidth", NULL};
 
-#define SHAPE_OF struct disk_counters
+#define SCHEMA_OF struct disk_counters
 static const struct field disk_counters_fields[] = {
     FIELD(seconds, FIGURE, "The whole run, with its warm-up and drain."),
     FIELD(issued_ops, FIGURE, "Operations that the workers completed."),
@@ -18,10 +18,10 @@ static const struct field disk_counters_fields[] = {
           "Bytes that the kernel fetched from storage for the workers."),
     FIELD(neighbour_bytes, FIGURE, "Bytes moved on other partitions of the same disk."),
 };
-static DEFINE_SHAPE(disk_counters);
-#undef SHAPE_OF
+static DEFINE_SCHEMA(disk_counters);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct disk_detail
+#define SCHEMA_OF struct disk_detail
 static const struct field disk_detail_fields[] = {
     FIELD(mount, TEXT, "The mount point that holds the target.", .privacy = PRIVATE_PATH),
     FIELD(device, TEXT, "The kernel's name for its partition or device."),
@@ -41,7 +41,7 @@ static const struct field disk_detail_fields[] = {
           "A buffered run's rate without its syncs: dd's figure."),
     FIELD(longest_pause_seconds, FIGURE, "The longest time in which nothing completed."),
     FIELD(counters, PART, "What was issued, and what the kernel counted.",
-          .shape = &disk_counters_shape),
+          .schema = &disk_counters_schema),
     FIELD(cached_share, FIGURE, "The share of the data that the run left in the page cache."),
     FIELD(achieved_depth, FIGURE, "The mean number of operations in flight, over all workers."),
     FIELD(device_depth, FIGURE, "The mean number of requests at the device."),
@@ -50,13 +50,14 @@ static const struct field disk_detail_fields[] = {
     FIELD(unwritten, FLAG, "The file has no written data, so its holes were read."),
     FIELD(compressed, FLAG, "The file's data is stored compressed."),
     FIELD(write_back, FLAG, "The disk has a volatile write cache, which a commit must flush."),
-    FIELD(rules, LIST, "The cgroup limits that applied to the run.", .shape = &cgroup_limit_shape),
+    FIELD(rules, LIST, "The cgroup limits that applied to the run.",
+          .schema = &cgroup_limit_schema),
     FIELD(deeper_gain, FIGURE, "The factor by which the last increase in depth raised the rate."),
     FIELD(wider_gain, FIGURE, "The same for the last increase in workers."),
     FIELD(block_exponent, FIGURE,
           "How bandwidth grew with the block: 1 is an IOPS limit, 0 a bandwidth limit."),
     FIELD(tool_share, FIGURE, "The rate as a share of what these workers reach with --no-op."),
     FIELD(bound, CHOICE, "Whether operations or bytes ran out.", .choices = bound_names),
-    FIELD(throttle, SECTION, "The rule that held the rate.", .shape = &cgroup_limit_shape),
+    FIELD(throttle, SECTION, "The rule that held the rate.", .schema = &cgroup_limit_schema),
 };
-DEFINE_SHAPE(disk_detail);
+DEFINE_SCHEMA(disk_detail);

@@ -43,4 +43,4 @@ struct disk_detail {
     struct cgroup_limit *throttle;
 };
 
-extern const struct shape disk_detail_shape;
+extern const struct schema disk_detail_schema;

@@ -1,6 +1,6 @@
 #include "model/episode.h"
 
-#define SHAPE_OF struct episode
+#define SCHEMA_OF struct episode
 static const struct field episode_fields[] = {
     FIELD(started_at, MOMENT, "When it began, in seconds since 1970."),
     FIELD(start_seconds, FIGURE, "The same from the start of the timeline."),
@@ -17,4 +17,4 @@ static const struct field episode_fields[] = {
     FIELD(period_seconds, FIGURE, "The period on which episodes like it recur."),
     FIELD(rule, TEXT, "The cgroup rule that bound, such as io.max riops."),
 };
-DEFINE_SHAPE(episode);
+DEFINE_SCHEMA(episode);

@@ -13,4 +13,4 @@ struct episode {
     char *rule;
 };
 
-extern const struct shape episode_shape;
+extern const struct schema episode_schema;

@@ -2,7 +2,7 @@
 
 const char *const severity_names[] = {"", "info", "warning", "failure", NULL};
 
-#define SHAPE_OF struct finding
+#define SCHEMA_OF struct finding
 static const struct field finding_fields[] = {
     FIELD(id, TEXT, "A stable name, such as faster-mount."),
     FIELD(severity, CHOICE, "A failure also sets the exit status.", .choices = severity_names),
@@ -12,4 +12,4 @@ static const struct field finding_fields[] = {
     FIELD(advice, TEXT, "What to do about it.", .privacy = PRIVATE_PROSE),
     FIELD(measurements, TEXTS, "The ids of the measurements behind it."),
 };
-DEFINE_SHAPE(finding);
+DEFINE_SCHEMA(finding);

@@ -19,4 +19,4 @@ struct finding {
     struct text_list measurements;
 };
 
-extern const struct shape finding_shape;
+extern const struct schema finding_schema;

@@ -1,6 +1,6 @@
 #include "model/gap.h"
 
-#define SHAPE_OF struct bound
+#define SCHEMA_OF struct bound
 static const struct field bound_fields[] = {
     FIELD(name, TEXT, "The ceiling, such as \"disk /mnt\".", .privacy = PRIVATE_PROSE),
     FIELD(cause, CHOICE, "The cause, if this is what limits the run.", .choices = cause_names),
@@ -14,20 +14,20 @@ static const struct field bound_fields[] = {
     FIELD(basis, TEXT, "Where it comes from, and any allowances.", .privacy = PRIVATE_PROSE),
     FIELD(measurement, TEXT, "The id of the measurement behind it."),
 };
-DEFINE_SHAPE(bound);
-#undef SHAPE_OF
+DEFINE_SCHEMA(bound);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct gap
+#define SCHEMA_OF struct gap
 static const struct field gap_fields[] = {
     FIELD(bytes_per_second, FIGURE, "The run's rate."),
     FIELD(seconds, FIGURE, "The time that it took."),
     FIELD(floor_seconds, FIGURE, "The least time that the ceilings allow."),
     FIELD(cpu_share, FIGURE, "Its share of the CPU that it could use, or its busiest thread's."),
     FIELD(in_flight, FIGURE, "Requests in flight: the rate times the mean latency."),
-    FIELD(bounds, LIST, "Each ceiling, the fullest first.", .shape = &bound_shape),
+    FIELD(bounds, LIST, "Each ceiling, the fullest first.", .schema = &bound_schema),
     FIELD(gain, FIGURE, "How many times faster a fix could make it before the next ceiling."),
     FIELD(next_ceiling, TEXT, "The name of that ceiling.", .privacy = PRIVATE_PROSE),
     FIELD(rule, TEXT, "The rule that gave the cause."),
     FIELD(commands, TEXTS, "Shell commands to run next.", .privacy = PRIVATE_COMMAND),
 };
-DEFINE_SHAPE(gap);
+DEFINE_SCHEMA(gap);

@@ -22,4 +22,4 @@ struct gap {
     struct text_list commands;
 };
 
-extern const struct shape gap_shape, bound_shape;
+extern const struct schema gap_schema, bound_schema;

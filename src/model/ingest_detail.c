@@ -1,6 +1,6 @@
 #include "model/ingest_detail.h"
 
-#define SHAPE_OF struct ingest_receiver
+#define SCHEMA_OF struct ingest_receiver
 static const struct field ingest_receiver_fields[] = {
     FIELD(peer, TEXT, "The server or the local directory, as written.", .privacy = PRIVATE_NAME),
     FIELD(device, TEXT, "The kernel's name for the device that it stores on."),
@@ -23,12 +23,12 @@ static const struct field ingest_receiver_fields[] = {
     FIELD(throttle_ops_per_second, FIGURE, "The lowest cgroup limit on its write requests."),
     FIELD(throttle_rule, TEXT, "Where those limits are set.", .privacy = PRIVATE_PROSE),
     FIELD(cpu_count, SETTING, "The CPUs that its workers were pinned to."),
-    FIELD(cpu, PART, "What receiving cost it.", .shape = &cpu_cost_shape),
+    FIELD(cpu, PART, "What receiving cost it.", .schema = &cpu_cost_schema),
 };
-DEFINE_SHAPE(ingest_receiver);
-#undef SHAPE_OF
+DEFINE_SCHEMA(ingest_receiver);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct ingest_detail
+#define SCHEMA_OF struct ingest_detail
 static const struct field ingest_detail_fields[] = {
     FIELD(workload_bytes, FIGURE, "The size of all the objects, each counted once."),
     FIELD(sizes_from, TEXT, "The list or tree that gave their sizes.", .privacy = PRIVATE_PATH),
@@ -47,6 +47,6 @@ static const struct field ingest_detail_fields[] = {
     FIELD(confirmed_bytes, FIGURE, "Bytes that the far end confirmed, with warm-up and replicas."),
     FIELD(round_trip_ns, FIGURE, "The least round-trip time that TCP saw."),
     FIELD(failed_objects, FIGURE, "Uploads that failed. They count towards no rate."),
-    FIELD(receivers, LIST, "What each receiver saw.", .shape = &ingest_receiver_shape),
+    FIELD(receivers, LIST, "What each receiver saw.", .schema = &ingest_receiver_schema),
 };
-DEFINE_SHAPE(ingest_detail);
+DEFINE_SCHEMA(ingest_detail);

@@ -40,4 +40,4 @@ struct ingest_detail {
     LIST(struct ingest_receiver *) receivers;
 };
 
-extern const struct shape ingest_detail_shape, ingest_receiver_shape;
+extern const struct schema ingest_detail_schema, ingest_receiver_schema;

@@ -46,7 +46,7 @@ static json_t *list_to_json(const struct field *field, const void *member)
             json_array_append_new(array, text_to_json(text));
     } else {
         FOR_EACH (item, *(const struct object_list *)member)
-            json_array_append_new(array, shape_to_json(field->shape, item));
+            json_array_append_new(array, schema_to_json(field->schema, item));
     }
     return array;
 }
@@ -80,20 +80,21 @@ static json_t *field_to_json(const struct field *field, const void *member)
     case FIELD_CHOICE:
         return *(const int *)member ? json_string(field->choices[*(const int *)member]) : NULL;
     case FIELD_PART:
-        return unless_empty(shape_to_json(field->shape, member));
+        return unless_empty(schema_to_json(field->schema, member));
     case FIELD_SECTION:
-        return *(void *const *)member ? shape_to_json(field->shape, *(void *const *)member) : NULL;
+        return *(void *const *)member ? schema_to_json(field->schema, *(void *const *)member)
+                                      : NULL;
     default:
         return field->always ? list_to_json(field, member)
                              : unless_empty(list_to_json(field, member));
     }
 }
 
-json_t *shape_to_json(const struct shape *shape, const void *object)
+json_t *schema_to_json(const struct schema *schema, const void *object)
 {
     json_t *json = json_object();
-    for (size_t i = 0; i < shape->field_count; i++) {
-        const struct field *field = &shape->fields[i];
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const struct field *field = &schema->fields[i];
         json_t *value = field_to_json(field, field_in(field, object));
         if (value)
             json_object_set_new_nocheck(json, field->name, value);
@@ -118,7 +119,7 @@ static int item_from_json(const struct field *field, const json_t *item, void *l
                           struct error *error)
 {
     if (field->kind == FIELD_LIST)
-        return shape_from_json(field->shape, item, shape_append(field->shape, list), error);
+        return schema_from_json(field->schema, item, schema_append(field->schema, list), error);
     if (field->kind == FIELD_FIGURES) {
         LIST_PUSH(*(struct number_list *)list, json_is_null(item) ? NAN : json_number_value(item));
         return expect(json_is_number(item) || json_is_null(item), "a number", error);
@@ -169,20 +170,20 @@ static int field_from_json(const struct field *field, const json_t *json, void *
                 *(int *)member = i;
         return expect(json_is_string(json), "text", error);
     case FIELD_PART:
-        return shape_from_json(field->shape, json, member, error);
+        return schema_from_json(field->schema, json, member, error);
     case FIELD_SECTION:
-        *(void **)member = shape_new(field->shape);
-        return shape_from_json(field->shape, json, *(void **)member, error);
+        *(void **)member = schema_new(field->schema);
+        return schema_from_json(field->schema, json, *(void **)member, error);
     default:
         return list_from_json(field, json, member, error);
     }
 }
 
-int shape_from_json(const struct shape *shape, const json_t *json, void *object,
-                    struct error *error)
+int schema_from_json(const struct schema *schema, const json_t *json, void *object,
+                     struct error *error)
 {
-    for (size_t i = 0; i < shape->field_count; i++) {
-        const struct field *field = &shape->fields[i];
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const struct field *field = &schema->fields[i];
         const json_t *value = json_object_get(json, field->name);
         if (value && !json_is_null(value) &&
             field_from_json(field, value, field_in(field, object), error) < 0)
@@ -193,9 +194,9 @@ int shape_from_json(const struct shape *shape, const json_t *json, void *object,
 
 // NOLINTEND(misc-no-recursion)
 
-char *shape_to_text(const struct shape *shape, const void *object, bool indented)
+char *schema_to_text(const struct schema *schema, const void *object, bool indented)
 {
-    json_t *json = shape_to_json(shape, object);
+    json_t *json = schema_to_json(schema, object);
     // Fifteen digits print every figure as it was rounded, without binary residue.
     char *text =
         json_dumps(json, JSON_REAL_PRECISION(15) | (indented ? JSON_INDENT(2) : JSON_COMPACT));
@@ -210,14 +211,14 @@ char *shape_to_text(const struct shape *shape, const void *object, bool indented
     return text;
 }
 
-int shape_from_text(const struct shape *shape, const char *text, size_t length, void *object,
-                    struct error *error)
+int schema_from_text(const struct schema *schema, const char *text, size_t length, void *object,
+                     struct error *error)
 {
     json_error_t syntax;
     json_t *json = json_loadb(text, length, JSON_ALLOW_NUL, &syntax);
     if (!json)
         return REFUSE(error, "line %d is not valid JSON: %s", syntax.line, syntax.text);
-    const int status = shape_from_json(shape, json, object, error);
+    const int status = schema_from_json(schema, json, object, error);
     json_decref(json);
     return status;
 }

@@ -1,6 +1,6 @@
 #include "model/latency.h"
 
-#define SHAPE_OF struct latency
+#define SCHEMA_OF struct latency
 static const struct field latency_fields[] = {
     FIELD(mean, FIGURE, "The exact mean."),
     FIELD(p50, FIGURE, "The median. Percentiles are within 1%."),
@@ -9,15 +9,15 @@ static const struct field latency_fields[] = {
     FIELD(p999, FIGURE, "The 99.9th percentile."),
     FIELD(max, FIGURE, "The exact maximum."),
 };
-DEFINE_SHAPE(latency);
-#undef SHAPE_OF
+DEFINE_SCHEMA(latency);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct distribution
+#define SCHEMA_OF struct distribution
 static const struct field distribution_fields[] = {
     FIELD(value_ns, FIGURES, "The middle of each bucket that is not empty, ascending."),
     FIELD(count, FIGURES, "The operations in each of those buckets."),
 };
-DEFINE_SHAPE(distribution);
+DEFINE_SCHEMA(distribution);
 
 void latency_from_histogram(struct latency *latency, const struct histogram *histogram)
 {
@@ -35,7 +35,7 @@ void latency_from_histogram(struct latency *latency, const struct histogram *his
 void distribution_from_histogram(struct distribution *distribution,
                                  const struct histogram *histogram)
 {
-    shape_clear(&distribution_shape, distribution);
+    schema_clear(&distribution_schema, distribution);
     for (size_t i = 0; i < HISTOGRAM_BUCKETS; i++) {
         if (histogram->counts[i] == 0)
             continue;

@@ -14,7 +14,7 @@ struct distribution {
     struct number_list value_ns, count;
 };
 
-extern const struct shape latency_shape, distribution_shape;
+extern const struct schema latency_schema, distribution_schema;
 
 void latency_from_histogram(struct latency *latency, const struct histogram *histogram);
 void distribution_from_histogram(struct distribution *distribution,

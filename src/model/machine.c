@@ -6,7 +6,7 @@
 static const char *const limit_kind_names[] = {"",          "read-bytes", "write-bytes", "read-ops",
                                                "write-ops", "cpu",        "memory",      NULL};
 
-#define SHAPE_OF struct cgroup_limit
+#define SCHEMA_OF struct cgroup_limit
 static const struct field cgroup_limit_fields[] = {
     FIELD(kind, CHOICE, "What it limits.", .choices = limit_kind_names),
     FIELD(value, FIGURE, "Bytes a second, operations a second, CPUs or bytes."),
@@ -14,10 +14,10 @@ static const struct field cgroup_limit_fields[] = {
     FIELD(rule, TEXT, "The file that sets it, such as io.max wbps."),
     FIELD(cgroup, TEXT, "The cgroup that holds the rule.", .privacy = PRIVATE_PATH),
 };
-DEFINE_SHAPE(cgroup_limit);
-#undef SHAPE_OF
+DEFINE_SCHEMA(cgroup_limit);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct nic
+#define SCHEMA_OF struct nic
 static const struct field nic_fields[] = {
     FIELD(name, TEXT, "The interface."),
     FIELD(driver, TEXT, "Its driver."),
@@ -28,10 +28,10 @@ static const struct field nic_fields[] = {
     FIELD(is_virtual, FLAG, "It is software, so a stated speed means little."),
     FIELD(down, FLAG, "It is off or has no link."),
 };
-DEFINE_SHAPE(nic);
-#undef SHAPE_OF
+DEFINE_SCHEMA(nic);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct cpu
+#define SCHEMA_OF struct cpu
 static const struct field cpu_fields[] = {
     FIELD(id, INDEX, "Its OS number, as --cpus takes it."),
     FIELD(core, INDEX, "Its physical core, counted across the machine."),
@@ -40,30 +40,30 @@ static const struct field cpu_fields[] = {
     FIELD(cache, INDEX, "Its last-level cache, counted across the machine."),
     FIELD(allowed, BOOL, "This process may run on it."),
 };
-DEFINE_SHAPE(cpu);
-#undef SHAPE_OF
+DEFINE_SCHEMA(cpu);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct cache
+#define SCHEMA_OF struct cache
 static const struct field cache_fields[] = {
     FIELD(name, TEXT, "Such as L1d or L3."),
     FIELD(bytes, FIGURE, "The size of each."),
     FIELD(count, SETTING, "How many there are."),
     FIELD(threads, SETTING, "The CPUs that share each."),
 };
-DEFINE_SHAPE(cache);
-#undef SHAPE_OF
+DEFINE_SCHEMA(cache);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct numa_node
+#define SCHEMA_OF struct numa_node
 static const struct field numa_node_fields[] = {
     FIELD(id, INDEX, "Its OS number."),
     FIELD(cpus, FIGURES, "The CPUs nearest to it."),
     FIELD(distances, FIGURES, "To each node in this list, as the firmware states; 10 is local."),
     FIELD(memory_bytes, FIGURE, "Its memory."),
 };
-DEFINE_SHAPE(numa_node);
-#undef SHAPE_OF
+DEFINE_SCHEMA(numa_node);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct machine
+#define SCHEMA_OF struct machine
 static const struct field machine_fields[] = {
     FIELD(host, TEXT, "Its name.", .privacy = PRIVATE_HOST),
     FIELD(kernel, TEXT, "The Linux release."),
@@ -80,15 +80,15 @@ static const struct field machine_fields[] = {
     FIELD(cgroup_version, SETTING, "The cgroup version that controls I/O: 1 or 2."),
     FIELD(memory_bytes, FIGURE, "All its memory."),
     FIELD(allowed_cpus, FIGURES, "The CPUs that ioceil may use, in the order that workers get."),
-    FIELD(cpus, LIST, "Each CPU.", .shape = &cpu_shape),
-    FIELD(caches, LIST, "Each kind of cache.", .shape = &cache_shape),
-    FIELD(nodes, LIST, "Each NUMA node.", .shape = &numa_node_shape),
-    FIELD(mounts, LIST, "Each mounted file system, once.", .shape = &mount_shape),
-    FIELD(devices, LIST, "Block devices.", .shape = &block_device_shape),
-    FIELD(limits, LIST, "The cgroup rules that bind ioceil.", .shape = &cgroup_limit_shape),
-    FIELD(nics, LIST, "Network interfaces.", .shape = &nic_shape),
+    FIELD(cpus, LIST, "Each CPU.", .schema = &cpu_schema),
+    FIELD(caches, LIST, "Each kind of cache.", .schema = &cache_schema),
+    FIELD(nodes, LIST, "Each NUMA node.", .schema = &numa_node_schema),
+    FIELD(mounts, LIST, "Each mounted file system, once.", .schema = &mount_schema),
+    FIELD(devices, LIST, "Block devices.", .schema = &block_device_schema),
+    FIELD(limits, LIST, "The cgroup rules that bind ioceil.", .schema = &cgroup_limit_schema),
+    FIELD(nics, LIST, "Network interfaces.", .schema = &nic_schema),
 };
-DEFINE_SHAPE(machine);
+DEFINE_SCHEMA(machine);
 
 bool limit_binds(const struct cgroup_limit *limit, const struct mount *mount)
 {

@@ -66,8 +66,8 @@ struct machine {
     LIST(struct nic *) nics;
 };
 
-extern const struct shape machine_shape, cgroup_limit_shape, nic_shape, cpu_shape, cache_shape,
-    numa_node_shape;
+extern const struct schema machine_schema, cgroup_limit_schema, nic_schema, cpu_schema,
+    cache_schema, numa_node_schema;
 
 // Whether it is an I/O limit on a device that the mount's I/O passes through.
 bool limit_binds(const struct cgroup_limit *limit, const struct mount *mount);

@@ -10,24 +10,24 @@ const char *const direction_names[] = {"", "read", "write", "send", "receive", "
 const char *const scope_names[] = {"", "total", "core", "host", "step", NULL};
 const char *const trust_names[] = {"", "verified", "unverified", "suspect", NULL};
 
-#define SHAPE_OF struct rate_series
+#define SCHEMA_OF struct rate_series
 static const struct field rate_series_fields[] = {
     FIELD(interval_seconds, FIGURE, "The length of each interval; it grows with the run."),
     FIELD(bytes_per_second, FIGURES, "The rate in each whole interval of the window."),
 };
-static DEFINE_SHAPE(rate_series);
-#undef SHAPE_OF
+static DEFINE_SCHEMA(rate_series);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct step_down
+#define SCHEMA_OF struct step_down
 static const struct field step_down_fields[] = {
     FIELD(at_seconds, FIGURE, "When the rate fell, from the start of the window."),
     FIELD(before_bytes_per_second, FIGURE, "The burst rate."),
     FIELD(after_bytes_per_second, FIGURE, "The sustained rate."),
 };
-static DEFINE_SHAPE(step_down);
-#undef SHAPE_OF
+static DEFINE_SCHEMA(step_down);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct cpu_cost
+#define SCHEMA_OF struct cpu_cost
 static const struct field cpu_cost_fields[] = {
     FIELD(seconds, FIGURE,
           "CPU time in the window: workers, io-wq and polling threads, interrupts."),
@@ -41,21 +41,21 @@ static const struct field cpu_cost_fields[] = {
     FIELD(others_share, FIGURE, "User time of other processes, as a share of all CPUs."),
     FIELD(throttled_share, FIGURE, "The part of the window lost to a cgroup's CPU quota."),
 };
-DEFINE_SHAPE(cpu_cost);
-#undef SHAPE_OF
+DEFINE_SCHEMA(cpu_cost);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct knee
+#define SCHEMA_OF struct knee
 static const struct field knee_fields[] = {
     FIELD(depth, SETTING, "Operations in flight for each worker."),
     FIELD(workers, SETTING, "Workers."),
     FIELD(clients, SETTING, "Connections."),
     FIELD(ops_per_second, FIGURE, "The rate there."),
-    FIELD(latency_ns, PART, "The latency there.", .shape = &latency_shape),
+    FIELD(latency_ns, PART, "The latency there.", .schema = &latency_schema),
 };
-static DEFINE_SHAPE(knee);
-#undef SHAPE_OF
+static DEFINE_SCHEMA(knee);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct measurement
+#define SCHEMA_OF struct measurement
 static const struct field measurement_fields[] = {
     FIELD(id, TEXT, "Unique in this result; cited by verdicts and findings."),
     FIELD(name, TEXT, "A run's name, exactly as given.", .privacy = PRIVATE_NAME),
@@ -96,28 +96,28 @@ static const struct field measurement_fields[] = {
     FIELD(margin, FIGURE, "Half the width of the 95% interval, as a share of the rate."),
     FIELD(cpu_share, FIGURE, "An application's share of the CPU that it could use."),
     FIELD(incomplete, FLAG, "The run failed or was cut short, so this is no ceiling."),
-    FIELD(latency_ns, PART, "The latency of every operation.", .shape = &latency_shape),
-    FIELD(histogram, PART, "The whole latency distribution.", .shape = &distribution_shape),
-    FIELD(series, PART, "The rate over time.", .shape = &rate_series_shape),
-    FIELD(step_down, PART, "A lasting fall in the rate.", .shape = &step_down_shape),
-    FIELD(knee, PART, "The least load that came within 5% of the ceiling.", .shape = &knee_shape),
-    FIELD(cpu, PART, "What the run cost this machine.", .shape = &cpu_cost_shape),
+    FIELD(latency_ns, PART, "The latency of every operation.", .schema = &latency_schema),
+    FIELD(histogram, PART, "The whole latency distribution.", .schema = &distribution_schema),
+    FIELD(series, PART, "The rate over time.", .schema = &rate_series_schema),
+    FIELD(step_down, PART, "A lasting fall in the rate.", .schema = &step_down_schema),
+    FIELD(knee, PART, "The least load that came within 5% of the ceiling.", .schema = &knee_schema),
+    FIELD(cpu, PART, "What the run cost this machine.", .schema = &cpu_cost_schema),
     FIELD(trust, CHOICE, "Whether the kernel's counters bear the figure out.",
           .choices = trust_names),
     FIELD(trust_evidence, TEXT, "Why, in a sentence.", .privacy = PRIVATE_PROSE),
     FIELD(limit, CHOICE, "What held the rate down.", .choices = cause_names),
     FIELD(limit_evidence, TEXT, "Why, in a sentence.", .privacy = PRIVATE_PROSE),
-    FIELD(disk, SECTION, "Settings and evidence of a disk test.", .shape = &disk_detail_shape),
-    FIELD(net, SECTION, "Settings and evidence of a network test.", .shape = &net_detail_shape),
-    FIELD(ingest, SECTION, "Settings and evidence of an ingest.", .shape = &ingest_detail_shape),
-    FIELD(source, SECTION, "Where an imported figure came from.", .shape = &source_shape),
+    FIELD(disk, SECTION, "Settings and evidence of a disk test.", .schema = &disk_detail_schema),
+    FIELD(net, SECTION, "Settings and evidence of a network test.", .schema = &net_detail_schema),
+    FIELD(ingest, SECTION, "Settings and evidence of an ingest.", .schema = &ingest_detail_schema),
+    FIELD(source, SECTION, "Where an imported figure came from.", .schema = &source_schema),
 };
-DEFINE_SHAPE(measurement);
+DEFINE_SCHEMA(measurement);
 
 void measurement_drop_bulk(struct measurement *measurement)
 {
-    shape_clear(&distribution_shape, &measurement->histogram);
-    shape_clear(&rate_series_shape, &measurement->series);
+    schema_clear(&distribution_schema, &measurement->histogram);
+    schema_clear(&rate_series_schema, &measurement->series);
 }
 
 bool measurement_is_sound(const struct measurement *measurement)

@@ -100,7 +100,7 @@ struct measurement {
     struct source *source;
 };
 
-extern const struct shape measurement_shape, cpu_cost_shape;
+extern const struct schema measurement_schema, cpu_cost_schema;
 
 // Drops the histogram and the series, which the many steps of a search do not need.
 void measurement_drop_bulk(struct measurement *measurement);

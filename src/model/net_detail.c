@@ -1,6 +1,6 @@
 #include "model/net_detail.h"
 
-#define SHAPE_OF struct tcp_evidence
+#define SCHEMA_OF struct tcp_evidence
 static const struct field tcp_evidence_fields[] = {
     FIELD(congestion, TEXT, "The congestion control algorithm."),
     FIELD(busy_share, FIGURE, "The part of the window in which a connection had data to send."),
@@ -12,15 +12,15 @@ static const struct field tcp_evidence_fields[] = {
     FIELD(rtt_ns, FIGURE, "TCP's smoothed round trip, averaged over the window."),
     FIELD(window_bytes, FIGURE, "The mean congestion window at the end."),
 };
-static DEFINE_SHAPE(tcp_evidence);
-#undef SHAPE_OF
+static DEFINE_SCHEMA(tcp_evidence);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct net_end
+#define SCHEMA_OF struct net_end
 static const struct field net_end_fields[] = {
     FIELD(engine, TEXT, "io_uring or sync."),
     FIELD(cpus, FIGURES, "The OS numbers of its workers' CPUs."),
     FIELD(seconds, FIGURE, "Its own window, which differs a little from the other end's."),
-    FIELD(cpu, PART, "What that window cost this end.", .shape = &cpu_cost_shape),
+    FIELD(cpu, PART, "What that window cost this end.", .schema = &cpu_cost_schema),
     FIELD(interface, TEXT, "The network interface that carried the run."),
     FIELD(virtual_interface, FLAG, "It is virtual, so its stated speed means little."),
     FIELD(nominal_bits_per_second, FIGURE, "Its stated speed."),
@@ -30,12 +30,12 @@ static const struct field net_end_fields[] = {
     FIELD(interface_sent_bytes, FIGURE, "What the interface sent meanwhile."),
     FIELD(interface_received_bytes, FIGURE, "What the interface received meanwhile."),
     FIELD(interface_drops, FIGURE, "Packets that the interface dropped meanwhile."),
-    FIELD(tcp, PART, "Its side of the connections.", .shape = &tcp_evidence_shape),
+    FIELD(tcp, PART, "Its side of the connections.", .schema = &tcp_evidence_schema),
 };
-DEFINE_SHAPE(net_end);
-#undef SHAPE_OF
+DEFINE_SCHEMA(net_end);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct udp_evidence
+#define SCHEMA_OF struct udp_evidence
 static const struct field udp_evidence_fields[] = {
     FIELD(sent, FIGURE, "Datagrams that should have arrived in the window, by their numbers."),
     FIELD(lost, FIGURE, "Those that did not."),
@@ -45,10 +45,10 @@ static const struct field udp_evidence_fields[] = {
     FIELD(receiver_drops, FIGURE, "Arrivals that found the receiver's socket full."),
     FIELD(batch, SETTING, "Datagrams handed to the kernel at once."),
 };
-DEFINE_SHAPE(udp_evidence);
-#undef SHAPE_OF
+DEFINE_SCHEMA(udp_evidence);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct net_detail
+#define SCHEMA_OF struct net_detail
 static const struct field net_detail_fields[] = {
     FIELD(protocol, TEXT, "ioceil, iperf3 or raw."),
     FIELD(family, TEXT, "IPv4 or IPv6."),
@@ -65,13 +65,13 @@ static const struct field net_detail_fields[] = {
     FIELD(single_flow_bytes_per_second, FIGURE, "What one flow alone carried."),
     FIELD(more_load_gain, FIGURE, "What more flows or clients added in the search, as a share."),
     FIELD(nominal_share, FIGURE, "The rate as a share of the slower physical interface's speed."),
-    FIELD(idle_rtt_ns, PART, "Round trips before the load.", .shape = &latency_shape),
-    FIELD(loaded_rtt_ns, PART, "Round trips beside the load.", .shape = &latency_shape),
-    FIELD(udp, PART, "What became of the datagrams.", .shape = &udp_evidence_shape),
-    FIELD(local, PART, "The client's end.", .shape = &net_end_shape),
-    FIELD(remote, PART, "The server's end.", .shape = &net_end_shape),
+    FIELD(idle_rtt_ns, PART, "Round trips before the load.", .schema = &latency_schema),
+    FIELD(loaded_rtt_ns, PART, "Round trips beside the load.", .schema = &latency_schema),
+    FIELD(udp, PART, "What became of the datagrams.", .schema = &udp_evidence_schema),
+    FIELD(local, PART, "The client's end.", .schema = &net_end_schema),
+    FIELD(remote, PART, "The server's end.", .schema = &net_end_schema),
 };
-DEFINE_SHAPE(net_detail);
+DEFINE_SCHEMA(net_detail);
 
 static bool local_end_sends(const struct measurement *measurement)
 {

@@ -42,7 +42,7 @@ struct net_detail {
     struct net_end local, remote;
 };
 
-extern const struct shape net_detail_shape, net_end_shape, udp_evidence_shape;
+extern const struct schema net_detail_schema, net_end_schema, udp_evidence_schema;
 
 // UDP loss up to this share is "no loss to speak of".
 #define UDP_LOSS_ALLOWED 0.001

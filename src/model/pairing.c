@@ -2,7 +2,7 @@
 
 const char *const sharing_names[] = {"", "independent", "shared-channel", "cpu", "unclear", NULL};
 
-#define SHAPE_OF struct pairing_side
+#define SCHEMA_OF struct pairing_side
 static const struct field pairing_side_fields[] = {
     FIELD(name, TEXT, "The directory or peer, as written.", .privacy = PRIVATE_NAME),
     FIELD(device, TEXT, "The disks under the directory."),
@@ -14,14 +14,14 @@ static const struct field pairing_side_fields[] = {
     FIELD(alone_rounds, FIGURES, "Its bytes a second alone, in each round."),
     FIELD(together_rounds, FIGURES, "The same beside the other."),
 };
-static DEFINE_SHAPE(pairing_side);
-#undef SHAPE_OF
+static DEFINE_SCHEMA(pairing_side);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct pairing
+#define SCHEMA_OF struct pairing
 static const struct field pairing_fields[] = {
     FIELD(host, TEXT, "Where it was measured.", .privacy = PRIVATE_HOST),
-    FIELD(first, PART, "One resource.", .shape = &pairing_side_shape),
-    FIELD(second, PART, "The other.", .shape = &pairing_side_shape),
+    FIELD(first, PART, "One resource.", .schema = &pairing_side_schema),
+    FIELD(second, PART, "The other.", .schema = &pairing_side_schema),
     FIELD(loss, FIGURE, "The mean of their losses: 0 if independent, 0.5 behind one full queue."),
     FIELD(joint_bytes_per_second, FIGURE, "What the two moved together."),
     FIELD(cpu_share, FIGURE, "How full the CPUs, or the busiest worker's, were meanwhile."),
@@ -32,4 +32,4 @@ static const struct field pairing_fields[] = {
     FIELD(evidence, TEXT, "Why, in a sentence.", .privacy = PRIVATE_PROSE),
     FIELD(measurements, TEXTS, "The ids of the runs behind it."),
 };
-DEFINE_SHAPE(pairing);
+DEFINE_SCHEMA(pairing);

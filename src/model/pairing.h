@@ -30,4 +30,4 @@ struct pairing {
     struct text_list measurements;
 };
 
-extern const struct shape pairing_shape;
+extern const struct schema pairing_schema;

@@ -1,6 +1,6 @@
 #include "model/plan.h"
 
-#define SHAPE_OF struct plan
+#define SCHEMA_OF struct plan
 static const struct field plan_fields[] = {
     FIELD(host, TEXT, "Where, in a run on several hosts.", .privacy = PRIVATE_HOST),
     FIELD(test, TEXT, "The test."),
@@ -11,4 +11,4 @@ static const struct field plan_fields[] = {
     FIELD(equivalent, TEXT, "A fio or iperf3 command for the same load.",
           .privacy = PRIVATE_COMMAND),
 };
-DEFINE_SHAPE(plan);
+DEFINE_SCHEMA(plan);

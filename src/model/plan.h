@@ -9,4 +9,4 @@ struct plan {
     char *equivalent;
 };
 
-extern const struct shape plan_shape;
+extern const struct schema plan_schema;

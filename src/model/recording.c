@@ -6,16 +6,16 @@ const char *const wait_kind_names[] = {"",         "disk",    "sync",  "send",  
                                        "events",   "pipe",    "lock",  "child", "sleep",
                                        "terminal", "stopped", "other", NULL};
 
-#define SHAPE_OF struct thread_wait
+#define SCHEMA_OF struct thread_wait
 static const struct field thread_wait_fields[] = {
     FIELD(kind, CHOICE, "What it waited for.", .choices = wait_kind_names),
     FIELD(where, TEXT, "The system call or kernel function in which it was seen most."),
     FIELD(seconds, FIGURE, "Its blocked time, divided up by samples."),
 };
-DEFINE_SHAPE(thread_wait);
-#undef SHAPE_OF
+DEFINE_SCHEMA(thread_wait);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct thread_record
+#define SCHEMA_OF struct thread_record
 static const struct field thread_record_fields[] = {
     FIELD(pid, INDEX, "Its process."),
     FIELD(tid, INDEX, "The thread."),
@@ -29,12 +29,12 @@ static const struct field thread_record_fields[] = {
     FIELD(wakeups, FIGURE, "How often it was put on a CPU."),
     FIELD(bytes, FIGURE, "Bytes through its read calls or its write calls, whichever is more."),
     FIELD(cpu_ns_per_byte, FIGURE, "Running time for each of those bytes."),
-    FIELD(waits, LIST, "Where it blocked, longest first.", .shape = &thread_wait_shape),
+    FIELD(waits, LIST, "Where it blocked, longest first.", .schema = &thread_wait_schema),
 };
-DEFINE_SHAPE(thread_record);
-#undef SHAPE_OF
+DEFINE_SCHEMA(thread_record);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct activity
+#define SCHEMA_OF struct activity
 static const struct field activity_fields[] = {
     FIELD(at_seconds, FIGURE, "The end of this stretch, from the start of the recording."),
     FIELD(seconds, FIGURE, "Its length."),
@@ -64,10 +64,10 @@ static const struct field activity_fields[] = {
     FIELD(io_pressure_share, FIGURE, "Time in which some task waited for I/O."),
     FIELD(memory_pressure_share, FIGURE, "Time in which some task waited for memory."),
 };
-DEFINE_SHAPE(activity);
-#undef SHAPE_OF
+DEFINE_SCHEMA(activity);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct mount_use
+#define SCHEMA_OF struct mount_use
 static const struct field mount_use_fields[] = {
     FIELD(path, TEXT, "The mount point, or a block device used raw.", .privacy = PRIVATE_PATH),
     FIELD(type, TEXT, "The file system."),
@@ -79,10 +79,10 @@ static const struct field mount_use_fields[] = {
           "How far its files there were seen to be passed through, or to grow."),
     FIELD(direct, FLAG, "A file there was open with O_DIRECT."),
 };
-DEFINE_SHAPE(mount_use);
-#undef SHAPE_OF
+DEFINE_SCHEMA(mount_use);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct device_use
+#define SCHEMA_OF struct device_use
 static const struct field device_use_fields[] = {
     FIELD(name, TEXT, "The kernel's name."),
     FIELD(read_bytes_per_second, FIGURE, "Read by anyone."),
@@ -93,10 +93,10 @@ static const struct field device_use_fields[] = {
     FIELD(queue, FIGURE, "The mean number of requests in flight."),
     FIELD(busy_share, FIGURE, "Time with any in flight."),
 };
-DEFINE_SHAPE(device_use);
-#undef SHAPE_OF
+DEFINE_SCHEMA(device_use);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct network_use
+#define SCHEMA_OF struct network_use
 static const struct field network_use_fields[] = {
     FIELD(peer, TEXT, "The far end of its busiest connection.", .privacy = PRIVATE_HOST),
     FIELD(connections, SETTING, "TCP connections seen; one between two samples is missed."),
@@ -112,10 +112,10 @@ static const struct field network_use_fields[] = {
     FIELD(backlog_share, FIGURE, "Time with data that the path to another host had yet to take."),
     FIELD(receiver_limited_share, FIGURE, "Time with data for which the receiver had no room."),
 };
-static DEFINE_SHAPE(network_use);
-#undef SHAPE_OF
+static DEFINE_SCHEMA(network_use);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct recording
+#define SCHEMA_OF struct recording
 static const struct field recording_fields[] = {
     FIELD(name, TEXT, "The command line.", .privacy = PRIVATE_COMMAND),
     FIELD(measurement, TEXT, "The id of the measurement that sums it up."),
@@ -144,16 +144,16 @@ static const struct field recording_fields[] = {
     FIELD(write_call_bytes, FIGURE, "Bytes through write calls."),
     FIELD(read_calls, FIGURE, "Read calls."),
     FIELD(write_calls, FIGURE, "Write calls."),
-    FIELD(network, PART, "Its TCP connections.", .shape = &network_use_shape),
-    FIELD(overall, PART, "The whole run.", .shape = &activity_shape),
+    FIELD(network, PART, "Its TCP connections.", .schema = &network_use_schema),
+    FIELD(overall, PART, "The whole run.", .schema = &activity_schema),
     FIELD(intervals, LIST, "Second by second; the intervals grow with a long run.",
-          .shape = &activity_shape),
-    FIELD(threads, LIST, "Its threads, busiest first.", .shape = &thread_record_shape),
-    FIELD(mounts, LIST, "Where it had files open.", .shape = &mount_use_shape),
-    FIELD(devices, LIST, "The devices under those mounts.", .shape = &device_use_shape),
-    FIELD(limits, LIST, "The cgroup rules that bound it.", .shape = &cgroup_limit_shape),
+          .schema = &activity_schema),
+    FIELD(threads, LIST, "Its threads, busiest first.", .schema = &thread_record_schema),
+    FIELD(mounts, LIST, "Where it had files open.", .schema = &mount_use_schema),
+    FIELD(devices, LIST, "The devices under those mounts.", .schema = &device_use_schema),
+    FIELD(limits, LIST, "The cgroup rules that bound it.", .schema = &cgroup_limit_schema),
 };
-DEFINE_SHAPE(recording);
+DEFINE_SCHEMA(recording);
 
 double thread_share(const struct recording *recording, const struct thread_record *thread,
                     double seconds)

@@ -95,8 +95,8 @@ struct recording {
     struct cgroup_limit_list limits;
 };
 
-extern const struct shape recording_shape, thread_record_shape, thread_wait_shape, activity_shape,
-    mount_use_shape, device_use_shape;
+extern const struct schema recording_schema, thread_record_schema, thread_wait_schema,
+    activity_schema, mount_use_schema, device_use_schema;
 
 // A time of this thread as a share of the run; for a group that ran side by side, of their lives.
 double thread_share(const struct recording *recording, const struct thread_record *thread,

@@ -6,7 +6,7 @@ const char *const required_figure_names[] = {
     "",    "bytes_per_second", "ops_per_second", "mean",        "p50", "p90", "p99", "p999",
     "max", "free_bytes",       "free_inodes",    "file_system", NULL};
 
-#define SHAPE_OF struct requirement
+#define SCHEMA_OF struct requirement
 static const struct field requirement_fields[] = {
     FIELD(text, TEXT, "As it was written."),
     FIELD(profile, TEXT, "The profile that it came from.", .privacy = PRIVATE_NAME),
@@ -27,17 +27,17 @@ static const struct field requirement_fields[] = {
     FIELD(high, FIGURE, "The top; absent with too few samples to bound it."),
     FIELD(measurement, TEXT, "The id of the measurement."),
 };
-DEFINE_SHAPE(requirement);
-#undef SHAPE_OF
+DEFINE_SCHEMA(requirement);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct profile
+#define SCHEMA_OF struct profile
 static const struct field profile_fields[] = {
     FIELD(name, TEXT, "A built-in profile's name, or a file.", .privacy = PRIVATE_NAME),
     FIELD(summary, TEXT, "What it is for.", .privacy = PRIVATE_PROSE),
     FIELD(sources, TEXTS, "Where its figures come from.", .privacy = PRIVATE_PROSE),
     FIELD(assumptions, TEXTS, "What it adds to those sources.", .privacy = PRIVATE_PROSE),
 };
-DEFINE_SHAPE(profile);
+DEFINE_SCHEMA(profile);
 
 struct label requirement_format(const struct requirement *requirement, double value)
 {

@@ -56,7 +56,7 @@ struct profile_list {
 };
 
 extern const char *const check_outcome_names[], *const required_figure_names[];
-extern const struct shape requirement_shape, profile_shape;
+extern const struct schema requirement_schema, profile_schema;
 
 static inline bool is_latency_figure(enum required_figure figure)
 {

@@ -18,7 +18,7 @@
 // Repeats come from the same test, so they are near the end; this keeps a huge import linear.
 #define RECENT_FINDINGS 256
 
-#define SHAPE_OF struct result
+#define SCHEMA_OF struct result
 static const struct field result_fields[] = {
     FIELD(format, SETTING, "The version of this document's format."),
     FIELD(complete, BOOL, "False after a signal, an error, a stall or a lost peer."),
@@ -27,20 +27,20 @@ static const struct field result_fields[] = {
     FIELD(command_line, TEXTS, "The words as typed.", .privacy = PRIVATE_COMMAND),
     FIELD(started, TEXT, "When the command started, in UTC and ISO 8601."),
     FIELD(seconds, FIGURE, "How long the command took."),
-    FIELD(measurements, LIST, "Every figure.", .shape = &measurement_shape, .always = true),
-    FIELD(verdicts, LIST, "Causes, from explain and contention.", .shape = &verdict_shape,
+    FIELD(measurements, LIST, "Every figure.", .schema = &measurement_schema, .always = true),
+    FIELD(verdicts, LIST, "Causes, from explain and contention.", .schema = &verdict_schema,
           .always = true),
-    FIELD(findings, LIST, "What the user should know.", .shape = &finding_shape, .always = true),
-    FIELD(machines, LIST, "The machines that were measured.", .shape = &machine_shape),
-    FIELD(plans, LIST, "What --dry-run would have done.", .shape = &plan_shape),
-    FIELD(recordings, LIST, "Applications that were watched.", .shape = &recording_shape),
-    FIELD(timelines, LIST, "What contention recorded.", .shape = &timeline_shape),
-    FIELD(pairings, LIST, "Resources loaded alone and together.", .shape = &pairing_shape),
-    FIELD(checklists, LIST, "Mounts that were checked.", .shape = &checklist_shape),
-    FIELD(comparison, SECTION, "What compare found.", .shape = &comparison_shape),
-    FIELD(cluster, SECTION, "The hosts of a run with --hosts.", .shape = &cluster_shape),
+    FIELD(findings, LIST, "What the user should know.", .schema = &finding_schema, .always = true),
+    FIELD(machines, LIST, "The machines that were measured.", .schema = &machine_schema),
+    FIELD(plans, LIST, "What --dry-run would have done.", .schema = &plan_schema),
+    FIELD(recordings, LIST, "Applications that were watched.", .schema = &recording_schema),
+    FIELD(timelines, LIST, "What contention recorded.", .schema = &timeline_schema),
+    FIELD(pairings, LIST, "Resources loaded alone and together.", .schema = &pairing_schema),
+    FIELD(checklists, LIST, "Mounts that were checked.", .schema = &checklist_schema),
+    FIELD(comparison, SECTION, "What compare found.", .schema = &comparison_schema),
+    FIELD(cluster, SECTION, "The hosts of a run with --hosts.", .schema = &cluster_schema),
 };
-DEFINE_SHAPE(result);
+DEFINE_SCHEMA(result);
 
 struct result *result_new(const char *command)
 {
@@ -49,7 +49,7 @@ struct result *result_new(const char *command)
     char started[32];
     strftime(started, sizeof started, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &utc));
 
-    struct result *result = shape_new(&result_shape);
+    struct result *result = schema_new(&result_schema);
     result->format = RESULT_FORMAT;
     result->complete = true;
     result->version = text_copy(IOCEIL_VERSION);
@@ -60,7 +60,7 @@ struct result *result_new(const char *command)
 
 void result_free(struct result *result)
 {
-    shape_free(&result_shape, result);
+    schema_free(&result_schema, result);
 }
 
 struct measurement *result_add(struct result *result, struct measurement *measurement)
@@ -113,7 +113,7 @@ struct finding *result_note(struct result *result, enum severity severity, const
             return earlier;
         }
     }
-    struct finding *finding = shape_append(&finding_shape, &result->findings);
+    struct finding *finding = schema_append(&finding_schema, &result->findings);
     finding->id = text_copy(id);
     finding->severity = severity;
     finding->subject = text_copy(subject);
@@ -146,12 +146,12 @@ static void renumber_citation(char **text, const struct field *field, void *cont
 void result_absorb(struct result *into, struct result *from)
 {
     struct renumbering renumbering = {from, into->measurements.count};
-    shape_visit_texts(&result_shape, from, renumber_citation, &renumbering);
+    schema_visit_texts(&result_schema, from, renumber_citation, &renumbering);
     FOR_EACH (measurement, from->measurements)
         result_add(into, measurement);
     from->measurements.count = 0;
 
-    for (size_t i = 0; i < result_shape.field_count; i++) {
+    for (size_t i = 0; i < result_schema.field_count; i++) {
         const struct field *field = &result_fields[i];
         void *own = field_in(field, into);
         void *other = field_in(field, from);
@@ -170,9 +170,9 @@ void result_absorb(struct result *into, struct result *from)
 
 struct result *result_parse(const char *text, size_t length, struct error *error)
 {
-    struct result *result = shape_new(&result_shape);
+    struct result *result = schema_new(&result_schema);
     // The format is the first field read, so a newer one is known even if the rest then fails.
-    const int status = shape_from_text(&result_shape, text, length, result, error);
+    const int status = schema_from_text(&result_schema, text, length, result, error);
     if (result->format > RESULT_FORMAT)
         error_set(error, ERROR_REFUSED,
                   "it is a result in format %llu, and ioceil %s reads formats up to %d. "
@@ -190,7 +190,7 @@ struct result *result_parse(const char *text, size_t length, struct error *error
 
 int result_save(const struct result *result, const char *path, struct error *error)
 {
-    char *text = shape_to_text(&result_shape, result, true);
+    char *text = schema_to_text(&result_schema, result, true);
     const int status = file_save(path, text, strlen(text), error);
     free(text);
     return status;

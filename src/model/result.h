@@ -28,7 +28,7 @@ struct result {
     struct cluster *cluster;
 };
 
-extern const struct shape result_shape;
+extern const struct schema result_schema;
 
 // Complete until something says otherwise.
 struct result *result_new(const char *command);

@@ -11,6 +11,6 @@ struct result_files {
 
 static inline void result_files_free(struct result_files *all)
 {
-    shape_free_list(&result_shape, &all->results);
+    schema_free_list(&result_schema, &all->results);
     text_list_free(&all->files);
 }

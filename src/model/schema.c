@@ -6,33 +6,33 @@
 
 // NOLINTBEGIN(misc-no-recursion): the depth is that of the tables
 
-void shape_init(const struct shape *shape, void *object)
+void schema_init(const struct schema *schema, void *object)
 {
-    memset(object, 0, shape->size);
-    for (size_t f = 0; f < shape->field_count; f++) {
-        const struct field *field = &shape->fields[f];
+    memset(object, 0, schema->size);
+    for (size_t f = 0; f < schema->field_count; f++) {
+        const struct field *field = &schema->fields[f];
         void *member = field_in(field, object);
         if (field->kind == FIELD_FIGURE || field->kind == FIELD_MOMENT)
             *(double *)member = NAN;
         else if (field->kind == FIELD_INDEX)
             *(int *)member = -1;
         else if (field->kind == FIELD_PART)
-            shape_init(field->shape, member);
+            schema_init(field->schema, member);
     }
 }
 
-void *shape_new(const struct shape *shape)
+void *schema_new(const struct schema *schema)
 {
-    void *object = alloc_resize(NULL, 1, shape->size);
-    shape_init(shape, object);
+    void *object = alloc_resize(NULL, 1, schema->size);
+    schema_init(schema, object);
     return object;
 }
 
 // Turns a bitwise copy into one that owns everything that it points to.
-static void unshare(const struct shape *shape, void *object)
+static void unshare(const struct schema *schema, void *object)
 {
-    for (size_t f = 0; f < shape->field_count; f++) {
-        const struct field *field = &shape->fields[f];
+    for (size_t f = 0; f < schema->field_count; f++) {
+        const struct field *field = &schema->fields[f];
         void *member = field_in(field, object);
         if (field->kind == FIELD_TEXT) {
             *(char **)member = text_copy(*(char **)member);
@@ -47,31 +47,31 @@ static void unshare(const struct shape *shape, void *object)
                 text_list_add(&own, text);
             *(struct text_list *)member = own;
         } else if (field->kind == FIELD_PART) {
-            unshare(field->shape, member);
+            unshare(field->schema, member);
         } else if (field->kind == FIELD_SECTION) {
-            *(void **)member = shape_copy(field->shape, *(void **)member);
+            *(void **)member = schema_copy(field->schema, *(void **)member);
         } else if (field->kind == FIELD_LIST) {
             struct object_list own = {0};
             FOR_EACH (item, *(struct object_list *)member)
-                LIST_PUSH(own, shape_copy(field->shape, item));
+                LIST_PUSH(own, schema_copy(field->schema, item));
             *(struct object_list *)member = own;
         }
     }
 }
 
-void *shape_copy(const struct shape *shape, const void *object)
+void *schema_copy(const struct schema *schema, const void *object)
 {
     if (!object)
         return NULL;
-    void *copy = memcpy(alloc_resize(NULL, 1, shape->size), object, shape->size);
-    unshare(shape, copy);
+    void *copy = memcpy(alloc_resize(NULL, 1, schema->size), object, schema->size);
+    unshare(schema, copy);
     return copy;
 }
 
-void shape_clear(const struct shape *shape, void *object)
+void schema_clear(const struct schema *schema, void *object)
 {
-    for (size_t f = 0; f < shape->field_count; f++) {
-        const struct field *field = &shape->fields[f];
+    for (size_t f = 0; f < schema->field_count; f++) {
+        const struct field *field = &schema->fields[f];
         void *member = field_in(field, object);
         if (field->kind == FIELD_TEXT)
             free(*(char **)member);
@@ -80,42 +80,43 @@ void shape_clear(const struct shape *shape, void *object)
         else if (field->kind == FIELD_TEXTS)
             text_list_free(member);
         else if (field->kind == FIELD_PART)
-            shape_clear(field->shape, member);
+            schema_clear(field->schema, member);
         else if (field->kind == FIELD_SECTION)
-            shape_free(field->shape, *(void **)member);
+            schema_free(field->schema, *(void **)member);
         else if (field->kind == FIELD_LIST)
-            shape_free_list(field->shape, member);
+            schema_free_list(field->schema, member);
     }
-    shape_init(shape, object);
+    schema_init(schema, object);
 }
 
-void shape_free(const struct shape *shape, void *object)
+void schema_free(const struct schema *schema, void *object)
 {
     if (object)
-        shape_clear(shape, object);
+        schema_clear(schema, object);
     free(object);
 }
 
-void *shape_append(const struct shape *shape, void *list)
+void *schema_append(const struct schema *schema, void *list)
 {
-    void *object = shape_new(shape);
+    void *object = schema_new(schema);
     LIST_PUSH(*(struct object_list *)list, object);
     return object;
 }
 
-void shape_free_list(const struct shape *shape, void *list)
+void schema_free_list(const struct schema *schema, void *list)
 {
     struct object_list *objects = list;
     FOR_EACH (item, *objects)
-        shape_free(shape, item);
+        schema_free(schema, item);
     free(objects->items);
     *objects = (struct object_list){0};
 }
 
-void shape_visit_texts(const struct shape *shape, void *object, text_visitor *visit, void *context)
+void schema_visit_texts(const struct schema *schema, void *object, text_visitor *visit,
+                        void *context)
 {
-    for (size_t f = 0; f < shape->field_count; f++) {
-        const struct field *field = &shape->fields[f];
+    for (size_t f = 0; f < schema->field_count; f++) {
+        const struct field *field = &schema->fields[f];
         void *member = field_in(field, object);
         if (field->kind == FIELD_TEXT && *(char **)member) {
             visit(member, field, context);
@@ -124,12 +125,12 @@ void shape_visit_texts(const struct shape *shape, void *object, text_visitor *vi
             for (size_t i = 0; i < texts->count; i++)
                 visit(&texts->items[i], field, context);
         } else if (field->kind == FIELD_PART) {
-            shape_visit_texts(field->shape, member, visit, context);
+            schema_visit_texts(field->schema, member, visit, context);
         } else if (field->kind == FIELD_SECTION && *(void **)member) {
-            shape_visit_texts(field->shape, *(void **)member, visit, context);
+            schema_visit_texts(field->schema, *(void **)member, visit, context);
         } else if (field->kind == FIELD_LIST) {
             FOR_EACH (item, *(struct object_list *)member)
-                shape_visit_texts(field->shape, item, visit, context);
+                schema_visit_texts(field->schema, item, visit, context);
         }
     }
 }

@@ -40,29 +40,30 @@ struct field {
     size_t offset;
     const char *meaning;
     enum privacy privacy;
-    const struct shape *shape;  // for PART, SECTION and LIST
-    const char *const *choices; // for CHOICE: "" for absent, the names in order, then NULL
-    bool always;                // a list that is written even when empty
+    const struct schema *schema; // for PART, SECTION and LIST
+    const char *const *choices;  // for CHOICE: "" for absent, the names in order, then NULL
+    bool always;                 // a list that is written even when empty
 };
 
-struct shape {
+struct schema {
     const char *name;
     size_t size;
     const struct field *fields;
     size_t field_count;
 };
 
-// Rows of a table. The file defines SHAPE_OF as the struct first. A member's name is its JSON name.
+// Rows of a table. The file defines SCHEMA_OF as the struct first. A member's name is its JSON
+// name.
 #define FIELD(member, field_kind, ...)                                                             \
     {                                                                                              \
-        .name = #member, .kind = FIELD_##field_kind, .offset = offsetof(SHAPE_OF, member),         \
+        .name = #member, .kind = FIELD_##field_kind, .offset = offsetof(SCHEMA_OF, member),        \
         .meaning = __VA_ARGS__                                                                     \
     }
 
-// Defines NAME_shape from the table NAME_fields, for struct NAME.
-#define DEFINE_SHAPE(name)                                                                         \
-    const struct shape name##_shape = {#name, sizeof(struct name), name##_fields,                  \
-                                       COUNT_OF(name##_fields)}
+// Defines NAME_schema from the table NAME_fields, for struct NAME.
+#define DEFINE_SCHEMA(name)                                                                        \
+    const struct schema name##_schema = {#name, sizeof(struct name), name##_fields,                \
+                                         COUNT_OF(name##_fields)}
 
 // How any FIELD_LIST looks to code that walks the tables.
 struct object_list {
@@ -76,21 +77,22 @@ static inline void *field_in(const struct field *field, const void *object)
 }
 
 // A new object with every field absent.
-void *shape_new(const struct shape *shape) __attribute__((returns_nonnull));
-void shape_init(const struct shape *shape, void *object);
-void *shape_copy(const struct shape *shape, const void *object);
+void *schema_new(const struct schema *schema) __attribute__((returns_nonnull));
+void schema_init(const struct schema *schema, void *object);
+void *schema_copy(const struct schema *schema, const void *object);
 // Releases what the object owns and leaves every field absent.
-void shape_clear(const struct shape *shape, void *object);
+void schema_clear(const struct schema *schema, void *object);
 // Accepts NULL.
-void shape_free(const struct shape *shape, void *object);
+void schema_free(const struct schema *schema, void *object);
 
 // Appends a new object to a FIELD_LIST, given by its address.
-void *shape_append(const struct shape *shape, void *list) __attribute__((returns_nonnull));
-void shape_free_list(const struct shape *shape, void *list);
+void *schema_append(const struct schema *schema, void *list) __attribute__((returns_nonnull));
+void schema_free_list(const struct schema *schema, void *list);
 
 // Calls `visit` on every text in the object, at any depth; it may replace the text.
 typedef void text_visitor(char **text, const struct field *field, void *context);
-void shape_visit_texts(const struct shape *shape, void *object, text_visitor *visit, void *context);
+void schema_visit_texts(const struct schema *schema, void *object, text_visitor *visit,
+                        void *context);
 
 static inline bool known(double figure)
 {

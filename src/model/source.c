@@ -1,6 +1,6 @@
 #include "model/source.h"
 
-#define SHAPE_OF struct source
+#define SCHEMA_OF struct source
 static const struct field source_fields[] = {
     FIELD(
         tool, TEXT,
@@ -19,4 +19,4 @@ static const struct field source_fields[] = {
     FIELD(paced, FLAG, "The rate was set, held back or only observed, so it is no ceiling."),
     FIELD(loss_share, FIGURE, "The share of UDP datagrams that were lost."),
 };
-DEFINE_SHAPE(source);
+DEFINE_SCHEMA(source);

@@ -14,4 +14,4 @@ struct source {
     double loss_share;
 };
 
-extern const struct shape source_shape;
+extern const struct schema source_schema;

@@ -7,7 +7,7 @@
 const char *const device_kind_names[] = {
     "", "disk", "partition", "lvm", "crypt", "multipath", "mapper", "raid", "loop", "memory", NULL};
 
-#define SHAPE_OF struct mount
+#define SCHEMA_OF struct mount
 static const struct field mount_fields[] = {
     FIELD(path, TEXT, "Where it is mounted.", .privacy = PRIVATE_PATH),
     FIELD(source, TEXT, "What was mounted, as the mount table has it.", .privacy = PRIVATE_PATH),
@@ -24,10 +24,10 @@ static const struct field mount_fields[] = {
     FIELD(memory_backed, FLAG, "Its files are in RAM."),
     FIELD(network, FLAG, "Its files are on another machine, or on a guest's host."),
 };
-DEFINE_SHAPE(mount);
-#undef SHAPE_OF
+DEFINE_SCHEMA(mount);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct block_device
+#define SCHEMA_OF struct block_device
 static const struct field block_device_fields[] = {
     FIELD(name, TEXT, "The kernel's name for it."),
     FIELD(kind, CHOICE, "What it is.", .choices = device_kind_names),
@@ -57,7 +57,7 @@ static const struct field block_device_fields[] = {
     FIELD(backing_file, TEXT, "The file behind a loop device.", .privacy = PRIVATE_PATH),
     FIELD(backing_direct, FLAG, "The loop device bypasses that file's page cache."),
 };
-DEFINE_SHAPE(block_device);
+DEFINE_SCHEMA(block_device);
 
 const struct block_device *device_find(const struct device_list *devices, const char *name)
 {

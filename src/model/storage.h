@@ -53,7 +53,7 @@ struct device_list {
 };
 
 extern const char *const device_kind_names[];
-extern const struct shape mount_shape, block_device_shape;
+extern const struct schema mount_schema, block_device_schema;
 
 // NULL if the list has no device of that name.
 const struct block_device *device_find(const struct device_list *devices, const char *name);

@@ -2,7 +2,7 @@
 
 const char *const probe_kind_names[] = {"", "read", "commit", "round-trip", "wake-up", NULL};
 
-#define SHAPE_OF struct track_level
+#define SCHEMA_OF struct track_level
 static const struct field track_level_fields[] = {
     FIELD(typical_ns, FIGURE, "The probe's median latency."),
     FIELD(wait_ns, FIGURE, "The mean time of a request at the device."),
@@ -12,10 +12,10 @@ static const struct field track_level_fields[] = {
     FIELD(victim_bytes_per_second, FIGURE, "The victim's part of those."),
     FIELD(other_bytes_per_second, FIGURE, "The part that was neither the victim's nor a probe's."),
 };
-DEFINE_SHAPE(track_level);
-#undef SHAPE_OF
+DEFINE_SCHEMA(track_level);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct track
+#define SCHEMA_OF struct track
 static const struct field track_fields[] = {
     FIELD(probe, CHOICE, "What was timed.", .choices = probe_kind_names),
     FIELD(target, TEXT, "The directory or peer, as written.", .privacy = PRIVATE_NAME),
@@ -24,7 +24,7 @@ static const struct field track_fields[] = {
     FIELD(queues, TEXTS, "The devices on which a cgroup rule would bind this directory."),
     FIELD(probe_bytes_per_second, FIGURE, "The load that the probe itself offers."),
     FIELD(quiet_ns, FIGURE, "The latency against which episodes were judged."),
-    FIELD(baseline, PART, "The same track in --baseline.", .shape = &track_level_shape),
+    FIELD(baseline, PART, "The same track in --baseline.", .schema = &track_level_schema),
     FIELD(
         typical_ns, FIGURES,
         "The median latency in each sample, or the mean for wake-ups. A wait in progress counts."),
@@ -36,19 +36,19 @@ static const struct field track_fields[] = {
     FIELD(victim_bytes_per_second, FIGURES, "The victim's part of those."),
     FIELD(other_bytes_per_second, FIGURES, "The part that was neither the victim's nor a probe's."),
 };
-DEFINE_SHAPE(track);
-#undef SHAPE_OF
+DEFINE_SCHEMA(track);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct throttle_track
+#define SCHEMA_OF struct throttle_track
 static const struct field throttle_track_fields[] = {
-    FIELD(limit, PART, "A rule on the victim, or else on ioceil.", .shape = &cgroup_limit_shape),
+    FIELD(limit, PART, "A rule on the victim, or else on ioceil.", .schema = &cgroup_limit_schema),
     FIELD(share, FIGURES,
           "In each sample, the part of an I/O limit in use, or of the time lost to a CPU quota."),
 };
-DEFINE_SHAPE(throttle_track);
-#undef SHAPE_OF
+DEFINE_SCHEMA(throttle_track);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct actor
+#define SCHEMA_OF struct actor
 static const struct field actor_fields[] = {
     FIELD(pid, INDEX, "The process; absent for a whole cgroup."),
     FIELD(command, TEXT, "Its name.", .privacy = PRIVATE_COMMAND),
@@ -57,10 +57,10 @@ static const struct field actor_fields[] = {
     FIELD(end_seconds, FIGURES, "The ends of the samples in which it was among the heaviest."),
     FIELD(amounts, FIGURES, "Its bytes, or its seconds of CPU, in each of those."),
 };
-DEFINE_SHAPE(actor);
-#undef SHAPE_OF
+DEFINE_SCHEMA(actor);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct timeline
+#define SCHEMA_OF struct timeline
 static const struct field timeline_fields[] = {
     FIELD(host, TEXT, "Where it was recorded.", .privacy = PRIVATE_HOST),
     FIELD(started_at, MOMENT, "The start of the first sample, in seconds since 1970."),
@@ -78,11 +78,11 @@ static const struct field timeline_fields[] = {
     FIELD(victim_cpu_share, FIGURES, "The CPUs that the victim and its children used."),
     FIELD(victim_wait_share, FIGURES, "Run-queue wait of their most delayed thread."),
     FIELD(retransmits_per_second, FIGURES, "TCP segments that this machine sent again."),
-    FIELD(tracks, LIST, "The probes.", .shape = &track_shape),
-    FIELD(throttles, LIST, "The cgroup rules.", .shape = &throttle_track_shape),
-    FIELD(actors, LIST, "Who else used the disks and CPUs.", .shape = &actor_shape),
+    FIELD(tracks, LIST, "The probes.", .schema = &track_schema),
+    FIELD(throttles, LIST, "The cgroup rules.", .schema = &throttle_track_schema),
+    FIELD(actors, LIST, "Who else used the disks and CPUs.", .schema = &actor_schema),
 };
-DEFINE_SHAPE(timeline);
+DEFINE_SCHEMA(timeline);
 
 void column_set(struct number_list *column, size_t sample, double value)
 {

@@ -61,8 +61,8 @@ struct timeline {
     LIST(struct actor *) actors;
 };
 
-extern const struct shape timeline_shape, track_shape, track_level_shape, throttle_track_shape,
-    actor_shape;
+extern const struct schema timeline_schema, track_schema, track_level_schema, throttle_track_schema,
+    actor_schema;
 
 // Samples `first` to just before `end`.
 struct stretch {

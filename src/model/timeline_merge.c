@@ -63,10 +63,10 @@ static void remove_entry(struct number_list *list, size_t at)
     memmove(&list->items[at], &list->items[at + 1], (list->count - at) * sizeof(double));
 }
 
-static void merge_columns(const struct shape *shape, void *object, struct merge merge)
+static void merge_columns(const struct schema *schema, void *object, struct merge merge)
 {
-    for (size_t i = 0; i < shape->field_count; i++) {
-        const struct field *field = &shape->fields[i];
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const struct field *field = &schema->fields[i];
         if (field->kind != FIELD_FIGURES)
             continue;
         struct number_list *column = field_in(field, object);
@@ -131,7 +131,7 @@ static void keep_heaviest(struct timeline *timeline, double end)
         if (actor->end_seconds.count > 0)
             timeline->actors.items[kept++] = actor;
         else
-            shape_free(&actor_shape, actor);
+            schema_free(&actor_schema, actor);
     }
     timeline->actors.count = kept;
 }
@@ -143,10 +143,10 @@ static void apply(struct timeline *timeline, struct merge merge)
         move_entry(actor, timeline->end_seconds.items[merge.at], end);
     keep_heaviest(timeline, end);
     FOR_EACH (track, timeline->tracks)
-        merge_columns(&track_shape, track, merge);
+        merge_columns(&track_schema, track, merge);
     FOR_EACH (throttle, timeline->throttles)
-        merge_columns(&throttle_track_shape, throttle, merge);
-    merge_columns(&timeline_shape, timeline, merge);
+        merge_columns(&throttle_track_schema, throttle, merge);
+    merge_columns(&timeline_schema, timeline, merge);
 }
 
 void timeline_shrink(struct timeline *timeline, size_t capacity)

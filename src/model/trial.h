@@ -57,4 +57,4 @@ struct mount_trials {
     struct operations_trial operations;
 };
 
-extern const struct shape mount_trials_shape;
+extern const struct schema mount_trials_schema;

@@ -5,17 +5,17 @@
 
 const char *const confidence_names[] = {"", "clear", "likely", NULL};
 
-#define SHAPE_OF struct suspect
+#define SCHEMA_OF struct suspect
 static const struct field suspect_fields[] = {
     FIELD(pid, INDEX, "The process."),
     FIELD(command, TEXT, "Its name.", .privacy = PRIVATE_COMMAND),
     FIELD(cgroup, TEXT, "Its cgroup.", .privacy = PRIVATE_PATH),
     FIELD(share, FIGURE, "Its share of the contended resource."),
 };
-DEFINE_SHAPE(suspect);
-#undef SHAPE_OF
+DEFINE_SCHEMA(suspect);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct verdict
+#define SCHEMA_OF struct verdict
 static const struct field verdict_fields[] = {
     FIELD(subject, TEXT, "The run's name, exactly as given.", .privacy = PRIVATE_NAME),
     FIELD(host, TEXT, "Where, in a run on several hosts.", .privacy = PRIVATE_HOST),
@@ -25,12 +25,13 @@ static const struct field verdict_fields[] = {
           .choices = confidence_names),
     FIELD(share, FIGURE, "The rate as a share of the lowest ceiling, whatever the cause."),
     FIELD(ceiling_bytes_per_second, FIGURE, "That ceiling."),
-    FIELD(suspects, LIST, "The processes responsible, most of all first.", .shape = &suspect_shape),
+    FIELD(suspects, LIST, "The processes responsible, most of all first.",
+          .schema = &suspect_schema),
     FIELD(summary, TEXT, "The answer in a sentence.", .privacy = PRIVATE_PROSE),
     FIELD(evidence, TEXTS, "What it rests on.", .privacy = PRIVATE_PROSE),
     FIELD(advice, TEXTS, "What to try or measure next.", .privacy = PRIVATE_PROSE),
     FIELD(measurements, TEXTS, "The ids of the measurements behind it."),
-    FIELD(gap, SECTION, "The run against each ceiling.", .shape = &gap_shape),
-    FIELD(episode, SECTION, "The stretch of time that it is about.", .shape = &episode_shape),
+    FIELD(gap, SECTION, "The run against each ceiling.", .schema = &gap_schema),
+    FIELD(episode, SECTION, "The stretch of time that it is about.", .schema = &episode_schema),
 };
-DEFINE_SHAPE(verdict);
+DEFINE_SCHEMA(verdict);

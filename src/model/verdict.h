@@ -30,4 +30,4 @@ struct verdict {
     struct episode *episode;
 };
 
-extern const struct shape verdict_shape, suspect_shape;
+extern const struct schema verdict_schema, suspect_schema;

@@ -7,7 +7,7 @@
 #include <dirent.h>
 #include <string.h>
 
-#define MOST_CGROUPS 1024
+#define MAX_CGROUPS 1024
 
 // Climbs until the directory's path ends with `name`, or to the top of what is mounted.
 static void climb_to(char *directory, const char *name)
@@ -84,7 +84,7 @@ static bool add_children(const char *directory, struct text_list *queue)
         if (entry->d_type != DT_DIR || entry->d_name[0] == '.')
             continue;
         any = true;
-        if (queue->count < MOST_CGROUPS)
+        if (queue->count < MAX_CGROUPS)
             LIST_PUSH(*queue, text_format("%s/%s", directory, entry->d_name));
     }
     if (entries)

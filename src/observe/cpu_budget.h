@@ -7,15 +7,15 @@
 #include <stdbool.h>
 
 // Saved-up time covers this many seconds' worth, for the burst of work when an episode begins.
-#define ALLOWANCE_SAVING_SECONDS 4.0
+#define CPU_BUDGET_SAVING_SECONDS 4.0
 
-struct allowance {
+struct cpu_budget {
     double share;
     double debt_seconds; // negative when time has been saved up
     double checked_at, began_at;
 };
 
-static inline double allowance_cpu_seconds(void)
+static inline double thread_cpu_seconds(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
@@ -29,19 +29,18 @@ enum urgency {
     URGENCY_HIGH = 40,
 };
 
-// Whether the chore may run now. If so, call allowance_end after it.
-static inline bool allowance_begin(struct allowance *allowance, enum urgency urgency)
+// Whether the chore may run now. If so, call cpu_budget_end after it.
+static inline bool cpu_budget_begin(struct cpu_budget *budget, enum urgency urgency)
 {
     const double now = seconds_of(clock_ns());
-    allowance->debt_seconds =
-        fmax(allowance->debt_seconds - (now - allowance->checked_at) * allowance->share,
-             -ALLOWANCE_SAVING_SECONDS * allowance->share);
-    allowance->checked_at = now;
-    allowance->began_at = allowance_cpu_seconds();
-    return allowance->debt_seconds <= (double)urgency * allowance->share;
+    budget->debt_seconds = fmax(budget->debt_seconds - (now - budget->checked_at) * budget->share,
+                                -CPU_BUDGET_SAVING_SECONDS * budget->share);
+    budget->checked_at = now;
+    budget->began_at = thread_cpu_seconds();
+    return budget->debt_seconds <= (double)urgency * budget->share;
 }
 
-static inline void allowance_end(struct allowance *allowance)
+static inline void cpu_budget_end(struct cpu_budget *budget)
 {
-    allowance->debt_seconds += allowance_cpu_seconds() - allowance->began_at;
+    budget->debt_seconds += thread_cpu_seconds() - budget->began_at;
 }

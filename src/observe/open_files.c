@@ -11,8 +11,8 @@
 #include <stdio.h>
 #include <sys/sysmacros.h>
 
-#define MOST_DESCRIPTORS 256
-#define MOST_PLACES 256
+#define MAX_DESCRIPTORS 256
+#define MAX_PLACES 256
 
 struct place {
     dev_t number;
@@ -86,7 +86,7 @@ static const struct place *place_of(struct place_cache *cache, const struct stat
     for (size_t i = 0; i < cache->places.count; i++)
         if (cache->places.items[i].number == number)
             return &cache->places.items[i];
-    if (cache->places.count == MOST_PLACES)
+    if (cache->places.count == MAX_PLACES)
         forget(cache);
     struct place place = {.number = number};
     place.found =
@@ -100,9 +100,9 @@ bool open_files_places(struct place_cache *cache, pid_t pid, struct text_list *p
 {
     struct pid_list fds = {0};
     process_descriptors(pid, &fds);
-    bool complete = fds.count > 0 && fds.count <= MOST_DESCRIPTORS;
+    bool complete = fds.count > 0 && fds.count <= MAX_DESCRIPTORS;
     // A server's data files are among its first descriptors, and those in use among its last.
-    for (size_t i = 0; i < MIN(fds.count, MOST_DESCRIPTORS); i++) {
+    for (size_t i = 0; i < MIN(fds.count, MAX_DESCRIPTORS); i++) {
         char path[PATH_MAX];
         snprintf(path, sizeof path, "%s/proc/%d/fd/%d", sysfile_root(), pid,
                  fds.items[i % 2 ? fds.count - 1 - i / 2 : i / 2]);

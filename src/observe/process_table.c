@@ -21,25 +21,27 @@ static double cpu_seconds_of(pid_t pid)
 
 static int by_pid(const void *a, const void *b)
 {
-    return ((const struct citizen *)a)->pid - ((const struct citizen *)b)->pid;
+    return ((const struct process_entry *)a)->pid - ((const struct process_entry *)b)->pid;
 }
 
-static struct citizen *find(const struct census *census, pid_t pid)
+static struct process_entry *find(const struct process_table *processes, pid_t pid)
 {
-    const struct citizen key = {.pid = pid};
-    return census->citizens.count == 0
-               ? NULL
-               : bsearch(&key, census->citizens.items, census->citizens.count, sizeof key, by_pid);
+    const struct process_entry key = {.pid = pid};
+    return processes->entries.count == 0 ? NULL
+                                         : bsearch(&key, processes->entries.items,
+                                                   processes->entries.count, sizeof key, by_pid);
 }
 
 // A parent's totals jump by all that a child ever did when it reaps that child.
-static void bequeath(const struct census *census, struct citizen *child, const double *own_seconds)
+static void bequeath(const struct process_table *processes, struct process_entry *child,
+                     const double *own_seconds)
 {
     child->gone = true;
-    struct citizen *parent = find(census, child->parent);
+    struct process_entry *parent = find(processes, child->parent);
     // A whole chain can end between two looks, and then all of it arrives at the first survivor.
-    for (size_t steps = 0; parent && !known(own_seconds[parent - census->citizens.items]); steps++)
-        parent = steps < census->citizens.count ? find(census, parent->parent) : NULL;
+    for (size_t steps = 0; parent && !known(own_seconds[parent - processes->entries.items]);
+         steps++)
+        parent = steps < processes->entries.count ? find(processes, parent->parent) : NULL;
     if (!parent)
         return;
     parent->owed.cpu_seconds += child->totals.cpu_seconds;
@@ -60,182 +62,184 @@ static double growth(double now, double *total, double *owed)
     return grown - repaid;
 }
 
-static void locate(struct census *census, struct citizen *citizen, double now)
+static void locate(struct process_table *processes, struct process_entry *entry, double now)
 {
     struct text_list places = {0};
-    citizen->places_complete = open_files_places(census->places, citizen->pid, &places);
+    entry->places_complete = open_files_places(processes->places, entry->pid, &places);
     // A job that goes through many files may have none open at the moment.
-    if (now - citizen->placed_at < PLACE_MEMORY_SECONDS) {
-        FOR_EACH (place, citizen->places)
+    if (now - entry->placed_at < PLACE_MEMORY_SECONDS) {
+        FOR_EACH (place, entry->places)
             if (!text_list_has(&places, place))
                 text_list_add(&places, place);
     } else {
-        citizen->placed_at = now;
+        entry->placed_at = now;
     }
-    text_list_free(&citizen->places);
-    citizen->places = places;
+    text_list_free(&entry->places);
+    entry->places = places;
 }
 
-static double rate_now(const struct census *census, double amount, double old_rate, double seconds)
+static double rate_now(const struct process_table *processes, double amount, double old_rate,
+                       double seconds)
 {
-    const double recent = census->changed_seconds;
+    const double recent = processes->changed_seconds;
     if (recent <= 0 || recent >= seconds)
         return amount / seconds;
     return fmax(amount - old_rate * (seconds - recent), 0) / recent;
 }
 
-static void update(struct census *census, struct citizen *citizen, double own_seconds, double now)
+static void update(struct process_table *processes, struct process_entry *entry, double own_seconds,
+                   double now)
 {
     struct task_status status;
-    if (!task_status_read(citizen->pid, 0, &status))
+    if (!task_status_read(entry->pid, 0, &status))
         return;
-    memcpy(citizen->name, status.name, sizeof citizen->name);
-    citizen->parent = status.parent;
-    citizen->threads = status.threads;
-    citizen->kernel_thread = status.kernel_thread;
-    citizen->own_seconds = own_seconds;
-    const double seconds = now - fmax(citizen->read_at, census->taken_at);
-    const double used = growth(own_seconds + status.children_seconds, &citizen->totals.cpu_seconds,
-                               &citizen->owed.cpu_seconds);
+    memcpy(entry->name, status.name, sizeof entry->name);
+    entry->parent = status.parent;
+    entry->threads = status.threads;
+    entry->kernel_thread = status.kernel_thread;
+    entry->own_seconds = own_seconds;
+    const double seconds = now - fmax(entry->read_at, processes->taken_at);
+    const double used = growth(own_seconds + status.children_seconds, &entry->totals.cpu_seconds,
+                               &entry->owed.cpu_seconds);
     const double most = fmax(used / seconds, status.threads);
-    citizen->cpu_share =
-        census->taken_at > 0 ? fmin(rate_now(census, used, citizen->cpu_share, seconds), most) : 0;
+    entry->cpu_share = processes->taken_at > 0
+                           ? fmin(rate_now(processes, used, entry->cpu_share, seconds), most)
+                           : 0;
     if (status.kernel_thread)
         return;
 
-    const struct task_io io = task_io_read(citizen->pid, 0);
-    citizen->hidden = !known(io.read_bytes) && status.state != 'Z' && status.state != 'X' &&
-                      known(cpu_seconds_of(citizen->pid));
-    const double read =
-        growth(io.read_bytes, &citizen->totals.read_bytes, &citizen->owed.read_bytes);
+    const struct task_io io = task_io_read(entry->pid, 0);
+    entry->hidden = !known(io.read_bytes) && status.state != 'Z' && status.state != 'X' &&
+                    known(cpu_seconds_of(entry->pid));
+    const double read = growth(io.read_bytes, &entry->totals.read_bytes, &entry->owed.read_bytes);
     const double written =
-        growth(io.write_bytes, &citizen->totals.write_bytes, &citizen->owed.write_bytes);
-    if (census->taken_at == 0)
+        growth(io.write_bytes, &entry->totals.write_bytes, &entry->owed.write_bytes);
+    if (processes->taken_at == 0)
         return;
-    citizen->read_bytes_per_second =
-        rate_now(census, read, citizen->read_bytes_per_second, seconds);
-    citizen->unplaced_write_bytes += written;
-    if (read + written >= (citizen->kinship == KIN_VICTIM ? 1 : NOTABLE_BYTES) &&
-        (census->whole || citizen->places.count == 0))
-        locate(census, citizen, now);
+    entry->read_bytes_per_second = rate_now(processes, read, entry->read_bytes_per_second, seconds);
+    entry->unplaced_write_bytes += written;
+    if (read + written >= (entry->kinship == KIN_VICTIM ? 1 : NOTABLE_BYTES) &&
+        (processes->whole || entry->places.count == 0))
+        locate(processes, entry, now);
 }
 
-static void trace_kinship(const struct census *census)
+static void trace_kinship(const struct process_table *processes)
 {
     // Pids wrap round, so a child can come before its parent.
     for (bool changed = true; changed;) {
         changed = false;
-        for (size_t i = 0; i < census->citizens.count; i++) {
-            struct citizen *citizen = &census->citizens.items[i];
-            const struct citizen *parent = find(census, citizen->parent);
-            if (parent && parent->kinship > citizen->kinship) {
-                citizen->kinship = parent->kinship;
+        for (size_t i = 0; i < processes->entries.count; i++) {
+            struct process_entry *entry = &processes->entries.items[i];
+            const struct process_entry *parent = find(processes, entry->parent);
+            if (parent && parent->kinship > entry->kinship) {
+                entry->kinship = parent->kinship;
                 changed = true;
             }
         }
     }
 }
 
-static void admit_newcomers(struct census *census, double now)
+static void admit_newcomers(struct process_table *processes, double now)
 {
     struct pid_list pids = {0};
     struct pid_list fresh = {0};
     process_list_all(&pids);
     FOR_EACH (pid, pids) {
-        struct citizen *citizen = find(census, pid);
-        if (!citizen) {
+        struct process_entry *entry = find(processes, pid);
+        if (!entry) {
             LIST_PUSH(fresh, pid);
-        } else if (citizen->gone) {
-            text_list_free(&citizen->places);
-            *citizen = (struct citizen){.pid = pid, .own_seconds = -1, .placed_at = now};
+        } else if (entry->gone) {
+            text_list_free(&entry->places);
+            *entry = (struct process_entry){.pid = pid, .own_seconds = -1, .placed_at = now};
         }
     }
     FOR_EACH (pid, fresh) {
-        struct citizen citizen = {.pid = pid, .own_seconds = -1, .placed_at = now};
-        if (census->taken_at == 0 && pid == census->victim)
-            citizen.kinship = KIN_VICTIM;
-        if (census->taken_at == 0 && pid == getpid())
-            citizen.kinship = KIN_OURS;
-        LIST_PUSH(census->citizens, citizen);
+        struct process_entry entry = {.pid = pid, .own_seconds = -1, .placed_at = now};
+        if (processes->taken_at == 0 && pid == processes->victim)
+            entry.kinship = KIN_VICTIM;
+        if (processes->taken_at == 0 && pid == getpid())
+            entry.kinship = KIN_OURS;
+        LIST_PUSH(processes->entries, entry);
     }
     if (fresh.count > 0)
-        qsort(census->citizens.items, census->citizens.count, sizeof(struct citizen), by_pid);
+        qsort(processes->entries.items, processes->entries.count, sizeof(struct process_entry),
+              by_pid);
     free(pids.items);
     free(fresh.items);
 }
 
-static void drop_departed(struct census *census)
+static void drop_departed(struct process_table *processes)
 {
     size_t kept = 0;
-    FOR_EACH (citizen, census->citizens) {
-        if (citizen.gone && citizen.unplaced_write_bytes < NOTABLE_BYTES)
-            text_list_free(&citizen.places);
+    FOR_EACH (entry, processes->entries) {
+        if (entry.gone && entry.unplaced_write_bytes < NOTABLE_BYTES)
+            text_list_free(&entry.places);
         else
-            census->citizens.items[kept++] = citizen;
+            processes->entries.items[kept++] = entry;
     }
-    census->citizens.count = kept;
+    processes->entries.count = kept;
 }
 
-void census_take(struct census *census, double changed_seconds)
+void process_table_read(struct process_table *processes, double changed_seconds)
 {
-    census->changed_seconds = changed_seconds;
-    census->whole = true;
+    processes->changed_seconds = changed_seconds;
+    processes->whole = true;
     const double now = seconds_of(clock_ns());
-    admit_newcomers(census, now);
-    double *own = alloc_zeroed(census->citizens.count + 1, sizeof *own);
-    const double fading = exp((census->taken_at - now) / WRITEBACK_SECONDS);
-    for (size_t i = 0; i < census->citizens.count; i++) {
-        struct citizen *citizen = &census->citizens.items[i];
+    admit_newcomers(processes, now);
+    double *own = alloc_zeroed(processes->entries.count + 1, sizeof *own);
+    const double fading = exp((processes->taken_at - now) / WRITEBACK_SECONDS);
+    for (size_t i = 0; i < processes->entries.count; i++) {
+        struct process_entry *entry = &processes->entries.items[i];
 
-        citizen->unplaced_write_bytes *= fading;
-        own[i] = citizen->gone ? NAN : cpu_seconds_of(citizen->pid);
-        if (!(own[i] > citizen->own_seconds))
-            citizen->cpu_share = citizen->read_bytes_per_second = 0;
+        entry->unplaced_write_bytes *= fading;
+        own[i] = entry->gone ? NAN : cpu_seconds_of(entry->pid);
+        if (!(own[i] > entry->own_seconds))
+            entry->cpu_share = entry->read_bytes_per_second = 0;
     }
-    for (size_t i = 0; i < census->citizens.count; i++) {
-        struct citizen *citizen = &census->citizens.items[i];
+    for (size_t i = 0; i < processes->entries.count; i++) {
+        struct process_entry *entry = &processes->entries.items[i];
         // A clock that went back belongs to another process with the same pid.
-        if (!citizen->gone && !(own[i] >= citizen->own_seconds))
-            bequeath(census, citizen, own);
+        if (!entry->gone && !(own[i] >= entry->own_seconds))
+            bequeath(processes, entry, own);
     }
-    for (size_t i = 0; i < census->citizens.count; i++)
-        if (own[i] > census->citizens.items[i].own_seconds)
-            update(census, &census->citizens.items[i], own[i], now);
+    for (size_t i = 0; i < processes->entries.count; i++)
+        if (own[i] > processes->entries.items[i].own_seconds)
+            update(processes, &processes->entries.items[i], own[i], now);
     free(own);
-    trace_kinship(census);
-    drop_departed(census);
-    census->taken_at = now;
+    trace_kinship(processes);
+    drop_departed(processes);
+    processes->taken_at = now;
 }
 
-void census_follow_victim(struct census *census)
+void process_table_follow_victim(struct process_table *processes)
 {
     const double now = seconds_of(clock_ns());
-    census->changed_seconds = 0;
-    census->whole = false;
-    for (size_t i = 0; i < census->citizens.count; i++) {
-        struct citizen *citizen = &census->citizens.items[i];
-        if (citizen->kinship != KIN_VICTIM || citizen->gone)
+    processes->changed_seconds = 0;
+    processes->whole = false;
+    for (size_t i = 0; i < processes->entries.count; i++) {
+        struct process_entry *entry = &processes->entries.items[i];
+        if (entry->kinship != KIN_VICTIM || entry->gone)
             continue;
-        const double own = cpu_seconds_of(citizen->pid);
-        if (own > citizen->own_seconds)
-            update(census, citizen, own, now);
+        const double own = cpu_seconds_of(entry->pid);
+        if (own > entry->own_seconds)
+            update(processes, entry, own, now);
         else
-            citizen->cpu_share = citizen->read_bytes_per_second = 0;
-        citizen->read_at = now;
+            entry->cpu_share = entry->read_bytes_per_second = 0;
+        entry->read_at = now;
     }
 }
 
-void census_start(struct census *census, pid_t victim)
+void process_table_start(struct process_table *processes, pid_t victim)
 {
-    *census = (struct census){.victim = victim, .places = place_cache_new()};
-    census_take(census, 0);
+    *processes = (struct process_table){.victim = victim, .places = place_cache_new()};
+    process_table_read(processes, 0);
 }
 
-void census_free(struct census *census)
+void process_table_free(struct process_table *processes)
 {
-    FOR_EACH (citizen, census->citizens)
-        text_list_free(&citizen.places);
-    free(census->citizens.items);
-    place_cache_free(census->places);
-    *census = (struct census){0};
+    FOR_EACH (entry, processes->entries)
+        text_list_free(&entry.places);
+    free(processes->entries.items);
+    place_cache_free(processes->places);
+    *processes = (struct process_table){0};
 }

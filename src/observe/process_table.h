@@ -9,11 +9,11 @@ enum kinship {
     KIN_OURS,   // ioceil or a descendant
 };
 
-struct census_totals {
+struct process_totals {
     double cpu_seconds, read_bytes, write_bytes;
 };
 
-struct citizen {
+struct process_entry {
     pid_t pid, parent;
     char name[64];
     int threads;
@@ -30,12 +30,12 @@ struct citizen {
     bool places_complete;
 
     double own_seconds, read_at, placed_at;
-    struct census_totals totals;
-    struct census_totals owed; // counted already, and due to arrive when a child is reaped
+    struct process_totals totals;
+    struct process_totals owed; // counted already, and due to arrive when a child is reaped
 };
 
-struct census {
-    LIST(struct citizen) citizens;
+struct process_table {
+    LIST(struct process_entry) entries;
     pid_t victim;
     double taken_at, changed_seconds;
     bool whole; // the latest look was at every process
@@ -43,10 +43,10 @@ struct census {
 };
 
 // A victim of 0 is none.
-void census_start(struct census *census, pid_t victim);
+void process_table_start(struct process_table *processes, pid_t victim);
 // If `changed_seconds` is not 0, something is known to have changed that long ago, and the rates
 // given are those since then, supposing that each process kept its old rate until that moment.
-void census_take(struct census *census, double changed_seconds);
+void process_table_read(struct process_table *processes, double changed_seconds);
 // Looks only at the victim's known family.
-void census_follow_victim(struct census *census);
-void census_free(struct census *census);
+void process_table_follow_victim(struct process_table *processes);
+void process_table_free(struct process_table *processes);

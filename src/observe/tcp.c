@@ -8,14 +8,14 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#define MOST_SAMPLED 256
+#define MAX_SAMPLED 256
 #define UDP_OVER_IPV4_BYTES 28
 #define UDP_OVER_IPV6_BYTES 48
 
 struct tcp_counters tcp_counters_read(const int *fds, size_t count)
 {
     struct tcp_counters sum = {.least_rtt_ns = NAN};
-    const size_t sampled = MIN(count, MOST_SAMPLED);
+    const size_t sampled = MIN(count, MAX_SAMPLED);
     const double weight = (double)count / (double)sampled;
     for (size_t i = 0; i < sampled; i++) {
         struct tcp_info info;

@@ -13,10 +13,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-// After Ctrl-C, an errand that is merely tidying up still gets this long.
+// After Ctrl-C, a helper call that is merely tidying up still gets this long.
 #define INTERRUPTED_SECONDS 0.5
 
-struct reply {
+struct helper_reply {
     int status;
     struct error error;
     _Alignas(max_align_t) char data[];
@@ -41,12 +41,13 @@ static void envelope_init(struct envelope *envelope)
     };
 }
 
-_Noreturn static void serve_errand(const struct errand *errand, struct reply *reply, int channel)
+_Noreturn static void serve_call(const struct helper_call *call, struct helper_reply *reply,
+                                 int channel)
 {
     int fd = -1;
-    reply->status = errand->run(errand->data, &fd, &reply->error);
-    if (errand->data_bytes)
-        memcpy(reply->data, errand->data, errand->data_bytes);
+    reply->status = call->run(call->data, &fd, &reply->error);
+    if (call->data_bytes)
+        memcpy(reply->data, call->data, call->data_bytes);
     struct envelope envelope;
     envelope_init(&envelope);
     struct cmsghdr *header = CMSG_FIRSTHDR(&envelope.message);
@@ -57,60 +58,60 @@ _Noreturn static void serve_errand(const struct errand *errand, struct reply *re
     _exit(sendmsg(channel, &envelope.message, MSG_NOSIGNAL) < 0);
 }
 
-static bool await_reply(const struct errand *errand, int channel, struct error *error)
+static bool await_reply(const struct helper_call *call, int channel, struct error *error)
 {
     const uint64_t start = clock_ns();
     struct pollfd waiting = {channel, POLLIN};
     while (poll(&waiting, 1, 50) <= 0) {
         progress_tick();
-        if (!errand->patient && interrupt_signal() && seconds_since(start) > INTERRUPTED_SECONDS) {
+        if (!call->patient && interrupt_signal() && seconds_since(start) > INTERRUPTED_SECONDS) {
             error_set(error, ERROR_UNFINISHED, "interrupted");
             return false;
         }
-        if (seconds_since(start) > errand->seconds) {
+        if (seconds_since(start) > call->seconds) {
             error_set(error, ERROR_UNFINISHED, "no answer in %s",
-                      format_seconds(errand->seconds).text);
+                      format_seconds(call->seconds).text);
             return false;
         }
     }
     return true;
 }
 
-static enum errand_end collect(const struct errand *errand, const struct reply *reply, int channel,
-                               int *fd, struct error *error)
+static enum helper_end collect(const struct helper_call *call, const struct helper_reply *reply,
+                               int channel, int *fd, struct error *error)
 {
-    if (!await_reply(errand, channel, error))
-        return ERRAND_STALLED;
+    if (!await_reply(call, channel, error))
+        return HELPER_STALLED;
     struct envelope envelope;
     envelope_init(&envelope);
     if (!fd)
         envelope.message.msg_controllen = 0;
     if (recvmsg(channel, &envelope.message, MSG_CMSG_CLOEXEC) != 1) {
         error_set(error, ERROR_UNFINISHED, "a helper process was killed. Check `dmesg` for why.");
-        return ERRAND_FAILED;
+        return HELPER_FAILED;
     }
     const struct cmsghdr *header = CMSG_FIRSTHDR(&envelope.message);
     if (fd && header)
         memcpy(fd, CMSG_DATA(header), sizeof *fd);
-    if (errand->data_bytes)
-        memcpy(errand->data, reply->data, errand->data_bytes);
+    if (call->data_bytes)
+        memcpy(call->data, reply->data, call->data_bytes);
     if (reply->status == 0)
-        return ERRAND_DONE;
+        return HELPER_DONE;
     *error = reply->error;
-    return ERRAND_FAILED;
+    return HELPER_FAILED;
 }
 
-enum errand_end errand_run(const struct errand *errand, int *fd, struct error *error)
+enum helper_end helper_call(const struct helper_call *call, int *fd, struct error *error)
 {
-    const size_t bytes = sizeof(struct reply) + errand->data_bytes;
-    struct reply *reply =
+    const size_t bytes = sizeof(struct helper_reply) + call->data_bytes;
+    struct helper_reply *reply =
         mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     int channel[2] = {-1, -1};
     pid_t pid = -1;
     if (reply != MAP_FAILED && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) == 0)
         pid = child_fork();
     if (pid == 0)
-        serve_errand(errand, reply, channel[1]);
+        serve_call(call, reply, channel[1]);
     if (pid < 0)
         error_set(error, ERROR_UNFINISHED, "cannot start a helper process: %s. Check `ulimit -a`.",
                   strerror(errno));
@@ -118,8 +119,8 @@ enum errand_end errand_run(const struct errand *errand, int *fd, struct error *e
         close(channel[1]);
     if (fd)
         *fd = -1;
-    const enum errand_end end =
-        pid > 0 ? collect(errand, reply, channel[0], fd, error) : ERRAND_FAILED;
+    const enum helper_end end =
+        pid > 0 ? collect(call, reply, channel[0], fd, error) : HELPER_FAILED;
     if (pid > 0)
         child_end(pid);
     if (channel[0] >= 0)
@@ -129,7 +130,7 @@ enum errand_end errand_run(const struct errand *errand, int *fd, struct error *e
     return end;
 }
 
-void errand_close(int fd, double seconds)
+void helper_close(int fd, double seconds)
 {
     int released[2];
     if (pipe(released) < 0) {

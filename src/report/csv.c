@@ -69,17 +69,17 @@ static bool has_column(const struct field *field)
 
 // Writes the names of the columns if there is a `prefix`, and otherwise the object's values.
 // NOLINTNEXTLINE(misc-no-recursion): the depth is that of the tables
-static void put_columns(FILE *stream, const struct shape *shape, const void *object,
+static void put_columns(FILE *stream, const struct schema *schema, const void *object,
                         const char *prefix)
 {
-    for (size_t i = 0; i < shape->field_count; i++) {
-        const struct field *field = &shape->fields[i];
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const struct field *field = &schema->fields[i];
         const void *member = object ? field_in(field, object) : NULL;
         if (field->kind == FIELD_PART || field->kind == FIELD_SECTION) {
             if (member && field->kind == FIELD_SECTION)
                 member = *(void *const *)member;
             char *longer = prefix ? text_format("%s%s_", prefix, field->name) : NULL;
-            put_columns(stream, field->shape, member, longer);
+            put_columns(stream, field->schema, member, longer);
             free(longer);
         } else if (has_column(field)) {
             fputc(',', stream);
@@ -94,7 +94,7 @@ static void put_columns(FILE *stream, const struct shape *shape, const void *obj
 void csv_write(FILE *stream, const struct result *const *results, size_t count)
 {
     fputs(CSV_FIRST_COLUMNS, stream);
-    put_columns(stream, &measurement_shape, NULL, "");
+    put_columns(stream, &measurement_schema, NULL, "");
     fputc('\n', stream);
     for (size_t i = 0; i < count; i++) {
         FOR_EACH (measurement, results[i]->measurements) {
@@ -102,7 +102,7 @@ void csv_write(FILE *stream, const struct result *const *results, size_t count)
             put_text(stream, results[i]->command);
             fputc(',', stream);
             put_text(stream, results[i]->started);
-            put_columns(stream, &measurement_shape, measurement, NULL);
+            put_columns(stream, &measurement_schema, measurement, NULL);
             fputc('\n', stream);
         }
     }

@@ -105,8 +105,8 @@ static void number_repeat(struct exposition *exposition, char **labels)
 static void add_latency(struct exposition *exposition, const char *labels,
                         const struct latency *latency)
 {
-    for (size_t i = 0; i < latency_shape.field_count; i++) {
-        const struct field *field = &latency_shape.fields[i];
+    for (size_t i = 0; i < latency_schema.field_count; i++) {
+        const struct field *field = &latency_schema.fields[i];
         char *with_statistic = text_copy(labels);
         add_label(&with_statistic, "statistic", field->name);
         add(exposition, GAUGE_LATENCY, with_statistic, *(double *)field_in(field, latency) / 1e9);

@@ -351,18 +351,18 @@ static void visit_all(struct result *const *results, size_t count, text_visitor 
                       struct redactor *redactor)
 {
     for (size_t i = 0; i < count; i++)
-        shape_visit_texts(&result_shape, results[i], visit, redactor);
+        schema_visit_texts(&result_schema, results[i], visit, redactor);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): the depth is that of the tables
-static void add_choices(struct text_map *words, const struct shape *shape)
+static void add_choices(struct text_map *words, const struct schema *schema)
 {
-    for (size_t i = 0; i < shape->field_count; i++) {
-        const struct field *field = &shape->fields[i];
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const struct field *field = &schema->fields[i];
         for (const char *const *choice = field->choices; choice && *choice; choice++)
             text_map_place(words, *choice);
-        if (field->shape)
-            add_choices(words, field->shape);
+        if (field->schema)
+            add_choices(words, field->schema);
     }
 }
 
@@ -372,7 +372,7 @@ void redact_results(struct result *const *results, size_t count)
     static const enum privacy order[] = {PRIVATE_NOT, PRIVATE_HOST, PRIVATE_PATH, PRIVATE_COMMAND,
                                          PRIVATE_NAME};
     struct redactor redactor = {0};
-    add_choices(&redactor.public_words, &result_shape);
+    add_choices(&redactor.public_words, &result_schema);
     // Subjects that ioceil names itself.
     text_map_place(&redactor.public_words, "CPUs");
     text_map_place(&redactor.public_words, "application");

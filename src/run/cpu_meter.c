@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-struct reading {
+struct cpu_reading {
     uint64_t at_ns;
     double own_seconds, own_user_seconds, throttled_seconds;
     struct cpu_times all;
@@ -15,9 +15,9 @@ struct reading {
 };
 
 struct cpu_meter {
-    const struct crew *crew;
+    const struct worker_pool *pool;
     size_t cpu_count;
-    struct reading start;
+    struct cpu_reading start;
 };
 
 // The process's clock covers io-wq and polling threads, also those that have since exited.
@@ -36,29 +36,29 @@ static double process_user_seconds(pid_t pid)
     return task_status_read(pid, 0, &status) ? status.user_seconds : NAN;
 }
 
-static struct reading take_reading(const struct cpu_meter *meter)
+static struct cpu_reading take_reading(const struct cpu_meter *meter)
 {
-    const pid_t pid = crew_pid(meter->crew);
-    struct reading reading = {
+    const pid_t pid = pool_pid(meter->pool);
+    struct cpu_reading reading = {
         .at_ns = clock_ns(),
         .own_seconds = process_seconds(pid),
         .cpus = alloc_zeroed(meter->cpu_count, sizeof *reading.cpus),
-        .threads = alloc_zeroed(crew_size(meter->crew), sizeof *reading.threads),
+        .threads = alloc_zeroed(pool_size(meter->pool), sizeof *reading.threads),
     };
-    for (size_t i = 0; i < crew_size(meter->crew); i++)
-        reading.threads[i] = thread_times_read(pid, crew_thread_of(meter->crew, i));
+    for (size_t i = 0; i < pool_size(meter->pool); i++)
+        reading.threads[i] = thread_times_read(pid, pool_thread_of(meter->pool, i));
     reading.all = cpu_times_read(reading.cpus, meter->cpu_count);
     reading.own_user_seconds = process_user_seconds(pid);
     reading.throttled_seconds = cgroup_throttled_seconds(0);
     return reading;
 }
 
-struct cpu_meter *cpu_meter_start(const struct crew *crew)
+struct cpu_meter *cpu_meter_start(const struct worker_pool *pool)
 {
     struct cpu_meter *meter = alloc_zeroed(1, sizeof *meter);
-    meter->crew = crew;
-    for (size_t i = 0; i < crew_size(crew); i++)
-        meter->cpu_count = MAX(meter->cpu_count, (size_t)crew_worker(crew, i)->cpu + 1);
+    meter->pool = pool;
+    for (size_t i = 0; i < pool_size(pool); i++)
+        meter->cpu_count = MAX(meter->cpu_count, (size_t)pool_worker(pool, i)->cpu + 1);
     meter->start = take_reading(meter);
     return meter;
 }
@@ -67,8 +67,8 @@ static double distinct_cpus(const struct cpu_meter *meter)
 {
     bool seen[MAX_CPUS] = {0};
     double count = 0;
-    for (size_t i = 0; i < crew_size(meter->crew); i++) {
-        const int cpu = crew_worker(meter->crew, i)->cpu;
+    for (size_t i = 0; i < pool_size(meter->pool); i++) {
+        const int cpu = pool_worker(meter->pool, i)->cpu;
         count += !seen[cpu];
         seen[cpu] = true;
     }
@@ -76,16 +76,16 @@ static double distinct_cpus(const struct cpu_meter *meter)
 }
 
 // `unbilled` is the part of interrupt time that the kernel charged to no thread.
-static void find_busiest(const struct cpu_meter *meter, const struct reading *end, double unbilled,
-                         struct cpu_cost *cost)
+static void find_busiest(const struct cpu_meter *meter, const struct cpu_reading *end,
+                         double unbilled, struct cpu_cost *cost)
 {
-    const struct reading *start = &meter->start;
+    const struct cpu_reading *start = &meter->start;
     const double seconds = seconds_of(end->at_ns - start->at_ns);
     // A worker that sleeps while its io-wq threads fill its core is saturated all the same.
     const double shared_out = (end->own_seconds - start->own_seconds) / distinct_cpus(meter);
     double most = -1;
-    for (size_t i = 0; i < crew_size(meter->crew); i++) {
-        const int cpu = crew_worker(meter->crew, i)->cpu;
+    for (size_t i = 0; i < pool_size(meter->pool); i++) {
+        const int cpu = pool_worker(meter->pool, i)->cpu;
         const struct cpu_times times = cpu_times_since(&end->cpus[cpu], &start->cpus[cpu]);
         const double waiting = end->threads[i].waiting - start->threads[i].waiting;
         const double wanted = end->threads[i].running - start->threads[i].running + waiting;
@@ -104,8 +104,8 @@ static void find_busiest(const struct cpu_meter *meter, const struct reading *en
 
 double cpu_meter_stop(struct cpu_meter *meter, struct cpu_cost *cost)
 {
-    const struct reading *start = &meter->start;
-    const struct reading end = take_reading(meter);
+    const struct cpu_reading *start = &meter->start;
+    const struct cpu_reading end = take_reading(meter);
     const double seconds = seconds_of(end.at_ns - start->at_ns);
     const double capacity = seconds * (double)sysconf(_SC_NPROCESSORS_ONLN);
     const struct cpu_times all = cpu_times_since(&end.all, &start->all);

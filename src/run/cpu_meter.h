@@ -1,4 +1,4 @@
-// What a crew costs the machine between two moments.
+// What a worker pool costs the machine between two moments.
 #pragma once
 
 #include "model/measurement.h"
@@ -6,7 +6,7 @@
 
 struct cpu_meter;
 
-struct cpu_meter *cpu_meter_start(const struct crew *crew);
+struct cpu_meter *cpu_meter_start(const struct worker_pool *pool);
 
 // Fills all but the costs per operation and byte, frees the meter, and returns the seconds metered.
 double cpu_meter_stop(struct cpu_meter *meter, struct cpu_cost *cost);

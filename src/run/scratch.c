@@ -12,9 +12,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#define MOST_ON_DISK (4 * GIB)
-#define MOST_IN_MEMORY (64 * MIB)
-#define LEAST_FREE (2 * MIB)
+#define MAX_ON_DISK (4 * GIB)
+#define MAX_IN_MEMORY (64 * MIB)
+#define MIN_FREE (2 * MIB)
 #define RESERVING_STEP (128 * MIB)
 #define RESERVING_SECONDS 0.3
 
@@ -65,13 +65,13 @@ int scratch_room_of(const char *directory, struct scratch_room *room, struct err
         return explain_failure(directory, errno, error);
     // A file system that states no size or no inode count has no such limit to keep under.
     room->free_bytes =
-        status.f_blocks ? status.f_bavail * (uint64_t)status.f_frsize : 2 * MOST_IN_MEMORY;
+        status.f_blocks ? status.f_bavail * (uint64_t)status.f_frsize : 2 * MAX_IN_MEMORY;
     room->free_files = status.f_files ? status.f_ffree : UINT32_MAX;
-    room->cap_bytes = MIN(room->free_bytes / 2, is_memory(&status) ? MOST_IN_MEMORY : MOST_ON_DISK);
+    room->cap_bytes = MIN(room->free_bytes / 2, is_memory(&status) ? MAX_IN_MEMORY : MAX_ON_DISK);
     struct rlimit largest_file;
     if (getrlimit(RLIMIT_FSIZE, &largest_file) == 0)
         room->cap_bytes = MIN(room->cap_bytes, largest_file.rlim_cur);
-    if (room->free_bytes < LEAST_FREE)
+    if (room->free_bytes < MIN_FREE)
         return FAIL(error,
                     "cannot make a scratch file in %s: it is full, with %s of space left. "
                     "Free some space, or name a file on it to measure reads alone.",

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-// These block if the disk does; call them from an errand, or before any load.
+// These block if the disk does; call them from a helper call, or before any load.
 
 // An empty file in the directory, open for reading and writing, or -1.
 int scratch_open(const char *directory, struct error *error);

@@ -5,8 +5,8 @@
 #include "base/progress.h"
 #include "base/units.h"
 #include "observe/counters.h"
-#include "run/device_guard.h"
 #include "process/helper.h"
+#include "run/device_guard.h"
 #include "run/file_map.h"
 #include "run/scratch.h"
 #include "topo/volume.h"
@@ -27,7 +27,7 @@
 #define CLOSING_SECONDS 2
 #define SIDE_SHARE 8 // an eighth of the cap is kept for appends and small files
 
-// Everything that touches the target runs as an errand, on a copy of this.
+// Everything that touches the target runs as a helper call, on a copy of this.
 struct visit {
     struct target target;
     struct target_options options;
@@ -119,7 +119,7 @@ static int open_existing(struct target *target, const struct target_options *opt
     return 0;
 }
 
-static int open_errand(void *data, int *fd, struct error *error)
+static int open_call(void *data, int *fd, struct error *error)
 {
     struct visit *visit = data;
     struct target *target = &visit->target;
@@ -154,14 +154,14 @@ static int visit_target(struct target *target, struct visit *visit,
                         struct error *error)
 {
     visit->target = *target;
-    const enum errand_end end =
-        errand_run(&(struct errand){run, visit, sizeof *visit, seconds}, fd, error);
-    target->stalled |= end == ERRAND_STALLED;
-    return end == ERRAND_DONE ? 0 : -1;
+    const enum helper_end end =
+        helper_call(&(struct helper_call){run, visit, sizeof *visit, seconds}, fd, error);
+    target->stalled |= end == HELPER_STALLED;
+    return end == HELPER_DONE ? 0 : -1;
 }
 
 // A file can have any number of extents, so they come back in a file in memory.
-static int map_errand(void *data, int *fd, struct error *error)
+static int map_call(void *data, int *fd, struct error *error)
 {
     struct target *target = &((struct visit *)data)->target;
     struct extents written = {0};
@@ -182,7 +182,7 @@ static int map_file(struct target *target, struct error *error)
     progress_activity("waiting for the data of %s to reach its disk", target->path);
     for (;;) {
         const struct device_counters before = device_counters_read(devices);
-        if (visit_target(target, &visit, map_errand, seconds, &fd, error) == 0)
+        if (visit_target(target, &visit, map_call, seconds, &fd, error) == 0)
             break;
         if (!target->stalled || interrupt_signal() ||
             !(device_counters_read(devices).writes > before.writes))
@@ -203,7 +203,7 @@ int target_open(struct target *target, const char *path, const struct target_opt
     *target = (struct target){.path = path, .fd = -1};
     struct visit visit = {.options = *options};
     int fd;
-    if (visit_target(target, &visit, open_errand, OPENING_SECONDS, &fd, error) < 0)
+    if (visit_target(target, &visit, open_call, OPENING_SECONDS, &fd, error) < 0)
         return -1;
     *target = visit.target;
     target->fd = fd;
@@ -222,22 +222,22 @@ int target_open(struct target *target, const char *path, const struct target_opt
 void target_close(struct target *target)
 {
     if (target->fd >= 0)
-        errand_close(target->fd, target->stalled ? 0 : CLOSING_SECONDS);
-    shape_free(&mount_shape, target->mount);
+        helper_close(target->fd, target->stalled ? 0 : CLOSING_SECONDS);
+    schema_free(&mount_schema, target->mount);
     free(target->written.items);
     *target = (struct target){.fd = -1};
 }
 
-// NOLINTBEGIN(readability-non-const-parameter): every errand has the same signature
+// NOLINTBEGIN(readability-non-const-parameter): every helper call has the same signature
 
-static int reserve_errand(void *data, int *fd, struct error *error)
+static int reserve_call(void *data, int *fd, struct error *error)
 {
     (void)fd;
     const struct target *target = &((struct visit *)data)->target;
     return scratch_reserve(target->fd, target->size, error);
 }
 
-static int cache_errand(void *data, int *fd, struct error *error)
+static int cache_call(void *data, int *fd, struct error *error)
 {
     (void)fd;
     (void)error;
@@ -250,7 +250,7 @@ static int cache_errand(void *data, int *fd, struct error *error)
 
 // NOLINTEND(readability-non-const-parameter)
 
-static int side_file_errand(void *data, int *fd, struct error *error)
+static int side_file_call(void *data, int *fd, struct error *error)
 {
     *fd = scratch_open(((struct visit *)data)->target.path, error);
     return *fd < 0 ? -1 : 0;
@@ -264,14 +264,13 @@ int target_renew(struct target *target, struct error *error)
     target->reserved = true;
     if (target->kind != TARGET_DIRECTORY)
         return 0;
-    return visit_target(target, &(struct visit){0}, reserve_errand, seconds, NULL, error);
+    return visit_target(target, &(struct visit){0}, reserve_call, seconds, NULL, error);
 }
 
 int target_open_side_file(struct target *target, struct error *error)
 {
     int fd;
-    return visit_target(target, &(struct visit){0}, side_file_errand, OPENING_SECONDS, &fd, error) <
-                   0
+    return visit_target(target, &(struct visit){0}, side_file_call, OPENING_SECONDS, &fd, error) < 0
                ? -1
                : fd;
 }
@@ -280,6 +279,6 @@ double target_cached_share(struct target *target, bool forget)
 {
     struct visit visit = {.target = *target, .forget = forget, .cached_share = NAN};
     struct error ignored;
-    const struct errand errand = {cache_errand, &visit, sizeof visit, LOOKING_SECONDS};
-    return errand_run(&errand, NULL, &ignored) == ERRAND_DONE ? visit.cached_share : NAN;
+    const struct helper_call call = {cache_call, &visit, sizeof visit, LOOKING_SECONDS};
+    return helper_call(&call, NULL, &ignored) == HELPER_DONE ? visit.cached_share : NAN;
 }

@@ -17,12 +17,12 @@
 #define EARLY_DRAIN_SECONDS 1.0
 
 #define STEADY_MARGIN 0.02
-#define LEAST_LEVEL_SECONDS 0.75 // on each side of a step down
-#define LEAST_LEVEL_OPS 4        // or the lower level is only a gap between bunches
+#define MIN_LEVEL_SECONDS 0.75 // on each side of a step down
+#define MIN_LEVEL_OPS 4        // or the lower level is only a gap between bunches
 #define VISIBLE_GAP_SECONDS 1.0
 
 struct window {
-    struct crew *crew;
+    struct worker_pool *pool;
     const struct window_plan *plan;
     enum window_end end;
     enum phase phase;
@@ -50,11 +50,11 @@ void window_await_gate(const struct measurement *measurement)
         common_start.wait(measurement, common_start.context);
 }
 
-static struct totals all_phases(const struct crew *crew)
+static struct totals all_phases(const struct worker_pool *pool)
 {
     struct totals sum = {0};
     for (enum phase phase = 0; phase < PHASE_COUNT; phase++) {
-        const struct totals totals = crew_totals(crew, phase);
+        const struct totals totals = pool_totals(pool, phase);
         sum.ops += totals.ops;
         sum.bytes += totals.bytes;
         sum.last_ns = MAX(sum.last_ns, totals.last_ns);
@@ -71,8 +71,8 @@ static bool is_stalled(const struct window *window)
 {
     const struct window_plan *plan = window->plan;
     double allowance = 0;
-    for (size_t i = 0; i < crew_size(window->crew); i++)
-        allowance += (double)crew_worker(window->crew, i)->settling_bytes / SLOWEST_FLUSH_RATE;
+    for (size_t i = 0; i < pool_size(window->pool); i++)
+        allowance += (double)pool_worker(window->pool, i)->settling_bytes / SLOWEST_FLUSH_RATE;
     const double silent = silence(window) - MIN(allowance, LONG_STALL_SECONDS);
     if (plan->stall_seconds > 0)
         return silent > plan->stall_seconds;
@@ -85,7 +85,7 @@ static void sleep_and_observe(struct window *window, uint64_t pause_ns)
 {
     clock_sleep_until(clock_ns() + pause_ns);
     window->now_ns = clock_ns();
-    const struct totals totals = all_phases(window->crew);
+    const struct totals totals = all_phases(window->pool);
     cadence_observe(&window->cadence, window->now_ns, totals.ops + totals.bytes);
     progress_tick();
 }
@@ -96,8 +96,8 @@ static bool tick(struct window *window, uint64_t pause_ns)
     const struct window_plan *plan = window->plan;
     sleep_and_observe(window, pause_ns);
     // Read first: a worker marks its failure before it counts as finished.
-    const bool finished = crew_finished(window->crew);
-    if (crew_failure(window->crew))
+    const bool finished = pool_finished(window->pool);
+    if (pool_failure(window->pool))
         window->end = WINDOW_FAILED;
     else if (finished)
         return false;
@@ -112,7 +112,7 @@ static bool tick(struct window *window, uint64_t pause_ns)
 
 static void enter(struct window *window, enum phase phase)
 {
-    crew_set_phase(window->crew, phase);
+    pool_set_phase(window->pool, phase);
     window->phase = phase;
     if (window->plan->on_phase)
         window->plan->on_phase(window->plan->context, phase);
@@ -129,7 +129,7 @@ static uint64_t pause_before(const struct window *window, uint64_t edge_ns)
 // Bytes that are counted as they move give a rate, but only a whole operation gives a latency.
 static bool awaits_an_operation(const struct window *window)
 {
-    return window->plan->op_bytes > 0 && crew_totals(window->crew, window->phase).ops == 0;
+    return window->plan->op_bytes > 0 && pool_totals(window->pool, window->phase).ops == 0;
 }
 
 static bool warm_up(struct window *window)
@@ -146,7 +146,7 @@ static bool warm_up(struct window *window)
 // The window opens at the last completion of the warm-up.
 static uint64_t opening(const struct window *window)
 {
-    const uint64_t last_ns = crew_totals(window->crew, PHASE_WARM_UP).last_ns;
+    const uint64_t last_ns = pool_totals(window->pool, PHASE_WARM_UP).last_ns;
     return MAX(window->go_ns, last_ns);
 }
 
@@ -168,7 +168,7 @@ static bool is_in_gap(const struct window *window)
     const double silent = silence(window);
     if (silent <= VISIBLE_GAP_SECONDS)
         return false;
-    const double ops = (double)all_phases(window->crew).ops;
+    const double ops = (double)all_phases(window->pool).ops;
     return ops == 0 || silent > 2 * seconds_of(window->cadence.progressed_ns - window->go_ns) / ops;
 }
 
@@ -181,7 +181,7 @@ static void hold_window(struct window *window)
         // With no warm-up the window did not open between bursts, so it need not close there.
         if (plan->warm_up_seconds > 0 && !cadence_at_edge(&window->cadence, window->now_ns))
             continue;
-        const struct totals totals = crew_totals(window->crew, PHASE_WINDOW);
+        const struct totals totals = pool_totals(window->pool, PHASE_WINDOW);
         const size_t intervals = window->series.count;
         const bool gap = is_in_gap(window);
         extend_series(window, gap ? window->now_ns : totals.last_ns, totals.bytes);
@@ -203,20 +203,20 @@ static void drain(struct window *window)
         while (tick(window, seconds_since(began_ns) < 0.02 ? FINE_TICK_NS / 4 : FINE_TICK_NS))
             continue;
     // After an early end, a healthy target still gets a moment to make its writes durable.
-    while (window->end != WINDOW_STALLED && !crew_finished(window->crew) &&
+    while (window->end != WINDOW_STALLED && !pool_finished(window->pool) &&
            seconds_since(began_ns) < EARLY_DRAIN_SECONDS)
         sleep_and_observe(window, FINE_TICK_NS);
-    if (window->end == WINDOW_DONE && crew_failure(window->crew))
+    if (window->end == WINDOW_DONE && pool_failure(window->pool))
         window->end = WINDOW_FAILED;
 }
 
-static void describe_placement(const struct crew *crew, struct measurement *measurement)
+static void describe_placement(const struct worker_pool *pool, struct measurement *measurement)
 {
     bool listed[MAX_CPUS] = {0};
     measurement->cpus.count = 0;
-    for (size_t i = 0; i < crew_size(crew); i++) {
-        const int cpu = crew_worker(crew, i)->cpu;
-        if (listed[cpu] || crew_team_of(crew, i)->uncounted)
+    for (size_t i = 0; i < pool_size(pool); i++) {
+        const int cpu = pool_worker(pool, i)->cpu;
+        if (listed[cpu] || pool_group_of(pool, i)->uncounted)
             continue;
         listed[cpu] = true;
         const int node = placement_node_of(cpu);
@@ -230,9 +230,8 @@ static bool has_stepped_down(const struct series *series, double whole_op_bytes,
     if (!series_find_step_down(series->rates, series->count, step))
         return false;
     const double seconds_after = (double)(series->count - step->at) * series->interval_seconds;
-    return fmin((double)step->at * series->interval_seconds, seconds_after) >=
-               LEAST_LEVEL_SECONDS &&
-           !(step->after * seconds_after < LEAST_LEVEL_OPS * whole_op_bytes);
+    return fmin((double)step->at * series->interval_seconds, seconds_after) >= MIN_LEVEL_SECONDS &&
+           !(step->after * seconds_after < MIN_LEVEL_OPS * whole_op_bytes);
 }
 
 static void describe_series(const struct series *series, double op_bytes,
@@ -274,13 +273,13 @@ static void describe_window(struct window *window, const struct window_outcome *
                             struct measurement *measurement)
 {
     // A run that ended in its warm-up is described by that, since there is nothing else.
-    const bool opened = crew_totals(window->crew, PHASE_WINDOW).last_ns != 0;
+    const bool opened = pool_totals(window->pool, PHASE_WINDOW).last_ns != 0;
     const enum phase phase = opened ? PHASE_WINDOW : PHASE_WARM_UP;
-    const struct totals totals = crew_totals(window->crew, phase);
+    const struct totals totals = pool_totals(window->pool, phase);
     const uint64_t from_ns = opened ? opening(window) : window->go_ns;
     const uint64_t to_ns = window->end == WINDOW_STALLED ? window->close_ns : totals.last_ns;
     measurement->incomplete = window->end != WINDOW_DONE;
-    describe_placement(window->crew, measurement);
+    describe_placement(window->pool, measurement);
     if (totals.last_ns == 0 || to_ns <= from_ns)
         return;
 
@@ -297,7 +296,7 @@ static void describe_window(struct window *window, const struct window_outcome *
     measurement->ops_per_second = ops / measurement->seconds;
 
     struct histogram *histogram = alloc_zeroed(1, sizeof *histogram);
-    crew_latency(window->crew, phase, histogram);
+    pool_latency(window->pool, phase, histogram);
     latency_from_histogram(&measurement->latency_ns, histogram);
     distribution_from_histogram(&measurement->histogram, histogram);
     free(histogram);
@@ -317,22 +316,22 @@ static struct window_outcome outcome_of(const struct window *window)
     struct window_outcome outcome = {
         .end = window->end,
         .silent_seconds = seconds_of(window->cadence.longest_silence_ns),
-        .whole = all_phases(window->crew),
+        .whole = all_phases(window->pool),
         .whole_seconds = seconds_since(window->go_ns),
     };
-    for (size_t i = 0; i < crew_size(window->crew); i++) {
-        const uint64_t settle_ns = crew_worker(window->crew, i)->settle_ns;
+    for (size_t i = 0; i < pool_size(window->pool); i++) {
+        const uint64_t settle_ns = pool_worker(window->pool, i)->settle_ns;
         outcome.settle_seconds = MAX(outcome.settle_seconds, seconds_of(settle_ns));
     }
     return outcome;
 }
 
-struct window_outcome window_run(struct crew *crew, const struct window_plan *plan,
+struct window_outcome window_run(struct worker_pool *pool, const struct window_plan *plan,
                                  struct measurement *measurement)
 {
     if (plan->headline)
         window_await_gate(measurement);
-    struct window window = {.crew = crew, .plan = plan, .go_ns = clock_ns()};
+    struct window window = {.pool = pool, .plan = plan, .go_ns = clock_ns()};
     window.now_ns = window.go_ns;
     cadence_start(&window.cadence, window.go_ns);
     const double shortest = plan->least_seconds > 0 ? plan->least_seconds : plan->seconds;
@@ -341,11 +340,11 @@ struct window_outcome window_run(struct crew *crew, const struct window_plan *pl
 
     if (plan->warm_up_seconds <= 0 || warm_up(&window)) {
         enter(&window, PHASE_WINDOW);
-        window.meter = cpu_meter_start(crew);
+        window.meter = cpu_meter_start(pool);
         window.open_ns = opening(&window);
         hold_window(&window);
     }
-    crew_set_phase(crew, PHASE_DRAIN);
+    pool_set_phase(pool, PHASE_DRAIN);
     window.close_ns = clock_ns();
     if (window.meter)
         window.metered_seconds = cpu_meter_stop(window.meter, &measurement->cpu);

@@ -1,4 +1,4 @@
-// One timed run of a crew: a warm-up, the measured window, and the drain.
+// One timed run of a worker pool: a warm-up, the measured window, and the drain.
 #pragma once
 
 #include "model/result.h"
@@ -24,7 +24,7 @@ enum window_end {
     WINDOW_DONE,
     WINDOW_INTERRUPTED, // by a signal
     WINDOW_CANCELLED,   // by on_tick
-    WINDOW_FAILED,      // see crew_failure
+    WINDOW_FAILED,      // see pool_failure
     WINDOW_STALLED,
 };
 
@@ -36,10 +36,10 @@ struct window_outcome {
     double whole_seconds;
 };
 
-// Sets the crew off, runs it to the end, and fills the measurement's window figures: started_at,
-// bytes, ops, seconds, the rates, margin, latency, histogram, series, step_down, cpu, cpus, node
-// and `incomplete`. After an early end they cover what was done until then.
-struct window_outcome window_run(struct crew *crew, const struct window_plan *plan,
+// Sets the worker pool off, runs it to the end, and fills the measurement's window figures:
+// started_at, bytes, ops, seconds, the rates, margin, latency, histogram, series, step_down, cpu,
+// cpus, node and `incomplete`. After an early end they cover what was done until then.
+struct window_outcome window_run(struct worker_pool *pool, const struct window_plan *plan,
                                  struct measurement *measurement);
 
 // With several hosts, headline runs wait here with their workers ready, so that all start together.

@@ -21,7 +21,7 @@ struct made {
     char path[PATH_MAX];
 };
 
-// The janitor outlives its parent, and must not keep the parent's sockets or files open.
+// The clean-up process outlives its parent, and must not keep the parent's sockets or files open.
 static void close_all_but(int kept)
 {
     struct text_list names = {0};
@@ -44,7 +44,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return 0;
 }
 
-_Noreturn static void be_janitor(const char *parent, int channel)
+_Noreturn static void run_clean_up_process(const char *parent, int channel)
 {
     // A session of its own, so that a kill of the whole process group leaves it to tidy up.
     prctl(PR_SET_PDEATHSIG, 0);
@@ -83,17 +83,17 @@ int workdir_make(struct workdir *workdir, const char *parent, struct error *erro
     int channel[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0)
         return FAIL(error, "cannot make a socket: %s. Check `ulimit -n`.", strerror(errno));
-    const pid_t janitor = child_fork();
-    if (janitor == 0) {
+    const pid_t clean_up = child_fork();
+    if (clean_up == 0) {
         close(channel[0]);
-        be_janitor(parent, channel[1]);
+        run_clean_up_process(parent, channel[1]);
     }
-    int cause = janitor < 0 ? errno : 0;
+    int cause = clean_up < 0 ? errno : 0;
     close(channel[1]);
     struct made made = {0};
     if (!cause)
         cause = await_directory(channel[0], &made);
-    *workdir = (struct workdir){.janitor = janitor, .channel = channel[0]};
+    *workdir = (struct workdir){.clean_up = clean_up, .channel = channel[0]};
     if (!cause) {
         memcpy(workdir->path, made.path, sizeof made.path);
         return 0;
@@ -110,12 +110,12 @@ int workdir_make(struct workdir *workdir, const char *parent, struct error *erro
 
 void workdir_remove(struct workdir *workdir, double seconds)
 {
-    if (workdir->janitor == 0)
+    if (workdir->clean_up == 0)
         return;
-    // Unlike a close, this reaches the janitor even while a stuck child holds a copy.
+    // Unlike a close, this reaches the clean-up process even while a stuck child holds a copy.
     shutdown(workdir->channel, SHUT_WR);
     close(workdir->channel);
-    if (workdir->janitor > 0)
-        child_wait(workdir->janitor, seconds);
+    if (workdir->clean_up > 0)
+        child_wait(workdir->clean_up, seconds);
     *workdir = (struct workdir){0};
 }

@@ -1,5 +1,5 @@
-// A fresh private directory for tests that need named files. A janitor process makes it, and
-// removes it with all that it holds when asked to or when ioceil dies, even by SIGKILL.
+// A fresh private directory for tests that need named files. A clean-up process process makes it,
+// and removes it with all that it holds when asked to or when ioceil dies, even by SIGKILL.
 #pragma once
 
 #include "base/error.h"
@@ -10,12 +10,12 @@
 // All zeros is none.
 struct workdir {
     char path[PATH_MAX];
-    pid_t janitor;
+    pid_t clean_up;
     int channel;
 };
 
 // Makes PARENT/.ioceil-XXXXXX with mode 0700.
 int workdir_make(struct workdir *workdir, const char *parent, struct error *error);
 
-// Waits at most `seconds`; on a stalled disk the janitor finishes when it can.
+// Waits at most `seconds`; on a stalled disk the clean-up process finishes when it can.
 void workdir_remove(struct workdir *workdir, double seconds);

@@ -23,16 +23,16 @@
 #define STACK_BYTES (1 * MIB)
 #define PHASE_NOT_STARTED (-1)
 
-enum stage {
+enum worker_state {
     STAGE_PREPARING,
     STAGE_READY,
     STAGE_RETURNED,
     STAGE_RELEASED,
 };
 
-struct member {
+struct worker_slot {
     struct worker worker;
-    _Alignas(CACHE_LINE) const struct team *team;
+    _Alignas(CACHE_LINE) const struct worker_group *group;
     pid_t thread;
     _Atomic int stage;
     _Atomic bool failed;
@@ -41,11 +41,11 @@ struct member {
 // Followed by each worker's report.
 struct shared {
     _Alignas(CACHE_LINE) _Atomic int phase;
-    struct member members[];
+    struct worker_slot members[];
 };
 
-struct crew {
-    struct team *teams;
+struct worker_pool {
+    struct worker_group *groups;
     struct shared *shared;
     size_t shared_bytes, size;
     pid_t pid;
@@ -81,9 +81,9 @@ _Noreturn static void idle_until_killed(void)
 
 static void *work(void *argument)
 {
-    struct member *member = argument;
+    struct worker_slot *member = argument;
     struct worker *worker = &member->worker;
-    const struct kernel *kernel = member->team->kernel;
+    const struct kernel *kernel = member->group->kernel;
     member->thread = gettid();
     const bool equipped = equip(worker, kernel) == 0;
     int status = equipped ? 0 : -1;
@@ -103,19 +103,19 @@ static void *work(void *argument)
     idle_until_killed(); // the parent has yet to read this thread's CPU time
 }
 
-_Noreturn static void be_crew(const struct crew *crew)
+_Noreturn static void run_pool_process(const struct worker_pool *pool)
 {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    for (size_t i = 0; i < crew->size; i++) {
-        struct member *member = &crew->shared->members[i];
+    for (size_t i = 0; i < pool->size; i++) {
+        struct worker_slot *member = &pool->shared->members[i];
         pthread_t thread;
         const int cause = pthread_create(&thread, &attributes, work, member);
         if (cause) {
             error_set(&member->worker.error, ERROR_UNFINISHED,
                       "cannot start worker thread %zu of %zu: %s. Use fewer, or raise `ulimit -u`.",
-                      i + 1, crew->size, strerror(cause));
+                      i + 1, pool->size, strerror(cause));
             member->failed = true;
             break;
         }
@@ -123,58 +123,60 @@ _Noreturn static void be_crew(const struct crew *crew)
     idle_until_killed();
 }
 
-static size_t report_room(const struct team *team)
+static size_t report_room(const struct worker_group *group)
 {
-    return roundup(team->kernel->report_bytes, CACHE_LINE);
+    return roundup(group->kernel->report_bytes, CACHE_LINE);
 }
 
-static bool lay_out(struct crew *crew, size_t team_count)
+static bool lay_out(struct worker_pool *pool, size_t group_count)
 {
-    crew->shared_bytes = sizeof(struct shared);
-    for (const struct team *team = crew->teams; team < crew->teams + team_count; team++) {
-        crew->size += team->workers;
-        crew->shared_bytes += team->workers * (sizeof(struct member) + report_room(team));
+    pool->shared_bytes = sizeof(struct shared);
+    for (const struct worker_group *group = pool->groups; group < pool->groups + group_count;
+         group++) {
+        pool->size += group->workers;
+        pool->shared_bytes += group->workers * (sizeof(struct worker_slot) + report_room(group));
     }
     void *memory =
-        mmap(NULL, crew->shared_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, pool->shared_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return false;
-    crew->shared = memory;
-    crew->shared->phase = PHASE_NOT_STARTED;
-    struct member *member = crew->shared->members;
-    char *report = (char *)(member + crew->size);
-    for (const struct team *team = crew->teams; team < crew->teams + team_count; team++) {
+    pool->shared = memory;
+    pool->shared->phase = PHASE_NOT_STARTED;
+    struct worker_slot *member = pool->shared->members;
+    char *report = (char *)(member + pool->size);
+    for (const struct worker_group *group = pool->groups; group < pool->groups + group_count;
+         group++) {
         // Field by field: the tallies stay untouched, so that their worker's node gets them.
-        for (unsigned i = 0; i < team->workers; i++, member++, report += report_room(team)) {
-            member->team = team;
-            member->worker.phase = &crew->shared->phase;
-            member->worker.parameters = team->parameters;
+        for (unsigned i = 0; i < group->workers; i++, member++, report += report_room(group)) {
+            member->group = group;
+            member->worker.phase = &pool->shared->phase;
+            member->worker.parameters = group->parameters;
             member->worker.index = i;
-            member->worker.count = team->workers;
-            member->worker.cpu = team->cpus[i];
-            member->worker.buffer_bytes = team->buffer_bytes;
+            member->worker.count = group->workers;
+            member->worker.cpu = group->cpus[i];
+            member->worker.buffer_bytes = group->buffer_bytes;
             member->worker.report = report;
         }
     }
     return true;
 }
 
-static bool all_reached(const struct crew *crew, enum stage stage, bool uncounted_too)
+static bool all_reached(const struct worker_pool *pool, enum worker_state stage, bool uncounted_too)
 {
-    for (size_t i = 0; i < crew->size; i++) {
-        const struct member *member = &crew->shared->members[i];
-        if (member->stage < (int)stage && (uncounted_too || !member->team->uncounted))
+    for (size_t i = 0; i < pool->size; i++) {
+        const struct worker_slot *member = &pool->shared->members[i];
+        if (member->stage < (int)stage && (uncounted_too || !member->group->uncounted))
             return false;
     }
     return true;
 }
 
-static int await_readiness(struct crew *crew, struct error *error)
+static int await_readiness(struct worker_pool *pool, struct error *error)
 {
     const uint64_t start = clock_ns();
     for (;;) {
-        const bool ready = all_reached(crew, STAGE_READY, true);
-        const struct worker *failure = crew_failure(crew);
+        const bool ready = all_reached(pool, STAGE_READY, true);
+        const struct worker *failure = pool_failure(pool);
         if (failure) {
             *error = failure->error;
             return -1;
@@ -192,119 +194,120 @@ static int await_readiness(struct crew *crew, struct error *error)
     }
 }
 
-struct crew *crew_start(const struct team *teams, size_t team_count, struct error *error)
+struct worker_pool *pool_start(const struct worker_group *groups, size_t group_count,
+                               struct error *error)
 {
-    struct crew *crew = alloc_zeroed(1, sizeof *crew);
-    crew->teams =
-        memcpy(alloc_zeroed(team_count, sizeof *teams), teams, team_count * sizeof *teams);
-    crew->pid = lay_out(crew, team_count) ? child_fork() : -1;
-    if (crew->pid == 0)
-        be_crew(crew);
-    if (crew->pid < 0)
+    struct worker_pool *pool = alloc_zeroed(1, sizeof *pool);
+    pool->groups =
+        memcpy(alloc_zeroed(group_count, sizeof *groups), groups, group_count * sizeof *groups);
+    pool->pid = lay_out(pool, group_count) ? child_fork() : -1;
+    if (pool->pid == 0)
+        run_pool_process(pool);
+    if (pool->pid < 0)
         error_set(error, ERROR_UNFINISHED, "cannot start the workers: %s. Check `ulimit -a`.",
                   strerror(errno));
-    else if (await_readiness(crew, error) == 0)
-        return crew;
-    crew_free(crew);
+    else if (await_readiness(pool, error) == 0)
+        return pool;
+    pool_free(pool);
     return NULL;
 }
 
-void crew_set_phase(struct crew *crew, enum phase phase)
+void pool_set_phase(struct worker_pool *pool, enum phase phase)
 {
-    if (atomic_exchange(&crew->shared->phase, (int)phase) == PHASE_NOT_STARTED)
-        syscall(SYS_futex, &crew->shared->phase, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    if (atomic_exchange(&pool->shared->phase, (int)phase) == PHASE_NOT_STARTED)
+        syscall(SYS_futex, &pool->shared->phase, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
-pid_t crew_pid(const struct crew *crew)
+pid_t pool_pid(const struct worker_pool *pool)
 {
-    return crew->pid;
+    return pool->pid;
 }
 
-size_t crew_size(const struct crew *crew)
+size_t pool_size(const struct worker_pool *pool)
 {
-    return crew->size;
+    return pool->size;
 }
 
-const struct worker *crew_worker(const struct crew *crew, size_t index)
+const struct worker *pool_worker(const struct worker_pool *pool, size_t index)
 {
-    return &crew->shared->members[index].worker;
+    return &pool->shared->members[index].worker;
 }
 
-const struct team *crew_team_of(const struct crew *crew, size_t index)
+const struct worker_group *pool_group_of(const struct worker_pool *pool, size_t index)
 {
-    return crew->shared->members[index].team;
+    return pool->shared->members[index].group;
 }
 
-pid_t crew_thread_of(const struct crew *crew, size_t index)
+pid_t pool_thread_of(const struct worker_pool *pool, size_t index)
 {
-    return crew->shared->members[index].thread;
+    return pool->shared->members[index].thread;
 }
 
-struct totals crew_totals(const struct crew *crew, enum phase phase)
+struct totals pool_totals(const struct worker_pool *pool, enum phase phase)
 {
     struct totals totals = {0};
-    for (size_t i = 0; i < crew->size; i++) {
-        if (crew_team_of(crew, i)->uncounted)
+    for (size_t i = 0; i < pool->size; i++) {
+        if (pool_group_of(pool, i)->uncounted)
             continue;
-        const struct tally *tally = &crew_worker(crew, i)->tallies[phase];
-        const uint64_t last_ns = tally->last_ns;
+        const struct phase_counters *counters = &pool_worker(pool, i)->counters[phase];
+        const uint64_t last_ns = counters->last_ns;
         totals.last_ns = MAX(totals.last_ns, last_ns);
-        totals.ops += tally->ops;
-        totals.bytes += tally->bytes;
+        totals.ops += counters->ops;
+        totals.bytes += counters->bytes;
     }
     return totals;
 }
 
-void crew_latency(const struct crew *crew, enum phase phase, struct histogram *into)
+void pool_latency(const struct worker_pool *pool, enum phase phase, struct histogram *into)
 {
-    for (size_t i = 0; i < crew->size; i++) {
-        const struct tally *tally = &crew_worker(crew, i)->tallies[phase];
-        if (!crew_team_of(crew, i)->uncounted && tally->last_ns)
-            histogram_merge(into, &tally->latency);
+    for (size_t i = 0; i < pool->size; i++) {
+        const struct phase_counters *counters = &pool_worker(pool, i)->counters[phase];
+        if (!pool_group_of(pool, i)->uncounted && counters->last_ns)
+            histogram_merge(into, &counters->latency);
     }
 }
 
-bool crew_finished(const struct crew *crew)
+bool pool_finished(const struct worker_pool *pool)
 {
-    return all_reached(crew, STAGE_RETURNED, false);
+    return all_reached(pool, STAGE_RETURNED, false);
 }
 
-const struct worker *crew_failure(struct crew *crew)
+const struct worker *pool_failure(struct worker_pool *pool)
 {
-    for (size_t i = 0; i < crew->size; i++)
-        if (crew->shared->members[i].failed)
-            return crew_worker(crew, i);
-    if (!child_wait(crew->pid, 0))
+    for (size_t i = 0; i < pool->size; i++)
+        if (pool->shared->members[i].failed)
+            return pool_worker(pool, i);
+    if (!child_wait(pool->pid, 0))
         return NULL;
-    crew->reaped = true;
-    struct member *first = &crew->shared->members[0];
+    pool->reaped = true;
+    struct worker_slot *first = &pool->shared->members[0];
     first->failed = true;
     error_set(&first->worker.error, ERROR_UNFINISHED,
               "the worker process was killed. Check `dmesg` for the out-of-memory killer.");
     return &first->worker;
 }
 
-unsigned crew_shortfalls(const struct crew *crew)
+unsigned pool_shortfalls(const struct worker_pool *pool)
 {
     unsigned shortfalls = 0;
-    for (size_t i = 0; i < crew->size; i++)
-        shortfalls |= crew_worker(crew, i)->shortfalls;
+    for (size_t i = 0; i < pool->size; i++)
+        shortfalls |= pool_worker(pool, i)->shortfalls;
     return shortfalls;
 }
 
-void crew_free(struct crew *crew)
+void pool_free(struct worker_pool *pool)
 {
-    if (!crew)
+    if (!pool)
         return;
-    if (crew->pid > 0 && !crew->reaped) {
+    if (pool->pid > 0 && !pool->reaped) {
         const uint64_t start = clock_ns();
-        while (all_reached(crew, STAGE_RETURNED, true) &&
-               !all_reached(crew, STAGE_RELEASED, true) && seconds_since(start) < RELEASING_SECONDS)
+        while (all_reached(pool, STAGE_RETURNED, true) &&
+               !all_reached(pool, STAGE_RELEASED, true) && seconds_since(start) < RELEASING_SECONDS)
             clock_sleep_until(clock_ns() + NS_PER_MS / 4);
-        child_end(crew->pid);
+        child_end(pool->pid);
     }
-    if (crew->shared)
-        munmap(crew->shared, crew->shared_bytes);
-    free(crew->teams);
-    free(crew);
+    if (pool->shared)
+        munmap(pool->shared, pool->shared_bytes);
+    free(pool->groups);
+    free(pool);
 }

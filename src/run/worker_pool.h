@@ -9,8 +9,8 @@
 #include <sys/types.h>
 
 // Workers that run the same kernel. Descriptors and memory that `parameters` refers to are
-// inherited by the child as they stand at crew_start.
-struct team {
+// inherited by the child as they stand at pool_start.
+struct worker_group {
     const struct kernel *kernel;
     const void *parameters;
     unsigned workers;
@@ -23,34 +23,35 @@ struct totals {
     uint64_t ops, bytes, last_ns;
 };
 
-struct crew;
+struct worker_pool;
 
 // Returns once every worker is prepared and waiting, or NULL.
-struct crew *crew_start(const struct team *teams, size_t team_count, struct error *error);
+struct worker_pool *pool_start(const struct worker_group *groups, size_t group_count,
+                               struct error *error);
 
 // The first call sets the workers off.
-void crew_set_phase(struct crew *crew, enum phase phase);
+void pool_set_phase(struct worker_pool *pool, enum phase phase);
 
-pid_t crew_pid(const struct crew *crew);
+pid_t pool_pid(const struct worker_pool *pool);
 
-// Workers are numbered across the teams, in order.
-size_t crew_size(const struct crew *crew);
-const struct worker *crew_worker(const struct crew *crew, size_t index);
-const struct team *crew_team_of(const struct crew *crew, size_t index);
-pid_t crew_thread_of(const struct crew *crew, size_t index);
+// Workers are numbered across the worker groups, in order.
+size_t pool_size(const struct worker_pool *pool);
+const struct worker *pool_worker(const struct worker_pool *pool, size_t index);
+const struct worker_group *pool_group_of(const struct worker_pool *pool, size_t index);
+pid_t pool_thread_of(const struct worker_pool *pool, size_t index);
 
 // Over the counted workers.
-struct totals crew_totals(const struct crew *crew, enum phase phase);
-void crew_latency(const struct crew *crew, enum phase phase, struct histogram *into);
+struct totals pool_totals(const struct worker_pool *pool, enum phase phase);
+void pool_latency(const struct worker_pool *pool, enum phase phase, struct histogram *into);
 
 // Whether every counted worker has returned.
-bool crew_finished(const struct crew *crew);
+bool pool_finished(const struct worker_pool *pool);
 
 // The first worker that failed, or NULL. If the child was killed, a worker's error says so.
-const struct worker *crew_failure(struct crew *crew);
+const struct worker *pool_failure(struct worker_pool *pool);
 
 // The optimisations that any worker went without.
-unsigned crew_shortfalls(const struct crew *crew);
+unsigned pool_shortfalls(const struct worker_pool *pool);
 
 // Ends the child without waiting for stuck threads. Accepts NULL.
-void crew_free(struct crew *crew);
+void pool_free(struct worker_pool *pool);

@@ -5,13 +5,13 @@
 
 #include <math.h>
 
-#define MOST_BATCHES 20
+#define MAX_BATCHES 20
 #define FEWEST_BATCHES 4
-#define LEAST_REGULAR_STEPS 16 // fewer could keep to a straight line by chance
+#define MIN_REGULAR_STEPS 16 // fewer could keep to a straight line by chance
 
-#define STEP_LEAST_SAMPLES 4
-#define STEP_LEAST_FALL 0.25
-#define STEP_LEAST_EXPLAINED 0.8 // a straight slope explains 0.75 of its variance as a step
+#define STEP_MIN_SAMPLES 4
+#define STEP_MIN_FALL 0.25
+#define STEP_MIN_EXPLAINED 0.8 // a straight slope explains 0.75 of its variance as a step
 
 void series_start(struct series *series, double interval_seconds)
 {
@@ -48,7 +48,7 @@ void series_advance(struct series *series, double seconds, double total)
 
 static double margin_of_batches(const double *rates, size_t count, size_t batches)
 {
-    double means[MOST_BATCHES];
+    double means[MAX_BATCHES];
     for (size_t i = 0; i < batches; i++) {
         const size_t first = i * count / batches;
         means[i] = summary_mean(rates + first, (i + 1) * count / batches - first);
@@ -64,7 +64,7 @@ double series_margin(const double *rates, size_t count)
         return NAN;
     // Batch means: a batch longer than the correlation is independent of the next. That length is
     // not known, so take the wider of the intervals from short batches and from long ones.
-    const double fine = margin_of_batches(rates, count, CLAMP(count / 2, 3, MOST_BATCHES));
+    const double fine = margin_of_batches(rates, count, CLAMP(count / 2, 3, MAX_BATCHES));
     const double coarse = margin_of_batches(rates, count, MIN(count, FEWEST_BATCHES));
     return MAX(fine, coarse) / mean;
 }
@@ -80,9 +80,8 @@ double series_margin_of_steps(const double *rates, size_t count, double steps)
         furthest = fmax(furthest, fabs(ahead));
     }
     const double share = furthest / (mean * (double)count);
-    return !isnan(margin) && steps >= LEAST_REGULAR_STEPS && share * steps <= 1
-               ? fmin(margin, share)
-               : margin;
+    return !isnan(margin) && steps >= MIN_REGULAR_STEPS && share * steps <= 1 ? fmin(margin, share)
+                                                                              : margin;
 }
 
 // The split that leaves the least variance about the two means, and the share that it explains.
@@ -109,7 +108,7 @@ bool series_find_step_down(const double *rates, size_t count, struct step *step)
     const double explained = best_split(rates, count, &at);
     const size_t rest = count - at;
     // The lower level must have lasted: a tenth of the run, or it may be a passing dip.
-    if (at < STEP_LEAST_SAMPLES || rest < MAX(STEP_LEAST_SAMPLES, count / 10))
+    if (at < STEP_MIN_SAMPLES || rest < MAX(STEP_MIN_SAMPLES, count / 10))
         return false;
     // The two samples around the split may hold some of each level.
     const double before = summary_mean(rates, at - 1);
@@ -119,8 +118,8 @@ bool series_find_step_down(const double *rates, size_t count, struct step *step)
     // A short burst before a long, noisy tail explains little variance but is just as distinct.
     const bool apart =
         summary_quantile(rates, at, 0.1) > 1.3 * summary_quantile(rates + at, rest, 0.95);
-    if (after > before * (1 - STEP_LEAST_FALL) || ending > halfway ||
-        (explained < STEP_LEAST_EXPLAINED && !apart))
+    if (after > before * (1 - STEP_MIN_FALL) || ending > halfway ||
+        (explained < STEP_MIN_EXPLAINED && !apart))
         return false;
     *step = (struct step){at, before, after};
     return true;

@@ -10,7 +10,7 @@
 
 #define NO_MEMORY_LIMIT 0x1p62 // v1 shows the absence of a limit as nearly 2^63
 
-struct group {
+struct cgroup_place {
     int version;
     char *name;      // such as /system.slice/db.service
     char *directory; // where its files are
@@ -27,7 +27,7 @@ static bool has_word(const char *words, const char *word)
 }
 
 // Lines are ID:CONTROLLERS:PATH. A controller that no v1 line claims belongs to v2, which has none.
-static void find_membership(pid_t pid, const char *controller, struct group *group)
+static void find_membership(pid_t pid, const char *controller, struct cgroup_place *group)
 {
     char *text = pid ? sysfile_text("/proc/%d/cgroup", pid) : sysfile_text("/proc/self/cgroup");
     struct text_list lines = {0};
@@ -47,10 +47,11 @@ static void find_membership(pid_t pid, const char *controller, struct group *gro
     free(text);
 }
 
-static struct group find_group(const struct mount_table *table, pid_t pid, const char *controller)
+static struct cgroup_place find_group(const struct mount_table *table, pid_t pid,
+                                      const char *controller)
 {
     const char *old_name = text_equal(controller, "io") ? "blkio" : controller;
-    struct group group = {0};
+    struct cgroup_place group = {0};
     find_membership(pid, old_name, &group);
     FOR_EACH (entry, *table) {
         const bool serves = group.version == 2 ? text_equal(entry->type, "cgroup2")
@@ -66,7 +67,7 @@ static struct group find_group(const struct mount_table *table, pid_t pid, const
     return group;
 }
 
-static bool climb(struct group *group)
+static bool climb(struct cgroup_place *group)
 {
     if (strlen(group->directory) <= group->top)
         return false;
@@ -77,12 +78,13 @@ static bool climb(struct group *group)
     return true;
 }
 
-static struct cgroup_limit *add_limit(struct cgroup_limit_list *limits, const struct group *group,
-                                      enum limit_kind kind, const char *rule, double value)
+static struct cgroup_limit *add_limit(struct cgroup_limit_list *limits,
+                                      const struct cgroup_place *group, enum limit_kind kind,
+                                      const char *rule, double value)
 {
     if (!(value > 0))
         return NULL;
-    struct cgroup_limit *limit = shape_append(&cgroup_limit_shape, limits);
+    struct cgroup_limit *limit = schema_append(&cgroup_limit_schema, limits);
     limit->kind = kind;
     limit->value = value;
     limit->rule = text_copy(rule);
@@ -91,7 +93,7 @@ static struct cgroup_limit *add_limit(struct cgroup_limit_list *limits, const st
 }
 
 // Lines start with MAJOR:MINOR, followed by the value under v1 and by KEY=VALUE pairs under v2.
-static void read_io_rule(const struct group *group, const char *file, const char *key,
+static void read_io_rule(const struct cgroup_place *group, const char *file, const char *key,
                          enum limit_kind kind, struct cgroup_limit_list *limits)
 {
     char *text = sysfile_text("%s/%s", group->directory, file);
@@ -114,7 +116,7 @@ static void read_io_rule(const struct group *group, const char *file, const char
     free(text);
 }
 
-static void read_io(const struct group *group, struct cgroup_limit_list *limits)
+static void read_io(const struct cgroup_place *group, struct cgroup_limit_list *limits)
 {
     static const struct {
         enum limit_kind kind;
@@ -133,7 +135,7 @@ static void read_io(const struct group *group, struct cgroup_limit_list *limits)
     }
 }
 
-static void read_cpu(const struct group *group, struct cgroup_limit_list *limits)
+static void read_cpu(const struct cgroup_place *group, struct cgroup_limit_list *limits)
 {
     if (group->version == 1) {
         add_limit(limits, group, LIMIT_CPU, "cpu.cfs_quota_us",
@@ -148,7 +150,7 @@ static void read_cpu(const struct group *group, struct cgroup_limit_list *limits
     free(text);
 }
 
-static void read_memory(const struct group *group, struct cgroup_limit_list *limits)
+static void read_memory(const struct cgroup_place *group, struct cgroup_limit_list *limits)
 {
     static const char *const files[] = {"memory.limit_in_bytes", "memory.max", "memory.high"};
     for (size_t i = 0; i < COUNT_OF(files); i++) {
@@ -162,13 +164,13 @@ void cgroup_limits(pid_t pid, struct cgroup_limit_list *limits)
 {
     static const struct {
         const char *name;
-        void (*read)(const struct group *group, struct cgroup_limit_list *limits);
+        void (*read)(const struct cgroup_place *group, struct cgroup_limit_list *limits);
         bool inherited_in_v1; // a v1 throttle binds only the processes of its own cgroup
     } controllers[] = {
         {"io", read_io, false}, {"cpu", read_cpu, true}, {"memory", read_memory, true}};
     struct mount_table table = mount_table_read();
     for (size_t i = 0; i < COUNT_OF(controllers); i++) {
-        struct group group = find_group(&table, pid, controllers[i].name);
+        struct cgroup_place group = find_group(&table, pid, controllers[i].name);
         const bool inherited = group.version == 2 || controllers[i].inherited_in_v1;
         for (bool more = group.directory != NULL; more; more = inherited && climb(&group))
             controllers[i].read(&group, limits);
@@ -181,7 +183,7 @@ void cgroup_limits(pid_t pid, struct cgroup_limit_list *limits)
 char *cgroup_directory(pid_t pid, const char *controller, int *version)
 {
     struct mount_table table = mount_table_read();
-    const struct group group = find_group(&table, pid, controller);
+    const struct cgroup_place group = find_group(&table, pid, controller);
     mount_table_free(&table);
     free(group.name);
     if (version)

@@ -30,7 +30,7 @@ struct machine *describe_machine(struct result *result)
     FOR_EACH (machine, result->machines)
         if (text_equal(machine->host, system.nodename))
             return machine;
-    struct machine *machine = shape_append(&machine_shape, &result->machines);
+    struct machine *machine = schema_append(&machine_schema, &result->machines);
     machine->host = text_copy(system.nodename);
     machine->kernel = text_copy(system.release);
     machine->architecture = text_copy(system.machine);

@@ -255,7 +255,7 @@ void device_describe(const char *name, struct device_list *devices)
 {
     if (device_find(devices, name) || !sysfile_exists(BLOCK, name))
         return;
-    struct block_device *device = shape_append(&block_device_shape, devices);
+    struct block_device *device = schema_append(&block_device_schema, devices);
     device->name = text_copy(name);
     device->kind = kind_of(name);
     device->bytes = sysfile_number(BLOCK "/size", name) * SECTOR_BYTES;

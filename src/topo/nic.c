@@ -103,7 +103,7 @@ struct nic *describe_nic(const char *name)
 {
     if (strlen(name) >= IFNAMSIZ)
         return NULL;
-    struct nic *nic = shape_new(&nic_shape);
+    struct nic *nic = schema_new(&nic_schema);
     nic->name = text_copy(name);
     const int socket_fd = *sysfile_root() ? -1 : socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
     const bool exists =
@@ -114,7 +114,7 @@ struct nic *describe_nic(const char *name)
         close(socket_fd);
     if (exists)
         return nic;
-    shape_free(&nic_shape, nic);
+    schema_free(&nic_schema, nic);
     return NULL;
 }
 

@@ -161,7 +161,7 @@ static void count_cache(struct machine *machine, hwloc_obj_t object)
             return;
         }
     }
-    struct cache *cache = shape_append(&cache_shape, &machine->caches);
+    struct cache *cache = schema_append(&cache_schema, &machine->caches);
     *cache = (struct cache){.name = name, .bytes = bytes, .count = 1, .threads = threads};
 }
 
@@ -172,7 +172,7 @@ static void describe_nodes(struct machine *machine)
         hwloc_obj_t object = hwloc_get_numanode_obj_by_os_index(loaded.topology, (unsigned)id);
         if (!object)
             continue;
-        struct numa_node *node = shape_append(&numa_node_shape, &machine->nodes);
+        struct numa_node *node = schema_append(&numa_node_schema, &machine->nodes);
         node->id = id;
         if (object->attr->numanode.local_memory)
             node->memory_bytes = (double)object->attr->numanode.local_memory;
@@ -207,7 +207,7 @@ void processors_describe(struct machine *machine)
         machine->memory_bytes = (double)root->total_memory;
     for (int id = 0; id < MAX_CPUS; id++)
         if (processors_cpu(id))
-            LIST_PUSH(machine->cpus, shape_copy(&cpu_shape, processors_cpu(id)));
+            LIST_PUSH(machine->cpus, schema_copy(&cpu_schema, processors_cpu(id)));
     for (int depth = hwloc_topology_get_depth(topology) - 1; depth > 0; depth--)
         for (hwloc_obj_t object = hwloc_get_obj_by_depth(topology, depth, 0);
              object && hwloc_obj_type_is_cache(object->type); object = object->next_cousin)

@@ -96,7 +96,7 @@ static const struct mount_entry *upper_by_size(const struct mount_table *table,
 
 static struct mount *mount_of(const struct mount_entry *entry, const struct mount_entry *upper)
 {
-    struct mount *mount = shape_new(&mount_shape);
+    struct mount *mount = schema_new(&mount_schema);
     mount->path = text_copy(entry->path);
     mount->source = text_copy(entry->source);
     mount->type = text_copy(entry->type);
@@ -143,7 +143,7 @@ struct mount *volume_of(const char *path, struct error *error)
         // Also for a chroot, whose own mount is not in its table.
         const dev_t number = is_device ? makedev(status.stx_rdev_major, status.stx_rdev_minor)
                                        : makedev(status.stx_dev_major, status.stx_dev_minor);
-        mount = shape_new(&mount_shape);
+        mount = schema_new(&mount_schema);
         mount->source = is_device ? text_copy(path) : NULL;
         follow_device(mount, device_named_by_number(number), NULL);
         mount->read_only =
@@ -199,7 +199,7 @@ static char *mounted_as(const struct mount_table *table, const char *name)
         struct mount *mount = mount_of(entry, NULL);
         if (!reason && text_list_has(&mount->devices, name))
             reason = text_format("%s is mounted on %s", name, entry->path);
-        shape_free(&mount_shape, mount);
+        schema_free(&mount_schema, mount);
     }
     return reason;
 }

@@ -37,7 +37,7 @@ int frame_decode(struct frame_stream *stream, const char *bytes, size_t length, 
     uint32_t body_bytes;
     memcpy(&body_bytes, header->length, sizeof body_bytes);
     body_bytes = be32toh(body_bytes);
-    if (body_bytes > MESSAGE_MOST_BYTES || header->type[MESSAGE_TYPE_BYTES - 1] != '\0')
+    if (body_bytes > MESSAGE_MAX_BYTES || header->type[MESSAGE_TYPE_BYTES - 1] != '\0')
         return -1;
     const size_t covered = sizeof *header + body_bytes;
     if (length < covered + PROOF_BYTES)

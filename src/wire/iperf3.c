@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MOST_RESULT_BYTES (1U << 20)
+#define MAX_RESULT_BYTES (1U << 20)
 #define ERROR_NOT_AUTHORISED 142
 
 // Each is one signed byte on the control connection.
@@ -198,7 +198,7 @@ static int read_results(struct iperf3 *client, struct iperf3_results *results, s
     uint32_t length;
     if (socket_read(client->control, &length, sizeof length, deadline()) < 0)
         return lose(client, error);
-    length = MIN(be32toh(length), MOST_RESULT_BYTES);
+    length = MIN(be32toh(length), MAX_RESULT_BYTES);
     char *text = alloc_zeroed(length + 1, 1);
     int status = 0;
     if (socket_read(client->control, text, length, deadline()) < 0)

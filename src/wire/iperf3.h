@@ -4,7 +4,7 @@
 #include "wire/socket.h"
 
 #define IPERF3_PORT 5201
-#define IPERF3_MOST_BLOCK_BYTES (1U << 20)
+#define IPERF3_MAX_BLOCK_BYTES (1U << 20)
 
 struct iperf3 {
     int control;

@@ -18,12 +18,12 @@ struct complaint {
     bool refused;
 };
 
-#define SHAPE_OF struct complaint
+#define SCHEMA_OF struct complaint
 static const struct field complaint_fields[] = {
     FIELD(message, TEXT, "What went wrong."),
     FIELD(refused, FLAG, "Nothing was run."),
 };
-static DEFINE_SHAPE(complaint);
+static DEFINE_SCHEMA(complaint);
 
 struct session *session_new(int fd, int arrivals, const struct credentials *credentials,
                             struct address_text peer)
@@ -87,12 +87,12 @@ static int write_frame(struct session *session, const char *type, const char *bo
     return status;
 }
 
-int session_send(struct session *session, const char *type, const struct shape *shape,
+int session_send(struct session *session, const char *type, const struct schema *schema,
                  const void *object, struct error *error)
 {
-    char *body = shape ? shape_to_text(shape, object, false) : text_copy("");
+    char *body = schema ? schema_to_text(schema, object, false) : text_copy("");
     int status = 0;
-    if (strlen(body) > MESSAGE_MOST_BYTES) {
+    if (strlen(body) > MESSAGE_MAX_BYTES) {
         status = FAIL(error, "cannot send '%s' to %s: it is over 1 MiB.", type, session->peer.text);
     } else if (write_frame(session, type, body) < 0) {
         status = lose_by_errno(session, error);
@@ -108,17 +108,17 @@ void session_send_error(struct session *session, const struct error *error)
     const struct complaint complaint = {(char *)error->message, error->kind == ERROR_REFUSED};
     struct error ignored;
     if (!session->lost)
-        session_send(session, "error", &complaint_shape, &complaint, &ignored);
+        session_send(session, "error", &complaint_schema, &complaint, &ignored);
 }
 
 static int take_complaint(struct session *session, const struct frame *frame, struct error *error)
 {
     struct complaint complaint = {0};
-    shape_from_text(&complaint_shape, frame->body, frame->body_bytes, &complaint, error);
+    schema_from_text(&complaint_schema, frame->body, frame->body_bytes, &complaint, error);
     session->lost = false;
     error_set(error, complaint.refused ? ERROR_REFUSED : ERROR_UNFINISHED, "%s says: %s",
               session->peer.text, complaint.message ? complaint.message : "it failed.");
-    shape_clear(&complaint_shape, &complaint);
+    schema_clear(&complaint_schema, &complaint);
     return -1;
 }
 
@@ -148,10 +148,10 @@ static int decode(struct session *session, struct error *error)
 int session_read(struct session *session, struct error *error)
 {
     // The bound on a batch keeps an end that never stops sending from holding this one here.
-    for (size_t batch = 0; batch < MESSAGE_MOST_BYTES; batch += READ_BYTES) {
+    for (size_t batch = 0; batch < MESSAGE_MAX_BYTES; batch += READ_BYTES) {
         if (decode(session, error) < 0)
             return -1;
-        if (session->input_bytes > 2 * (size_t)MESSAGE_MOST_BYTES)
+        if (session->input_bytes > 2 * (size_t)MESSAGE_MAX_BYTES)
             return session_lose(session, "it sent messages out of turn", error);
         session->input = alloc_resize(session->input, session->input_bytes + READ_BYTES, 1);
         const ssize_t count =
@@ -209,7 +209,7 @@ static int await_message(struct session *session, double seconds, struct error *
     return -1;
 }
 
-int session_receive(struct session *session, const char *type, const struct shape *shape,
+int session_receive(struct session *session, const char *type, const struct schema *schema,
                     void *object, double seconds, struct error *error)
 {
     if (await_message(session, seconds, error) < 0)
@@ -219,8 +219,8 @@ int session_receive(struct session *session, const char *type, const struct shap
     int status = 0;
     if (!text_equal(session->waiting_type, type))
         status = FAIL(error, "it sent '%s' instead", session->waiting_type);
-    else if (shape)
-        status = shape_from_text(shape, body, strlen(body), object, error);
+    else if (schema)
+        status = schema_from_text(schema, body, strlen(body), object, error);
     free(body);
     if (status < 0)
         return FAIL(error,

@@ -7,7 +7,7 @@
 #include "wire/token.h"
 
 #define MESSAGE_TYPE_BYTES 12 // with the NUL
-#define MESSAGE_MOST_BYTES (1U << 20)
+#define MESSAGE_MAX_BYTES (1U << 20)
 
 struct session;
 
@@ -20,13 +20,13 @@ struct session *session_open(const struct address *address, const struct token *
 void session_close(struct session *session);
 
 // Sends an object of this shape, or for a NULL shape the bare type.
-int session_send(struct session *session, const char *type, const struct shape *shape,
+int session_send(struct session *session, const char *type, const struct schema *schema,
                  const void *object, struct error *error);
 
 // Waits at most `seconds` for the next message, which must be of this type, and fills an object
 // whose fields are absent. A vanished machine fails it within SILENCE_SECONDS however long the
 // wait. So does session_send_error at the other end, with that error's kind and words.
-int session_receive(struct session *session, const char *type, const struct shape *shape,
+int session_receive(struct session *session, const char *type, const struct schema *schema,
                     void *object, double seconds, struct error *error);
 
 // For use from on_tick, at both ends, throughout a run: sends heartbeats and never blocks. Fails

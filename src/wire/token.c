@@ -9,7 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define TOKEN_FILE_MOST_BYTES 4096
+#define TOKEN_FILE_MAX_BYTES 4096
 #define BLANKS " \t\r\n"
 
 // Editors add byte-order marks, and PowerShell saves UTF-16. A token is ASCII, so its text is
@@ -54,7 +54,7 @@ int token_load(const char *file, struct token *token, struct error *error)
         return text && *text ? take(text, strlen(text), TOKEN_VARIABLE, token, error) : 0;
     }
     size_t length;
-    char *text = file_read(file, TOKEN_FILE_MOST_BYTES, &length, error);
+    char *text = file_read(file, TOKEN_FILE_MAX_BYTES, &length, error);
     if (!text)
         return -1;
     undo_encoding(text, &length);

@@ -1,4 +1,4 @@
-// An ingest client that has the token. The input is an order on one line, and then the bytes of a
+// An ingest client that has the token. The input is a request on one line, and then the bytes of a
 // data connection, which one receiver stores in a temporary directory.
 #include "target.h"
 
@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define MOST_BYTES 16384 // what the socket holds without a reader
+#define MAX_BYTES 16384 // what the socket holds without a reader
 
 static const struct ingest_offer offer = {
     .room_bytes = 300 * KIB, .room_objects = 8, .most_seconds = 10};
@@ -81,17 +81,17 @@ static void receive(struct object_receive *plan, const uint8_t *data, size_t siz
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    const uint8_t *newline = size <= MOST_BYTES ? memchr(data, '\n', size) : NULL;
+    const uint8_t *newline = size <= MAX_BYTES ? memchr(data, '\n', size) : NULL;
     if (!newline)
         return 0;
     const size_t line = (size_t)(newline - data) + 1;
     struct error error;
-    struct ingest_order *order = shape_new(&ingest_order_shape);
+    struct ingest_request *order = schema_new(&ingest_request_schema);
     struct ingest_task *task = alloc_zeroed(1, sizeof *task);
-    if (shape_from_text(&ingest_order_shape, (const char *)data, line, order, &error) == 0 &&
+    if (schema_from_text(&ingest_request_schema, (const char *)data, line, order, &error) == 0 &&
         order->workers > 0 && ingest_task_read(task, order, &offer, &error) == 0)
         receive(&task->plan, data + line, size - line);
     free(task);
-    shape_free(&ingest_order_shape, order);
+    schema_free(&ingest_request_schema, order);
     return 0;
 }

@@ -5,12 +5,12 @@
 
 #include <unistd.h>
 
-#define MOST_BYTES 16384 // what the socket holds without a reader
+#define MAX_BYTES 16384 // what the socket holds without a reader
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     int ends[2];
-    if (size > MOST_BYTES || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0)
+    if (size > MAX_BYTES || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0)
         return 0;
     send(ends[1], data, size, 0);
     shutdown(ends[1], SHUT_WR);

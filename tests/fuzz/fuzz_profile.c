@@ -9,8 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct requirement_list requirements = {0};
     struct error error;
     profile_parse("fuzzed", text, &profiles, &requirements, &error);
-    shape_free_list(&profile_shape, &profiles);
-    shape_free_list(&requirement_shape, &requirements);
+    schema_free_list(&profile_schema, &profiles);
+    schema_free_list(&requirement_schema, &requirements);
     free(text);
     return 0;
 }

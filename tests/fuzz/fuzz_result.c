@@ -40,7 +40,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!result)
         return 0;
     draw(result);
-    char *saved = shape_to_text(&result_shape, result, false);
+    char *saved = schema_to_text(&result_schema, result, false);
     struct result *again = result_parse(saved, strlen(saved), &error);
     assert(again && again->measurements.count == result->measurements.count);
     result_free(again);

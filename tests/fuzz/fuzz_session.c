@@ -8,12 +8,13 @@
 
 #include <unistd.h>
 
-#define MOST_BYTES 16384 // what the socket holds without a reader
+#define MAX_BYTES 16384 // what the socket holds without a reader
 
-static void diagnose(struct net_call *call)
+static void diagnose(struct net_client *client)
 {
     struct result *result = result_new("net");
-    struct measurement *measurement = result_add(result, net_measurement_of(call, DIRECTION_SEND));
+    struct measurement *measurement =
+        result_add(result, net_measurement_of(client, DIRECTION_SEND));
     measurement->test = text_copy("stream");
     measurement->peer = text_copy("peer");
     diagnose_net(measurement, NULL);
@@ -24,22 +25,22 @@ static void diagnose(struct net_call *call)
 static void receive_all(struct session *session)
 {
     struct error error;
-    struct net_call call = {0};
-    shape_init(&net_order_shape, &call.order);
-    shape_init(&net_report_shape, &call.local);
-    shape_init(&net_report_shape, &call.remote);
-    if (session_receive(session, "order", &net_order_shape, &call.order, 0, &error) == 0 &&
-        net_order_check(&call.order, 10, &error) == 0 &&
-        net_order_connections(&call.order) - 1 >= NET_MOST_CLIENTS)
+    struct net_client client = {0};
+    schema_init(&net_request_schema, &client.order);
+    schema_init(&net_report_schema, &client.local);
+    schema_init(&net_report_schema, &client.remote);
+    if (session_receive(session, "order", &net_request_schema, &client.order, 0, &error) == 0 &&
+        net_request_check(&client.order, 10, &error) == 0 &&
+        net_request_connections(&client.order) - 1 >= NET_MAX_CLIENTS)
         abort();
-    if (session_receive(session, "report", &net_report_shape, &call.remote, 0, &error) == 0)
-        diagnose(&call);
+    if (session_receive(session, "report", &net_report_schema, &client.remote, 0, &error) == 0)
+        diagnose(&client);
     // The complaint, and then the bytes that carry no proof.
     if (session_pulse(session, &error) == 0 ||
         session_receive(session, "order", NULL, NULL, 0, &error) == 0)
         abort();
-    shape_clear(&net_order_shape, &call.order);
-    shape_clear(&net_report_shape, &call.remote);
+    schema_clear(&net_request_schema, &client.order);
+    schema_clear(&net_report_schema, &client.remote);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -47,7 +48,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const char *const types[] = {"order", "beat", "report", "error"};
     static const struct credentials credentials = {.key = {{1}}};
     int ends[2];
-    if (size > MOST_BYTES || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0)
+    if (size > MAX_BYTES || socketpair(AF_UNIX, SOCK_STREAM, 0, ends) < 0)
         return 0;
     struct session *session = session_new(ends[0], -1, &credentials, (struct address_text){"peer"});
     struct frame_stream stream = session->received;

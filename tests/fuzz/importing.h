@@ -26,11 +26,11 @@ static inline int fuzz_importers(const uint8_t *data, size_t size,
     char *text = decode_text(text_copy_part((const char *)data, size), size, &error);
     if (!text)
         return 0;
-    struct harvest harvest;
-    harvest_start(&harvest, "fuzz", &error);
-    transcript_read(&harvest, text, importers, size % 2 ? 1000000 : 0);
+    struct import_context import;
+    import_start(&import, "fuzz", &error);
+    transcript_read(&import, text, importers, size % 2 ? 1000000 : 0);
     free(text);
-    struct result *result = harvest_finish(&harvest);
+    struct result *result = import_finish(&import);
     if (result)
         check_runs(result);
     result_free(result);

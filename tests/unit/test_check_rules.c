@@ -12,14 +12,14 @@
 #include <cmocka.h>
 
 // JSON with ' for ", which reads better in C.
-static void *from_json(const struct shape *shape, const char *text)
+static void *from_json(const struct schema *schema, const char *text)
 {
     char *json = text_copy(text);
     for (char *quote = json; (quote = strchr(quote, '\''));)
         *quote = '"';
-    void *object = shape_new(shape);
+    void *object = schema_new(schema);
     struct error error;
-    if (shape_from_text(shape, json, strlen(json), object, &error) < 0)
+    if (schema_from_text(schema, json, strlen(json), object, &error) < 0)
         fail_msg("%s", error.message);
     free(json);
     return object;
@@ -30,7 +30,7 @@ static void expect_findings(const char *devices, const char *evidence, const cha
     char *text =
         text_format("{'machines': [{'devices': [%s]}], 'checklists': [{'target': '/d', %s}]}",
                     devices, evidence);
-    struct result *result = from_json(&result_shape, text);
+    struct result *result = from_json(&result_schema, text);
     soundness_judge_identity(result->checklists.items[0], result->machines.items[0], result);
     soundness_judge_behaviour(result->checklists.items[0], result->machines.items[0], result);
     text_set(&text, "%s", "");
@@ -94,11 +94,11 @@ static enum check_outcome weigh(const char *text, const char *figures)
     struct requirement_list list = {0};
     struct error error;
     assert_int_equal(requirement_parse(text, &list, &error), 0);
-    struct measurement *measurement = from_json(&measurement_shape, figures);
+    struct measurement *measurement = from_json(&measurement_schema, figures);
     enough_weigh(list.items[0], measurement);
     const enum check_outcome outcome = list.items[0]->outcome;
-    shape_free(&measurement_shape, measurement);
-    shape_free_list(&requirement_shape, &list);
+    schema_free(&measurement_schema, measurement);
+    schema_free_list(&requirement_schema, &list);
     return outcome;
 }
 

@@ -12,19 +12,19 @@
 
 #include <cmocka.h>
 
-#define MOST 12
+#define MAX_HOSTS_TESTED 12
 
 static struct result *new_cluster(void)
 {
     struct result *result = result_new("disk");
-    result->cluster = shape_new(&cluster_shape);
+    result->cluster = schema_new(&cluster_schema);
     return result;
 }
 
 // Hosts are named a, b, c...
 static struct measurement *add_figure(struct result *result, size_t host, double rate)
 {
-    struct measurement *figure = result_add(result, shape_new(&measurement_shape));
+    struct measurement *figure = result_add(result, schema_new(&measurement_schema));
     figure->resource = RESOURCE_DISK;
     figure->scope = SCOPE_HOST;
     figure->test = text_copy("seq-write");
@@ -43,10 +43,11 @@ static void expect_and_free(struct result *result, const char *expected)
     result_free(result);
 }
 
-static void expect_of_disks(const double rates[MOST], double margin, const char *expected)
+static void expect_of_disks(const double rates[MAX_HOSTS_TESTED], double margin,
+                            const char *expected)
 {
     struct result *result = new_cluster();
-    for (size_t host = 0; host < MOST && rates[host] > 0; host++)
+    for (size_t host = 0; host < MAX_HOSTS_TESTED && rates[host] > 0; host++)
         add_figure(result, host, rates[host])->margin = margin;
     diagnose_slow_hosts(result);
     expect_and_free(result, expected);
@@ -55,12 +56,14 @@ static void expect_of_disks(const double rates[MOST], double margin, const char 
 static void slow_disks(void **state)
 {
     (void)state;
-    expect_of_disks((double[MOST]){119, 120, 20, 118}, 0.01, "[slow-host c]");
-    expect_of_disks((double[MOST]){20, 120, 20, 118}, 0.01, "[slow-host a][slow-host c]");
-    expect_of_disks((double[MOST]){100, 80, 120, 90}, 0.01, "");
-    expect_of_disks((double[MOST]){100, 100, 900, 100}, 0.01, ""); // one fast host slows nobody
-    expect_of_disks((double[MOST]){100, 100, 50}, 0.4, "");
-    expect_of_disks((double[MOST]){20}, 0.01, "");
+    expect_of_disks((double[MAX_HOSTS_TESTED]){119, 120, 20, 118}, 0.01, "[slow-host c]");
+    expect_of_disks((double[MAX_HOSTS_TESTED]){20, 120, 20, 118}, 0.01,
+                    "[slow-host a][slow-host c]");
+    expect_of_disks((double[MAX_HOSTS_TESTED]){100, 80, 120, 90}, 0.01, "");
+    expect_of_disks((double[MAX_HOSTS_TESTED]){100, 100, 900, 100}, 0.01,
+                    ""); // one fast host slows nobody
+    expect_of_disks((double[MAX_HOSTS_TESTED]){100, 100, 50}, 0.4, "");
+    expect_of_disks((double[MAX_HOSTS_TESTED]){20}, 0.01, "");
 }
 
 static void a_broken_figure_is_not_a_slow_one(void **state)
@@ -159,10 +162,10 @@ static void expect_of_site(const char *arrays, double capacity, double passing,
     struct site site = {arrays, capacity};
     struct result *result = new_cluster();
     const size_t count = strlen(arrays);
-    const struct measurement *alone[MOST];
-    const struct measurement *together[MOST];
-    size_t all[MOST] = {0};
-    double rates[MOST];
+    const struct measurement *alone[MAX_HOSTS_TESTED];
+    const struct measurement *together[MAX_HOSTS_TESTED];
+    size_t all[MAX_HOSTS_TESTED] = {0};
+    double rates[MAX_HOSTS_TESTED];
     for (size_t host = 0; host < count; host++)
         all[host] = host;
     simulate(&site, all, count, rates);
@@ -191,10 +194,10 @@ static void shared_channels(void **state)
 
 static void add_episode(struct result *result, const char *host, enum cause cause, double at)
 {
-    struct verdict *verdict = shape_append(&verdict_shape, &result->verdicts);
+    struct verdict *verdict = schema_append(&verdict_schema, &result->verdicts);
     verdict->host = text_copy(host);
     verdict->cause = cause;
-    verdict->episode = shape_new(&episode_shape);
+    verdict->episode = schema_new(&episode_schema);
     verdict->episode->started_at = at;
     verdict->episode->seconds = 10;
 }

@@ -20,8 +20,8 @@
 // A spike of 4 s in each hour, by a new process each time, among processes that come and go.
 static struct timeline *record_day(size_t capacity)
 {
-    struct timeline *timeline = shape_new(&timeline_shape);
-    struct track *track = shape_append(&track_shape, &timeline->tracks);
+    struct timeline *timeline = schema_new(&timeline_schema);
+    struct track *track = schema_append(&track_schema, &timeline->tracks);
     timeline->interval_seconds = 2;
     track->probe = PROBE_READ;
     track->device = text_copy("vdb");
@@ -33,7 +33,7 @@ static struct timeline *record_day(size_t capacity)
         column_set(&track->queue, sample, spike ? 16 : 0);
         column_set(&track->bytes_per_second, sample, spike ? 50e6 : 65e3);
         if (spike || second % 200 == 0) {
-            struct actor *actor = shape_append(&actor_shape, &timeline->actors);
+            struct actor *actor = schema_append(&actor_schema, &timeline->actors);
             actor->pid = second;
             actor->command = text_copy(spike ? "backup" : "cron");
             actor->device = text_copy("vdb");
@@ -63,23 +63,23 @@ static void a_day_stays_small_and_keeps_its_episodes(void **state)
         assert_int_equal(verdict->episode->period_seconds, HOUR);
     }
     result_free(result);
-    shape_free(&timeline_shape, timeline);
+    schema_free(&timeline_schema, timeline);
 }
 
 struct bench {
-    struct census census;
+    struct process_table processes;
     struct timeline *timeline;
 };
 
-static struct citizen *add_reader(struct bench *bench, double rate, const char *places)
+static struct process_entry *add_reader(struct bench *bench, double rate, const char *places)
 {
-    struct citizen citizen = {.pid = (pid_t)bench->census.citizens.count + 1,
-                              .gone = true,
-                              .read_bytes_per_second = rate,
-                              .places_complete = true};
-    text_split(places, ",", &citizen.places);
-    LIST_PUSH(bench->census.citizens, citizen);
-    return &bench->census.citizens.items[bench->census.citizens.count - 1];
+    struct process_entry entry = {.pid = (pid_t)bench->processes.entries.count + 1,
+                                  .gone = true,
+                                  .read_bytes_per_second = rate,
+                                  .places_complete = true};
+    text_split(places, ",", &entry.places);
+    LIST_PUSH(bench->processes.entries, entry);
+    return &bench->processes.entries.items[bench->processes.entries.count - 1];
 }
 
 // One more second, in which vdb moved this much.
@@ -88,10 +88,10 @@ static struct attribution pass_second(struct bench *bench, double read_bytes, do
     struct text_list places = {0};
     text_list_add(&places, "vdb");
     if (!bench->timeline)
-        bench->timeline = shape_new(&timeline_shape);
+        bench->timeline = schema_new(&timeline_schema);
     LIST_PUSH(bench->timeline->end_seconds, (double)bench->timeline->end_seconds.count + 1);
     const struct disk_traffic traffic = {"vdb", &places, read_bytes, write_bytes};
-    const struct attribution found = attribute_disk(bench->timeline, &bench->census, &traffic);
+    const struct attribution found = attribute_disk(bench->timeline, &bench->processes, &traffic);
     text_list_free(&places);
     return found;
 }
@@ -104,8 +104,8 @@ static void assert_only_actor(struct bench *bench, pid_t pid, double bytes)
     assert_int_equal(timeline_amount(timeline, timeline->actors.items[0],
                                      (struct stretch){0, timeline->end_seconds.count}),
                      bytes);
-    shape_free(&timeline_shape, bench->timeline);
-    census_free(&bench->census);
+    schema_free(&timeline_schema, bench->timeline);
+    process_table_free(&bench->processes);
 }
 
 static void io_on_other_disks_is_not_attributed(void **state)
@@ -176,12 +176,12 @@ static void pairs_are_judged_by_every_round_and_by_cpu(void **state)
                         side ? "second" : "first", (int)(together - rates), rates, together);
         }
         text_append(&json, "}");
-        struct pairing *pairing = shape_new(&pairing_shape);
+        struct pairing *pairing = schema_new(&pairing_schema);
         struct error error;
-        assert_int_equal(shape_from_text(&pairing_shape, json, strlen(json), pairing, &error), 0);
+        assert_int_equal(schema_from_text(&pairing_schema, json, strlen(json), pairing, &error), 0);
         sharing_judge(pairing);
         assert_string_equal(sharing_names[pairing->sharing], sharing_names[cases[i].sharing]);
-        shape_free(&pairing_shape, pairing);
+        schema_free(&pairing_schema, pairing);
         free(json);
     }
 }

@@ -10,8 +10,8 @@
 // 4 MB/s of commits, which wait above the device, under a rule of 20 MB/s.
 static enum cause limit_of_commits(double device_bytes_per_second)
 {
-    struct measurement *measurement = shape_new(&measurement_shape);
-    struct disk_detail *disk = measurement->disk = shape_new(&disk_detail_shape);
+    struct measurement *measurement = schema_new(&measurement_schema);
+    struct disk_detail *disk = measurement->disk = schema_new(&disk_detail_schema);
     measurement->direction = DIRECTION_WRITE;
     measurement->bytes_per_second = 4e6;
     disk->commit = COMMIT_APPEND;
@@ -19,14 +19,14 @@ static enum cause limit_of_commits(double device_bytes_per_second)
     disk->device_depth = 0.2;
     disk->counters = (struct disk_counters){
         .seconds = 1, .issued_write_bytes = 4e6, .device_write_bytes = device_bytes_per_second};
-    struct cgroup_limit *rule = shape_append(&cgroup_limit_shape, &disk->rules);
+    struct cgroup_limit *rule = schema_append(&cgroup_limit_schema, &disk->rules);
     rule->kind = LIMIT_WRITE_BYTES;
     rule->value = 20e6;
     rule->rule = text_copy("io.max");
     rule->cgroup = text_copy("/job");
     disk_judge_limit(measurement);
     const enum cause limit = measurement->limit;
-    shape_free(&measurement_shape, measurement);
+    schema_free(&measurement_schema, measurement);
     return limit;
 }
 

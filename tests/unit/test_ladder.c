@@ -18,7 +18,7 @@ static struct ingest_receiver *add_rung(struct fixture *fixture, const char *nam
                                         double megabytes_per_second)
 {
     const bool sends = !text_equal(name, RUNG_DISK);
-    struct measurement *rung = result_add(fixture->result, shape_new(&measurement_shape));
+    struct measurement *rung = result_add(fixture->result, schema_new(&measurement_schema));
     fixture->ladder.rungs[fixture->ladder.count++] = rung;
     rung->stage = text_copy(name);
     rung->peer = text_copy("far");
@@ -28,11 +28,11 @@ static struct ingest_receiver *add_rung(struct fixture *fixture, const char *nam
     rung->seconds = 1;
     rung->bytes_per_second = megabytes_per_second * 1e6;
     rung->cpu.busiest_share = sends ? 0.1 : NAN;
-    rung->ingest = shape_new(&ingest_detail_shape);
+    rung->ingest = schema_new(&ingest_detail_schema);
     rung->ingest->workload_bytes = 1e9;
     rung->ingest->round_trip_ns = sends ? 1e5 : NAN;
     struct ingest_receiver *receiver =
-        shape_append(&ingest_receiver_shape, &rung->ingest->receivers);
+        schema_append(&ingest_receiver_schema, &rung->ingest->receivers);
     receiver->peer = text_copy("far");
     receiver->seconds = 1;
     receiver->received_bytes = receiver->stored_bytes = receiver->device_bytes =

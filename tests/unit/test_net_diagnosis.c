@@ -24,9 +24,9 @@ static struct measurement *diagnosed(const char *figures, const char *detail)
     char *text = text_format("{%s,'net':{%s}}", figures, detail);
     for (char *quote = text; (quote = strchr(quote, '\''));)
         *quote = '"';
-    struct measurement *measurement = shape_new(&measurement_shape);
+    struct measurement *measurement = schema_new(&measurement_schema);
     struct error error;
-    assert_int_equal(shape_from_text(&measurement_shape, text, strlen(text), measurement, &error),
+    assert_int_equal(schema_from_text(&measurement_schema, text, strlen(text), measurement, &error),
                      0);
     free(text);
     diagnose_net(measurement, NULL);
@@ -46,7 +46,7 @@ static void expect_limits(const struct example *examples, size_t count)
         if (measurement->limit != example->limit ||
             !strstr(measurement->limit_evidence, example->evidence))
             fail_msg("%s: %s", example->detail, measurement->limit_evidence);
-        shape_free(&measurement_shape, measurement);
+        schema_free(&measurement_schema, measurement);
     }
 }
 
@@ -126,7 +126,7 @@ static void a_virtual_interfaces_speed_is_not_believed(void **state)
     struct measurement *measurement =
         diagnosed(STREAM, "'local':{'nominal_bits_per_second':1e9,'virtual_interface':true}");
     assert_false(known(measurement->net->nominal_share));
-    shape_free(&measurement_shape, measurement);
+    schema_free(&measurement_schema, measurement);
 }
 
 static void trust_follows_the_interfaces_counter(void **state)
@@ -145,7 +145,7 @@ static void trust_follows_the_interfaces_counter(void **state)
                                    cases[i].counted);
         struct measurement *measurement = diagnosed(STREAM, detail);
         assert_int_equal(measurement->trust, cases[i].trust);
-        shape_free(&measurement_shape, measurement);
+        schema_free(&measurement_schema, measurement);
         free(detail);
     }
 }

@@ -18,11 +18,11 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#define MOST_BYTES 3000001
+#define MAX_BYTES 3000001
 #define PAGE_BYTES 4096
 
-static const uint64_t sizes[] = {0, 1, 4096, 131071, 131072, 1048577, MOST_BYTES, 5};
-static char source[MOST_BYTES + COUNT_OF(sizes)]; // object N starts at byte N
+static const uint64_t sizes[] = {0, 1, 4096, 131071, 131072, 1048577, MAX_BYTES, 5};
+static char source[MAX_BYTES + COUNT_OF(sizes)]; // object N starts at byte N
 
 static void *send_objects(void *socket)
 {
@@ -72,7 +72,7 @@ static int receive_objects(struct object_receive plan)
 // gzread passes on as it is a file that is not compressed.
 static void check_and_remove(int directory, size_t number, bool compressed)
 {
-    static char stored[MOST_BYTES + 1];
+    static char stored[MAX_BYTES + 1];
     char *name = text_format("0-%zu", number + 1);
     gzFile file = gzdopen(openat(directory, name, O_RDONLY), "rb");
     assert_non_null(file);
@@ -91,7 +91,7 @@ static void check_ingest(bool io_uring, struct stage_list stages, int64_t room_b
     struct object_allowance allowance = {room_bytes, 100};
     const struct object_receive plan = {
         .stores = true,
-        .store = {open(path, O_RDONLY | O_DIRECTORY), STORE_MOST_PIECE_BYTES, true, true},
+        .store = {open(path, O_RDONLY | O_DIRECTORY), STORE_MAX_PIECE_BYTES, true, true},
         .allowance = &allowance,
         .stages = stages,
         .io_uring = io_uring && ring_probe() == 0,

@@ -42,7 +42,7 @@ static int random_choice(uint64_t *seed, const char *const *choices)
     return (int)random_below(seed, count);
 }
 
-static void fill(const struct shape *shape, void *object, uint64_t *seed);
+static void fill(const struct schema *schema, void *object, uint64_t *seed);
 
 static void fill_field(const struct field *field, void *member, uint64_t *seed)
 {
@@ -79,23 +79,23 @@ static void fill_field(const struct field *field, void *member, uint64_t *seed)
             LIST_PUSH(*(struct text_list *)member, random_text(seed));
         break;
     case FIELD_PART:
-        fill(field->shape, member, seed);
+        fill(field->schema, member, seed);
         break;
     case FIELD_SECTION:
-        fill(field->shape, *(void **)member = shape_new(field->shape), seed);
+        fill(field->schema, *(void **)member = schema_new(field->schema), seed);
         break;
     case FIELD_LIST:
         for (uint64_t i = 0; i < items; i++)
-            fill(field->shape, shape_append(field->shape, member), seed);
+            fill(field->schema, schema_append(field->schema, member), seed);
         break;
     }
 }
 
-static void fill(const struct shape *shape, void *object, uint64_t *seed)
+static void fill(const struct schema *schema, void *object, uint64_t *seed)
 {
-    for (size_t i = 0; i < shape->field_count; i++)
+    for (size_t i = 0; i < schema->field_count; i++)
         if (random_below(seed, 4) > 0)
-            fill_field(&shape->fields[i], field_in(&shape->fields[i], object), seed);
+            fill_field(&schema->fields[i], field_in(&schema->fields[i], object), seed);
 }
 
 static bool same_figure(double one, double other, double allowed)
@@ -103,7 +103,7 @@ static bool same_figure(double one, double other, double allowed)
     return known(one) ? fabs(one - other) <= allowed : !known(other);
 }
 
-static void assert_same(const struct shape *shape, const void *one, const void *other);
+static void assert_same(const struct schema *schema, const void *one, const void *other);
 
 static bool same_list(const struct field *field, const void *one, const void *other)
 {
@@ -118,7 +118,7 @@ static bool same_list(const struct field *field, const void *one, const void *ot
             same = text_equal(((const struct text_list *)one)->items[i],
                               ((const struct text_list *)other)->items[i]);
         } else {
-            assert_same(field->shape, ((const struct object_list *)one)->items[i],
+            assert_same(field->schema, ((const struct object_list *)one)->items[i],
                         ((const struct object_list *)other)->items[i]);
         }
     }
@@ -144,23 +144,23 @@ static bool same_field(const struct field *field, const void *one, const void *o
     case FIELD_TEXT:
         return text_equal(*(char *const *)one, *(char *const *)other);
     case FIELD_PART:
-        assert_same(field->shape, one, other);
+        assert_same(field->schema, one, other);
         return true;
     case FIELD_SECTION:
         if (*(void *const *)one && *(void *const *)other)
-            assert_same(field->shape, *(void *const *)one, *(void *const *)other);
+            assert_same(field->schema, *(void *const *)one, *(void *const *)other);
         return !*(void *const *)one == !*(void *const *)other;
     default:
         return same_list(field, one, other);
     }
 }
 
-static void assert_same(const struct shape *shape, const void *one, const void *other)
+static void assert_same(const struct schema *schema, const void *one, const void *other)
 {
-    for (size_t i = 0; i < shape->field_count; i++) {
-        const struct field *field = &shape->fields[i];
+    for (size_t i = 0; i < schema->field_count; i++) {
+        const struct field *field = &schema->fields[i];
         if (!same_field(field, field_in(field, one), field_in(field, other)))
-            fail_msg("%s.%s differs", shape->name, field->name);
+            fail_msg("%s.%s differs", schema->name, field->name);
     }
 }
 
@@ -168,8 +168,8 @@ static void assert_same(const struct shape *shape, const void *one, const void *
 
 static struct result *random_result(uint64_t *seed)
 {
-    struct result *result = shape_new(&result_shape);
-    fill(&result_shape, result, seed);
+    struct result *result = schema_new(&result_schema);
+    fill(&result_schema, result, seed);
     result->format = RESULT_FORMAT;
     return result;
 }
@@ -181,12 +181,12 @@ static void a_saved_result_loads_as_it_was_and_saves_the_same(void **state)
     for (int trial = 0; trial < TRIALS; trial++) {
         struct result *result = random_result(&seed);
         struct error error;
-        char *text = shape_to_text(&result_shape, result, trial % 2);
+        char *text = schema_to_text(&result_schema, result, trial % 2);
         struct result *loaded = load_bytes("saved", text, strlen(text), NULL, &error);
         if (!loaded)
             fail_msg("trial %d: %s", trial, error.message);
-        assert_same(&result_shape, result, loaded);
-        char *again = shape_to_text(&result_shape, loaded, trial % 2);
+        assert_same(&result_schema, result, loaded);
+        char *again = schema_to_text(&result_schema, loaded, trial % 2);
         assert_string_equal(again, text);
         free(again);
         free(text);
@@ -203,9 +203,9 @@ static void a_copy_is_equal_and_owns_its_parts(void **state)
         uint64_t same_seed = seed;
         struct result *result = random_result(&seed);
         struct result *twin = random_result(&same_seed);
-        struct result *copy = shape_copy(&result_shape, result);
+        struct result *copy = schema_copy(&result_schema, result);
         result_free(result);
-        assert_same(&result_shape, twin, copy);
+        assert_same(&result_schema, twin, copy);
         result_free(twin);
         result_free(copy);
     }
@@ -218,7 +218,7 @@ static void a_result_cut_anywhere_is_refused(void **state)
     for (int trial = 0; trial < TRIALS; trial++) {
         struct result *result = random_result(&seed);
         struct error error;
-        char *text = shape_to_text(&result_shape, result, true);
+        char *text = schema_to_text(&result_schema, result, true);
         assert_null(load_bytes("cut", text, random_below(&seed, strlen(text) - 1), NULL, &error));
         free(text);
         result_free(result);

@@ -14,7 +14,7 @@ static _Alignas(uint64_t) char block[SEALED_BLOCK_BYTES];
 static struct readback_trial damage_of_block(void)
 {
     struct mount_trials trials;
-    shape_init(&mount_trials_shape, &trials);
+    schema_init(&mount_trials_schema, &trials);
     assert_false(sealed_block_check(block, RUN, OFFSET, &trials.readback));
     return trials.readback;
 }

@@ -74,7 +74,7 @@ static void datagrams_show_loss_reordering_and_jitter(void **state)
     struct arrivals arrivals = {0};
     struct udp_report report = {0};
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
-        char datagram[UDP_LEAST_BYTES];
+        char datagram[UDP_MIN_BYTES];
         stamp_write(datagram, numbers[i], NS_PER_SECOND + numbers[i] * 1000);
         arrivals_note(&arrivals, datagram, numbers[i] * 1000 + transit_ns[i], &report);
     }

@@ -43,7 +43,7 @@ static void note_regression(struct result *result, const struct change *change)
 static void add_change(struct result *result, const struct match *match, enum metric metric)
 {
     const struct measurement *example = match_example(match);
-    struct change *change = shape_append(&change_shape, &result->comparison->changes);
+    struct change *change = schema_append(&change_schema, &result->comparison->changes);
     change->resource = example->resource;
     change->test = text_copy(example->test);
     change->direction = example->direction;
@@ -130,7 +130,7 @@ static void note_noise(struct result *result, const char *new_command)
 
 void compare_sides(const struct result_files sides[SIDES], double tolerance, struct result *result)
 {
-    struct comparison *comparison = result->comparison = shape_new(&comparison_shape);
+    struct comparison *comparison = result->comparison = schema_new(&comparison_schema);
     comparison->tolerance = tolerance;
     struct matches matches = match_sides(sides);
     FOR_EACH (match, matches) {

@@ -13,7 +13,7 @@
 
 #include <string.h>
 
-#define MOST_SUBJECTS_NAMED 2
+#define MAX_SUBJECTS_NAMED 2
 
 enum fact_kind {
     FACT_VALUE, // a side that does not say is not thereby different
@@ -30,13 +30,13 @@ struct fact {
 };
 
 // The facts about one subject: a match, or the machines.
-struct facts {
+struct fact_list {
     LIST(struct fact) list;
     enum side side; // the one being gathered
 };
 
 // Differences that read the same are listed once, with all of their subjects.
-struct ledger {
+struct fact_table {
     struct comparison *comparison;
     struct text_map positions;
     LIST(struct text_list) subjects;
@@ -44,7 +44,7 @@ struct ledger {
 };
 
 // NULL says that a set was looked at, even if it proves empty.
-static void note(struct facts *facts, enum fact_kind kind, const char *what, const char *value)
+static void note(struct fact_list *facts, enum fact_kind kind, const char *what, const char *value)
 {
     size_t i = 0;
     while (i < facts->list.count && !text_equal(facts->list.items[i].what, what))
@@ -57,13 +57,14 @@ static void note(struct facts *facts, enum fact_kind kind, const char *what, con
         text_list_add(&fact->values[facts->side], value);
 }
 
-static void note_and_free(struct facts *facts, enum fact_kind kind, const char *what, char *value)
+static void note_and_free(struct fact_list *facts, enum fact_kind kind, const char *what,
+                          char *value)
 {
     note(facts, kind, what, value);
     free(value);
 }
 
-static void note_count(struct facts *facts, const char *what, uint64_t count)
+static void note_count(struct fact_list *facts, const char *what, uint64_t count)
 {
     note(facts, FACT_VALUE, what, count ? format_whole((double)count).text : NULL);
 }
@@ -77,19 +78,18 @@ static struct text_list missing_from(const struct text_list *values, const struc
     return missing;
 }
 
-static void enter(struct ledger *ledger, const struct fact *fact, const struct text_list *shown,
+static void enter(struct fact_table *log, const struct fact *fact, const struct text_list *shown,
                   const char *subject)
 {
     char *key = text_copy(fact->what);
     for (enum side side = 0; side < SIDES; side++)
         FOR_EACH (value, shown[side])
             text_append(&key, " %d %zu:%s", side, strlen(value), value);
-    const size_t position = text_map_place(&ledger->positions, key);
+    const size_t position = text_map_place(&log->positions, key);
     free(key);
-    if (position == ledger->subjects.count) {
-        LIST_PUSH(ledger->subjects, {0});
-        struct difference *entry =
-            shape_append(&difference_shape, &ledger->comparison->differences);
+    if (position == log->subjects.count) {
+        LIST_PUSH(log->subjects, {0});
+        struct difference *entry = schema_append(&difference_schema, &log->comparison->differences);
         entry->what = text_copy(fact->what);
         FOR_EACH (value, shown[SIDE_OLD])
             text_list_add(fact->kind == FACT_NAME ? &entry->old_names : &entry->old, value);
@@ -97,11 +97,11 @@ static void enter(struct ledger *ledger, const struct fact *fact, const struct t
             text_list_add(fact->kind == FACT_NAME ? &entry->new_names : &entry->new, value);
     }
     if (subject)
-        text_list_add(&ledger->subjects.items[position], subject);
+        text_list_add(&log->subjects.items[position], subject);
 }
 
 // Enters the facts that differ, and frees them all.
-static void settle(struct ledger *ledger, struct facts *facts, const char *subject)
+static void settle(struct fact_table *log, struct fact_list *facts, const char *subject)
 {
     FOR_EACH (fact, facts->list) {
         struct text_list own[SIDES] = {
@@ -110,7 +110,7 @@ static void settle(struct ledger *ledger, struct facts *facts, const char *subje
         };
         if (fact.stated[SIDE_OLD] && fact.stated[SIDE_NEW] &&
             own[SIDE_OLD].count + own[SIDE_NEW].count > 0)
-            enter(ledger, &fact, fact.kind == FACT_SET ? own : fact.values, subject);
+            enter(log, &fact, fact.kind == FACT_SET ? own : fact.values, subject);
         for (enum side side = 0; side < SIDES; side++) {
             text_list_free(&own[side]);
             text_list_free(&fact.values[side]);
@@ -119,7 +119,7 @@ static void settle(struct ledger *ledger, struct facts *facts, const char *subje
     free(facts->list.items);
 }
 
-static void note_machine(struct facts *facts, const struct machine *machine)
+static void note_machine(struct fact_list *facts, const struct machine *machine)
 {
     note(facts, FACT_NAME, "host", machine->host);
     note(facts, FACT_VALUE, "kernel", machine->kernel);
@@ -136,7 +136,7 @@ static void note_machine(struct facts *facts, const struct machine *machine)
         note_and_free(facts, FACT_SET, "cgroup limits", limit_describe(limit));
 }
 
-static void note_result(struct facts *facts, const struct result *result)
+static void note_result(struct fact_list *facts, const struct result *result)
 {
     FOR_EACH (machine, result->machines)
         note_machine(facts, machine);
@@ -168,7 +168,7 @@ static const struct mount *mount_of(const struct machine *machine, const struct 
     return mount_holding(machine, path);
 }
 
-static void note_storage(struct facts *facts, const struct machine *machine,
+static void note_storage(struct fact_list *facts, const struct machine *machine,
                          const struct mount *mount)
 {
     note(facts, FACT_VALUE, "file system", mount->type);
@@ -189,7 +189,7 @@ static void note_storage(struct facts *facts, const struct machine *machine,
     }
 }
 
-static void note_disk(struct facts *facts, const struct disk_detail *disk)
+static void note_disk(struct fact_list *facts, const struct disk_detail *disk)
 {
     note(facts, FACT_SET, "polling", disk->polled ? "--poll" : NULL);
     note(facts, FACT_SET, "polling", disk->sqpoll ? "--sqpoll" : NULL);
@@ -199,7 +199,7 @@ static void note_disk(struct facts *facts, const struct disk_detail *disk)
          disk->span_bytes > 0 ? format_size(disk->span_bytes).text : NULL);
 }
 
-static void note_network(struct facts *facts, const struct net_detail *net)
+static void note_network(struct fact_list *facts, const struct net_detail *net)
 {
     note(facts, FACT_VALUE, "protocol", net->protocol);
     note(facts, FACT_VALUE, "address family", net->family);
@@ -209,7 +209,7 @@ static void note_network(struct facts *facts, const struct net_detail *net)
     note(facts, FACT_VALUE, "receiver", net->discard ? "discards" : "copies");
 }
 
-static void note_ingest(struct facts *facts, const struct ingest_detail *ingest)
+static void note_ingest(struct fact_list *facts, const struct ingest_detail *ingest)
 {
     // It is measured on random data, so it differs a little from run to run.
     const double share = round(fmax(ingest->compressibility, 0) * 20) / 20;
@@ -218,7 +218,7 @@ static void note_ingest(struct facts *facts, const struct ingest_detail *ingest)
     note(facts, FACT_NAME, "sizes from", ingest->sizes_from);
 }
 
-static void note_run(struct facts *facts, const struct result_files *side,
+static void note_run(struct fact_list *facts, const struct result_files *side,
                      const struct measurement *run)
 {
     for (enum trait trait = 0; trait < TRAIT_COUNT; trait++)
@@ -248,7 +248,7 @@ static char *subject_text(const struct text_list *subjects, size_t paired_count)
 {
     if (subjects->count == 0 || subjects->count >= paired_count)
         return NULL;
-    return subjects->count <= MOST_SUBJECTS_NAMED
+    return subjects->count <= MAX_SUBJECTS_NAMED
                ? text_join(subjects, "; ")
                : text_format("%zu of %zu tests", subjects->count, paired_count);
 }
@@ -256,28 +256,28 @@ static char *subject_text(const struct text_list *subjects, size_t paired_count)
 void list_differences(struct comparison *comparison, const struct result_files sides[SIDES],
                       const struct matches *matches)
 {
-    struct ledger ledger = {comparison};
-    struct facts overall = {0};
+    struct fact_table log = {comparison};
+    struct fact_list overall = {0};
     for (overall.side = 0; overall.side < SIDES; overall.side++)
         FOR_EACH (result, sides[overall.side].results)
             note_result(&overall, result);
-    settle(&ledger, &overall, NULL);
+    settle(&log, &overall, NULL);
 
     FOR_EACH (match, *matches) {
         if (!match_is_paired(&match))
             continue;
-        ledger.paired_count++;
-        struct facts facts = {0};
+        log.paired_count++;
+        struct fact_list facts = {0};
         for (facts.side = 0; facts.side < SIDES; facts.side++)
             FOR_EACH (run, match.runs[facts.side])
                 note_run(&facts, &sides[facts.side], run);
-        settle(&ledger, &facts, match.label);
+        settle(&log, &facts, match.label);
     }
-    for (size_t i = 0; i < ledger.subjects.count; i++) {
+    for (size_t i = 0; i < log.subjects.count; i++) {
         comparison->differences.items[i]->subject =
-            subject_text(&ledger.subjects.items[i], ledger.paired_count);
-        text_list_free(&ledger.subjects.items[i]);
+            subject_text(&log.subjects.items[i], log.paired_count);
+        text_list_free(&log.subjects.items[i]);
     }
-    free(ledger.subjects.items);
-    text_map_free(&ledger.positions);
+    free(log.subjects.items);
+    text_map_free(&log.positions);
 }

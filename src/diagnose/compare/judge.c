@@ -5,7 +5,7 @@
 #include "stats/summary.h"
 
 // Percentiles are kept to 1%, and a throttled run can be steadier than it is repeatable.
-#define LEAST_NOISE 0.01
+#define MIN_NOISE 0.01
 // Slow operations come in clusters, so a run's tail holds far fewer independent events than
 // operations. The share of operations in the tail is taken as uncertain by this factor.
 #define TAIL_CLUSTERING 2
@@ -20,7 +20,7 @@ struct reach {
     double down, up;
 };
 
-struct estimate {
+struct side_estimate {
     size_t runs;
     double mean;
     double squares;     // of the runs' distances from the mean
@@ -71,8 +71,8 @@ static struct reach reach_of_latency(const struct measurement *run, enum metric 
                           fmax(log_of(high) - figure, rate.down)};
 }
 
-static struct estimate estimate_side(const struct selection *runs, const struct change *change,
-                                     struct number_list *figures)
+static struct side_estimate estimate_side(const struct selection *runs, const struct change *change,
+                                          struct number_list *figures)
 {
     struct number_list logs = {0};
     struct reach reach = {0, 0};
@@ -88,7 +88,7 @@ static struct estimate estimate_side(const struct selection *runs, const struct 
         reach = (struct reach){hypot(reach.down, own.down), hypot(reach.up, own.up)};
     }
     const double count = (double)logs.count;
-    const struct estimate estimate = {
+    const struct side_estimate estimate = {
         .runs = logs.count,
         .mean = summary_mean(logs.items, logs.count),
         .squares = count > 1 ? pow(summary_deviation(logs.items, logs.count), 2) * (count - 1) : 0,
@@ -99,14 +99,14 @@ static struct estimate estimate_side(const struct selection *runs, const struct 
 }
 
 // Student's interval with one spread for both sides, so that a single run can face several.
-static double spread_between_runs(const struct estimate *old, const struct estimate *new)
+static double spread_between_runs(const struct side_estimate *old, const struct side_estimate *new)
 {
     const double freedom = (double)(old->runs + new->runs - 2);
     const double variance = (old->squares + new->squares) / freedom;
     return summary_t95(freedom) * sqrt(variance * (1 / (double)old->runs + 1 / (double)new->runs));
 }
 
-static void set_interval(struct change *change, struct estimate old, struct estimate new)
+static void set_interval(struct change *change, struct side_estimate old, struct side_estimate new)
 {
     // A side that does not say how steady it was is taken to be like the other.
     if (!known(old.reach.up))
@@ -120,7 +120,7 @@ static void set_interval(struct change *change, struct estimate old, struct esti
     if (change->noise == NOISE_UNKNOWN)
         return;
     // fmax passes over what is not known.
-    const double least = fmax(between, LEAST_NOISE);
+    const double least = fmax(between, MIN_NOISE);
     change->low = expm1(new.mean - old.mean - fmax(least, hypot(new.reach.down, old.reach.up)));
     change->high = expm1(new.mean - old.mean + fmax(least, hypot(new.reach.up, old.reach.down)));
 }
@@ -136,15 +136,17 @@ static enum outcome outcome_of(const struct change *change, bool beyond_toleranc
     return (change->change > 0) == (change->metric == METRIC_RATE) ? OUTCOME_BETTER : OUTCOME_WORSE;
 }
 
-static double figure_from(const struct estimate *estimate, const struct number_list *figures)
+static double figure_from(const struct side_estimate *estimate, const struct number_list *figures)
 {
     return figures->count == 1 ? figures->items[0] : exp(estimate->mean);
 }
 
 void judge_change(struct change *change, const struct match *match, double tolerance)
 {
-    const struct estimate old = estimate_side(&match->runs[SIDE_OLD], change, &change->old_runs);
-    const struct estimate new = estimate_side(&match->runs[SIDE_NEW], change, &change->new_runs);
+    const struct side_estimate old =
+        estimate_side(&match->runs[SIDE_OLD], change, &change->old_runs);
+    const struct side_estimate new =
+        estimate_side(&match->runs[SIDE_NEW], change, &change->new_runs);
     change->old = figure_from(&old, &change->old_runs);
     change->new = figure_from(&new, &change->new_runs);
     if (old.runs == 0 || new.runs == 0) {

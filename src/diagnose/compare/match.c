@@ -8,14 +8,14 @@
 #define NO_PARTNER SIZE_MAX
 
 // Runs of one side that measured the same thing.
-struct group {
+struct match_group {
     struct selection runs;
     char *family; // what must be equal for two groups to be paired at all
     size_t partner;
 };
 
 struct grouping {
-    LIST(struct group) groups;
+    LIST(struct match_group) groups;
     struct text_map keys;
 };
 
@@ -105,7 +105,7 @@ static void add_run(struct grouping *grouping, const struct measurement *run, un
 }
 
 // The same work, though perhaps pushed harder, or with a size that one side searched or left out.
-static bool same_work(const struct group *a, const struct group *b)
+static bool same_work(const struct match_group *a, const struct match_group *b)
 {
     if (!text_equal(a->family, b->family))
         return false;
@@ -125,7 +125,7 @@ static bool same_work(const struct group *a, const struct group *b)
 }
 
 // The one group of `others` that did the same work. A sweep has several, and then none will do.
-static size_t only_candidate(const struct group *group, const struct grouping *others)
+static size_t only_candidate(const struct match_group *group, const struct grouping *others)
 {
     size_t found = NO_PARTNER;
     for (size_t i = 0; i < others->groups.count; i++) {
@@ -141,7 +141,7 @@ static size_t only_candidate(const struct group *group, const struct grouping *o
 static void find_partners(struct grouping *old, struct grouping *new, const unsigned *traits)
 {
     for (size_t i = 0; i < old->groups.count; i++) {
-        struct group *group = &old->groups.items[i];
+        struct match_group *group = &old->groups.items[i];
         const struct measurement *run = group->runs.items[0];
         char *key = key_of(run, traits[run->resource] & ~traits_searched(run));
         size_t partner = text_map_find(&new->keys, key);

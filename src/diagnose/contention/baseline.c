@@ -104,7 +104,7 @@ int contention_use_baseline(struct timeline *timeline, const struct baseline *ba
         size_t alike = 0;
         FOR_EACH (other, timeline->tracks)
             alike += other->probe == track->probe;
-        shape_init(&track_level_shape, &track->baseline);
+        schema_init(&track_level_schema, &track->baseline);
         const bool found = take_level(track, baseline->result, alike == 1);
         if (track->probe == PROBE_WAKE_UP || !track->target)
             continue;

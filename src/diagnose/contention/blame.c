@@ -4,9 +4,9 @@
 #include "model/episode.h"
 
 // Below this, a slowdown that nothing explains may be no more than a change of CPU power state.
-#define LEAST_UNEXPLAINED_NS 500e3
+#define MIN_UNEXPLAINED_NS 500e3
 // Any short burst of work makes a wake-up or two late by a time slice.
-#define LEAST_PAUSE_NS 20e6
+#define MIN_PAUSE_NS 20e6
 
 bool blame_conclude(const struct blame *blame, enum cause cause, enum confidence confidence,
                     const char *summary, ...)
@@ -151,7 +151,7 @@ bool blame_slow_probe(const struct blame *blame)
     if (disk &&
         (blame_new_process(blame) || blame_victim_itself(blame) || blame_unseen_load(blame)))
         return true;
-    if (!(blame_delay_ns(blame) >= LEAST_UNEXPLAINED_NS))
+    if (!(blame_delay_ns(blame) >= MIN_UNEXPLAINED_NS))
         return false;
     if (probe == PROBE_ROUND_TRIP && blame_link_load(blame))
         return true;
@@ -159,7 +159,7 @@ bool blame_slow_probe(const struct blame *blame)
         return true;
     if (probe != PROBE_WAKE_UP)
         return disk ? blame_device(blame) : blame_path(blame);
-    if (blame_delay_ns(blame) < LEAST_PAUSE_NS)
+    if (blame_delay_ns(blame) < MIN_PAUSE_NS)
         return false;
     blame_describe_cpus(blame);
     blame_advise(blame, "Ask the provider whether the VM was paused or moved at that time.");

@@ -33,7 +33,7 @@ static bool conclude_hog(const struct blame *blame, enum confidence confidence, 
     double share = 0;
     // Those who were as busy before the episode are named only if nobody came.
     if (suspects_new(blame->timeline, NULL, blame->trouble, blame->verdict) < RIVALS_SHARE / 2) {
-        shape_free_list(&suspect_shape, &blame->verdict->suspects);
+        schema_free_list(&suspect_schema, &blame->verdict->suspects);
         suspects_present(blame->timeline, NULL, blame->trouble.during, blame->verdict);
     }
     char *names = suspects_names(blame->verdict, &share);
@@ -78,7 +78,7 @@ bool blame_starved_victim(const struct blame *blame)
     // A busy program always waits a little, for its own threads and for the kernel's.
     const double rivals =
         suspects_present(blame->timeline, NULL, blame->trouble.during, blame->verdict);
-    shape_free_list(&suspect_shape, &blame->verdict->suspects);
+    schema_free_list(&suspect_schema, &blame->verdict->suspects);
     if (rivals < RIVALS_SHARE && waiting < SELF_STARVED_SHARE)
         return false;
     if (known(before))

@@ -8,9 +8,9 @@
 #define RISE 1.5
 #define FALL 0.8
 // Less than this cannot fill even a slow disk or link.
-#define LEAST_BYTES_PER_SECOND 150e3
+#define MIN_BYTES_PER_SECOND 150e3
 // Requests in flight, on average, for a load to be in anyone's way.
-#define LEAST_QUEUE 0.4
+#define MIN_QUEUE 0.4
 #define FULL_QUEUE 0.8
 
 static struct track_level level_during(const struct blame *blame)
@@ -26,8 +26,8 @@ static const char *device_of(const struct blame *blame)
 // Whether this many bytes a second kept the device occupied. Without counters, assume so.
 static bool in_the_way(const struct track_level *level, double bytes_per_second)
 {
-    return bytes_per_second >= LEAST_BYTES_PER_SECOND &&
-           !(level->queue * bytes_per_second / level->bytes_per_second < LEAST_QUEUE);
+    return bytes_per_second >= MIN_BYTES_PER_SECOND &&
+           !(level->queue * bytes_per_second / level->bytes_per_second < MIN_QUEUE);
 }
 
 static bool rose(const struct track_level *level, double rate, double calm_rate)
@@ -94,7 +94,7 @@ static bool conclude_process(const struct blame *blame, enum confidence confiden
 
 static bool acquit(const struct blame *blame)
 {
-    shape_free_list(&suspect_shape, &blame->verdict->suspects);
+    schema_free_list(&suspect_schema, &blame->verdict->suspects);
     return false;
 }
 
@@ -183,8 +183,7 @@ bool blame_device(const struct blame *blame)
             "Run ioceil contention on the machine or disk that serves it.");
 
     const double added_ns = now.wait_ns - fmax(calm.wait_ns, 0);
-    const bool slowed = frozen_seconds(blame) > 0 ||
-                        now.queue >= fmax(calm.queue, 0) + LEAST_QUEUE ||
+    const bool slowed = frozen_seconds(blame) > 0 || now.queue >= fmax(calm.queue, 0) + MIN_QUEUE ||
                         added_ns >= 0.1 * blame_delay_ns(blame) || now.wait_ns >= 2 * calm.wait_ns;
     if (!slowed)
         return conclude_unknown(blame,
@@ -193,8 +192,7 @@ bool blame_device(const struct blame *blame)
                                 "Look for a snapshot or freeze, memory pressure, and limits on "
                                 "this container.");
 
-    const bool was_full =
-        calm.queue >= FULL_QUEUE && calm.bytes_per_second >= LEAST_BYTES_PER_SECOND;
+    const bool was_full = calm.queue >= FULL_QUEUE && calm.bytes_per_second >= MIN_BYTES_PER_SECOND;
     if (was_full && now.ops_per_second >= FALL * calm.ops_per_second &&
         now.bytes_per_second >= FALL * calm.bytes_per_second)
         return conclude_unknown(blame,

@@ -39,8 +39,8 @@ static double victim_slowdown(const struct timeline *timeline, struct trouble tr
 static struct blame open_case(const struct timeline *timeline, const struct track *track,
                               struct trouble trouble)
 {
-    struct verdict *verdict = shape_new(&verdict_shape);
-    struct episode *episode = verdict->episode = shape_new(&episode_shape);
+    struct verdict *verdict = schema_new(&verdict_schema);
+    struct episode *episode = verdict->episode = schema_new(&episode_schema);
     episode->start_seconds = timeline_start_of(timeline, trouble.during.first);
     episode->started_at = timeline->started_at + episode->start_seconds;
     episode->seconds = timeline_seconds(timeline, trouble.during);
@@ -83,7 +83,7 @@ static void close_case(struct inquiry *inquiry, const struct blame *blame, bool 
     if (decided)
         LIST_PUSH(inquiry->episodes, blame->verdict);
     else
-        shape_free(&verdict_shape, blame->verdict);
+        schema_free(&verdict_schema, blame->verdict);
 }
 
 static void examine_throttle(struct inquiry *inquiry, const struct throttle_track *throttle)
@@ -206,15 +206,15 @@ static void cover_extend(struct cover *cover, const struct episode *episode)
     cover->until = end;
 }
 
-struct tally {
+struct cause_count {
     size_t count;
     double seconds, weight;
     const struct verdict *longest;
 };
 
-static struct tally tally_cause(const struct inquiry *inquiry, enum cause cause)
+static struct cause_count count_cause(const struct inquiry *inquiry, enum cause cause)
 {
-    struct tally tally = {0};
+    struct cause_count tally = {0};
     struct cover all = {0};
     struct cover felt = {0};
     double heaviest = 0;
@@ -239,25 +239,25 @@ static struct tally tally_cause(const struct inquiry *inquiry, enum cause cause)
 }
 
 // The cause that lasted longest. What was seen directly wins a near tie with what was inferred.
-static struct tally main_cause(const struct inquiry *inquiry)
+static struct cause_count main_cause(const struct inquiry *inquiry)
 {
     static const enum cause order[] = {CAUSE_THROTTLE, CAUSE_CPU, CAUSE_LOCAL_PROCESS,
                                        CAUSE_OUTSIDE, CAUSE_UNKNOWN};
-    struct tally best = {0};
+    struct cause_count best = {0};
     for (size_t i = 0; i < COUNT_OF(order); i++) {
-        const struct tally tally = tally_cause(inquiry, order[i]);
+        const struct cause_count tally = count_cause(inquiry, order[i]);
         if (tally.weight > 1.2 * best.weight)
             best = tally;
     }
-    return best.longest ? best : tally_cause(inquiry, CAUSE_NONE);
+    return best.longest ? best : count_cause(inquiry, CAUSE_NONE);
 }
 
-static struct verdict *sum_up(const struct inquiry *inquiry, struct tally tally)
+static struct verdict *sum_up(const struct inquiry *inquiry, struct cause_count tally)
 {
     const struct timeline *timeline = inquiry->timeline;
     const struct episode *longest = tally.longest->episode;
-    struct verdict *overall = shape_copy(&verdict_shape, tally.longest);
-    shape_free(&episode_shape, overall->episode);
+    struct verdict *overall = schema_copy(&verdict_schema, tally.longest);
+    schema_free(&episode_schema, overall->episode);
     overall->episode = NULL;
     const struct label total = format_seconds(timeline_seconds(timeline, whole_of(timeline)));
     if (tally.count > 1)
@@ -285,7 +285,7 @@ static void describe_steady(const struct timeline *timeline, const struct track 
     if (known(track->baseline.typical_ns))
         text_append(&line, ", and the baseline's quiet level is %s",
                     format_ns(track->quiet_ns).text);
-    struct verdict *users = shape_new(&verdict_shape);
+    struct verdict *users = schema_new(&verdict_schema);
     if (track->probe == PROBE_READ &&
         suspects_present(timeline, track, whole_of(timeline), users) >= 0.5) {
         double share = 0;
@@ -295,13 +295,13 @@ static void describe_steady(const struct timeline *timeline, const struct track 
     }
     text_append(&line, ".");
     LIST_PUSH(overall->evidence, line);
-    shape_free(&verdict_shape, users);
+    schema_free(&verdict_schema, users);
     free(name);
 }
 
 static struct verdict *sum_up_calm(const struct timeline *timeline)
 {
-    struct verdict *overall = shape_new(&verdict_shape);
+    struct verdict *overall = schema_new(&verdict_schema);
     const double seconds = timeline_seconds(timeline, whole_of(timeline));
     overall->host = text_copy(timeline->host);
     bool compared = true;
@@ -357,7 +357,7 @@ void contention_diagnose(struct timeline *timeline, struct result *result)
 {
     struct inquiry inquiry = {.timeline = timeline};
     find_episodes(&inquiry);
-    const struct tally tally = main_cause(&inquiry);
+    const struct cause_count tally = main_cause(&inquiry);
     LIST_PUSH(result->verdicts, tally.longest ? sum_up(&inquiry, tally) : sum_up_calm(timeline));
     FOR_EACH (verdict, inquiry.episodes)
         LIST_PUSH(result->verdicts, verdict);

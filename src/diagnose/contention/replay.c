@@ -1,14 +1,14 @@
 #include "diagnose/contention/contention.h"
 
 // Well above any that ioceil writes; the rules would take long over much more.
-#define MOST_SAMPLES (10 * TIMELINE_CAPACITY)
+#define MAX_SAMPLES (10 * TIMELINE_CAPACITY)
 
 static bool is_sound(const struct timeline *timeline)
 {
     for (size_t i = 0; i < timeline->end_seconds.count; i++)
         if (!(timeline_seconds(timeline, (struct stretch){i, i + 1}) > 0))
             return false;
-    return timeline->end_seconds.count <= MOST_SAMPLES;
+    return timeline->end_seconds.count <= MAX_SAMPLES;
 }
 
 int contention_replay(struct result *saved, const char *name, const struct baseline *baseline,
@@ -24,11 +24,11 @@ int contention_replay(struct result *saved, const char *name, const struct basel
             return REFUSE(error,
                           "cannot replay %s: its timeline's end_seconds must rise, over at most %d "
                           "samples. Use a file as ioceil saved it.",
-                          name, MOST_SAMPLES);
+                          name, MAX_SAMPLES);
         if (contention_use_baseline(timeline, baseline, result, error) < 0)
             return -1;
     }
-    struct result *kept = shape_new(&result_shape);
+    struct result *kept = schema_new(&result_schema);
     kept->complete = true;
     FOR_EACH (timeline, saved->timelines) {
         contention_diagnose(timeline, kept);

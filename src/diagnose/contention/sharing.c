@@ -10,7 +10,7 @@
 // Loads that use less than this of the CPUs are not held back by others' filling them.
 #define CPU_HUNGRY_SHARE 0.4
 #define CROWDED_SHARE 0.5
-#define MOST_STOLEN_SHARE 0.9
+#define MAX_STOLEN_SHARE 0.9
 
 double sharing_rate_beside(const struct measurement *run, const struct measurement *partner)
 {
@@ -44,7 +44,7 @@ static double fullness(double ours, double others)
 // A CPU that often wakes from idle shows much steal, though its worker has little to do.
 static double worker_share(const struct measurement *run)
 {
-    const double stolen = fmin(fmax(run->cpu.steal_share, 0), MOST_STOLEN_SHARE);
+    const double stolen = fmin(fmax(run->cpu.steal_share, 0), MAX_STOLEN_SHARE);
     return (run->cpu.busiest_share - stolen) / (1 - stolen);
 }
 
@@ -230,7 +230,7 @@ void sharing_diagnose(struct result *result)
 {
     static const int weight[] = {
         [SHARING_INDEPENDENT] = 0, [SHARING_CPU] = 1, [SHARING_UNCLEAR] = 2, [SHARING_CHANNEL] = 3};
-    struct verdict *verdict = shape_append(&verdict_shape, &result->verdicts);
+    struct verdict *verdict = schema_append(&verdict_schema, &result->verdicts);
     const struct pairing *telling = NULL;
     FOR_EACH (pairing, result->pairings) {
         sharing_judge(pairing);

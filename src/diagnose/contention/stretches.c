@@ -5,12 +5,12 @@
 #define SLOW_RATIO 2.0
 #define STILL_SLOW_RATIO 1.5
 // Waking from a deep idle state alone can add this much to a fast device or link.
-#define LEAST_DELAY_NS 200e3
-#define LEAST_LATENESS_NS 500e3
+#define MIN_DELAY_NS 200e3
+#define MIN_LATENESS_NS 500e3
 #define FULL_CPUS_SHARE 0.9
 
 #define STALL_RATIO 20.0
-#define LEAST_SECONDS 0.9
+#define MIN_SECONDS 0.9
 #define CALM_SECONDS 60.0
 
 enum mark {
@@ -63,8 +63,8 @@ double stretches_quiet_ns(const struct timeline *timeline, const struct track *t
     const double low = quantile_in_time(timeline, &track->typical_ns, brief ? 0.2 : 0.1, INFINITY);
     const double quiet = quantile_in_time(timeline, &track->typical_ns, 0.5, low * SLOW_RATIO);
     // A disk may be slow by nature, but no free CPU takes this long to wake a thread.
-    if (track->probe == PROBE_WAKE_UP && quiet > LEAST_LATENESS_NS)
-        return LEAST_LATENESS_NS;
+    if (track->probe == PROBE_WAKE_UP && quiet > MIN_LATENESS_NS)
+        return MIN_LATENESS_NS;
     return quiet;
 }
 
@@ -104,9 +104,9 @@ static struct stretch trimmed(const struct timeline *timeline, const enum mark *
         core.first++;
     while (marks[core.end - 1] < MARK_BAD)
         core.end--;
-    if (timeline_seconds(timeline, (struct stretch){run.first, core.first}) < LEAST_SECONDS)
+    if (timeline_seconds(timeline, (struct stretch){run.first, core.first}) < MIN_SECONDS)
         core.first = run.first;
-    if (timeline_seconds(timeline, (struct stretch){core.end, run.end}) < LEAST_SECONDS)
+    if (timeline_seconds(timeline, (struct stretch){core.end, run.end}) < MIN_SECONDS)
         core.end = run.end;
     return core;
 }
@@ -123,13 +123,13 @@ static struct trouble_list gather(const struct timeline *timeline, const enum ma
                 bad_seconds += timeline_seconds(timeline, (struct stretch){end, end + 1});
             stalled |= marks[end] == MARK_STALL;
         }
-        if (!(bad_seconds >= LEAST_SECONDS) && !stalled)
+        if (!(bad_seconds >= MIN_SECONDS) && !stalled)
             continue;
         const struct stretch during = trimmed(timeline, marks, (struct stretch){first, end});
         // One good sample does not split an episode.
         struct stretch *last = found.count > 0 ? &found.items[found.count - 1].during : NULL;
         if (last &&
-            timeline_seconds(timeline, (struct stretch){last->end, during.first}) < LEAST_SECONDS)
+            timeline_seconds(timeline, (struct stretch){last->end, during.first}) < MIN_SECONDS)
             last->end = during.end;
         else
             LIST_PUSH(found, {.during = during});
@@ -142,7 +142,7 @@ static enum mark mark_of(const struct timeline *timeline, const struct track *tr
 {
     const double quiet = track->quiet_ns;
     const double typical = column_at(&track->typical_ns, sample);
-    const double least = track->probe == PROBE_WAKE_UP ? LEAST_LATENESS_NS : LEAST_DELAY_NS;
+    const double least = track->probe == PROBE_WAKE_UP ? MIN_LATENESS_NS : MIN_DELAY_NS;
     // In a long merged sample, one stall says nothing about the rest.
     const double seconds = timeline_seconds(timeline, (struct stretch){sample, sample + 1});
     const double stall = fmax(fmax(STALL_NS, STALL_RATIO * quiet), seconds * 1e9 / 4);

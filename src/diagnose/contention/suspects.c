@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 
-#define LEAST_SHARE 0.05
-#define MOST_SUSPECTS 5
-#define MOST_NAMED 2
+#define MIN_SHARE 0.05
+#define MAX_SUSPECTS 5
+#define MAX_NAMED 2
 
 static int by_share(const void *a, const void *b)
 {
@@ -15,14 +15,14 @@ static int by_share(const void *a, const void *b)
 
 static void add_suspect(struct verdict *verdict, const struct actor *actor, double share)
 {
-    struct suspect *suspect = shape_append(&suspect_shape, &verdict->suspects);
+    struct suspect *suspect = schema_append(&suspect_schema, &verdict->suspects);
     suspect->pid = actor->pid;
     suspect->command = text_copy(actor->command);
     suspect->cgroup = text_copy(actor->cgroup);
     suspect->share = fmin(share, 1);
     qsort(verdict->suspects.items, verdict->suspects.count, sizeof(struct suspect *), by_share);
-    if (verdict->suspects.count > MOST_SUSPECTS)
-        shape_free(&suspect_shape, verdict->suspects.items[--verdict->suspects.count]);
+    if (verdict->suspects.count > MAX_SUSPECTS)
+        schema_free(&suspect_schema, verdict->suspects.items[--verdict->suspects.count]);
 }
 
 static double rate_of(const struct timeline *timeline, const struct actor *actor,
@@ -86,7 +86,7 @@ static double add_users(const struct timeline *timeline, const struct track *tra
                 !text_equal(actor->device, track ? track->device : NULL))
                 continue;
             const double rate = rate_of(timeline, actor, trouble.during);
-            if (!(rate >= LEAST_SHARE * whole) || rate <= 0)
+            if (!(rate >= MIN_SHARE * whole) || rate <= 0)
                 continue;
             const double before = only_new ? calm_rate(timeline, track, actor, trouble) : 0;
             if (rate >= 1.5 * before) {
@@ -118,7 +118,7 @@ char *suspects_names(const struct verdict *verdict, double *share)
     for (size_t i = 0; i < count; i++) {
         const struct suspect *suspect = verdict->suspects.items[i];
         *share = fmin(*share + suspect->share, 1);
-        if (i >= MOST_NAMED)
+        if (i >= MAX_NAMED)
             continue;
         if (i > 0)
             text_append(&names, "%s", i + 1 == count ? " and " : ", ");
@@ -128,7 +128,7 @@ char *suspects_names(const struct verdict *verdict, double *share)
             text_append(&names, "%s (pid %d)", suspect->command ? suspect->command : "?",
                         suspect->pid);
     }
-    if (count > MOST_NAMED)
-        text_append(&names, " and %zu more", count - MOST_NAMED);
+    if (count > MAX_NAMED)
+        text_append(&names, " and %zu more", count - MAX_NAMED);
     return names;
 }

@@ -8,7 +8,7 @@
 #define SMALL_SPAN                                                                                 \
     (512.0 * MIB) // drives have caches of up to this size, and controllers larger ones
 #define SHARED_DEVICE_SHARE 0.2
-#define LEAST_SHARED_BYTES (4.0 * MIB)
+#define MIN_SHARED_BYTES (4.0 * MIB)
 #define FASTER_FACTOR 1.5
 
 // These are facts about the target, told once however many runs show them.
@@ -113,7 +113,7 @@ static void note_sharing(struct result *result, const struct measurement *measur
     const double share =
         foreign / (foreign + counters->issued_read_bytes + counters->issued_write_bytes);
     if (measurement->trust != TRUST_VERIFIED ||
-        !(foreign >= LEAST_SHARED_BYTES && share >= SHARED_DEVICE_SHARE) ||
+        !(foreign >= MIN_SHARED_BYTES && share >= SHARED_DEVICE_SHARE) ||
         cite_earlier(result, "busy-machine", measurement))
         return;
     finding_cite(result_note(result, SEVERITY_WARNING, "busy-machine", measurement->target,

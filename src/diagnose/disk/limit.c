@@ -123,7 +123,7 @@ static enum cause by_throttle(struct measurement *measurement, char **evidence)
                 evidence,
                 "the device's traffic filled it while the requests waited above the device.");
     }
-    measurement->disk->throttle = shape_copy(&cgroup_limit_shape, rule);
+    measurement->disk->throttle = schema_copy(&cgroup_limit_schema, rule);
     return CAUSE_THROTTLE;
 }
 

@@ -7,7 +7,7 @@
 #define AGREEING_SHARE 0.9
 #define CACHED_SHARE 0.1
 #define FLUSHING_SHARE 0.02 // commits of several workers can share a flush
-#define LEAST_JUDGED_DEPTH 4
+#define MIN_JUDGED_DEPTH 4
 #define SHORT_DEPTH_SHARE 0.25
 
 // The share of the bytes issued that reached the device, in the direction that fared worse.
@@ -53,7 +53,7 @@ static bool fell_short_of_depth(const struct measurement *measurement, double *r
     const double requests = disk->counters.device_reads + disk->counters.device_writes;
     const double merging = fmax(disk->counters.issued_ops / requests, 1);
     *reached = disk->device_depth * merging;
-    return asked >= LEAST_JUDGED_DEPTH && !text_list_has(&measurement->searched, "depth") &&
+    return asked >= MIN_JUDGED_DEPTH && !text_list_has(&measurement->searched, "depth") &&
            known(disk->achieved_depth) && !disk->buffered && disk->rules.count == 0 &&
            measurement->cpu.busiest_share < 0.5 && *reached < 1.5 &&
            *reached < SHORT_DEPTH_SHARE * asked;

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "diagnose/explain/ceilings.h"
-#include "diagnose/explain/rules.h"
 #include "diagnose/explain/recorded.h"
+#include "diagnose/explain/rules.h"
 #include "model/cluster.h"
 #include "model/comparison.h"
 #include "model/net_detail.h"
@@ -38,14 +38,14 @@ void explain_add_ceiling(struct result *result, enum resource resource, bool per
     FOR_EACH (earlier, result->measurements)
         if (earlier->resource == resource && text_equal(earlier->test, test))
             earlier->scope = SCOPE_STEP;
-    struct measurement *ceiling = result_add(result, shape_new(&measurement_shape));
+    struct measurement *ceiling = result_add(result, schema_new(&measurement_schema));
     ceiling->resource = resource;
     ceiling->test = text_copy(test);
     ceiling->scope = SCOPE_TOTAL;
     ceiling->trust = TRUST_UNVERIFIED;
     ceiling->bytes_per_second = rate.value;
     if (resource == RESOURCE_NET && is_ethernet_speed(rate)) {
-        ceiling->net = shape_new(&net_detail_shape);
+        ceiling->net = schema_new(&net_detail_schema);
         ceiling->net->local.nominal_bits_per_second = rate.value * 8;
         ceiling->bytes_per_second *= ETHERNET_PAYLOAD_SHARE;
     }
@@ -62,11 +62,11 @@ static void drop_conclusions(struct result *result)
 {
     static const char *const own[] = {"above-ceiling", "not-a-ceiling", "below-nominal",
                                       "undecided", NULL};
-    shape_free_list(&verdict_shape, &result->verdicts);
+    schema_free_list(&verdict_schema, &result->verdicts);
     size_t kept = 0;
     FOR_EACH (finding, result->findings) {
         if (is_among(finding->id, own))
-            shape_free(&finding_shape, finding);
+            schema_free(&finding_schema, finding);
         else
             result->findings.items[kept++] = finding;
     }
@@ -78,9 +78,9 @@ void explain_prepare_input(struct result *input)
     static const char *const broken[] = {"failed-run", "stalled",    "io-error",
                                          "peer-lost",  "unfinished", NULL};
     drop_conclusions(input);
-    shape_free_list(&plan_shape, &input->plans);
-    shape_free(&comparison_shape, input->comparison);
-    shape_free(&cluster_shape, input->cluster);
+    schema_free_list(&plan_schema, &input->plans);
+    schema_free(&comparison_schema, input->comparison);
+    schema_free(&cluster_schema, input->cluster);
     input->comparison = NULL;
     input->cluster = NULL;
     // A watch that was ended by Ctrl-C is whole enough, and a failed check is no failure here.
@@ -112,8 +112,8 @@ bool explain_is_run(const struct measurement *measurement)
 
 static struct run start_run(struct result *result, const struct measurement *figures)
 {
-    struct verdict *verdict = shape_append(&verdict_shape, &result->verdicts);
-    struct gap *gap = verdict->gap = shape_new(&gap_shape);
+    struct verdict *verdict = schema_append(&verdict_schema, &result->verdicts);
+    struct gap *gap = verdict->gap = schema_new(&gap_schema);
     struct run run = {result, figures, recording_of(result, figures), verdict, gap};
     const char *name = figures->name ? figures->name : figures->target;
     verdict->subject = text_copy(name ? name : figures->id ? figures->id : "application");

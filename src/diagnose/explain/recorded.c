@@ -202,7 +202,7 @@ static void note_cancelled_data(struct result *result, const struct recording *r
 
 void recorded_summarise(struct result *result, struct recording *recording)
 {
-    struct measurement *run = result_add(result, shape_new(&measurement_shape));
+    struct measurement *run = result_add(result, schema_new(&measurement_schema));
     recording->measurement = text_copy(run->id);
     run->name = text_copy(recording->name);
     run->resource = RESOURCE_APP;

@@ -166,7 +166,7 @@ bool conclude_thread(struct run *run, double threshold)
                      format_percent(recording->computing_share).text, thread->name,
                      format_percent(load).text);
     if (load >= 2 * WAITING_SHARE) {
-        struct suspect *suspect = shape_append(&suspect_shape, &run->verdict->suspects);
+        struct suspect *suspect = schema_append(&suspect_schema, &run->verdict->suspects);
         *suspect = (struct suspect){thread->pid, text_copy(thread->name), NULL, load};
     }
     describe_crowding(run, thread);

@@ -44,7 +44,7 @@ void run_cite(struct run *run, const char *measurement_id)
 
 struct bound *run_add_bound(struct run *run, enum cause cause, double ceiling, double used)
 {
-    struct bound *bound = shape_append(&bound_shape, &run->gap->bounds);
+    struct bound *bound = schema_append(&bound_schema, &run->gap->bounds);
     bound->cause = cause;
     bound->bytes_per_second = ceiling;
     bound->used_bytes_per_second = used;

@@ -32,7 +32,7 @@ static void merge_receivers(const struct selection *parts, struct ingest_detail 
         FOR_EACH (own, part->ingest->receivers) {
             const size_t at = text_map_place(&positions, own->peer ? own->peer : "");
             if (at >= detail->receivers.count) {
-                LIST_PUSH(detail->receivers, shape_copy(&ingest_receiver_shape, own));
+                LIST_PUSH(detail->receivers, schema_copy(&ingest_receiver_schema, own));
                 continue;
             }
             struct ingest_receiver *merged = detail->receivers.items[at];
@@ -55,9 +55,9 @@ static void merge_details(const struct selection *parts, struct measurement *tot
 {
     const struct measurement *first = parts->items[0];
     struct ingest_detail *detail = total->ingest =
-        first->ingest ? shape_copy(&ingest_detail_shape, first->ingest)
-                      : shape_new(&ingest_detail_shape);
-    shape_free_list(&ingest_receiver_shape, &detail->receivers);
+        first->ingest ? schema_copy(&ingest_detail_schema, first->ingest)
+                      : schema_new(&ingest_detail_schema);
+    schema_free_list(&ingest_receiver_schema, &detail->receivers);
     text_list_free(&detail->measurements);
     free(detail->costliest);
     detail->costliest = NULL;
@@ -179,7 +179,7 @@ struct ladder ladders_merge(const struct ladder *ladders, size_t count)
 void ladder_add_hosts(const struct measurement *disk, struct result *result)
 {
     FOR_EACH (receiver, disk->ingest->receivers) {
-        struct measurement *own = result_add(result, shape_new(&measurement_shape));
+        struct measurement *own = result_add(result, schema_new(&measurement_schema));
         own->resource = RESOURCE_DISK;
         own->test = text_copy("store");
         own->direction = DIRECTION_WRITE;

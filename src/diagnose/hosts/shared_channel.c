@@ -15,7 +15,7 @@
 
 #define SAME_MOMENT_SECONDS 1.5
 
-struct search {
+struct channel_search {
     const struct channel_evidence *evidence;
     size_t *groups; // for each host, the host that its group is named after
     LIST(size_t) witnesses;
@@ -43,7 +43,7 @@ double channel_losses(const struct channel_evidence *evidence)
     return sum;
 }
 
-static void unite(struct search *search, size_t a, size_t b)
+static void unite(struct channel_search *search, size_t a, size_t b)
 {
     const size_t kept = MIN(search->groups[a], search->groups[b]);
     const size_t dropped = MAX(search->groups[a], search->groups[b]);
@@ -52,7 +52,7 @@ static void unite(struct search *search, size_t a, size_t b)
             search->groups[host] = kept;
 }
 
-static size_t size_of_group(const struct search *search, size_t member)
+static size_t size_of_group(const struct channel_search *search, size_t member)
 {
     size_t size = 0;
     for (size_t host = 0; host < search->evidence->count; host++)
@@ -61,7 +61,7 @@ static size_t size_of_group(const struct search *search, size_t member)
 }
 
 // The rates are the witnesses' and then the newcomer's. Returns whether it met any of them.
-static bool place_newcomer(struct search *search, size_t newcomer)
+static bool place_newcomer(struct channel_search *search, size_t newcomer)
 {
     const size_t count = search->witnesses.count;
     const double own = loss_at(search->evidence, newcomer, search->rates[count]);
@@ -80,7 +80,7 @@ static bool place_newcomer(struct search *search, size_t newcomer)
     return true;
 }
 
-static bool try_newcomer(struct search *search, size_t newcomer, bool may_witness,
+static bool try_newcomer(struct channel_search *search, size_t newcomer, bool may_witness,
                          joint_trial *trial, void *context)
 {
     LIST_PUSH(search->witnesses, newcomer);
@@ -92,7 +92,7 @@ static bool try_newcomer(struct search *search, size_t newcomer, bool may_witnes
     return true;
 }
 
-static bool has_unexplained_witness(const struct search *search)
+static bool has_unexplained_witness(const struct channel_search *search)
 {
     FOR_EACH (witness, search->witnesses)
         if (size_of_group(search, witness) == 1)
@@ -100,11 +100,11 @@ static bool has_unexplained_witness(const struct search *search)
     return false;
 }
 
-static void note_group(struct result *result, const struct search *search, size_t first)
+static void note_group(struct result *result, const struct channel_search *search, size_t first)
 {
     const struct channel_evidence *evidence = search->evidence;
     const struct measurement *load = evidence->alone[first];
-    struct cluster_group *group = shape_append(&cluster_group_shape, &result->cluster->groups);
+    struct cluster_group *group = schema_append(&cluster_group_schema, &result->cluster->groups);
     double alone = 0;
     double together = 0;
     size_t on_cpu = 0;
@@ -144,8 +144,8 @@ void diagnose_shared_channels(struct result *result, const struct channel_eviden
                               joint_trial *trial, void *context)
 {
     const size_t count = evidence->count;
-    struct search search = {evidence, alloc_zeroed(count, sizeof(size_t)),
-                            .rates = alloc_zeroed(count, sizeof(double))};
+    struct channel_search search = {evidence, alloc_zeroed(count, sizeof(size_t)),
+                                    .rates = alloc_zeroed(count, sizeof(double))};
     for (size_t host = 0; host < count; host++)
         search.groups[host] = host;
     bool going = true;

@@ -8,7 +8,7 @@
 
 // Of the typical rate, even at the top of the figure's own error bar.
 #define SLOW_SHARE 0.6
-#define MOST_NAMED_LINKS 8
+#define MAX_NAMED_LINKS 8
 
 // The upper median, so that the slow are found even when they are half of all.
 static double typical_of(const struct number_list *rates)
@@ -178,14 +178,14 @@ static void compare_pairs(struct result *result, const struct selection *pairs)
     size_t slow = 0;
     FOR_EACH (pair, *pairs) {
         const double expected = expected_of(&rows, pair, typical);
-        if (is_slow(pair, expected) && ++slow <= MOST_NAMED_LINKS)
+        if (is_slow(pair, expected) && ++slow <= MAX_NAMED_LINKS)
             note_slow_link(result, pair, expected, rows.count == 2);
     }
-    if (slow > MOST_NAMED_LINKS)
+    if (slow > MAX_NAMED_LINKS)
         result_note(result, SEVERITY_WARNING, "slow-link", NULL,
                     "So many suggest one shared uplink. The matrix in --html shows the pattern.",
                     "%zu of the %zu links are slow, of which the first %d are named.", slow,
-                    pairs->count, MOST_NAMED_LINKS);
+                    pairs->count, MAX_NAMED_LINKS);
     host_ends_free(&rows);
 }
 

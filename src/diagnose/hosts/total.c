@@ -16,14 +16,14 @@ static uint64_t common(uint64_t so_far, uint64_t own)
 static void copy_details(const struct measurement *first, struct measurement *total)
 {
     if (first->disk) {
-        total->disk = shape_new(&disk_detail_shape);
+        total->disk = schema_new(&disk_detail_schema);
         total->disk->commit = first->disk->commit;
         total->disk->buffered = first->disk->buffered;
         total->disk->no_op = first->disk->no_op;
         total->disk->write_share = first->disk->write_share;
     }
     if (first->net) {
-        total->net = shape_new(&net_detail_shape);
+        total->net = schema_new(&net_detail_schema);
         total->net->loopback = first->net->loopback;
         total->net->bidirectional = first->net->bidirectional;
         total->net->request_bytes = first->net->request_bytes;
@@ -35,7 +35,7 @@ static void copy_details(const struct measurement *first, struct measurement *to
 static struct measurement *describe_load(const struct selection *parts)
 {
     const struct measurement *first = parts->items[0];
-    struct measurement *total = shape_new(&measurement_shape);
+    struct measurement *total = schema_new(&measurement_schema);
     total->resource = first->resource;
     total->test = text_copy(first->test);
     total->direction = first->direction;

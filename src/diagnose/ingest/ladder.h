@@ -6,13 +6,13 @@
 // The share of what was claimed that a kernel counter must show.
 #define LADDER_BORNE_OUT 0.95
 
-#define LADDER_MOST_RUNGS 10
+#define LADDER_MAX_RUNGS 10
 
 // The network alone, the disk alone, and then rungs that each add something to the one before. A
 // run that broke off has only the first few. Every rung has an `ingest` section.
 struct ladder {
     size_t count;
-    struct measurement *rungs[LADDER_MOST_RUNGS];
+    struct measurement *rungs[LADDER_MAX_RUNGS];
 };
 
 void diagnose_ladder(const struct ladder *ladder, struct result *result);

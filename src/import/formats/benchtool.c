@@ -31,7 +31,7 @@ struct benchtool_state {
     double printed_rate, per_thread_rate;
 };
 
-static void set_rate(struct harvest *harvest, const struct benchtool_state *state,
+static void set_rate(struct import_context *import, const struct benchtool_state *state,
                      struct measurement *run)
 {
     const double unit = state->first_generation ? GENERATION_A_UNIT : (double)MIB;
@@ -46,7 +46,7 @@ static void set_rate(struct harvest *harvest, const struct benchtool_state *stat
         run->ops_per_second = state->actions / seconds;
     }
     if (!wall && threads > 1)
-        harvest_doubt(harvest, run, &summed_time);
+        import_doubt(import, run, &summed_time);
     // For other actions, BenchTool prints a rate of bytes that were never sent.
     if (!scan_is_any(state->action, "|ingest|read|update"))
         return;
@@ -57,7 +57,7 @@ static void set_rate(struct harvest *harvest, const struct benchtool_state *stat
     else if (state->printed)
         run_believe_printed(run);
     if (text_equal(state->action, "read"))
-        harvest_doubt(harvest, run, &unread_body);
+        import_doubt(import, run, &unread_body);
 }
 
 static void benchtool_finish(struct reading *reading, void *context)
@@ -65,19 +65,19 @@ static void benchtool_finish(struct reading *reading, void *context)
     struct benchtool_state *state = context;
     if (state->figure_line || state->failure) {
         struct measurement *run =
-            harvest_run(reading->harvest, "benchtool", RESOURCE_APP,
-                        state->figure_line ? state->figure_line : state->line);
+            import_add_run(reading->import, "benchtool", RESOURCE_APP,
+                           state->figure_line ? state->figure_line : state->line);
         run->test = text_copy(state->action[0] ? state->action : "run");
         run->objects = setting_of(state->actions);
         run->ops = state->actions > 0 ? state->actions : NAN;
         run->object_bytes = setting_of(state->size);
         run->nodes = setting_of(state->nodes);
-        set_rate(reading->harvest, state, run);
+        set_rate(reading->import, state, run);
         if (state->failure)
             run_fail(run, state->failure);
     } else if (state->actions > 0) {
-        harvest_skip(reading->harvest, state->line, NULL, "BenchTool's result is missing",
-                     "Copy all the output.");
+        import_skip(reading->import, state->line, NULL, "BenchTool's result is missing",
+                    "Copy all the output.");
     }
     free(state->printed);
     free(state->failure);

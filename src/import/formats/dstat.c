@@ -1,13 +1,13 @@
 // The CSV of dstat, dool and pcp-dstat: the mean traffic of the disks and the network.
 #include "base/text.h"
-#include "import/text/csv.h"
 #include "import/importer.h"
 #include "import/intervals.h"
+#include "import/text/csv.h"
 #include "import/text/scan.h"
 
 #include <string.h>
 
-#define MOST_COLUMNS 512
+#define MAX_COLUMNS 512
 
 static const struct caveat observed = {
     CAVEAT_PACED, "it is the traffic that happened to pass, not the most that can", NULL};
@@ -56,11 +56,11 @@ static double interval_of(const struct dstat_state *state)
     return state->delay > 0 ? state->delay : 1;
 }
 
-static void add_column(struct harvest *harvest, const struct dstat_state *state,
+static void add_column(struct import_context *import, const struct dstat_state *state,
                        const struct dstat_column *column)
 {
     struct measurement *run =
-        harvest_run(harvest, state->tool ? state->tool : "dstat", RESOURCE_SYSTEM, state->line);
+        import_add_run(import, state->tool ? state->tool : "dstat", RESOURCE_SYSTEM, state->line);
     const double seconds = (double)column->samples * interval_of(state);
     run->test = text_copy(column->direction <= DIRECTION_WRITE ? "disk" : "net");
     run->direction = column->direction;
@@ -73,10 +73,10 @@ static void add_column(struct harvest *harvest, const struct dstat_state *state,
              opening_rows(state) ? " after the first" : "");
     intervals_keep(&column->series, run);
     run->series.interval_seconds *= interval_of(state);
-    harvest_doubt(harvest, run, &observed);
+    import_doubt(import, run, &observed);
 }
 
-static void end_table(struct harvest *harvest, struct dstat_state *state)
+static void end_table(struct import_context *import, struct dstat_state *state)
 {
     static const enum direction directions[] = {DIRECTION_READ, DIRECTION_WRITE, DIRECTION_RECEIVE,
                                                 DIRECTION_SEND};
@@ -89,15 +89,15 @@ static void end_table(struct harvest *harvest, struct dstat_state *state)
             const struct dstat_column *column = &state->columns.items[i];
             if (column->direction == directions[order] && column->samples > 0 &&
                 !(column->device && has_total[column->direction]))
-                add_column(harvest, state, column);
+                add_column(import, state, column);
         }
     }
     if (state->line && (state->rows <= opening_rows(state) || state->columns.count == 0))
-        harvest_skip(harvest, state->line, NULL,
-                     state->columns.count
-                         ? "dstat has no sample after its first, the mean since boot"
-                         : "dstat recorded no disk or network traffic",
-                     "Record for longer, with -d and -n.");
+        import_skip(import, state->line, NULL,
+                    state->columns.count
+                        ? "dstat has no sample after its first, the mean since boot"
+                        : "dstat recorded no disk or network traffic",
+                    "Record for longer, with -d and -n.");
     for (size_t i = 0; i < state->columns.count; i++)
         free(state->columns.items[i].device);
     free(state->columns.items);
@@ -110,7 +110,7 @@ static void end_table(struct harvest *harvest, struct dstat_state *state)
 static void dstat_finish(struct reading *reading, void *context)
 {
     struct dstat_state *state = context;
-    end_table(reading->harvest, state);
+    end_table(reading->import, state);
     free(state->version);
     free(state->host);
     free(state->command);
@@ -183,7 +183,7 @@ static void read_names(struct reading *reading, struct dstat_state *state,
                        const struct text_list *names)
 {
     const char *group = "";
-    for (size_t i = 0; i < names->count && state->columns.count < MOST_COLUMNS; i++) {
+    for (size_t i = 0; i < names->count && state->columns.count < MAX_COLUMNS; i++) {
         if (i < state->groups.count && state->groups.items[i][0])
             group = state->groups.items[i];
         const enum direction direction = direction_of(group, bare_name(names->items[i]));
@@ -238,8 +238,8 @@ static bool read_cells(struct reading *reading, struct dstat_state *state, struc
 {
     const char *first = cells->items[0];
     if (state->groups.count > 0 && is_rearranged(cells)) {
-        harvest_skip(reading->harvest, reading->line, NULL, "dstat's columns were rearranged",
-                     "Import the file as dstat wrote it.");
+        import_skip(reading->import, reading->line, NULL, "dstat's columns were rearranged",
+                    "Import the file as dstat wrote it.");
         text_list_free(&state->groups);
     } else if (state->groups.count > 0) {
         read_names(reading, state, cells);
@@ -250,7 +250,7 @@ static bool read_cells(struct reading *reading, struct dstat_state *state, struc
             read_command(state, cells->items[1]);
     } else if (is_upper_header(state, cells)) {
         reading_take(reading);
-        end_table(reading->harvest, state);
+        end_table(reading->import, state);
         state->groups = *cells;
         *cells = (struct text_list){0};
     } else {

@@ -12,14 +12,14 @@ static bool saved_document(struct reading *reading, void *state, json_t *json)
     if (!format || !(json_is_number(format) || has_parts))
         return false;
     reading_take(reading);
-    struct harvest *harvest = reading->harvest;
+    struct import_context *import = reading->import;
     struct error error;
     char *text = json_dumps(json, JSON_COMPACT);
     struct result *saved = text ? result_parse(text, strlen(text), &error) : NULL;
     if (saved)
-        LIST_PUSH(harvest->saved, saved);
+        LIST_PUSH(import->saved, saved);
     else
-        harvest_refuse(harvest, reading->line, "%s", text ? error.message : "out of memory.");
+        import_refuse(import, reading->line, "%s", text ? error.message : "out of memory.");
     free(text);
     return true;
 }

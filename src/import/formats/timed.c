@@ -91,9 +91,9 @@ static size_t steps_under(const struct shell_line *command, int timer, const cha
 // A loop's earlier rounds are inside the same time.
 static bool covers_earlier_runs(const struct reading *reading, const struct time_state *state)
 {
-    const size_t count = reading->harvest->runs.count;
+    const size_t count = reading->import->runs.count;
     return count >= 2 && reading->command.loops &&
-           reading->harvest->runs.items[count - 2]->source->line >
+           reading->import->runs.items[count - 2]->source->line >
                MAX(state->block_line, reading->command_line);
 }
 
@@ -120,14 +120,14 @@ static void time_dd(struct reading *reading, const struct time_state *state,
         return;
     run_recompute(run, run->bytes, seconds + (apart ? run->seconds : 0));
     if (!known(run->bytes_per_second))
-        harvest_skip(reading->harvest, reading->line, NULL, "dd's size or time is not shown",
-                     "Paste its command too, or give the size with --bytes.");
+        import_skip(reading->import, reading->line, NULL, "dd's size or time is not shown",
+                    "Paste its command too, or give the size with --bytes.");
     else if (synced)
         text_set(&run->source->basis, "bytes over the real time of dd and sync");
     else
         text_set(&run->source->basis, "bytes over real time");
     if (synced)
-        harvest_reassure(reading->harvest, CAVEAT_CACHED);
+        import_reassure(reading->import, CAVEAT_CACHED);
 }
 
 static const struct shell_step *timed_step(const struct shell_line *command, int timer,
@@ -207,7 +207,7 @@ static void describe(struct reading *reading, const struct shell_line *command, 
         else
             run->target = text_copy(output ? output : last);
         if (reads || !times_sync_after(command, copy, timer))
-            harvest_doubt(reading->harvest, run, reads ? &buffered_read : &unsynced_copy);
+            import_doubt(reading->import, run, reads ? &buffered_read : &unsynced_copy);
     } else {
         run->test = text_copy("run");
     }
@@ -223,13 +223,13 @@ static void time_transfer(struct reading *reading, struct time_state *state,
         return;
     const double bytes = reading->transfer_bytes ? (double)reading->transfer_bytes : state->bytes;
     if (!state->failure && !(bytes > 0 && seconds > 0)) {
-        harvest_skip(reading->harvest, reading->line, command->text,
-                     seconds > 0 ? "`time` does not show how much was moved" : "it took no time",
-                     seconds > 0 ? "Give the size, as in: ioceil import FILE --bytes 5000MiB."
-                                 : "Time a larger transfer.");
+        import_skip(reading->import, reading->line, command->text,
+                    seconds > 0 ? "`time` does not show how much was moved" : "it took no time",
+                    seconds > 0 ? "Give the size, as in: ioceil import FILE --bytes 5000MiB."
+                                : "Time a larger transfer.");
         return;
     }
-    struct measurement *run = harvest_run(reading->harvest, "time", RESOURCE_APP, reading->line);
+    struct measurement *run = import_add_run(reading->import, "time", RESOURCE_APP, reading->line);
     describe(reading, command, timer, run);
     run_recompute(run, bytes > 0 ? bytes : NAN, seconds);
     text_set(&run->source->basis, "bytes over real time");
@@ -254,8 +254,8 @@ static void time_finish(struct reading *reading, void *context)
 {
     struct time_state *state = context;
     if (state->bytes > 0)
-        harvest_skip(reading->harvest, state->bytes_line, NULL, "the transfer's time is not shown",
-                     "Run it under `time`, and paste both outputs.");
+        import_skip(reading->import, state->bytes_line, NULL, "the transfer's time is not shown",
+                    "Run it under `time`, and paste both outputs.");
     free(state->failure);
     state->failure = NULL;
     state->bytes = 0;
@@ -342,7 +342,7 @@ static bool time_line(struct reading *reading, void *context, const char *line)
                               reading->owner_line >= reading->command_line &&
                               (timer || start - reading->owner_line <= NEAR_LINES);
     reading_take(reading);
-    struct measurement *run = harvest_latest(reading->harvest);
+    struct measurement *run = import_latest(reading->import);
     const bool after_dd = run && text_equal(run->source->tool, "dd") &&
                           run->source->line > reading->command_line &&
                           (follows_tool || (reading->run_step && timer));

@@ -44,7 +44,7 @@ bool document_is_modest(const char *text)
         objects += *text == '{' || *text == '[';
         values += *text == ',';
     }
-    return objects <= MOST_JSON_OBJECTS && values <= MOST_JSON_VALUES;
+    return objects <= MAX_JSON_OBJECTS && values <= MAX_JSON_VALUES;
 }
 
 static void count_character(struct feeder *feeder, char c)
@@ -56,11 +56,11 @@ static void count_character(struct feeder *feeder, char c)
         feeder->in_string = true;
     } else if (c == '{' || c == '[') {
         feeder->document->too_deep = ++feeder->depth > DEEPEST_NESTING;
-        feeder->document->too_many = ++feeder->objects > MOST_JSON_OBJECTS;
+        feeder->document->too_many = ++feeder->objects > MAX_JSON_OBJECTS;
     } else if (c == '}' || c == ']') {
         feeder->closed = --feeder->depth == 0;
     } else if (c == ',') {
-        feeder->document->too_many = ++feeder->values > MOST_JSON_VALUES;
+        feeder->document->too_many = ++feeder->values > MAX_JSON_VALUES;
     }
 }
 

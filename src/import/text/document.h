@@ -5,8 +5,8 @@
 #include <stdbool.h>
 
 #define DEEPEST_NESTING 64
-#define MOST_JSON_VALUES 12000000
-#define MOST_JSON_OBJECTS 2000000
+#define MAX_JSON_VALUES 12000000
+#define MAX_JSON_OBJECTS 2000000
 
 struct document {
     json_t *json;    // the caller's to release; NULL if it could not be read

@@ -28,9 +28,9 @@ static void durations_finish(struct reading *reading, void *context)
     struct durations_state *state = context;
     const double requests = state->histogram ? (double)histogram_count(state->histogram) : 0;
     if (requests >= (state->named ? 1 : 2)) {
-        struct measurement *run = harvest_latest(reading->harvest);
+        struct measurement *run = import_latest(reading->import);
         if (!belongs_to(requests, run, false)) {
-            run = harvest_run(reading->harvest, "benchtool", RESOURCE_APP, state->line);
+            run = import_add_run(reading->import, "benchtool", RESOURCE_APP, state->line);
             run->test = text_copy(TEST_NAME);
             run->ops = requests;
         }
@@ -97,6 +97,6 @@ void durations_join(struct result **results, size_t count)
         run->latency_ns = log->latency_ns;
         run->histogram = log->histogram;
         log->histogram = empty;
-        shape_free_list(&measurement_shape, &results[i]->measurements);
+        schema_free_list(&measurement_schema, &results[i]->measurements);
     }
 }

@@ -7,7 +7,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#define LIST_MOST_BYTES GIB
+#define LIST_MAX_BYTES GIB
 
 // Spreadsheets quote cells and pad rows with separators.
 static char *bare_cell(char *line)
@@ -59,7 +59,7 @@ static int read_line(char *line, bool *headed, struct number_list *sizes, struct
 int size_list_load(const char *path, struct number_list *sizes, struct error *error)
 {
     size_t length;
-    char *data = file_read(path, LIST_MOST_BYTES, &length, error);
+    char *data = file_read(path, LIST_MAX_BYTES, &length, error);
     if (!data)
         return -1;
     char *text = decode_text(data, length, error);

@@ -31,14 +31,14 @@ static double usable_cpus(const struct machine *machine)
 static struct checklist *add_checklist(const struct check_job *job, const char *directory,
                                        const struct machine *machine, struct result *result)
 {
-    struct checklist *checklist = shape_append(&checklist_shape, &result->checklists);
+    struct checklist *checklist = schema_append(&checklist_schema, &result->checklists);
     checklist->host = text_copy(machine->host);
     checklist->target = text_copy(directory);
     checklist->expect_mount = job->expect_mount;
     FOR_EACH (profile, job->profiles)
-        LIST_PUSH(checklist->profiles, shape_copy(&profile_shape, profile));
+        LIST_PUSH(checklist->profiles, schema_copy(&profile_schema, profile));
     FOR_EACH (given, job->requirements) {
-        struct requirement *requirement = shape_copy(&requirement_shape, given);
+        struct requirement *requirement = schema_copy(&requirement_schema, given);
         if (requirement->per_cpu)
             requirement->threshold *= usable_cpus(machine);
         LIST_PUSH(checklist->requirements, requirement);
@@ -50,7 +50,7 @@ static int plan(const struct check_job *job, struct result *result, struct error
 {
     FOR_EACH (checklist, result->checklists) {
         const bool writes = soundness_worth_trying(checklist);
-        struct plan *step = shape_append(&plan_shape, &result->plans);
+        struct plan *step = schema_append(&plan_schema, &result->plans);
         step->target = text_copy(checklist->target);
         step->test = text_copy("trials");
         step->seconds = writes ? check_trials_seconds(trial_seconds(job)) : 0;
@@ -60,7 +60,7 @@ static int plan(const struct check_job *job, struct result *result, struct error
         if (writes && check_speed_plan(job, checklist, result, error) < 0)
             return -1;
     }
-    shape_free_list(&checklist_shape, &result->checklists);
+    schema_free_list(&checklist_schema, &result->checklists);
     return 0;
 }
 

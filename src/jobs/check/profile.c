@@ -59,7 +59,7 @@ static int parse_line(char *line, struct profile *profile, struct requirement_li
 int profile_parse(const char *name, const char *text, struct profile_list *profiles,
                   struct requirement_list *requirements, struct error *error)
 {
-    struct profile *profile = shape_append(&profile_shape, profiles);
+    struct profile *profile = schema_append(&profile_schema, profiles);
     profile->name = text_copy(name);
     const size_t before = requirements->count;
     char *copy = decode_legacy(text);

@@ -2,8 +2,8 @@
 #include "jobs/check/profile.h"
 
 #include "base/text.h"
-#include "jobs/net/job.h"
 #include "jobs/disk/session.h"
+#include "jobs/net/job.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -228,7 +228,7 @@ static int parse_comparison(char *text, struct requirement *requirement, struct 
 int requirement_parse(const char *text, struct requirement_list *requirements, struct error *error)
 {
     static const char file_system[] = "file-system";
-    struct requirement *requirement = shape_append(&requirement_shape, requirements);
+    struct requirement *requirement = schema_append(&requirement_schema, requirements);
     requirement->text = normalised(text);
     char *copy = text_copy(requirement->text);
     const int status = strncasecmp(copy, file_system, strlen(file_system)) == 0

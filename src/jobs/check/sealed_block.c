@@ -7,7 +7,7 @@
 
 #define SECTOR_BYTES 512
 // Unrelated data differs in about half of its bits, and one wrong sector in about 2,000.
-#define MOST_FLIPPED_BITS 1024
+#define MAX_FLIPPED_BITS 1024
 
 struct sealed_block {
     uint64_t sum, run, offset;
@@ -56,7 +56,7 @@ static void count_broken(const unsigned char *found, uint64_t run, uint64_t offs
         if (at % SECTOR_BYTES == 0)
             any_sector_right |= memcmp(found + at, expected + at, SECTOR_BYTES) == 0;
     }
-    if (bits > MOST_FLIPPED_BITS)
+    if (bits > MAX_FLIPPED_BITS)
         count_damage(zeros              ? &trial->stale
                      : any_sector_right ? &trial->torn
                                         : &trial->foreign,

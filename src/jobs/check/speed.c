@@ -12,20 +12,20 @@
 
 #define QUICK_SECONDS 1.0
 #define REQUIRED_SECONDS 2.0
-#define MOST_ATTEMPTS 3
+#define MAX_ATTEMPTS 3
 #define QUICK_SPAN GIB
 #define BRISK_BYTES_PER_SECOND 20e6
 #define CRAWLING_BYTES_PER_SECOND 2e6
 
 // One load, and the final measurement of it.
-struct probe {
+struct speed_test {
     const struct requirement *first; // of those that it answers; NULL in a quick look
     struct disk_load load;
     struct measurement *measurement;
 };
 
 struct probe_list {
-    struct probe *items;
+    struct speed_test *items;
     size_t count;
 };
 
@@ -43,7 +43,7 @@ static uint64_t depth_of(const struct requirement *requirement)
                               : queues && is_latency_figure(requirement->figure);
 }
 
-static bool answers(const struct probe *probe, const struct requirement *requirement)
+static bool answers(const struct speed_test *probe, const struct requirement *requirement)
 {
     const struct requirement *first = probe->first;
     return first && text_equal(first->test, requirement->test) &&
@@ -99,11 +99,11 @@ static struct probe_list probes_for(const struct check_job *job, const struct ch
     return probes;
 }
 
-static struct disk_aim aim_for(const struct check_job *job, bool required)
+static struct disk_options options_for(const struct check_job *job, bool required)
 {
     const double given = job->request.seconds;
     const double seconds = given > 0 ? given : required ? REQUIRED_SECONDS : QUICK_SECONDS;
-    return (struct disk_aim){.seconds = seconds, .search_seconds = required ? 0 : seconds};
+    return (struct disk_options){.seconds = seconds, .search_seconds = required ? 0 : seconds};
 }
 
 static struct net_job net_job_for(const struct check_job *job,
@@ -165,8 +165,8 @@ double check_speed_seconds(const struct check_job *job, const struct checklist *
     const struct probe_list probes = probes_for(job, checklist);
     double seconds = 0;
     FOR_EACH (probe, probes) {
-        const struct disk_aim aim = aim_for(job, probe.first);
-        seconds += disk_measure_seconds(&probe.load, &aim);
+        const struct disk_options options = options_for(job, probe.first);
+        seconds += disk_measure_seconds(&probe.load, &options);
     }
     free(probes.items);
     return seconds;
@@ -189,11 +189,11 @@ static void close_session(struct disk_session *session)
 }
 
 static int plan_probe(const struct check_job *job, struct disk_session *session,
-                      struct probe *probe, struct error *error)
+                      struct speed_test *probe, struct error *error)
 {
-    const struct disk_aim aim = aim_for(job, probe->first);
+    const struct disk_options options = options_for(job, probe->first);
     if (is_network(probe->first)) {
-        struct net_job net = net_job_for(job, probe->first, aim.seconds);
+        struct net_job net = net_job_for(job, probe->first, options.seconds);
         net.request.dry_run = true;
         return net_job_run(&net, session->result, error);
     }
@@ -212,8 +212,9 @@ static int plan_probe(const struct check_job *job, struct disk_session *session,
         error_prefix(error, "cannot measure '%s'", probe->first->text);
         return -1;
     }
-    const double longer = probe->first ? aim.seconds * ((1 << MOST_ATTEMPTS) - 2) : 0;
-    disk_plan_add(session, &probe->load, &aim, disk_measure_seconds(&probe->load, &aim) + longer);
+    const double longer = probe->first ? options.seconds * ((1 << MAX_ATTEMPTS) - 2) : 0;
+    disk_plan_add(session, &probe->load, &options,
+                  disk_measure_seconds(&probe->load, &options) + longer);
     return 0;
 }
 
@@ -231,7 +232,7 @@ int check_speed_plan(const struct check_job *job, struct checklist *checklist,
 }
 
 // A longer window narrows an interval, but does not mend a suspect figure.
-static bool is_too_close(const struct probe *probe, const struct checklist *checklist)
+static bool is_too_close(const struct speed_test *probe, const struct checklist *checklist)
 {
     if (!probe->measurement || !measurement_is_sound(probe->measurement))
         return false;
@@ -246,16 +247,17 @@ static bool is_too_close(const struct probe *probe, const struct checklist *chec
 }
 
 static int measure_once(const struct check_job *job, struct disk_session *session,
-                        struct probe *probe, const struct disk_aim *aim, struct error *error)
+                        struct speed_test *probe, const struct disk_options *options,
+                        struct error *error)
 {
     if (!is_network(probe->first)) {
-        probe->measurement = disk_measure(session, &probe->load, aim);
+        probe->measurement = disk_measure(session, &probe->load, options);
         return 0;
     }
     struct result *result = session->result;
     const size_t before = result->measurements.count;
-    struct net_job net = net_job_for(job, probe->first, aim->seconds);
-    net.no_gate = aim->scope == SCOPE_STEP;
+    struct net_job net = net_job_for(job, probe->first, options->seconds);
+    net.no_gate = options->scope == SCOPE_STEP;
     const int status = net_job_run(&net, result, error);
     probe->measurement = NULL;
     for (size_t i = before; i < result->measurements.count; i++)
@@ -270,22 +272,23 @@ static int measure_once(const struct check_job *job, struct disk_session *sessio
 }
 
 static int measure_probe(const struct check_job *job, const struct checklist *checklist,
-                         struct disk_session *session, struct probe *probe, struct error *error)
+                         struct disk_session *session, struct speed_test *probe,
+                         struct error *error)
 {
     struct result *result = session->result;
-    struct disk_aim aim = aim_for(job, probe->first);
+    struct disk_options options = options_for(job, probe->first);
     for (int attempt = 1;; attempt++) {
         const size_t before = result->measurements.count;
-        if (measure_once(job, session, probe, &aim, error) < 0)
+        if (measure_once(job, session, probe, &options, error) < 0)
             return -1;
-        if (attempt == MOST_ATTEMPTS || !result->complete || !is_too_close(probe, checklist))
+        if (attempt == MAX_ATTEMPTS || !result->complete || !is_too_close(probe, checklist))
             return 0;
         for (size_t i = before; i < result->measurements.count; i++)
             result->measurements.items[i]->scope = SCOPE_STEP;
-        aim.like = probe->measurement;
-        aim.seconds *= 2;
+        options.like = probe->measurement;
+        options.seconds *= 2;
         // Other hosts may have decided already, and would not come to a common start.
-        aim.scope = SCOPE_STEP;
+        options.scope = SCOPE_STEP;
     }
 }
 
@@ -298,14 +301,14 @@ static void drop_repeats(struct result *own, const struct result *result, bool q
         // A quick look claims no ceiling, so the size of its file is no news.
         if (result_find(result, finding->id, finding->subject) ||
             (quick && text_equal(finding->id, "small-file")))
-            shape_free(&finding_shape, finding);
+            schema_free(&finding_schema, finding);
         else
             own->findings.items[kept++] = finding;
     }
     own->findings.count = kept;
 }
 
-static void cite(struct checklist *checklist, const struct probe *probe)
+static void cite(struct checklist *checklist, const struct speed_test *probe)
 {
     if (!probe->measurement)
         return;
@@ -333,7 +336,7 @@ int check_speed_measure(const struct check_job *job, struct checklist *checklist
 
     checklist->unfinished |= !own->complete;
     drop_repeats(own, result, quick);
-    shape_free_list(&machine_shape, &own->machines);
+    schema_free_list(&machine_schema, &own->machines);
     result_absorb(result, own);
     FOR_EACH (probe, probes)
         cite(checklist, &probe);

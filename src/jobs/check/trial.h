@@ -1,6 +1,6 @@
 // Tries things on a mount and records what happened. A trial may block on a dead disk, and leaves
-// its descriptors to the end of its process, so run it as an errand. It returns -1 only when plain
-// I/O fails, and then leaves errno set.
+// its descriptors to the end of its process, so run it as a helper call. It returns -1 only when
+// plain I/O fails, and then leaves errno set.
 #pragma once
 
 #include "base/error.h"

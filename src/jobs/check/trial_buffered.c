@@ -1,16 +1,16 @@
 // Trials of ordinary writes: whether a sync reaches the disks, and whether data shrinks on the way.
 #include "base/clock.h"
 #include "base/units.h"
+#include "jobs/check/trial_io.h"
 #include "kernels/payload.h"
 #include "observe/counters.h"
-#include "jobs/check/trial_io.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
 #define RECORD_BYTES 4096
 #define FEWEST_SYNCS 5
-#define MOST_SYNCS 50
+#define MAX_SYNCS 50
 #define STAT_BLOCK_BYTES 512
 
 // Counting sync by sync keeps a neighbour's occasional flushes from passing for ours.
@@ -22,7 +22,7 @@ int trial_sync(const struct trial_site *site, struct mount_trials *trials, struc
     const uint64_t start_ns = clock_ns();
     *trial = (struct sync_trial){0};
     for (uint64_t done = 0;
-         done < FEWEST_SYNCS || (done < MOST_SYNCS && seconds_since(start_ns) < site->seconds);
+         done < FEWEST_SYNCS || (done < MAX_SYNCS && seconds_since(start_ns) < site->seconds);
          done++) {
         payload_fill(&payload, site->buffer, RECORD_BYTES);
         const struct device_counters before = device_counters_read(&site->mount->disks);

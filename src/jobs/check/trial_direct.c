@@ -1,8 +1,8 @@
 // A successful open with O_DIRECT proves nothing, so this watches the page cache and the device.
 #include "base/units.h"
+#include "jobs/check/trial_io.h"
 #include "kernels/payload.h"
 #include "observe/counters.h"
-#include "jobs/check/trial_io.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -1,8 +1,8 @@
 // The file operations that trials share. Those that fail name the operation and keep errno.
 #pragma once
 
-#include "run/target.h"
 #include "jobs/check/trial.h"
+#include "run/target.h"
 
 // Says that the operation failed with errno, and returns -1.
 int trial_fail(struct error *error, const char *operation);

@@ -2,12 +2,12 @@
 // only as zeros or rubbish, while an overwrite shows it as the earlier block.
 #include "base/clock.h"
 #include "base/units.h"
-#include "kernels/payload.h"
-#include "observe/counters.h"
 #include "jobs/check/sealed_block.h"
 #include "jobs/check/trial_io.h"
+#include "kernels/payload.h"
+#include "observe/counters.h"
 
-#define MOST_BYTES (64 * MIB)
+#define MAX_BYTES (64 * MIB)
 #define PASSES 2
 #define FIRST_STEP_BYTES (64 * KIB)
 
@@ -62,7 +62,7 @@ static long read_pass(const struct trial_site *site, uint64_t run, size_t bytes,
 int trial_readback(const struct trial_site *site, struct mount_trials *trials, struct error *error)
 {
     struct readback_trial *trial = &trials->readback;
-    size_t bytes = trial_size(site, trials, MOST_BYTES);
+    size_t bytes = trial_size(site, trials, MAX_BYTES);
     trial->bytes = trial->device_read_bytes = trial->cached_bytes = 0;
     descriptor_set_direct(site->fd, true);
     const uint64_t start_ns = clock_ns();

@@ -3,9 +3,9 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "diagnose/check/soundness.h"
+#include "jobs/check/trial.h"
 #include "process/helper.h"
 #include "run/scratch.h"
-#include "jobs/check/trial.h"
 #include "run/workdir.h"
 #include "topo/volume.h"
 
@@ -13,10 +13,10 @@
 
 #define STALL_SECONDS 5.0
 #define TIDYING_SECONDS 2.0
-#define LEAST_FREE_BYTES (4 * MIB)
-#define LEAST_FREE_INODES 8
+#define MIN_FREE_BYTES (4 * MIB)
+#define MIN_FREE_INODES 8
 
-// What an errand gets, and what comes back.
+// What a helper call gets, and what comes back.
 struct trip {
     mount_trial *trial;
     struct trial_site site;
@@ -25,7 +25,7 @@ struct trip {
     int error_number;
 };
 
-// NOLINTBEGIN(readability-non-const-parameter): every errand has the same signature
+// NOLINTBEGIN(readability-non-const-parameter): every helper call has the same signature
 
 static int look_at_directory(void *data, int *fd, struct error *error)
 {
@@ -52,7 +52,7 @@ static int run_trial(void *data, int *fd, struct error *error)
 
 // NOLINTEND(readability-non-const-parameter)
 
-static void give_up(struct checklist *checklist, enum errand_end end, const char *activity,
+static void give_up(struct checklist *checklist, enum helper_end end, const char *activity,
                     const struct error *error, struct result *result)
 {
     const char *target = checklist->target;
@@ -60,7 +60,7 @@ static void give_up(struct checklist *checklist, enum errand_end end, const char
     result->complete = false;
     if (interrupt_signal())
         return;
-    if (end == ERRAND_STALLED)
+    if (end == HELPER_STALLED)
         result_note(result, SEVERITY_FAILURE, "stalled", target,
                     "Look in `dmesg`, and at the disk or the server behind the mount.",
                     "%s stalled while %s: %s.", target, activity, error->message);
@@ -73,18 +73,18 @@ static void give_up(struct checklist *checklist, enum errand_end end, const char
 int check_trials_locate(struct checklist *checklist, struct result *result, struct error *error)
 {
     struct trip trip = {.target = checklist->target, .trials = checklist->trials};
-    const enum errand_end end = errand_run(
-        &(struct errand){look_at_directory, &trip, sizeof trip, STALL_SECONDS}, NULL, error);
-    if (end == ERRAND_STALLED) {
+    const enum helper_end end = helper_call(
+        &(struct helper_call){look_at_directory, &trip, sizeof trip, STALL_SECONDS}, NULL, error);
+    if (end == HELPER_STALLED) {
         give_up(checklist, end, "reporting its free space", error, result);
         return 0;
     }
-    if (end != ERRAND_DONE || !(checklist->mount = volume_of(checklist->target, error)))
+    if (end != HELPER_DONE || !(checklist->mount = volume_of(checklist->target, error)))
         return -1;
     struct space_trial *space = &checklist->trials.space;
     *space = trip.trials.space;
     space->full = !space->read_only &&
-                  (space->free_bytes < LEAST_FREE_BYTES || space->free_inodes < LEAST_FREE_INODES);
+                  (space->free_bytes < MIN_FREE_BYTES || space->free_inodes < MIN_FREE_INODES);
     if (space->closed && soundness_worth_trying(checklist))
         return REFUSE(
             error,
@@ -108,15 +108,15 @@ static bool try_one(struct checklist *checklist, mount_trial *trial, const char 
     struct trip trip = {trial, site, checklist->target, checklist->trials};
     struct error error;
     const double patience = STALL_SECONDS + check_trials_seconds(site.seconds);
-    const enum errand_end end =
-        errand_run(&(struct errand){run_trial, &trip, sizeof trip, patience}, NULL, &error);
+    const enum helper_end end =
+        helper_call(&(struct helper_call){run_trial, &trip, sizeof trip, patience}, NULL, &error);
     checklist->trials = trip.trials;
-    if (end == ERRAND_FAILED && (trip.error_number == ENOSPC || trip.error_number == EDQUOT))
+    if (end == HELPER_FAILED && (trip.error_number == ENOSPC || trip.error_number == EDQUOT))
         checklist->trials.space.full = true;
 
-    else if (end != ERRAND_DONE || interrupt_signal())
+    else if (end != HELPER_DONE || interrupt_signal())
         give_up(checklist, end, activity, &error, result);
-    return end == ERRAND_DONE && !checklist->unfinished;
+    return end == HELPER_DONE && !checklist->unfinished;
 }
 
 void check_trials_run(struct checklist *checklist, double seconds, struct result *result)
@@ -139,7 +139,7 @@ void check_trials_run(struct checklist *checklist, double seconds, struct result
     struct workdir workdir;
     struct error error;
     if (workdir_make(&workdir, checklist->target, &error) < 0) {
-        give_up(checklist, ERRAND_FAILED, activity, &error, result);
+        give_up(checklist, HELPER_FAILED, activity, &error, result);
         return;
     }
     site.directory = workdir.path;

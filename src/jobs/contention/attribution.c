@@ -4,9 +4,9 @@
 
 #include <sched.h>
 
-#define MOST_ACTORS 4 // in one sample, for one resource
-#define LEAST_BYTES_PER_SECOND 50e3
-#define LEAST_CPU_SHARE 0.05
+#define MAX_ACTORS 4 // in one sample, for one resource
+#define MIN_BYTES_PER_SECOND 50e3
+#define MIN_CPU_SHARE 0.05
 
 // How good a process's claim to a disk's bytes is. Each gets only what the better ones left.
 enum claim {
@@ -29,17 +29,17 @@ static void enter(const struct timeline *timeline, struct actor *actor, double a
     LIST_PUSH(actor->amounts, round(amount * 1e3) / 1e3);
 }
 
-static struct actor *actor_for(struct timeline *timeline, const struct citizen *citizen,
+static struct actor *actor_for(struct timeline *timeline, const struct process_entry *entry,
                                const char *device)
 {
     FOR_EACH (actor, timeline->actors)
-        if (actor->pid == citizen->pid && text_equal(actor->command, citizen->name) &&
+        if (actor->pid == entry->pid && text_equal(actor->command, entry->name) &&
             text_equal(actor->device, device))
             return actor;
-    struct actor *actor = shape_append(&actor_shape, &timeline->actors);
-    actor->pid = citizen->pid;
-    actor->command = text_copy(citizen->name);
-    actor->cgroup = citizen->gone ? NULL : process_cgroup(citizen->pid);
+    struct actor *actor = schema_append(&actor_schema, &timeline->actors);
+    actor->pid = entry->pid;
+    actor->command = text_copy(entry->name);
+    actor->cgroup = entry->gone ? NULL : process_cgroup(entry->pid);
     actor->device = text_copy(device);
     return actor;
 }
@@ -53,7 +53,7 @@ void attribute_to_cgroup(struct timeline *timeline, const char *device, const ch
             text_equal(actor->device, device))
             found = actor;
     if (!found) {
-        found = shape_append(&actor_shape, &timeline->actors);
+        found = schema_append(&actor_schema, &timeline->actors);
         found->cgroup = text_copy(cgroup);
         found->device = text_copy(device);
     }
@@ -61,47 +61,47 @@ void attribute_to_cgroup(struct timeline *timeline, const char *device, const ch
 }
 
 // `amounts` has an entry for each citizen, and is used up. Returns the sum of those entered.
-static double enter_heaviest(struct timeline *timeline, const struct census *census,
+static double enter_heaviest(struct timeline *timeline, const struct process_table *processes,
                              const char *device, double *amounts, double least)
 {
     double sum = 0;
-    for (size_t rank = 0; rank < MOST_ACTORS; rank++) {
+    for (size_t rank = 0; rank < MAX_ACTORS; rank++) {
         size_t best = 0;
-        for (size_t i = 1; i < census->citizens.count; i++)
+        for (size_t i = 1; i < processes->entries.count; i++)
             best = amounts[i] > amounts[best] ? i : best;
         if (amounts[best] < least)
             break;
-        enter(timeline, actor_for(timeline, &census->citizens.items[best], device), amounts[best]);
+        enter(timeline, actor_for(timeline, &processes->entries.items[best], device),
+              amounts[best]);
         sum += amounts[best];
         amounts[best] = 0;
     }
     return sum;
 }
 
-static enum claim claim_of(const struct citizen *citizen, const struct disk_traffic *traffic,
+static enum claim claim_of(const struct process_entry *entry, const struct disk_traffic *traffic,
                            double bytes, double whole)
 {
     size_t here = 0;
-    FOR_EACH (place, citizen->places)
+    FOR_EACH (place, entry->places)
         here += text_list_has(traffic->places, place);
-    if (citizen->kinship == KIN_OURS || bytes <= 0)
+    if (entry->kinship == KIN_OURS || bytes <= 0)
         return CLAIM_NONE;
     if (here == 0)
-        return citizen->places.count == 0 || !citizen->places_complete ? CLAIM_MATCHING
-                                                                       : CLAIM_NONE;
-    if (bytes > 1.5 * whole && here < citizen->places.count)
+        return entry->places.count == 0 || !entry->places_complete ? CLAIM_MATCHING : CLAIM_NONE;
+    if (bytes > 1.5 * whole && here < entry->places.count)
         return CLAIM_PARTIAL;
-    return here == citizen->places.count ? CLAIM_SOLE : CLAIM_FITTING;
+    return here == entry->places.count ? CLAIM_SOLE : CLAIM_FITTING;
 }
 
 // Turns each citizen's bytes on all disks, in `bytes`, into its part of this disk's `whole`.
-static void share_out(const struct census *census, const struct disk_traffic *traffic, double whole,
-                      double *bytes)
+static void share_out(const struct process_table *processes, const struct disk_traffic *traffic,
+                      double whole, double *bytes)
 {
-    const size_t count = census->citizens.count;
+    const size_t count = processes->entries.count;
     enum claim *claims = alloc_zeroed(count + 1, sizeof *claims);
     for (size_t i = 0; i < count; i++)
-        claims[i] = claim_of(&census->citizens.items[i], traffic, bytes[i], whole);
+        claims[i] = claim_of(&processes->entries.items[i], traffic, bytes[i], whole);
     double left = known(whole) ? fmax(whole, 0) : INFINITY;
     for (enum claim claim = CLAIM_SOLE; claim <= CLAIM_NONE; claim++) {
         double wanted = 0;
@@ -117,31 +117,31 @@ static void share_out(const struct census *census, const struct disk_traffic *tr
     free(claims);
 }
 
-struct attribution attribute_disk(struct timeline *timeline, struct census *census,
+struct attribution attribute_disk(struct timeline *timeline, struct process_table *processes,
                                   const struct disk_traffic *traffic)
 {
-    const size_t count = census->citizens.count;
+    const size_t count = processes->entries.count;
     const double seconds = last_seconds(timeline);
     double *reads = alloc_zeroed(count + 1, sizeof *reads);
     double *writes = alloc_zeroed(count + 1, sizeof *writes);
     for (size_t i = 0; i < count; i++) {
-        reads[i] = census->citizens.items[i].read_bytes_per_second * seconds;
-        writes[i] = census->citizens.items[i].unplaced_write_bytes;
+        reads[i] = processes->entries.items[i].read_bytes_per_second * seconds;
+        writes[i] = processes->entries.items[i].unplaced_write_bytes;
     }
-    share_out(census, traffic, traffic->read_bytes, reads);
-    share_out(census, traffic, traffic->write_bytes, writes);
+    share_out(processes, traffic, traffic->read_bytes, reads);
+    share_out(processes, traffic, traffic->write_bytes, writes);
 
     struct attribution attribution = {0};
     double *others = reads;
     for (size_t i = 0; i < count; i++) {
-        struct citizen *citizen = &census->citizens.items[i];
+        struct process_entry *entry = &processes->entries.items[i];
         const double bytes = round(reads[i] + writes[i]);
-        citizen->unplaced_write_bytes -= writes[i];
-        attribution.victim_bytes += citizen->kinship == KIN_VICTIM ? bytes : 0;
-        others[i] = citizen->kinship == KIN_OTHER ? bytes : 0;
+        entry->unplaced_write_bytes -= writes[i];
+        attribution.victim_bytes += entry->kinship == KIN_VICTIM ? bytes : 0;
+        others[i] = entry->kinship == KIN_OTHER ? bytes : 0;
     }
-    attribution.named_bytes =
-        enter_heaviest(timeline, census, traffic->device, others, LEAST_BYTES_PER_SECOND * seconds);
+    attribution.named_bytes = enter_heaviest(timeline, processes, traffic->device, others,
+                                             MIN_BYTES_PER_SECOND * seconds);
     free(reads);
     free(writes);
     return attribution;
@@ -153,13 +153,13 @@ static int last_cpu_of(pid_t pid)
     return task_status_read(pid, 0, &status) ? status.last_cpu : -1;
 }
 
-static bool competes_for(const struct citizen *citizen, const struct cpu_list *cpus)
+static bool competes_for(const struct process_entry *entry, const struct cpu_list *cpus)
 {
-    const int last = citizen->threads == 1 ? last_cpu_of(citizen->pid) : -1;
+    const int last = entry->threads == 1 ? last_cpu_of(entry->pid) : -1;
     if (last >= 0)
         return cpu_list_has(cpus, last);
     cpu_set_t allowed;
-    if (sched_getaffinity(citizen->pid, sizeof allowed, &allowed) < 0)
+    if (sched_getaffinity(entry->pid, sizeof allowed, &allowed) < 0)
         return true;
     for (size_t i = 0; i < cpus->count; i++)
         if (CPU_ISSET((size_t)cpus->ids[i], &allowed))
@@ -167,20 +167,20 @@ static bool competes_for(const struct citizen *citizen, const struct cpu_list *c
     return false;
 }
 
-void attribute_cpus(struct timeline *timeline, const struct census *census,
+void attribute_cpus(struct timeline *timeline, const struct process_table *processes,
                     const struct cpu_list *cpus)
 {
     const double seconds = last_seconds(timeline);
-    double *used = alloc_zeroed(census->citizens.count + 1, sizeof *used);
-    for (size_t i = 0; i < census->citizens.count; i++) {
-        const struct citizen *citizen = &census->citizens.items[i];
+    double *used = alloc_zeroed(processes->entries.count + 1, sizeof *used);
+    for (size_t i = 0; i < processes->entries.count; i++) {
+        const struct process_entry *entry = &processes->entries.items[i];
         // These run on behalf of others, as often as not the victim.
-        const bool proxy = citizen->kernel_thread && (text_starts(citizen->name, "kworker") ||
-                                                      text_starts(citizen->name, "ksoftirqd"));
-        if (citizen->kinship == KIN_OTHER && !proxy && citizen->cpu_share >= LEAST_CPU_SHARE &&
-            competes_for(citizen, cpus))
-            used[i] = citizen->cpu_share * seconds;
+        const bool proxy = entry->kernel_thread && (text_starts(entry->name, "kworker") ||
+                                                    text_starts(entry->name, "ksoftirqd"));
+        if (entry->kinship == KIN_OTHER && !proxy && entry->cpu_share >= MIN_CPU_SHARE &&
+            competes_for(entry, cpus))
+            used[i] = entry->cpu_share * seconds;
     }
-    enter_heaviest(timeline, census, NULL, used, LEAST_CPU_SHARE * seconds / 2);
+    enter_heaviest(timeline, processes, NULL, used, MIN_CPU_SHARE * seconds / 2);
     free(used);
 }

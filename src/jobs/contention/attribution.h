@@ -17,9 +17,9 @@ struct attribution {
 };
 
 // Both enter the heaviest processes as actors in the timeline's last sample.
-struct attribution attribute_disk(struct timeline *timeline, struct census *census,
+struct attribution attribute_disk(struct timeline *timeline, struct process_table *processes,
                                   const struct disk_traffic *traffic);
-void attribute_cpus(struct timeline *timeline, const struct census *census,
+void attribute_cpus(struct timeline *timeline, const struct process_table *processes,
                     const struct cpu_list *cpus);
 
 // Enters a whole cgroup in the same way.

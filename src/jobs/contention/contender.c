@@ -8,18 +8,18 @@
 #include "diagnose/disk/disk.h"
 #include "jobs/contention/cpu_watch.h"
 #include "jobs/disk/prepare.h"
+#include "jobs/disk/run.h"
 #include "jobs/disk/search.h"
 #include "model/json.h"
 #include "process/child.h"
-#include "jobs/disk/run.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define MOST_SPAN_BYTES GIB
-#define MOST_WORKERS_EACH 4
+#define MAX_SPAN_BYTES GIB
+#define MAX_WORKERS_EACH 4
 #define FILLING_SECONDS 0.7
 #define SEARCH_SECONDS 1.0
 #define NET_TRIAL_SECONDS 0.4
@@ -68,7 +68,7 @@ int contender_open(struct contender *contender, const struct contention_job *job
     // Several may be on one file system, and together they keep to one scratch file's room.
     struct target *target = &contender->session->target;
     if (target->kind == TARGET_DIRECTORY)
-        target->size = MIN(target->size / job->directory_count, MOST_SPAN_BYTES) / 4096 * 4096;
+        target->size = MIN(target->size / job->directory_count, MAX_SPAN_BYTES) / 4096 * 4096;
     return 0;
 }
 
@@ -80,18 +80,19 @@ void contender_close(struct contender *contender)
 }
 
 // A load gets at most half of the CPUs, alone too, so that a pair need not share any.
-static size_t cpus_each(const struct bout *bout)
+static size_t cpus_each(const struct contender_options *options)
 {
-    return CLAMP(bout->cpus->count / 2, 1, MOST_WORKERS_EACH);
+    return CLAMP(options->cpus->count / 2, 1, MAX_WORKERS_EACH);
 }
 
-static void give_cpus(struct contender *contender, const struct bout *bout, bool second)
+static void give_cpus(struct contender *contender, const struct contender_options *options,
+                      bool second)
 {
     struct cpu_list *own =
         contender->session ? &contender->session->cpus : &contender->net.request.cpus;
-    own->count = cpus_each(bout);
+    own->count = cpus_each(options);
     for (size_t i = 0; i < own->count; i++)
-        own->ids[i] = bout->cpus->ids[(second * own->count + i) % bout->cpus->count];
+        own->ids[i] = options->cpus->ids[(second * own->count + i) % options->cpus->count];
 }
 
 static const struct measurement *last_sound(const struct result *result)
@@ -110,27 +111,27 @@ static int run_net(struct contender *contender, double seconds, const char *stag
     if (net_job_run(&contender->net, result, error) < 0)
         return -1;
     if (last_sound(result))
-        shape_clear(&distribution_shape,
-                    &result->measurements.items[result->measurements.count - 1]->histogram);
+        schema_clear(&distribution_schema,
+                     &result->measurements.items[result->measurements.count - 1]->histogram);
     return 0;
 }
 
-int contender_tune(struct contender *contender, enum matrix_test test, const struct bout *bout,
-                   struct error *error)
+int contender_tune(struct contender *contender, enum matrix_test test,
+                   const struct contender_options *options, struct error *error)
 {
-    give_cpus(contender, bout, !contender->session);
+    give_cpus(contender, options, !contender->session);
     if (!contender->session) {
         contender->net.reverse = test != MATRIX_SEQ_WRITE;
         if (contender->net.streams.count > 0)
             return 0;
-        if (run_net(contender, NET_TRIAL_SECONDS, "search", bout->result, error) < 0)
+        if (run_net(contender, NET_TRIAL_SECONDS, "search", options->result, error) < 0)
             return -1;
-        const struct measurement *best = last_sound(bout->result);
+        const struct measurement *best = last_sound(options->result);
         contender->net.streams = (struct whole_list){1, {best ? MAX(best->streams, 1) : 1}};
         return 0;
     }
     contender->load =
-        (struct disk_load){disk_tests[test], .block_bytes = 4 * KIB, .workers = cpus_each(bout),
+        (struct disk_load){disk_tests[test], .block_bytes = 4 * KIB, .workers = cpus_each(options),
                            .overwrite = test == MATRIX_SEQ_WRITE};
     if (!disk_prepare(contender->session, &contender->load, FILLING_SECONDS, 0))
         return 0;
@@ -156,7 +157,7 @@ static void run_disk(struct contender *contender, double seconds, const char *st
         return;
     measurement->scope = SCOPE_STEP;
     measurement->stage = text_copy(stage);
-    shape_clear(&distribution_shape, &measurement->histogram);
+    schema_clear(&distribution_schema, &measurement->histogram);
     disk_judge_trust(measurement);
     result_add(contender->session->result, measurement);
     // Once is enough to say why its figures are not to be believed.
@@ -165,38 +166,39 @@ static void run_disk(struct contender *contender, double seconds, const char *st
     contender->doubted |= measurement->trust == TRUST_SUSPECT;
 }
 
-int contender_run_alone(struct contender *contender, const struct bout *bout,
+int contender_run_alone(struct contender *contender, const struct contender_options *options,
                         const struct measurement **measurement, struct error *error)
 {
     contender->net.start_at_ns = 0;
     if (contender->session)
-        run_disk(contender, bout->seconds, "alone", NULL);
-    else if (run_net(contender, bout->seconds, "alone", bout->result, error) < 0)
+        run_disk(contender, options->seconds, "alone", NULL);
+    else if (run_net(contender, options->seconds, "alone", options->result, error) < 0)
         return -1;
-    *measurement = last_sound(bout->result);
+    *measurement = last_sound(options->result);
     return 0;
 }
 
 // In a child process, which leaves its result in `reply`.
-_Noreturn static void be_partner(struct contender *contender, const struct bout *bout,
-                                 uint64_t start_ns, int reply)
+_Noreturn static void be_partner(struct contender *contender,
+                                 const struct contender_options *options, uint64_t start_ns,
+                                 int reply)
 {
     struct result *result = result_new("contention");
     struct error error;
     if (contender->session) {
         contender->session->result = result;
         clock_sleep_until(start_ns);
-        run_disk(contender, bout->seconds, "paired", NULL);
+        run_disk(contender, options->seconds, "paired", NULL);
     } else {
         contender->net.start_at_ns = start_ns;
-        if (run_net(contender, bout->seconds, "paired", result, &error) < 0) {
+        if (run_net(contender, options->seconds, "paired", result, &error) < 0) {
             result->complete = false;
             result_note(result, SEVERITY_FAILURE, "peer-lost", contender->name, NULL, "%s",
                         error.message);
         }
     }
-    shape_free_list(&machine_shape, &result->machines);
-    const char *text = shape_to_text(&result_shape, result, false);
+    schema_free_list(&machine_schema, &result->machines);
+    const char *text = schema_to_text(&result_schema, result, false);
     _exit(file_write_all(reply, text, strlen(text)) < 0);
 }
 
@@ -226,37 +228,38 @@ static int absorb_reply(int reply, const struct contender *partner, struct resul
         return FAIL(error, "the load on %s ended without a result. Check `dmesg`.", partner->name);
     // Its other findings were made when it ran alone.
     if (theirs->complete)
-        shape_free_list(&finding_shape, &theirs->findings);
+        schema_free_list(&finding_schema, &theirs->findings);
     else if (partner->session)
         partner->session->target.stalled = result_find(theirs, "stalled", NULL) != NULL;
     result_absorb(result, theirs);
     return 0;
 }
 
-int contender_run_pair(struct contender *first, struct contender *second, const struct bout *bout,
-                       struct pair_outcome *outcome, struct error *error)
+int contender_run_pair(struct contender *first, struct contender *second,
+                       const struct contender_options *options, struct pair_outcome *outcome,
+                       struct error *error)
 {
-    give_cpus(first, bout, false);
-    give_cpus(second, bout, true);
+    give_cpus(first, options, false);
+    give_cpus(second, options, true);
     const uint64_t start_ns =
         clock_ns() + ns_of(second->session ? DISK_LEAD_SECONDS : NET_LEAD_SECONDS);
     const int reply = memfd_create("ioceil-reply", MFD_CLOEXEC);
     const pid_t partner = reply < 0 ? -1 : child_fork();
     if (partner == 0)
-        be_partner(second, bout, start_ns, reply);
+        be_partner(second, options, start_ns, reply);
     int status = 0;
     if (partner < 0) {
         status = FAIL(error, "cannot start a second load: %s. Check `ulimit -a`.", strerror(errno));
     } else {
         struct cpu_watch *watch = alloc_zeroed(1, sizeof *watch);
         clock_sleep_until(start_ns);
-        run_disk(first, bout->seconds, "paired", watch);
-        *outcome =
-            (struct pair_outcome){last_sound(bout->result), NULL, cpu_watch_use(watch, bout->cpus)};
+        run_disk(first, options->seconds, "paired", watch);
+        *outcome = (struct pair_outcome){last_sound(options->result), NULL,
+                                         cpu_watch_use(watch, options->cpus)};
         free(watch);
-        if (await_partner(partner, bout->result) || outcome->first)
-            status = absorb_reply(reply, second, bout->result, error);
-        outcome->second = status == 0 ? last_sound(bout->result) : NULL;
+        if (await_partner(partner, options->result) || outcome->first)
+            status = absorb_reply(reply, second, options->result, error);
+        outcome->second = status == 0 ? last_sound(options->result) : NULL;
     }
     if (reply >= 0)
         close(reply);

@@ -3,8 +3,8 @@
 
 #include "diagnose/contention/sharing.h"
 #include "jobs/contention/job.h"
-#include "jobs/net/job.h"
 #include "jobs/disk/workers.h"
+#include "jobs/net/job.h"
 
 struct contender {
     const char *name;
@@ -14,7 +14,7 @@ struct contender {
     bool doubted; // the kernel's counters did not bear out one of its runs
 };
 
-struct bout {
+struct contender_options {
     const struct cpu_list *cpus;
     double seconds;
     struct result *result;
@@ -26,11 +26,11 @@ int contender_open(struct contender *contender, const struct contention_job *job
 void contender_close(struct contender *contender);
 
 // Finds the load that fills it. The peer sends the way that the disk test's data would travel.
-int contender_tune(struct contender *contender, enum matrix_test test, const struct bout *bout,
-                   struct error *error);
+int contender_tune(struct contender *contender, enum matrix_test test,
+                   const struct contender_options *options, struct error *error);
 
 // Each adds its measurements to the result. They are NULL if the run was cut short.
-int contender_run_alone(struct contender *contender, const struct bout *bout,
+int contender_run_alone(struct contender *contender, const struct contender_options *options,
                         const struct measurement **measurement, struct error *error);
 
 struct pair_outcome {
@@ -39,5 +39,6 @@ struct pair_outcome {
 };
 
 // The first is a disk.
-int contender_run_pair(struct contender *first, struct contender *second, const struct bout *bout,
-                       struct pair_outcome *outcome, struct error *error);
+int contender_run_pair(struct contender *first, struct contender *second,
+                       const struct contender_options *options, struct pair_outcome *outcome,
+                       struct error *error);

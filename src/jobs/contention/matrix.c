@@ -8,22 +8,22 @@
 #include "topo/placement.h"
 
 #define DEFAULT_SECONDS 3.0
-#define LEAST_ROUND_SECONDS 1.0
-#define MOST_ROUNDS 5
+#define MIN_ROUND_SECONDS 1.0
+#define MAX_ROUNDS 5
 #define OVERHEAD_SECONDS 0.45 // of each run, for the estimate of the time left
 #define TUNING_SECONDS 1.7
 
 const char *const matrix_test_names[] = {"seq-read", "rand-read", "seq-write", NULL};
 
 // One contender alone, or a pair.
-struct cell {
+struct matrix_cell {
     struct contender *first, *second;
     struct pairing *pairing;
     struct number_list cpu_shares;
 };
 
 struct cell_list {
-    struct cell *items;
+    struct matrix_cell *items;
     size_t count;
 };
 
@@ -32,7 +32,7 @@ struct matrix {
     struct contender *contenders;
     size_t count, rounds;
     struct cpu_list cpus;
-    struct bout bout;
+    struct contender_options options;
     double seconds_left;
 };
 
@@ -64,9 +64,9 @@ static struct cell_list plan_cells(const struct matrix *matrix, enum matrix_test
     return cells;
 }
 
-static double seconds_for(const struct matrix *matrix, const struct cell *cell)
+static double seconds_for(const struct matrix *matrix, const struct matrix_cell *cell)
 {
-    return (double)matrix->rounds * (matrix->bout.seconds + OVERHEAD_SECONDS) +
+    return (double)matrix->rounds * (matrix->options.seconds + OVERHEAD_SECONDS) +
            (cell->second ? 0 : TUNING_SECONDS);
 }
 
@@ -77,14 +77,15 @@ static const char *load_name(const struct contender *contender, enum matrix_test
     return test == MATRIX_SEQ_WRITE ? "send" : "receive";
 }
 
-static void add_plan(const struct matrix *matrix, const struct cell *cell, enum matrix_test test)
+static void add_plan(const struct matrix *matrix, const struct matrix_cell *cell,
+                     enum matrix_test test)
 {
-    struct plan *plan = shape_append(&plan_shape, &matrix->bout.result->plans);
+    struct plan *plan = schema_append(&plan_schema, &matrix->options.result->plans);
     plan->target = text_copy(cell->first->name);
     plan->test = text_copy(load_name(cell->first, test));
     plan->seconds = seconds_for(matrix, cell);
     plan->action = text_format("Apply full load in %zu rounds of %s, ", matrix->rounds,
-                               format_seconds(matrix->bout.seconds).text);
+                               format_seconds(matrix->options.seconds).text);
     if (cell->second)
         text_append(&plan->action, "beside %s on %s.", load_name(cell->second, test),
                     cell->second->name);
@@ -118,7 +119,7 @@ static int run_alone(const struct matrix *matrix, const struct cell_list *cells,
 {
     const struct measurement *measurement = NULL;
     progress_activity("full load on %s alone", contender->name);
-    if (contender_run_alone(contender, &matrix->bout, &measurement, error) < 0)
+    if (contender_run_alone(contender, &matrix->options, &measurement, error) < 0)
         return -1;
     FOR_EACH (cell, *cells) {
         if (measurement && cell.second && cell.first == contender)
@@ -129,11 +130,11 @@ static int run_alone(const struct matrix *matrix, const struct cell_list *cells,
     return 0;
 }
 
-static int run_pair(const struct matrix *matrix, struct cell *cell, struct error *error)
+static int run_pair(const struct matrix *matrix, struct matrix_cell *cell, struct error *error)
 {
     struct pair_outcome outcome = {0};
     progress_activity("full load on %s and %s", cell->first->name, cell->second->name);
-    if (contender_run_pair(cell->first, cell->second, &matrix->bout, &outcome, error) < 0)
+    if (contender_run_pair(cell->first, cell->second, &matrix->options, &outcome, error) < 0)
         return -1;
     if (!outcome.first || !outcome.second)
         return 0;
@@ -150,7 +151,7 @@ static int run_pair(const struct matrix *matrix, struct cell *cell, struct error
 
 static bool goes_on(const struct matrix *matrix, int status)
 {
-    return status == 0 && matrix->bout.result->complete && !interrupt_signal();
+    return status == 0 && matrix->options.result->complete && !interrupt_signal();
 }
 
 static int run_cells(struct matrix *matrix, const struct cell_list *cells, enum matrix_test test,
@@ -158,23 +159,23 @@ static int run_cells(struct matrix *matrix, const struct cell_list *cells, enum 
 {
     int status = 0;
     for (size_t i = 0; i < cells->count && goes_on(matrix, status); i++) {
-        struct cell *cell = &cells->items[i];
+        struct matrix_cell *cell = &cells->items[i];
         if (!cell->second) {
-            status = contender_tune(cell->first, test, &matrix->bout, error);
+            status = contender_tune(cell->first, test, &matrix->options, error);
             matrix->seconds_left -= TUNING_SECONDS;
             continue;
         }
-        cell->pairing = shape_append(&pairing_shape, &matrix->bout.result->pairings);
+        cell->pairing = schema_append(&pairing_schema, &matrix->options.result->pairings);
         describe_side(&cell->pairing->first, cell->first, test);
         describe_side(&cell->pairing->second, cell->second, test);
     }
     // Every other round runs backwards, so that a drift favours neither alone nor paired.
     for (size_t turn = 0; turn < matrix->rounds * cells->count && goes_on(matrix, status); turn++) {
         const size_t place = turn % cells->count;
-        struct cell *cell =
+        struct matrix_cell *cell =
             &cells->items[turn / cells->count % 2 ? cells->count - 1 - place : place];
         progress_expect(matrix->seconds_left);
-        matrix->seconds_left -= matrix->bout.seconds + OVERHEAD_SECONDS;
+        matrix->seconds_left -= matrix->options.seconds + OVERHEAD_SECONDS;
         status = cell->second ? run_pair(matrix, cell, error)
                               : run_alone(matrix, cells, cell->first, error);
     }
@@ -201,8 +202,8 @@ static int run_tests(struct matrix *matrix, struct error *error)
             free(cell.cpu_shares.items);
         free(cells[test].items);
     }
-    if (matrix->bout.result->pairings.count > 0)
-        sharing_diagnose(matrix->bout.result);
+    if (matrix->options.result->pairings.count > 0)
+        sharing_diagnose(matrix->options.result);
     return status;
 }
 
@@ -210,8 +211,9 @@ int contention_matrix(const struct contention_job *job, struct result *result, s
 {
     const double seconds = job->request.seconds > 0 ? job->request.seconds : DEFAULT_SECONDS;
     struct matrix matrix = {job, .count = job->directory_count + (job->peer != NULL)};
-    matrix.rounds = (size_t)CLAMP(seconds / LEAST_ROUND_SECONDS, 2, MOST_ROUNDS);
-    matrix.bout = (struct bout){&matrix.cpus, seconds / (double)matrix.rounds, result};
+    matrix.rounds = (size_t)CLAMP(seconds / MIN_ROUND_SECONDS, 2, MAX_ROUNDS);
+    matrix.options =
+        (struct contender_options){&matrix.cpus, seconds / (double)matrix.rounds, result};
     matrix.contenders = alloc_zeroed(matrix.count, sizeof *matrix.contenders);
     int status = placement_order(-1, &job->request.cpus, &matrix.cpus, error);
     for (size_t i = 0; i < matrix.count && goes_on(&matrix, status); i++)

@@ -21,7 +21,7 @@ struct filling {
     uint64_t bytes;
 };
 
-// NOLINTNEXTLINE(readability-non-const-parameter): every errand has the same signature
+// NOLINTNEXTLINE(readability-non-const-parameter): every helper call has the same signature
 static int fill(void *data, int *fd, struct error *error)
 {
     (void)fd;
@@ -45,12 +45,12 @@ static int fill_scratch(struct probe_file *file, struct error *error)
 {
     struct filling filling = {file->fd};
     progress_activity("writing the probe's file in %s", file->target->path);
-    const enum errand_end end =
-        errand_run(&(struct errand){fill, &filling, sizeof filling, STALLED_SECONDS}, NULL, error);
-    file->target->stalled = end == ERRAND_STALLED;
+    const enum helper_end end = helper_call(
+        &(struct helper_call){fill, &filling, sizeof filling, STALLED_SECONDS}, NULL, error);
+    file->target->stalled = end == HELPER_STALLED;
     file->first_block = 1;
     file->blocks = filling.bytes / PROBE_BLOCK_BYTES - 1;
-    return end == ERRAND_DONE ? 0 : -1;
+    return end == HELPER_DONE ? 0 : -1;
 }
 
 // Holes never reach the disk, so the probe keeps to the longest stretch of data.

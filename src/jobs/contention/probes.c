@@ -37,7 +37,7 @@ struct probes {
     struct timeline *timeline;
     LIST(struct probe *) all;
     struct mount_list mounts;
-    struct crew *crew;
+    struct worker_pool *pool;
     uint64_t *logged; // for each worker, how much of its log has been read
     uint64_t started_ns;
 };
@@ -46,7 +46,7 @@ static struct probe *add_probe(struct probes *probes, enum probe_kind kind, cons
                                double per_second, struct mount *mount)
 {
     struct probe *probe = alloc_zeroed(1, sizeof *probe);
-    probe->track = shape_append(&track_shape, &probes->timeline->tracks);
+    probe->track = schema_append(&track_schema, &probes->timeline->tracks);
     probe->track->probe = kind;
     probe->track->target = text_copy(target);
     probe->schedule.period_ns = ns_of(1 / per_second);
@@ -84,7 +84,7 @@ struct probes *probes_plan(const struct contention_job *job, const struct cpu_li
         add_probe(probes, PROBE_READ, job->directories[i], reads, mount);
         if (job->commits)
             add_probe(probes, PROBE_COMMIT, job->directories[i], fmin(COMMITS_PER_SECOND, reads),
-                      shape_copy(&mount_shape, mount));
+                      schema_copy(&mount_schema, mount));
     }
     if (job->peer) {
         struct probe *probe =
@@ -126,7 +126,7 @@ static void describe(const struct probes *probes, struct result *result)
         [PROBE_WAKE_UP] = "timed wake-ups a second on each CPU",
     };
     FOR_EACH (probe, probes->all) {
-        struct plan *plan = shape_append(&plan_shape, &result->plans);
+        struct plan *plan = schema_append(&plan_schema, &result->plans);
         const double seconds = probes->job->request.seconds;
         plan->test = test_name(probe);
         plan->target = text_copy(probe->track->target);
@@ -165,13 +165,13 @@ int probes_prepare(struct probes *probes, struct result *result, struct error *e
         describe(probes, result);
         return 0;
     }
-    struct team *teams = alloc_zeroed(probes->all.count, sizeof *teams);
+    struct worker_group *groups = alloc_zeroed(probes->all.count, sizeof *groups);
     size_t workers = 0;
     for (size_t i = 0; i < probes->all.count; i++) {
         struct probe *probe = probes->all.items[i];
         probe->first_worker = workers;
         workers += probe->workers;
-        teams[i] = (struct team){
+        groups[i] = (struct worker_group){
             .kernel = &probe_kernel,
             .parameters = &probe->schedule,
             .workers = (unsigned)probe->workers,
@@ -180,15 +180,15 @@ int probes_prepare(struct probes *probes, struct result *result, struct error *e
         };
     }
     probes->logged = alloc_zeroed(workers + 1, sizeof *probes->logged);
-    probes->crew = crew_start(teams, probes->all.count, error);
-    free(teams);
-    return probes->crew ? 0 : -1;
+    probes->pool = pool_start(groups, probes->all.count, error);
+    free(groups);
+    return probes->pool ? 0 : -1;
 }
 
 void probes_go(struct probes *probes)
 {
     probes->started_ns = clock_ns();
-    crew_set_phase(probes->crew, PHASE_WINDOW);
+    pool_set_phase(probes->pool, PHASE_WINDOW);
 }
 
 // A latency stands for every slot of this sample that it covered, so that a stall is not outvoted
@@ -205,7 +205,7 @@ static void add_latency(const struct probes *probes, const struct probe *probe, 
 static void read_log(struct probes *probes, const struct probe *probe, size_t worker,
                      struct number_list *latencies)
 {
-    const struct probe_report *report = crew_worker(probes->crew, worker)->report;
+    const struct probe_report *report = pool_worker(probes->pool, worker)->report;
     const uint64_t count = report->count;
     for (uint64_t i = MAX(probes->logged[worker], count - MIN(count, PROBE_LOG_LENGTH)); i < count;
          i++)
@@ -219,7 +219,7 @@ static void read_log(struct probes *probes, const struct probe *probe, size_t wo
 
 int probes_sample(struct probes *probes, struct error *error)
 {
-    const struct worker *failure = crew_failure(probes->crew);
+    const struct worker *failure = pool_failure(probes->pool);
     if (failure)
         return FAIL(error, "%s", failure->error.message);
     const size_t sample = probes->timeline->end_seconds.count - 1;
@@ -259,7 +259,7 @@ static void judge_trust(const struct probes *probes, const struct probe *probe,
 static struct measurement *measure(const struct probes *probes, const struct probe *probe)
 {
     const struct track *track = probe->track;
-    struct measurement *measurement = shape_new(&measurement_shape);
+    struct measurement *measurement = schema_new(&measurement_schema);
     measurement->test = test_name(probe);
     measurement->scope = SCOPE_TOTAL;
     measurement->resource = RESOURCE_SYSTEM;
@@ -283,10 +283,10 @@ static struct measurement *measure(const struct probes *probes, const struct pro
     measurement->ops = 0;
     struct histogram *latencies = alloc_zeroed(1, sizeof *latencies);
     for (size_t i = 0; i < probe->workers; i++) {
-        const struct worker *worker = crew_worker(probes->crew, probe->first_worker + i);
+        const struct worker *worker = pool_worker(probes->pool, probe->first_worker + i);
         const uint64_t since = ((const struct probe_report *)worker->report)->pending_since_ns;
-        measurement->ops += (double)worker->tallies[PHASE_WINDOW].ops;
-        histogram_merge(latencies, &worker->tallies[PHASE_WINDOW].latency);
+        measurement->ops += (double)worker->counters[PHASE_WINDOW].ops;
+        histogram_merge(latencies, &worker->counters[PHASE_WINDOW].latency);
         if (since != 0)
             probe_count_wait(latencies, clock_ns() - since, probe->schedule.period_ns);
         LIST_PUSH(measurement->cpus, worker->cpu);
@@ -301,7 +301,7 @@ static struct measurement *measure(const struct probes *probes, const struct pro
 static struct finding *note_trouble(const struct probes *probes, const struct probe *probe,
                                     struct result *result)
 {
-    const struct worker *worker = crew_worker(probes->crew, probe->first_worker);
+    const struct worker *worker = pool_worker(probes->pool, probe->first_worker);
     const struct probe_report *report = worker->report;
     const char *target = probe->track->target;
     const uint64_t answered_ns = report->answered_ns;
@@ -352,7 +352,7 @@ void probes_free(struct probes *probes)
 {
     if (!probes)
         return;
-    crew_free(probes->crew);
+    pool_free(probes->pool);
     FOR_EACH (probe, probes->all) {
         if (probe->track->probe == PROBE_ROUND_TRIP)
             echo_close(probe->peer.echo);
@@ -360,7 +360,7 @@ void probes_free(struct probes *probes)
         free(probe);
     }
     free(probes->all.items);
-    shape_free_list(&mount_shape, &probes->mounts);
+    schema_free_list(&mount_schema, &probes->mounts);
     free(probes->logged);
     free(probes);
 }

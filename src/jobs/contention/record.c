@@ -18,7 +18,7 @@
 
 #define FIRST_CHECKPOINT_SECONDS 2.0
 #define CHECKPOINT_SECONDS 30.0
-#define MOST_STUCK_SAVERS 32
+#define MAX_STUCK_SAVERS 32
 
 struct recorder {
     const struct contention_job *job;
@@ -101,7 +101,7 @@ static void save_checkpoint(struct recorder *recorder, double seconds)
         return;
     recorder->save_at_seconds = seconds + fmin(seconds, CHECKPOINT_SECONDS);
     dismiss_savers(savers, 0);
-    const pid_t saver = savers->count < MOST_STUCK_SAVERS ? child_fork() : -1;
+    const pid_t saver = savers->count < MAX_STUCK_SAVERS ? child_fork() : -1;
     if (saver > 0)
         LIST_PUSH(*savers, saver);
     if (saver != 0)
@@ -174,13 +174,13 @@ static int record(struct recorder *recorder, struct error *error)
 
 int contention_record(const struct contention_job *job, struct result *result, struct error *error)
 {
-    struct recorder recorder = {job, result, shape_new(&timeline_shape),
+    struct recorder recorder = {job, result, schema_new(&timeline_schema),
                                 .save_at_seconds = FIRST_CHECKPOINT_SECONDS};
     int status = prepare(&recorder, error);
     if (status == 0 && !job->request.dry_run)
         status = record(&recorder, error);
     sampler_free(recorder.sampler);
     probes_free(recorder.probes);
-    shape_free(&timeline_shape, recorder.timeline);
+    schema_free(&timeline_schema, recorder.timeline);
     return status;
 }

@@ -1,18 +1,18 @@
 #include "jobs/contention/sampler.h"
 
 #include "base/text.h"
-#include "observe/cpu_budget.h"
 #include "jobs/contention/attribution.h"
 #include "jobs/contention/throttles.h"
 #include "jobs/contention/victim.h"
 #include "observe/cgroup_usage.h"
 #include "observe/counters.h"
+#include "observe/cpu_budget.h"
 #include "observe/system.h"
 
 #include <unistd.h>
 
 // Of one core. With the probes and the plain counters, the whole stays under 1%.
-#define CENSUS_SHARE 0.0015
+#define PROCESS_TABLE_SHARE 0.0015
 #define RULES_SHARE 0.0005
 #define CGROUPS_SHARE 0.001
 #define VICTIM_SHARE 0.0015
@@ -35,12 +35,12 @@ struct sampler {
     struct timeline *timeline;
     const struct cpu_list *cpus;
     LIST(struct watched_disk) disks;
-    struct census census;
+    struct process_table processes;
     struct victim victim;
     struct throttle_watch throttles;
-    struct allowance census_allowance, rules_allowance, cgroups_allowance, victim_allowance;
-    unsigned samples_since_change, samples_since_disk_change, samples_since_census;
-    double uncounted_change_seconds; // since the first change that no census has seen
+    struct cpu_budget processes_budget, rules_budget, cgroups_budget, victim_budget;
+    unsigned samples_since_change, samples_since_disk_change, samples_since_processes;
+    double uncounted_change_seconds; // since the first change that no process table has seen
 
     struct cpu_times *cpu_times;
     size_t cpu_count;
@@ -64,7 +64,7 @@ static bool has_victim(const struct sampler *sampler)
     return sampler->timeline->victim_pid >= 0;
 }
 
-// Whoever changed a disk's load must be found at once, even where a census is costly.
+// Whoever changed a disk's load must be found at once, even where a process table is costly.
 static enum urgency urgency_of(const struct sampler *sampler)
 {
     if (sampler->samples_since_disk_change < 2)
@@ -82,16 +82,16 @@ static void find_rules(struct sampler *sampler)
     pid_t self = getpid();
     const struct pid_list ourselves = {&self, 1};
     throttles_find(&sampler->throttles, sampler->timeline,
-                   has_victim(sampler) ? &sampler->victim.family : &ourselves);
+                   has_victim(sampler) ? &sampler->victim.tree : &ourselves);
 }
 
-static void review_census(struct sampler *sampler)
+static void review_processes(struct sampler *sampler)
 {
     if (has_victim(sampler))
-        victim_update(&sampler->victim, &sampler->census);
+        victim_update(&sampler->victim, &sampler->processes);
     sampler->timeline->victim_hidden |= sampler->victim.hidden;
-    FOR_EACH (citizen, sampler->census.citizens)
-        sampler->timeline->processes_hidden |= citizen.hidden && geteuid() != 0;
+    FOR_EACH (entry, sampler->processes.entries)
+        sampler->timeline->processes_hidden |= entry.hidden && geteuid() != 0;
 }
 
 static void watch_disk(struct sampler *sampler, const char *device, const struct mount *mount)
@@ -113,14 +113,14 @@ struct sampler *sampler_start(struct timeline *timeline, const struct mount_list
     struct sampler *sampler = alloc_zeroed(1, sizeof *sampler);
     sampler->timeline = timeline;
     sampler->cpus = cpus;
-    sampler->census_allowance.share = CENSUS_SHARE;
-    sampler->rules_allowance.share = RULES_SHARE;
-    sampler->cgroups_allowance.share = CGROUPS_SHARE;
-    sampler->victim_allowance.share = VICTIM_SHARE;
+    sampler->processes_budget.share = PROCESS_TABLE_SHARE;
+    sampler->rules_budget.share = RULES_SHARE;
+    sampler->cgroups_budget.share = CGROUPS_SHARE;
+    sampler->victim_budget.share = VICTIM_SHARE;
     sampler->samples_since_disk_change = ALERT_SAMPLES;
-    sampler->samples_since_change = ALERT_SAMPLES - 1; // the first sample gets a census
-    census_start(&sampler->census, MAX(timeline->victim_pid, 0));
-    review_census(sampler);
+    sampler->samples_since_change = ALERT_SAMPLES - 1; // the first sample gets a process table
+    process_table_start(&sampler->processes, MAX(timeline->victim_pid, 0));
+    review_processes(sampler);
     victim_read_threads(&sampler->victim);
     find_rules(sampler);
     for (size_t i = 0; i < timeline->tracks.count; i++)
@@ -196,8 +196,8 @@ static void sample_network(struct sampler *sampler)
 static bool holds_victim(const struct sampler *sampler, const char *cgroup)
 {
     bool holds = false;
-    for (size_t i = 0; !holds && i < sampler->victim.family.count; i++) {
-        char *own = process_cgroup(sampler->victim.family.items[i]);
+    for (size_t i = 0; !holds && i < sampler->victim.tree.count; i++) {
+        char *own = process_cgroup(sampler->victim.tree.items[i]);
         holds = text_equal(own, cgroup);
         free(own);
     }
@@ -211,7 +211,7 @@ static void sample_cgroups(struct sampler *sampler, struct watched_disk *disk, d
         cgroup_traffic_free(&disk->cgroups);
         return;
     }
-    if (!allowance_begin(&sampler->cgroups_allowance, urgency_of(sampler)))
+    if (!cpu_budget_begin(&sampler->cgroups_budget, urgency_of(sampler)))
         return;
     const double now = timeline_start_of(sampler->timeline, sampler->sample + 1);
     struct cgroup_traffic_list cgroups = cgroup_traffic_read(&disk->mount->queues);
@@ -227,7 +227,7 @@ static void sample_cgroups(struct sampler *sampler, struct watched_disk *disk, d
     cgroup_traffic_free(&disk->cgroups);
     disk->cgroups = cgroups;
     disk->cgroups_read_at = now;
-    allowance_end(&sampler->cgroups_allowance);
+    cpu_budget_end(&sampler->cgroups_budget);
 }
 
 static double probe_bytes(const struct sampler *sampler, const char *device, enum probe_kind probe)
@@ -269,7 +269,8 @@ static void sample_users(struct sampler *sampler, struct watched_disk *disk)
         disk->device, &disk->places,
         disk->moved.read_bytes - probe_bytes(sampler, disk->device, PROBE_READ),
         disk->moved.write_bytes - probe_bytes(sampler, disk->device, PROBE_COMMIT)};
-    const struct attribution found = attribute_disk(sampler->timeline, &sampler->census, &traffic);
+    const struct attribution found =
+        attribute_disk(sampler->timeline, &sampler->processes, &traffic);
     const double others =
         fmax(traffic.read_bytes + traffic.write_bytes - found.victim_bytes, found.named_bytes);
     sample_cgroups(sampler, disk, others - found.named_bytes >= others / 2 ? others : 0);
@@ -307,33 +308,33 @@ static bool cpus_changed(const struct sampler *sampler)
            stepped(sampler, &sampler->timeline->cpu_busy_share, 0.4);
 }
 
-// Between one census and the next, its rates stand in.
-static bool take_census_if_due(struct sampler *sampler)
+// Between one process table and the next, its rates stand in.
+static bool read_processes_if_due(struct sampler *sampler)
 {
     sampler->samples_since_disk_change =
         disks_changed(sampler) ? 0 : sampler->samples_since_disk_change + 1;
     const bool changed = sampler->samples_since_disk_change == 0 || cpus_changed(sampler);
     sampler->samples_since_change = changed ? 0 : sampler->samples_since_change + 1;
-    sampler->samples_since_census++;
+    sampler->samples_since_processes++;
     if (changed || sampler->uncounted_change_seconds > 0)
         sampler->uncounted_change_seconds += sampler->seconds;
     if ((sampler->samples_since_change > ALERT_SAMPLES &&
-         sampler->samples_since_census < ALERT_SAMPLES) ||
-        !allowance_begin(&sampler->census_allowance, urgency_of(sampler)))
+         sampler->samples_since_processes < ALERT_SAMPLES) ||
+        !cpu_budget_begin(&sampler->processes_budget, urgency_of(sampler)))
         return false;
-    census_take(&sampler->census, sampler->uncounted_change_seconds);
+    process_table_read(&sampler->processes, sampler->uncounted_change_seconds);
     sampler->uncounted_change_seconds = 0;
-    review_census(sampler);
-    allowance_end(&sampler->census_allowance);
-    sampler->samples_since_census = 0;
+    review_processes(sampler);
+    cpu_budget_end(&sampler->processes_budget);
+    sampler->samples_since_processes = 0;
     return true;
 }
 
 static void sample_victim(struct sampler *sampler)
 {
-    if (allowance_begin(&sampler->victim_allowance, URGENCY_NONE)) {
+    if (cpu_budget_begin(&sampler->victim_budget, URGENCY_NONE)) {
         victim_read_threads(&sampler->victim);
-        allowance_end(&sampler->victim_allowance);
+        cpu_budget_end(&sampler->victim_budget);
     }
     put(sampler, &sampler->timeline->victim_wait_share, sampler->victim.wait_share);
 }
@@ -349,33 +350,33 @@ void sampler_take(struct sampler *sampler)
     if (has_victim(sampler))
         sample_victim(sampler);
     sample_cpus(sampler);
-    const bool counted = take_census_if_due(sampler);
+    const bool counted = read_processes_if_due(sampler);
     // An error in the victim's own share would pass for someone else's load.
     if (!counted && has_victim(sampler) &&
-        allowance_begin(&sampler->victim_allowance, URGENCY_SOME)) {
-        census_follow_victim(&sampler->census);
-        victim_update(&sampler->victim, &sampler->census);
-        allowance_end(&sampler->victim_allowance);
+        cpu_budget_begin(&sampler->victim_budget, URGENCY_SOME)) {
+        process_table_follow_victim(&sampler->processes);
+        victim_update(&sampler->victim, &sampler->processes);
+        cpu_budget_end(&sampler->victim_budget);
     }
     for (size_t i = 0; i < sampler->disks.count; i++)
         sample_users(sampler, &sampler->disks.items[i]);
     // Nobody need be named while there is CPU to spare.
     if (column_at(&sampler->timeline->cpu_busy_share, sampler->sample) >= 0.5 ||
         sampler->victim.wait_share >= 0.05)
-        attribute_cpus(sampler->timeline, &sampler->census, watched_cpus(sampler));
+        attribute_cpus(sampler->timeline, &sampler->processes, watched_cpus(sampler));
     if (has_victim(sampler))
         put(sampler, &sampler->timeline->victim_cpu_share, sampler->victim.cpu_share);
     sample_pressure(sampler);
     sample_network(sampler);
-    if (counted && allowance_begin(&sampler->rules_allowance, urgency_of(sampler))) {
+    if (counted && cpu_budget_begin(&sampler->rules_budget, urgency_of(sampler))) {
         find_rules(sampler);
-        allowance_end(&sampler->rules_allowance);
+        cpu_budget_end(&sampler->rules_budget);
     }
 }
 
 bool sampler_victim_gone(const struct sampler *sampler)
 {
-    return has_victim(sampler) && sampler->victim.family.count == 0;
+    return has_victim(sampler) && sampler->victim.tree.count == 0;
 }
 
 void sampler_free(struct sampler *sampler)
@@ -387,7 +388,7 @@ void sampler_free(struct sampler *sampler)
         cgroup_traffic_free(&disk.cgroups);
     }
     free(sampler->disks.items);
-    census_free(&sampler->census);
+    process_table_free(&sampler->processes);
     victim_free(&sampler->victim);
     throttles_free(&sampler->throttles);
     free(sampler->cpu_times);

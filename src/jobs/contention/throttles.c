@@ -4,9 +4,9 @@
 #include "observe/cgroup_usage.h"
 #include "topo/cgroup.h"
 
-#define MOST_RULES 16
-#define MOST_CGROUPS 8
-#define MOST_PROCESSES 64
+#define MAX_RULES 16
+#define MAX_CGROUPS 8
+#define MAX_PROCESSES 64
 
 static bool concerns_us(const struct timeline *timeline, const struct cgroup_limit *limit)
 {
@@ -25,9 +25,9 @@ static bool same_limit(const struct cgroup_limit *a, const struct cgroup_limit *
 // Where limits are retuned all day, a lapsed rule gives up its place: the one that bound least.
 static struct followed_rule *make_room(struct throttle_watch *watch, struct timeline *timeline)
 {
-    if (watch->rules.count < MOST_RULES) {
+    if (watch->rules.count < MAX_RULES) {
         LIST_PUSH(watch->rules,
-                  {.track = shape_append(&throttle_track_shape, &timeline->throttles)});
+                  {.track = schema_append(&throttle_track_schema, &timeline->throttles)});
         return &watch->rules.items[watch->rules.count - 1];
     }
     struct followed_rule *weakest = NULL;
@@ -42,19 +42,19 @@ static struct followed_rule *make_room(struct throttle_watch *watch, struct time
         }
     }
     if (weakest)
-        shape_clear(&throttle_track_shape, weakest->track);
+        schema_clear(&throttle_track_schema, weakest->track);
     return weakest;
 }
 
 static void follow(struct throttle_watch *watch, struct timeline *timeline, pid_t pid,
-                   const struct cgroup_limit *limit, bool still_there[MOST_RULES])
+                   const struct cgroup_limit *limit, bool still_there[MAX_RULES])
 {
     struct followed_rule *rule = NULL;
     for (size_t i = 0; i < watch->rules.count; i++)
         if (same_limit(&watch->rules.items[i].track->limit, limit))
             rule = &watch->rules.items[i];
     if (!rule && (rule = make_room(watch, timeline))) {
-        struct cgroup_limit *copy = shape_copy(&cgroup_limit_shape, limit);
+        struct cgroup_limit *copy = schema_copy(&cgroup_limit_schema, limit);
         rule->track->limit = *copy;
         free(copy);
     }
@@ -72,9 +72,9 @@ static void follow(struct throttle_watch *watch, struct timeline *timeline, pid_
 void throttles_find(struct throttle_watch *watch, struct timeline *timeline,
                     const struct pid_list *pids)
 {
-    bool still_there[MOST_RULES] = {false};
+    bool still_there[MAX_RULES] = {false};
     struct text_list seen = {0};
-    for (size_t i = 0; i < MIN(pids->count, MOST_PROCESSES) && seen.count < MOST_CGROUPS; i++) {
+    for (size_t i = 0; i < MIN(pids->count, MAX_PROCESSES) && seen.count < MAX_CGROUPS; i++) {
         char memberships[4096];
         if (!task_file_read(pids->items[i], 0, "cgroup", memberships, sizeof memberships) ||
             text_list_has(&seen, memberships))
@@ -85,7 +85,7 @@ void throttles_find(struct throttle_watch *watch, struct timeline *timeline,
         FOR_EACH (limit, limits)
             if (concerns_us(timeline, limit))
                 follow(watch, timeline, pids->items[i], limit, still_there);
-        shape_free_list(&cgroup_limit_shape, &limits);
+        schema_free_list(&cgroup_limit_schema, &limits);
     }
     for (size_t i = 0; i < watch->rules.count; i++)
         watch->rules.items[i].in_force &= still_there[i];

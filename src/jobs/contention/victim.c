@@ -37,7 +37,7 @@ void victim_read_threads(struct victim *victim)
     __typeof__(victim->threads) threads = {0};
     double longest = -1;
     pid_t most_delayed = 0;
-    FOR_EACH (pid, victim->family) {
+    FOR_EACH (pid, victim->tree) {
         struct pid_list tids = {0};
         process_threads(pid, &tids);
         FOR_EACH (tid, tids) {
@@ -61,21 +61,21 @@ void victim_read_threads(struct victim *victim)
         read_affinity(most_delayed, &victim->cpus);
 }
 
-void victim_update(struct victim *victim, const struct census *census)
+void victim_update(struct victim *victim, const struct process_table *processes)
 {
-    victim->family.count = 0;
+    victim->tree.count = 0;
     victim->cpu_share = 0;
-    FOR_EACH (citizen, census->citizens) {
-        if (citizen.kinship != KIN_VICTIM || citizen.gone)
+    FOR_EACH (entry, processes->entries) {
+        if (entry.kinship != KIN_VICTIM || entry.gone)
             continue;
-        LIST_PUSH(victim->family, citizen.pid);
-        victim->cpu_share += citizen.cpu_share;
-        victim->hidden |= citizen.hidden;
+        LIST_PUSH(victim->tree, entry.pid);
+        victim->cpu_share += entry.cpu_share;
+        victim->hidden |= entry.hidden;
     }
 }
 
 void victim_free(struct victim *victim)
 {
-    free(victim->family.items);
+    free(victim->tree.items);
     free(victim->threads.items);
 }

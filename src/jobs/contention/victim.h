@@ -11,7 +11,7 @@ struct queued_thread {
 
 // All zeros is a victim that has not been looked at.
 struct victim {
-    struct pid_list family;
+    struct pid_list tree;
     bool hidden; // some of their I/O cannot be read
     double cpu_share;
     double wait_share;    // of the most delayed thread
@@ -21,8 +21,8 @@ struct victim {
     double read_at;
 };
 
-// After each census.
-void victim_update(struct victim *victim, const struct census *census);
+// After each process table.
+void victim_update(struct victim *victim, const struct process_table *processes);
 // As often as wait_share is wanted.
 void victim_read_threads(struct victim *victim);
 void victim_free(struct victim *victim);

@@ -2,11 +2,11 @@
 
 #include "base/progress.h"
 #include "base/text.h"
-#include "kernels/files.h"
 #include "jobs/disk/run.h"
+#include "kernels/files.h"
 #include "run/workdir.h"
 
-#define MOST_FILES 100000
+#define MAX_FILES 100000
 #define LATER_PHASE_SECONDS 0.7 // reading and deleting are far quicker than creating
 #define REMOVAL_SECONDS 10
 
@@ -29,23 +29,24 @@ static void forget_bytes(struct measurement *measurement)
 }
 
 static void note_early_end(struct disk_session *session, const struct measurement *created,
-                           const struct disk_aim *aim)
+                           const struct disk_options *options)
 {
-    if (session->stopped || !(created->seconds < 0.9 * aim->seconds))
+    if (session->stopped || !(created->seconds < 0.9 * options->seconds))
         return;
     finding_cite(result_note(session->result, SEVERITY_INFO, "fewer-files", created->target, NULL,
                              "files on %s ended after %s of the %s asked for, at its limit of %.0f "
                              "files: the room for scratch data, or %d at most.",
                              created->target, format_seconds(created->seconds).text,
-                             format_seconds(aim->seconds).text, created->ops, MOST_FILES),
+                             format_seconds(options->seconds).text, created->ops, MAX_FILES),
                  created);
 }
 
 static struct measurement *run_phase(struct disk_session *session, const struct disk_load *load,
-                                     struct disk_aim aim, const struct team *team, uint64_t *counts)
+                                     struct disk_options options, const struct worker_group *group,
+                                     uint64_t *counts)
 {
-    const enum files_phase phase = ((const struct files_parameters *)team->parameters)->phase;
-    struct window_plan plan = disk_aim_plan(&aim);
+    const enum files_phase phase = ((const struct files_parameters *)group->parameters)->phase;
+    struct window_plan plan = disk_options_plan(&options);
     // Every file is counted, and there may be few of them.
     plan.warm_up_seconds = 0;
     if (phase != FILES_CREATE)
@@ -57,24 +58,25 @@ static struct measurement *run_phase(struct disk_session *session, const struct 
     measurement->disk->direct_refused = measurement->disk->polled = measurement->disk->sqpoll =
         false;
     progress_activity("files on %s: %s", session->target.path, phases[phase].stage);
-    struct crew *crew = disk_run_team(session, team, phase == FILES_CREATE, &plan, measurement);
-    if (!crew) {
-        shape_free(&measurement_shape, measurement);
+    struct worker_pool *pool =
+        disk_run_group(session, group, phase == FILES_CREATE, &plan, measurement);
+    if (!pool) {
+        schema_free(&measurement_schema, measurement);
         return NULL;
     }
-    for (size_t i = 0; phase == FILES_CREATE && i < team->workers; i++) {
-        const struct tally *tallies = crew_worker(crew, i)->tallies;
-        counts[i] = tallies[PHASE_WINDOW].ops + tallies[PHASE_DRAIN].ops;
+    for (size_t i = 0; phase == FILES_CREATE && i < group->workers; i++) {
+        const struct phase_counters *counters = pool_worker(pool, i)->counters;
+        counts[i] = counters[PHASE_WINDOW].ops + counters[PHASE_DRAIN].ops;
     }
-    crew_free(crew);
+    pool_free(pool);
     if (phase == FILES_DELETE)
         forget_bytes(measurement);
-    aim.stage = phases[phase].stage;
-    return disk_conclude(session, measurement, &aim);
+    options.stage = phases[phase].stage;
+    return disk_conclude(session, measurement, &options);
 }
 
 struct measurement *disk_files_measure(struct disk_session *session, const struct disk_load *load,
-                                       const struct disk_aim *aim)
+                                       const struct disk_options *options)
 {
     const struct target *target = &session->target;
     struct workdir workdir;
@@ -85,7 +87,7 @@ struct measurement *disk_files_measure(struct disk_session *session, const struc
     }
     const uint64_t space = target->side_bytes + (target->reserved ? 0 : target->size);
     const uint64_t most =
-        MIN(MIN(space / roundup(load->block_bytes, 4096), target->side_files), MOST_FILES);
+        MIN(MIN(space / roundup(load->block_bytes, 4096), target->side_files), MAX_FILES);
     uint64_t *counts = alloc_zeroed(load->workers, sizeof *counts);
     int *cpus = alloc_zeroed(load->workers, sizeof *cpus);
     for (size_t i = 0; i < load->workers; i++) {
@@ -93,12 +95,12 @@ struct measurement *disk_files_measure(struct disk_session *session, const struc
         cpus[i] = session->cpus.ids[(load->first_cpu + i) % session->cpus.count];
     }
     struct files_parameters parameters = {workdir.path, FILES_CREATE, load->block_bytes, counts};
-    const struct team team = {&files_kernel, &parameters, (unsigned)load->workers, cpus,
-                              load->block_bytes};
-    struct measurement *created = run_phase(session, load, *aim, &team, counts);
-    note_early_end(session, created, aim);
+    const struct worker_group group = {&files_kernel, &parameters, (unsigned)load->workers, cpus,
+                                       load->block_bytes};
+    struct measurement *created = run_phase(session, load, *options, &group, counts);
+    note_early_end(session, created, options);
     while (++parameters.phase < FILES_PHASE_COUNT && !session->stopped)
-        run_phase(session, load, *aim, &team, counts);
+        run_phase(session, load, *options, &group, counts);
     workdir_remove(&workdir, target->stalled ? 0 : REMOVAL_SECONDS);
     free(cpus);
     free(counts);

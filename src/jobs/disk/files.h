@@ -4,4 +4,4 @@
 #include "jobs/disk/measure.h"
 
 struct measurement *disk_files_measure(struct disk_session *session, const struct disk_load *load,
-                                       const struct disk_aim *aim);
+                                       const struct disk_options *options);

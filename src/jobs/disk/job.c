@@ -9,7 +9,7 @@
 #define CORE_SECONDS 1.0
 
 // The job is walked twice: once to refuse, count the time and plan, and once to measure.
-struct walk {
+struct disk_sweep {
     const struct disk_job *job;
     struct result *result;
     struct error *error;
@@ -111,16 +111,17 @@ static void measure_load(const struct request *request, struct disk_session *ses
     const struct measurement *ceiling = NULL;
     if (rates_need_ceiling(&request->rates)) {
         const bool curve = request->rates.count > 0;
-        const struct disk_aim aim = {request->seconds, .scope = curve ? SCOPE_STEP : SCOPE_TOTAL,
-                                     .stage = curve ? "ceiling" : NULL};
-        ceiling = disk_measure(session, &load, &aim);
+        const struct disk_options options = {request->seconds,
+                                             .scope = curve ? SCOPE_STEP : SCOPE_TOTAL,
+                                             .stage = curve ? "ceiling" : NULL};
+        ceiling = disk_measure(session, &load, &options);
     }
     for (size_t i = 0; i < request->rates.count && !session->stopped; i++) {
         const struct rate *rate = &request->rates.items[i];
         struct disk_load paced = at_rate(session, load, rate, ceiling);
-        const struct disk_aim aim = {request->seconds, .like = ceiling,
-                                     .offered_share = offered_share(rate)};
-        disk_measure(session, &paced, &aim);
+        const struct disk_options options = {request->seconds, .like = ceiling,
+                                             .offered_share = offered_share(rate)};
+        disk_measure(session, &paced, &options);
     }
     if (request->per_core && ceiling && !session->stopped) {
         disk_cores_alone(session, &load, ceiling, &session->cpus, core_seconds(request));
@@ -135,7 +136,7 @@ static double ceiling_seconds(const struct request *request, const struct disk_s
         return 0;
     const double cores = (double)session->cpus.count;
     disk_load_choose(session, &load);
-    return disk_measure_seconds(&load, &(struct disk_aim){request->seconds}) +
+    return disk_measure_seconds(&load, &(struct disk_options){request->seconds}) +
            (request->per_core ? (cores + ceil(log2(cores)) + 1) * (core_seconds(request) + 0.3)
                               : 0);
 }
@@ -143,12 +144,12 @@ static double ceiling_seconds(const struct request *request, const struct disk_s
 static double paced_seconds(const struct request *request, const struct disk_load *load)
 {
     const struct disk_load fixed = {load->test, load->commit, 1, 1, 1};
-    return disk_measure_seconds(&fixed, &(struct disk_aim){request->seconds});
+    return disk_measure_seconds(&fixed, &(struct disk_options){request->seconds});
 }
 
 // Checks and, for a dry run, lists the ceiling (without a rate) or one rate of a curve.
-static int foresee(struct walk *walk, const struct disk_session *session, struct disk_load load,
-                   const struct rate *rate)
+static int foresee(struct disk_sweep *walk, const struct disk_session *session,
+                   struct disk_load load, const struct rate *rate)
 {
     const struct request *request = &walk->job->request;
     const double seconds =
@@ -158,13 +159,13 @@ static int foresee(struct walk *walk, const struct disk_session *session, struct
     disk_load_choose(session, &load);
     if (disk_load_check(session, &load, walk->error) < 0)
         return -1;
-    const struct disk_aim aim = {request->seconds, .offered_share = offered_share(rate)};
+    const struct disk_options options = {request->seconds, .offered_share = offered_share(rate)};
     if (request->dry_run)
-        disk_plan_add(session, &load, &aim, seconds);
+        disk_plan_add(session, &load, &options, seconds);
     return 0;
 }
 
-static int visit_load(struct walk *walk, struct disk_session *session, struct disk_load load)
+static int visit_load(struct disk_sweep *walk, struct disk_session *session, struct disk_load load)
 {
     const struct request *request = &walk->job->request;
     const struct rate_list *rates = &request->rates;
@@ -184,7 +185,7 @@ static int visit_load(struct walk *walk, struct disk_session *session, struct di
 }
 
 // An empty list has one value, 0, which means "search or choose".
-static int visit_test(struct walk *walk, struct disk_session *session, enum disk_test test)
+static int visit_test(struct disk_sweep *walk, struct disk_session *session, enum disk_test test)
 {
     const struct disk_job *job = walk->job;
     const bool serial = disk_traits[test].serial;
@@ -205,7 +206,7 @@ static int visit_test(struct walk *walk, struct disk_session *session, enum disk
     return 0;
 }
 
-static int visit_target(struct walk *walk, const char *path, uint64_t size)
+static int visit_target(struct disk_sweep *walk, const char *path, uint64_t size)
 {
     const struct disk_job *job = walk->job;
     const struct disk_mode mode = {
@@ -230,7 +231,7 @@ static int visit_target(struct walk *walk, const char *path, uint64_t size)
     return status;
 }
 
-static int visit_all(struct walk *walk, const char *const *targets, size_t count)
+static int visit_all(struct disk_sweep *walk, const char *const *targets, size_t count)
 {
     const struct whole_list *sizes = &walk->job->sizes;
     for (size_t i = 0; i < count; i++)
@@ -243,7 +244,7 @@ static int visit_all(struct walk *walk, const char *const *targets, size_t count
 int disk_job_run(const struct disk_job *job, const char *const *targets, size_t count,
                  struct result *result, struct error *error)
 {
-    struct walk walk = {job, result, error};
+    struct disk_sweep walk = {job, result, error};
     if (check_combinations(job, error) < 0 || visit_all(&walk, targets, count) < 0)
         return -1;
     if (job->request.dry_run)

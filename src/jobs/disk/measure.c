@@ -6,14 +6,14 @@
 #include "diagnose/disk/disk.h"
 #include "jobs/disk/files.h"
 #include "jobs/disk/prepare.h"
-#include "jobs/disk/search.h"
 #include "jobs/disk/run.h"
+#include "jobs/disk/search.h"
 
 #include <unistd.h>
 
 #define RANDOM_BLOCK 4096
-#define LEAST_STEADY_SECONDS 1.5
-#define MOST_STEADY_SECONDS 5.0
+#define MIN_STEADY_SECONDS 1.5
+#define MAX_STEADY_SECONDS 5.0
 #define WARM_UP_SECONDS 0.25
 
 // A figure's time budget: the window and 3 s more with a search, and 2 s without. Part is kept back
@@ -21,7 +21,7 @@
 #define SEARCH_EXTRA_SECONDS 3.0
 #define UNSEARCHED_SECONDS 2.0
 #define KEPT_BACK_SECONDS 0.7
-#define MOST_SEARCH_SECONDS 12.0
+#define MAX_SEARCH_SECONDS 12.0
 #define FILLING_SHARE 0.35
 #define PROBING_SHARE 0.25
 
@@ -121,40 +121,40 @@ static bool is_open(const struct disk_load *load)
     return !load->block_bytes || !load->depth || !load->workers;
 }
 
-struct window_plan disk_aim_plan(const struct disk_aim *aim)
+struct window_plan disk_options_plan(const struct disk_options *options)
 {
-    const double most = aim->most_seconds > 0 ? aim->most_seconds : MOST_STEADY_SECONDS;
-    const bool timed = aim->seconds > 0;
+    const double most = options->most_seconds > 0 ? options->most_seconds : MAX_STEADY_SECONDS;
+    const bool timed = options->seconds > 0;
     return (struct window_plan){
-        .warm_up_seconds = timed ? MIN(WARM_UP_SECONDS, aim->seconds / 4) : WARM_UP_SECONDS,
-        .seconds = timed ? aim->seconds : most,
-        .least_seconds = timed ? 0 : MIN(LEAST_STEADY_SECONDS, most),
-        .headline = aim->scope == SCOPE_ABSENT || aim->scope == SCOPE_TOTAL,
+        .warm_up_seconds = timed ? MIN(WARM_UP_SECONDS, options->seconds / 4) : WARM_UP_SECONDS,
+        .seconds = timed ? options->seconds : most,
+        .least_seconds = timed ? 0 : MIN(MIN_STEADY_SECONDS, most),
+        .headline = options->scope == SCOPE_ABSENT || options->scope == SCOPE_TOTAL,
     };
 }
 
-static double search_budget(const struct disk_load *load, const struct disk_aim *aim)
+static double search_budget(const struct disk_load *load, const struct disk_options *options)
 {
-    const double window = aim->seconds > 0 ? aim->seconds : LEAST_STEADY_SECONDS;
+    const double window = options->seconds > 0 ? options->seconds : MIN_STEADY_SECONDS;
     const double allowed =
         (is_open(load) ? window + SEARCH_EXTRA_SECONDS : UNSEARCHED_SECONDS) - KEPT_BACK_SECONDS;
-    return MIN(allowed, aim->search_seconds > 0 ? aim->search_seconds : MOST_SEARCH_SECONDS);
+    return MIN(allowed, options->search_seconds > 0 ? options->search_seconds : MAX_SEARCH_SECONDS);
 }
 
-double disk_measure_seconds(const struct disk_load *load, const struct disk_aim *aim)
+double disk_measure_seconds(const struct disk_load *load, const struct disk_options *options)
 {
-    const struct window_plan plan = disk_aim_plan(aim);
+    const struct window_plan plan = disk_options_plan(options);
     const bool prepares =
-        !aim->like && !(load->test == DISK_COMMIT && load->commit != COMMIT_OVERWRITE);
-    return plan.seconds + plan.warm_up_seconds + (prepares ? search_budget(load, aim) : 0);
+        !options->like && !(load->test == DISK_COMMIT && load->commit != COMMIT_OVERWRITE);
+    return plan.seconds + plan.warm_up_seconds + (prepares ? search_budget(load, options) : 0);
 }
 
 struct measurement *disk_conclude(struct disk_session *session, struct measurement *measurement,
-                                  const struct disk_aim *aim)
+                                  const struct disk_options *options)
 {
-    measurement->scope = aim->scope ? aim->scope : SCOPE_TOTAL;
-    measurement->stage = text_copy(aim->stage);
-    measurement->offered_share = aim->offered_share > 0 ? aim->offered_share : NAN;
+    measurement->scope = options->scope ? options->scope : SCOPE_TOTAL;
+    measurement->stage = text_copy(options->stage);
+    measurement->offered_share = options->offered_share > 0 ? options->offered_share : NAN;
     disk_judge_trust(measurement);
     disk_judge_limit(measurement);
     disk_note_findings(session->result, result_add(session->result, measurement));
@@ -163,10 +163,10 @@ struct measurement *disk_conclude(struct disk_session *session, struct measureme
 
 // The window itself, between two looks at the page cache.
 static struct measurement *run_window(struct disk_session *session, struct disk_load *load,
-                                      const struct disk_aim *aim, double expected_rate)
+                                      const struct disk_options *options, double expected_rate)
 {
     struct target *target = &session->target;
-    struct window_plan plan = disk_aim_plan(aim);
+    struct window_plan plan = disk_options_plan(options);
     const bool reads_cache = session->mode.buffered && disk_traits[load->test].write_percent < 100;
     const bool watch_cache =
         !session->mode.buffered && !session->mode.no_op && load->commit != COMMIT_APPEND;
@@ -202,7 +202,7 @@ static double share_of_no_op(const struct disk_session *session, const struct di
     const struct window_plan plan = {.seconds = NO_OP_SECONDS};
     struct measurement *measurement = disk_run(idle, &one, &plan);
     const double most = measurement ? measurement->ops_per_second * (double)load->workers : NAN;
-    shape_free(&measurement_shape, measurement);
+    schema_free(&measurement_schema, measurement);
     free(idle);
     return rate / most;
 }
@@ -273,15 +273,15 @@ static void list_searched(const struct disk_load *given, struct measurement *mea
 }
 
 struct measurement *disk_measure(struct disk_session *session, struct disk_load *load,
-                                 const struct disk_aim *aim)
+                                 const struct disk_options *options)
 {
     if (session->stopped)
         return NULL;
     disk_load_choose(session, load);
     if (load->test == DISK_FILES)
-        return disk_files_measure(session, load, aim);
+        return disk_files_measure(session, load, options);
     const struct disk_load given = *load;
-    const double budget = search_budget(load, aim);
+    const double budget = search_budget(load, options);
     const uint64_t began_ns = clock_ns();
     const struct disk_load first = {load->test, load->commit, MAX(load->block_bytes, RANDOM_BLOCK),
                                     MAX(load->depth, 1), MAX(load->workers, 1)};
@@ -303,15 +303,15 @@ struct measurement *disk_measure(struct disk_session *session, struct disk_load 
     struct measurement *measurement =
         session->stopped
             ? NULL
-            : run_window(session, load, aim, trial ? trial->bytes_per_second : INFINITY);
+            : run_window(session, load, options, trial ? trial->bytes_per_second : INFINITY);
     if (measurement) {
         list_searched(&given, measurement);
         search.deadline_ns = clock_ns() + ns_of(left);
-        if (aim->like)
-            inherit_evidence(aim->like, measurement);
+        if (options->like)
+            inherit_evidence(options->like, measurement);
         else if (!session->stopped)
             gather_evidence(&search, &given, *load, measurement);
-        disk_conclude(session, measurement, aim);
+        disk_conclude(session, measurement, options);
         if (!measurement->incomplete)
             note_spent_burst(session, trial, measurement);
     }

@@ -6,8 +6,8 @@
 #include <string.h>
 
 // Stand-ins for parameters that a real run would search.
-#define USUAL_SEQUENTIAL_DEPTH 8
-#define USUAL_RANDOM_DEPTH 32
+#define DEFAULT_SEQUENTIAL_DEPTH 8
+#define DEFAULT_RANDOM_DEPTH 32
 
 static const char *const fio_patterns[DISK_TEST_COUNT] = {
     [DISK_SEQ_WRITE] = "write",      [DISK_SEQ_READ] = "read", [DISK_RAND_READ] = "randread",
@@ -65,7 +65,7 @@ static char *fio_command(const struct disk_session *session, struct disk_load lo
     if (!load.block_bytes)
         load.block_bytes = span >= 16 * MIB ? MIB : 4096;
     if (!load.depth)
-        load.depth = traits->sequential ? USUAL_SEQUENTIAL_DEPTH : USUAL_RANDOM_DEPTH;
+        load.depth = traits->sequential ? DEFAULT_SEQUENTIAL_DEPTH : DEFAULT_RANDOM_DEPTH;
     load.workers = disk_load_threads(
         session, &(struct disk_load){.workers = MAX(load.workers, 1), .depth = load.depth});
 
@@ -92,10 +92,10 @@ static char *fio_command(const struct disk_session *session, struct disk_load lo
     return command;
 }
 
-static char *describe_pace(const struct disk_load *load, const struct disk_aim *aim)
+static char *describe_pace(const struct disk_load *load, const struct disk_options *options)
 {
-    if (aim->offered_share > 0)
-        return text_format("at %s of the ceiling, ", format_percent(aim->offered_share).text);
+    if (options->offered_share > 0)
+        return text_format("at %s of the ceiling, ", format_percent(options->offered_share).text);
     if (!(load->ops_per_second > 0))
         return NULL;
     const struct label rate =
@@ -128,21 +128,21 @@ static void append_action(char **text, const struct disk_session *session,
 }
 
 void disk_plan_add(const struct disk_session *session, const struct disk_load *load,
-                   const struct disk_aim *aim, double seconds)
+                   const struct disk_options *options, double seconds)
 {
     const struct target *target = &session->target;
     const uint64_t span = load->commit == COMMIT_APPEND ? target->side_bytes : target->size;
-    struct plan *plan = shape_append(&plan_shape, &session->result->plans);
+    struct plan *plan = schema_append(&plan_schema, &session->result->plans);
     plan->test = text_copy(disk_test_names[load->test]);
     plan->target = text_copy(target->path);
-    plan->action = describe_pace(load, aim);
+    plan->action = describe_pace(load, options);
     append_action(&plan->action, session, load, span);
     plan->space_bytes = target->writable ? (double)span : 0;
     plan->seconds = seconds;
     // fio cannot pace itself by a ceiling that is yet to be measured.
-    if (aim->offered_share > 0)
+    if (options->offered_share > 0)
         return;
-    plan->equivalent = fio_command(session, *load, span, disk_aim_plan(aim).seconds);
+    plan->equivalent = fio_command(session, *load, span, disk_options_plan(options).seconds);
     if (plan->equivalent && (!load->depth || !load->block_bytes))
         result_note(
             session->result, SEVERITY_INFO, "searched-parameters", NULL, NULL,

@@ -5,4 +5,4 @@
 
 // `seconds` is the longest that the test would take, with all its runs.
 void disk_plan_add(const struct disk_session *session, const struct disk_load *load,
-                   const struct disk_aim *aim, double seconds);
+                   const struct disk_options *options, double seconds);

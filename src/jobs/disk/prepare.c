@@ -7,10 +7,10 @@
 #define FIRST_BLOCK (64 * KIB)
 #define FIRST_SECONDS 0.05
 #define LARGEST_BLOCK MIB
-#define MOST_DEPTH 8
+#define MAX_DEPTH 8
 #define IN_FLIGHT_SECONDS 0.1
 #define ENOUGH_BYTES (2 * GIB) // unless the user asks for more, the disk's wear is not worth it
-#define MOST_WRITING_SHARE (2.0 / 3)
+#define MAX_WRITING_SHARE (2.0 / 3)
 #define FOREVER 1e9
 #define SILENT_SECONDS 4
 
@@ -63,7 +63,7 @@ static struct pace write_for(struct disk_session *session, const struct disk_loa
     const struct disk_detail *disk = measurement->disk;
     const struct pace pace = {measurement->bytes_per_second,
                               1 - disk->sync_seconds / disk->counters.seconds};
-    shape_free(&measurement_shape, measurement);
+    schema_free(&measurement_schema, measurement);
     return pace;
 }
 
@@ -73,7 +73,7 @@ static void suit_to_rate(struct disk_load *filling, double rate)
     const double bytes = rate * IN_FLIGHT_SECONDS;
     while (filling->block_bytes < LARGEST_BLOCK && (double)filling->block_bytes * 4 <= bytes)
         filling->block_bytes *= 2;
-    filling->depth = (uint64_t)fmin(fmax(bytes / (double)filling->block_bytes, 1), MOST_DEPTH);
+    filling->depth = (uint64_t)fmin(fmax(bytes / (double)filling->block_bytes, 1), MAX_DEPTH);
 }
 
 static void fill(struct disk_session *session, const struct disk_load *load, double seconds)
@@ -101,7 +101,7 @@ static void fill(struct disk_session *session, const struct disk_load *load, dou
             (enough && !whole && (session->filled || missing <= 0 || left < FIRST_SECONDS)))
             break;
         // A sync follows each stint. Behind a host's cache it takes longer than the writing.
-        const double writing = left * fmin(pace.writing_share, MOST_WRITING_SHARE);
+        const double writing = left * fmin(pace.writing_share, MAX_WRITING_SHARE);
         const double stint = whole ? FOREVER : MAX(writing, FIRST_SECONDS);
         const bool first = !known(pace.rate);
         pace = write_for(session, &filling, first ? FIRST_SECONDS : stint);

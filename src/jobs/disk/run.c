@@ -8,16 +8,16 @@
 
 #define PAUSE_WORTH_TELLING 1.0
 
-struct reading {
+struct device_reading {
     struct device_counters device, whole_device, disks;
     double process_read_bytes;
 };
 
-static struct reading take_reading(const struct mount *mount, const struct crew *crew)
+static struct device_reading take_reading(const struct mount *mount, const struct worker_pool *pool)
 {
-    return (struct reading){
+    return (struct device_reading){
         device_counters_read(&mount->devices), device_counters_read(&mount->queues),
-        device_counters_read(&mount->disks), task_io_read(crew_pid(crew), 0).read_bytes};
+        device_counters_read(&mount->disks), task_io_read(pool_pid(pool), 0).read_bytes};
 }
 
 static enum direction direction_of(unsigned write_percent)
@@ -32,7 +32,7 @@ struct measurement *disk_measurement_new(const struct disk_session *session,
 {
     const struct disk_mode *mode = &session->mode;
     const struct target *target = &session->target;
-    struct measurement *measurement = shape_new(&measurement_shape);
+    struct measurement *measurement = schema_new(&measurement_schema);
     measurement->resource = RESOURCE_DISK;
     measurement->test = text_copy(disk_test_names[load->test]);
     measurement->direction = direction_of(disk_traits[load->test].write_percent);
@@ -43,7 +43,7 @@ struct measurement *disk_measurement_new(const struct disk_session *session,
     measurement->workers = load->workers;
     measurement->offered_ops_per_second = load->ops_per_second > 0 ? load->ops_per_second : NAN;
 
-    struct disk_detail *disk = measurement->disk = shape_new(&disk_detail_shape);
+    struct disk_detail *disk = measurement->disk = schema_new(&disk_detail_schema);
     disk->mount = text_copy(target->mount->path);
     disk->device = text_copy(target->mount->device);
     disk->file_system = text_copy(target->mount->type);
@@ -58,11 +58,11 @@ struct measurement *disk_measurement_new(const struct disk_session *session,
     disk->compressed = target->compressed;
     disk->write_back = session->write_back;
     FOR_EACH (rule, session->rules)
-        LIST_PUSH(disk->rules, shape_copy(&cgroup_limit_shape, rule));
+        LIST_PUSH(disk->rules, schema_copy(&cgroup_limit_schema, rule));
     return measurement;
 }
 
-static void record_counters(const struct reading *before, const struct reading *after,
+static void record_counters(const struct device_reading *before, const struct device_reading *after,
                             const struct window_outcome *outcome, bool writes,
                             struct disk_detail *disk)
 {
@@ -89,26 +89,27 @@ static void record_counters(const struct reading *before, const struct reading *
         disk->longest_pause_seconds = outcome->silent_seconds;
 }
 
-static void stop_after(struct disk_session *session, struct crew *crew,
+static void stop_after(struct disk_session *session, struct worker_pool *pool,
                        const struct window_outcome *outcome, const char *test)
 {
     struct error error = {0};
-    const struct worker *failure = crew_failure(crew);
+    const struct worker *failure = pool_failure(pool);
     if (failure)
         error = failure->error;
     else
         error_set(&error, ERROR_UNFINISHED, "nothing completed for %s",
                   format_seconds(outcome->silent_seconds).text);
-    session->target.stalled |= !failure && !crew_finished(crew);
+    session->target.stalled |= !failure && !pool_finished(pool);
     disk_session_stop(session, test, &error);
 }
 
-struct crew *disk_run_team(struct disk_session *session, const struct team *team, bool writes,
-                           const struct window_plan *plan, struct measurement *measurement)
+struct worker_pool *disk_run_group(struct disk_session *session, const struct worker_group *group,
+                                   bool writes, const struct window_plan *plan,
+                                   struct measurement *measurement)
 {
     struct error error;
-    struct crew *crew = crew_start(team, 1, &error);
-    if (!crew) {
+    struct worker_pool *pool = pool_start(group, 1, &error);
+    if (!pool) {
         disk_session_stop(session, measurement->test, &error);
         return NULL;
     }
@@ -117,37 +118,37 @@ struct crew *disk_run_team(struct disk_session *session, const struct team *team
     ungated.headline = false;
     if (plan->headline)
         window_await_gate(measurement);
-    const struct reading before = take_reading(session->target.mount, crew);
-    const struct window_outcome outcome = window_run(crew, &ungated, measurement);
-    const struct reading after = take_reading(session->target.mount, crew);
+    const struct device_reading before = take_reading(session->target.mount, pool);
+    const struct window_outcome outcome = window_run(pool, &ungated, measurement);
+    const struct device_reading after = take_reading(session->target.mount, pool);
     record_counters(&before, &after, &outcome, writes, measurement->disk);
     if (!known(measurement
                    ->offered_ops_per_second)) // Little's law; a paced latency includes the backlog
         measurement->disk->achieved_depth =
             measurement->ops / measurement->seconds * measurement->latency_ns.mean / 1e9;
-    engine_note_shortfalls(crew_shortfalls(crew), session->result);
+    engine_note_shortfalls(pool_shortfalls(pool), session->result);
     if (outcome.end != WINDOW_DONE)
-        stop_after(session, crew, &outcome, measurement->test);
-    return crew;
+        stop_after(session, pool, &outcome, measurement->test);
+    return pool;
 }
 
-static void read_reports(struct disk_session *session, const struct disk_team *team,
-                         const struct crew *crew, struct measurement *measurement)
+static void read_reports(struct disk_session *session, const struct disk_group *group,
+                         const struct worker_pool *pool, struct measurement *measurement)
 {
-    const struct layout *layout = &team->parameters.layout;
+    const struct layout *layout = &group->parameters.layout;
     struct disk_detail *disk = measurement->disk;
     const bool fills =
         text_equal(measurement->test, disk_test_names[DISK_SEQ_WRITE]) && !disk->no_op;
     double issued = 0;
     double writes = 0;
     double cached_seconds = 0;
-    for (unsigned i = 0; i < team->team.workers; i++) {
-        const struct disk_report *report = crew_worker(crew, i)->report;
-        const uint64_t start = layout_region_start(layout, i, team->team.workers);
-        const uint64_t region = layout_region_start(layout, i + 1, team->team.workers) - start;
+    for (unsigned i = 0; i < group->group.workers; i++) {
+        const struct disk_report *report = pool_worker(pool, i)->report;
+        const uint64_t start = layout_region_start(layout, i, group->group.workers);
+        const uint64_t region = layout_region_start(layout, i + 1, group->group.workers) - start;
         issued += (double)report->issued;
         writes += (double)report->writes;
-        cached_seconds += seconds_of(report->cached_ns) / team->team.workers;
+        cached_seconds += seconds_of(report->cached_ns) / group->group.workers;
         disk->wrapped |= fills && report->wrapped;
         if (fills && !measurement->incomplete)
             layout_mark(layout, start, MIN(report->issued, region), &session->target.written);
@@ -168,23 +169,24 @@ struct measurement *disk_run(struct disk_session *session, const struct disk_loa
                              const struct window_plan *plan)
 {
     struct measurement *measurement = disk_measurement_new(session, load);
-    struct disk_team team;
+    struct disk_group group;
     struct error error;
-    struct crew *crew = NULL;
-    if (disk_team_prepare(&team, session, load, &error) < 0)
+    struct worker_pool *pool = NULL;
+    if (disk_group_prepare(&group, session, load, &error) < 0)
         disk_session_stop(session, measurement->test, &error);
     else
-        crew = disk_run_team(session, &team.team, measurement->direction == DIRECTION_WRITE, plan,
-                             measurement);
-    if (crew) {
-        read_reports(session, &team, crew, measurement);
-        measurement->disk->span_bytes = (double)(team.parameters.layout.blocks * load->block_bytes);
-        measurement->disk->unwritten = team.unwritten;
+        pool = disk_run_group(session, &group.group, measurement->direction == DIRECTION_WRITE,
+                              plan, measurement);
+    if (pool) {
+        read_reports(session, &group, pool, measurement);
+        measurement->disk->span_bytes =
+            (double)(group.parameters.layout.blocks * load->block_bytes);
+        measurement->disk->unwritten = group.unwritten;
     }
-    crew_free(crew);
-    disk_team_free(&team, session);
-    if (crew)
+    pool_free(pool);
+    disk_group_free(&group, session);
+    if (pool)
         return measurement;
-    shape_free(&measurement_shape, measurement);
+    schema_free(&measurement_schema, measurement);
     return NULL;
 }

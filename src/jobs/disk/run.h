@@ -8,11 +8,13 @@
 struct measurement *disk_measurement_new(const struct disk_session *session,
                                          const struct disk_load *load);
 
-// Runs any team against the session's target, and fills the figures and the evidence. All that the
-// team moves counts as written if `writes`, and else as read. A failure or stall stops the session.
-// Returns the crew, for its reports and to be freed, or NULL if it could not start.
-struct crew *disk_run_team(struct disk_session *session, const struct team *team, bool writes,
-                           const struct window_plan *plan, struct measurement *measurement);
+// Runs any worker group against the session's target, and fills the figures and the evidence. All
+// that the worker group moves counts as written if `writes`, and else as read. A failure or stall
+// stops the session. Returns the worker pool, for its reports and to be freed, or NULL if it could
+// not start.
+struct worker_pool *disk_run_group(struct disk_session *session, const struct worker_group *group,
+                                   bool writes, const struct window_plan *plan,
+                                   struct measurement *measurement);
 
 // Runs a load. The measurement is the caller's, undiagnosed. NULL if the session stopped before
 // anything was measured; `incomplete` if it stopped later.

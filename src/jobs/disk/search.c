@@ -18,9 +18,9 @@
 
 #define FIRST_BYTES (128 * KIB)
 #define LARGEST_BLOCK (4 * MIB)
-#define MOST_BYTES (64 * MIB) // in flight
-#define MOST_DEPTH 1024
-#define MOST_THREADS 256
+#define MAX_BYTES (64 * MIB) // in flight
+#define MAX_DEPTH 1024
+#define MAX_THREADS 256
 #define DRAIN_SECONDS 0.45 // for all that is in flight, if more of it brings no more speed
 
 void disk_search_start(struct disk_search *search, struct disk_session *session, double seconds)
@@ -63,8 +63,8 @@ static bool is_safe(const struct disk_search *search, const struct disk_load *lo
 {
     const uint64_t threads = disk_load_threads(search->session, load);
     const double bytes = bytes_in_flight(load);
-    return load->depth <= MOST_DEPTH && threads <= MAX(MOST_THREADS, load->workers) &&
-           bytes <= (double)MAX(MOST_BYTES * MAX(load->workers / 8, 1), 2 * load->block_bytes) &&
+    return load->depth <= MAX_DEPTH && threads <= MAX(MAX_THREADS, load->workers) &&
+           bytes <= (double)MAX(MAX_BYTES * MAX(load->workers / 8, 1), 2 * load->block_bytes) &&
            bytes <= rate * DRAIN_SECONDS && disk_blocks_available(search->session, load) >= threads;
 }
 
@@ -90,7 +90,7 @@ static struct measurement *run_trial(struct disk_search *search, const struct di
     search->last_cost_seconds = seconds_since(began_ns);
     if (measurement && !measurement->incomplete && measurement->bytes_per_second > 0)
         return measurement;
-    shape_free(&measurement_shape, measurement);
+    schema_free(&measurement_schema, measurement);
     return NULL;
 }
 
@@ -329,7 +329,7 @@ static double probe(struct disk_search *search, const struct disk_load *load, do
         return NAN;
     struct measurement *measurement = run_trial(search, load, ceiling_rate);
     const double rate = measurement ? measurement->bytes_per_second : NAN;
-    shape_free(&measurement_shape, measurement);
+    schema_free(&measurement_schema, measurement);
     return rate / ceiling_rate;
 }
 
@@ -340,7 +340,7 @@ static double probe_block(struct disk_search *search, struct disk_load load, dou
     const bool smaller = load.block_bytes > 64 * KIB && load.block_bytes % (STEP * unit) == 0;
     load.block_bytes = smaller ? load.block_bytes / STEP : load.block_bytes * STEP;
     if (smaller)
-        load.depth = MIN(load.depth * STEP, MOST_DEPTH);
+        load.depth = MIN(load.depth * STEP, MAX_DEPTH);
     while (load.depth > 1 && !is_safe(search, &load, rate))
         load.depth /= 2;
     return log(probe(search, &load, rate)) / log(smaller ? 1.0 / STEP : STEP);

@@ -52,8 +52,8 @@ static void find_rules(struct disk_session *session)
     cgroup_limits(0, &all);
     FOR_EACH (limit, all)
         if (limit->kind == LIMIT_CPU || limit_binds(limit, session->target.mount))
-            LIST_PUSH(session->rules, shape_copy(&cgroup_limit_shape, limit));
-    shape_free_list(&cgroup_limit_shape, &all);
+            LIST_PUSH(session->rules, schema_copy(&cgroup_limit_schema, limit));
+    schema_free_list(&cgroup_limit_schema, &all);
 }
 
 static int study_disks(struct disk_session *session, struct error *error)
@@ -69,7 +69,7 @@ static int study_disks(struct disk_session *session, struct error *error)
         polling &= disk && disk->polling;
         sector = MAX(sector, disk ? disk->logical_sector_bytes : 1);
     }
-    shape_free_list(&block_device_shape, &devices);
+    schema_free_list(&block_device_schema, &devices);
     if (target->alignment == 0)
         target->alignment = sector;
     if (session->mode.polled && !polling)
@@ -102,7 +102,7 @@ static int open_target(struct disk_session *session, const char *path, struct er
     if (session->mode.no_op) {
         *target = (struct target){.path = path,
                                   .fd = -1,
-                                  .mount = shape_new(&mount_shape),
+                                  .mount = schema_new(&mount_schema),
                                   .alignment = 1,
                                   .size = NO_OP_SPAN};
         return 0;
@@ -158,5 +158,5 @@ int disk_session_open(struct disk_session *session, const char *path, const stru
 void disk_session_close(struct disk_session *session)
 {
     target_close(&session->target);
-    shape_free_list(&cgroup_limit_shape, &session->rules);
+    schema_free_list(&cgroup_limit_schema, &session->rules);
 }

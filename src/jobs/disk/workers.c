@@ -2,7 +2,7 @@
 
 #include "process/helper.h"
 
-#define USUAL_ROUND_SECONDS 0.25
+#define DEFAULT_ROUND_SECONDS 0.25
 
 uint64_t disk_load_threads(const struct disk_session *session, const struct disk_load *load)
 {
@@ -21,19 +21,19 @@ static enum durability durability_of(const struct disk_session *session,
                : DURABLE_AT_END;
 }
 
-static struct layout choose_layout(struct disk_team *team, const struct disk_session *session,
+static struct layout choose_layout(struct disk_group *group, const struct disk_session *session,
                                    const struct disk_load *load)
 {
     const struct target *target = &session->target;
-    const bool appends = team->parameters.durability == DURABLE_EACH_APPEND;
+    const bool appends = group->parameters.durability == DURABLE_EACH_APPEND;
     const uint64_t least_appended = load->block_bytes * load->workers;
     struct extent span = {0, appends ? MAX(target->side_bytes, least_appended) : target->size};
     const struct extents whole = {&span, 1};
     if (appends || load->overwrite || session->mode.no_op)
         return layout_of(&whole, load->block_bytes);
     if (load->test != DISK_SEQ_WRITE) {
-        team->unwritten = target->written.count == 0;
-        return layout_of(team->unwritten ? &whole : &target->written, load->block_bytes);
+        group->unwritten = target->written.count == 0;
+        return layout_of(group->unwritten ? &whole : &target->written, load->block_bytes);
     }
     struct extents gaps = extents_gaps(&target->written, target->size);
     const struct layout layout = layout_of(&gaps, load->block_bytes);
@@ -41,46 +41,46 @@ static struct layout choose_layout(struct disk_team *team, const struct disk_ses
     return layout;
 }
 
-static void place_threads(struct disk_team *team, const struct disk_session *session,
+static void place_threads(struct disk_group *group, const struct disk_session *session,
                           const struct disk_load *load)
 {
     const struct cpu_list *order = &session->cpus;
-    team->cpus = alloc_zeroed(team->team.workers, sizeof *team->cpus);
-    team->sqpoll_cpus = alloc_zeroed(team->team.workers, sizeof *team->sqpoll_cpus);
-    for (size_t i = 0; i < team->team.workers; i++) {
+    group->cpus = alloc_zeroed(group->group.workers, sizeof *group->cpus);
+    group->sqpoll_cpus = alloc_zeroed(group->group.workers, sizeof *group->sqpoll_cpus);
+    for (size_t i = 0; i < group->group.workers; i++) {
         const size_t position = load->first_cpu + i % load->workers;
-        team->cpus[i] = order->ids[position % order->count];
-        team->sqpoll_cpus[i] = order->ids[(position + load->workers) % order->count];
+        group->cpus[i] = order->ids[position % order->count];
+        group->sqpoll_cpus[i] = order->ids[(position + load->workers) % order->count];
     }
-    team->team.cpus = team->cpus;
-    team->parameters.sqpoll_cpus = session->mode.sqpoll ? team->sqpoll_cpus : NULL;
+    group->group.cpus = group->cpus;
+    group->parameters.sqpoll_cpus = session->mode.sqpoll ? group->sqpoll_cpus : NULL;
 }
 
-static int open_append_files(struct disk_team *team, struct disk_session *session,
+static int open_append_files(struct disk_group *group, struct disk_session *session,
                              struct error *error)
 {
-    team->append_fds = alloc_zeroed(team->team.workers, sizeof *team->append_fds);
-    team->parameters.append_fds = team->append_fds;
-    for (size_t i = 0; i < team->team.workers; i++) {
-        team->append_fds[i] = target_open_side_file(&session->target, error);
-        if (team->append_fds[i] < 0)
+    group->append_fds = alloc_zeroed(group->group.workers, sizeof *group->append_fds);
+    group->parameters.append_fds = group->append_fds;
+    for (size_t i = 0; i < group->group.workers; i++) {
+        group->append_fds[i] = target_open_side_file(&session->target, error);
+        if (group->append_fds[i] < 0)
             return -1;
-        descriptor_set_direct(team->append_fds[i], !session->mode.buffered);
+        descriptor_set_direct(group->append_fds[i], !session->mode.buffered);
     }
     return 0;
 }
 
-int disk_team_prepare(struct disk_team *team, struct disk_session *session,
-                      const struct disk_load *load, struct error *error)
+int disk_group_prepare(struct disk_group *group, struct disk_session *session,
+                       const struct disk_load *load, struct error *error)
 {
     const struct disk_mode *mode = &session->mode;
     const struct target *target = &session->target;
     const struct disk_traits *traits = &disk_traits[load->test];
     const uint64_t threads = disk_load_threads(session, load);
     const unsigned depth = mode->engine == ENGINE_SYNC ? 1 : (unsigned)load->depth;
-    *team = (struct disk_team){
-        .team = {&disk_kernel, &team->parameters, (unsigned)threads,
-                 .buffer_bytes = depth * disk_slot_bytes(load->block_bytes)},
+    *group = (struct disk_group){
+        .group = {&disk_kernel, &group->parameters, (unsigned)threads,
+                  .buffer_bytes = depth * disk_slot_bytes(load->block_bytes)},
         .parameters =
             {
                 .fd = target->fd,
@@ -92,34 +92,35 @@ int disk_team_prepare(struct disk_team *team, struct disk_session *session,
                 .forget_on_wrap = mode->buffered && target->writable && load->test == DISK_SEQ_READ,
                 .ops_per_second = load->ops_per_second,
                 .round_seconds =
-                    load->round_seconds > 0 ? load->round_seconds : USUAL_ROUND_SECONDS,
+                    load->round_seconds > 0 ? load->round_seconds : DEFAULT_ROUND_SECONDS,
                 .uring = mode->engine == ENGINE_IO_URING,
                 .polled = mode->polled && load->test != DISK_COMMIT, // a polled ring cannot sync
                 .no_op = mode->no_op,
             },
     };
-    team->parameters.layout = choose_layout(team, session, load);
-    place_threads(team, session, load);
-    if (team->parameters.layout.blocks < threads)
+    group->parameters.layout = choose_layout(group, session, load);
+    place_threads(group, session, load);
+    if (group->parameters.layout.blocks < threads)
         return REFUSE(error,
                       "%s has room for %llu whole block%s of %s, and each of %llu threads needs "
                       "its own. Use a smaller --block, fewer workers or a larger --size.",
-                      target->path, (unsigned long long)team->parameters.layout.blocks,
-                      team->parameters.layout.blocks == 1 ? "" : "s",
+                      target->path, (unsigned long long)group->parameters.layout.blocks,
+                      group->parameters.layout.blocks == 1 ? "" : "s",
                       format_size((double)load->block_bytes).text, (unsigned long long)threads);
     if (target->fd >= 0)
         descriptor_set_direct(target->fd, !mode->buffered || load->once);
-    return team->parameters.durability == DURABLE_EACH_APPEND
-               ? open_append_files(team, session, error)
+    return group->parameters.durability == DURABLE_EACH_APPEND
+               ? open_append_files(group, session, error)
                : 0;
 }
 
-void disk_team_free(struct disk_team *team, const struct disk_session *session)
+void disk_group_free(struct disk_group *group, const struct disk_session *session)
 {
-    for (size_t i = 0; team->append_fds && i < team->team.workers && team->append_fds[i] > 0; i++)
-        errand_close(team->append_fds[i], session->target.stalled ? 0 : 1);
-    free(team->append_fds);
-    free(team->cpus);
-    free(team->sqpoll_cpus);
-    free(team->parameters.layout.pieces.items);
+    for (size_t i = 0; group->append_fds && i < group->group.workers && group->append_fds[i] > 0;
+         i++)
+        helper_close(group->append_fds[i], session->target.stalled ? 0 : 1);
+    free(group->append_fds);
+    free(group->cpus);
+    free(group->sqpoll_cpus);
+    free(group->parameters.layout.pieces.items);
 }

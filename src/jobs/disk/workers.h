@@ -1,9 +1,9 @@
-// Turns a disk load into workers that a crew can run.
+// Turns a disk load into workers that a worker pool can run.
 #pragma once
 
+#include "jobs/disk/session.h"
 #include "kernels/disk.h"
 #include "run/worker_pool.h"
-#include "jobs/disk/session.h"
 
 struct disk_load {
     enum disk_test test;
@@ -16,8 +16,8 @@ struct disk_load {
     bool overwrite;        // a seq-write over the whole span, new or not
 };
 
-struct disk_team {
-    struct team team;
+struct disk_group {
+    struct worker_group group;
     struct disk_parameters parameters;
     int *cpus, *sqpoll_cpus, *append_fds;
     bool unwritten; // the reads are of holes, for want of anything else
@@ -27,7 +27,8 @@ struct disk_team {
 uint64_t disk_load_threads(const struct disk_session *session, const struct disk_load *load);
 
 // A seq-write takes the target's unwritten space, and the other tests its written space, which must
-// be there. The team points into itself, so it must not be moved. Free it whatever this returns.
-int disk_team_prepare(struct disk_team *team, struct disk_session *session,
-                      const struct disk_load *load, struct error *error);
-void disk_team_free(struct disk_team *team, const struct disk_session *session);
+// be there. The worker group points into itself, so it must not be moved. Free it whatever this
+// returns.
+int disk_group_prepare(struct disk_group *group, struct disk_session *session,
+                       const struct disk_load *load, struct error *error);
+void disk_group_free(struct disk_group *group, const struct disk_session *session);

@@ -25,9 +25,9 @@ static void learn_limits(struct cgroup_watch *watch, pid_t pid, const char *memb
             watch->last_throttled_seconds = NAN;
         }
         if (!is_listed(watch->limits, limit))
-            LIST_PUSH(*watch->limits, shape_copy(&cgroup_limit_shape, limit));
+            LIST_PUSH(*watch->limits, schema_copy(&cgroup_limit_schema, limit));
     }
-    shape_free_list(&cgroup_limit_shape, &found);
+    schema_free_list(&cgroup_limit_schema, &found);
 }
 
 void cgroups_visit(struct cgroup_watch *watch, pid_t pid)

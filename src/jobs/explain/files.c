@@ -39,7 +39,7 @@ static struct mount_use *use_bare_device(struct recording *recording, dev_t devi
     char *name = device_named_by_number(device);
     if (!name)
         return NULL;
-    struct mount_use *use = shape_append(&mount_use_shape, &recording->mounts);
+    struct mount_use *use = schema_append(&mount_use_schema, &recording->mounts);
     use->path = text_format("/dev/%s", name);
     LIST_PUSH(use->devices, device_whole(name));
     free(name);
@@ -54,7 +54,7 @@ static struct mount_use *use_mount(const struct file_scan *scan, const struct st
         FOR_EACH (use, scan->recording->mounts)
             if (text_equal(use->path, mount->path))
                 return use;
-        struct mount_use *use = shape_append(&mount_use_shape, &scan->recording->mounts);
+        struct mount_use *use = schema_append(&mount_use_schema, &scan->recording->mounts);
         use->path = text_copy(mount->path);
         use->type = text_copy(mount->type);
         FOR_EACH (queue, mount->queues)
@@ -81,7 +81,7 @@ struct progress {
     double moved_bytes, grown_bytes;
 };
 
-static struct progress advance(struct member *member, int fd, const struct statx *file,
+static struct progress advance(struct tree_process *member, int fd, const struct statx *file,
                                const struct descriptor_state *state)
 {
     const struct file_position now = {fd, file->stx_ino, state->position, (double)file->stx_size};
@@ -99,7 +99,7 @@ static struct progress advance(struct member *member, int fd, const struct statx
     return (struct progress){0};
 }
 
-static double weigh(const struct member *member, int fd, const struct descriptor_state *state)
+static double weigh(const struct tree_process *member, int fd, const struct descriptor_state *state)
 {
     double weight = fd <= STDERR_FILENO ? WEIGHT_STANDARD_STREAM : WEIGHT_OPEN;
     weight += state->flags & O_DIRECT ? WEIGHT_DIRECT : 0;
@@ -108,7 +108,7 @@ static double weigh(const struct member *member, int fd, const struct descriptor
     return weight;
 }
 
-static void note_file(struct file_scan *scan, struct member *member, int fd, char *target)
+static void note_file(struct file_scan *scan, struct tree_process *member, int fd, char *target)
 {
     char link[64];
     struct statx file;
@@ -135,7 +135,7 @@ static void note_file(struct file_scan *scan, struct member *member, int fd, cha
     }
 }
 
-void files_scan(struct file_scan *scan, struct member *member, struct number_list *sockets)
+void files_scan(struct file_scan *scan, struct tree_process *member, struct number_list *sockets)
 {
     struct pid_list fds = {0};
     process_descriptors(member->pid, &fds);

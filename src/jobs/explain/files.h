@@ -17,4 +17,4 @@ struct file_scan {
 };
 
 // Notes the member's mounts in the recording, and appends the inodes of its sockets.
-void files_scan(struct file_scan *scan, struct member *member, struct number_list *sockets);
+void files_scan(struct file_scan *scan, struct tree_process *member, struct number_list *sockets);

@@ -6,7 +6,7 @@
 
 #include <unistd.h>
 
-#define MOST_INTERVALS 1200
+#define MAX_INTERVALS 1200
 // A last interval shorter than this share of the others is joined to the one before.
 #define SHORTEST_INTERVAL 0.25
 // A disk that only holds a log or a library would add other programs' traffic to the rates.
@@ -14,13 +14,13 @@
 
 static double *figure(const struct activity *activity, size_t i)
 {
-    return field_in(&activity_shape.fields[i], activity);
+    return field_in(&activity_schema.fields[i], activity);
 }
 
 // As opposed to a rate.
 static bool is_level(size_t i)
 {
-    const size_t offset = activity_shape.fields[i].offset;
+    const size_t offset = activity_schema.fields[i].offset;
     return offset == offsetof(struct activity, at_seconds) ||
            offset == offsetof(struct activity, resident_bytes) ||
            offset == offsetof(struct activity, dirty_bytes) ||
@@ -31,7 +31,7 @@ static struct activity rates_between(const struct activity *before, const struct
 {
     struct activity rates = *now;
     const double seconds = now->at_seconds - before->at_seconds;
-    for (size_t i = 0; i < activity_shape.field_count; i++) {
+    for (size_t i = 0; i < activity_schema.field_count; i++) {
         const double growth = *figure(now, i) - *figure(before, i);
         if (!is_level(i))
             *figure(&rates, i) = growth < 0 ? 0 : growth / seconds;
@@ -44,7 +44,7 @@ static void join_intervals(struct activity *earlier, const struct activity *late
 {
     const double seconds = earlier->seconds + later->seconds;
     const double later_share = later->seconds / seconds;
-    for (size_t i = 0; i < activity_shape.field_count; i++) {
+    for (size_t i = 0; i < activity_schema.field_count; i++) {
         double *own = figure(earlier, i);
         const double other = *figure(later, i);
         *own = is_level(i) || !known(*own) ? other : *own + (other - *own) * later_share;
@@ -52,16 +52,16 @@ static void join_intervals(struct activity *earlier, const struct activity *late
     earlier->seconds = seconds;
 }
 
-static void halve_intervals(struct ledger *ledger)
+static void halve_intervals(struct interval_log *log)
 {
-    struct activity **items = ledger->recording->intervals.items;
-    for (size_t i = 0; i < MOST_INTERVALS; i += 2) {
+    struct activity **items = log->recording->intervals.items;
+    for (size_t i = 0; i < MAX_INTERVALS; i += 2) {
         join_intervals(items[i], items[i + 1]);
         free(items[i + 1]);
         items[i / 2] = items[i];
     }
-    ledger->recording->intervals.count = MOST_INTERVALS / 2;
-    ledger->interval_seconds *= 2;
+    log->recording->intervals.count = MAX_INTERVALS / 2;
+    log->interval_seconds *= 2;
 }
 
 static void read_machine(struct activity *totals)
@@ -87,20 +87,20 @@ static struct device_counters read_device(char *name)
     return device_counters_read(&(struct text_list){&name, 1});
 }
 
-void ledger_start(struct ledger *ledger, struct recording *recording)
+void interval_log_start(struct interval_log *log, struct recording *recording)
 {
-    *ledger = (struct ledger){.recording = recording, .interval_seconds = 1, .due_seconds = 1};
+    *log = (struct interval_log){.recording = recording, .interval_seconds = 1, .due_seconds = 1};
     // Which devices matter shows only later, so all get a first reading.
     struct text_list names = {0};
     sysfile_list(&names, "/sys/block");
     FOR_EACH (name, names) {
         const struct device_counters counters = read_device(name);
         if (known(counters.reads) && sysfile_number("/sys/block/%s/size", name) > 0)
-            LIST_PUSH(ledger->devices, {text_copy(name), counters, counters});
+            LIST_PUSH(log->devices, {text_copy(name), counters, counters});
     }
     text_list_free(&names);
-    read_machine(&ledger->first);
-    ledger->last = ledger->first;
+    read_machine(&log->first);
+    log->last = log->first;
 }
 
 // Whether it is under a mount that had at least this share of the busiest mount's use.
@@ -132,15 +132,15 @@ static void add_device(struct activity *activity, const struct device_counters *
     activity->flushes_per_second += growth->flushes / activity->seconds;
 }
 
-void ledger_close_interval(struct ledger *ledger, struct activity totals)
+void interval_log_add(struct interval_log *log, struct activity totals)
 {
-    struct recording *recording = ledger->recording;
+    struct recording *recording = log->recording;
     read_machine(&totals);
-    struct activity interval = rates_between(&ledger->last, &totals);
-    ledger->last = totals;
+    struct activity interval = rates_between(&log->last, &totals);
+    log->last = totals;
     clear_devices(&interval, NAN);
-    for (size_t i = 0; i < ledger->devices.count; i++) {
-        struct device_account *device = &ledger->devices.items[i];
+    for (size_t i = 0; i < log->devices.count; i++) {
+        struct device_account *device = &log->devices.items[i];
         const struct device_counters now = read_device(device->name);
         if (!known(now.reads))
             continue;
@@ -150,21 +150,21 @@ void ledger_close_interval(struct ledger *ledger, struct activity totals)
             add_device(&interval, &growth);
     }
     const size_t count = recording->intervals.count;
-    if (count > 0 && interval.seconds < SHORTEST_INTERVAL * ledger->interval_seconds)
+    if (count > 0 && interval.seconds < SHORTEST_INTERVAL * log->interval_seconds)
         join_intervals(recording->intervals.items[count - 1], &interval);
     else
-        LIST_PUSH(recording->intervals, shape_copy(&activity_shape, &interval));
-    if (recording->intervals.count == MOST_INTERVALS)
-        halve_intervals(ledger);
-    ledger->due_seconds =
-        (floor(totals.at_seconds / ledger->interval_seconds) + 1) * ledger->interval_seconds;
+        LIST_PUSH(recording->intervals, schema_copy(&activity_schema, &interval));
+    if (recording->intervals.count == MAX_INTERVALS)
+        halve_intervals(log);
+    log->due_seconds =
+        (floor(totals.at_seconds / log->interval_seconds) + 1) * log->interval_seconds;
 }
 
 static void record_device(struct recording *recording, const char *name,
                           const struct device_counters *growth)
 {
     const double seconds = recording->seconds;
-    struct device_use *use = shape_append(&device_use_shape, &recording->devices);
+    struct device_use *use = schema_append(&device_use_schema, &recording->devices);
     *use = (struct device_use){
         .name = text_copy(name),
         .read_bytes_per_second = growth->read_bytes / seconds,
@@ -199,19 +199,19 @@ static double estimate_dirty(const struct recording *recording, double device_by
     return fmax(fmin(dirty, fmin(kept, recording->overall.dirty_bytes)), 0);
 }
 
-void ledger_finish(struct ledger *ledger)
+void interval_log_finish(struct interval_log *log)
 {
-    struct recording *recording = ledger->recording;
-    recording->overall = rates_between(&ledger->first, &ledger->last);
-    recording->overall.resident_bytes = ledger->peak_resident_bytes;
-    recording->machine_dirty_growth_bytes = ledger->last.dirty_bytes - ledger->first.dirty_bytes;
+    struct recording *recording = log->recording;
+    recording->overall = rates_between(&log->first, &log->last);
+    recording->overall.resident_bytes = log->peak_resident_bytes;
+    recording->machine_dirty_growth_bytes = log->last.dirty_bytes - log->first.dirty_bytes;
     clear_devices(&recording->overall, NAN);
 
     // Files that were open only between scans may have been anywhere.
     const struct mount_use *written = recording_main_mount(recording, true);
     const bool located = written && written->devices.count > 0 && written->write_weight >= 1;
     double device_bytes = 0;
-    FOR_EACH (device, ledger->devices) {
+    FOR_EACH (device, log->devices) {
         const struct device_counters growth = device_counters_since(&device.last, &device.first);
         if (is_used(recording, device.name, 0))
             record_device(recording, device.name, &growth);
@@ -219,6 +219,6 @@ void ledger_finish(struct ledger *ledger)
             device_bytes += growth.write_bytes;
         free(device.name);
     }
-    free(ledger->devices.items);
+    free(log->devices.items);
     recording->dirty_bytes = estimate_dirty(recording, device_bytes);
 }

@@ -9,7 +9,7 @@ struct device_account {
     struct device_counters first, last;
 };
 
-struct ledger {
+struct interval_log {
     struct recording *recording;
     LIST(struct device_account) devices;
     // Running totals, in the fields that will hold their rates.
@@ -17,10 +17,10 @@ struct ledger {
     double interval_seconds, due_seconds, peak_resident_bytes;
 };
 
-void ledger_start(struct ledger *ledger, struct recording *recording);
+void interval_log_start(struct interval_log *log, struct recording *recording);
 
 // Ends an interval. `totals` has the time and the application's running totals since the start.
-void ledger_close_interval(struct ledger *ledger, struct activity totals);
+void interval_log_add(struct interval_log *log, struct activity totals);
 
 // Fills in the whole run, its devices and its dirty data. The threads must be in the recording.
-void ledger_finish(struct ledger *ledger);
+void interval_log_finish(struct interval_log *log);

@@ -6,8 +6,8 @@
 #include "diagnose/explain/explain.h"
 #include "diagnose/explain/recorded.h"
 #include "jobs/disk/measure.h"
-#include "jobs/net/job.h"
 #include "jobs/ingest/stage_cost.h"
+#include "jobs/net/job.h"
 #include "model/gap.h"
 #include "observe/process.h"
 #include "topo/describe.h"
@@ -184,11 +184,11 @@ static int measure_directory(const char *directory, const struct disk_order *ord
     if (status == 0 && !session->stopped)
         status = disk_load_check(session, &load, error);
     if (status == 0 && !session->stopped) {
-        const struct disk_aim aim = {WINDOW_SECONDS, .search_seconds = SEARCH_SECONDS,
-                                     .stage = order->beside_application ? STAGE_BESIDE_APPLICATION
-                                                                        : NULL};
-        progress_expect(disk_measure_seconds(&load, &aim));
-        disk_measure(session, &load, &aim);
+        const struct disk_options options = {
+            WINDOW_SECONDS, .search_seconds = SEARCH_SECONDS,
+            .stage = order->beside_application ? STAGE_BESIDE_APPLICATION : NULL};
+        progress_expect(disk_measure_seconds(&load, &options));
+        disk_measure(session, &load, &options);
     }
     disk_session_close(session);
     free(session);
@@ -222,7 +222,7 @@ static void measure_stage_costs(struct result *result)
         const double cost = stage_cost_ns_per_byte(stage);
         if (!(cost > 0))
             continue;
-        struct measurement *measurement = result_add(result, shape_new(&measurement_shape));
+        struct measurement *measurement = result_add(result, schema_new(&measurement_schema));
         measurement->resource = RESOURCE_SYSTEM;
         measurement->test = text_copy(TEST_STAGE_COST);
         measurement->scope = SCOPE_STEP;

@@ -44,11 +44,11 @@ static void usage_raise(struct usage *total, const struct usage *latest)
     io->write_calls = fmax(io->write_calls, latest->io.write_calls);
 }
 
-void family_start(struct family *family, struct recording *recording, bool attached)
+void process_tree_start(struct process_tree *tree, struct recording *recording, bool attached)
 {
     struct timespec boot;
     clock_gettime(CLOCK_BOOTTIME, &boot);
-    *family = (struct family){
+    *tree = (struct process_tree){
         .recording = recording,
         .attached = attached,
         .boot_seconds = (double)boot.tv_sec + (double)boot.tv_nsec / 1e9,
@@ -56,30 +56,30 @@ void family_start(struct family *family, struct recording *recording, bool attac
     recording->samples = 0;
 }
 
-static struct member *find_member(const struct family *family, pid_t pid)
+static struct tree_process *find_member(const struct process_tree *tree, pid_t pid)
 {
-    FOR_EACH (member, family->members)
+    FOR_EACH (member, tree->members)
         if (member->pid == pid)
             return member;
     return NULL;
 }
 
-void family_adopt(struct family *family, pid_t pid)
+void process_tree_adopt(struct process_tree *tree, pid_t pid)
 {
     // ioceil is among the descendants of the shell that it was asked to watch.
-    if (pid == getpid() || find_member(family, pid))
+    if (pid == getpid() || find_member(tree, pid))
         return;
-    struct member *member = alloc_zeroed(1, sizeof *member);
+    struct tree_process *member = alloc_zeroed(1, sizeof *member);
     member->pid = pid;
-    LIST_PUSH(family->members, member);
+    LIST_PUSH(tree->members, member);
 }
 
-static bool is_first_look(const struct family *family)
+static bool is_first_look(const struct process_tree *tree)
 {
-    return family->attached && family->recording->samples == 0;
+    return tree->attached && tree->recording->samples == 0;
 }
 
-static void find_threads(const struct family *family, struct member *member)
+static void find_threads(const struct process_tree *tree, struct tree_process *member)
 {
     struct pid_list tids = {0};
     process_threads(member->pid, &tids);
@@ -93,43 +93,44 @@ static void find_threads(const struct family *family, struct member *member)
             continue;
         struct tracked_thread *thread = alloc_zeroed(1, sizeof *thread);
         *thread = (struct tracked_thread){.pid = member->pid, .tid = tid};
-        if (is_first_look(family))
+        if (is_first_look(tree))
             thread_take_baseline(thread);
         LIST_PUSH(member->threads, thread);
     }
     free(tids.items);
 }
 
-static void adopt_children(struct family *family, const struct tracked_thread *thread)
+static void adopt_children(struct process_tree *tree, const struct tracked_thread *thread)
 {
     struct pid_list children = {0};
     thread_children(thread->pid, thread->tid, &children);
     FOR_EACH (child, children)
-        family_adopt(family, child);
+        process_tree_adopt(tree, child);
     free(children.items);
 }
 
 // Returns the kinds of wait that its threads are in.
-static unsigned sample_member(struct family *family, struct member *member, double seconds)
+static unsigned sample_member(struct process_tree *tree, struct tree_process *member,
+                              double seconds)
 {
     unsigned kinds = 0;
     bool listed = member->threads.count == 0;
     if (listed)
-        find_threads(family, member);
+        find_threads(tree, member);
     for (size_t i = 0; i < member->threads.count; i++) {
         struct tracked_thread *thread = member->threads.items[i];
         if (thread->ended)
             continue;
         const double waited =
             (thread->seen ? thread->schedule : thread->first_schedule).waiting_seconds;
-        const bool ran = thread_sample(thread, family->boot_seconds, seconds);
-        family->total.waiting_seconds += fmax(thread->schedule.waiting_seconds - waited, 0);
+        const bool ran = thread_sample(thread, tree->boot_seconds, seconds);
+        tree->total.waiting_seconds += fmax(thread->schedule.waiting_seconds - waited, 0);
         if (ran)
-            adopt_children(family, thread);
+            adopt_children(tree, thread);
         const bool changed =
             thread->ended || (size_t)thread->status.threads != member->threads.count;
         if (changed && (ran || thread->ended) && !listed) {
-            find_threads(family, member);
+            find_threads(tree, member);
             listed = true;
         }
         if (thread->seen)
@@ -145,12 +146,12 @@ static unsigned sample_member(struct family *family, struct member *member, doub
 }
 
 // The first thread stays listed until the whole process has been waited for.
-static void retire_threads(struct family *family, struct member *member, bool all)
+static void retire_threads(struct process_tree *tree, struct tree_process *member, bool all)
 {
     size_t kept = 0;
     FOR_EACH (thread, member->threads) {
         if (all || (thread->ended && thread->tid != member->pid)) {
-            thread_record(thread, family->seconds, family->recording);
+            thread_record(thread, tree->seconds, tree->recording);
             free(thread);
         } else {
             member->threads.items[kept++] = thread;
@@ -159,38 +160,38 @@ static void retire_threads(struct family *family, struct member *member, bool al
     member->threads.count = kept;
 }
 
-static void release_member(struct family *family, struct member *member)
+static void release_member(struct process_tree *tree, struct tree_process *member)
 {
-    retire_threads(family, member, true);
+    retire_threads(tree, member, true);
     free(member->threads.items);
     free(member->awaited_fds.items);
     free(member->positions.items);
     free(member);
 }
 
-void family_sample(struct family *family, double seconds)
+void process_tree_sample(struct process_tree *tree, double seconds)
 {
-    const double elapsed = seconds - family->seconds;
-    family->seconds = seconds;
+    const double elapsed = seconds - tree->seconds;
+    tree->seconds = seconds;
     unsigned kinds = 0;
-    for (size_t i = 0; i < family->members.count; i++) {
-        struct member *member = family->members.items[i];
+    for (size_t i = 0; i < tree->members.count; i++) {
+        struct tree_process *member = tree->members.items[i];
         if (!member->ended)
-            kinds |= sample_member(family, member, seconds);
-        retire_threads(family, member, false);
+            kinds |= sample_member(tree, member, seconds);
+        retire_threads(tree, member, false);
     }
     if (kinds & RUNNABLE)
-        family->runnable_seconds += elapsed;
+        tree->runnable_seconds += elapsed;
     if ((kinds & ~PASSIVE) == RUNNABLE)
-        family->computing_seconds += elapsed;
+        tree->computing_seconds += elapsed;
     // Not with a pipe: beside a sleeping timer thread, that may be the real wait.
     if ((kinds & RESTING) && !(kinds & ~(KIND(CHILD) | RESTING)))
-        family->sleeping_seconds += elapsed;
-    family->recording->samples++;
+        tree->sleeping_seconds += elapsed;
+    tree->recording->samples++;
 }
 
 // False if it is gone.
-static bool read_usage(struct member *member)
+static bool read_usage(struct tree_process *member)
 {
     struct task_status status;
     if (!task_status_read(member->pid, 0, &status))
@@ -208,53 +209,53 @@ static bool read_usage(struct member *member)
     return true;
 }
 
-void family_count(struct family *family, const struct usage *reaped)
+void process_tree_count(struct process_tree *tree, const struct usage *reaped)
 {
     struct usage sum = *reaped;
     double resident = 0;
     // Parents come first, so a child's totals can be missed in passing but never counted twice.
-    LIST(struct member *) gone = {0};
-    FOR_EACH (member, family->members) {
+    LIST(struct tree_process *) gone = {0};
+    FOR_EACH (member, tree->members) {
         if (read_usage(member)) {
             usage_add(&sum, &member->usage, 1);
             resident += member->usage.resident_bytes;
             continue;
         }
-        if (family->attached && !find_member(family, member->parent))
-            usage_add(&family->departed, &member->usage, 1);
+        if (tree->attached && !find_member(tree, member->parent))
+            usage_add(&tree->departed, &member->usage, 1);
         LIST_PUSH(gone, member);
     }
     size_t kept = 0;
     size_t next = 0;
-    FOR_EACH (member, family->members) {
+    FOR_EACH (member, tree->members) {
         if (next < gone.count && gone.items[next] == member)
-            release_member(family, gone.items[next++]);
+            release_member(tree, gone.items[next++]);
         else
-            family->members.items[kept++] = member;
+            tree->members.items[kept++] = member;
     }
-    family->members.count = kept;
+    tree->members.count = kept;
     free(gone.items);
 
-    usage_add(&sum, &family->departed, 1);
-    if (family->attached && family->recording->samples == 1)
-        family->baseline = sum;
-    usage_add(&sum, &family->baseline, -1);
-    usage_raise(&family->total, &sum);
-    family->total.resident_bytes = resident;
+    usage_add(&sum, &tree->departed, 1);
+    if (tree->attached && tree->recording->samples == 1)
+        tree->baseline = sum;
+    usage_add(&sum, &tree->baseline, -1);
+    usage_raise(&tree->total, &sum);
+    tree->total.resident_bytes = resident;
 }
 
-void family_finish(struct family *family)
+void process_tree_finish(struct process_tree *tree)
 {
-    struct recording *recording = family->recording;
-    FOR_EACH (member, family->members)
-        release_member(family, member);
-    free(family->members.items);
+    struct recording *recording = tree->recording;
+    FOR_EACH (member, tree->members)
+        release_member(tree, member);
+    free(tree->members.items);
     threads_sort(recording);
-    recording->runnable_share = family->runnable_seconds / family->seconds;
-    recording->computing_share = family->computing_seconds / family->seconds;
-    recording->sleeping_share = family->sleeping_seconds / family->seconds;
-    recording->cpu_seconds = family->total.cpu_seconds;
-    const struct task_io *io = &family->total.io;
+    recording->runnable_share = tree->runnable_seconds / tree->seconds;
+    recording->computing_share = tree->computing_seconds / tree->seconds;
+    recording->sleeping_share = tree->sleeping_seconds / tree->seconds;
+    recording->cpu_seconds = tree->total.cpu_seconds;
+    const struct task_io *io = &tree->total.io;
     recording->read_bytes = io->read_bytes;
     recording->write_bytes = io->write_bytes;
     recording->cancelled_bytes = io->cancelled_bytes;

@@ -15,7 +15,7 @@ struct file_position {
     double bytes, size;
 };
 
-struct member {
+struct tree_process {
     pid_t pid, parent;
     bool ended; // though it may not have been waited for yet
     struct usage usage;
@@ -26,25 +26,25 @@ struct member {
     LIST(struct file_position) positions;
 };
 
-struct family {
+struct process_tree {
     struct recording *recording;
     bool attached; // it ran before the watch began, so earlier totals do not count
     double boot_seconds, seconds;
-    LIST(struct member *) members;
+    LIST(struct tree_process *) members;
     struct usage departed, baseline, total;
     double runnable_seconds, computing_seconds, sleeping_seconds;
 };
 
-void family_start(struct family *family, struct recording *recording, bool attached);
+void process_tree_start(struct process_tree *tree, struct recording *recording, bool attached);
 
 // Adds a process, unless it is a member.
-void family_adopt(struct family *family, pid_t pid);
+void process_tree_adopt(struct process_tree *tree, pid_t pid);
 
 // Looks at every thread, `seconds` into the run.
-void family_sample(struct family *family, double seconds);
+void process_tree_sample(struct process_tree *tree, double seconds);
 
 // Brings `total` up to date. `reaped` is the usage of members that ioceil itself has waited for.
-void family_count(struct family *family, const struct usage *reaped);
+void process_tree_count(struct process_tree *tree, const struct usage *reaped);
 
 // Puts the threads and totals into the recording, and releases the rest.
-void family_finish(struct family *family);
+void process_tree_finish(struct process_tree *tree);

@@ -5,7 +5,7 @@
 #include <string.h>
 
 // Beyond this many records, further short-lived threads share one, whatever their names.
-#define MOST_NAMES 500
+#define MAX_NAMES 500
 #define OTHER_THREADS "(others)"
 
 void thread_take_baseline(struct tracked_thread *thread)
@@ -15,7 +15,7 @@ void thread_take_baseline(struct tracked_thread *thread)
     thread->first_io = task_io_read(thread->pid, thread->tid);
 }
 
-static void tally(struct wait_tally *wait, const char *where, double seconds)
+static void tally(struct wait_count *wait, const char *where, double seconds)
 {
     wait->seconds += seconds;
     if (wait->lead == 0)
@@ -78,7 +78,7 @@ static void record_wait(struct thread_record *record, enum wait_kind kind, const
             return;
         }
     }
-    struct thread_wait *wait = shape_append(&thread_wait_shape, &record->waits);
+    struct thread_wait *wait = schema_append(&thread_wait_schema, &record->waits);
     *wait = (struct thread_wait){kind, where && where[0] ? text_copy(where) : NULL, seconds};
 }
 
@@ -119,14 +119,14 @@ static void file_record(struct recording *recording, struct thread_record *recor
     if (is_brief(record, seconds)) {
         FOR_EACH (group, recording->threads) {
             const bool overflow =
-                recording->threads.count > MOST_NAMES && text_equal(group->name, OTHER_THREADS);
+                recording->threads.count > MAX_NAMES && text_equal(group->name, OTHER_THREADS);
             if (is_brief(group, seconds) && (overflow || text_equal(group->name, record->name))) {
                 merge_records(group, record);
-                shape_free(&thread_record_shape, record);
+                schema_free(&thread_record_schema, record);
                 return;
             }
         }
-        if (recording->threads.count >= MOST_NAMES)
+        if (recording->threads.count >= MAX_NAMES)
             text_set(&record->name, OTHER_THREADS);
     }
     LIST_PUSH(recording->threads, record);
@@ -142,7 +142,7 @@ void thread_record(const struct tracked_thread *thread, double seconds, struct r
     const double life = fmax(thread->until_seconds - thread->from_seconds, running + waiting);
     const double user = thread->status.user_seconds - thread->first_status.user_seconds;
     const double system = thread->status.system_seconds - thread->first_status.system_seconds;
-    struct thread_record *record = shape_new(&thread_record_shape);
+    struct thread_record *record = schema_new(&thread_record_schema);
     *record = (struct thread_record){
         .pid = thread->pid,
         .tid = thread->tid,

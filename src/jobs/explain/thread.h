@@ -3,7 +3,7 @@
 
 #include "observe/process.h"
 
-struct wait_tally {
+struct wait_count {
     double seconds;
     char where[32];
     int lead; // of `where` over all other places, as in a majority vote
@@ -18,7 +18,7 @@ struct tracked_thread {
     struct task_io first_io;
     double bytes, cpu_ns_per_byte, counted_wakeups;
     struct blocking blocking;
-    struct wait_tally waits[WAIT_KINDS];
+    struct wait_count waits[WAIT_KINDS];
 };
 
 // From here on, rather than from its birth.

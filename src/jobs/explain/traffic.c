@@ -13,7 +13,7 @@
 #define QUEUED_SEGMENTS 10
 // Ethernet, IPv4 and TCP with timestamps.
 #define HEADER_BYTES 66
-#define MOST_GLANCED_CONNECTIONS 8
+#define MAX_GLANCED_CONNECTIONS 8
 
 static struct wire_totals read_wire(pid_t pid)
 {
@@ -196,7 +196,7 @@ void traffic_sample(struct traffic *traffic, struct number_list *sockets, double
 void traffic_glance(struct traffic *traffic, double seconds)
 {
     const struct connection_list *own = &traffic->own;
-    if (own->count == 0 || own->count > MOST_GLANCED_CONNECTIONS || traffic->churning)
+    if (own->count == 0 || own->count > MAX_GLANCED_CONNECTIONS || traffic->churning)
         return;
     struct connection_list latest = {0};
     for (size_t i = 0; i < own->count; i++)

@@ -8,8 +8,8 @@
 #include "diagnose/explain/recorded.h"
 #include "jobs/explain/cgroups.h"
 #include "jobs/explain/files.h"
-#include "jobs/explain/launch.h"
 #include "jobs/explain/interval_log.h"
+#include "jobs/explain/launch.h"
 #include "jobs/explain/traffic.h"
 #include "topo/describe.h"
 
@@ -45,11 +45,11 @@ struct watch {
     double start_cpu_seconds, scanned_seconds;
     struct usage reaped;
     cpu_set_t allowed;
-    struct family family;
+    struct process_tree tree;
     struct file_scan files;
     struct traffic traffic;
     struct cgroup_watch cgroups;
-    struct ledger ledger;
+    struct interval_log log;
 };
 
 int watch_job_check(const struct watch_job *job, struct error *error)
@@ -120,7 +120,7 @@ static void adopt_orphans(struct watch *watch)
     struct pid_list orphans = {0};
     thread_children(getpid(), getpid(), &orphans);
     FOR_EACH (orphan, orphans)
-        family_adopt(&watch->family, orphan);
+        process_tree_adopt(&watch->tree, orphan);
     free(orphans.items);
 }
 
@@ -130,10 +130,10 @@ static void scan(struct watch *watch, double seconds, bool ended)
         watch->reaped = reaped_usage();
     if (!watch->job->pid)
         adopt_orphans(watch);
-    family_count(&watch->family, &watch->reaped);
+    process_tree_count(&watch->tree, &watch->reaped);
     struct number_list sockets = {0};
     cgroups_next_round(&watch->cgroups);
-    FOR_EACH (member, watch->family.members) {
+    FOR_EACH (member, watch->tree.members) {
         if (member->ended)
             continue;
         const size_t earlier = sockets.count;
@@ -148,14 +148,14 @@ static void scan(struct watch *watch, double seconds, bool ended)
     }
     traffic_sample(&watch->traffic, &sockets, seconds, ended);
     free(sockets.items);
-    watch->ledger.peak_resident_bytes =
-        fmax(watch->ledger.peak_resident_bytes, watch->family.total.resident_bytes);
+    watch->log.peak_resident_bytes =
+        fmax(watch->log.peak_resident_bytes, watch->tree.total.resident_bytes);
     watch->scanned_seconds = seconds;
 }
 
 static void close_interval(struct watch *watch, double seconds)
 {
-    const struct usage *usage = &watch->family.total;
+    const struct usage *usage = &watch->tree.total;
     const struct traffic *traffic = &watch->traffic;
     traffic_count_wire(&watch->traffic);
     const struct activity totals = {
@@ -173,7 +173,7 @@ static void close_interval(struct watch *watch, double seconds)
         .nic_received_bytes_per_second = traffic->wire.received_bytes,
         .retransmits_per_second = traffic->wire.retransmits,
     };
-    ledger_close_interval(&watch->ledger, totals);
+    interval_log_add(&watch->log, totals);
 }
 
 // True if the root has ended.
@@ -201,8 +201,8 @@ static double next_pause(const struct watch *watch)
     double pause = fmax(fmin(steady + debt / SAMPLES_PER_SCAN, 4 * steady), SHORTEST_PAUSE_SECONDS);
     // Uneven, so as not to beat against a throttle's period or the application's own.
     pause *= 0.5 + (double)(clock_ns() % 1009) / 1009;
-    if (pause < watch->ledger.interval_seconds / 2)
-        pause = fmin(pause, watch->ledger.due_seconds - now);
+    if (pause < watch->log.interval_seconds / 2)
+        pause = fmin(pause, watch->log.due_seconds - now);
     return watch->job->seconds > 0 ? fmin(pause, watch->job->seconds - now) : pause;
 }
 
@@ -214,8 +214,8 @@ static bool record(struct watch *watch)
         const double seconds = seconds_since(watch->start_ns);
         const bool timed_out = watch->job->seconds > 0 && seconds >= watch->job->seconds;
         const bool last = ended || timed_out || interrupt_signal();
-        const bool due = last || seconds >= watch->ledger.due_seconds;
-        family_sample(&watch->family, seconds);
+        const bool due = last || seconds >= watch->log.due_seconds;
+        process_tree_sample(&watch->tree, seconds);
         if (due || sample < EARLY_SCANS || sample % SAMPLES_PER_SCAN == 0 ||
             seconds > watch->scanned_seconds + LONGEST_SCAN_GAP_SECONDS)
             scan(watch, seconds, ended);
@@ -237,7 +237,7 @@ static void stop_command(struct watch *watch)
 {
     const int caught = interrupt_signal();
     if (caught != SIGINT || !pause_for(watch, GRACE_SECONDS / 4))
-        FOR_EACH (member, watch->family.members)
+        FOR_EACH (member, watch->tree.members)
             if (!member->ended)
                 kill(member->pid, caught == SIGHUP ? SIGHUP : SIGTERM);
     pause_for(watch, GRACE_SECONDS);
@@ -250,7 +250,7 @@ static void note_survivors(struct watch *watch, struct result *result, double gr
     char *names = NULL;
     size_t count = 0;
     const uint64_t deadline_ns = clock_ns() + ns_of(grace_seconds);
-    FOR_EACH (member, watch->family.members) {
+    FOR_EACH (member, watch->tree.members) {
         struct task_status status;
         bool running = !member->ended && process_is_running(member->pid, &status);
         while (running && clock_ns() < deadline_ns) {
@@ -288,10 +288,10 @@ static void finish(struct watch *watch)
 {
     struct recording *recording = watch->recording;
     recording->allowed_cpus = (uint64_t)CPU_COUNT(&watch->allowed);
-    family_finish(&watch->family);
+    process_tree_finish(&watch->tree);
     traffic_finish(&watch->traffic);
     cgroups_finish(&watch->cgroups);
-    ledger_finish(&watch->ledger);
+    interval_log_finish(&watch->log);
     free(watch->files.volumes.items);
     if (watch->root_fd >= 0)
         close(watch->root_fd);
@@ -300,7 +300,7 @@ static void finish(struct watch *watch)
 struct recording *watch_job_run(const struct watch_job *job, struct result *result,
                                 struct error *error)
 {
-    struct recording *recording = shape_new(&recording_shape);
+    struct recording *recording = schema_new(&recording_schema);
     struct watch watch = {
         .job = job,
         .recording = recording,
@@ -310,9 +310,9 @@ struct recording *watch_job_run(const struct watch_job *job, struct result *resu
         .cgroups = {&recording->limits},
     };
     recording->name = name_of(job);
-    ledger_start(&watch.ledger, recording);
+    interval_log_start(&watch.log, recording);
     traffic_start(&watch.traffic, &recording->network, job->pid);
-    family_start(&watch.family, recording, job->pid);
+    process_tree_start(&watch.tree, recording, job->pid);
     watch.start_ns = clock_ns();
     if (job->pid) {
         if (job->seconds > 0)
@@ -326,14 +326,14 @@ struct recording *watch_job_run(const struct watch_job *job, struct result *resu
     }
     if (watch.root < 0) {
         finish(&watch);
-        shape_free(&recording_shape, recording);
+        schema_free(&recording_schema, recording);
         return NULL;
     }
     watch.start_cpu_seconds = own_cpu_seconds();
     watch.root_fd = (int)syscall(SYS_pidfd_open, watch.root, 0);
     recording->pid = watch.root;
     recording->started_at = clock_epoch_at(watch.start_ns);
-    family_adopt(&watch.family, watch.root);
+    process_tree_adopt(&watch.tree, watch.root);
 
     const bool ended = record(&watch);
     recording->overhead_share = (own_cpu_seconds() - watch.start_cpu_seconds) / recording->seconds;

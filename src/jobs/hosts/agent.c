@@ -29,13 +29,13 @@ struct agent {
 
 static void send_note(struct agent *agent, const char *type, struct agent_note *note)
 {
-    line_send_object(&agent->coordinator, type, &agent_note_shape, note);
-    shape_free(&agent_note_shape, note);
+    line_send_object(&agent->coordinator, type, &agent_note_schema, note);
+    schema_free(&agent_note_schema, note);
 }
 
 static void send_failure(struct agent *agent, const char *what, const char *why)
 {
-    struct agent_note *note = shape_new(&agent_note_shape);
+    struct agent_note *note = schema_new(&agent_note_schema);
     note->trouble = text_format("%s: %s.", what, why);
     send_note(agent, "failed", note);
 }
@@ -49,11 +49,11 @@ static void forget_task(struct agent *agent)
 
 static void start_task(struct agent *agent, const struct message *message)
 {
-    struct agent_order *order = message_object(message, &agent_order_shape);
+    struct agent_order *order = message_object(message, &agent_order_schema);
     int ends[2];
     if (!order || agent->task_pid || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
         send_failure(agent, "cannot take the order", order ? "too busy" : "it is malformed");
-        shape_free(&agent_order_shape, order);
+        schema_free(&agent_order_schema, order);
         return;
     }
     agent->task_pid = child_fork();
@@ -68,12 +68,12 @@ static void start_task(struct agent *agent, const struct message *message)
     }
     if (agent->task_pid < 0)
         forget_task(agent);
-    shape_free(&agent_order_shape, order);
+    schema_free(&agent_order_schema, order);
 }
 
 static void answer_ping(struct agent *agent, const struct message *message)
 {
-    struct agent_note *note = message_object(message, &agent_note_shape);
+    struct agent_note *note = message_object(message, &agent_note_schema);
     if (!note)
         return;
     const uint64_t now_ns = clock_ns();
@@ -84,12 +84,12 @@ static void answer_ping(struct agent *agent, const struct message *message)
 
 static void start_server(struct agent *agent, const struct message *message)
 {
-    struct agent_service *service = message_object(message, &agent_service_shape);
-    struct agent_note *reply = shape_new(&agent_note_shape);
+    struct agent_service *service = message_object(message, &agent_service_schema);
+    struct agent_note *reply = schema_new(&agent_note_schema);
     if (service && service->name && service->token && agent->server_pid <= 0)
         agent->server_pid = agent_serve(service, reply);
     send_note(agent, "serving", reply);
-    shape_free(&agent_service_shape, service);
+    schema_free(&agent_service_schema, service);
 }
 
 static bool hear_coordinator(struct agent *agent)
@@ -179,7 +179,7 @@ void agent_run(agent_runner *runner)
     // Under a launcher on the coordinator's own machine, Ctrl-C is still the coordinator's.
     signal(SIGINT, SIG_IGN);
     line_open(&agent.coordinator, STDIN_FILENO, STDOUT_FILENO);
-    struct agent_note *hello = shape_new(&agent_note_shape);
+    struct agent_note *hello = schema_new(&agent_note_schema);
     hello->protocol = AGENT_PROTOCOL;
     hello->version = text_copy(IOCEIL_VERSION);
     send_note(&agent, "hello", hello);

@@ -37,9 +37,9 @@ static void wait_at_gate(const struct measurement *measurement, void *context)
         if (interrupt_signal() || !line_read(task->line))
             return;
     }
-    struct agent_note *go = message_object(&message, &agent_note_shape);
+    struct agent_note *go = message_object(&message, &agent_note_schema);
     const uint64_t start_ns = go && known(go->at) ? ns_of(go->at) : clock_ns();
-    shape_free(&agent_note_shape, go);
+    schema_free(&agent_note_schema, go);
     while (clock_ns() < start_ns && !interrupt_signal())
         clock_sleep_until(start_ns);
     if (!interrupt_signal())
@@ -88,14 +88,14 @@ static void show_aliases(char **text, const struct field *field, void *context)
 // Citations of what is dropped would be wrong once the rest is renumbered.
 static void abridge(struct result *result)
 {
-    shape_free_list(&machine_shape, &result->machines);
+    schema_free_list(&machine_schema, &result->machines);
     size_t kept = 0;
     for (size_t i = 0; i < result->measurements.count; i++) {
         struct measurement *measurement = result->measurements.items[i];
         if (measurement->scope == SCOPE_TOTAL)
             result->measurements.items[kept++] = measurement;
         else
-            shape_free(&measurement_shape, measurement);
+            schema_free(&measurement_schema, measurement);
     }
     result->measurements.count = kept;
     FOR_EACH (finding, result->findings)
@@ -106,13 +106,13 @@ static void send_result(struct agent_order *order, struct result *result, struct
 {
     if (order->brief)
         abridge(result);
-    shape_visit_texts(&result_shape, result, show_aliases, order);
-    line_send_object(line, "result", &result_shape, result);
+    schema_visit_texts(&result_schema, result, show_aliases, order);
+    line_send_object(line, "result", &result_schema, result);
 }
 
 void agent_task_run(agent_runner *runner, struct agent_order *order, struct line *line)
 {
-    struct task task = {line, shape_new(&agent_note_shape)};
+    struct task task = {line, schema_new(&agent_note_schema)};
     struct error error;
     interrupt_catch();
     window_set_gate(wait_at_gate, &task);
@@ -133,7 +133,7 @@ void agent_task_run(agent_runner *runner, struct agent_order *order, struct line
         }
         result_free(result);
     }
-    line_send_object(line, "ended", &agent_note_shape, task.ending);
-    shape_free(&agent_note_shape, task.ending);
+    line_send_object(line, "ended", &agent_note_schema, task.ending);
+    schema_free(&agent_note_schema, task.ending);
     flush(line);
 }

@@ -44,7 +44,7 @@ struct member {
     struct number_list delays;
 };
 
-struct fleet {
+struct agents {
     struct member *members;
     size_t count;
     struct launcher launcher;
@@ -55,28 +55,28 @@ struct fleet {
     uint64_t tended_ns;
 };
 
-struct fleet_settings {
+struct agents_settings {
     const char *launcher, *remote_path;
     double connect_seconds; // 0 for the usual
 };
 
 // Reaches every host that it can, and notes the others in the result, which gets its `cluster`.
-// The list must outlive the fleet. Close the fleet whatever this returns.
-int fleet_open(struct fleet *fleet, const struct host_list *hosts,
-               const struct fleet_settings *settings, struct result *result, struct error *error);
-void fleet_close(struct fleet *fleet);
+// The list must outlive the agents. Close the agents whatever this returns.
+int agents_open(struct agents *agents, const struct host_list *hosts,
+                const struct agents_settings *settings, struct result *result, struct error *error);
+void agents_close(struct agents *agents);
 
 // Waits a moment for the agents, and deals with whatever they say.
-void fleet_turn(struct fleet *fleet);
-size_t fleet_count(const struct fleet *fleet, enum member_state state);
+void agents_turn(struct agents *agents);
+size_t agents_count(const struct agents *agents, enum member_state state);
 
 // Ends a member's part in the run, and names it in a failure finding.
-void fleet_drop(struct fleet *fleet, struct member *member, enum host_state state,
-                const char *reason);
+void agents_drop(struct agents *agents, struct member *member, enum host_state state,
+                 const char *reason);
 
-// For fleet.c: the same when its launcher has ended or fallen silent, with the reason worked out.
-void fleet_drop_ended(struct fleet *fleet, struct member *member);
-void fleet_drop_silent(struct fleet *fleet, struct member *member);
+// For agents.c: the same when its launcher has ended or fallen silent, with the reason worked out.
+void agents_drop_ended(struct agents *agents, struct member *member);
+void agents_drop_silent(struct agents *agents, struct member *member);
 // False at the end of the stream.
 bool member_read_complaint(struct member *member);
-void member_hang_up(const struct fleet *fleet, struct member *member);
+void member_hang_up(const struct agents *agents, struct member *member);

@@ -33,11 +33,11 @@ bool member_read_complaint(struct member *member)
     return true;
 }
 
-void member_hang_up(const struct fleet *fleet, struct member *member)
+void member_hang_up(const struct agents *agents, struct member *member)
 {
     const struct launched *process = &member->process;
-    epoll_ctl(fleet->poller, EPOLL_CTL_DEL, process->output, NULL);
-    epoll_ctl(fleet->poller, EPOLL_CTL_DEL, process->errors, NULL);
+    epoll_ctl(agents->poller, EPOLL_CTL_DEL, process->output, NULL);
+    epoll_ctl(agents->poller, EPOLL_CTL_DEL, process->errors, NULL);
     if (process->input >= 0)
         close(process->input);
     close(process->output);
@@ -47,25 +47,25 @@ void member_hang_up(const struct fleet *fleet, struct member *member)
     member->state = MEMBER_GONE;
 }
 
-static char *advice_for(const struct fleet *fleet, const char *host, enum host_state state)
+static char *advice_for(const struct agents *agents, const char *host, enum host_state state)
 {
     if (state == HOST_REFUSED)
         return NULL;
     if (state == HOST_LOST)
         return text_copy("The other hosts went on without it.");
     if (state == HOST_UNREACHABLE) {
-        char *words = text_join(&fleet->launcher.words, " ");
+        char *words = text_join(&agents->launcher.words, " ");
         char *command = host_substitute(words, host);
-        const size_t remote = strlen(fleet->launcher.script ? "sh" : AGENT_COMMAND);
+        const size_t remote = strlen(agents->launcher.script ? "sh" : AGENT_COMMAND);
         char *advice = text_format("Check that `%.*s%s` works without asking anything.",
                                    (int)(strlen(command) - remote), command,
-                                   fleet->launcher.script ? "true" : "--version");
+                                   agents->launcher.script ? "true" : "--version");
         free(command);
         free(words);
         return advice;
     }
-    const bool placed = fleet->remote_path && strchr(fleet->remote_path, '/');
-    char *path = text_as_shell_word(placed ? fleet->remote_path : "/usr/local/bin/");
+    const bool placed = agents->remote_path && strchr(agents->remote_path, '/');
+    char *path = text_as_shell_word(placed ? agents->remote_path : "/usr/local/bin/");
     char *advice = text_format("Install ioceil " IOCEIL_VERSION " there from its package, or copy "
                                "this one (`scp \"$(command -v ioceil)\" %s:%s`) if the host has "
                                "the same libraries. If it is elsewhere, give --remote-path.",
@@ -74,8 +74,8 @@ static char *advice_for(const struct fleet *fleet, const char *host, enum host_s
     return advice;
 }
 
-void fleet_drop(struct fleet *fleet, struct member *member, enum host_state state,
-                const char *reason)
+void agents_drop(struct agents *agents, struct member *member, enum host_state state,
+                 const char *reason)
 {
     static const char *const openings[] = {
         [HOST_UNREACHABLE] = "Cannot reach",
@@ -84,15 +84,15 @@ void fleet_drop(struct fleet *fleet, struct member *member, enum host_state stat
         [HOST_REFUSED] = "Cannot measure on",
         [HOST_LOST] = "Lost",
     };
-    char *advice = advice_for(fleet, member->name, state);
+    char *advice = advice_for(agents, member->name, state);
     const size_t length = strlen(reason);
-    result_note(fleet->result, SEVERITY_FAILURE, "peer-lost", member->name, advice, "%s %s: %s%s",
+    result_note(agents->result, SEVERITY_FAILURE, "peer-lost", member->name, advice, "%s %s: %s%s",
                 openings[state], member->name, reason,
                 length && strchr(".?", reason[length - 1]) ? "" : ".");
     free(advice);
-    fleet->result->complete = false;
+    agents->result->complete = false;
     member->record->state = state;
-    member_hang_up(fleet, member);
+    member_hang_up(agents, member);
 }
 
 // The launcher's last line, or NULL.
@@ -127,7 +127,7 @@ static enum host_state failure_to_start(int status, const char *words)
     return status == 0 || (status == STATUS_USAGE && ours) ? HOST_MISMATCHED : HOST_UNREACHABLE;
 }
 
-void fleet_drop_ended(struct fleet *fleet, struct member *member)
+void agents_drop_ended(struct agents *agents, struct member *member)
 {
     const int status = await_exit(member);
     char *reason = last_words(member);
@@ -146,12 +146,12 @@ void fleet_drop_ended(struct fleet *fleet, struct member *member)
         reason = text_copy("its ioceil or its connection ended in the middle of the run");
     else if (!reason)
         reason = text_format("%s ended with status %d before ioceil answered",
-                             fleet->launcher.words.items[0], status);
-    fleet_drop(fleet, member, state, reason);
+                             agents->launcher.words.items[0], status);
+    agents_drop(agents, member, state, reason);
     free(reason);
 }
 
-void fleet_drop_silent(struct fleet *fleet, struct member *member)
+void agents_drop_silent(struct agents *agents, struct member *member)
 {
     const bool greeted = member->state != MEMBER_LAUNCHED;
     char *words = last_words(member);
@@ -160,7 +160,7 @@ void fleet_drop_silent(struct fleet *fleet, struct member *member)
                     format_seconds(round(10 * seconds_since(member->heard_ns)) / 10).text,
                     greeted ? "" : " (--connect-time allows more)", words ? ", after: " : "",
                     words ? words : "");
-    fleet_drop(fleet, member, greeted ? HOST_LOST : HOST_UNREACHABLE, reason);
+    agents_drop(agents, member, greeted ? HOST_LOST : HOST_UNREACHABLE, reason);
     free(reason);
     free(words);
 }

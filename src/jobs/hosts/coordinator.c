@@ -13,9 +13,9 @@
 #define LEAD_SECONDS_PER_HOST 0.001
 #define STOPPING_SECONDS 5.0
 
-bool campaign_skips(const struct campaign *campaign, enum hosts_part part)
+bool coordinator_skips(const struct coordinator *coordinator, enum hosts_part part)
 {
-    const struct choice_list *skipped = &campaign->job->skipped;
+    const struct choice_list *skipped = &coordinator->job->skipped;
     size_t i = 0;
     while (i < skipped->count && skipped->items[i] != (int)part)
         i++;
@@ -31,29 +31,29 @@ static bool lists(const char *list, const char *separators, const char *name)
     return listed;
 }
 
-bool campaign_tests(const struct campaign *campaign, const char *test, bool usual)
+bool coordinator_tests(const struct coordinator *coordinator, const char *test, bool usual)
 {
-    const struct typed_option *tests = hosts_job_option(campaign->job, "test");
+    const struct typed_option *tests = hosts_job_option(coordinator->job, "test");
     return tests ? lists(tests->value, ", ", test) : usual;
 }
 
-struct round campaign_hosts(const struct campaign *campaign)
+struct round coordinator_hosts(const struct coordinator *coordinator)
 {
     struct round round = {0};
-    for (size_t i = 0; i < campaign->fleet.count; i++)
-        if (campaign->fleet.members[i].state == MEMBER_IDLE)
-            LIST_PUSH(round, &campaign->fleet.members[i]);
+    for (size_t i = 0; i < coordinator->agents.count; i++)
+        if (coordinator->agents.members[i].state == MEMBER_IDLE)
+            LIST_PUSH(round, &coordinator->agents.members[i]);
     return round;
 }
 
-void campaign_plan(struct campaign *campaign, const char *test, double seconds, const char *action,
-                   ...)
+void coordinator_plan(struct coordinator *coordinator, const char *test, double seconds,
+                      const char *action, ...)
 {
-    campaign->planned_seconds += seconds;
-    progress_expect(campaign->planned_seconds);
-    if (!campaign->dry_run)
+    coordinator->planned_seconds += seconds;
+    progress_expect(coordinator->planned_seconds);
+    if (!coordinator->dry_run)
         return;
-    struct plan *plan = shape_append(&plan_shape, &campaign->result->plans);
+    struct plan *plan = schema_append(&plan_schema, &coordinator->result->plans);
     va_list arguments;
     va_start(arguments, action);
     plan->action = text_vformat(action, arguments);
@@ -62,28 +62,28 @@ void campaign_plan(struct campaign *campaign, const char *test, double seconds, 
     plan->seconds = seconds;
 }
 
-static struct agent_order *order_for(const struct campaign *campaign, struct member *member,
+static struct agent_order *order_for(const struct coordinator *coordinator, struct member *member,
                                      const char *command, const char *names, bool wanted)
 {
-    shape_free(&agent_order_shape, member->order);
+    schema_free(&agent_order_schema, member->order);
     struct agent_order *order = member->order = order_new(command);
-    order->token = text_copy(campaign->job->token.text);
-    FOR_EACH (option, campaign->job->options)
+    order->token = text_copy(coordinator->job->token.text);
+    FOR_EACH (option, coordinator->job->options)
         if (lists(names, "|", option.name) == wanted)
             order_option(order, option.name, option.value);
     return order;
 }
 
-struct agent_order *member_order(const struct campaign *campaign, struct member *member,
+struct agent_order *member_order(const struct coordinator *coordinator, struct member *member,
                                  const char *command, const char *except)
 {
-    return order_for(campaign, member, command, except, false);
+    return order_for(coordinator, member, command, except, false);
 }
 
-struct agent_order *member_order_with(const struct campaign *campaign, struct member *member,
+struct agent_order *member_order_with(const struct coordinator *coordinator, struct member *member,
                                       const char *command, const char *only)
 {
-    return order_for(campaign, member, command, only, true);
+    return order_for(coordinator, member, command, only, true);
 }
 
 static void open_gate(const struct round *round)
@@ -97,9 +97,9 @@ static void open_gate(const struct round *round)
         if (member->state != MEMBER_AT_GATE)
             continue;
         struct agent_note go;
-        shape_init(&agent_note_shape, &go);
+        schema_init(&agent_note_schema, &go);
         go.at = start + member->clock.offset;
-        line_send_object(&member->line, "go", &agent_note_shape, &go);
+        line_send_object(&member->line, "go", &agent_note_schema, &go);
         member->state = MEMBER_BUSY;
     }
 }
@@ -112,7 +112,7 @@ static size_t count_in(const struct round *round, enum member_state state)
     return count;
 }
 
-static void stop(struct campaign *campaign, const struct round *round)
+static void stop(struct coordinator *coordinator, const struct round *round)
 {
     FOR_EACH (member, *round)
         if (member->state != MEMBER_GONE)
@@ -120,21 +120,21 @@ static void stop(struct campaign *campaign, const struct round *round)
     const uint64_t began_ns = clock_ns();
     while (count_in(round, MEMBER_BUSY) + count_in(round, MEMBER_AT_GATE) > 0 &&
            seconds_since(began_ns) < STOPPING_SECONDS)
-        fleet_turn(&campaign->fleet);
+        agents_turn(&coordinator->agents);
 }
 
 // A host that has finished or gone holds nobody up at the gate.
-static void await_round(struct campaign *campaign, const struct round *round)
+static void await_round(struct coordinator *coordinator, const struct round *round)
 {
     while (!interrupt_signal()) {
         if (count_in(round, MEMBER_BUSY) > 0)
-            fleet_turn(&campaign->fleet);
+            agents_turn(&coordinator->agents);
         else if (count_in(round, MEMBER_AT_GATE) > 0)
             open_gate(round);
         else
             return;
     }
-    stop(campaign, round);
+    stop(coordinator, round);
 }
 
 static double widest_skew(const struct round *round)
@@ -154,7 +154,7 @@ static double widest_skew(const struct round *round)
     }
 }
 
-void round_run(struct campaign *campaign, struct round *round)
+void round_run(struct coordinator *coordinator, struct round *round)
 {
     FOR_EACH (member, *round) {
         result_free(member->result);
@@ -162,47 +162,47 @@ void round_run(struct campaign *campaign, struct round *round)
         member->delays.count = 0;
         if (member->state != MEMBER_IDLE || interrupt_signal())
             continue;
-        line_send_object(&member->line, "run", &agent_order_shape, member->order);
+        line_send_object(&member->line, "run", &agent_order_schema, member->order);
         member->state = MEMBER_BUSY;
     }
     if (count_in(round, MEMBER_BUSY) > 0)
-        await_round(campaign, round);
-    struct cluster *cluster = campaign->result->cluster;
+        await_round(coordinator, round);
+    struct cluster *cluster = coordinator->result->cluster;
     round->skew_seconds = widest_skew(round);
     cluster->start_skew_seconds = fmax(cluster->start_skew_seconds, round->skew_seconds);
 }
 
-void campaign_serve(struct campaign *campaign, const char *directory)
+void coordinator_serve(struct coordinator *coordinator, const char *directory)
 {
-    struct round round = campaign_hosts(campaign);
-    token_make(&campaign->token);
+    struct round round = coordinator_hosts(coordinator);
+    token_make(&coordinator->token);
     FOR_EACH (member, round) {
         const struct agent_service service = {
             member->record->host, text_copy(member->given_address),
-            directory ? word_pack(directory) : NULL, campaign->token.text};
-        line_send_object(&member->line, "serve", &agent_service_shape, &service);
+            directory ? word_pack(directory) : NULL, coordinator->token.text};
+        line_send_object(&member->line, "serve", &agent_service_schema, &service);
         member->state = MEMBER_BUSY;
         free(service.address);
         free(service.directory);
     }
     progress_activity("starting the servers");
-    await_round(campaign, &round);
+    await_round(coordinator, &round);
     free(round.items);
 }
 
-struct cluster_round *round_record(struct campaign *campaign, const struct round *round,
+struct cluster_round *round_record(struct coordinator *coordinator, const struct round *round,
                                    const char *pattern, struct measurement *total)
 {
     const bool headline = text_equal(pattern, STAGE_TOGETHER);
     struct cluster_round *record =
-        shape_append(&cluster_round_shape, &campaign->result->cluster->rounds);
+        schema_append(&cluster_round_schema, &coordinator->result->cluster->rounds);
     total->scope = headline ? SCOPE_TOTAL : SCOPE_STEP;
     if (!headline && !total->stage)
         total->stage = text_copy(pattern);
     // The others had a part of the window to themselves.
     total->incomplete |= count_in(round, MEMBER_GONE) > 0;
     record->pattern = text_copy(pattern);
-    record->measurement = text_copy(result_add(campaign->result, total)->id);
+    record->measurement = text_copy(result_add(coordinator->result, total)->id);
     record->hosts = total->nodes;
     record->start_skew_seconds = round->skew_seconds;
     return record;

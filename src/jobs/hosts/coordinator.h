@@ -10,9 +10,9 @@
 // What a round takes beside its window, for estimates.
 #define ROUND_EXTRA_SECONDS 1.0
 
-struct campaign {
+struct coordinator {
     const struct hosts_job *job;
-    struct fleet fleet;
+    struct agents agents;
     struct result *result;
     struct token token; // of the hosts' own servers
     double seconds;     // the window of a round
@@ -28,29 +28,29 @@ struct round {
     double skew_seconds;
 };
 
-static inline bool campaign_has(const struct campaign *campaign, const char *option)
+static inline bool coordinator_has(const struct coordinator *coordinator, const char *option)
 {
-    return hosts_job_option(campaign->job, option) != NULL;
+    return hosts_job_option(coordinator->job, option) != NULL;
 }
 
-bool campaign_skips(const struct campaign *campaign, enum hosts_part part);
+bool coordinator_skips(const struct coordinator *coordinator, enum hosts_part part);
 // The hosts that are still there, in order. Free `items`.
-struct round campaign_hosts(const struct campaign *campaign);
+struct round coordinator_hosts(const struct coordinator *coordinator);
 // Adds to the estimate of the time left, and for a dry run to the plans.
-void campaign_plan(struct campaign *campaign, const char *test, double seconds, const char *action,
-                   ...) PRINTF_LIKE(4);
+void coordinator_plan(struct coordinator *coordinator, const char *test, double seconds,
+                      const char *action, ...) PRINTF_LIKE(4);
 // Starts a server on every host. `directory` is for ingest, or NULL.
-void campaign_serve(struct campaign *campaign, const char *directory);
+void coordinator_serve(struct coordinator *coordinator, const char *directory);
 
 // A new order for the member, with those of the user's options that are not in "a|b".
-struct agent_order *member_order(const struct campaign *campaign, struct member *member,
+struct agent_order *member_order(const struct coordinator *coordinator, struct member *member,
                                  const char *command, const char *except);
 // The same with only those that are.
-struct agent_order *member_order_with(const struct campaign *campaign, struct member *member,
+struct agent_order *member_order_with(const struct coordinator *coordinator, struct member *member,
                                       const char *command, const char *only);
 
 // Carries out each member's order, with common starts, and leaves its `result`, or NULL.
-void round_run(struct campaign *campaign, struct round *round);
+void round_run(struct coordinator *coordinator, struct round *round);
 
 enum keeping {
     KEEP_FAILURES,     // the other findings repeat earlier ones, or are the round's own doing
@@ -66,23 +66,23 @@ struct filing {
 
 // Moves the member's result into ours, under its name and on our clock, and appends what were its
 // totals to `figures`.
-void member_file(struct campaign *campaign, struct member *member, const struct filing *filing,
-                 struct selection *figures);
+void member_file(struct coordinator *coordinator, struct member *member,
+                 const struct filing *filing, struct selection *figures);
 // Drops the histograms and series of figures in our result, once they have been totalled.
-void campaign_slim(const struct campaign *campaign, const struct selection *figures);
+void coordinator_slim(const struct coordinator *coordinator, const struct selection *figures);
 
 // Adds a total of the round to the result: the headline for STAGE_TOGETHER, or else a step.
-struct cluster_round *round_record(struct campaign *campaign, const struct round *round,
+struct cluster_round *round_record(struct coordinator *coordinator, const struct round *round,
                                    const char *pattern, struct measurement *total);
 
 // The parts. Each first plans, and then unless this is a dry run, measures.
-void plan_disks(struct campaign *campaign);
-void measure_disks(struct campaign *campaign);
-void plan_network(struct campaign *campaign);
-void measure_network(struct campaign *campaign);
-int measure_ingest(struct campaign *campaign, struct error *error);
+void plan_disks(struct coordinator *coordinator);
+void measure_disks(struct coordinator *coordinator);
+void plan_network(struct coordinator *coordinator);
+void measure_network(struct coordinator *coordinator);
+int measure_ingest(struct coordinator *coordinator, struct error *error);
 
 // Whether the user's --test has this one, or with no --test, `usual`.
-bool campaign_tests(const struct campaign *campaign, const char *test, bool usual);
+bool coordinator_tests(const struct coordinator *coordinator, const char *test, bool usual);
 // Whether a survey's network test runs between the hosts.
-bool survey_has_matrix(const struct campaign *campaign);
+bool survey_has_matrix(const struct coordinator *coordinator);

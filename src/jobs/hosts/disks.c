@@ -18,23 +18,23 @@
 
 // One test on one target. The arrays have a place for each host.
 struct load {
-    struct campaign *campaign;
+    struct coordinator *coordinator;
     const struct measurement *first, **alone, **together;
     double losses;
 };
 
 // The user's own command, but for a survey's stream test where that runs between the hosts.
-static bool order_whole(const struct campaign *campaign, struct member *member, bool dry_run)
+static bool order_whole(const struct coordinator *coordinator, struct member *member, bool dry_run)
 {
-    const bool matrix = survey_has_matrix(campaign);
-    struct agent_order *order =
-        member_order(campaign, member, campaign->job->command, matrix ? "test|dry-run" : "dry-run");
+    const bool matrix = survey_has_matrix(coordinator);
+    struct agent_order *order = member_order(coordinator, member, coordinator->job->command,
+                                             matrix ? "test|dry-run" : "dry-run");
     if (matrix) {
         struct text_list all = {0};
         char *tests = NULL;
         text_split(SURVEY_DISK_TESTS, ",", &all);
         FOR_EACH (test, all)
-            if (campaign_tests(campaign, test, true))
+            if (coordinator_tests(coordinator, test, true))
                 text_append(&tests, "%s%s", tests ? "," : "", test);
         text_list_free(&all);
         if (!tests)
@@ -44,31 +44,32 @@ static bool order_whole(const struct campaign *campaign, struct member *member, 
     }
     if (dry_run)
         order_option(order, "dry-run", NULL);
-    FOR_EACH (operand, campaign->job->operands)
+    FOR_EACH (operand, coordinator->job->operands)
         order_operand(order, operand);
     return true;
 }
 
-static struct round order_all(const struct campaign *campaign, bool dry_run)
+static struct round order_all(const struct coordinator *coordinator, bool dry_run)
 {
-    struct round round = campaign_hosts(campaign);
+    struct round round = coordinator_hosts(coordinator);
     for (size_t i = 0; i < round.count; i++)
-        if (!order_whole(campaign, round.items[i], dry_run))
+        if (!order_whole(coordinator, round.items[i], dry_run))
             round.count = 0;
     return round;
 }
 
-static bool takes_turns(const struct campaign *campaign)
+static bool takes_turns(const struct coordinator *coordinator)
 {
-    return !campaign_skips(campaign, PART_ALONE) && fleet_count(&campaign->fleet, MEMBER_IDLE) > 1;
+    return !coordinator_skips(coordinator, PART_ALONE) &&
+           agents_count(&coordinator->agents, MEMBER_IDLE) > 1;
 }
 
 // A dry run on every host brings out refusals before any load, and says how long each will take.
-void plan_disks(struct campaign *campaign)
+void plan_disks(struct coordinator *coordinator)
 {
-    struct round round = order_all(campaign, true);
+    struct round round = order_all(coordinator, true);
     progress_activity("looking at the targets");
-    round_run(campaign, &round);
+    round_run(coordinator, &round);
     double sum = 0;
     double longest = 0;
     size_t loads = 0;
@@ -81,26 +82,27 @@ void plan_disks(struct campaign *campaign)
         sum += seconds;
         longest = fmax(longest, seconds);
         loads = MAX(loads, member->result->plans.count);
-        if (campaign->dry_run)
-            member_file(campaign, member, &(struct filing){.keeping = KEEP_ALL_FINDINGS}, NULL);
+        if (coordinator->dry_run)
+            member_file(coordinator, member, &(struct filing){.keeping = KEEP_ALL_FINDINGS}, NULL);
     }
     free(round.items);
-    const double hosts = (double)fleet_count(&campaign->fleet, MEMBER_IDLE);
+    const double hosts = (double)agents_count(&coordinator->agents, MEMBER_IDLE);
     if (loads == 0)
         return;
-    if (!takes_turns(campaign)) {
-        campaign_plan(campaign, STAGE_TOGETHER, longest, "run the above on all hosts at once");
+    if (!takes_turns(coordinator)) {
+        coordinator_plan(coordinator, STAGE_TOGETHER, longest,
+                         "run the above on all hosts at once");
         return;
     }
-    const bool scaling = !campaign_skips(campaign, PART_SCALING);
-    const double each = campaign->seconds + ROUND_EXTRA_SECONDS;
-    campaign_plan(campaign, STAGE_ALONE, sum, "run the above on one host at a time");
-    campaign_plan(
-        campaign, STAGE_TOGETHER, (double)loads * each * (scaling ? ceil(log2(hosts)) : 1),
+    const bool scaling = !coordinator_skips(coordinator, PART_SCALING);
+    const double each = coordinator->seconds + ROUND_EXTRA_SECONDS;
+    coordinator_plan(coordinator, STAGE_ALONE, sum, "run the above on one host at a time");
+    coordinator_plan(
+        coordinator, STAGE_TOGETHER, (double)loads * each * (scaling ? ceil(log2(hosts)) : 1),
         "repeat each load on %sall %.0f hosts at once", scaling ? "2, 4... and " : "", hosts);
-    if (campaign->dry_run && !campaign_skips(campaign, PART_GROUPING))
-        campaign_plan(campaign, STAGE_GROUPING, (hosts - 1) * each,
-                      "for each target at which hosts slow each other, find out which");
+    if (coordinator->dry_run && !coordinator_skips(coordinator, PART_GROUPING))
+        coordinator_plan(coordinator, STAGE_GROUPING, (hosts - 1) * each,
+                         "for each target at which hosts slow each other, find out which");
 }
 
 // A result holds a path as UTF-8, which the path itself need not be.
@@ -116,13 +118,13 @@ static const char *path_of(const struct hosts_job *job, const char *target)
     return target;
 }
 
-static void order_repeat(const struct campaign *campaign, struct member *member,
+static void order_repeat(const struct coordinator *coordinator, struct member *member,
                          const struct measurement *alone)
 {
-    struct agent_order *order = member_order_with(campaign, member, "disk", OPTIONS_OF_A_REPEAT);
+    struct agent_order *order = member_order_with(coordinator, member, "disk", OPTIONS_OF_A_REPEAT);
     order->brief = true;
     order_option(order, "test", alone->test);
-    order_number(order, "time", campaign->seconds, "s");
+    order_number(order, "time", coordinator->seconds, "s");
     order_number(order, "block", (double)alone->block_bytes, "");
     order_number(order, "depth", (double)alone->depth, "");
     order_number(order, "workers", (double)alone->workers, "");
@@ -130,13 +132,13 @@ static void order_repeat(const struct campaign *campaign, struct member *member,
         order_option(order, "commit", commit_shape_names[alone->disk->commit]);
     if (known(alone->offered_ops_per_second))
         order_number(order, "rate", alone->offered_ops_per_second, "/s");
-    const struct typed_option *size = hosts_job_option(campaign->job, "size");
+    const struct typed_option *size = hosts_job_option(coordinator->job, "size");
     if (size && !strchr(size->value, ','))
         order_option(order, "size", size->value);
     else if (size && alone->disk->span_bytes > 0)
         order_number(order, "size", alone->disk->span_bytes, "");
     if (alone->target)
-        order_operand(order, path_of(campaign->job, alone->target));
+        order_operand(order, path_of(coordinator->job, alone->target));
 }
 
 // `files` gives a figure for each of its phases, which its stage names.
@@ -163,22 +165,22 @@ static void correct_limit(struct measurement *figure, const struct measurement *
 static struct selection repeat(const struct load *load, struct round *round, const char *stage,
                                const struct measurement **figures)
 {
-    struct campaign *campaign = load->campaign;
+    struct coordinator *coordinator = load->coordinator;
     struct selection parts = {0};
     FOR_EACH (member, *round)
-        order_repeat(campaign, member, load->alone[member->index]);
+        order_repeat(coordinator, member, load->alone[member->index]);
     progress_activity("%s on %zu hosts together", load->first->test, round->count);
-    round_run(campaign, round);
+    round_run(coordinator, round);
     FOR_EACH (member, *round) {
         struct selection own = {0};
         figures[member->index] = NULL;
-        member_file(campaign, member, &(struct filing){SCOPE_STEP, stage}, &own);
+        member_file(coordinator, member, &(struct filing){SCOPE_STEP, stage}, &own);
         FOR_EACH (figure, own)
             if (text_equal(phase_of(figure), phase_of(load->first)))
                 figures[member->index] = figure;
         const struct measurement *part = figures[member->index];
         if (part && part->disk)
-            correct_limit(result_measurement(campaign->result, part->id),
+            correct_limit(result_measurement(coordinator->result, part->id),
                           load->alone[member->index]);
         if (part)
             LIST_PUSH(parts, part);
@@ -206,15 +208,15 @@ static void run_together(struct load *load, struct round *round, const char *pat
     double alone = 0;
     FOR_EACH (member, *round)
         alone += load->together[member->index] ? rate_of(load->alone[member->index]) : 0;
-    round_record(load->campaign, round, pattern, total)->efficiency = rate_of(total) / alone;
-    campaign_slim(load->campaign, &parts);
+    round_record(load->coordinator, round, pattern, total)->efficiency = rate_of(total) / alone;
+    coordinator_slim(load->coordinator, &parts);
     free((void *)parts.items);
 }
 
 // A host whose disk failed or stalled is not loaded again.
 static struct round able_hosts(const struct load *load)
 {
-    const struct round all = campaign_hosts(load->campaign);
+    const struct round all = coordinator_hosts(load->coordinator);
     struct round able = {0};
     FOR_EACH (member, all)
         if (load->alone[member->index] && !load->alone[member->index]->incomplete &&
@@ -230,7 +232,7 @@ static void record_first_alone(const struct load *load)
     const struct round able = able_hosts(load);
     if (able.count > 1) {
         const struct selection one = {load->alone + able.items[0]->index, 1};
-        round_record(load->campaign, &(struct round){able.items, 1, NAN}, STAGE_HOSTS,
+        round_record(load->coordinator, &(struct round){able.items, 1, NAN}, STAGE_HOSTS,
                      total_of(&one))
             ->efficiency = 1;
     }
@@ -239,9 +241,9 @@ static void record_first_alone(const struct load *load)
 
 static void scale(struct load *load)
 {
-    if (!campaign_skips(load->campaign, PART_SCALING) && !interrupt_signal())
+    if (!coordinator_skips(load->coordinator, PART_SCALING) && !interrupt_signal())
         record_first_alone(load);
-    size_t size = campaign_skips(load->campaign, PART_SCALING) ? MOST_HOSTS : 2;
+    size_t size = coordinator_skips(load->coordinator, PART_SCALING) ? MAX_HOSTS : 2;
     for (bool last = false; !last && !interrupt_signal(); size *= 2) {
         struct round round = able_hosts(load);
         last = size >= round.count;
@@ -254,18 +256,18 @@ static void scale(struct load *load)
 static bool try_jointly(void *context, const size_t *hosts, size_t count, double *rates)
 {
     const struct load *load = context;
-    struct fleet *fleet = &load->campaign->fleet;
+    struct agents *agents = &load->coordinator->agents;
     struct round round = {0};
     for (size_t i = 0; i < count; i++)
-        if (!fleet->members[hosts[i]].troubled)
-            LIST_PUSH(round, &fleet->members[hosts[i]]);
-    const struct measurement **figures = alloc_zeroed(fleet->count, sizeof(void *));
+        if (!agents->members[hosts[i]].troubled)
+            LIST_PUSH(round, &agents->members[hosts[i]]);
+    const struct measurement **figures = alloc_zeroed(agents->count, sizeof(void *));
     const struct selection parts = repeat(load, &round, STAGE_GROUPING, figures);
     for (size_t i = 0; i < count; i++) {
         const struct measurement *figure = figures[hosts[i]];
         rates[i] = figure && measurement_is_sound(figure) ? rate_of(figure) : NAN;
     }
-    campaign_slim(load->campaign, &parts);
+    coordinator_slim(load->coordinator, &parts);
     free((void *)parts.items);
     free((void *)figures);
     free(round.items);
@@ -274,7 +276,7 @@ static bool try_jointly(void *context, const size_t *hosts, size_t count, double
 
 static struct channel_evidence evidence_of(const struct load *load)
 {
-    return (struct channel_evidence){load->campaign->fleet.count, load->alone, load->together};
+    return (struct channel_evidence){load->coordinator->agents.count, load->alone, load->together};
 }
 
 // Once for each target, with the load under which the hosts lost most.
@@ -288,35 +290,36 @@ static void find_groups(struct load *loads, size_t count)
                                    : loads[other].losses <= loads[i].losses;
         const struct channel_evidence evidence = evidence_of(&loads[i]);
         if (worst)
-            diagnose_shared_channels(loads[i].campaign->result, &evidence, try_jointly, &loads[i]);
+            diagnose_shared_channels(loads[i].coordinator->result, &evidence, try_jointly,
+                                     &loads[i]);
     }
 }
 
-static struct load load_from(struct campaign *campaign, const struct selection *figures)
+static struct load load_from(struct coordinator *coordinator, const struct selection *figures)
 {
-    const struct fleet *fleet = &campaign->fleet;
-    struct load load = {campaign, figures->items[0], alloc_zeroed(fleet->count, sizeof(void *)),
-                        alloc_zeroed(fleet->count, sizeof(void *))};
+    const struct agents *agents = &coordinator->agents;
+    struct load load = {coordinator, figures->items[0], alloc_zeroed(agents->count, sizeof(void *)),
+                        alloc_zeroed(agents->count, sizeof(void *))};
     // Both are in the order of the hosts.
-    for (size_t i = 0, next = 0; i < fleet->count && next < figures->count; i++)
-        if (text_equal(figures->items[next]->host, fleet->members[i].name))
+    for (size_t i = 0, next = 0; i < agents->count && next < figures->count; i++)
+        if (text_equal(figures->items[next]->host, agents->members[i].name))
             load.alone[i] = figures->items[next++];
     return load;
 }
 
-static void repeat_together(struct campaign *campaign, const struct host_loads *sorted)
+static void repeat_together(struct coordinator *coordinator, const struct host_loads *sorted)
 {
     LIST(struct load) loads = {0};
     FOR_EACH (figures, *sorted) {
         if (!figures.items[0]->disk || !figures.items[0]->test)
             continue;
-        struct load load = load_from(campaign, &figures);
+        struct load load = load_from(coordinator, &figures);
         scale(&load);
         const struct channel_evidence evidence = evidence_of(&load);
         load.losses = channel_losses(&evidence);
         LIST_PUSH(loads, load);
     }
-    if (!campaign_skips(campaign, PART_GROUPING))
+    if (!coordinator_skips(coordinator, PART_GROUPING))
         find_groups(loads.items, loads.count);
     FOR_EACH (load, loads) {
         free((void *)load.alone);
@@ -325,28 +328,28 @@ static void repeat_together(struct campaign *campaign, const struct host_loads *
     free(loads.items);
 }
 
-void measure_disks(struct campaign *campaign)
+void measure_disks(struct coordinator *coordinator)
 {
-    const bool in_turn = takes_turns(campaign);
+    const bool in_turn = takes_turns(coordinator);
     const struct filing filing = {SCOPE_HOST, in_turn ? STAGE_ALONE : STAGE_TOGETHER,
                                   KEEP_ALL_FINDINGS};
-    struct round all = order_all(campaign, false);
+    struct round all = order_all(coordinator, false);
     struct selection figures = {0};
     progress_activity("%zu hosts together", all.count);
     if (!in_turn)
-        round_run(campaign, &all);
+        round_run(coordinator, &all);
     for (size_t i = 0; i < all.count; i++) {
         if (in_turn) {
             progress_activity("%s alone (%zu of %zu)", all.items[i]->name, i + 1, all.count);
-            round_run(campaign, &(struct round){all.items + i, 1});
+            round_run(coordinator, &(struct round){all.items + i, 1});
         }
-        member_file(campaign, all.items[i], &filing, &figures);
+        member_file(coordinator, all.items[i], &filing, &figures);
     }
     struct host_loads loads = host_loads_sort(&figures);
     if (in_turn)
-        repeat_together(campaign, &loads);
+        repeat_together(coordinator, &loads);
     for (size_t i = 0; !in_turn && i < loads.count; i++)
-        round_record(campaign, &all, STAGE_TOGETHER, total_of(&loads.items[i]));
+        round_record(coordinator, &all, STAGE_TOGETHER, total_of(&loads.items[i]));
     host_loads_free(&loads);
     free((void *)figures.items);
     free(all.items);

@@ -39,37 +39,37 @@ static void correct_times(struct result *own, double offset)
             verdict->episode->started_at -= offset;
 }
 
-static bool is_new(struct campaign *campaign, const struct finding *finding)
+static bool is_new(struct coordinator *coordinator, const struct finding *finding)
 {
     const bool failure = finding->severity == SEVERITY_FAILURE;
     char *key = text_format("%s\n%s\n%s", finding->host, finding->id ? finding->id : "",
                             failure && finding->message ? finding->message : "");
-    const bool seen = text_map_has(&campaign->noted, key);
-    text_map_place(&campaign->noted, key);
+    const bool seen = text_map_has(&coordinator->noted, key);
+    text_map_place(&coordinator->noted, key);
     free(key);
     return !seen;
 }
 
-static void sift_findings(struct campaign *campaign, struct result *own, enum keeping keeping)
+static void sift_findings(struct coordinator *coordinator, struct result *own, enum keeping keeping)
 {
     size_t kept = 0;
     for (size_t i = 0; i < own->findings.count; i++) {
         struct finding *finding = own->findings.items[i];
         const bool wanted = keeping != KEEP_FAILURES || finding->severity == SEVERITY_FAILURE;
-        if (wanted && (is_new(campaign, finding) || keeping == KEEP_ALL_FINDINGS))
+        if (wanted && (is_new(coordinator, finding) || keeping == KEEP_ALL_FINDINGS))
             own->findings.items[kept++] = finding;
         else
-            shape_free(&finding_shape, finding);
+            schema_free(&finding_schema, finding);
     }
     own->findings.count = kept;
 }
 
 // The same fio command from every host would say nothing new.
-static void sift_equivalents(struct campaign *campaign, const struct result *own)
+static void sift_equivalents(struct coordinator *coordinator, const struct result *own)
 {
     FOR_EACH (plan, own->plans) {
-        if (!plan->equivalent || !text_map_has(&campaign->noted, plan->equivalent)) {
-            text_map_place(&campaign->noted, plan->equivalent ? plan->equivalent : "");
+        if (!plan->equivalent || !text_map_has(&coordinator->noted, plan->equivalent)) {
+            text_map_place(&coordinator->noted, plan->equivalent ? plan->equivalent : "");
             continue;
         }
         free(plan->equivalent);
@@ -77,21 +77,21 @@ static void sift_equivalents(struct campaign *campaign, const struct result *own
     }
 }
 
-void member_file(struct campaign *campaign, struct member *member, const struct filing *filing,
-                 struct selection *figures)
+void member_file(struct coordinator *coordinator, struct member *member,
+                 const struct filing *filing, struct selection *figures)
 {
     struct result *own = member->result;
     if (!own)
         return;
     member->result = NULL;
     if (member->described)
-        shape_free_list(&machine_shape, &own->machines);
+        schema_free_list(&machine_schema, &own->machines);
     member->described |= own->machines.count > 0;
     member->troubled |= !own->complete;
     put_name(own, member->name);
     correct_times(own, member->record->clock_offset_seconds);
-    sift_findings(campaign, own, filing->keeping);
-    sift_equivalents(campaign, own);
+    sift_findings(coordinator, own, filing->keeping);
+    sift_equivalents(coordinator, own);
     FOR_EACH (measurement, own->measurements) {
         if (measurement->scope != SCOPE_TOTAL)
             continue;
@@ -101,11 +101,11 @@ void member_file(struct campaign *campaign, struct member *member, const struct 
         if (figures)
             LIST_PUSH(*figures, measurement);
     }
-    result_absorb(campaign->result, own);
+    result_absorb(coordinator->result, own);
 }
 
-void campaign_slim(const struct campaign *campaign, const struct selection *figures)
+void coordinator_slim(const struct coordinator *coordinator, const struct selection *figures)
 {
     FOR_EACH (figure, *figures)
-        measurement_drop_bulk(result_measurement(campaign->result, figure->id));
+        measurement_drop_bulk(result_measurement(coordinator->result, figure->id));
 }

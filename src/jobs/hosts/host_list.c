@@ -14,7 +14,7 @@
 #define BLANKS " \t"
 #define NAME_PUNCTUATION "._-:@%/+"
 #define LONGEST_NAME 255
-#define MOST_DIGITS 9
+#define MAX_DIGITS 9
 
 char *host_substitute(const char *pattern, const char *host)
 {
@@ -25,7 +25,7 @@ char *host_substitute(const char *pattern, const char *host)
 
 static int refuse_too_many(struct error *error)
 {
-    return REFUSE(error, "that is more than %d hosts. Split them over several runs.", MOST_HOSTS);
+    return REFUSE(error, "that is more than %d hosts. Split them over several runs.", MAX_HOSTS);
 }
 
 // "01-03" or "7". A leading zero sets the width.
@@ -36,10 +36,10 @@ static int expand_span(const char *span, struct text_list *numbers, struct error
     const size_t upper_width = strspn(upper, DIGITS);
     const unsigned long first = strtoul(span, NULL, 10);
     const unsigned long last = strtoul(upper, NULL, 10);
-    if (!width || !upper_width || upper[upper_width] || upper_width > MOST_DIGITS || last < first)
+    if (!width || !upper_width || upper[upper_width] || upper_width > MAX_DIGITS || last < first)
         return REFUSE(error, "[%s] is not a rising range. Write it like [01-14] or [1,3,5-8].",
                       span);
-    if (last - first + numbers->count >= MOST_HOSTS)
+    if (last - first + numbers->count >= MAX_HOSTS)
         return refuse_too_many(error);
     for (unsigned long number = first; number <= last; number++)
         LIST_PUSH(*numbers, text_format("%0*lu", span[0] == '0' ? (int)width : 1, number));
@@ -63,7 +63,7 @@ static int expand_brackets(const char *inside, size_t length, struct text_list *
 // Every name so far, followed by each of the endings.
 static int extend(struct text_list *names, const struct text_list *endings, struct error *error)
 {
-    if (names->count * endings->count > MOST_HOSTS)
+    if (names->count * endings->count > MAX_HOSTS)
         return refuse_too_many(error);
     struct text_list longer = {0};
     FOR_EACH (name, *names)
@@ -116,7 +116,7 @@ static int add_host(struct host_list *list, const char *name, const char *addres
 {
     if (check_name(name, error) < 0)
         return -1;
-    if (list->count == MOST_HOSTS)
+    if (list->count == MAX_HOSTS)
         return refuse_too_many(error);
     FOR_EACH (earlier, *list)
         if (text_equal(earlier.name, name))

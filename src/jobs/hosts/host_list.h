@@ -4,7 +4,7 @@
 #include "base/alloc.h"
 #include "base/error.h"
 
-#define MOST_HOSTS 4096
+#define MAX_HOSTS 4096
 
 struct listed_host {
     char *name;

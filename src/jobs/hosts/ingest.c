@@ -13,10 +13,10 @@
 
 #include <stdio.h>
 
-#define LEAST_OBJECTS_PER_HOST 4
+#define MIN_OBJECTS_PER_HOST 4
 
 struct division {
-    struct campaign *campaign;
+    struct coordinator *coordinator;
     struct workload workload;
     struct round hosts;
     size_t senders; // the first so many hosts
@@ -46,14 +46,14 @@ static void order_share(const struct division *division, struct agent_order *ord
 
 static void order_sender(const struct division *division, size_t sender)
 {
-    const struct campaign *campaign = division->campaign;
-    struct agent_order *order = member_order(campaign, division->hosts.items[sender], "ingest",
+    const struct coordinator *coordinator = division->coordinator;
+    struct agent_order *order = member_order(coordinator, division->hosts.items[sender], "ingest",
                                              "objects|object-size|sizes-from");
     order_share(division, order, sender);
     order->senders = division->among_hosts ? division->replicas : division->senders;
     if (!division->among_hosts)
         return;
-    text_set(&order->token, "%s", campaign->token.text);
+    text_set(&order->token, "%s", coordinator->token.text);
     for (size_t i = 1; i <= division->replicas; i++) {
         const struct member *peer = division->hosts.items[(sender + i) % division->hosts.count];
         order_option(order, "peer", peer->record->address);
@@ -68,14 +68,14 @@ static void choose_count(struct division *division)
     const uint64_t hosts = division->hosts.count;
     const double copies =
         (double)(object_footprint(workload_size(workload, 0)) * division->replicas);
-    const uint64_t usual = MAX(howmany(workload->objects, hosts), LEAST_OBJECTS_PER_HOST);
+    const uint64_t usual = MAX(howmany(workload->objects, hosts), MIN_OBJECTS_PER_HOST);
     double share = (double)usual;
     FOR_EACH (member, division->hosts)
         if (division->among_hosts)
             share = fmin(share, fmax(floor(member->room_bytes / copies), 1));
     workload->objects = (uint64_t)share * hosts;
     if (share < (double)usual)
-        result_note(division->campaign->result, SEVERITY_INFO, "fewer-objects", NULL, NULL,
+        result_note(division->coordinator->result, SEVERITY_INFO, "fewer-objects", NULL, NULL,
                     "The hosts have room for %.0f objects: an ingest takes at most half of what is "
                     "free.",
                     (double)workload->objects);
@@ -89,7 +89,7 @@ static struct ladder take_lower_rungs(struct result *own, double clock_offset)
     for (size_t i = 0; i < own->measurements.count; i++) {
         struct measurement *rung = own->measurements.items[i];
         if (rung->resource == RESOURCE_INGEST && rung->ingest && rung->scope == SCOPE_STEP &&
-            ladder.count + 1 < LADDER_MOST_RUNGS) {
+            ladder.count + 1 < LADDER_MAX_RUNGS) {
             rung->started_at -= clock_offset;
             ladder.rungs[ladder.count++] = rung;
             continue;
@@ -104,20 +104,20 @@ static struct ladder take_lower_rungs(struct result *own, double clock_offset)
     return ladder;
 }
 
-static void record_uploads(struct campaign *campaign, const struct round *round,
+static void record_uploads(struct coordinator *coordinator, const struct round *round,
                            const struct selection *tops)
 {
     struct host_loads loads = host_loads_sort(tops);
     FOR_EACH (load, loads)
-        round_record(campaign, round, STAGE_TOGETHER, total_of_ingests(&load, true));
+        round_record(coordinator, round, STAGE_TOGETHER, total_of_ingests(&load, true));
     host_loads_free(&loads);
 }
 
 static void record_ladder(const struct division *division, const struct round *round,
                           const struct ladder *lower, const struct selection *tops)
 {
-    struct campaign *campaign = division->campaign;
-    const struct hosts_job *job = campaign->job;
+    struct coordinator *coordinator = division->coordinator;
+    const struct hosts_job *job = coordinator->job;
     const struct measurement *first = lower->rungs[0];
     if (!first)
         return;
@@ -132,64 +132,64 @@ static void record_ladder(const struct division *division, const struct round *r
         else
             rung->peer = text_copy(first->peer);
         if (rung->ingest->sampled)
-            result_add(campaign->result, rung)->scope = SCOPE_STEP;
+            result_add(coordinator->result, rung)->scope = SCOPE_STEP;
         else
-            round_record(campaign, round, STAGE_TOGETHER, rung);
+            round_record(coordinator, round, STAGE_TOGETHER, rung);
         rung->nodes = nodes;
     }
-    diagnose_ladder(&ladder, campaign->result);
+    diagnose_ladder(&ladder, coordinator->result);
     if (shares_are_uneven(tops))
-        result_note(campaign->result, SEVERITY_INFO, "uneven-shares", NULL,
+        result_note(coordinator->result, SEVERITY_INFO, "uneven-shares", NULL,
                     "Give more objects, or one --object-size, to compare the hosts.",
                     "The hosts were dealt objects of very different sizes, so the one with the "
                     "longest share sets the floor.");
     else if (division->among_hosts && ladder.count > LADDER_DISK)
-        ladder_add_hosts(ladder.rungs[LADDER_DISK], campaign->result);
+        ladder_add_hosts(ladder.rungs[LADDER_DISK], coordinator->result);
 }
 
 static void climb(const struct division *division)
 {
-    struct campaign *campaign = division->campaign;
-    const bool uploads = hosts_job_option(campaign->job, "url") != NULL;
+    struct coordinator *coordinator = division->coordinator;
+    const bool uploads = hosts_job_option(coordinator->job, "url") != NULL;
     struct round round = {division->hosts.items, division->senders};
     for (size_t i = 0; i < round.count; i++)
         order_sender(division, i);
     progress_activity("ingest from %zu hosts", round.count);
-    round_run(campaign, &round);
+    round_run(coordinator, &round);
 
     struct ladder *lower = alloc_zeroed(round.count, sizeof *lower);
     struct selection tops = {0};
-    const bool own_figures = uploads || campaign->dry_run;
+    const bool own_figures = uploads || coordinator->dry_run;
     for (size_t i = 0; i < round.count; i++) {
         struct member *member = round.items[i];
         if (member->result)
             lower[i] = take_lower_rungs(member->result, member->record->clock_offset_seconds);
-        member_file(campaign, member,
+        member_file(coordinator, member,
                     &(struct filing){own_figures ? SCOPE_HOST : SCOPE_STEP, NULL,
                                      own_figures ? KEEP_ALL_FINDINGS : KEEP_FAILURES},
                     &tops);
     }
     if (uploads)
-        record_uploads(campaign, &round, &tops);
+        record_uploads(coordinator, &round, &tops);
     else
         record_ladder(division, &round, lower, &tops);
-    campaign_slim(campaign, &tops);
+    coordinator_slim(coordinator, &tops);
     for (size_t i = 0; i < round.count; i++)
         for (size_t rung = 0; rung < lower[i].count; rung++)
-            shape_free(&measurement_shape, lower[i].rungs[rung]);
+            schema_free(&measurement_schema, lower[i].rungs[rung]);
     free(lower);
     free((void *)tops.items);
 }
 
-static int measure_size(struct campaign *campaign, uint64_t object_bytes, struct error *error)
+static int measure_size(struct coordinator *coordinator, uint64_t object_bytes, struct error *error)
 {
-    const struct hosts_job *job = campaign->job;
-    struct division division = {campaign, .hosts = campaign_hosts(campaign),
+    const struct hosts_job *job = coordinator->job;
+    struct division division = {coordinator, .hosts = coordinator_hosts(coordinator),
                                 .replicas = MAX(job->replicas, 1),
                                 .among_hosts = job->operands.count > 0};
-    const struct workload_wish wish = {job->workload.objects, object_bytes,
-                                       job->workload.sizes_from};
-    int status = workload_make(&division.workload, &wish, error);
+    const struct workload_options options = {job->workload.objects, object_bytes,
+                                             job->workload.sizes_from};
+    int status = workload_make(&division.workload, &options, error);
     const size_t count = division.hosts.count;
     if (status == 0 && count > 0 && division.among_hosts && count < division.replicas)
         status = FAIL(error, "cannot keep %zu replicas on the %zu host%s that %s left.",
@@ -205,25 +205,25 @@ static int measure_size(struct campaign *campaign, uint64_t object_bytes, struct
     return status;
 }
 
-static size_t lost_hosts(const struct campaign *campaign)
+static size_t lost_hosts(const struct coordinator *coordinator)
 {
     size_t lost = 0;
-    FOR_EACH (host, campaign->result->cluster->hosts)
+    FOR_EACH (host, coordinator->result->cluster->hosts)
         lost += host->state == HOST_LOST;
     return lost;
 }
 
-int measure_ingest(struct campaign *campaign, struct error *error)
+int measure_ingest(struct coordinator *coordinator, struct error *error)
 {
-    const struct hosts_job *job = campaign->job;
+    const struct hosts_job *job = coordinator->job;
     if (job->operands.count > 0)
-        campaign_serve(campaign, job->operands.items[0]);
+        coordinator_serve(coordinator, job->operands.items[0]);
     // A lost host breaks the climb of those that sent to it, so the rest begin that size again.
     for (size_t i = 0; i < MAX(job->object_sizes.count, 1) && !interrupt_signal();) {
-        const size_t lost = lost_hosts(campaign);
-        if (measure_size(campaign, job->object_sizes.items[i], error) < 0)
+        const size_t lost = lost_hosts(coordinator);
+        if (measure_size(coordinator, job->object_sizes.items[i], error) < 0)
             return -1;
-        i += lost_hosts(campaign) == lost;
+        i += lost_hosts(coordinator) == lost;
     }
     return 0;
 }

@@ -53,15 +53,16 @@ static int order_profiles(const struct hosts_job *job, struct agent_order *order
 
 // check and contention are the user's command on each host, all at once. Under --matrix's full
 // load, though, hosts would disturb each other, so they take turns.
-static int run_on_each(struct campaign *campaign, struct error *error)
+static int run_on_each(struct coordinator *coordinator, struct error *error)
 {
-    const struct hosts_job *job = campaign->job;
-    const bool in_turn = hosts_job_option(job, "matrix") && !campaign->dry_run;
-    struct round all = campaign_hosts(campaign);
+    const struct hosts_job *job = coordinator->job;
+    const bool in_turn = hosts_job_option(job, "matrix") && !coordinator->dry_run;
+    struct round all = coordinator_hosts(coordinator);
     int status = 0;
     for (size_t i = 0; status == 0 && i < all.count; i++) {
-        struct agent_order *order = member_order(campaign, all.items[i], job->command, "profile");
-        order->gate_first = text_equal(job->command, "contention") && !campaign->dry_run;
+        struct agent_order *order =
+            member_order(coordinator, all.items[i], job->command, "profile");
+        order->gate_first = text_equal(job->command, "contention") && !coordinator->dry_run;
         status = order_profiles(job, order, error);
         FOR_EACH (operand, job->operands)
             order_operand(order, operand);
@@ -72,39 +73,40 @@ static int run_on_each(struct campaign *campaign, struct error *error)
             progress_activity("%s: full load (%zu of %zu)", all.items[i]->name, i + 1, all.count);
         else
             progress_activity("%s on %zu hosts", job->command, all.count);
-        round_run(campaign, &round);
+        round_run(coordinator, &round);
         FOR_EACH (member, round)
-            member_file(campaign, member, &(struct filing){SCOPE_HOST, NULL, KEEP_ALL_FINDINGS},
+            member_file(coordinator, member, &(struct filing){SCOPE_HOST, NULL, KEEP_ALL_FINDINGS},
                         NULL);
     }
     free(all.items);
-    diagnose_shared_episodes(campaign->result);
+    diagnose_shared_episodes(coordinator->result);
     return status;
 }
 
-bool survey_has_matrix(const struct campaign *campaign)
+bool survey_has_matrix(const struct coordinator *coordinator)
 {
-    return text_equal(campaign->job->command, "survey") && campaign->fleet.count > 1 &&
-           !hosts_job_option(campaign->job, "peer") && campaign_tests(campaign, "stream", true);
+    return text_equal(coordinator->job->command, "survey") && coordinator->agents.count > 1 &&
+           !hosts_job_option(coordinator->job, "peer") &&
+           coordinator_tests(coordinator, "stream", true);
 }
 
-static int conduct(struct campaign *campaign, struct error *error)
+static int conduct(struct coordinator *coordinator, struct error *error)
 {
-    const char *command = campaign->job->command;
+    const char *command = coordinator->job->command;
     const bool disks = text_equal(command, "disk") || text_equal(command, "survey");
-    const bool network = text_equal(command, "net") || survey_has_matrix(campaign);
+    const bool network = text_equal(command, "net") || survey_has_matrix(coordinator);
     if (text_equal(command, "ingest"))
-        return measure_ingest(campaign, error);
+        return measure_ingest(coordinator, error);
     if (!disks && !network)
-        return run_on_each(campaign, error);
+        return run_on_each(coordinator, error);
     if (disks)
-        plan_disks(campaign);
+        plan_disks(coordinator);
     if (network)
-        plan_network(campaign);
-    if (disks && !campaign->dry_run)
-        measure_disks(campaign);
-    if (network && !campaign->dry_run)
-        measure_network(campaign);
+        plan_network(coordinator);
+    if (disks && !coordinator->dry_run)
+        measure_disks(coordinator);
+    if (network && !coordinator->dry_run)
+        measure_network(coordinator);
     return 0;
 }
 
@@ -124,18 +126,18 @@ static int refuse_if_all_did(const struct result *result, struct error *error)
 
 int hosts_job_run(const struct hosts_job *job, struct result *result, struct error *error)
 {
-    struct campaign campaign = {.job = job,
-                                .result = result,
-                                .seconds = ROUND_SECONDS,
-                                .dry_run = hosts_job_option(job, "dry-run") != NULL};
+    struct coordinator coordinator = {.job = job,
+                                      .result = result,
+                                      .seconds = ROUND_SECONDS,
+                                      .dry_run = hosts_job_option(job, "dry-run") != NULL};
     const struct typed_option *time = hosts_job_option(job, "time");
-    if (time && parse_duration(time->value, &campaign.seconds, error) < 0)
+    if (time && parse_duration(time->value, &coordinator.seconds, error) < 0)
         return -1;
-    int status = fleet_open(&campaign.fleet, &job->hosts, &job->settings, result, error);
+    int status = agents_open(&coordinator.agents, &job->hosts, &job->settings, result, error);
     if (status == 0)
-        status = conduct(&campaign, error);
-    fleet_close(&campaign.fleet);
-    text_map_free(&campaign.noted);
+        status = conduct(&coordinator, error);
+    agents_close(&coordinator.agents);
+    text_map_free(&coordinator.noted);
     // A probe's rate is set, and a matrix's loads are compared by their own rules.
     if (!text_equal(job->command, "contention"))
         diagnose_slow_hosts(result);

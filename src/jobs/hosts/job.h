@@ -27,13 +27,13 @@ struct hosts_job {
     struct text_list operands;
 
     struct host_list hosts;
-    struct fleet_settings settings;
+    struct agents_settings settings;
     struct choice_list skipped;
     uint64_t pair_rounds; // 0 for all that there are
     struct token token;   // the user's, for a --peer outside the hosts
 
     // For ingest, whose workload is divided among the hosts.
-    struct workload_wish workload;
+    struct workload_options workload;
     struct whole_list object_sizes;
     uint64_t replicas;
 };

@@ -56,11 +56,11 @@ int launcher_prepare(struct launcher *launcher, const char *template, const char
                      struct error *error)
 {
     *launcher = (struct launcher){0};
-    template = template ? template : USUAL_LAUNCHER;
+    template = template ? template : DEFAULT_LAUNCHER;
     if (!strstr(template, "{host}"))
         return REFUSE(error,
                       "--launcher: '%s' does not say where the host goes. Put {host} there, as in "
-                      "'" USUAL_LAUNCHER "'.",
+                      "'" DEFAULT_LAUNCHER "'.",
                       template);
     if (split_words(template, &launcher->words, error) < 0)
         return -1;

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#define USUAL_LAUNCHER "ssh {host}"
+#define DEFAULT_LAUNCHER "ssh {host}"
 #define AGENT_COMMAND "agent"
 
 struct launcher {

@@ -104,20 +104,20 @@ void line_send(struct line *line, const char *type, const char *body)
     free(text);
 }
 
-void line_send_object(struct line *line, const char *type, const struct shape *shape,
+void line_send_object(struct line *line, const char *type, const struct schema *schema,
                       const void *object)
 {
-    char *body = shape_to_text(shape, object, false);
+    char *body = schema_to_text(schema, object, false);
     line_send(line, type, body);
     free(body);
 }
 
-void *message_object(const struct message *message, const struct shape *shape)
+void *message_object(const struct message *message, const struct schema *schema)
 {
     struct error unused;
-    void *object = shape_new(shape);
-    if (shape_from_text(shape, message->body, strlen(message->body), object, &unused) == 0)
+    void *object = schema_new(schema);
+    if (schema_from_text(schema, message->body, strlen(message->body), object, &unused) == 0)
         return object;
-    shape_free(shape, object);
+    schema_free(schema, object);
     return NULL;
 }

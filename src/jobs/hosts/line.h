@@ -31,11 +31,11 @@ bool line_next(struct line *line, struct message *message);
 // Each queues, and sends what it can.
 void line_write(struct line *line, const char *text);
 void line_send(struct line *line, const char *type, const char *body);
-void line_send_object(struct line *line, const char *type, const struct shape *shape,
+void line_send_object(struct line *line, const char *type, const struct schema *schema,
                       const void *object);
 
 // Sends more of the queue. True once nothing is left, or nobody is listening.
 bool line_flush(struct line *line);
 
 // The body as a new object, or NULL if it is malformed.
-void *message_object(const struct message *message, const struct shape *shape);
+void *message_object(const struct message *message, const struct schema *schema);

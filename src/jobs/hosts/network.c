@@ -8,37 +8,38 @@
 #include "jobs/serve/server.h"
 #include "model/host_loads.h"
 
-#define MOST_TO_ONE (SERVER_MOST_SESSIONS - 4)
+#define MAX_TO_ONE (SERVER_MAX_SESSIONS - 4)
 
-static bool runs_test(const struct campaign *campaign, enum net_test test)
+static bool runs_test(const struct coordinator *coordinator, enum net_test test)
 {
-    if (survey_has_matrix(campaign))
+    if (survey_has_matrix(coordinator))
         return test == NET_STREAM;
-    const bool rr = campaign_has(campaign, "request") || campaign_has(campaign, "response") ||
-                    campaign_has(campaign, "clients");
-    return campaign_tests(campaign, net_test_names[test], test == (rr ? NET_RR : NET_STREAM));
+    const bool rr = coordinator_has(coordinator, "request") ||
+                    coordinator_has(coordinator, "response") ||
+                    coordinator_has(coordinator, "clients");
+    return coordinator_tests(coordinator, net_test_names[test], test == (rr ? NET_RR : NET_STREAM));
 }
 
 // Runs the round, records a total for each load, and returns the position of the first record.
 static size_t measure_at_once(const struct network *network, struct round *round,
                               const char *pattern, uint64_t servers)
 {
-    struct campaign *campaign = network->campaign;
-    const size_t first = campaign->result->cluster->rounds.count;
+    struct coordinator *coordinator = network->coordinator;
+    const size_t first = coordinator->result->cluster->rounds.count;
     struct selection parts = {0};
     progress_activity("%s: %s, from %zu hosts", net_test_names[network->test], pattern,
                       round->count);
     network_run(network, round);
     FOR_EACH (member, *round)
-        member_file(campaign, member, &(struct filing){SCOPE_STEP, pattern}, &parts);
+        member_file(coordinator, member, &(struct filing){SCOPE_STEP, pattern}, &parts);
     struct host_loads loads = host_loads_sort(&parts);
     FOR_EACH (load, loads) {
         struct measurement *total = total_over_common_window(&load);
-        struct cluster_round *record = round_record(campaign, round, pattern, total);
+        struct cluster_round *record = round_record(coordinator, round, pattern, total);
         record->servers = servers;
         total->nodes = servers ? servers : total->nodes;
     }
-    campaign_slim(campaign, &parts);
+    coordinator_slim(coordinator, &parts);
     host_loads_free(&loads);
     free((void *)parts.items);
     return first;
@@ -57,7 +58,7 @@ static struct member *opposite_of(const struct round *all, size_t position)
 
 static void measure_all_at_once(const struct network *network, struct round *all)
 {
-    const struct result *result = network->campaign->result;
+    const struct result *result = network->coordinator->result;
     for (size_t i = 0; i < all->count; i++)
         network->clients[all->items[i]->index].server = opposite_of(all, i);
     const size_t first = measure_at_once(network, all, STAGE_TOGETHER, 0);
@@ -76,8 +77,8 @@ static void measure_all_at_once(const struct network *network, struct round *all
 
 static void measure_many_to_one(const struct network *network, struct round *all)
 {
-    const struct cluster *cluster = network->campaign->result->cluster;
-    struct round many = {all->items + 1, MIN(all->count - 1, MOST_TO_ONE)};
+    const struct cluster *cluster = network->coordinator->result->cluster;
+    struct round many = {all->items + 1, MIN(all->count - 1, MAX_TO_ONE)};
     FOR_EACH (member, many)
         network->clients[member->index].server = all->items[0];
     for (size_t i = measure_at_once(network, &many, STAGE_MANY_TO_ONE, 1);
@@ -88,7 +89,7 @@ static void measure_many_to_one(const struct network *network, struct round *all
 // The load machines must outnumber the servers, or it is they that are measured.
 static size_t most_servers(size_t hosts)
 {
-    return MIN(MIN(hosts / 2, MAX(hosts / 4, 3)), MOST_TO_ONE / 3);
+    return MIN(MIN(hosts / 2, MAX(hosts / 4, 3)), MAX_TO_ONE / 3);
 }
 
 // 1, 2, 3, 4, 6, 9...
@@ -100,9 +101,9 @@ static size_t more_servers(size_t servers, size_t most)
 // The same load machines each time, dealt out among the servers.
 static void measure_servers(const struct network *network, struct round *all)
 {
-    const struct result *result = network->campaign->result;
+    const struct result *result = network->coordinator->result;
     const size_t most = most_servers(all->count);
-    struct round load = {all->items + most, MIN(all->count - most, MOST_TO_ONE)};
+    struct round load = {all->items + most, MIN(all->count - most, MAX_TO_ONE)};
     const size_t with_one = result->cluster->rounds.count;
     size_t loads = 0;
     for (size_t servers = 1; servers <= most && !interrupt_signal();
@@ -120,87 +121,87 @@ static void measure_servers(const struct network *network, struct round *all)
     }
 }
 
-static bool has_many_to_one(const struct campaign *campaign, enum net_test test, size_t hosts)
+static bool has_many_to_one(const struct coordinator *coordinator, enum net_test test, size_t hosts)
 {
-    return test != NET_RR && hosts > 2 && !campaign_skips(campaign, PART_MANY_TO_ONE);
+    return test != NET_RR && hosts > 2 && !coordinator_skips(coordinator, PART_MANY_TO_ONE);
 }
 
-static bool has_servers(const struct campaign *campaign, enum net_test test, size_t hosts)
+static bool has_servers(const struct coordinator *coordinator, enum net_test test, size_t hosts)
 {
-    return test == NET_RR && hosts > 2 && !campaign_skips(campaign, PART_SERVERS);
+    return test == NET_RR && hosts > 2 && !coordinator_skips(coordinator, PART_SERVERS);
 }
 
-static void regather(const struct campaign *campaign, struct round *all)
+static void regather(const struct coordinator *coordinator, struct round *all)
 {
     free(all->items);
-    *all = campaign_hosts(campaign);
+    *all = coordinator_hosts(coordinator);
 }
 
-static void measure_test(struct campaign *campaign, enum net_test test)
+static void measure_test(struct coordinator *coordinator, enum net_test test)
 {
-    const struct network network = {campaign, test,
-                                    alloc_zeroed(campaign->fleet.count, sizeof(struct client))};
-    struct round all = campaign_hosts(campaign);
+    const struct network network = {coordinator, test,
+                                    alloc_zeroed(coordinator->agents.count, sizeof(struct client))};
+    struct round all = coordinator_hosts(coordinator);
     for (size_t i = 0; i < all.count; i++)
         network.clients[all.items[i]->index].opposite = opposite_of(&all, i);
     network_measure_pairs(&network, &all);
-    regather(campaign, &all);
+    regather(coordinator, &all);
     if (all.count > 1)
         measure_all_at_once(&network, &all);
-    regather(campaign, &all);
-    if (has_many_to_one(campaign, test, all.count))
+    regather(coordinator, &all);
+    if (has_many_to_one(coordinator, test, all.count))
         measure_many_to_one(&network, &all);
-    if (has_servers(campaign, test, all.count))
+    if (has_servers(coordinator, test, all.count))
         measure_servers(&network, &all);
-    for (size_t i = 0; i < campaign->fleet.count; i++)
+    for (size_t i = 0; i < coordinator->agents.count; i++)
         free(network.clients[i].opposite_rates.items);
     free(network.clients);
     free(all.items);
 }
 
-void measure_network(struct campaign *campaign)
+void measure_network(struct coordinator *coordinator)
 {
-    campaign_serve(campaign, NULL);
+    coordinator_serve(coordinator, NULL);
     for (enum net_test test = 0; net_test_names[test] && !interrupt_signal(); test++)
-        if (runs_test(campaign, test))
-            measure_test(campaign, test);
+        if (runs_test(coordinator, test))
+            measure_test(coordinator, test);
 }
 
-static void plan_test(struct campaign *campaign, enum net_test test, size_t hosts)
+static void plan_test(struct coordinator *coordinator, enum net_test test, size_t hosts)
 {
     const char *name = net_test_names[test];
-    const double each = campaign->seconds + ROUND_EXTRA_SECONDS;
-    const size_t rounds = network_pair_rounds(campaign, hosts);
+    const double each = coordinator->seconds + ROUND_EXTRA_SECONDS;
+    const size_t rounds = network_pair_rounds(coordinator, hosts);
     if (rounds)
-        campaign_plan(campaign, name, (double)(2 * rounds + 2) * each,
-                      "run %zu round%s of disjoint pairs, each way in turn", rounds,
-                      plural((double)rounds));
-    campaign_plan(campaign, name, each, "send from all %zu hosts at once", hosts);
-    if (has_many_to_one(campaign, test, hosts))
-        campaign_plan(campaign, name, each, "send from %zu hosts to one",
-                      MIN(hosts - 1, (size_t)MOST_TO_ONE));
-    const size_t most = has_servers(campaign, test, hosts) ? most_servers(hosts) : 0;
+        coordinator_plan(coordinator, name, (double)(2 * rounds + 2) * each,
+                         "run %zu round%s of disjoint pairs, each way in turn", rounds,
+                         plural((double)rounds));
+    coordinator_plan(coordinator, name, each, "send from all %zu hosts at once", hosts);
+    if (has_many_to_one(coordinator, test, hosts))
+        coordinator_plan(coordinator, name, each, "send from %zu hosts to one",
+                         MIN(hosts - 1, (size_t)MAX_TO_ONE));
+    const size_t most = has_servers(coordinator, test, hosts) ? most_servers(hosts) : 0;
     for (size_t servers = 1; servers <= most; servers = more_servers(servers, most))
-        campaign_plan(campaign, name, each, "load %zu server%s from %zu hosts", servers,
-                      plural((double)servers), MIN(hosts - most, (size_t)MOST_TO_ONE));
+        coordinator_plan(coordinator, name, each, "load %zu server%s from %zu hosts", servers,
+                         plural((double)servers), MIN(hosts - most, (size_t)MAX_TO_ONE));
 }
 
 // The dry run of the user's own options brings out each host's refusals. It reaches no peer.
-void plan_network(struct campaign *campaign)
+void plan_network(struct coordinator *coordinator)
 {
-    struct round all = campaign_hosts(campaign);
+    struct round all = coordinator_hosts(coordinator);
     FOR_EACH (member, all) {
-        struct agent_order *order = survey_has_matrix(campaign)
-                                        ? network_order(campaign, member, NET_STREAM)
-                                        : member_order(campaign, member, "net", "dry-run");
+        struct agent_order *order = survey_has_matrix(coordinator)
+                                        ? network_order(coordinator, member, NET_STREAM)
+                                        : member_order(coordinator, member, "net", "dry-run");
         order->brief = true;
         order_option(order, "dry-run", NULL);
         order_operand(order, "peer.invalid");
     }
-    round_run(campaign, &all);
-    regather(campaign, &all);
+    round_run(coordinator, &all);
+    regather(coordinator, &all);
     for (enum net_test test = 0; net_test_names[test] && all.count > 1; test++)
-        if (runs_test(campaign, test))
-            plan_test(campaign, test, all.count);
+        if (runs_test(coordinator, test))
+            plan_test(coordinator, test, all.count);
     free(all.items);
 }

@@ -19,17 +19,17 @@ struct client {
 };
 
 struct network {
-    struct campaign *campaign;
+    struct coordinator *coordinator;
     enum net_test test;
     struct client *clients; // one for each host
 };
 
 // The user's options that apply to this test, without a peer.
-struct agent_order *network_order(const struct campaign *campaign, struct member *member,
+struct agent_order *network_order(const struct coordinator *coordinator, struct member *member,
                                   enum net_test test);
 
 // Runs each member of the round against its client's `server`. The results are left to be filed.
 void network_run(const struct network *network, struct round *round);
 
-size_t network_pair_rounds(const struct campaign *campaign, size_t hosts);
+size_t network_pair_rounds(const struct coordinator *coordinator, size_t hosts);
 void network_measure_pairs(const struct network *network, const struct round *all);

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-struct agent_order *network_order(const struct campaign *campaign, struct member *member,
+struct agent_order *network_order(const struct coordinator *coordinator, struct member *member,
                                   enum net_test test)
 {
     static const char *const not_for[] = {
@@ -16,31 +16,32 @@ struct agent_order *network_order(const struct campaign *campaign, struct member
             "test|time|dry-run|per-core|request|response|clients|bidir|congestion|zero-copy",
     };
     struct agent_order *order =
-        survey_has_matrix(campaign)
-            ? member_order_with(campaign, member, "net", "cpus|workers|engine")
-            : member_order(campaign, member, "net", not_for[test]);
+        survey_has_matrix(coordinator)
+            ? member_order_with(coordinator, member, "net", "cpus|workers|engine")
+            : member_order(coordinator, member, "net", not_for[test]);
     order_option(order, "test", net_test_names[test]);
-    order_number(order, "time", campaign->seconds, "s");
+    order_number(order, "time", coordinator->seconds, "s");
     return order;
 }
 
 static void order_flow(const struct network *network, struct member *member)
 {
-    const struct campaign *campaign = network->campaign;
+    const struct coordinator *coordinator = network->coordinator;
     struct client *client = &network->clients[member->index];
-    struct agent_order *order = network_order(campaign, member, network->test);
+    struct agent_order *order = network_order(coordinator, member, network->test);
     const struct found *found = &client->found;
     if (found->streams)
         order_number(order, "streams", (double)found->streams, "");
     if (found->clients)
         order_number(order, "clients", (double)found->clients, "");
-    if (found->workers && !campaign_has(campaign, "workers"))
+    if (found->workers && !coordinator_has(coordinator, "workers"))
         order_number(order, "workers", (double)found->workers, "");
-    if (!client->has_run && campaign_has(campaign, "per-core") && !survey_has_matrix(campaign))
+    if (!client->has_run && coordinator_has(coordinator, "per-core") &&
+        !survey_has_matrix(coordinator))
         order_option(order, "per-core", NULL);
     order->brief = client->has_run;
     client->reused = found->streams || found->clients;
-    text_set(&order->token, "%s", campaign->token.text);
+    text_set(&order->token, "%s", coordinator->token.text);
     order_operand(order, client->server->record->address);
     order_alias(order, client->server->record->address, client->server->name);
 }
@@ -86,12 +87,12 @@ void network_run(const struct network *network, struct round *round)
 {
     FOR_EACH (member, *round)
         order_flow(network, member);
-    round_run(network->campaign, round);
+    round_run(network->coordinator, round);
     FOR_EACH (member, *round) {
         struct client *client = &network->clients[member->index];
         // The server's loss has been reported, and each client's word of it would add nothing.
         if (member->result && client->server->state == MEMBER_GONE)
-            shape_free_list(&finding_shape, &member->result->findings);
+            schema_free_list(&finding_schema, &member->result->findings);
         if (!member->result)
             continue;
         explain_no_connection(member, client->server);

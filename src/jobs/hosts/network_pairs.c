@@ -8,11 +8,11 @@
 #include "model/host_loads.h"
 #include "model/net_detail.h"
 
-#define MOST_CONFIRMED 16
+#define MAX_CONFIRMED 16
 // A pair this much faster than the one that was searched may need more than was found there.
 #define SEARCH_AGAIN_FACTOR 1.5
 // Beyond this, pairs keep their figures and sentences but not each end's counters.
-#define MOST_DETAILED_HOSTS 16
+#define MAX_DETAILED_HOSTS 16
 
 static bool outran_search(const struct client *client, const struct result *own)
 {
@@ -24,20 +24,20 @@ static bool outran_search(const struct client *client, const struct result *own)
 
 static void file_pair(const struct network *network, struct member *member)
 {
-    struct campaign *campaign = network->campaign;
+    struct coordinator *coordinator = network->coordinator;
     struct client *client = &network->clients[member->index];
     struct selection pairs = {0};
-    member_file(campaign, member, &(struct filing){SCOPE_HOST, STAGE_PAIRS, KEEP_NEW_FINDINGS},
+    member_file(coordinator, member, &(struct filing){SCOPE_HOST, STAGE_PAIRS, KEEP_NEW_FINDINGS},
                 &pairs);
-    campaign_slim(campaign, &pairs);
+    coordinator_slim(coordinator, &pairs);
     if (client->server == client->opposite)
         client->opposite_rates.count = 0;
     FOR_EACH (pair, pairs) {
         if (client->server == client->opposite)
             LIST_PUSH(client->opposite_rates, rate_of(pair));
-        if (pair->net && campaign->fleet.count > MOST_DETAILED_HOSTS) {
-            shape_clear(&net_end_shape, &pair->net->local);
-            shape_clear(&net_end_shape, &pair->net->remote);
+        if (pair->net && coordinator->agents.count > MAX_DETAILED_HOSTS) {
+            schema_clear(&net_end_schema, &pair->net->local);
+            schema_clear(&net_end_schema, &pair->net->remote);
         }
     }
     free((void *)pairs.items);
@@ -68,10 +68,10 @@ static size_t all_pair_rounds(size_t hosts)
     return hosts < 2 ? 0 : hosts - 1 + hosts % 2;
 }
 
-size_t network_pair_rounds(const struct campaign *campaign, size_t hosts)
+size_t network_pair_rounds(const struct coordinator *coordinator, size_t hosts)
 {
-    const uint64_t asked = campaign->job->pair_rounds;
-    return campaign_skips(campaign, PART_PAIRS)
+    const uint64_t asked = coordinator->job->pair_rounds;
+    return coordinator_skips(coordinator, PART_PAIRS)
                ? 0
                : MIN(all_pair_rounds(hosts), asked ? asked : hosts);
 }
@@ -95,7 +95,7 @@ static struct member *member_named(const struct round *all, const char *name)
 
 static void demote(const struct network *network, const struct measurement *pair)
 {
-    FOR_EACH (figure, network->campaign->result->measurements)
+    FOR_EACH (figure, network->coordinator->result->measurements)
         if (figure->scope == SCOPE_HOST && load_is_pair(figure) &&
             text_equal(figure->test, pair->test) && text_equal(figure->host, pair->host) &&
             text_equal(figure->peer, pair->peer))
@@ -106,13 +106,13 @@ static void demote(const struct network *network, const struct measurement *pair
 // again, with no other pair running, and the second figure stands whichever is higher.
 static void confirm_slow_links(const struct network *network, const struct round *all)
 {
-    struct host_loads loads = host_loads_of(network->campaign->result);
+    struct host_loads loads = host_loads_of(network->coordinator->result);
     struct selection slow = {0};
     FOR_EACH (load, loads)
         if (load_is_pair(load.items[0]) &&
             text_equal(load.items[0]->test, net_test_names[network->test]))
             find_slow_links(&load, &slow);
-    for (size_t i = 0; i < MIN(slow.count, MOST_CONFIRMED) && !interrupt_signal(); i++) {
+    for (size_t i = 0; i < MIN(slow.count, MAX_CONFIRMED) && !interrupt_signal(); i++) {
         const struct measurement *pair = slow.items[i];
         struct member *client = member_named(all, pair->host);
         struct member *server = member_named(all, pair->peer);
@@ -124,7 +124,7 @@ static void confirm_slow_links(const struct network *network, const struct round
         if (client->result && client->result->complete)
             demote(network, pair);
         else if (client->result)
-            shape_free_list(&measurement_shape, &client->result->measurements);
+            schema_free_list(&measurement_schema, &client->result->measurements);
         file_pair(network, client);
     }
     free((void *)slow.items);
@@ -134,7 +134,7 @@ static void confirm_slow_links(const struct network *network, const struct round
 // No host is in two pairs at once, nor sends while it receives.
 void network_measure_pairs(const struct network *network, const struct round *all)
 {
-    const size_t rounds = network_pair_rounds(network->campaign, all->count);
+    const size_t rounds = network_pair_rounds(network->coordinator, all->count);
     for (size_t leg = 0; leg < 2 * rounds && !interrupt_signal(); leg++) {
         struct round round = {0};
         for (size_t seat = 0; seat < all_pair_rounds(all->count); seat++) {

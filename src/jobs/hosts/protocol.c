@@ -4,38 +4,38 @@
 
 #include <ctype.h>
 
-#define SHAPE_OF struct agent_alias
+#define SCHEMA_OF struct agent_alias
 static const struct field agent_alias_fields[] = {
     FIELD(used, TEXT, "The word in the order."),
     FIELD(shown, TEXT, "What the user wrote."),
     FIELD(content, TEXT, "The text of a file."),
 };
-DEFINE_SHAPE(agent_alias);
-#undef SHAPE_OF
+DEFINE_SCHEMA(agent_alias);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct agent_order
+#define SCHEMA_OF struct agent_order
 static const struct field agent_order_fields[] = {
     FIELD(words, TEXTS, "The command."),
     FIELD(token, TEXT, "For the servers that it names."),
-    FIELD(aliases, LIST, "Words that stand for others.", .shape = &agent_alias_shape),
+    FIELD(aliases, LIST, "Words that stand for others.", .schema = &agent_alias_schema),
     FIELD(gate_first, FLAG, "Wait for the common start before the command."),
     FIELD(brief, FLAG, "Leave out the machine and the searches."),
     FIELD(senders, SETTING, "Hosts that store at each peer at once."),
 };
-DEFINE_SHAPE(agent_order);
-#undef SHAPE_OF
+DEFINE_SCHEMA(agent_order);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct agent_service
+#define SCHEMA_OF struct agent_service
 static const struct field agent_service_fields[] = {
     FIELD(name, TEXT, "The host, as the user wrote it."),
     FIELD(address, TEXT, "Its data address, if the user gave one."),
     FIELD(directory, TEXT, "Where ingest may store, packed."),
     FIELD(token, TEXT, "The token of this run."),
 };
-DEFINE_SHAPE(agent_service);
-#undef SHAPE_OF
+DEFINE_SCHEMA(agent_service);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct agent_note
+#define SCHEMA_OF struct agent_note
 static const struct field agent_note_fields[] = {
     FIELD(protocol, SETTING, "The version of these messages."),
     FIELD(version, TEXT, "The version of ioceil."),
@@ -47,7 +47,7 @@ static const struct field agent_note_fields[] = {
     FIELD(trouble, TEXT, "Why it could not be done."),
     FIELD(room_bytes, FIGURE, "What an ingest may store."),
 };
-DEFINE_SHAPE(agent_note);
+DEFINE_SCHEMA(agent_note);
 
 char *word_pack(const char *word)
 {
@@ -74,7 +74,7 @@ void word_unpack(char *word)
 
 struct agent_order *order_new(const char *command)
 {
-    struct agent_order *order = shape_new(&agent_order_shape);
+    struct agent_order *order = schema_new(&agent_order_schema);
     text_list_add(&order->words, command);
     return order;
 }
@@ -102,7 +102,7 @@ void order_operand(struct agent_order *order, const char *operand)
 
 void order_alias(struct agent_order *order, const char *used, const char *shown)
 {
-    struct agent_alias *alias = shape_append(&agent_alias_shape, &order->aliases);
+    struct agent_alias *alias = schema_append(&agent_alias_schema, &order->aliases);
     alias->used = text_copy(used);
     alias->shown = text_copy(shown);
 }

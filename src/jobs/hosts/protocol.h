@@ -48,8 +48,8 @@ struct agent_note {
     double room_bytes;
 };
 
-extern const struct shape agent_order_shape, agent_alias_shape, agent_service_shape,
-    agent_note_shape;
+extern const struct schema agent_order_schema, agent_alias_schema, agent_service_schema,
+    agent_note_schema;
 
 // JSON holds only UTF-8 and a path may be any bytes, so words travel with %XX for the rest.
 char *word_pack(const char *word);

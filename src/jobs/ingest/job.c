@@ -13,21 +13,21 @@
 #include "run/workdir.h"
 #include "topo/placement.h"
 
-#define USUAL_SECONDS 2.0
+#define DEFAULT_SECONDS 2.0
 #define WARM_UP_SHARE 0.2
-#define MOST_WARM_UP_SECONDS 1.0
-#define LOCAL_MOST_SECONDS (7 * 86400.0)
+#define MAX_WARM_UP_SECONDS 1.0
+#define LOCAL_MAX_SECONDS (7 * 86400.0)
 #define ABANDONED_REMOVAL_SECONDS 2.0
 // A small workload is repeated up to this size in a sampled rung, to give the sample some length.
-#define LEAST_SAMPLE_BYTES (256.0 * MIB)
+#define MIN_SAMPLE_BYTES (256.0 * MIB)
 
 struct ingest {
     const struct ingest_job *job;
     struct workload workload;
-    struct ingest_peer peers[OBJECT_MOST_PEERS];
+    struct ingest_peer peers[OBJECT_MAX_PEERS];
     struct cpu_list cpus;
     struct climb climb;
-    struct rung rungs[LADDER_MOST_RUNGS];
+    struct rung rungs[LADDER_MAX_RUNGS];
     size_t rung_count;
     unsigned replicas;
     double least_sample_bytes;
@@ -40,15 +40,15 @@ struct ingest {
 static int check_peers(const struct ingest_job *job, struct error *error)
 {
     const size_t count = MAX(job->peers.count, 1);
-    if (count > OBJECT_MOST_PEERS)
+    if (count > OBJECT_MAX_PEERS)
         return REFUSE(error, "cannot ingest into %zu peers. Name at most %d.", count,
-                      OBJECT_MOST_PEERS);
+                      OBJECT_MAX_PEERS);
     if (job->replicas > count)
         return REFUSE(error,
                       "cannot keep %.0f replicas in %zu place%s. Name a --peer for each, or lower "
                       "--replicas.",
                       (double)job->replicas, count, plural((double)count));
-    struct address addresses[OBJECT_MOST_PEERS];
+    struct address addresses[OBJECT_MAX_PEERS];
     for (size_t i = 0; i < job->peers.count; i++) {
         if (address_parse(job->peers.items[i], DEFAULT_PORT, &addresses[i], error) < 0)
             return -1;
@@ -67,8 +67,8 @@ static int greet(struct ingest_peer *peer, const struct address *address, const 
     peer->session = session_open(address, token, INGEST_SERVICE, error);
     if (!peer->session)
         return -1;
-    shape_init(&ingest_offer_shape, &peer->offer);
-    return session_receive(peer->session, "offer", &ingest_offer_shape, &peer->offer,
+    schema_init(&ingest_offer_schema, &peer->offer);
+    return session_receive(peer->session, "offer", &ingest_offer_schema, &peer->offer,
                            3 * SILENCE_SECONDS, error);
 }
 
@@ -78,7 +78,7 @@ static int serve_locally(struct ingest *ingest, struct error *error)
     struct server_settings settings = {.listen = {"127.0.0.1", 0},
                                        .directory = ingest->workdir.path,
                                        .cpus = ingest->job->request.cpus,
-                                       .most_seconds = LOCAL_MOST_SECONDS};
+                                       .most_seconds = LOCAL_MAX_SECONDS};
     token_make(&settings.token);
     struct address bound;
     if (engine_choose(&ingest->climb.engine, ingest->climb.result, error) < 0 ||
@@ -111,7 +111,7 @@ static int meet_peers(struct ingest *ingest, struct error *error)
     for (size_t i = 0; i < ingest->climb.peer_count; i++) {
         struct ingest_peer *peer = &ingest->peers[i];
         peer->name = job->directory ? job->directory : job->peers.items[i];
-        shape_init(&ingest_offer_shape, &peer->offer);
+        schema_init(&ingest_offer_schema, &peer->offer);
         if (meet_peer(ingest, peer, error) < 0)
             return -1;
         if (ingest->workload.count_is_ours && (double)object_footprint(workload_largest(
@@ -129,8 +129,8 @@ static int meet_peers(struct ingest *ingest, struct error *error)
 static uint64_t objects_that_fit(const struct ingest *ingest, unsigned replicas, uint64_t most,
                                  double most_bytes, const struct ingest_peer **full)
 {
-    double bytes[OBJECT_MOST_PEERS] = {0};
-    double objects[OBJECT_MOST_PEERS] = {0};
+    double bytes[OBJECT_MAX_PEERS] = {0};
+    double objects[OBJECT_MAX_PEERS] = {0};
     for (uint64_t number = 0; number < most; number++) {
         const double footprint = (double)object_footprint(workload_size(&ingest->workload, number));
         most_bytes -= footprint;
@@ -189,7 +189,7 @@ static void add_rung(struct ingest *ingest, struct rung *rung, const char *name)
     const double one_each =
         (double)object_footprint(workload_largest(&ingest->workload)) * ingest->climb.workers;
     rung->most_bytes =
-        CLAMP(footprint, ingest->least_sample_bytes, fmax(INGEST_MOST_SAMPLE_BYTES, one_each));
+        CLAMP(footprint, ingest->least_sample_bytes, fmax(INGEST_MAX_SAMPLE_BYTES, one_each));
     rung->objects =
         rung->stores ? objects_that_fit(ingest, rung->replicas, UINT64_MAX, rung->most_bytes, &full)
                      : UINT64_MAX;
@@ -226,7 +226,7 @@ static double sample_seconds(const struct ingest *ingest)
 static void plan_rung(const struct ingest *ingest, const struct rung *rung)
 {
     const struct ingest_job *job = ingest->job;
-    struct plan *plan = shape_append(&plan_shape, &ingest->climb.result->plans);
+    struct plan *plan = schema_append(&plan_schema, &ingest->climb.result->plans);
     plan->test = text_copy(rung->name);
     plan->target = text_copy(job->directory ? job->directory : ingest->peer_names);
     plan->seconds = rung->whole ? NAN : sample_seconds(ingest);
@@ -301,7 +301,7 @@ static int climb_ladder(struct ingest *ingest, struct ladder *ladder, struct err
         struct measurement *measurement = new_measurement(ingest, rung);
         const int status = ingest_rung_run(&ingest->climb, rung, measurement, error);
         if (status < 0 && !known(measurement->seconds)) {
-            shape_free(&measurement_shape, measurement);
+            schema_free(&measurement_schema, measurement);
             return -1;
         }
         if (!rung->whole)
@@ -327,9 +327,9 @@ static size_t failures(const struct result *result)
 static void take_leave(const struct ingest_peer *peer)
 {
     struct error unused;
-    struct ingest_order nothing;
-    shape_init(&ingest_order_shape, &nothing);
-    if (session_send(peer->session, "order", &ingest_order_shape, &nothing, &unused) == 0)
+    struct ingest_request nothing;
+    schema_init(&ingest_request_schema, &nothing);
+    if (session_send(peer->session, "order", &ingest_request_schema, &nothing, &unused) == 0)
         session_receive(peer->session, "ended", NULL, NULL, SILENCE_SECONDS, &unused);
 }
 
@@ -367,9 +367,9 @@ static int prepare(struct ingest *ingest, struct error *error)
 int ingest_job_run(const struct ingest_job *job, struct result *result, struct error *error)
 {
     struct ingest *ingest = alloc_zeroed(1, sizeof *ingest);
-    const double seconds = job->request.seconds > 0 ? job->request.seconds : USUAL_SECONDS;
+    const double seconds = job->request.seconds > 0 ? job->request.seconds : DEFAULT_SECONDS;
     ingest->job = job;
-    ingest->least_sample_bytes = LEAST_SAMPLE_BYTES;
+    ingest->least_sample_bytes = MIN_SAMPLE_BYTES;
     ingest->replicas = (unsigned)MAX(job->replicas, 1);
     ingest->peer_names = job->directory ? NULL : text_join(&job->peers, ",");
     ingest->climb = (struct climb){
@@ -379,7 +379,7 @@ int ingest_job_run(const struct ingest_job *job, struct result *result, struct e
         .workload = &ingest->workload,
         .cpus = &ingest->cpus,
         .engine = job->request.engine,
-        .warm_up_seconds = fmin(seconds * WARM_UP_SHARE, MOST_WARM_UP_SECONDS),
+        .warm_up_seconds = fmin(seconds * WARM_UP_SHARE, MAX_WARM_UP_SECONDS),
         .seconds = seconds,
         .result = result,
     };
@@ -389,7 +389,7 @@ int ingest_job_run(const struct ingest_job *job, struct result *result, struct e
     if (status == 0 && !job->request.dry_run)
         status = measure(ingest, error);
 
-    for (size_t i = 0; i < OBJECT_MOST_PEERS; i++)
+    for (size_t i = 0; i < OBJECT_MAX_PEERS; i++)
         session_close(ingest->peers[i].session);
     if (ingest->server > 0)
         child_end(ingest->server);

@@ -9,7 +9,7 @@
 struct ingest_job {
     // Uses seconds (the window of each sampled rung), cpus, workers, engine and dry_run.
     struct request request;
-    struct workload_wish workload;
+    struct workload_options workload;
     struct stage_list stages;
 
     // Either a local directory, which is served over loopback, or servers that have one.

@@ -14,18 +14,18 @@
 
 #define LOOK_SECONDS 4.0
 
-#define SHAPE_OF struct ingest_offer
+#define SCHEMA_OF struct ingest_offer
 static const struct field ingest_offer_fields[] = {
     FIELD(room_bytes, FIGURE, "The space that one rung may take."),
     FIELD(usual_bytes, FIGURE, "A lower limit, if any, for workloads that the user did not size."),
     FIELD(room_objects, FIGURE, "The files that it may make."),
     FIELD(most_seconds, FIGURE, "How long the session may last."),
 };
-DEFINE_SHAPE(ingest_offer);
-#undef SHAPE_OF
+DEFINE_SCHEMA(ingest_offer);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct ingest_order
-static const struct field ingest_order_fields[] = {
+#define SCHEMA_OF struct ingest_request
+static const struct field ingest_request_fields[] = {
     FIELD(workers, SETTING, "Receivers, each with its own connection."),
     FIELD(largest_bytes, SETTING, "The largest object, by which buffers are sized."),
     FIELD(engine, TEXT, "auto, io_uring or sync."),
@@ -38,7 +38,7 @@ static const struct field ingest_order_fields[] = {
     FIELD(seconds, FIGURE, "The window for that."),
     FIELD(most_bytes, FIGURE, "The space after which that stops."),
 };
-DEFINE_SHAPE(ingest_order);
+DEFINE_SCHEMA(ingest_request);
 
 struct look {
     const char *directory;
@@ -72,17 +72,17 @@ static double available_memory_bytes(void)
 int ingest_offer_make(const char *directory, struct ingest_offer *offer, struct error *error)
 {
     struct look look = {.directory = directory};
-    const enum errand_end end =
-        errand_run(&(struct errand){look_at, &look, sizeof look, LOOK_SECONDS}, NULL, error);
-    if (end == ERRAND_STALLED)
+    const enum helper_end end =
+        helper_call(&(struct helper_call){look_at, &look, sizeof look, LOOK_SECONDS}, NULL, error);
+    if (end == HELPER_STALLED)
         error_prefix(error, "cannot look at %s", directory);
-    if (end != ERRAND_DONE)
+    if (end != HELPER_DONE)
         return -1;
     // The usual workload is larger than one scratch file may be. A lower cap, such as that on
     // files in memory, holds for all the objects together unless the user asks for more.
     const struct scratch_room *room = &look.room;
     offer->room_bytes = floor((double)room->free_bytes / 2);
-    if (room->cap_bytes < MIN(INGEST_MOST_SAMPLE_BYTES, room->free_bytes / 2)) {
+    if (room->cap_bytes < MIN(INGEST_MAX_SAMPLE_BYTES, room->free_bytes / 2)) {
         offer->usual_bytes = (double)room->cap_bytes;
         offer->room_bytes = fmin(offer->room_bytes, available_memory_bytes() / 2);
     }
@@ -90,14 +90,14 @@ int ingest_offer_make(const char *directory, struct ingest_offer *offer, struct 
     return 0;
 }
 
-struct window_outcome ingest_window_run(struct crew *crew, const struct window_plan *plan,
+struct window_outcome ingest_window_run(struct worker_pool *pool, const struct window_plan *plan,
                                         struct measurement *measurement)
 {
-    const struct window_outcome outcome = window_run(crew, plan, measurement);
+    const struct window_outcome outcome = window_run(pool, plan, measurement);
     if (!known(measurement->seconds))
         return outcome;
     // A window that ran out of objects soon after its warm-up would show only the stragglers.
-    const struct totals warm_up = crew_totals(crew, PHASE_WARM_UP);
+    const struct totals warm_up = pool_totals(pool, PHASE_WARM_UP);
     if (outcome.end == WINDOW_DONE && warm_up.bytes > 0 &&
         warm_up.last_ns < outcome.whole.last_ns &&
         measurement->seconds < 2 * plan->warm_up_seconds) {

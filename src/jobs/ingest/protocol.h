@@ -4,9 +4,9 @@
 #include "run/window.h"
 
 #define INGEST_SERVICE "ingest"
-#define INGEST_MOST_WORKERS 256
-#define INGEST_MOST_ORDERED_SIZES 4096
-#define INGEST_MOST_SAMPLE_BYTES (UINT64_C(4) << 30)
+#define INGEST_MAX_WORKERS 256
+#define INGEST_MAX_ORDERED_SIZES 4096
+#define INGEST_MAX_SAMPLE_BYTES (UINT64_C(4) << 30)
 #define INGEST_DRAIN_SECONDS 10.0 // from "stop" to "done"
 #define INGEST_REMOVAL_SECONDS 600.0
 
@@ -15,7 +15,7 @@ struct ingest_offer {
     double room_bytes, usual_bytes, room_objects, most_seconds;
 };
 
-struct ingest_order {
+struct ingest_request {
     uint64_t workers, largest_bytes;
     char *engine;
     bool stores, commits, shared;
@@ -26,11 +26,11 @@ struct ingest_order {
     double warm_up_seconds, seconds, most_bytes;
 };
 
-extern const struct shape ingest_offer_shape, ingest_order_shape;
+extern const struct schema ingest_offer_schema, ingest_request_schema;
 
 // Refuses a directory that cannot be written to. Writes nothing, and cannot hang.
 int ingest_offer_make(const char *directory, struct ingest_offer *offer, struct error *error);
 
 // window_run, for runs that may use up their objects at any moment.
-struct window_outcome ingest_window_run(struct crew *crew, const struct window_plan *plan,
+struct window_outcome ingest_window_run(struct worker_pool *pool, const struct window_plan *plan,
                                         struct measurement *measurement);

@@ -12,24 +12,24 @@
 #define STEP_SECONDS 20.0
 #define ABANDON_SECONDS 1.0 // for a receiver's own account of a run that went wrong
 #define WHOLE_STALL_SECONDS 20.0
-#define WHOLE_MOST_SECONDS 1e7
+#define WHOLE_MAX_SECONDS 1e7
 #define POLL_NS (5 * NS_PER_MS)
 
-struct attempt {
+struct rung_attempt {
     const struct climb *climb;
     const struct rung *rung;
     struct measurement *measurement;
     int *sockets;
     size_t socket_count;
-    struct crew *crew;
+    struct worker_pool *pool;
     struct window_outcome outcome;
-    struct result *reports[OBJECT_MOST_PEERS];
+    struct result *reports[OBJECT_MAX_PEERS];
     bool going;
     const struct ingest_peer *lost; // the first whose session failed, with `error`
     struct error *error;
 };
 
-static bool check(struct attempt *attempt, const struct ingest_peer *peer, int status,
+static bool check(struct rung_attempt *attempt, const struct ingest_peer *peer, int status,
                   const struct error *error)
 {
     if (status < 0 && !attempt->lost) {
@@ -39,7 +39,7 @@ static bool check(struct attempt *attempt, const struct ingest_peer *peer, int s
     return status == 0;
 }
 
-static bool tell_all(struct attempt *attempt, const char *type)
+static bool tell_all(struct rung_attempt *attempt, const char *type)
 {
     struct error error;
     for (size_t i = 0; i < attempt->climb->peer_count; i++) {
@@ -49,7 +49,7 @@ static bool tell_all(struct attempt *attempt, const char *type)
     return !attempt->lost;
 }
 
-static bool await_all(struct attempt *attempt, const char *type, double seconds)
+static bool await_all(struct rung_attempt *attempt, const char *type, double seconds)
 {
     struct error error;
     for (size_t i = 0; i < attempt->climb->peer_count && !attempt->lost; i++) {
@@ -61,7 +61,7 @@ static bool await_all(struct attempt *attempt, const char *type, double seconds)
 }
 
 // Returns how many peers have finished, and so have a message waiting.
-static size_t pulse_all(struct attempt *attempt)
+static size_t pulse_all(struct rung_attempt *attempt)
 {
     struct error error;
     size_t finished = 0;
@@ -74,11 +74,11 @@ static size_t pulse_all(struct attempt *attempt)
     return finished;
 }
 
-static int send_order(const struct attempt *attempt, size_t peer)
+static int send_order(const struct rung_attempt *attempt, size_t peer)
 {
     const struct climb *climb = attempt->climb;
     const struct rung *rung = attempt->rung;
-    struct ingest_order *order = shape_new(&ingest_order_shape);
+    struct ingest_request *order = schema_new(&ingest_request_schema);
     order->workers = climb->workers;
     order->largest_bytes = workload_largest(climb->workload);
     order->engine = text_copy(engine_names[climb->engine]);
@@ -92,16 +92,16 @@ static int send_order(const struct attempt *attempt, size_t peer)
         order->warm_up_seconds = climb->warm_up_seconds;
         order->seconds = climb->seconds;
         order->most_bytes = fmin(rung->most_bytes, climb->peers[peer].offer.room_bytes);
-        for (size_t i = 0; i < MIN(climb->workload->sizes.count, INGEST_MOST_ORDERED_SIZES); i++)
+        for (size_t i = 0; i < MIN(climb->workload->sizes.count, INGEST_MAX_ORDERED_SIZES); i++)
             LIST_PUSH(order->sizes, (double)workload_size(climb->workload, i));
     }
-    const int status = session_send(climb->peers[peer].session, "order", &ingest_order_shape, order,
-                                    attempt->error);
-    shape_free(&ingest_order_shape, order);
+    const int status = session_send(climb->peers[peer].session, "order", &ingest_request_schema,
+                                    order, attempt->error);
+    schema_free(&ingest_request_schema, order);
     return status;
 }
 
-static bool set_up(struct attempt *attempt)
+static bool set_up(struct rung_attempt *attempt)
 {
     const struct climb *climb = attempt->climb;
     struct error *error = attempt->error;
@@ -125,7 +125,7 @@ static bool set_up(struct attempt *attempt)
 static void on_phase(void *context, enum phase phase)
 {
     (void)phase;
-    struct attempt *attempt = context;
+    struct rung_attempt *attempt = context;
     if (!attempt->going && tell_all(attempt, "go"))
         await_all(attempt, "going", SILENCE_SECONDS);
     attempt->going = true;
@@ -134,11 +134,11 @@ static void on_phase(void *context, enum phase phase)
 static bool on_tick(void *context, enum phase phase)
 {
     (void)phase;
-    struct attempt *attempt = context;
+    struct rung_attempt *attempt = context;
     return !attempt->lost && pulse_all(attempt) == 0 && !attempt->lost;
 }
 
-static void ask_tcp(const struct attempt *attempt, struct ingest_detail *detail)
+static void ask_tcp(const struct rung_attempt *attempt, struct ingest_detail *detail)
 {
     detail->acknowledged_bytes = 0;
     for (size_t i = 0; i < attempt->socket_count; i++) {
@@ -154,7 +154,7 @@ static void ask_tcp(const struct attempt *attempt, struct ingest_detail *detail)
     detail->confirmed_bytes = (double)attempt->outcome.whole.bytes * attempt->rung->replicas;
 }
 
-static int send_objects(struct attempt *attempt)
+static int send_objects(struct rung_attempt *attempt)
 {
     const struct climb *climb = attempt->climb;
     const struct rung *rung = attempt->rung;
@@ -164,30 +164,30 @@ static int send_objects(struct attempt *attempt)
                                      climb->peer_count, rung->replicas};
     // A local receiver takes the same CPUs from the front.
     const bool shared = attempt->measurement->ingest->loopback;
-    int cpus[INGEST_MOST_WORKERS];
+    int cpus[INGEST_MAX_WORKERS];
     for (size_t i = 0; i < climb->workers; i++)
         cpus[i] = climb->cpus->ids[(i + (shared ? climb->workers : 0)) % climb->cpus->count];
-    const struct team team = {&object_send_kernel, &send, climb->workers, cpus,
-                              OBJECT_SEND_BUFFER_BYTES};
-    attempt->crew = crew_start(&team, 1, attempt->error);
-    if (!attempt->crew)
+    const struct worker_group group = {&object_send_kernel, &send, climb->workers, cpus,
+                                       OBJECT_SEND_BUFFER_BYTES};
+    attempt->pool = pool_start(&group, 1, attempt->error);
+    if (!attempt->pool)
         return -1;
 
     const struct window_plan plan = {
         .warm_up_seconds = rung->whole ? 0 : climb->warm_up_seconds,
-        .seconds = rung->whole ? WHOLE_MOST_SECONDS : climb->seconds,
+        .seconds = rung->whole ? WHOLE_MAX_SECONDS : climb->seconds,
         .stall_seconds = rung->whole ? WHOLE_STALL_SECONDS : 0,
         .headline = true, // with several hosts, each rung starts on all of them together
         .on_phase = on_phase,
         .on_tick = on_tick,
         .context = attempt,
     };
-    attempt->outcome = ingest_window_run(attempt->crew, &plan, attempt->measurement);
+    attempt->outcome = ingest_window_run(attempt->pool, &plan, attempt->measurement);
     ask_tcp(attempt, attempt->measurement->ingest);
     return 0;
 }
 
-static void await_receivers(struct attempt *attempt)
+static void await_receivers(struct rung_attempt *attempt)
 {
     on_phase(attempt, PHASE_WINDOW);
     while (!attempt->lost && !interrupt_signal() &&
@@ -197,7 +197,7 @@ static void await_receivers(struct attempt *attempt)
     }
 }
 
-static void collect_reports(struct attempt *attempt)
+static void collect_reports(struct rung_attempt *attempt)
 {
     const bool healthy =
         attempt->outcome.end == WINDOW_DONE && !attempt->lost && !interrupt_signal();
@@ -209,9 +209,10 @@ static void collect_reports(struct attempt *attempt)
         if (peer == attempt->lost)
             continue;
         struct error error;
-        struct result *report = attempt->reports[i] = shape_new(&result_shape);
+        struct result *report = attempt->reports[i] = schema_new(&result_schema);
         const double seconds = fmax(seconds_of(deadline_ns) - seconds_of(clock_ns()), 0.1);
-        int status = session_receive(peer->session, "done", &result_shape, report, seconds, &error);
+        int status =
+            session_receive(peer->session, "done", &result_schema, report, seconds, &error);
         const struct measurement *first =
             report->measurements.count ? report->measurements.items[0] : NULL;
         if (status == 0 && !(first && first->ingest && first->ingest->receivers.count == 1))
@@ -228,7 +229,7 @@ static void collect_reports(struct attempt *attempt)
 }
 
 // Returns whether a receiver reported a failure.
-static bool adopt_findings(const struct attempt *attempt)
+static bool adopt_findings(const struct rung_attempt *attempt)
 {
     bool failed = false;
     for (size_t i = 0; i < attempt->climb->peer_count; i++) {
@@ -246,7 +247,7 @@ static bool adopt_findings(const struct attempt *attempt)
 }
 
 // Objects are spread evenly, so the slowest disk sets the pace for all.
-static void adopt_disk_figures(const struct attempt *attempt)
+static void adopt_disk_figures(const struct rung_attempt *attempt)
 {
     struct measurement *slowest = NULL;
     for (size_t i = 0; i < attempt->climb->peer_count; i++) {
@@ -267,7 +268,7 @@ static void adopt_disk_figures(const struct attempt *attempt)
     measurement->latency_ns = slowest->latency_ns;
 }
 
-static void adopt_figures(const struct attempt *attempt)
+static void adopt_figures(const struct rung_attempt *attempt)
 {
     struct measurement *measurement = attempt->measurement;
     double settle_seconds = 0;
@@ -275,8 +276,8 @@ static void adopt_figures(const struct attempt *attempt)
         if (!attempt->reports[i])
             continue;
         struct ingest_receiver *receiver =
-            shape_copy(&ingest_receiver_shape,
-                       attempt->reports[i]->measurements.items[0]->ingest->receivers.items[0]);
+            schema_copy(&ingest_receiver_schema,
+                        attempt->reports[i]->measurements.items[0]->ingest->receivers.items[0]);
         text_set(&receiver->peer, "%s", attempt->climb->peers[i].name);
         LIST_PUSH(measurement->ingest->receivers, receiver);
         settle_seconds = fmax(settle_seconds, receiver->settle_seconds);
@@ -293,13 +294,13 @@ static void adopt_figures(const struct attempt *attempt)
 }
 
 // Returns whether the rung went as it should.
-static bool judge(const struct attempt *attempt)
+static bool judge(const struct rung_attempt *attempt)
 {
     struct result *result = attempt->climb->result;
     const struct measurement *measurement = attempt->measurement;
     const char *subject = measurement->target ? measurement->target : measurement->peer;
     const struct worker *broken =
-        attempt->outcome.end == WINDOW_FAILED ? crew_failure(attempt->crew) : NULL;
+        attempt->outcome.end == WINDOW_FAILED ? pool_failure(attempt->pool) : NULL;
     if (adopt_findings(attempt) || interrupt_signal())
         return false;
     if (attempt->lost)
@@ -320,7 +321,7 @@ static bool judge(const struct attempt *attempt)
     return !attempt->lost && !broken && attempt->outcome.end == WINDOW_DONE;
 }
 
-static int run(struct attempt *attempt)
+static int run(struct rung_attempt *attempt)
 {
     if (!set_up(attempt)) {
         if (session_lost(attempt->lost->session))
@@ -342,10 +343,10 @@ static int run(struct attempt *attempt)
 int ingest_rung_run(const struct climb *climb, const struct rung *rung,
                     struct measurement *measurement, struct error *error)
 {
-    struct attempt attempt = {
+    struct rung_attempt attempt = {
         .climb = climb, .rung = rung, .measurement = measurement, .error = error};
     const int status = run(&attempt);
-    crew_free(attempt.crew);
+    pool_free(attempt.pool);
     for (size_t i = 0; i < attempt.socket_count; i++)
         socket_abort(attempt.sockets[i]);
     free(attempt.sockets);

@@ -7,8 +7,8 @@
 #include "jobs/serve/server.h"
 #include "model/ingest_detail.h"
 #include "observe/counters.h"
-#include "run/engine.h"
 #include "process/helper.h"
+#include "run/engine.h"
 #include "run/workdir.h"
 #include "topo/cgroup.h"
 #include "topo/device.h"
@@ -20,10 +20,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#define ORDER_SECONDS (INGEST_REMOVAL_SECONDS + 60) // the client may be waiting for another peer
+#define REQUEST_SECONDS (INGEST_REMOVAL_SECONDS + 60) // the client may be waiting for another peer
 #define STEP_SECONDS 10.0
 
-struct service {
+struct ingest_service {
     struct session *session;
     const struct server_settings *settings;
     struct ingest_offer offer;
@@ -34,14 +34,14 @@ struct service {
 
 // One rung.
 struct reception {
-    const struct service *service;
-    const struct ingest_order *order;
+    const struct ingest_service *service;
+    const struct ingest_request *order;
     struct result *result;
     struct ingest_task task;
-    int sockets[INGEST_MOST_WORKERS], cpus[INGEST_MOST_WORKERS];
+    int sockets[INGEST_MAX_WORKERS], cpus[INGEST_MAX_WORKERS];
     size_t socket_count;
     struct workdir workdir;
-    struct crew *crew;
+    struct worker_pool *pool;
     uint64_t stopped_ns;
     bool client_gone;
     struct error *error;
@@ -49,7 +49,7 @@ struct reception {
 
 static int read_order(struct reception *reception, struct error *error)
 {
-    const struct service *service = reception->service;
+    const struct ingest_service *service = reception->service;
     struct ingest_task *task = &reception->task;
     if (ingest_task_read(task, reception->order, &service->offer, error) < 0 ||
         engine_choose(&task->engine, reception->result, error) < 0)
@@ -69,8 +69,8 @@ static int make_directory(struct reception *reception, struct error *error)
 {
     if (workdir_make(&reception->workdir, reception->service->settings->directory, error) < 0)
         return -1;
-    const struct errand opening = {open_directory, reception->workdir.path, 0, STEP_SECONDS};
-    if (errand_run(&opening, &reception->task.plan.store.directory, error) == ERRAND_DONE)
+    const struct helper_call opening = {open_directory, reception->workdir.path, 0, STEP_SECONDS};
+    if (helper_call(&opening, &reception->task.plan.store.directory, error) == HELPER_DONE)
         return 0;
     error_prefix(error, "cannot open %s", reception->workdir.path);
     return -1;
@@ -78,7 +78,7 @@ static int make_directory(struct reception *reception, struct error *error)
 
 static int get_ready(struct reception *reception, struct error *error)
 {
-    const struct service *service = reception->service;
+    const struct ingest_service *service = reception->service;
     const unsigned workers = (unsigned)reception->order->workers;
     if (read_order(reception, error) < 0 || socket_allow(2 * (size_t)workers, error) < 0 ||
         (reception->task.plan.stores && make_directory(reception, error) < 0) ||
@@ -92,10 +92,11 @@ static int get_ready(struct reception *reception, struct error *error)
     }
     for (size_t i = 0; i < workers; i++)
         reception->cpus[i] = service->cpus.ids[i % service->cpus.count];
-    const struct team team = {&object_receive_kernel, &reception->task.plan, workers,
-                              reception->cpus, object_receive_buffer_bytes(&reception->task.plan)};
-    reception->crew = crew_start(&team, 1, error);
-    return reception->crew ? session_send(service->session, "ready", NULL, NULL, error) : -1;
+    const struct worker_group group = {&object_receive_kernel, &reception->task.plan, workers,
+                                       reception->cpus,
+                                       object_receive_buffer_bytes(&reception->task.plan)};
+    reception->pool = pool_start(&group, 1, error);
+    return reception->pool ? session_send(service->session, "ready", NULL, NULL, error) : -1;
 }
 
 static void end_connections(const struct reception *reception)
@@ -120,7 +121,7 @@ static bool on_tick(void *context, enum phase phase)
     reception->client_gone = session_pulse(session, reception->error) < 0;
     if (!reception->client_gone && session_waiting(session)) {
         reception->stopped_ns = clock_ns();
-        crew_set_phase(reception->crew, PHASE_DRAIN);
+        pool_set_phase(reception->pool, PHASE_DRAIN);
         end_connections(reception);
     }
     return !reception->client_gone;
@@ -142,7 +143,7 @@ static void describe_throttle(const struct mount *mount, struct ingest_receiver 
                     receiver->throttle_rule ? ", " : "", amount, limit->rule, limit->cgroup);
         free(amount);
     }
-    shape_free_list(&cgroup_limit_shape, &limits);
+    schema_free_list(&cgroup_limit_schema, &limits);
 }
 
 static void describe_store(const struct mount *mount, struct ingest_receiver *receiver)
@@ -155,18 +156,18 @@ static void describe_store(const struct mount *mount, struct ingest_receiver *re
         device_describe(disk, &devices);
     FOR_EACH (device, devices)
         receiver->write_cache |= text_equal(device->write_cache, "write back");
-    shape_free_list(&block_device_shape, &devices);
+    schema_free_list(&block_device_schema, &devices);
     describe_throttle(mount, receiver);
 }
 
-static void describe_work(const struct crew *crew, struct ingest_receiver *receiver)
+static void describe_work(const struct worker_pool *pool, struct ingest_receiver *receiver)
 {
     double busy_ns = 0;
     double stage_ns = 0;
     double commit_ns = 0;
     receiver->stored_bytes = receiver->commits = 0;
-    for (size_t i = 0; i < crew_size(crew); i++) {
-        const struct store_report *report = crew_worker(crew, i)->report;
+    for (size_t i = 0; i < pool_size(pool); i++) {
+        const struct store_report *report = pool_worker(pool, i)->report;
         receiver->stored_bytes += (double)report->stored_bytes;
         receiver->commits += (double)report->commits;
         receiver->buffered |= report->refused_direct;
@@ -180,7 +181,7 @@ static void describe_work(const struct crew *crew, struct ingest_receiver *recei
 
 static void note_end(const struct reception *reception, const struct window_outcome *outcome)
 {
-    const struct worker *failed = crew_failure(reception->crew);
+    const struct worker *failed = pool_failure(reception->pool);
     if (failed)
         result_note(reception->result, SEVERITY_FAILURE, "io-error", NULL, NULL, "%s",
                     failed->error.message);
@@ -210,22 +211,23 @@ static struct window_plan plan_window(struct reception *reception)
 static struct ingest_receiver *receive(struct reception *reception)
 {
     const struct mount *mount = reception->service->mount;
-    struct measurement *measurement = result_add(reception->result, shape_new(&measurement_shape));
-    measurement->ingest = shape_new(&ingest_detail_shape);
+    struct measurement *measurement =
+        result_add(reception->result, schema_new(&measurement_schema));
+    measurement->ingest = schema_new(&ingest_detail_schema);
     struct ingest_receiver *receiver =
-        shape_append(&ingest_receiver_shape, &measurement->ingest->receivers);
+        schema_append(&ingest_receiver_schema, &measurement->ingest->receivers);
 
     const struct device_counters devices = device_counters_read(&mount->devices);
     const struct device_counters disks = device_counters_read(&mount->disks);
     const struct window_plan plan = plan_window(reception);
-    const struct window_outcome outcome = ingest_window_run(reception->crew, &plan, measurement);
+    const struct window_outcome outcome = ingest_window_run(reception->pool, &plan, measurement);
     if (reception->task.plan.stores) {
         const struct device_counters after = device_counters_read(&mount->devices);
         receiver->device_bytes = after.write_bytes - devices.write_bytes;
         receiver->device_writes = after.writes - devices.writes;
         receiver->device_flushes = device_counters_read(&mount->disks).flushes - disks.flushes;
         describe_store(mount, receiver);
-        describe_work(reception->crew, receiver);
+        describe_work(reception->pool, receiver);
     }
     receiver->engine =
         text_copy(engine_names[reception->task.plan.io_uring ? ENGINE_IO_URING : ENGINE_SYNC]);
@@ -234,12 +236,13 @@ static struct ingest_receiver *receive(struct reception *reception)
     receiver->settle_seconds = outcome.settle_seconds;
     receiver->cpu = measurement->cpu;
     receiver->cpu_count = measurement->cpus.count;
-    engine_note_shortfalls(crew_shortfalls(reception->crew), reception->result);
+    engine_note_shortfalls(pool_shortfalls(reception->pool), reception->result);
     note_end(reception, &outcome);
     return receiver;
 }
 
-static int carry_out(struct service *service, struct reception *reception, struct error *error)
+static int carry_out(struct ingest_service *service, struct reception *reception,
+                     struct error *error)
 {
     struct session *session = service->session;
     if (get_ready(reception, error) < 0 ||
@@ -252,12 +255,12 @@ static int carry_out(struct service *service, struct reception *reception, struc
                     "Run it again when the server is free.",
                     "another client was using the server at the same time.");
     if (reception->client_gone ||
-        session_send(session, "done", &result_shape, reception->result, error) < 0)
+        session_send(session, "done", &result_schema, reception->result, error) < 0)
         return -1;
     return session_receive(session, "stop", NULL, NULL, service->offer.most_seconds, error);
 }
 
-static int serve_rung(struct service *service, const struct ingest_order *order,
+static int serve_rung(struct ingest_service *service, const struct ingest_request *order,
                       struct error *error)
 {
     struct reception *reception = alloc_zeroed(1, sizeof *reception);
@@ -268,7 +271,7 @@ static int serve_rung(struct service *service, const struct ingest_order *order,
     reception->task.plan.store.directory = -1;
     const int status = carry_out(service, reception, error);
 
-    crew_free(reception->crew);
+    pool_free(reception->pool);
     for (size_t i = 0; i < reception->socket_count; i++)
         socket_abort(reception->sockets[i]);
     if (reception->task.plan.store.directory >= 0)
@@ -279,38 +282,38 @@ static int serve_rung(struct service *service, const struct ingest_order *order,
     return status < 0 ? -1 : session_send(service->session, "clean", NULL, NULL, error);
 }
 
-static int open_service(struct service *service, struct error *error)
+static int open_service(struct ingest_service *service, struct error *error)
 {
     const struct server_settings *settings = service->settings;
     if (!settings->directory)
         return REFUSE(error, "cannot ingest: this server has no directory to store in. Start it "
                              "with `ioceil serve --dir DIR`.");
     service->offer.most_seconds =
-        settings->most_seconds > 0 ? settings->most_seconds : SERVER_MOST_SECONDS;
+        settings->most_seconds > 0 ? settings->most_seconds : SERVER_MAX_SECONDS;
     if (ingest_offer_make(settings->directory, &service->offer, error) < 0)
         return -1;
     service->mount = volume_of(settings->directory, error);
     if (!service->mount ||
         placement_order(service->mount->node, &settings->cpus, &service->cpus, error) < 0)
         return -1;
-    return session_send(service->session, "offer", &ingest_offer_shape, &service->offer, error);
+    return session_send(service->session, "offer", &ingest_offer_schema, &service->offer, error);
 }
 
 int ingest_session(struct session *session, const struct server_settings *settings,
                    struct error *error)
 {
-    struct service service = {.session = session, .settings = settings};
+    struct ingest_service service = {.session = session, .settings = settings};
     int status = open_service(&service, error);
     for (bool more = true; more && status == 0;) {
-        struct ingest_order *order = shape_new(&ingest_order_shape);
-        status =
-            session_receive(session, "order", &ingest_order_shape, order, ORDER_SECONDS, error);
+        struct ingest_request *order = schema_new(&ingest_request_schema);
+        status = session_receive(session, "order", &ingest_request_schema, order, REQUEST_SECONDS,
+                                 error);
         more = order->workers > 0;
         if (status == 0 && more)
             status = serve_rung(&service, order, error);
-        shape_free(&ingest_order_shape, order);
+        schema_free(&ingest_request_schema, order);
     }
-    shape_free(&mount_shape, service.mount);
+    schema_free(&mount_schema, service.mount);
     if (status < 0)
         return -1;
     char *summary = text_format("stored and removed %s", format_bytes(service.stored_bytes).text);

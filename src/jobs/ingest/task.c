@@ -4,7 +4,7 @@
 #include "run/engine.h"
 #include "run/request.h"
 
-#define MOST_BUFFER_BYTES (128 * MIB)
+#define MAX_BUFFER_BYTES (128 * MIB)
 
 static bool read_stages(const struct text_list *names, struct stage_list *stages)
 {
@@ -17,16 +17,16 @@ static bool read_stages(const struct text_list *names, struct stage_list *stages
     return true;
 }
 
-static bool read_sizes(struct ingest_task *task, const struct ingest_order *order,
+static bool read_sizes(struct ingest_task *task, const struct ingest_request *order,
                        const struct ingest_offer *offer)
 {
-    if (order->sizes.count > INGEST_MOST_ORDERED_SIZES || !order->stores ||
+    if (order->sizes.count > INGEST_MAX_ORDERED_SIZES || !order->stores ||
         !(order->most_bytes > 0) ||
         !(order->seconds > 0 && order->warm_up_seconds >= 0 &&
           order->seconds + order->warm_up_seconds <= offer->most_seconds))
         return false;
     for (size_t i = 0; i < order->sizes.count; i++) {
-        if (!(order->sizes.items[i] >= 0 && order->sizes.items[i] <= OBJECT_MOST_BYTES))
+        if (!(order->sizes.items[i] >= 0 && order->sizes.items[i] <= OBJECT_MAX_BYTES))
             return false;
         task->sizes[i] = (uint64_t)order->sizes.items[i];
     }
@@ -35,20 +35,20 @@ static bool read_sizes(struct ingest_task *task, const struct ingest_order *orde
     return true;
 }
 
-static size_t piece_bytes(const struct ingest_order *order)
+static size_t piece_bytes(const struct ingest_request *order)
 {
-    size_t bytes = STORE_LEAST_PIECE_BYTES;
-    while (bytes < MIN(order->largest_bytes, STORE_MOST_PIECE_BYTES) &&
-           2 * bytes * STORE_SLOTS * order->workers <= MOST_BUFFER_BYTES)
+    size_t bytes = STORE_MIN_PIECE_BYTES;
+    while (bytes < MIN(order->largest_bytes, STORE_MAX_PIECE_BYTES) &&
+           2 * bytes * STORE_SLOTS * order->workers <= MAX_BUFFER_BYTES)
         bytes *= 2;
     return bytes;
 }
 
-int ingest_task_read(struct ingest_task *task, const struct ingest_order *order,
+int ingest_task_read(struct ingest_task *task, const struct ingest_request *order,
                      const struct ingest_offer *offer, struct error *error)
 {
     const int position = choice_named(engine_names, order->engine);
-    if (position < 0 || order->workers > INGEST_MOST_WORKERS ||
+    if (position < 0 || order->workers > INGEST_MAX_WORKERS ||
         !read_stages(&order->stages, &task->plan.stages) ||
         (order->sizes.count && !read_sizes(task, order, offer)))
         return REFUSE(error, "cannot ingest: the order is beyond what this server does. Run the "

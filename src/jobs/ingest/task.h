@@ -12,10 +12,10 @@ struct ingest_task {
     struct object_queue queue;
     struct object_allowance allowance;
     _Atomic unsigned finished;
-    uint64_t sizes[INGEST_MOST_ORDERED_SIZES];
+    uint64_t sizes[INGEST_MAX_ORDERED_SIZES];
 };
 
 // Fills a zeroed task, except for what depends on the machine: the plan's sockets, its directory,
 // and whether it uses io_uring and direct I/O. The allowance never exceeds the offer.
-int ingest_task_read(struct ingest_task *task, const struct ingest_order *order,
+int ingest_task_read(struct ingest_task *task, const struct ingest_request *order,
                      const struct ingest_offer *offer, struct error *error);

@@ -6,8 +6,8 @@
 
 #define SILENT_SECONDS 60
 // A worker gives up after this many failures in a row.
-#define MOST_REFUSALS 20
-#define MOST_UNANSWERED 2
+#define MAX_REFUSALS 20
+#define MAX_UNANSWERED 2
 
 struct uploader {
     struct http_client *client;
@@ -40,9 +40,9 @@ static struct http_reply put_object(struct worker *worker, uint64_t number, uint
     const uint64_t now_ns = clock_ns();
     free(url);
     if (http_succeeded(&reply)) {
-        struct tally *tally = &worker->tallies[worker_phase(worker)];
-        histogram_add(&tally->latency, now_ns - start_ns, 1);
-        tally_count(tally, now_ns, 1, bytes);
+        struct phase_counters *counters = &worker->counters[worker_phase(worker)];
+        histogram_add(&counters->latency, now_ns - start_ns, 1);
+        counters_add(counters, now_ns, 1, bytes);
     }
     return reply;
 }
@@ -62,7 +62,7 @@ static int run(struct worker *worker)
         }
         if (report->failures++ == 0)
             report->first_failure = reply;
-        if (++in_a_row >= (reply.status ? MOST_REFUSALS : MOST_UNANSWERED))
+        if (++in_a_row >= (reply.status ? MAX_REFUSALS : MAX_UNANSWERED))
             break;
     }
     return 0;

@@ -2,8 +2,8 @@
 // This kernel is not among the others because libcurl allocates as it goes.
 #pragma once
 
-#include "kernels/kernel.h"
 #include "jobs/ingest/upload_site.h"
+#include "kernels/kernel.h"
 
 struct upload {
     struct upload_site *site;

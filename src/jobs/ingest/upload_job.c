@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "diagnose/ingest/upload.h"
 #include "jobs/ingest/protocol.h"
+#include "jobs/ingest/upload.h"
 #include "model/ingest_detail.h"
 #include "model/plan.h"
-#include "jobs/ingest/upload.h"
 #include "topo/placement.h"
 
 #define NO_LIMIT_SECONDS 1e7 // a silent server is noticed request by request
@@ -16,7 +16,7 @@ struct uploads {
     struct workload workload;
     struct text_list bases;
     unsigned workers;
-    int cpus[INGEST_MOST_WORKERS];
+    int cpus[INGEST_MAX_WORKERS];
     struct result *result;
 };
 
@@ -28,20 +28,20 @@ static void note_failure(struct result *result, const char *url, const char *adv
         result_note(result, SEVERITY_FAILURE, "upload-failed", url, advice, "%s: %s", url, message);
 }
 
-static void count_failures(struct crew *crew, struct measurement *measurement,
+static void count_failures(struct worker_pool *pool, struct measurement *measurement,
                            struct result *result)
 {
     const struct http_reply *first = NULL;
     double failures = 0;
-    for (size_t i = 0; i < crew_size(crew); i++) {
-        const struct upload_report *report = crew_worker(crew, i)->report;
+    for (size_t i = 0; i < pool_size(pool); i++) {
+        const struct upload_report *report = pool_worker(pool, i)->report;
         failures += (double)report->failures;
         if (report->failures && !first)
             first = &report->first_failure;
     }
     measurement->ingest->failed_objects = failures;
-    if (crew_failure(crew))
-        note_failure(result, measurement->target, NULL, crew_failure(crew)->error.message);
+    if (pool_failure(pool))
+        note_failure(result, measurement->target, NULL, pool_failure(pool)->error.message);
     if (!first)
         return;
     measurement->incomplete = true;
@@ -58,9 +58,9 @@ static int put_objects(const struct uploads *uploads, const char *url, struct up
     site->queue =
         (struct object_queue){workload->sizes.items, workload->sizes.count, workload->objects};
     const struct upload upload = {site, &workload->content};
-    struct crew *crew = crew_start(
-        &(struct team){&upload_kernel, &upload, uploads->workers, uploads->cpus}, 1, error);
-    if (!crew)
+    struct worker_pool *pool = pool_start(
+        &(struct worker_group){&upload_kernel, &upload, uploads->workers, uploads->cpus}, 1, error);
+    if (!pool)
         return -1;
     struct measurement *measurement =
         result_add(uploads->result, workload_measurement(workload, uploads->workers));
@@ -72,9 +72,9 @@ static int put_objects(const struct uploads *uploads, const char *url, struct up
     measurement->target = text_copy(url);
     const struct window_plan plan = {
         .seconds = NO_LIMIT_SECONDS, .stall_seconds = NO_LIMIT_SECONDS, .headline = true};
-    ingest_window_run(crew, &plan, measurement);
-    count_failures(crew, measurement, uploads->result);
-    crew_free(crew);
+    ingest_window_run(pool, &plan, measurement);
+    count_failures(pool, measurement, uploads->result);
+    pool_free(pool);
     diagnose_upload(measurement, uploads->result);
     return 0;
 }
@@ -95,7 +95,7 @@ static void measure(const struct uploads *uploads, const char *url, const char *
 
 static void plan_upload(const struct uploads *uploads, const char *url)
 {
-    struct plan *plan = shape_append(&plan_shape, &uploads->result->plans);
+    struct plan *plan = schema_append(&plan_schema, &uploads->result->plans);
     char *what = workload_describe(&uploads->workload);
     plan->test = text_copy("http-put");
     plan->target = text_copy(url);

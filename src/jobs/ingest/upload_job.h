@@ -6,7 +6,7 @@
 
 struct upload_job {
     struct request request; // uses cpus, workers and dry_run
-    struct workload_wish workload;
+    struct workload_options workload;
     struct text_list urls;
 };
 

@@ -19,7 +19,7 @@
 #define PROBE_BYTES 1024
 #define PROBE_SILENT_SECONDS 20
 #define DELETE_SILENT_SECONDS 120 // deleting a collection can take a while
-#define MOST_UNANSWERED 2
+#define MAX_UNANSWERED 2
 #define LATE_ARRIVAL_NS (500 * NS_PER_MS)
 #define INTERRUPTED_SECONDS 3.0
 
@@ -88,7 +88,7 @@ static bool delete_objects(struct upload_site *site, struct http_client *client)
     const uint64_t count = MIN(site->queue.next, site->queue.objects);
     bool clean = true;
     unsigned unanswered = 0;
-    for (uint64_t i = 0; i < count + site->probe_left && unanswered < MOST_UNANSWERED; i++) {
+    for (uint64_t i = 0; i < count + site->probe_left && unanswered < MAX_UNANSWERED; i++) {
         const struct http_reply reply =
             delete_url(site, client, upload_site_url(site, i < count ? i : PROBE));
         clean &= keep_refusal(site, &reply);
@@ -110,7 +110,7 @@ static bool delete_all(struct upload_site *site, struct http_client *client)
     return keep_refusal(site, &reply) && emptied;
 }
 
-_Noreturn static void be_janitor(struct upload_site *site, int channel)
+_Noreturn static void run_clean_up_process(struct upload_site *site, int channel)
 {
     // A session of its own, so that a kill of the whole process group leaves it to tidy up.
     prctl(PR_SET_PDEATHSIG, 0);
@@ -144,12 +144,12 @@ struct upload_site *upload_site_new(const char *base, struct error *error)
     token_make(&name);
     site->stem = text_format("%sioceil-%s", base, name.text);
     site->channel = channel[1];
-    const pid_t janitor = child_fork();
-    if (janitor == 0) {
+    const pid_t clean_up = child_fork();
+    if (clean_up == 0) {
         close(channel[1]);
-        be_janitor(site, channel[0]);
+        run_clean_up_process(site, channel[0]);
     }
-    site->janitor = janitor;
+    site->clean_up = clean_up;
     close(channel[0]);
     return site;
 }
@@ -163,7 +163,7 @@ static bool uninterrupted(void *context)
 static struct http_reply make_collection(struct upload_site *site, struct http_client *client)
 {
     char *url = text_format("%s/", site->stem);
-    site->collection = true; // beforehand, for the janitor's sake
+    site->collection = true; // beforehand, for the clean-up process's sake
     const struct http_reply reply = http_request(client, "MKCOL", url);
     site->collection = http_succeeded(&reply) || (!reply.status && interrupt_signal());
     free(url);
@@ -204,7 +204,7 @@ static int probe(struct upload_site *site, struct http_client *client, struct ht
 
 int upload_site_try(struct upload_site *site, struct error *error)
 {
-    if (site->janitor < 0)
+    if (site->clean_up < 0)
         return FAIL(error, "cannot start a helper process. Check `ulimit -u`.");
     for (;;) {
         struct http_client *client = http_open(
@@ -224,16 +224,16 @@ int upload_site_remove(struct upload_site *site, struct error *error)
 {
     site->orderly = !interrupt_signal();
     close(site->channel);
-    bool ended = site->janitor < 0;
+    bool ended = site->clean_up < 0;
     while (!ended && !interrupt_signal()) {
-        ended = child_wait(site->janitor, 0.1);
+        ended = child_wait(site->clean_up, 0.1);
         progress_tick();
     }
-    ended = ended || child_wait(site->janitor, INTERRUPTED_SECONDS);
+    ended = ended || child_wait(site->clean_up, INTERRUPTED_SECONDS);
     int status = 0;
     if (!ended)
         status = FAIL(error, "%s* is still being deleted, in the background.", site->stem);
-    else if (site->janitor > 0 && !site->clean)
+    else if (site->clean_up > 0 && !site->clean)
         status = FAIL(error, "%s* could not be deleted: %s.", site->stem, site->refusal.summary);
     free(site->stem);
     munmap(site, sizeof *site);

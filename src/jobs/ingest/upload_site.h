@@ -1,13 +1,13 @@
-// A fresh place in a repository for one run's objects. A janitor process deletes all that was put
-// there, when asked to or when ioceil dies, even by SIGKILL.
+// A fresh place in a repository for one run's objects. A clean-up process process deletes all that
+// was put there, when asked to or when ioceil dies, even by SIGKILL.
 #pragma once
 
-#include "kernels/object.h"
 #include "jobs/ingest/http.h"
+#include "kernels/object.h"
 
 #include <sys/types.h>
 
-// In memory that the workers and the janitor share.
+// In memory that the workers and the clean-up process share.
 struct upload_site {
     char *stem;      // the base URL and a random name
     bool collection; // objects are STEM/N. For a server without MKCOL they are STEM-N.
@@ -16,7 +16,7 @@ struct upload_site {
 
     _Atomic bool clean;
     struct http_reply refusal; // the first that left something behind
-    pid_t janitor;
+    pid_t clean_up;
     int channel;
 };
 

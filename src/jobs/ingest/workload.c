@@ -15,7 +15,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#define SAMPLE_MOST_BYTES (8 * MIB)
+#define SAMPLE_MAX_BYTES (8 * MIB)
 #define GOLDEN_SHARE 0.6180339887
 
 // Only looks at names and sizes: no file is opened, and no link below the top is followed.
@@ -64,7 +64,7 @@ static void deal_sizes(struct number_list *sizes, struct workload *workload)
     while (common_divisor(sizes->count, stride) != 1)
         stride++;
     for (size_t i = 0, at = sizes->count - 1; i < sizes->count; i++) {
-        LIST_PUSH(workload->sizes, (uint64_t)fmin(sizes->items[at], 2.0 * OBJECT_MOST_BYTES));
+        LIST_PUSH(workload->sizes, (uint64_t)fmin(sizes->items[at], 2.0 * OBJECT_MAX_BYTES));
         at = (at + stride) % sizes->count;
     }
 }
@@ -93,8 +93,8 @@ static int take_sample(struct content *content, const char *path, struct error *
     FILE *file = fopen(path, "rbe");
     int number = file ? 0 : errno;
     if (file) {
-        content->pattern = alloc_zeroed(SAMPLE_MOST_BYTES, 1);
-        content->bytes = fread(content->pattern, 1, SAMPLE_MOST_BYTES, file);
+        content->pattern = alloc_zeroed(SAMPLE_MAX_BYTES, 1);
+        content->bytes = fread(content->pattern, 1, SAMPLE_MAX_BYTES, file);
         number = ferror(file) ? errno : 0;
         fclose(file);
     }
@@ -102,32 +102,34 @@ static int take_sample(struct content *content, const char *path, struct error *
         return REFUSE(error,
                       "cannot read the sample %s: %s. Name a file like those that you store.", path,
                       strerror(number));
-    if (content->bytes < CONTENT_LEAST_BYTES)
+    if (content->bytes < CONTENT_MIN_BYTES)
         return REFUSE(error,
                       "cannot use the sample %s: repeating only %s would make it compress too "
                       "well. Join several files to make at least %s.",
                       path, format_size((double)content->bytes).text,
-                      format_size(CONTENT_LEAST_BYTES).text);
+                      format_size(CONTENT_MIN_BYTES).text);
     return 0;
 }
 
-int workload_make(struct workload *workload, const struct workload_wish *wish, struct error *error)
+int workload_make(struct workload *workload, const struct workload_options *options,
+                  struct error *error)
 {
-    *workload = (struct workload){.sizes_from = wish->sizes_from, .sample = wish->sample};
-    if (wish->sizes_from) {
-        if (take_sizes(workload, wish->sizes_from, error) < 0)
+    *workload = (struct workload){.sizes_from = options->sizes_from, .sample = options->sample};
+    if (options->sizes_from) {
+        if (take_sizes(workload, options->sizes_from, error) < 0)
             return -1;
     } else {
-        LIST_PUSH(workload->sizes, wish->object_bytes ? wish->object_bytes : WORKLOAD_USUAL_BYTES);
-        workload->count_is_ours = !wish->objects;
-        workload->objects = wish->objects ? wish->objects : WORKLOAD_USUAL_OBJECTS;
+        LIST_PUSH(workload->sizes,
+                  options->object_bytes ? options->object_bytes : WORKLOAD_DEFAULT_BYTES);
+        workload->count_is_ours = !options->objects;
+        workload->objects = options->objects ? options->objects : WORKLOAD_DEFAULT_OBJECTS;
     }
-    if (workload_largest(workload) > OBJECT_MOST_BYTES)
+    if (workload_largest(workload) > OBJECT_MAX_BYTES)
         return REFUSE(error, "cannot make an object of more than %s. Give smaller sizes.",
-                      format_size(OBJECT_MOST_BYTES).text);
-    if (!wish->sample)
-        workload->content = content_compressible(wish->compressibility);
-    else if (take_sample(&workload->content, wish->sample, error) < 0)
+                      format_size(OBJECT_MAX_BYTES).text);
+    if (!options->sample)
+        workload->content = content_compressible(options->compressibility);
+    else if (take_sample(&workload->content, options->sample, error) < 0)
         return -1;
     workload->compressibility = content_compressibility(&workload->content);
     return 0;
@@ -185,11 +187,11 @@ int workload_workers(const struct workload *workload, uint64_t asked, unsigned u
 struct measurement *workload_measurement(const struct workload *workload, unsigned workers)
 {
     const double bytes = workload_bytes(workload);
-    struct measurement *measurement = shape_new(&measurement_shape);
+    struct measurement *measurement = schema_new(&measurement_schema);
     measurement->workers = measurement->clients = workers;
     measurement->objects = workload->objects;
     measurement->object_bytes = (uint64_t)fmax(1, round(bytes / (double)workload->objects));
-    measurement->ingest = shape_new(&ingest_detail_shape);
+    measurement->ingest = schema_new(&ingest_detail_schema);
     measurement->ingest->workload_bytes = bytes;
     measurement->ingest->sizes_from = text_copy(workload->sizes_from);
     measurement->ingest->sample = text_copy(workload->sample);

@@ -5,12 +5,12 @@
 #include "kernels/content.h"
 #include "model/result.h"
 
-#define WORKLOAD_USUAL_OBJECTS 100
-#define WORKLOAD_USUAL_BYTES (UINT64_C(50) << 20)
-#define WORKLOAD_MOST_OBJECTS 50000000
+#define WORKLOAD_DEFAULT_OBJECTS 100
+#define WORKLOAD_DEFAULT_BYTES (UINT64_C(50) << 20)
+#define WORKLOAD_MAX_OBJECTS 50000000
 
 // What the user asked for. Zero or NULL takes the default.
-struct workload_wish {
+struct workload_options {
     uint64_t objects, object_bytes;
     const char *sizes_from; // a list of sizes, or a tree whose files give them
     const char *sample;     // a file to take the contents from
@@ -28,7 +28,8 @@ struct workload {
 };
 
 // Free the workload whatever this returns.
-int workload_make(struct workload *workload, const struct workload_wish *wish, struct error *error);
+int workload_make(struct workload *workload, const struct workload_options *options,
+                  struct error *error);
 void workload_free(struct workload *workload);
 
 static inline uint64_t workload_size(const struct workload *workload, uint64_t number)

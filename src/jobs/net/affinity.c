@@ -10,7 +10,7 @@ static int node_of_interface(int fd)
     char *name = socket_interface(fd);
     struct nic *nic = name ? describe_nic(name) : NULL;
     const int node = nic ? nic->node : -1;
-    shape_free(&nic_shape, nic);
+    schema_free(&nic_schema, nic);
     free(name);
     return node;
 }
@@ -29,33 +29,35 @@ static void avoid(const struct number_list *taken, struct cpu_list *cpus)
         cpus->count = kept;
 }
 
-unsigned net_seats_count(const struct net_order *order, const struct net_seats *seats)
+unsigned net_affinity_count(const struct net_request *order, const struct net_affinity *affinity)
 {
-    return net_order_is_two_way(order) ? 2 * seats->workers : seats->workers;
+    return net_request_is_two_way(order) ? 2 * affinity->workers : affinity->workers;
 }
 
-int net_seats_choose(const struct net_order *order, const struct net_seating *seating,
-                     struct net_seats *seats, struct error *error)
+int net_affinity_choose(const struct net_request *order,
+                        const struct net_affinity_options *affinity_options,
+                        struct net_affinity *affinity, struct error *error)
 {
     struct cpu_list cpus;
-    if (placement_order(node_of_interface(seating->fd), seating->wanted, &cpus, error) < 0)
+    if (placement_order(node_of_interface(affinity_options->fd), affinity_options->wanted, &cpus,
+                        error) < 0)
         return -1;
-    avoid(seating->taken, &cpus);
-    const size_t directions = net_order_is_two_way(order) ? 2 : 1;
-    const bool halve = seating->leave_half && !seating->wanted->count;
+    avoid(affinity_options->taken, &cpus);
+    const size_t directions = net_request_is_two_way(order) ? 2 : 1;
+    const bool halve = affinity_options->leave_half && !affinity_options->wanted->count;
     const size_t own = MAX(halve ? cpus.count / 2 : cpus.count, 1);
     const uint64_t each_bytes =
         order->test == NET_STREAM ? roundup(order->block_bytes, HUGE_PAGE_BYTES) : RR_BUFFER_BYTES;
-    const size_t most = MIN(NET_MOST_BUFFER_BYTES / each_bytes, MAX_WORKERS) / directions;
+    const size_t most = MIN(NET_MAX_BUFFER_BYTES / each_bytes, MAX_WORKERS) / directions;
     if (order->workers > most)
         return REFUSE(error, "cannot start %ju workers within %s of buffers. Use at most %zu.",
-                      (uintmax_t)order->workers, format_size((double)NET_MOST_BUFFER_BYTES).text,
+                      (uintmax_t)order->workers, format_size((double)NET_MAX_BUFFER_BYTES).text,
                       most);
     const size_t chosen = CLAMP(MIN(own / directions, order->flows), 1, most);
-    seats->workers = (unsigned)(order->workers ? order->workers : chosen);
-    for (size_t i = 0; i < net_seats_count(order, seats); i++)
-        seats->cpus[i] = cpus.ids[i % own];
+    affinity->workers = (unsigned)(order->workers ? order->workers : chosen);
+    for (size_t i = 0; i < net_affinity_count(order, affinity); i++)
+        affinity->cpus[i] = cpus.ids[i % own];
     // The farthest from the workers, who fill the list from its start.
-    seats->probe_cpu = cpus.ids[cpus.count - 1];
+    affinity->probe_cpu = cpus.ids[cpus.count - 1];
     return 0;
 }

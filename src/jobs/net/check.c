@@ -75,20 +75,20 @@ static int check_protocol(const struct net_job *job, struct error *error)
     return 0;
 }
 
-static int check_order(const struct checking *checking, struct net_order order)
+static int check_order(const struct checking *checking, struct net_request order)
 {
     order.flows = order.flows ? order.flows : MAX(order.workers, 1);
     if (order.test == NET_UDP)
-        net_order_settle_datagrams(&order, 0);
-    if (checking->job->protocol == PROTOCOL_IPERF3 && order.block_bytes > IPERF3_MOST_BLOCK_BYTES)
+        net_request_settle_datagrams(&order, 0);
+    if (checking->job->protocol == PROTOCOL_IPERF3 && order.block_bytes > IPERF3_MAX_BLOCK_BYTES)
         return REFUSE(checking->error,
                       "iperf3 takes blocks of at most 1 MiB. Use a smaller --block.");
-    if (net_order_check(&order, INFINITY, checking->error) < 0)
+    if (net_request_check(&order, INFINITY, checking->error) < 0)
         return -1;
-    return socket_allow(net_order_connections(&order), checking->error);
+    return socket_allow(net_request_connections(&order), checking->error);
 }
 
-static int check_orders(const struct net_order *order, void *context)
+static int check_orders(const struct net_request *order, void *context)
 {
     const struct checking *checking = context;
     const struct net_job *job = checking->job;

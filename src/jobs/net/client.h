@@ -1,15 +1,15 @@
 // The client's part in one network run, in each of the protocols that it speaks.
 #pragma once
 
-#include "jobs/net/job.h"
 #include "jobs/net/endpoint.h"
+#include "jobs/net/job.h"
 #include "wire/address.h"
 
-struct net_call {
-    // Given. The order's strings and lists are borrowed. A datagram size or batch that it leaves
+struct net_client {
+    // Given. The request's strings and lists are borrowed. A datagram size or batch that it leaves
     // open is settled once the path is known.
-    struct net_order order;
-    struct net_side side; // with the engine, the hooks and `headline`
+    struct net_request order;
+    struct net_endpoint endpoint; // with the engine, the hooks and `headline`
     const struct address *address;
     const struct token *token;
     const struct cpu_list *cpus;
@@ -17,7 +17,7 @@ struct net_call {
     bool repeat;            // this server has just served another of our runs
 
     // Found.
-    struct net_seats seats;
+    struct net_affinity affinity;
     struct endpoint remote_address;
     bool loopback, reached, ran;
     bool lost; // the error says how
@@ -26,14 +26,14 @@ struct net_call {
 };
 
 // Each returns -1 if the run could not start, or if the peer was lost.
-typedef int net_caller(struct net_call *call, struct error *error);
-net_caller net_call_ioceil, net_call_iperf3, net_call_raw;
+typedef int net_client_protocol(struct net_client *client, struct error *error);
+net_client_protocol net_client_ioceil, net_client_iperf3, net_client_raw;
 
-// For those three: learns the path from a connection, settles the order, and chooses CPUs.
-int net_call_settle(struct net_call *call, int fd, bool same_machine, struct error *error);
+// For those three: learns the path from a connection, settles the request, and chooses CPUs.
+int net_client_settle(struct net_client *client, int fd, bool same_machine, struct error *error);
 // The same: runs this end.
-int net_call_run(struct net_call *call, const struct net_partner *partner, const int *fds,
-                 struct error *error);
+int net_client_run(struct net_client *client, const struct net_partner *partner, const int *fds,
+                   struct error *error);
 
-// The datagram size and batch for an order that leaves them open, on a path with this much room.
-void net_order_settle_datagrams(struct net_order *order, size_t room_bytes);
+// The datagram size and batch for a request that leaves them open, on a path with this much room.
+void net_request_settle_datagrams(struct net_request *order, size_t room_bytes);

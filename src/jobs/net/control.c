@@ -11,19 +11,19 @@
 #define PARTING_SECONDS 0.5
 #define GLANCE_NS (5 * NS_PER_MS)
 
-static int settle(struct net_dialogue *dialogue, int status)
+static int settle(struct net_control *control, int status)
 {
     if (status < 0)
-        dialogue->state = PARTNER_LOST;
+        control->state = PARTNER_LOST;
     return status;
 }
 
 static int begin(void *context)
 {
-    struct net_dialogue *dialogue = context;
-    struct session *session = dialogue->session;
-    struct error *error = dialogue->error;
-    if (dialogue->client)
+    struct net_control *control = context;
+    struct session *session = control->session;
+    struct error *error = control->error;
+    if (control->client)
         return session_receive(session, "ready", NULL, NULL, PREPARING_SECONDS, error);
     if (session_send(session, "ready", NULL, NULL, error) < 0)
         return -1;
@@ -32,48 +32,48 @@ static int begin(void *context)
 
 static void go(void *context)
 {
-    struct net_dialogue *dialogue = context;
-    if (dialogue->client)
-        settle(dialogue, session_send(dialogue->session, "go", NULL, NULL, dialogue->error));
+    struct net_control *control = context;
+    if (control->client)
+        settle(control, session_send(control->session, "go", NULL, NULL, control->error));
 }
 
 static enum partner_state hear(void *context)
 {
-    struct net_dialogue *dialogue = context;
-    struct session *session = dialogue->session;
-    if (dialogue->state == PARTNER_LOST ||
-        settle(dialogue, session_pulse(session, dialogue->error)) < 0)
+    struct net_control *control = context;
+    struct session *session = control->session;
+    if (control->state == PARTNER_LOST ||
+        settle(control, session_pulse(session, control->error)) < 0)
         return PARTNER_LOST;
     struct net_stop stop = {0};
-    if (dialogue->state == PARTNER_RUNNING && session_waiting(session) &&
-        settle(dialogue,
-               session_receive(session, "stop", &net_stop_shape, &stop, 0, dialogue->error)) == 0)
-        dialogue->state = stop.early ? PARTNER_GAVE_UP : PARTNER_STOPPED;
-    return dialogue->state;
+    if (control->state == PARTNER_RUNNING && session_waiting(session) &&
+        settle(control,
+               session_receive(session, "stop", &net_stop_schema, &stop, 0, control->error)) == 0)
+        control->state = stop.early ? PARTNER_GAVE_UP : PARTNER_STOPPED;
+    return control->state;
 }
 
 static void stop(void *context, bool early)
 {
-    struct net_dialogue *dialogue = context;
-    if (hear(dialogue) == PARTNER_LOST ||
-        settle(dialogue, session_send(dialogue->session, "stop", &net_stop_shape,
-                                      &(struct net_stop){early}, dialogue->error)) < 0)
+    struct net_control *control = context;
+    if (hear(control) == PARTNER_LOST ||
+        settle(control, session_send(control->session, "stop", &net_stop_schema,
+                                     &(struct net_stop){early}, control->error)) < 0)
         return;
     const uint64_t start_ns = clock_ns();
-    while (dialogue->state == PARTNER_RUNNING) {
-        socket_wait(session_socket(dialogue->session), POLLIN, clock_ns() + GLANCE_NS);
+    while (control->state == PARTNER_RUNNING) {
+        socket_wait(session_socket(control->session), POLLIN, clock_ns() + GLANCE_NS);
         const double allowed = interrupt_signal() ? PARTING_SECONDS : PREPARING_SECONDS;
-        if (hear(dialogue) == PARTNER_RUNNING && seconds_since(start_ns) > allowed)
-            settle(dialogue, FAIL(dialogue->error, "lost %s: it did not end its part of the run.",
-                                  session_peer(dialogue->session)));
+        if (hear(control) == PARTNER_RUNNING && seconds_since(start_ns) > allowed)
+            settle(control, FAIL(control->error, "lost %s: it did not end its part of the run.",
+                                 session_peer(control->session)));
     }
 }
 
-void net_dialogue_start(struct net_dialogue *dialogue, struct session *session, bool client,
-                        struct error *error)
+void net_control_start(struct net_control *control, struct session *session, bool client,
+                       struct error *error)
 {
-    *dialogue = (struct net_dialogue){
-        .partner = {begin, go, hear, stop, dialogue},
+    *control = (struct net_control){
+        .partner = {begin, go, hear, stop, control},
         .session = session,
         .client = client,
         .error = error,

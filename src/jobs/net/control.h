@@ -4,7 +4,7 @@
 #include "jobs/net/endpoint.h"
 #include "wire/session.h"
 
-struct net_dialogue {
+struct net_control {
     struct net_partner partner;
     struct session *session;
     bool client;
@@ -13,5 +13,5 @@ struct net_dialogue {
 };
 
 // The dialogue must stay where it is while its partner is in use.
-void net_dialogue_start(struct net_dialogue *dialogue, struct session *session, bool client,
-                        struct error *error);
+void net_control_start(struct net_control *control, struct session *session, bool client,
+                       struct error *error);

@@ -23,9 +23,9 @@ struct net_partner {
     void *context;
 };
 
-struct net_side {
-    const struct net_order *order;
-    const struct net_seats *seats;
+struct net_endpoint {
+    const struct net_request *order;
+    const struct net_affinity *affinity;
     const struct net_partner *partner;
     const int *fds;
     int probe_fd; // for round trips beside the load, or -1
@@ -41,4 +41,5 @@ struct net_side {
 };
 
 // Fills a report whose fields are absent. Returns -1 only if the run never started.
-int net_side_run(const struct net_side *side, struct net_report *report, struct error *error);
+int net_endpoint_run(const struct net_endpoint *endpoint, struct net_report *report,
+                     struct error *error);

@@ -21,10 +21,10 @@
 #define BLANK_HEADER_BYTES 256
 
 struct foreign {
-    struct net_call *call;
+    struct net_client *client;
     struct iperf3 iperf3;
     struct error *error;
-    int fds[NET_MOST_STREAMS];
+    int fds[NET_MAX_STREAMS];
 };
 
 static int nothing_to_await(void *context)
@@ -41,9 +41,9 @@ static void nothing_to_say(void *context)
 static enum partner_state hear(void *context)
 {
     struct foreign *foreign = context;
-    if (!foreign->call->lost && foreign->iperf3.control >= 0)
-        foreign->call->lost = iperf3_check(&foreign->iperf3, foreign->error) < 0;
-    return foreign->call->lost ? PARTNER_LOST : PARTNER_RUNNING;
+    if (!foreign->client->lost && foreign->iperf3.control >= 0)
+        foreign->client->lost = iperf3_check(&foreign->iperf3, foreign->error) < 0;
+    return foreign->client->lost ? PARTNER_LOST : PARTNER_RUNNING;
 }
 
 static void stop(void *context, bool early)
@@ -51,38 +51,38 @@ static void stop(void *context, bool early)
     (void)early;
     struct foreign *foreign = context;
     if (hear(foreign) == PARTNER_RUNNING && foreign->iperf3.control >= 0)
-        foreign->call->lost = iperf3_end(&foreign->iperf3, foreign->error) < 0;
+        foreign->client->lost = iperf3_end(&foreign->iperf3, foreign->error) < 0;
 }
 
-static int settle(struct net_call *call, int fd, struct error *error)
+static int settle(struct net_client *client, int fd, struct error *error)
 {
     const struct endpoint remote = endpoint_remote(fd);
-    call->side.partner_is_mute = true;
-    call->idle_rtt_ns.p50 = tcp_counters_read(&fd, 1).least_rtt_ns;
-    return net_call_settle(call, fd, endpoint_is_loopback(&remote), error);
+    client->endpoint.partner_is_mute = true;
+    client->idle_rtt_ns.p50 = tcp_counters_read(&fd, 1).least_rtt_ns;
+    return net_client_settle(client, fd, endpoint_is_loopback(&remote), error);
 }
 
 // With no heartbeat, a flow that breaks or stands still is the only sign of a lost peer.
 static int run(struct foreign *foreign)
 {
-    struct net_call *call = foreign->call;
+    struct net_client *client = foreign->client;
     const struct net_partner partner = {nothing_to_await, nothing_to_say, hear, stop, foreign};
-    if (net_call_run(call, &partner, foreign->fds, foreign->error) < 0 || call->lost)
+    if (net_client_run(client, &partner, foreign->fds, foreign->error) < 0 || client->lost)
         return -1;
-    const struct net_report *local = &call->local;
-    call->lost = local->ending == ENDING_STALLED || local->ending == ENDING_FAILED;
-    if (!call->lost)
+    const struct net_report *local = &client->local;
+    client->lost = local->ending == ENDING_STALLED || local->ending == ENDING_FAILED;
+    if (!client->lost)
         return 0;
-    return FAIL(foreign->error, "lost %s: %s", address_format(call->address).text,
+    return FAIL(foreign->error, "lost %s: %s", address_format(client->address).text,
                 local->failure ? local->failure : "it stopped taking or sending data.");
 }
 
 static int open_iperf3(struct foreign *foreign)
 {
     const uint64_t start_ns = clock_ns();
-    while (iperf3_open(&foreign->iperf3, foreign->call->address, foreign->error) < 0) {
+    while (iperf3_open(&foreign->iperf3, foreign->client->address, foreign->error) < 0) {
         iperf3_close(&foreign->iperf3);
-        if (!foreign->call->repeat || !foreign->iperf3.turned_away || interrupt_signal() ||
+        if (!foreign->client->repeat || !foreign->iperf3.turned_away || interrupt_signal() ||
             seconds_since(start_ns) > REOPENING_SECONDS)
             return -1;
         clock_sleep_until(clock_ns() + RETRY_NS);
@@ -92,15 +92,15 @@ static int open_iperf3(struct foreign *foreign)
 
 static int exchange_results(struct foreign *foreign, const struct iperf3_test *test, double seconds)
 {
-    struct net_call *call = foreign->call;
-    const struct net_end *local = &call->local.end;
+    struct net_client *client = foreign->client;
+    const struct net_end *local = &client->local.end;
     struct iperf3_results results;
-    call->lost = iperf3_exchange(&foreign->iperf3, test,
-                                 test->reverse ? local->received_bytes : local->sent_bytes, seconds,
-                                 &results, foreign->error) < 0;
-    if (call->lost)
+    client->lost = iperf3_exchange(&foreign->iperf3, test,
+                                   test->reverse ? local->received_bytes : local->sent_bytes,
+                                   seconds, &results, foreign->error) < 0;
+    if (client->lost)
         return -1;
-    struct net_end *remote = &call->remote.end;
+    struct net_end *remote = &client->remote.end;
     *(test->reverse ? &remote->sent_bytes : &remote->received_bytes) = results.bytes;
     remote->engine = text_copy("iperf3");
     remote->tcp.retransmits = results.retransmits;
@@ -113,9 +113,9 @@ static int exchange_results(struct foreign *foreign, const struct iperf3_test *t
 
 static int converse_with_iperf3(struct foreign *foreign)
 {
-    struct net_call *call = foreign->call;
-    const struct net_order *order = &call->order;
-    if (open_iperf3(foreign) < 0 || settle(call, foreign->iperf3.control, foreign->error) < 0)
+    struct net_client *client = foreign->client;
+    const struct net_request *order = &client->order;
+    if (open_iperf3(foreign) < 0 || settle(client, foreign->iperf3.control, foreign->error) < 0)
         return -1;
     const struct iperf3_test test = {
         .streams = order->flows,
@@ -130,9 +130,9 @@ static int converse_with_iperf3(struct foreign *foreign)
     return run(foreign) < 0 ? -1 : exchange_results(foreign, &test, seconds_since(start_ns));
 }
 
-int net_call_iperf3(struct net_call *call, struct error *error)
+int net_client_iperf3(struct net_client *client, struct error *error)
 {
-    struct foreign foreign = {.call = call, .error = error};
+    struct foreign foreign = {.client = client, .error = error};
     memset(foreign.fds, -1, sizeof foreign.fds);
     const int status = converse_with_iperf3(&foreign);
     iperf3_close(&foreign.iperf3);
@@ -144,27 +144,27 @@ int net_call_iperf3(struct net_call *call, struct error *error)
 static int connect_raw(struct foreign *foreign)
 {
     static const char blank[BLANK_HEADER_BYTES];
-    struct net_call *call = foreign->call;
+    struct net_client *client = foreign->client;
     int *fds = foreign->fds;
-    fds[0] = socket_connect(call->address, "iperf -s` or `nc -l PORT >/dev/null", foreign->error);
-    if (fds[0] < 0 || settle(call, fds[0], foreign->error) < 0)
+    fds[0] = socket_connect(client->address, "iperf -s` or `nc -l PORT >/dev/null", foreign->error);
+    if (fds[0] < 0 || settle(client, fds[0], foreign->error) < 0)
         return -1;
     const uint64_t deadline_ns = clock_ns() + ns_of(CONNECT_SECONDS);
-    for (size_t i = 0; i < call->order.flows; i++) {
+    for (size_t i = 0; i < client->order.flows; i++) {
         if (i > 0)
-            fds[i] = socket_start(&call->remote_address, SOCK_STREAM, call->order.congestion);
+            fds[i] = socket_start(&client->remote_address, SOCK_STREAM, client->order.congestion);
         if (fds[i] < 0 || socket_write(fds[i], blank, sizeof blank, deadline_ns) < 0)
             return FAIL(foreign->error,
                         "cannot open stream %zu to %s: %s. `nc -l` takes only one; `iperf -s` "
                         "takes several.",
-                        i + 1, address_format(call->address).text, strerror(errno));
+                        i + 1, address_format(client->address).text, strerror(errno));
     }
     return 0;
 }
 
-int net_call_raw(struct net_call *call, struct error *error)
+int net_client_raw(struct net_client *client, struct error *error)
 {
-    struct foreign foreign = {.call = call, .iperf3.control = -1, .error = error};
+    struct foreign foreign = {.client = client, .iperf3.control = -1, .error = error};
     memset(foreign.fds, -1, sizeof foreign.fds);
     const int status = connect_raw(&foreign) < 0 ? -1 : run(&foreign);
     // An orderly end, because these programs take a reset for an error.

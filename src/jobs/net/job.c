@@ -97,7 +97,7 @@ static int measure_ceiling(struct net_link *link, struct net_trial *trial, doubl
     return 0;
 }
 
-static struct net_trial final_trial(const struct net_job *job, struct net_order order)
+static struct net_trial final_trial(const struct net_job *job, struct net_request order)
 {
     return (struct net_trial){
         .order = order,
@@ -110,7 +110,7 @@ static struct net_trial final_trial(const struct net_job *job, struct net_order 
     };
 }
 
-static int measure_cores(struct net_link *link, struct net_order order)
+static int measure_cores(struct net_link *link, struct net_request order)
 {
     const struct net_job *job = link->job;
     struct cpu_list cores;
@@ -129,7 +129,7 @@ static int measure_cores(struct net_link *link, struct net_order order)
     return 0;
 }
 
-static int run_order(const struct net_order *order, void *context)
+static int run_order(const struct net_request *order, void *context)
 {
     struct net_link *link = context;
     const struct net_job *job = link->job;
@@ -142,7 +142,7 @@ static int run_order(const struct net_order *order, void *context)
     double ceiling = NAN;
     if (rates_need_ceiling(&job->request.rates) && measure_ceiling(link, &found, &ceiling) < 0)
         return -1;
-    struct net_order last = found.order;
+    struct net_request last = found.order;
     for (size_t i = 0; i < rates->count; i++) {
         const struct rate rate = rates->items[i];
         last = net_plan_at_rate(job, found.order, rate, ceiling);

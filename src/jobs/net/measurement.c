@@ -4,11 +4,11 @@
 
 #include <string.h>
 
-static void copy_part(const struct shape *shape, void *into, const void *from)
+static void copy_part(const struct schema *schema, void *into, const void *from)
 {
-    void *copy = shape_copy(shape, from);
-    shape_clear(shape, into);
-    memcpy(into, copy, shape->size);
+    void *copy = schema_copy(schema, from);
+    schema_clear(schema, into);
+    memcpy(into, copy, schema->size);
     free(copy);
 }
 
@@ -31,27 +31,28 @@ static void take_operations(struct measurement *measurement, const struct measur
     measurement->ops_per_second = window->ops_per_second;
     measurement->peak_ops_per_second = window->peak_ops_per_second;
     measurement->latency_ns = window->latency_ns;
-    copy_part(&distribution_shape, &measurement->histogram, &window->histogram);
+    copy_part(&distribution_schema, &measurement->histogram, &window->histogram);
 }
 
-static void take_figures(struct measurement *measurement, const struct net_call *call)
+static void take_figures(struct measurement *measurement, const struct net_client *client)
 {
-    const struct net_report *local = &call->local;
+    const struct net_report *local = &client->local;
     const bool sent = measurement->direction == DIRECTION_SEND;
-    const struct net_report *counter = sent && !call->side.partner_is_mute ? &call->remote : local;
+    const struct net_report *counter =
+        sent && !client->endpoint.partner_is_mute ? &client->remote : local;
     struct net_detail *net = measurement->net;
     net->counted = text_copy(sent && counter == local ? "acknowledged" : "received");
     net->udp = counter->udp;
     // By this machine's clock, whichever end counted.
     measurement->started_at = local->figures.started_at;
-    measurement->incomplete = call->lost || local->ending != ENDING_DONE ||
-                              call->remote.ending != ENDING_DONE ||
+    measurement->incomplete = client->lost || local->ending != ENDING_DONE ||
+                              client->remote.ending != ENDING_DONE ||
                               !known(counter->figures.bytes_per_second);
     take_window(measurement, &counter->figures);
-    if (call->order.test != NET_STREAM)
+    if (client->order.test != NET_STREAM)
         take_operations(measurement, &counter->figures);
     // The receiver took its count with it, but TCP knows what had arrived.
-    if (call->lost && counter != local && local->acknowledged_bytes > 0) {
+    if (client->lost && counter != local && local->acknowledged_bytes > 0) {
         text_set(&net->counted, "acknowledged");
         measurement->bytes = local->acknowledged_bytes;
         measurement->seconds = local->end.seconds;
@@ -59,19 +60,19 @@ static void take_figures(struct measurement *measurement, const struct net_call 
     }
 }
 
-static void take_settings(struct measurement *measurement, const struct net_call *call)
+static void take_settings(struct measurement *measurement, const struct net_client *client)
 {
-    const struct net_order *order = &call->order;
+    const struct net_request *order = &client->order;
     struct net_detail *net = measurement->net;
-    measurement->engine = text_copy(call->local.end.engine);
-    measurement->workers = call->seats.workers;
-    measurement->node = call->local.figures.node;
-    FOR_EACH (cpu, call->local.end.cpus)
+    measurement->engine = text_copy(client->local.end.engine);
+    measurement->workers = client->affinity.workers;
+    measurement->node = client->local.figures.node;
+    FOR_EACH (cpu, client->local.end.cpus)
         LIST_PUSH(measurement->cpus, cpu);
-    net->family = text_copy(call->remote_address.any.sa_family == AF_INET ? "IPv4" : "IPv6");
-    net->loopback = call->loopback;
-    net->same_machine = call->side.same_machine;
-    net->bidirectional = net_order_is_two_way(order);
+    net->family = text_copy(client->remote_address.any.sa_family == AF_INET ? "IPv4" : "IPv6");
+    net->loopback = client->loopback;
+    net->same_machine = client->endpoint.same_machine;
+    net->bidirectional = net_request_is_two_way(order);
     net->discard = order->discard;
     net->zero_copy = order->zero_copy;
     if (order->test == NET_RR) {
@@ -123,19 +124,19 @@ static void take_cost(struct measurement *measurement)
     cpu->ns_per_op = cores * 1e9 / measurement->ops_per_second;
 }
 
-struct measurement *net_measurement_of(const struct net_call *call, enum direction direction)
+struct measurement *net_measurement_of(const struct net_client *client, enum direction direction)
 {
-    struct measurement *measurement = shape_new(&measurement_shape);
-    struct net_detail *net = measurement->net = shape_new(&net_detail_shape);
+    struct measurement *measurement = schema_new(&measurement_schema);
+    struct net_detail *net = measurement->net = schema_new(&net_detail_schema);
     measurement->direction = direction;
-    copy_part(&net_end_shape, &net->local, &call->local.end);
-    copy_part(&net_end_shape, &net->remote, &call->remote.end);
-    net->overlapping_runs = call->remote.overlapping_runs;
-    net->idle_rtt_ns = call->idle_rtt_ns;
-    if (call->order.test != NET_RR)
-        net->loaded_rtt_ns = call->local.rtt_ns;
-    take_figures(measurement, call);
-    take_settings(measurement, call);
+    copy_part(&net_end_schema, &net->local, &client->local.end);
+    copy_part(&net_end_schema, &net->remote, &client->remote.end);
+    net->overlapping_runs = client->remote.overlapping_runs;
+    net->idle_rtt_ns = client->idle_rtt_ns;
+    if (client->order.test != NET_RR)
+        net->loaded_rtt_ns = client->local.rtt_ns;
+    take_figures(measurement, client);
+    take_settings(measurement, client);
     take_cost(measurement);
     return measurement;
 }

@@ -4,4 +4,4 @@
 #include "jobs/net/client.h"
 
 // For one direction of the run; mixed for rr. The figures are those of the end that counted.
-struct measurement *net_measurement_of(const struct net_call *call, enum direction direction);
+struct measurement *net_measurement_of(const struct net_client *client, enum direction direction);

@@ -14,7 +14,7 @@
 // Enough that requests at a set rate seldom wait for a connection.
 #define OPEN_LOOP_CLIENTS 64
 // Below this, handing pages over costs more than copying them.
-#define LEAST_ZERO_COPY_BYTES (32 * KIB)
+#define MIN_ZERO_COPY_BYTES (32 * KIB)
 #define PACED_BLOCK_SECONDS 0.001
 #define SETTING_UP_SECONDS 0.1
 
@@ -28,19 +28,19 @@ static size_t choices(const struct whole_list *list)
     return MAX(list->count, 1);
 }
 
-static bool sends_pages(const struct net_job *job, const struct net_order *order)
+static bool sends_pages(const struct net_job *job, const struct net_request *order)
 {
     if (order->test != NET_STREAM || (job->reverse && job->protocol != PROTOCOL_IOCEIL))
         return false;
-    return job->zero_copy == ZERO_COPY_AUTO ? order->block_bytes >= LEAST_ZERO_COPY_BYTES
+    return job->zero_copy == ZERO_COPY_AUTO ? order->block_bytes >= MIN_ZERO_COPY_BYTES
                                             : job->zero_copy == ZERO_COPY_ON;
 }
 
-static struct net_order base_order(const struct net_job *job, enum net_test test)
+static struct net_request base_order(const struct net_job *job, enum net_test test)
 {
     const double seconds = job->request.seconds > 0 ? job->request.seconds : DEFAULT_SECONDS;
     const enum direction one_way = job->reverse ? DIRECTION_RECEIVE : DIRECTION_SEND;
-    return (struct net_order){
+    return (struct net_request){
         .test = test,
         .direction =
             test == NET_RR || (test == NET_STREAM && job->bidir) ? DIRECTION_MIXED : one_way,
@@ -60,7 +60,7 @@ static struct net_order base_order(const struct net_job *job, enum net_test test
 
 static int visit_exchanges(const struct net_job *job, net_visitor *visit, void *context)
 {
-    struct net_order order = base_order(job, NET_RR);
+    struct net_request order = base_order(job, NET_RR);
     for (size_t i = 0; i < choices(&job->requests); i++)
         for (size_t j = 0; j < choices(&job->responses); j++)
             for (size_t k = 0; k < choices(&job->clients); k++) {
@@ -76,7 +76,7 @@ static int visit_exchanges(const struct net_job *job, net_visitor *visit, void *
 static int visit_flows(const struct net_job *job, enum net_test test, net_visitor *visit,
                        void *context)
 {
-    struct net_order order = base_order(job, test);
+    struct net_request order = base_order(job, test);
     // `nc -l` takes one connection and exits, so it would not last through a search.
     const bool searched = test == NET_STREAM && job->protocol != PROTOCOL_RAW && !job->cores_only;
     for (size_t i = 0; i < choices(&job->blocks); i++)
@@ -102,8 +102,8 @@ int net_plan_visit(const struct net_job *job, net_visitor *visit, void *context)
     return 0;
 }
 
-struct net_order net_plan_at_rate(const struct net_job *job, struct net_order order,
-                                  struct rate rate, double ceiling)
+struct net_request net_plan_at_rate(const struct net_job *job, struct net_request order,
+                                    struct rate rate, double ceiling)
 {
     const bool rr = order.test == NET_RR;
     if (order.test == NET_UDP && rate.unit == RATE_OPERATIONS && !order.block_bytes)
@@ -135,7 +135,7 @@ int net_plan_cores(const struct net_job *job, struct cpu_list *cores, struct err
     return placement_order(-1, &job->request.cpus, cores, error);
 }
 
-static double seconds_for(const struct net_job *job, const struct net_order *order)
+static double seconds_for(const struct net_job *job, const struct net_request *order)
 {
     struct cpu_list cores;
     struct error ignored; // net_job_check reports it
@@ -155,7 +155,7 @@ struct estimate {
     double seconds;
 };
 
-static int add_seconds(const struct net_order *order, void *context)
+static int add_seconds(const struct net_request *order, void *context)
 {
     struct estimate *estimate = context;
     estimate->seconds += seconds_for(estimate->job, order);
@@ -169,7 +169,7 @@ double net_job_seconds(const struct net_job *job)
     return estimate.seconds;
 }
 
-static char *describe_load(const struct net_job *job, const struct net_order *order)
+static char *describe_load(const struct net_job *job, const struct net_request *order)
 {
     static const char *const verbs[] = {[DIRECTION_SEND] = "send",
                                         [DIRECTION_RECEIVE] = "receive",
@@ -188,7 +188,7 @@ static char *describe_load(const struct net_job *job, const struct net_order *or
     if (flows)
         text_append(&text, " on %ju connection%s", (uintmax_t)flows, plural((double)flows));
     else
-        text_append(&text, " on 1 to %d connections", rr ? NET_MOST_CLIENTS : NET_MOST_STREAMS);
+        text_append(&text, " on 1 to %d connections", rr ? NET_MAX_CLIENTS : NET_MAX_STREAMS);
     if (rates->count)
         text_append(&text, ", at %zu set rate%s", rates->count, plural((double)rates->count));
     else
@@ -198,7 +198,7 @@ static char *describe_load(const struct net_job *job, const struct net_order *or
     return text;
 }
 
-static char *describe_iperf3(const struct net_job *job, struct net_order order)
+static char *describe_iperf3(const struct net_job *job, struct net_request order)
 {
     struct address address = {"127.0.0.1"};
     struct error ignored;
@@ -214,7 +214,7 @@ static char *describe_iperf3(const struct net_job *job, struct net_order order)
     if (order.test == NET_UDP || known(order.rate))
         text_append(&text, " -b %.0f", fmax(order.rate * 8 / flows, 0));
     text_append(&text, "%s%s%s%s", order.test == NET_UDP ? " -u" : "", order.zero_copy ? " -Z" : "",
-                job->reverse ? " -R" : "", net_order_is_two_way(&order) ? " --bidir" : "");
+                job->reverse ? " -R" : "", net_request_is_two_way(&order) ? " --bidir" : "");
     if (order.congestion) {
         char *word = text_as_shell_word(order.congestion);
         text_append(&text, " -C %s", word);
@@ -223,14 +223,14 @@ static char *describe_iperf3(const struct net_job *job, struct net_order order)
     return text;
 }
 
-static int add_plan(const struct net_order *order, void *context)
+static int add_plan(const struct net_request *order, void *context)
 {
     const struct estimate *estimate = context;
     const struct net_job *job = estimate->job;
-    struct plan *plan = shape_append(&plan_shape, &estimate->result->plans);
+    struct plan *plan = schema_append(&plan_schema, &estimate->result->plans);
     plan->test = text_copy(net_test_names[order->test]);
     plan->target = text_copy(job->peer ? job->peer : "loopback");
-    const struct net_order first =
+    const struct net_request first =
         rates_need_ceiling(&job->request.rates)
             ? *order
             : net_plan_at_rate(job, *order, job->request.rates.items[0], NAN);

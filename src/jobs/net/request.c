@@ -11,15 +11,15 @@
 const char *const net_test_names[] = {"stream", "rr", "udp", NULL};
 static const char *const ending_names[] = {"", "cut-short", "failed", "stalled", NULL};
 
-#define SHAPE_OF struct net_welcome
+#define SCHEMA_OF struct net_welcome
 static const struct field net_welcome_fields[] = {
     FIELD(machine, TEXT, "Tells whether both ends share CPUs."),
 };
-DEFINE_SHAPE(net_welcome);
-#undef SHAPE_OF
+DEFINE_SCHEMA(net_welcome);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct net_order
-static const struct field net_order_fields[] = {
+#define SCHEMA_OF struct net_request
+static const struct field net_request_fields[] = {
     FIELD(test, CHOICE, "Absent is stream.", .choices = net_test_names),
     FIELD(direction, CHOICE, "As the client sees it.", .choices = direction_names),
     FIELD(flows, SETTING, "Connections in each direction."),
@@ -39,29 +39,29 @@ static const struct field net_order_fields[] = {
     FIELD(taken_cpus, FIGURES, "The client's CPUs, when both ends are on one machine."),
     FIELD(server_cpus, FIGURES, "The CPUs that the server must use."),
 };
-DEFINE_SHAPE(net_order);
-#undef SHAPE_OF
+DEFINE_SCHEMA(net_request);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct net_report
+#define SCHEMA_OF struct net_report
 static const struct field net_report_fields[] = {
     FIELD(ending, CHOICE, "Absent is a whole run.", .choices = ending_names),
     FIELD(failure, TEXT, "Why a worker failed."),
-    FIELD(figures, PART, "This end's window.", .shape = &measurement_shape),
-    FIELD(end, PART, "This end's evidence.", .shape = &net_end_shape),
-    FIELD(udp, PART, "What became of the datagrams sent to it.", .shape = &udp_evidence_shape),
-    FIELD(rtt_ns, PART, "Round trips beside the load.", .shape = &latency_shape),
+    FIELD(figures, PART, "This end's window.", .schema = &measurement_schema),
+    FIELD(end, PART, "This end's evidence.", .schema = &net_end_schema),
+    FIELD(udp, PART, "What became of the datagrams sent to it.", .schema = &udp_evidence_schema),
+    FIELD(rtt_ns, PART, "Round trips beside the load.", .schema = &latency_schema),
     FIELD(acknowledged_bytes, FIGURE, "Of those that it sent in the window."),
     FIELD(overlapping_runs, SETTING, "The most other runs at the same time."),
     FIELD(shortfalls, SETTING, "The optimisations that its workers went without."),
 };
-DEFINE_SHAPE(net_report);
-#undef SHAPE_OF
+DEFINE_SCHEMA(net_report);
+#undef SCHEMA_OF
 
-#define SHAPE_OF struct net_stop
+#define SCHEMA_OF struct net_stop
 static const struct field net_stop_fields[] = {
     FIELD(early, FLAG, "The other end should stop too, without finishing its window."),
 };
-DEFINE_SHAPE(net_stop);
+DEFINE_SCHEMA(net_stop);
 
 static int check_range(const char *what, uint64_t value, uint64_t least, uint64_t most,
                        struct error *error)
@@ -72,25 +72,25 @@ static int check_range(const char *what, uint64_t value, uint64_t least, uint64_
                   (uintmax_t)least, (uintmax_t)most);
 }
 
-static int check_sizes(const struct net_order *order, struct error *error)
+static int check_sizes(const struct net_request *order, struct error *error)
 {
     if (order->test == NET_RR) {
-        if (check_range("clients", order->flows, 1, NET_MOST_CLIENTS, error) < 0 ||
-            check_range("bytes in a request", order->request_bytes, 1, NET_MOST_MESSAGE_BYTES,
+        if (check_range("clients", order->flows, 1, NET_MAX_CLIENTS, error) < 0 ||
+            check_range("bytes in a request", order->request_bytes, 1, NET_MAX_MESSAGE_BYTES,
                         error) < 0)
             return -1;
-        return check_range("bytes in a response", order->response_bytes, 1, NET_MOST_MESSAGE_BYTES,
+        return check_range("bytes in a response", order->response_bytes, 1, NET_MAX_MESSAGE_BYTES,
                            error);
     }
-    if (check_range("streams", order->flows, 1, NET_MOST_STREAMS, error) < 0)
+    if (check_range("streams", order->flows, 1, NET_MAX_STREAMS, error) < 0)
         return -1;
     if (order->test == NET_STREAM)
-        return check_range("bytes in a block", order->block_bytes, 1, NET_MOST_BLOCK_BYTES, error);
-    if (check_range("bytes in a datagram", order->block_bytes, UDP_LEAST_BYTES, UDP_MOST_BYTES,
+        return check_range("bytes in a block", order->block_bytes, 1, NET_MAX_BLOCK_BYTES, error);
+    if (check_range("bytes in a datagram", order->block_bytes, UDP_MIN_BYTES, UDP_MAX_BYTES,
                     error) < 0)
         return -1;
     return check_range("datagrams in a batch", order->batch, 1,
-                       MIN(UDP_MOST_BATCH, UDP_MOST_BYTES / MAX(order->block_bytes, 1)), error);
+                       MIN(UDP_MAX_BATCH, UDP_MAX_BYTES / MAX(order->block_bytes, 1)), error);
 }
 
 static bool are_cpus(const struct number_list *cpus)
@@ -101,7 +101,7 @@ static bool are_cpus(const struct number_list *cpus)
     return cpus->count <= MAX_CPUS;
 }
 
-static bool has_direction(const struct net_order *order)
+static bool has_direction(const struct net_request *order)
 {
     if (order->direction == DIRECTION_MIXED)
         return order->test != NET_UDP;
@@ -109,22 +109,21 @@ static bool has_direction(const struct net_order *order)
            (order->direction == DIRECTION_SEND || order->direction == DIRECTION_RECEIVE);
 }
 
-static int check_rate(const struct net_order *order, struct error *error)
+static int check_rate(const struct net_request *order, struct error *error)
 {
     const double each = order->test == NET_RR ? 1 : (double)order->block_bytes;
     const double sends = order->rate / each / (double)(order->test == NET_UDP ? order->batch : 1);
-    if (known(order->rate) && !(sends >= NET_LEAST_PER_SECOND && sends <= 1e12))
+    if (known(order->rate) && !(sends >= NET_MIN_PER_SECOND && sends <= 1e12))
         return REFUSE(error, "cannot keep to a rate of %g sends a second: choose at least %g.",
-                      sends, NET_LEAST_PER_SECOND);
+                      sends, NET_MIN_PER_SECOND);
     return 0;
 }
 
-int net_order_check(const struct net_order *order, double most_seconds, struct error *error)
+int net_request_check(const struct net_request *order, double most_seconds, struct error *error)
 {
     if (!has_direction(order) || !(order->seconds > 0) || !(order->warm_up_seconds >= 0) ||
-        order->warm_up_seconds > NET_MOST_WARM_UP_SECONDS ||
-        order->least_seconds > order->seconds || !are_cpus(&order->taken_cpus) ||
-        !are_cpus(&order->server_cpus))
+        order->warm_up_seconds > NET_MAX_WARM_UP_SECONDS || order->least_seconds > order->seconds ||
+        !are_cpus(&order->taken_cpus) || !are_cpus(&order->server_cpus))
         return REFUSE(error, "cannot run this order: it is malformed. Run the same version of "
                              "ioceil at both ends.");
     if (order->seconds > most_seconds)

@@ -7,13 +7,13 @@
 #include "run/request.h"
 
 // What one run may ask of a server.
-#define NET_MOST_STREAMS 128
-#define NET_MOST_CLIENTS 10000
-#define NET_MOST_BLOCK_BYTES (16 * MIB)
-#define NET_MOST_MESSAGE_BYTES GIB
-#define NET_MOST_BUFFER_BYTES (256 * MIB)
-#define NET_MOST_WARM_UP_SECONDS 60
-#define NET_LEAST_PER_SECOND 0.1 // sends or requests, at a set rate
+#define NET_MAX_STREAMS 128
+#define NET_MAX_CLIENTS 10000
+#define NET_MAX_BLOCK_BYTES (16 * MIB)
+#define NET_MAX_MESSAGE_BYTES GIB
+#define NET_MAX_BUFFER_BYTES (256 * MIB)
+#define NET_MAX_WARM_UP_SECONDS 60
+#define NET_MIN_PER_SECOND 0.1 // sends or requests, at a set rate
 
 // The order of net_test_names.
 enum net_test {
@@ -29,7 +29,7 @@ struct net_welcome {
     char *machine;
 };
 
-struct net_order {
+struct net_request {
     enum net_test test;
     enum direction direction; // as the client sees it; mixed is rr, or a stream each way
     uint64_t flows;           // in each direction
@@ -66,20 +66,21 @@ struct net_stop {
     bool early;
 };
 
-extern const struct shape net_welcome_shape, net_order_shape, net_report_shape, net_stop_shape;
+extern const struct schema net_welcome_schema, net_request_schema, net_report_schema,
+    net_stop_schema;
 
-// Refuses an order that is malformed or beyond the limits. Nothing else trusts one.
-int net_order_check(const struct net_order *order, double most_seconds, struct error *error);
+// Refuses a request that is malformed or beyond the limits. Nothing else trusts one.
+int net_request_check(const struct net_request *order, double most_seconds, struct error *error);
 
-static inline bool net_order_is_two_way(const struct net_order *order)
+static inline bool net_request_is_two_way(const struct net_request *order)
 {
     return order->test == NET_STREAM && order->direction == DIRECTION_MIXED;
 }
 
 // Both directions' together. Those that carry data to the server come first.
-static inline size_t net_order_connections(const struct net_order *order)
+static inline size_t net_request_connections(const struct net_request *order)
 {
-    return net_order_is_two_way(order) ? 2 * order->flows : order->flows;
+    return net_request_is_two_way(order) ? 2 * order->flows : order->flows;
 }
 
 // The same under one kernel, and different under another; for the caller to free, or NULL.

@@ -7,15 +7,15 @@
 #define TRIAL_SECONDS 0.25
 // One flow's figure is reported too, so it gets longer than a trial.
 #define ONE_FLOW_SHARE 0.3
-#define MOST_RUNGS 12
+#define MAX_RUNGS 12
 #define STRIDE 4
 #define WORTHWHILE_GAIN 1.05
 #define NEAR_CEILING 0.98
 #define KNEE 0.95
-#define MOST_UDP_TRIALS 7
+#define MAX_UDP_TRIALS 7
 #define UDP_HEADROOM 0.99
 
-struct rung {
+struct search_level {
     uint64_t flows;
     struct net_outcome outcome;
 };
@@ -25,20 +25,20 @@ struct search {
     struct net_trial step;
     uint64_t deadline_ns, last_trial_ns;
     size_t count;
-    struct rung rungs[MOST_RUNGS];
+    struct search_level rungs[MAX_RUNGS];
 };
 
-static bool searches(const struct net_order *order)
+static bool searches(const struct net_request *order)
 {
     return order->test == NET_UDP ? !known(order->rate) : order->flows == 0;
 }
 
-static double one_flow_seconds(const struct net_order *order)
+static double one_flow_seconds(const struct net_request *order)
 {
     return CLAMP(order->seconds * ONE_FLOW_SHARE, MIN(TRIAL_SECONDS, order->seconds), 5);
 }
 
-double net_search_seconds(const struct net_order *order)
+double net_search_seconds(const struct net_request *order)
 {
     if (!searches(order))
         return 0;
@@ -60,7 +60,7 @@ static bool has_time(const struct search *search)
 
 static int climb_to(struct search *search, uint64_t flows)
 {
-    struct rung *rung = &search->rungs[search->count++];
+    struct search_level *rung = &search->rungs[search->count++];
     rung->flows = search->step.order.flows = flows;
     search->step.optional = rung > search->rungs;
     if (try(search, &rung->outcome) < 0)
@@ -73,23 +73,25 @@ static int climb_to(struct search *search, uint64_t flows)
 }
 
 // The rung with the fewest flows that comes within `share` of the best.
-static const struct rung *least_near_best(const struct search *search, double share)
+static const struct search_level *least_near_best(const struct search *search, double share)
 {
     double best = 0;
     for (size_t i = 0; i < search->count; i++)
         best = fmax(best, search->rungs[i].outcome.rate);
-    const struct rung *least = NULL;
-    for (const struct rung *rung = search->rungs; rung < search->rungs + search->count; rung++)
+    const struct search_level *least = NULL;
+    for (const struct search_level *rung = search->rungs; rung < search->rungs + search->count;
+         rung++)
         if (rung->outcome.rate >= best * share && (!least || rung->flows < least->flows))
             least = rung;
     return least ? least : search->rungs;
 }
 
 // What the best rung with more flows added to this one; NAN if there is none.
-static double gain_above(const struct search *search, const struct rung *base)
+static double gain_above(const struct search *search, const struct search_level *base)
 {
     double best = NAN;
-    for (const struct rung *rung = search->rungs; rung < search->rungs + search->count; rung++)
+    for (const struct search_level *rung = search->rungs; rung < search->rungs + search->count;
+         rung++)
         if (rung->flows > base->flows)
             best = fmax(best, rung->outcome.rate);
     return best / base->outcome.rate - 1;
@@ -98,7 +100,7 @@ static double gain_above(const struct search *search, const struct rung *base)
 // Long strides, because two flows may hash to one path or queue where four do not.
 static int climb(struct search *search, uint64_t most_flows)
 {
-    const struct rung *top = search->rungs;
+    const struct search_level *top = search->rungs;
     while (top->flows < most_flows && has_time(search)) {
         if (climb_to(search, MIN(top->flows * STRIDE, most_flows)) < 0)
             return -1;
@@ -106,7 +108,7 @@ static int climb(struct search *search, uint64_t most_flows)
         if (!(top->outcome.rate > top[-1].outcome.rate * WORTHWHILE_GAIN))
             break;
     }
-    const struct rung *knee = least_near_best(search, KNEE);
+    const struct search_level *knee = least_near_best(search, KNEE);
     if (knee == search->rungs || !has_time(search) || knee->flows / 2 <= knee[-1].flows)
         return 0;
     return climb_to(search, knee->flows / 2);
@@ -115,7 +117,8 @@ static int climb(struct search *search, uint64_t most_flows)
 // Each rung's limit is clearer once those above it are known.
 static void review(const struct search *search)
 {
-    for (const struct rung *rung = search->rungs; rung < search->rungs + search->count; rung++) {
+    for (const struct search_level *rung = search->rungs; rung < search->rungs + search->count;
+         rung++) {
         for (size_t i = 0; i < 2 && rung->outcome.measurements[i]; i++) {
             rung->outcome.measurements[i]->net->more_load_gain = gain_above(search, rung);
             diagnose_net(rung->outcome.measurements[i], NULL);
@@ -123,7 +126,7 @@ static void review(const struct search *search)
     }
 }
 
-static int try_fewest_streams(struct search *search, const struct net_order *order)
+static int try_fewest_streams(struct search *search, const struct net_request *order)
 {
     const struct net_trial brief = search->step;
     search->step.stage = order->workers > 1 ? brief.stage : "one-flow";
@@ -136,11 +139,11 @@ static int try_fewest_streams(struct search *search, const struct net_order *ord
 
 static int search_streams(struct search *search, struct net_trial *trial)
 {
-    if (climb(search, NET_MOST_STREAMS) < 0)
+    if (climb(search, NET_MAX_STREAMS) < 0)
         return -1;
     review(search);
-    const struct rung *fewest = search->rungs;
-    const struct rung *chosen = least_near_best(search, KNEE);
+    const struct search_level *fewest = search->rungs;
+    const struct search_level *chosen = least_near_best(search, KNEE);
     trial->order.flows = chosen->flows;
     trial->searched = "streams";
     trial->more_load_gain = gain_above(search, chosen);
@@ -150,10 +153,11 @@ static int search_streams(struct search *search, struct net_trial *trial)
 
 // Just enough clients to fill a link leave it idle whenever a worker is late. If more were seen
 // to keep it full, the ceiling is measured with those.
-static const struct rung *ceiling_rung(const struct search *search)
+static const struct search_level *ceiling_rung(const struct search *search)
 {
-    const struct rung *least = least_near_best(search, NEAR_CEILING);
-    for (const struct rung *rung = search->rungs; rung < search->rungs + search->count; rung++)
+    const struct search_level *least = least_near_best(search, NEAR_CEILING);
+    for (const struct search_level *rung = search->rungs; rung < search->rungs + search->count;
+         rung++)
         if (rung->flows >= least->flows && rung->outcome.rate >= least->outcome.rate * KNEE &&
             rung->outcome.measurements[0]->limit == CAUSE_NETWORK)
             return rung;
@@ -162,10 +166,10 @@ static const struct rung *ceiling_rung(const struct search *search)
 
 static int search_clients(struct search *search, struct net_trial *trial, struct knee *knee)
 {
-    if (climb_to(search, MAX(trial->order.workers, 1)) < 0 || climb(search, NET_MOST_CLIENTS) < 0)
+    if (climb_to(search, MAX(trial->order.workers, 1)) < 0 || climb(search, NET_MAX_CLIENTS) < 0)
         return -1;
     review(search);
-    const struct rung *chosen = ceiling_rung(search);
+    const struct search_level *chosen = ceiling_rung(search);
     const struct measurement *at_knee = least_near_best(search, KNEE)->outcome.measurements[0];
     trial->order.flows = chosen->flows;
     trial->searched = "clients";
@@ -202,7 +206,7 @@ static int search_udp_rate(struct search *search, struct net_trial *trial)
     double clean = 0;
     double lossy = flood;
     double rate = flood * UDP_HEADROOM;
-    for (unsigned i = 1; i < MOST_UDP_TRIALS && clean < lossy * KNEE && has_time(search); i++) {
+    for (unsigned i = 1; i < MAX_UDP_TRIALS && clean < lossy * KNEE && has_time(search); i++) {
         search->step.order.rate = rate;
         if (try(search, &outcome) < 0)
             return -1;
@@ -226,7 +230,7 @@ static struct search start(struct net_link *link, const struct net_trial *trial)
         .step = *trial,
         .deadline_ns = clock_ns() + ns_of(net_search_seconds(&trial->order)),
     };
-    struct net_order *order = &search.step.order;
+    struct net_request *order = &search.step.order;
     search.step.final = false;
     search.step.scope = SCOPE_STEP;
     search.step.stage = "search";
@@ -252,6 +256,6 @@ int net_search_above(struct net_link *link, struct net_trial *trial,
                      const struct net_outcome *fewest)
 {
     struct search search = start(link, trial);
-    search.rungs[search.count++] = (struct rung){fewest->measurements[0]->streams, *fewest};
+    search.rungs[search.count++] = (struct search_level){fewest->measurements[0]->streams, *fewest};
     return search_streams(&search, trial);
 }

@@ -4,9 +4,9 @@
 #include "jobs/net/trial.h"
 
 // The longest that a search takes.
-double net_search_seconds(const struct net_order *order);
+double net_search_seconds(const struct net_request *order);
 
-// Fills in the flows of an order that has none, or the rate of a udp one that has none, with what
+// Fills in the flows of a request that has none, or the rate of a udp one that has none, with what
 // was learnt on the way. `knee` is left absent unless clients were searched.
 int net_search(struct net_link *link, struct net_trial *trial, struct knee *knee);
 

@@ -5,10 +5,10 @@
 #include "run/engine.h"
 #include "wire/echo.h"
 
-struct service {
+struct net_service {
     struct session *session;
-    struct net_order order;
-    struct net_seats seats;
+    struct net_request order;
+    struct net_affinity affinity;
     struct net_report report;
     enum engine engine;
     int *fds, probe_fd;
@@ -23,8 +23,8 @@ static bool count_overlap(void *context, enum phase phase)
     return true;
 }
 
-static int take_seats(struct service *service, const struct server_settings *settings,
-                      struct error *error)
+static int choose_affinity(struct net_service *service, const struct server_settings *settings,
+                           struct error *error)
 {
     struct cpu_list wanted = settings->cpus;
     const struct number_list *named = &service->order.server_cpus;
@@ -35,15 +35,15 @@ static int take_seats(struct service *service, const struct server_settings *set
             return REFUSE(error, "cannot use CPU %d: it is not in the server's --cpus.",
                           wanted.ids[i]);
     }
-    const struct net_seating seating = {
+    const struct net_affinity_options affinity_options = {
         .wanted = &wanted,
         .taken = named->count ? &(struct number_list){0} : &service->order.taken_cpus,
         .fd = session_socket(service->session),
     };
-    return net_seats_choose(&service->order, &seating, &service->seats, error);
+    return net_affinity_choose(&service->order, &affinity_options, &service->affinity, error);
 }
 
-static int choose_engine(struct service *service, struct error *error)
+static int choose_engine(struct net_service *service, struct error *error)
 {
     struct result *findings = result_new("serve"); // the client words its own
     service->engine = service->order.engine;
@@ -52,33 +52,33 @@ static int choose_engine(struct service *service, struct error *error)
     return status;
 }
 
-static int agree(struct service *service, const struct server_settings *settings,
+static int agree(struct net_service *service, const struct server_settings *settings,
                  struct error *error)
 {
     struct session *session = service->session;
-    struct net_order *order = &service->order;
+    struct net_request *order = &service->order;
     struct net_welcome welcome = {net_machine_id()};
-    const int status = session_send(session, "welcome", &net_welcome_shape, &welcome, error);
+    const int status = session_send(session, "welcome", &net_welcome_schema, &welcome, error);
     free(welcome.machine);
     if (status < 0 ||
-        session_receive(session, "order", &net_order_shape, order, SILENCE_SECONDS, error) < 0 ||
-        net_order_check(order, settings->most_seconds, error) < 0 ||
-        take_seats(service, settings, error) < 0 || choose_engine(service, error) < 0 ||
-        socket_allow(net_order_connections(order), error) < 0 ||
+        session_receive(session, "order", &net_request_schema, order, SILENCE_SECONDS, error) < 0 ||
+        net_request_check(order, settings->most_seconds, error) < 0 ||
+        choose_affinity(service, settings, error) < 0 || choose_engine(service, error) < 0 ||
+        socket_allow(net_request_connections(order), error) < 0 ||
         (order->congestion &&
          socket_set_congestion(session_socket(session), order->congestion, error) < 0))
         return -1;
     return session_send(session, "agreed", NULL, NULL, error);
 }
 
-static int connect_flows(struct service *service, struct error *error)
+static int connect_flows(struct net_service *service, struct error *error)
 {
-    const struct net_order *order = &service->order;
+    const struct net_request *order = &service->order;
     if (session_accept(service->session, &service->probe_fd, 1, error) < 0)
         return -1;
     if (echo_answer(service->probe_fd, SILENCE_SECONDS) < 0)
         return FAIL(error, "lost the client while it timed round trips.");
-    service->fd_count = net_order_connections(order);
+    service->fd_count = net_request_connections(order);
     service->fds = alloc_zeroed(service->fd_count, sizeof *service->fds);
     if (session_accept(service->session, service->fds, service->fd_count, error) < 0)
         return -1;
@@ -88,7 +88,7 @@ static int connect_flows(struct service *service, struct error *error)
     return 0;
 }
 
-static char *summarise(const struct service *service)
+static char *summarise(const struct net_service *service)
 {
     const struct net_end *end = &service->report.end;
     return text_format("%s on %ju connection%s: received %s, sent %s%s.",
@@ -99,14 +99,14 @@ static char *summarise(const struct service *service)
                        service->report.ending == ENDING_DONE ? "" : ", cut short");
 }
 
-static int run(struct service *service, struct error *error)
+static int run(struct net_service *service, struct error *error)
 {
-    struct net_dialogue dialogue;
-    net_dialogue_start(&dialogue, service->session, false, error);
-    const struct net_side side = {
+    struct net_control control;
+    net_control_start(&control, service->session, false, error);
+    const struct net_endpoint endpoint = {
         .order = &service->order,
-        .seats = &service->seats,
-        .partner = &dialogue.partner,
+        .affinity = &service->affinity,
+        .partner = &control.partner,
         .fds = service->fds,
         .probe_fd = service->probe_fd,
         .engine = service->engine,
@@ -114,20 +114,20 @@ static int run(struct service *service, struct error *error)
         .on_tick = count_overlap,
         .context = &service->report,
     };
-    if (net_side_run(&side, &service->report, error) < 0 || dialogue.state == PARTNER_LOST)
+    if (net_endpoint_run(&endpoint, &service->report, error) < 0 || control.state == PARTNER_LOST)
         return -1;
     char *summary = summarise(service);
     server_run_ended(summary);
     free(summary);
-    return session_send(service->session, "report", &net_report_shape, &service->report, error);
+    return session_send(service->session, "report", &net_report_schema, &service->report, error);
 }
 
 int net_session(struct session *session, const struct server_settings *settings,
                 struct error *error)
 {
-    struct service service = {.session = session, .probe_fd = -1};
-    shape_init(&net_order_shape, &service.order);
-    shape_init(&net_report_shape, &service.report);
+    struct net_service service = {.session = session, .probe_fd = -1};
+    schema_init(&net_request_schema, &service.order);
+    schema_init(&net_report_schema, &service.report);
     int status = agree(&service, settings, error);
     if (status == 0)
         status = connect_flows(&service, error);
@@ -137,7 +137,7 @@ int net_session(struct session *session, const struct server_settings *settings,
         socket_abort(service.fds[i]);
     socket_abort(service.probe_fd);
     free(service.fds);
-    shape_clear(&net_order_shape, &service.order);
-    shape_clear(&net_report_shape, &service.report);
+    schema_clear(&net_request_schema, &service.order);
+    schema_clear(&net_report_schema, &service.report);
     return status;
 }

@@ -11,10 +11,10 @@
 #include "run/engine.h"
 #include "wire/iperf3.h"
 
-static net_caller *const callers[] = {
-    [PROTOCOL_IOCEIL] = net_call_ioceil,
-    [PROTOCOL_IPERF3] = net_call_iperf3,
-    [PROTOCOL_RAW] = net_call_raw,
+static net_client_protocol *const callers[] = {
+    [PROTOCOL_IOCEIL] = net_client_ioceil,
+    [PROTOCOL_IPERF3] = net_client_iperf3,
+    [PROTOCOL_RAW] = net_client_raw,
 };
 
 #define IPERF2_PORT 5001
@@ -70,7 +70,7 @@ static void label(const struct net_link *link, const struct net_trial *trial,
 
 static void announce(const struct net_link *link, const struct net_trial *trial)
 {
-    const struct net_order *order = &trial->order;
+    const struct net_request *order = &trial->order;
     if (trial->scope == SCOPE_CORE)
         progress_activity("%s, %s, core %d", net_test_names[order->test], peer_name(link->job),
                           trial->core);
@@ -81,12 +81,12 @@ static void announce(const struct net_link *link, const struct net_trial *trial)
 }
 
 static void prepare_call(const struct net_link *link, const struct net_trial *trial,
-                         const struct cpu_list *core, struct net_call *call)
+                         const struct cpu_list *core, struct net_client *client)
 {
     const struct net_job *job = link->job;
-    *call = (struct net_call){
+    *client = (struct net_client){
         .order = trial->order,
-        .side = {.engine = link->engine, .probe_fd = -1},
+        .endpoint = {.engine = link->engine, .probe_fd = -1},
         .address = &link->address,
         .token = &link->token,
         .cpus = core->count ? core : &job->request.cpus,
@@ -95,24 +95,25 @@ static void prepare_call(const struct net_link *link, const struct net_trial *tr
     };
     const struct cpu_list *far = core->count ? core : &job->far_cpus;
     for (size_t i = 0; i < far->count && !job->peer; i++)
-        LIST_PUSH(call->order.server_cpus, far->ids[i]);
+        LIST_PUSH(client->order.server_cpus, far->ids[i]);
     if (trial->final) {
-        call->side.headline = trial->scope == SCOPE_TOTAL && !job->no_gate && !trial->second_try;
-        call->side.start_at_ns = job->start_at_ns;
-        call->side.on_phase = job->on_phase;
-        call->side.on_tick = job->on_tick;
-        call->side.context = job->context;
+        client->endpoint.headline =
+            trial->scope == SCOPE_TOTAL && !job->no_gate && !trial->second_try;
+        client->endpoint.start_at_ns = job->start_at_ns;
+        client->endpoint.on_phase = job->on_phase;
+        client->endpoint.on_tick = job->on_tick;
+        client->endpoint.context = job->context;
     }
-    shape_init(&latency_shape, &call->idle_rtt_ns);
-    shape_init(&net_report_shape, &call->local);
-    shape_init(&net_report_shape, &call->remote);
-    label(link, trial, &call->local.figures); // for the gate
+    schema_init(&latency_schema, &client->idle_rtt_ns);
+    schema_init(&net_report_schema, &client->local);
+    schema_init(&net_report_schema, &client->remote);
+    label(link, trial, &client->local.figures); // for the gate
 }
 
 static struct measurement *record(struct net_link *link, const struct net_trial *trial,
-                                  const struct net_call *call, enum direction direction)
+                                  const struct net_client *client, enum direction direction)
 {
-    struct measurement *measurement = net_measurement_of(call, direction);
+    struct measurement *measurement = net_measurement_of(client, direction);
     struct net_detail *net = measurement->net;
     label(link, trial, measurement);
     measurement->stage = text_copy(trial->stage);
@@ -130,10 +131,10 @@ static struct measurement *record(struct net_link *link, const struct net_trial 
     return measurement;
 }
 
-static void note_engines(struct net_link *link, const struct net_call *call)
+static void note_engines(struct net_link *link, const struct net_client *client)
 {
-    engine_note_shortfalls((unsigned)call->local.shortfalls, link->result);
-    if (link->engine != ENGINE_SYNC && text_equal(call->remote.end.engine, "sync"))
+    engine_note_shortfalls((unsigned)client->local.shortfalls, link->result);
+    if (link->engine != ENGINE_SYNC && text_equal(client->remote.end.engine, "sync"))
         result_note(link->result, SEVERITY_WARNING, "engine-fallback", peer_name(link->job),
                     "Run `ioceil net` on that machine to see why.",
                     "io_uring is not available to the server at %s. It used plain system calls, "
@@ -143,17 +144,17 @@ static void note_engines(struct net_link *link, const struct net_call *call)
 
 // Says why a run that began did not end well.
 static void note_failure(struct net_link *link, const struct net_trial *trial,
-                         const struct net_call *call, const struct measurement *measurement)
+                         const struct net_client *client, const struct measurement *measurement)
 {
     const char *peer = peer_name(link->job);
     const char *test = net_test_names[trial->order.test];
-    const char *failure = call->local.failure ? call->local.failure : call->remote.failure;
+    const char *failure = client->local.failure ? client->local.failure : client->remote.failure;
     const char *on_stall = measurement ? net_fragment_advice(measurement) : NULL;
     if (!on_stall)
         on_stall = "Check that both ends and the path agree on the MTU, and for a firewall that "
                    "drops large packets.";
     struct finding *finding = NULL;
-    if (call->lost || !call->ran)
+    if (client->lost || !client->ran)
         finding = result_note(link->result, SEVERITY_FAILURE, "peer-lost", peer,
                               "Check that the server still runs, and the path to it.",
                               "%s did not finish: %s", test, link->error->message);
@@ -163,8 +164,8 @@ static void note_failure(struct net_link *link, const struct net_trial *trial,
                                   ? "Check for a firewall, and try --batch 1."
                                   : "Check for a firewall or proxy that cuts connections.",
                               "During %s with %s, the %s failed: %s", test, peer,
-                              call->local.failure ? "client" : "server", failure);
-    else if (call->local.ending == ENDING_STALLED || call->remote.ending == ENDING_STALLED)
+                              client->local.failure ? "client" : "server", failure);
+    else if (client->local.ending == ENDING_STALLED || client->remote.ending == ENDING_STALLED)
         finding =
             result_note(link->result, SEVERITY_FAILURE, "stalled", peer, on_stall,
                         "During %s, data stopped arriving, though %s still answered.", test, peer);
@@ -173,36 +174,36 @@ static void note_failure(struct net_link *link, const struct net_trial *trial,
 }
 
 static int conclude(struct net_link *link, const struct net_trial *trial,
-                    const struct net_call *call, int status, struct net_outcome *outcome)
+                    const struct net_client *client, int status, struct net_outcome *outcome)
 {
-    const bool two_way = net_order_is_two_way(&call->order);
+    const bool two_way = net_request_is_two_way(&client->order);
     bool whole = status == 0;
     *outcome = (struct net_outcome){0};
-    for (size_t i = 0; call->ran && i < 1U + two_way; i++) {
+    for (size_t i = 0; client->ran && i < 1U + two_way; i++) {
         const enum direction direction =
-            two_way ? (i ? DIRECTION_RECEIVE : DIRECTION_SEND) : call->order.direction;
-        struct measurement *measurement = record(link, trial, call, direction);
+            two_way ? (i ? DIRECTION_RECEIVE : DIRECTION_SEND) : client->order.direction;
+        struct measurement *measurement = record(link, trial, client, direction);
         outcome->measurements[i] = measurement;
-        outcome->rate += call->order.test == NET_RR ? measurement->ops_per_second
-                                                    : measurement->bytes_per_second;
+        outcome->rate += client->order.test == NET_RR ? measurement->ops_per_second
+                                                      : measurement->bytes_per_second;
         whole = whole && !measurement->incomplete;
     }
-    note_engines(link, call);
-    link->runs += call->ran;
+    note_engines(link, client);
+    link->runs += client->ran;
     if (whole && !interrupt_signal())
         return 0;
-    const bool declined = !call->ran && !interrupt_signal() &&
+    const bool declined = !client->ran && !interrupt_signal() &&
                           (link->error->kind == ERROR_REFUSED ||
-                           (link->job->protocol == PROTOCOL_IPERF3 && !call->reached));
+                           (link->job->protocol == PROTOCOL_IPERF3 && !client->reached));
     if (trial->optional && declined)
         return 0;
     const bool never_began =
-        !call->ran && !call->lost &&
-        (link->runs == 0 || link->error->kind == ERROR_REFUSED || call->reached);
+        !client->ran && !client->lost &&
+        (link->runs == 0 || link->error->kind == ERROR_REFUSED || client->reached);
     if (never_began && !interrupt_signal())
         return -1;
     if (!interrupt_signal())
-        note_failure(link, trial, call, outcome->measurements[0]);
+        note_failure(link, trial, client, outcome->measurements[0]);
     link->ended = true;
     link->result->complete = false;
     return -1;
@@ -211,13 +212,13 @@ static int conclude(struct net_link *link, const struct net_trial *trial,
 int net_trial_run(struct net_link *link, const struct net_trial *trial, struct net_outcome *outcome)
 {
     const struct cpu_list core = {trial->scope == SCOPE_CORE, {trial->core}};
-    struct net_call call;
-    prepare_call(link, trial, &core, &call);
+    struct net_client client;
+    prepare_call(link, trial, &core, &client);
     announce(link, trial);
-    const int called = callers[link->job->protocol](&call, link->error);
-    const int status = conclude(link, trial, &call, called, outcome);
-    free(call.order.server_cpus.items);
-    shape_clear(&net_report_shape, &call.local);
-    shape_clear(&net_report_shape, &call.remote);
+    const int called = callers[link->job->protocol](&client, link->error);
+    const int status = conclude(link, trial, &client, called, outcome);
+    free(client.order.server_cpus.items);
+    schema_clear(&net_report_schema, &client.local);
+    schema_clear(&net_report_schema, &client.remote);
     return status;
 }

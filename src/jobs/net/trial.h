@@ -19,7 +19,7 @@ struct net_link {
 };
 
 struct net_trial {
-    struct net_order order;
+    struct net_request order;
     enum scope scope;
     const char *stage;
     bool final;      // a figure that was asked for, as against a step towards one

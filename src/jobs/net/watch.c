@@ -109,7 +109,7 @@ void net_watch_finish(struct net_watch *watch, struct net_end *end)
         end->nominal_bits_per_second = nic->bits_per_second;
         end->mtu = nic->mtu;
     }
-    shape_free(&nic_shape, nic);
+    schema_free(&nic_schema, nic);
 }
 
 void net_watch_free(struct net_watch *watch)

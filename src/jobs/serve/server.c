@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 // Connections that have not proved themselves. When it is full, the oldest makes room.
-#define MOST_CALLERS 512
+#define MAX_CALLERS 512
 #define ARRIVALS_PER_TURN 64
 #define TURN_MS 250
 #define LISTENERS 2
@@ -22,7 +22,7 @@ struct server {
     struct listener listener;
     struct session_table sessions;
     size_t caller_count;
-    struct caller callers[MOST_CALLERS]; // oldest first
+    struct caller callers[MAX_CALLERS]; // oldest first
     uint64_t complained_ns;
 };
 
@@ -40,12 +40,12 @@ struct server *server_open(const struct server_settings *settings, struct error 
     struct server *server = alloc_zeroed(1, sizeof *server);
     server->settings = *settings;
     if (settings->most_seconds <= 0)
-        server->settings.most_seconds = SERVER_MOST_SECONDS;
+        server->settings.most_seconds = SERVER_MAX_SECONDS;
     server->sessions.settings = &server->settings;
     server->sessions.leave_listener = leave_listener;
     server->sessions.context = server;
     struct error ignored; // with fewer descriptors, callers make room sooner
-    socket_allow(MOST_CALLERS + SERVER_MOST_SESSIONS, &ignored);
+    socket_allow(MAX_CALLERS + SERVER_MAX_SESSIONS, &ignored);
     if (sessions_open(&server->sessions, error) == 0 &&
         listener_open(&server->listener, &settings->listen, error) == 0)
         return server;
@@ -134,7 +134,7 @@ static void accept_callers(struct server *server)
         const bool crowded = fd < 0 && (errno == EMFILE || errno == ENFILE);
         if (crowded && server->caller_count == 0)
             clock_sleep_until(clock_ns() + TURN_MS * NS_PER_MS);
-        if (crowded || (fd >= 0 && server->caller_count == MOST_CALLERS))
+        if (crowded || (fd >= 0 && server->caller_count == MAX_CALLERS))
             evict_oldest_caller(server);
         if (fd < 0)
             return;
@@ -171,21 +171,21 @@ static void hear_datagrams(struct server *server)
 
 static int take_turn(struct server *server, struct error *error)
 {
-    struct pollfd watched[LISTENERS + SERVER_MOST_SESSIONS + MOST_CALLERS] = {
+    struct pollfd watched[LISTENERS + SERVER_MAX_SESSIONS + MAX_CALLERS] = {
         {server->listener.stream, POLLIN, 0},
         {server->listener.datagram, POLLIN, 0},
     };
     struct pollfd *sessions = watched + LISTENERS;
-    struct pollfd *callers = sessions + SERVER_MOST_SESSIONS;
+    struct pollfd *callers = sessions + SERVER_MAX_SESSIONS;
     struct session_process *processes = server->sessions.processes;
-    for (size_t i = 0; i < SERVER_MOST_SESSIONS; i++)
+    for (size_t i = 0; i < SERVER_MAX_SESSIONS; i++)
         sessions[i] = (struct pollfd){processes[i].pid ? processes[i].arrivals : -1, POLLIN, 0};
     for (size_t i = 0; i < server->caller_count; i++)
         callers[i] = (struct pollfd){server->callers[i].fd, POLLIN, 0};
     if (poll(watched, (nfds_t)(callers - watched) + server->caller_count, TURN_MS) < 0)
         return errno == EINTR ? 0 : FAIL(error, "cannot wait for clients: %s.", strerror(errno));
 
-    for (size_t i = 0; i < SERVER_MOST_SESSIONS; i++)
+    for (size_t i = 0; i < SERVER_MAX_SESSIONS; i++)
         if (processes[i].pid && (sessions[i].revents || clock_ns() >= processes[i].deadline_ns))
             sessions_end(&server->sessions, &processes[i]);
     for (size_t i = 0; i < server->caller_count; i++)

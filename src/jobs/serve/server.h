@@ -7,8 +7,8 @@
 
 #include <sys/types.h>
 
-#define SERVER_MOST_SESSIONS 64
-#define SERVER_MOST_SECONDS 3600.0
+#define SERVER_MAX_SESSIONS 64
+#define SERVER_MAX_SECONDS 3600.0
 
 struct server_settings {
     struct address listen; // port 0 takes any free port

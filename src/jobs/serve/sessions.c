@@ -14,7 +14,7 @@
 
 // For connecting, waiting for other hosts, and reporting.
 #define SPARE_SECONDS 300.0
-#define NOTICES_BYTES (SERVER_MOST_SESSIONS * sizeof(struct notice))
+#define NOTICES_BYTES (SERVER_MAX_SESSIONS * sizeof(struct notice))
 
 // Set in a session's process only.
 static struct notice *all_notices, *own_notice;
@@ -46,7 +46,7 @@ static const struct service {
 unsigned server_other_runs(void)
 {
     unsigned count = 0;
-    for (size_t i = 0; all_notices && i < SERVER_MOST_SESSIONS; i++)
+    for (size_t i = 0; all_notices && i < SERVER_MAX_SESSIONS; i++)
         count += &all_notices[i] != own_notice && all_notices[i].loading;
     return count;
 }
@@ -82,7 +82,7 @@ int sessions_open(struct session_table *table, struct error *error)
 
 void sessions_close(struct session_table *table)
 {
-    for (size_t i = 0; i < SERVER_MOST_SESSIONS; i++)
+    for (size_t i = 0; i < SERVER_MAX_SESSIONS; i++)
         if (table->processes[i].pid)
             sessions_end(table, &table->processes[i]);
     if (table->notices)
@@ -98,7 +98,7 @@ static _Noreturn void serve(struct session_table *table, const struct session_pr
                             const struct service *service, int fd, int arrivals)
 {
     table->leave_listener(table->context, fd);
-    for (size_t i = 0; i < SERVER_MOST_SESSIONS; i++)
+    for (size_t i = 0; i < SERVER_MAX_SESSIONS; i++)
         if (table->processes[i].pid || &table->processes[i] == process)
             close(table->processes[i].arrivals);
     all_notices = table->notices;
@@ -159,9 +159,9 @@ void sessions_start(struct session_table *table, const struct caller *caller)
         return;
     }
     size_t place = 0;
-    while (place < SERVER_MOST_SESSIONS && table->processes[place].pid)
+    while (place < SERVER_MAX_SESSIONS && table->processes[place].pid)
         place++;
-    if (place == SERVER_MOST_SESSIONS ||
+    if (place == SERVER_MAX_SESSIONS ||
         launch(table, &table->processes[place], service, caller) < 0) {
         const struct endpoint client = endpoint_remote(caller->fd);
         server_log(table->settings, &client, "turned away: no room for another session.");
@@ -171,7 +171,7 @@ void sessions_start(struct session_table *table, const struct caller *caller)
 
 struct session_process *sessions_find(struct session_table *table, const struct hello *hello)
 {
-    for (size_t i = 0; i < SERVER_MOST_SESSIONS; i++) {
+    for (size_t i = 0; i < SERVER_MAX_SESSIONS; i++) {
         struct session_process *process = &table->processes[i];
         if (process->pid && data_hello_is_genuine(&process->credentials, hello))
             return process;

@@ -23,7 +23,7 @@ struct session_process {
 
 struct session_table {
     const struct server_settings *settings;
-    struct session_process processes[SERVER_MOST_SESSIONS];
+    struct session_process processes[SERVER_MAX_SESSIONS];
     struct notice *notices;
     // Runs first in each new process, to close what belongs to the listener.
     void (*leave_listener)(void *context, int keep_fd);

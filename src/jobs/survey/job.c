@@ -12,9 +12,9 @@
 #include "topo/placement.h"
 
 #define STREAM_TEST DISK_BASIC_TESTS
-#define MOST_WINDOW_SECONDS 3.0
-#define LEAST_WINDOW_SECONDS 1.0
-#define MOST_SEARCH_SECONDS 2.5
+#define MAX_WINDOW_SECONDS 3.0
+#define MIN_WINDOW_SECONDS 1.0
+#define MAX_SEARCH_SECONDS 2.5
 #define SAMPLED_CORES 6
 #define CORE_SECONDS 1.0
 
@@ -50,12 +50,12 @@ static bool wants_disks(const struct survey *survey)
 }
 
 // A survey has many tests, so each gets a shorter search than `disk` would give it.
-static struct disk_aim aim_of(const struct survey *survey)
+static struct disk_options options_of(const struct survey *survey)
 {
     const double seconds = survey->request.seconds;
-    return (struct disk_aim){seconds, MOST_WINDOW_SECONDS,
-                             seconds > 0 ? MIN(1.1 + seconds / 5, MOST_SEARCH_SECONDS)
-                                         : MOST_SEARCH_SECONDS};
+    return (struct disk_options){seconds, MAX_WINDOW_SECONDS,
+                                 seconds > 0 ? MIN(1.1 + seconds / 5, MAX_SEARCH_SECONDS)
+                                             : MAX_SEARCH_SECONDS};
 }
 
 static double core_seconds(const struct survey *survey)
@@ -104,17 +104,17 @@ static struct disk_load load_of(const struct course *course, enum disk_test test
 // Refuses a bad directory before anything is measured, counts the time, and plans a dry run.
 static int inspect_directory(struct course *course, const char *directory, struct error *error)
 {
-    const struct disk_aim aim = aim_of(course->survey);
+    const struct disk_options options = options_of(course->survey);
     int status = open_directory(course, directory, error);
     for (int test = 0; test < DISK_BASIC_TESTS && status == 0 && !course->session.stopped; test++) {
         const struct disk_load load = load_of(course, test);
         if (!wants(course->survey, test))
             continue;
         status = disk_load_check(&course->session, &load, error);
-        course->seconds_left += disk_measure_seconds(&load, &aim);
+        course->seconds_left += disk_measure_seconds(&load, &options);
         if (course->survey->request.dry_run)
-            disk_plan_add(&course->session, &load, &aim,
-                          disk_measure_seconds(&load, &aim) +
+            disk_plan_add(&course->session, &load, &options,
+                          disk_measure_seconds(&load, &options) +
                               (test == DISK_RAND_READ ? disk_cores_seconds(course) : 0));
     }
     disk_session_close(&course->session);
@@ -137,14 +137,14 @@ static bool is_faster(const struct measurement *ceiling, const struct measuremen
 
 static void measure_directory(struct course *course, const char *directory, bool last)
 {
-    const struct disk_aim aim = aim_of(course->survey);
+    const struct disk_options options = options_of(course->survey);
     struct fastest own = {directory};
     for (int test = 0; test < DISK_BASIC_TESTS; test++) {
         struct disk_load load = load_of(course, test);
         if (!wants(course->survey, test))
             continue;
-        spend(course, disk_measure_seconds(&load, &aim));
-        const struct measurement *ceiling = disk_measure(&course->session, &load, &aim);
+        spend(course, disk_measure_seconds(&load, &options));
+        const struct measurement *ceiling = disk_measure(&course->session, &load, &options);
         if (test == DISK_RAND_READ)
             own = (struct fastest){directory, load, ceiling};
     }
@@ -187,13 +187,13 @@ static void plan_network(const struct course *course, struct net_job *total, str
     const struct survey *survey = course->survey;
     const struct request *request = &survey->request;
     *total = (struct net_job){
-        .request = {.seconds = request->seconds > 0 ? request->seconds : MOST_WINDOW_SECONDS,
+        .request = {.seconds = request->seconds > 0 ? request->seconds : MAX_WINDOW_SECONDS,
                     .cpus = request->cpus,
                     .engine = request->engine,
                     .dry_run = request->dry_run},
         .peer = survey->peer,
         .token = survey->token,
-        .least_seconds = request->seconds > 0 ? 0 : LEAST_WINDOW_SECONDS,
+        .least_seconds = request->seconds > 0 ? 0 : MIN_WINDOW_SECONDS,
         .streams = {survey->peer ? 0 : 1, {1}},
     };
     *cores = *total;

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #define LOOKING_SECONDS 3
-#define MOST_ENTRIES 200
+#define MAX_ENTRIES 200
 
 struct hunt {
     const struct mount *mount;
@@ -29,7 +29,7 @@ static bool try_directory(struct hunt *hunt, const char *directory, struct error
     struct scratch_room room;
     struct mount *mount = directory ? volume_of(directory, error) : NULL;
     const bool there = mount && text_equal(identity(mount), identity(hunt->mount));
-    shape_free(&mount_shape, mount);
+    schema_free(&mount_schema, mount);
     const int fd = there ? scratch_open(directory, error) : -1;
     if (fd < 0)
         return false;
@@ -42,7 +42,7 @@ static bool try_subdirectories(struct hunt *hunt)
     DIR *top = opendir(hunt->mount->path);
     bool found = false;
     const struct dirent *entry;
-    for (int seen = 0; top && !found && seen < MOST_ENTRIES && (entry = readdir(top)); seen++) {
+    for (int seen = 0; top && !found && seen < MAX_ENTRIES && (entry = readdir(top)); seen++) {
         if (entry->d_name[0] == '.' || (entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN))
             continue;
         char *path = text_format("%s/%s", hunt->mount->path, entry->d_name);
@@ -54,8 +54,8 @@ static bool try_subdirectories(struct hunt *hunt)
     return found;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): every errand has the same signature
-static int hunt_errand(void *data, int *fd, struct error *error)
+// NOLINTNEXTLINE(readability-non-const-parameter): every helper call has the same signature
+static int hunt_call(void *data, int *fd, struct error *error)
 {
     (void)fd;
     struct hunt *hunt = data;
@@ -80,8 +80,8 @@ static void consider(const struct mount *mount, struct text_list *directories,
                                 !text_equal(mount->type, "zfs")))
         error_set(&error, ERROR_REFUSED, "it is %s, not a partition. Name it to measure it.",
                   mount->type);
-    else if (errand_run(&(struct errand){hunt_errand, &hunt, sizeof hunt, LOOKING_SECONDS}, NULL,
-                        &error) == ERRAND_DONE)
+    else if (helper_call(&(struct helper_call){hunt_call, &hunt, sizeof hunt, LOOKING_SECONDS},
+                         NULL, &error) == HELPER_DONE)
         text_list_add(directories, hunt.found);
     if (!hunt.found[0])
         result_note(result, SEVERITY_INFO, "skipped", mount->path, NULL, "Skipped %s: %s",
@@ -95,7 +95,7 @@ void survey_find_mounts(struct text_list *directories, struct result *result)
         struct mount *mount = volume_of(directory, &(struct error){0});
         if (mount && identity(mount))
             text_list_add(&covered, identity(mount));
-        shape_free(&mount_shape, mount);
+        schema_free(&mount_schema, mount);
     }
     struct mount_list mounts = {0};
     struct text_list in_memory = {0};
@@ -118,5 +118,5 @@ void survey_find_mounts(struct text_list *directories, struct result *result)
     free(names);
     text_list_free(&in_memory);
     text_list_free(&covered);
-    shape_free_list(&mount_shape, &mounts);
+    schema_free_list(&mount_schema, &mounts);
 }

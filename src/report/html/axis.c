@@ -6,7 +6,7 @@
 #define LARGEST 1e24
 #define SMALLEST 1e-12
 #define WANTED_STEPS 5
-#define MOST_LOG_STEPS 7
+#define MAX_LOG_STEPS 7
 #define SLACK 1e-9
 
 static double stretched(const struct axis *axis, double value)
@@ -73,7 +73,7 @@ static void mark_every(struct axis *axis, double step)
     const double first = floor(stretched(axis, axis->low) / step + SLACK);
     const double end = stretched(axis, axis->high) / step;
     const double last = fmax(axis->tight ? floor(end + SLACK) : ceil(end - SLACK), first + 1);
-    for (size_t i = 0; i < MOST_TICKS && first + (double)i <= last; i++)
+    for (size_t i = 0; i < MAX_TICKS && first + (double)i <= last; i++)
         axis->ticks[axis->tick_count++] = unstretched(axis, (first + (double)i) * step);
 }
 
@@ -82,7 +82,7 @@ static void mark_thirds_of_decades(struct axis *axis)
 {
     static const double leading[] = {1, 2, 5};
     const double decade = pow(10, floor(log10(axis->low)));
-    for (size_t i = 0; axis->tick_count < MOST_TICKS; i++) {
+    for (size_t i = 0; axis->tick_count < MAX_TICKS; i++) {
         const size_t decades_up = i / COUNT_OF(leading);
         const double tick = decade * leading[i % COUNT_OF(leading)] * pow(10, (double)decades_up);
         if (tick <= axis->low * (1 + SLACK))
@@ -110,7 +110,7 @@ void axis_finish(struct axis *axis)
     else if (axis->spacing == SPACING_DECADES && span < 1.7)
         mark_thirds_of_decades(axis);
     else
-        mark_every(axis, fmax(1, ceil(span / MOST_LOG_STEPS)));
+        mark_every(axis, fmax(1, ceil(span / MAX_LOG_STEPS)));
     axis->low = axis->ticks[0];
     axis->high = fmax(axis->high, axis->ticks[axis->tick_count - 1]);
 }

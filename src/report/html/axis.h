@@ -3,7 +3,7 @@
 
 #include "model/quantity.h"
 
-#define MOST_TICKS 12
+#define MAX_TICKS 12
 
 enum spacing {
     SPACING_LINEAR, // always includes zero
@@ -21,7 +21,7 @@ struct axis {
     // Set by axis_include and axis_finish.
     bool has_values;
     double low, high;
-    double ticks[MOST_TICKS];
+    double ticks[MAX_TICKS];
     size_t tick_count;
 };
 

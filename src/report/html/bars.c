@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#define MOST_BARS 200
-#define MOST_LETTERS_IN_HALF 36
+#define MAX_BARS 200
+#define MAX_LETTERS_IN_HALF 36
 #define SHORTEST_WHISKER_PERCENT 1.5
 
 struct bar *bars_add(struct bars *bars, const char *name, double value)
@@ -68,7 +68,7 @@ static void put_bar(struct sheet *sheet, const struct bars *bars, const struct b
 static void put_bars(struct sheet *sheet, struct bars *bars)
 {
     struct axis *axis = &bars->axis;
-    const size_t count = MIN(bars->list.count, MOST_BARS);
+    const size_t count = MIN(bars->list.count, MAX_BARS);
     axis_include(axis, bars->rule);
     for (size_t i = 0; i < count; i++) {
         const struct bar *bar = &bars->list.items[i];
@@ -94,7 +94,7 @@ static void put_bars(struct sheet *sheet, struct bars *bars)
 void bars_draw(struct sheet *sheet, struct bars *bars, const char *title, const char *caption)
 {
     FOR_EACH (bar, bars->list)
-        bars->wide |= strlen(bar.name) + strlen(bar.reading) > MOST_LETTERS_IN_HALF;
+        bars->wide |= strlen(bar.name) + strlen(bar.reading) > MAX_LETTERS_IN_HALF;
     if (bars->list.count > 0 && figure_begin(sheet, bars->wide, title, caption)) {
         put_bars(sheet, bars);
         figure_end(sheet);

@@ -9,8 +9,8 @@
 #include "report/title.h"
 #include "report/views.h"
 
-#define MOST_ANSWERS_LIFTED 6
-#define MOST_FINDINGS_LIFTED 12
+#define MAX_ANSWERS_LIFTED 6
+#define MAX_FINDINGS_LIFTED 12
 
 struct section {
     const char *heading;
@@ -93,7 +93,7 @@ static enum tone tone_of(const struct result *result)
 
 static size_t findings_lifted_end(const struct parts *parts)
 {
-    return MIN(parts->page.blocks.count, parts->first_finding + MOST_FINDINGS_LIFTED);
+    return MIN(parts->page.blocks.count, parts->first_finding + MAX_FINDINGS_LIFTED);
 }
 
 static void put_summary(struct sheet *sheet, const struct result *result, const struct parts *parts,
@@ -107,15 +107,15 @@ static void put_summary(struct sheet *sheet, const struct result *result, const 
         return;
     put(sheet, "<div class=\"summary %s %s\">\n", tone_class(tone_of(result)),
         brief ? "brief" : (answers > 2 ? "long" : ""));
-    put_blocks(sheet, &plain, 0, MIN(plain.blocks.count, MOST_ANSWERS_LIFTED));
+    put_blocks(sheet, &plain, 0, MIN(plain.blocks.count, MAX_ANSWERS_LIFTED));
     page_free(&plain);
     size_t lifted = 0;
     for (size_t i = 0; i < parts->first_finding; i++)
-        if (page->blocks.items[i].kind == BLOCK_ANSWER && lifted++ < MOST_ANSWERS_LIFTED)
+        if (page->blocks.items[i].kind == BLOCK_ANSWER && lifted++ < MAX_ANSWERS_LIFTED)
             put_blocks(sheet, page, i, i + 1);
     put_blocks(sheet, page, parts->first_finding, findings_lifted_end(parts));
     const size_t rest =
-        lifted - MIN(lifted, MOST_ANSWERS_LIFTED) + page->blocks.count - findings_lifted_end(parts);
+        lifted - MIN(lifted, MAX_ANSWERS_LIFTED) + page->blocks.count - findings_lifted_end(parts);
     if (rest > 0)
         put(sheet, "<p class=\"aside\">%zu more follow under Details.</p>", rest);
     put(sheet, "</div>\n");
@@ -185,14 +185,15 @@ static void put_result(struct sheet *sheet, const struct result *result, size_t 
 // Charts the headlines of all the results together, each named after its result's number.
 static void put_side_by_side(struct sheet *sheet, const struct result *const *results, size_t count)
 {
-    struct result *all = shape_new(&result_shape);
+    struct result *all = schema_new(&result_schema);
     size_t contributors = 0;
     for (size_t i = 0; i < count; i++) {
         const size_t before = all->measurements.count;
         FOR_EACH (measurement, results[i]->measurements) {
             if (measurement->scope > SCOPE_TOTAL)
                 continue;
-            struct measurement *copy = result_add(all, shape_copy(&measurement_shape, measurement));
+            struct measurement *copy =
+                result_add(all, schema_copy(&measurement_schema, measurement));
             text_set(&copy->name, "#%zu%s%s", i + 1, copy->name ? " " : "",
                      copy->name ? copy->name : "");
         }

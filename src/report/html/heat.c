@@ -7,12 +7,12 @@
 #define SHADES 10
 #define CHARACTER_WIDTH 6.8
 #define LONGEST_NAME 22
-#define MOST_COLUMNS_WITH_VALUES 9
+#define MAX_COLUMNS_WITH_VALUES 9
 #define GRID_WIDTH 860.0
 #define LINE_HEIGHT 15
 
 // In pixels.
-struct layout {
+struct heat_layout {
     double left, top, cell_width, cell_height;
     bool roomy; // the cells show their values, and the columns' names lie level
 };
@@ -41,16 +41,17 @@ static double longest_name(const struct heat_names *names)
     return (double)MIN(longest, LONGEST_NAME) * CHARACTER_WIDTH;
 }
 
-static struct layout layout_of(const struct heat *heat)
+static struct heat_layout layout_of(const struct heat *heat)
 {
     const double columns = (double)heat->columns.names.count;
     const double left = longest_name(&heat->rows) + 10;
-    if (columns <= MOST_COLUMNS_WITH_VALUES)
-        return (struct layout){left, (heat->by_column ? 2 : 1) * LINE_HEIGHT + 6,
-                               fmin(GRID_WIDTH / columns, heat->by_column ? 124 : 96),
-                               heat->rows.names.count > 16 ? 20 : 32, true};
+    if (columns <= MAX_COLUMNS_WITH_VALUES)
+        return (struct heat_layout){left, (heat->by_column ? 2 : 1) * LINE_HEIGHT + 6,
+                                    fmin(GRID_WIDTH / columns, heat->by_column ? 124 : 96),
+                                    heat->rows.names.count > 16 ? 20 : 32, true};
     const double side = CLAMP(floor(GRID_WIDTH / columns), 12, 36);
-    return (struct layout){left, longest_name(&heat->columns) + 10, side, fmin(side, 24), false};
+    return (struct heat_layout){left, longest_name(&heat->columns) + 10, side, fmin(side, 24),
+                                false};
 }
 
 // Cuts the middle from a name that is too long, since paths and host names differ at either end.
@@ -69,7 +70,7 @@ static void put_name(struct sheet *sheet, const char *name, size_t length, doubl
     free(shown);
 }
 
-static void put_column_name(struct sheet *sheet, const struct layout *layout, const char *name,
+static void put_column_name(struct sheet *sheet, const struct heat_layout *layout, const char *name,
                             double x)
 {
     if (!layout->roomy) {
@@ -89,7 +90,8 @@ static void put_column_name(struct sheet *sheet, const struct layout *layout, co
     put_name(sheet, last, strlen(last), layout->cell_width);
 }
 
-static void put_names(struct sheet *sheet, const struct heat *heat, const struct layout *layout)
+static void put_names(struct sheet *sheet, const struct heat *heat,
+                      const struct heat_layout *layout)
 {
     for (size_t i = 0; i < heat->rows.names.count; i++) {
         const char *name = heat->rows.names.items[i];
@@ -102,7 +104,7 @@ static void put_names(struct sheet *sheet, const struct heat *heat, const struct
                         layout->left + ((double)i + 0.5) * layout->cell_width);
 }
 
-static void put_cell(struct sheet *sheet, const struct heat *heat, const struct layout *layout,
+static void put_cell(struct sheet *sheet, const struct heat *heat, const struct heat_layout *layout,
                      const struct heat_cell *cell, double highest)
 {
     const double x = layout->left + (double)cell->column * layout->cell_width;
@@ -134,7 +136,7 @@ static void put_key(struct sheet *sheet, const struct heat *heat, double highest
 
 static void put_heat(struct sheet *sheet, const struct heat *heat, const char *title)
 {
-    const struct layout layout = layout_of(heat);
+    const struct heat_layout layout = layout_of(heat);
     double *highest = alloc_zeroed(heat->columns.names.count, sizeof *highest);
     FOR_EACH (cell, heat->cells) {
         double *of_its_kind = &highest[heat->by_column ? cell.column : 0];

@@ -5,15 +5,15 @@
 #include <string.h>
 
 #define HOVER_STRIPS 120
-#define MOST_BANDS_NAMED 4
-#define MOST_BANDS 1000
+#define MAX_BANDS_NAMED 4
+#define MAX_BANDS 1000
 #define LANE_FILL 0.62
 // Paths are drawn on a square of this many units, which is stretched over the plot.
 #define UNITS 1000
 
 void plot_trace(struct plot *plot, const char *name)
 {
-    if (plot->trace_count == MOST_TRACES)
+    if (plot->trace_count == MAX_TRACES)
         abort();
     plot->traces[plot->trace_count++] = (struct trace){text_copy(name)};
 }
@@ -76,7 +76,7 @@ static double from_top_in_lane(const struct plot *plot, const struct trace *trac
 
 static void put_marker(struct sheet *sheet, size_t style)
 {
-    static const char *const outlines[MOST_TRACES] = {
+    static const char *const outlines[MAX_TRACES] = {
         "M-3.5 0a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0",
         "M-3.2-3.2h6.4v6.4h-6.4z",
         "M0-4.4l4.2 7.6h-8.4z",
@@ -147,13 +147,13 @@ static void put_axes(struct sheet *sheet, const struct plot *plot)
 
 static void put_bands(struct sheet *sheet, const struct plot *plot)
 {
-    for (size_t i = 0; i < MIN(plot->bands.count, MOST_BANDS); i++) {
+    for (size_t i = 0; i < MIN(plot->bands.count, MAX_BANDS); i++) {
         const struct band *band = &plot->bands.items[i];
         const double left = axis_percent(&plot->x, band->from);
         const double width = fmax(axis_percent(&plot->x, band->to) - left, 0.2);
         put(sheet, "<rect class=\"band\" x=\"%.2f%%\" width=\"%.2f%%\" height=\"100%%\"/>", left,
             width);
-        if (plot->bands.count <= MOST_BANDS_NAMED)
+        if (plot->bands.count <= MAX_BANDS_NAMED)
             put(sheet, "<text class=\"x band-name\" x=\"%.1f%%\" y=\"-5\">%s</text>",
                 left + width / 2, band->name);
     }
@@ -272,7 +272,7 @@ static struct number_list strip_ends(const struct plot *plot)
 
 static void put_strips(struct sheet *sheet, const struct plot *plot)
 {
-    size_t next[MOST_TRACES] = {0};
+    size_t next[MAX_TRACES] = {0};
     struct number_list ends = strip_ends(plot);
     double left = 0;
     FOR_EACH (right, ends) {

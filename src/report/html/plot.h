@@ -5,7 +5,7 @@
 #include "report/html/axis.h"
 #include "report/html/sheet.h"
 
-#define MOST_TRACES 6
+#define MAX_TRACES 6
 
 struct point {
     double x, y;
@@ -35,7 +35,7 @@ struct plot {
     bool steps; // or else markers, joined in order of x
     bool lanes; // steps only: each trace is filled, in a lane of its own, to its own scale
     bool wide;
-    struct trace traces[MOST_TRACES];
+    struct trace traces[MAX_TRACES];
     size_t trace_count;
     LIST(struct band) bands;
     const char *bands_name; // in the legend

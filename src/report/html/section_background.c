@@ -6,8 +6,8 @@
 #include "report/html/sections.h"
 #include "report/views.h"
 
-#define MOST_MACHINES 4
-#define MOST_EVIDENCE_ROWS 300
+#define MAX_MACHINES 4
+#define MAX_EVIDENCE_ROWS 300
 
 static void put_folded(struct sheet *sheet, const char *title, struct page *page)
 {
@@ -103,7 +103,7 @@ static void draw_nodes(struct sheet *sheet, const struct machine *machine)
 
 void section_topology(struct sheet *sheet, const struct result *result)
 {
-    if (result->machines.count <= MOST_MACHINES)
+    if (result->machines.count <= MAX_MACHINES)
         FOR_EACH (machine, result->machines)
             draw_nodes(sheet, machine);
     if (result->machines.count == 0 || text_equal(result->command, "topo"))
@@ -136,7 +136,7 @@ void section_evidence(struct sheet *sheet, const struct result *result)
     table_column(table, "RATE", COLUMN_RIGHT);
     table_column(table, "TRUST", COLUMN_WRAP | COLUMN_OPTIONAL);
     table_column(table, "LIMIT", COLUMN_WRAP | COLUMN_OPTIONAL);
-    for (size_t i = 0; i < MIN(all.count, MOST_EVIDENCE_ROWS); i++) {
+    for (size_t i = 0; i < MIN(all.count, MAX_EVIDENCE_ROWS); i++) {
         const struct measurement *measurement = all.items[i];
         char *name = traits_label(measurement, naming);
         table_text(table, name);
@@ -145,9 +145,9 @@ void section_evidence(struct sheet *sheet, const struct result *result)
         add_evidence(table, cause_names[measurement->limit], measurement->limit_evidence);
         free(name);
     }
-    if (all.count > MOST_EVIDENCE_ROWS)
+    if (all.count > MAX_EVIDENCE_ROWS)
         page_add(&page, BLOCK_TEXT, "%zu more are in the CSV and the JSON.",
-                 all.count - MOST_EVIDENCE_ROWS);
+                 all.count - MAX_EVIDENCE_ROWS);
     put_folded(sheet, "Why each figure can be believed, and what limited it", &page);
     free(all.items);
 }

@@ -7,7 +7,7 @@
 #include "report/html/sections.h"
 #include "report/trust_summary.h"
 
-#define MOST_TILES 6
+#define MAX_TILES 6
 
 // A probe's or an observer's rate is only its own pace.
 static bool has_rate(const struct measurement *measurement)
@@ -45,7 +45,7 @@ static void put_tile(struct sheet *sheet, const struct measurement *measurement,
 void section_tiles(struct sheet *sheet, const struct result *result)
 {
     struct selection ceilings = select_where(result, is_ceiling);
-    if (ceilings.count > 0 && ceilings.count <= MOST_TILES) {
+    if (ceilings.count > 0 && ceilings.count <= MAX_TILES) {
         const unsigned traits = naming_traits(&ceilings);
         section_open(sheet);
         put(sheet, "<div class=\"tiles\">");
@@ -119,7 +119,7 @@ void section_ceilings(struct sheet *sheet, const struct result *result)
 {
     struct selection ceilings = select_where(result, is_ceiling);
     // A lone bar says no more than its tile.
-    draw_rates_by_kind(sheet, &ceilings, ceilings.count <= MOST_TILES ? 2 : 1);
+    draw_rates_by_kind(sheet, &ceilings, ceilings.count <= MAX_TILES ? 2 : 1);
     free(ceilings.items);
 }
 

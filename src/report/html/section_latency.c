@@ -4,7 +4,7 @@
 #include "report/html/sections.h"
 
 #define BINS_PER_DECADE 16
-#define MOST_NINES 6
+#define MAX_NINES 6
 
 static bool has_distribution(const struct measurement *measurement)
 {
@@ -46,7 +46,7 @@ static void add_shape(struct plot *plot, const struct histogram *histogram)
 static void add_tail(struct plot *plot, const struct histogram *histogram)
 {
     const double total = (double)histogram_count(histogram);
-    for (int nines = 0; nines < MOST_NINES; nines++) {
+    for (int nines = 0; nines < MAX_NINES; nines++) {
         const double beyond[] = {0.5 * pow(10, -nines), 0.25 * pow(10, -nines),
                                  0.1 * pow(10, -nines)};
         for (size_t i = 0; i < COUNT_OF(beyond) && beyond[i] * total >= 1; i++)
@@ -97,11 +97,11 @@ void section_latency(struct sheet *sheet, const struct result *result)
 {
     struct selection all = select_where(result, has_distribution);
     const unsigned naming = naming_traits(&all);
-    struct groups places = group_by(&all, all.count > MOST_TRACES ? TRAIT_BIT(TRAIT_TARGET) : 0);
+    struct groups places = group_by(&all, all.count > MAX_TRACES ? TRAIT_BIT(TRAIT_TARGET) : 0);
     FOR_EACH (place, places) {
-        for (size_t first = 0; first < place.count; first += MOST_TRACES) {
+        for (size_t first = 0; first < place.count; first += MAX_TRACES) {
             const struct selection some = {place.items + first,
-                                           MIN(place.count - first, MOST_TRACES)};
+                                           MIN(place.count - first, MAX_TRACES)};
             draw_distributions(sheet, &some, naming);
         }
     }

@@ -108,14 +108,14 @@ static bool is_superseded(const struct dial *dial, const struct selection *curve
     return false;
 }
 
-enum reading {
+enum load_point {
     READING_RATE,
     READING_MEDIAN,
     READING_TAIL,
 };
 
 static void add_curve(struct plot *plot, const struct dial *dial, const struct selection *curve,
-                      const char *name, enum reading reading)
+                      const char *name, enum load_point reading)
 {
     plot_trace(plot, name);
     for (size_t i = 0; i < curve->count; i++) {
@@ -170,7 +170,7 @@ static void draw_alike(struct sheet *sheet, const struct dial *dial, const struc
     for (size_t i = 0; i < all.count; i++) {
         if (varies(dial, &all.items[i]))
             LIST_PUSH(curves, all.items[i]);
-        if (curves.count == MOST_TRACES || (curves.count > 0 && i + 1 == all.count)) {
+        if (curves.count == MAX_TRACES || (curves.count > 0 && i + 1 == all.count)) {
             draw_curves(sheet, dial, &curves);
             curves.count = 0;
         }
@@ -190,7 +190,7 @@ static bool is_usable(const struct measurement *measurement)
 void section_load(struct sheet *sheet, const struct result *result)
 {
     // Among many hosts, each one's own search would crowd out how they scale.
-    const bool crowded = result->machines.count > MOST_TRACES;
+    const bool crowded = result->machines.count > MAX_TRACES;
     struct selection usable = select_where(result, is_usable);
     for (size_t i = 0; i < COUNT_OF(dials); i++) {
         for (enum quantity quantity = QUANTITY_BYTE_RATE; quantity <= QUANTITY_OP_RATE;

@@ -8,7 +8,7 @@
 #include "report/html/plot.h"
 #include "report/html/sections.h"
 
-#define MOST_THREADS 12
+#define MAX_THREADS 12
 
 static struct plot over_time(const char *title, enum quantity quantity)
 {
@@ -82,9 +82,9 @@ void section_series(struct sheet *sheet, const struct result *result)
             if (!known(measurement->step_down.at_seconds) &&
                 quantity_of_rate(measurement) == quantity)
                 LIST_PUSH(alike, measurement);
-        for (size_t first = 0; first < alike.count; first += MOST_TRACES) {
+        for (size_t first = 0; first < alike.count; first += MAX_TRACES) {
             const struct selection some = {alike.items + first,
-                                           MIN(alike.count - first, MOST_TRACES)};
+                                           MIN(alike.count - first, MAX_TRACES)};
             if (some.count == 1)
                 draw_alone(sheet, some.items[0], naming);
             else
@@ -102,7 +102,7 @@ static void add_column(struct plot *plot, const char *name, const struct number_
     bool moves = false;
     FOR_EACH (value, *values)
         moves |= value > 0;
-    if (!moves || plot->trace_count == MOST_TRACES)
+    if (!moves || plot->trace_count == MAX_TRACES)
         return;
     plot_trace(plot, name);
     for (size_t i = 0; i < ends->count; i++)
@@ -129,7 +129,7 @@ static void draw_threads(struct sheet *sheet, const struct recording *recording)
 {
     struct bars bars = {.axis.quantity = QUANTITY_SHARE};
     axis_include(&bars.axis, 1);
-    for (size_t i = 0; i < MIN(recording->threads.count, MOST_THREADS); i++) {
+    for (size_t i = 0; i < MIN(recording->threads.count, MAX_THREADS); i++) {
         const struct thread_record *thread = recording->threads.items[i];
         const double running = thread_share(recording, thread, thread->running_seconds);
         const double waiting = thread_share(recording, thread, thread->waiting_seconds);

@@ -5,8 +5,8 @@
 #include <math.h>
 #include <string.h>
 
-#define MOST_FIGURES 24
-#define MOST_COLUMNS_NARROW 4
+#define MAX_FIGURES 24
+#define MAX_COLUMNS_NARROW 4
 #define LONGEST_UNWRAPPED 18
 
 static void put_escaped(FILE *stream, const char *raw)
@@ -67,16 +67,16 @@ void section_end(struct sheet *sheet)
     if (!sheet->open)
         return;
     put(sheet, "</div>");
-    if (sheet->figures > MOST_FIGURES)
+    if (sheet->figures > MAX_FIGURES)
         put(sheet, "<p class=\"aside\">%zu more charts like these are left out.</p>",
-            sheet->figures - MOST_FIGURES);
+            sheet->figures - MAX_FIGURES);
     put(sheet, "</section>\n");
     sheet->open = false;
 }
 
 bool figure_begin(struct sheet *sheet, bool wide, const char *title, const char *caption)
 {
-    if (++sheet->figures > MOST_FIGURES)
+    if (++sheet->figures > MAX_FIGURES)
         return false;
     section_open(sheet);
     put(sheet, "<figure class=\"%s\"><figcaption><b>%s</b>", wide ? "wide" : "half", title);
@@ -116,7 +116,7 @@ static void put_cell(struct sheet *sheet, const struct cell *cell, unsigned flag
 // A few words and then a sentence are "prose", which a phone shows on two lines.
 static const char *layout_class(const struct table *table, const struct shown_columns *shown)
 {
-    if (shown->count > MOST_COLUMNS_NARROW)
+    if (shown->count > MAX_COLUMNS_NARROW)
         return "full";
     size_t wrapping = 0;
     bool last_wraps = false;

@@ -2,7 +2,7 @@
 #include "model/comparison.h"
 #include "report/views.h"
 
-#define MOST_FILES_NAMED 3
+#define MAX_FILES_NAMED 3
 
 static bool is_one_sided(const struct change *change)
 {
@@ -13,7 +13,7 @@ static void add_files(struct table *table, const char *side, const struct text_l
 {
     table_text(table, side);
     char *all = text_join(files, ", ");
-    if (files->count > MOST_FILES_NAMED)
+    if (files->count > MAX_FILES_NAMED)
         text_set(&all, "%zu files, %s to %s", files->count, files->items[0],
                  files->items[files->count - 1]);
     table_text(table, all);

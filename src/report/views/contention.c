@@ -1,11 +1,11 @@
 #include "base/text.h"
 #include "model/episode.h"
 #include "model/pairing.h"
-#include "report/views/contention_text.h"
 #include "report/views.h"
+#include "report/views/contention_text.h"
 
-#define MOST_ROWS 20
-#define MOST_IN_TICKET 5
+#define MAX_ROWS 20
+#define MAX_IN_TICKET 5
 #define SPARKLINE_WIDTH 24
 
 struct verdict_list {
@@ -83,7 +83,7 @@ static void view_probes(struct page *page, const struct result *result,
 static void view_episodes(struct page *page, const struct result *result)
 {
     struct verdict_list picked = {0};
-    const size_t total = pick_episodes(result, false, MOST_ROWS, &picked);
+    const size_t total = pick_episodes(result, false, MAX_ROWS, &picked);
     timeline_episode_table(page, picked.items, picked.count);
     if (total > picked.count)
         page_add(page, BLOCK_TEXT, "These are the longest of %zu episodes; the JSON has them all.",
@@ -128,7 +128,7 @@ static void add_ticket_line(struct page *page, const struct verdict *verdict)
 static void view_ticket(struct page *page, const struct result *result)
 {
     struct verdict_list picked = {0};
-    const size_t total = pick_episodes(result, true, MOST_IN_TICKET, &picked);
+    const size_t total = pick_episodes(result, true, MAX_IN_TICKET, &picked);
     if (total == 0)
         return;
     const struct machine *machine = result->machines.count == 1 ? result->machines.items[0] : NULL;

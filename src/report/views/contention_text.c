@@ -7,7 +7,7 @@
 
 #define LATEST_MOMENT 1e11
 // The tallest bar is at least this many times the quiet level, so that noise stays low.
-#define LEAST_RANGE 16.0
+#define MIN_RANGE 16.0
 
 struct label timeline_clock(double moment, const char *format)
 {
@@ -36,7 +36,7 @@ char *timeline_sparkline(const struct timeline *timeline, const struct track *tr
     const size_t levels = COUNT_OF(bars);
     const double top = (double)levels - 1;
     const double floor_ns = fmax(track->quiet_ns, 100e3);
-    const double range = fmax(timeline_max(&track->typical_ns, stretch) / floor_ns, LEAST_RANGE);
+    const double range = fmax(timeline_max(&track->typical_ns, stretch) / floor_ns, MIN_RANGE);
     const double start = timeline_start_of(timeline, stretch.first);
     const size_t parts = MIN(width, stretch.end - stretch.first);
     const double step = timeline_seconds(timeline, stretch) / (double)parts;

@@ -3,8 +3,8 @@
 #include "model/gap.h"
 #include "model/source.h"
 #include "report/header.h"
-#include "report/views/watch.h"
 #include "report/views.h"
+#include "report/views/watch.h"
 
 #define THREADS_SHOWN 5
 // A gain below this is not worth a figure.

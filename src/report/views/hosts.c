@@ -6,10 +6,10 @@
 #include "model/cluster.h"
 #include "model/host_loads.h"
 #include "model/quantity.h"
-#include "report/views/hosts_tables.h"
 #include "report/trust_summary.h"
+#include "report/views/hosts_tables.h"
 
-#define MOST_NAMES 8
+#define MAX_NAMES 8
 
 static void view_heading(struct page *page, const struct result *result)
 {
@@ -98,7 +98,7 @@ static char *subjects_of(const struct result *result, const char *id, const char
         if (!text_equal(finding->id, id) || !finding->subject || finding->host ||
             text_list_has(&subjects, finding->subject))
             continue;
-        if (subjects.count < MOST_NAMES)
+        if (subjects.count < MAX_NAMES)
             text_list_add(&subjects, finding->subject);
         else
             more++;

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "model/text_map.h"
 
-#define MOST_NAMES 12
+#define MAX_NAMES 12
 
 struct fold {
     const struct finding *first;
@@ -31,7 +31,7 @@ static void join(struct fold *fold, const char *host)
 {
     if (text_equal(host, fold->first->host) || text_list_has(&fold->others, host))
         return;
-    if (fold->others.count < MOST_NAMES)
+    if (fold->others.count < MAX_NAMES)
         text_list_add(&fold->others, host);
     else
         fold->unnamed++;

@@ -10,8 +10,8 @@
 #include <ctype.h>
 #include <string.h>
 
-#define MOST_COLUMNS 5
-#define MOST_IN_MATRIX 8
+#define MAX_COLUMNS 5
+#define MAX_IN_MATRIX 8
 #define WIDEST_MATRIX_NAME 7 // longer names are numbered
 
 static struct label label_of(const struct measurement *figure, double rate)
@@ -126,11 +126,11 @@ static void view_rows(struct page *page, const struct cluster *cluster,
 // A column's title has room for a test's name and no more.
 static bool fits_in_columns(const struct host_loads *loads)
 {
-    for (size_t i = 0; i < loads->count && loads->count <= MOST_COLUMNS; i++)
+    for (size_t i = 0; i < loads->count && loads->count <= MAX_COLUMNS; i++)
         for (size_t earlier = 0; earlier < i; earlier++)
             if (text_equal(loads->items[i].items[0]->test, loads->items[earlier].items[0]->test))
                 return false;
-    return loads->count <= MOST_COLUMNS;
+    return loads->count <= MAX_COLUMNS;
 }
 
 static const char *place_of(const struct measurement *figure)
@@ -179,7 +179,7 @@ static void view_matrix(struct page *page, const struct cluster *cluster,
     bool numbered = false;
     FOR_EACH (host, cluster->hosts)
         numbered |= !host->host || strlen(host->host) * cluster->hosts.count >
-                                       MOST_IN_MATRIX * (size_t)WIDEST_MATRIX_NAME;
+                                       MAX_IN_MATRIX * (size_t)WIDEST_MATRIX_NAME;
     struct table *table = page_table(page);
     table_column(table, bits ? "Mbit/s FROM \\ TO" : "per s FROM \\ TO", COLUMN_WRAP);
     for (size_t i = 0; i < cluster->hosts.count; i++)
@@ -244,8 +244,8 @@ void view_pair_figures(struct page *page, const struct result *result,
         char *name = name_of(pairs.items[0], &firsts);
         page_add(page, BLOCK_HEADING, "%s   between pairs", name);
         free(name);
-        (result->cluster->hosts.count > MOST_IN_MATRIX ? view_ends : view_matrix)(
-            page, result->cluster, &pairs);
+        (result->cluster->hosts.count > MAX_IN_MATRIX ? view_ends
+                                                      : view_matrix)(page, result->cluster, &pairs);
         page_break(page);
     }
     free((void *)firsts.items);

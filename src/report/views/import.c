@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define MOST_ROWS 2000
+#define MAX_ROWS 2000
 
 static const struct source no_source = {.printed_bytes_per_second = NAN, .loss_share = NAN};
 
@@ -142,7 +142,7 @@ void view_import(struct page *page, const struct result *result)
 {
     const struct measurement *previous = NULL;
     struct table *table = NULL;
-    for (size_t i = 0; i < MIN(result->measurements.count, MOST_ROWS); i++) {
+    for (size_t i = 0; i < MIN(result->measurements.count, MAX_ROWS); i++) {
         const struct measurement *run = result->measurements.items[i];
         const char *file = source_of(run)->file;
         const bool is_app = run->resource == RESOURCE_APP;
@@ -154,7 +154,7 @@ void view_import(struct page *page, const struct result *result)
         (is_app ? add_app_row : add_tool_row)(table, run);
         previous = run;
     }
-    if (result->measurements.count > MOST_ROWS)
-        page_add(page, BLOCK_TEXT, "The first %d are shown; --json gives them all.", MOST_ROWS);
+    if (result->measurements.count > MAX_ROWS)
+        page_add(page, BLOCK_TEXT, "The first %d are shown; --json gives them all.", MAX_ROWS);
     add_summary(page, result);
 }

@@ -150,7 +150,7 @@ static const struct caveat *describe_copy(const struct shell_step *step, const c
                : &buffered_read;
 }
 
-void dd_describe(struct harvest *harvest, const struct shell_line *command,
+void dd_describe(struct import_context *import, const struct shell_line *command,
                  const struct shell_step *step, bool cold, struct measurement *run)
 {
     const char *input = end_of(step, "if=", "<");
@@ -167,12 +167,12 @@ void dd_describe(struct harvest *harvest, const struct shell_line *command,
     } else {
         const struct caveat *caveat = describe_copy(step, input, output, cold, run);
         if (caveat)
-            harvest_doubt(harvest, run, caveat);
+            import_doubt(import, run, caveat);
     }
     if (run_side_by_side(command))
-        harvest_doubt(harvest, run, &one_of_many);
+        import_doubt(import, run, &one_of_many);
     else if (run->resource == RESOURCE_DISK && (producer || consumer))
-        harvest_doubt(harvest, run, &in_pipe);
+        import_doubt(import, run, &in_pipe);
     else if (run->resource != RESOURCE_SYSTEM && scan_is_any(input, RANDOM))
-        harvest_doubt(harvest, run, &random_source);
+        import_doubt(import, run, &random_source);
 }

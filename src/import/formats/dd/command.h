@@ -13,7 +13,7 @@ double dd_most_bytes(const struct shell_step *step);
 
 // Sets what the run measured, and raises the doubts that the command leaves. `cold` says that the
 // page cache was dropped before it.
-void dd_describe(struct harvest *harvest, const struct shell_line *command,
+void dd_describe(struct import_context *import, const struct shell_line *command,
                  const struct shell_step *step, bool cold, struct measurement *run);
 
 void dd_set_path(struct measurement *run, enum direction direction, const char *path);

@@ -61,13 +61,13 @@ static struct measurement *add_run(struct reading *reading, struct dd_state *sta
                                    double bytes)
 {
     const struct shell_step *step = next_step(reading, state, bytes);
-    struct measurement *run = harvest_run(reading->harvest, "dd", RESOURCE_DISK, line);
+    struct measurement *run = import_add_run(reading->import, "dd", RESOURCE_DISK, line);
     run->test = text_copy("copy");
     if (step)
-        dd_describe(reading->harvest, &reading->command, step,
+        dd_describe(reading->import, &reading->command, step,
                     reading->cache_drop_line > state->last_run_line, run);
     else
-        harvest_doubt(reading->harvest, run, &unknown_flags);
+        import_doubt(reading->import, run, &unknown_flags);
     if (!step && state->message && dd_message_direction(state->message)) {
         char *path = dd_message_path(state->message);
         dd_set_path(run, dd_message_direction(state->message), path);
@@ -104,7 +104,7 @@ static void add_statistics(struct reading *reading, struct dd_state *state, cons
     else if (!(run->bytes > 0 && run->bytes_per_second > 0))
         run_fail(run, "dd copied nothing");
     if (text == state->loose && state->loose_is_progress)
-        harvest_doubt(reading->harvest, run, &only_progress);
+        import_doubt(reading->import, run, &only_progress);
 }
 
 static void dd_finish(struct reading *reading, void *context)
@@ -123,8 +123,8 @@ static void dd_finish(struct reading *reading, void *context)
             run->bytes = (double)reading->transfer_bytes;
     } else if (state->record_lines >= 2) {
         next_step(reading, state, NAN);
-        harvest_skip(reading->harvest, state->records_line, NULL, "dd printed no time",
-                     "Run it under `time`, and paste both outputs.");
+        import_skip(reading->import, state->records_line, NULL, "dd printed no time",
+                    "Run it under `time`, and paste both outputs.");
     }
     forget_lines(state);
 }
@@ -143,7 +143,7 @@ static bool continues(const struct dd_state *state, const struct dd_statistics *
 static bool is_interim(const struct reading *reading, const struct dd_state *state,
                        const struct dd_statistics *later)
 {
-    const struct measurement *run = harvest_latest(reading->harvest);
+    const struct measurement *run = import_latest(reading->import);
     return run && run->source->line == state->last_run_line && !run->incomplete &&
            state->message_kind != DD_ERROR && !state->last_run_ended &&
            reading->prose_line < state->last_run_line && reading->run_step &&
@@ -172,7 +172,7 @@ static void take_statistics(struct reading *reading, struct dd_state *state, con
         return;
     }
     if (is_interim(reading, state, statistics)) {
-        struct measurement *run = harvest_latest(reading->harvest);
+        struct measurement *run = import_latest(reading->import);
         set_rate(run, statistics);
         run->source->line = state->last_run_line = reading->line;
     } else {

@@ -1,8 +1,8 @@
 // Follows fio's runs and groups through its text, and decides which JSON documents count.
 #include "base/text.h"
-#include "import/text/document.h"
 #include "import/formats/fio/line.h"
 #include "import/formats/fio/setup.h"
+#include "import/text/document.h"
 
 #include <stddef.h>
 #include <string.h>
@@ -44,7 +44,7 @@ static void fio_finish(struct reading *reading, void *context)
                           state->run.groups.count ? state->run.groups.items[0].id : 0, NULL);
         text_set(&group->failure, "%s", state->complaint);
     }
-    fio_harvest(reading->harvest, &state->run);
+    fio_import(reading->import, &state->run);
     free(state->complaint);
     json_decref(state->document);
     memset(state, 0, offsetof(struct fio_state, setup));

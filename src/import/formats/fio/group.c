@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#define MOST_GROUPS 4096
+#define MAX_GROUPS 4096
 // Larger requests are split on their way down, so counting them proves nothing.
 #define LARGEST_UNSPLIT_BLOCK 131072
 #define REACHED_DEVICE 0.9
@@ -35,9 +35,9 @@ struct fio_group *fio_group_for(struct reading *reading, struct fio_run *run, do
     for (size_t i = run->groups.count; i > 0; i--)
         if (run->groups.items[i - 1].id == id && text_equal(run->groups.items[i - 1].host, host))
             return &run->groups.items[i - 1];
-    if (run->groups.count == MOST_GROUPS)
-        harvest_refuse(reading->harvest, reading->line, "one run of fio has more than %d groups.",
-                       MOST_GROUPS);
+    if (run->groups.count == MAX_GROUPS)
+        import_refuse(reading->import, reading->line, "one run of fio has more than %d groups.",
+                      MAX_GROUPS);
     LIST_PUSH(run->groups, (struct fio_group){.id = id,
                                               .line = reading->line,
                                               .host = text_copy(host),
@@ -188,13 +188,13 @@ static const struct caveat *cache_doubt(const struct fio_run *run, const struct 
 }
 
 // With --output-format=normal,json, each figure is there twice.
-static bool repeats_other_form(const struct harvest *harvest, const struct fio_run *run,
+static bool repeats_other_form(const struct import_context *import, const struct fio_run *run,
                                const struct fio_group *group, enum fio_side side)
 {
     const struct fio_work *work = &group->work[side];
-    const size_t count = harvest->runs.count;
+    const size_t count = import->runs.count;
     for (size_t i = count - MIN(count, RUNS_COMPARED); i < count; i++) {
-        const struct measurement *other = harvest->runs.items[i];
+        const struct measurement *other = import->runs.items[i];
         if (other->seconds == work->seconds && text_equal(other->name, group->name) &&
             fabs(other->bytes / work->bytes - 1) < 0.01 &&
             other->source->from_json != run->from_json &&
@@ -204,11 +204,11 @@ static bool repeats_other_form(const struct harvest *harvest, const struct fio_r
     return false;
 }
 
-static struct measurement *add_run(struct harvest *harvest, const struct fio_run *run,
+static struct measurement *add_run(struct import_context *import, const struct fio_run *run,
                                    const struct fio_group *group, uint64_t line)
 {
     const struct fio_options *options = &group->options;
-    struct measurement *added = harvest_run(harvest, "fio", RESOURCE_DISK, line);
+    struct measurement *added = import_add_run(import, "fio", RESOURCE_DISK, line);
     added->name = text_copy(group->name);
     added->host = text_copy(group->host);
     added->target = scan_copy(options->target, "");
@@ -221,14 +221,14 @@ static struct measurement *add_run(struct harvest *harvest, const struct fio_run
     return added;
 }
 
-static void add_side(struct harvest *harvest, const struct fio_run *run,
+static void add_side(struct import_context *import, const struct fio_run *run,
                      const struct fio_group *group, enum fio_side side)
 {
     static const enum direction directions[] = {DIRECTION_READ, DIRECTION_WRITE, DIRECTION_MIXED};
     const struct fio_work *work = &group->work[side];
-    if (repeats_other_form(harvest, run, group, side))
+    if (repeats_other_form(import, run, group, side))
         return;
-    struct measurement *added = add_run(harvest, run, group, work->line);
+    struct measurement *added = add_run(import, run, group, work->line);
     added->direction = directions[side];
     added->test = test_of(group, side);
     const double mean_block = work->bytes / work->ops;
@@ -245,11 +245,11 @@ static void add_side(struct harvest *harvest, const struct fio_run *run,
         run_printed(added, work->printed, strchr(work->printed, '\0'), work->printed_rate);
     const struct caveat *caveat = cache_doubt(run, group, side);
     if (caveat)
-        harvest_doubt(harvest, added, caveat);
+        import_doubt(import, added, caveat);
     if (group->options.paced)
-        harvest_doubt(harvest, added, &rate_limited);
+        import_doubt(import, added, &rate_limited);
     if (run->interrupted)
-        harvest_doubt(harvest, added, &interrupted);
+        import_doubt(import, added, &interrupted);
 }
 
 // The group as the jobs that went one way make it up.
@@ -265,23 +265,23 @@ static struct fio_group part_of(struct fio_group group, enum fio_side side)
     return group;
 }
 
-void fio_harvest(struct harvest *harvest, struct fio_run *run)
+void fio_import(struct import_context *import, struct fio_run *run)
 {
     FOR_EACH (group, run->groups) {
         const bool split = group.entries[FIO_READ] + group.entries[FIO_WRITE] > 0;
         if (group.failure) {
-            run_fail(add_run(harvest, run, &group, group.line), group.failure);
+            run_fail(add_run(import, run, &group, group.line), group.failure);
             continue;
         }
         for (enum fio_side side = FIO_READ; side < (split ? FIO_MIXED : FIO_SIDES); side++) {
             const struct fio_group part = part_of(group, side);
             if (group.entries[side])
-                add_side(harvest, run, &part, side);
+                add_side(import, run, &part, side);
         }
         if (!split && !group.entries[FIO_MIXED])
-            harvest_skip(harvest, group.line, group.name,
-                         group.trimmed ? "it only trimmed" : "fio's figures for it are missing",
-                         group.trimmed ? NULL : "Copy all the output.");
+            import_skip(import, group.line, group.name,
+                        group.trimmed ? "it only trimmed" : "fio's figures for it are missing",
+                        group.trimmed ? NULL : "Copy all the output.");
     }
     fio_forget(run);
 }

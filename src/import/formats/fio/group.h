@@ -75,7 +75,7 @@ struct fio_work fio_no_work(void);
 void fio_add_work(struct fio_group *group, enum fio_side side, const struct fio_work *work);
 
 // Hands the groups over as runs, and empties `run`.
-void fio_harvest(struct harvest *harvest, struct fio_run *run);
+void fio_import(struct import_context *import, struct fio_run *run);
 void fio_forget(struct fio_run *run);
 
 // Fills an empty `run` from fio's JSON.

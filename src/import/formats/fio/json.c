@@ -1,8 +1,8 @@
 // The JSON half of fio_group.h.
 #include "base/text.h"
 #include "base/units.h"
-#include "import/text/document.h"
 #include "import/formats/fio/group.h"
+#include "import/text/document.h"
 #include "import/text/scan.h"
 
 #include <stdio.h>
@@ -145,7 +145,7 @@ void fio_read_document(struct reading *reading, const json_t *json, struct fio_r
     run->from_json = true;
     run->version = scan_copy(scan_word(document_text(json, "fio version"), "fio-"), " ");
     json_array_foreach (jobs ? jobs : json_object_get(json, "client_stats"), i, item)
-        if (!reading->harvest->refused)
+        if (!reading->import->refused)
             read_job(reading, run, json, item);
     json_array_foreach (json_object_get(json, "disk_util"), i, item) {
         run->device_ios[FIO_READ] =

@@ -35,7 +35,7 @@ static void set_option(struct fio_setup *setup, const char *name, const char *va
     const size_t index = find_job(setup, setup->section);
     if (!setup->section[0])
         fio_set_option(&setup->global, name, value);
-    if (!setup->section[0] || index == MOST_FIO_JOBS)
+    if (!setup->section[0] || index == MAX_FIO_JOBS)
         return;
     struct fio_job *job = &setup->jobs[index];
     if (index == setup->job_count) {

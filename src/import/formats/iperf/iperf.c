@@ -199,10 +199,10 @@ void iperf_test_free(struct iperf_test *test)
     *test = (struct iperf_test){0};
 }
 
-struct measurement *iperf_add_run(struct harvest *harvest, const struct iperf_test *test,
+struct measurement *iperf_add_run(struct import_context *import, const struct iperf_test *test,
                                   enum direction direction, size_t streams)
 {
-    struct measurement *run = harvest_run(harvest, test->tool, RESOURCE_NET, test->line);
+    struct measurement *run = import_add_run(import, test->tool, RESOURCE_NET, test->line);
     run->test = text_copy(test->udp ? "udp" : "stream");
     run->direction = direction ? direction : test->asked_direction;
     run->streams = streams;
@@ -211,13 +211,13 @@ struct measurement *iperf_add_run(struct harvest *harvest, const struct iperf_te
     return run;
 }
 
-void iperf_note_no_figures(struct harvest *harvest, const struct iperf_test *test, bool is_client,
-                           const char *reason)
+void iperf_note_no_figures(struct import_context *import, const struct iperf_test *test,
+                           bool is_client, const char *reason)
 {
     if (test->failure)
-        run_fail(iperf_add_run(harvest, test, DIRECTION_ABSENT, 0), test->failure);
+        run_fail(iperf_add_run(import, test, DIRECTION_ABSENT, 0), test->failure);
     else if (is_client)
-        harvest_skip(harvest, test->line, NULL, reason, "Copy all the output.");
+        import_skip(import, test->line, NULL, reason, "Copy all the output.");
 }
 
 void iperf_set_total(struct measurement *run, const struct iperf_total *total)
@@ -243,7 +243,8 @@ static bool is_loopback(const char *peer)
                     scan_is_any(peer, "localhost|::1|ip6-localhost"));
 }
 
-void iperf_judge(struct harvest *harvest, const struct iperf_test *test, struct measurement *run)
+void iperf_judge(struct import_context *import, const struct iperf_test *test,
+                 struct measurement *run)
 {
     const double loss = run->source->loss_share;
     if (!(run->bytes_per_second > 0)) {
@@ -251,14 +252,14 @@ void iperf_judge(struct harvest *harvest, const struct iperf_test *test, struct 
         return;
     }
     if (test->udp && !known(loss))
-        harvest_doubt(harvest, run, &unreceived);
+        import_doubt(import, run, &unreceived);
     else if (test->target_rate > 0 ? run->bytes_per_second >= REACHED_TARGET * test->target_rate &&
                                          !(loss >= SATURATED_LOSS)
                                    : test->udp && loss < SATURATED_LOSS)
-        harvest_doubt(harvest, run, &paced);
+        import_doubt(import, run, &paced);
     if (is_loopback(run->peer)) {
-        run->net = shape_new(&net_detail_shape);
+        run->net = schema_new(&net_detail_schema);
         run->net->loopback = run->net->same_machine = true;
-        harvest_doubt(harvest, run, &loopback);
+        import_doubt(import, run, &loopback);
     }
 }

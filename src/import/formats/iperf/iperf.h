@@ -49,14 +49,15 @@ void iperf_test_free(struct iperf_test *test);
 double iperf_target_rate(double bitrate, double fq_rate, double streams);
 
 // A run with no rate yet.
-struct measurement *iperf_add_run(struct harvest *harvest, const struct iperf_test *test,
+struct measurement *iperf_add_run(struct import_context *import, const struct iperf_test *test,
                                   enum direction direction, size_t streams);
 // For a test that printed none: adds its failure as a run, or else skips a client's with `reason`.
-void iperf_note_no_figures(struct harvest *harvest, const struct iperf_test *test, bool is_client,
-                           const char *reason);
+void iperf_note_no_figures(struct import_context *import, const struct iperf_test *test,
+                           bool is_client, const char *reason);
 void iperf_set_total(struct measurement *run, const struct iperf_total *total);
 // Raises the doubts that the run's rate and loss call for.
-void iperf_judge(struct harvest *harvest, const struct iperf_test *test, struct measurement *run);
+void iperf_judge(struct import_context *import, const struct iperf_test *test,
+                 struct measurement *run);
 
 extern const struct caveat iperf_no_summary, iperf_interrupted;
 

@@ -6,12 +6,12 @@
 
 #include <string.h>
 
-#define MOST_STREAMS 1024
+#define MAX_STREAMS 1024
 #define DEFAULT_PORT 5001
 #define FIRST_EPHEMERAL_PORT 32768
 #define SAME_START_SECONDS 2.5
 
-struct stream {
+struct iperf2_stream {
     double id, local_port, peer_port;
     bool starred, announced, reversed;
     enum direction direction;
@@ -22,8 +22,8 @@ struct stream {
 
 struct iperf2_state {
     struct iperf_test test;
-    LIST(struct stream) streams;
-    struct stream sum;
+    LIST(struct iperf2_stream) streams;
+    struct iperf2_stream sum;
     bool has_figures, report_follows, is_client;
     double started;                   // by a CSV's time stamps
     double connect_port, listen_port; // from banners, which outlast a test
@@ -33,12 +33,12 @@ struct iperf2_state {
 };
 
 // A total that ends before the last interval does is only the first interval.
-static bool has_total(const struct stream *stream)
+static bool has_total(const struct iperf2_stream *stream)
 {
     return stream->longest.parts > 0 && stream->longest.seconds >= stream->until - 0.11;
 }
 
-static struct iperf_total total_of(const struct stream *stream, bool *partial)
+static struct iperf_total total_of(const struct iperf2_stream *stream, bool *partial)
 {
     if (stream->report.parts)
         return stream->report;
@@ -52,7 +52,7 @@ static struct iperf_total total_of(const struct stream *stream, bool *partial)
     return total;
 }
 
-static void add_direction(struct harvest *harvest, struct iperf2_state *state,
+static void add_direction(struct import_context *import, struct iperf2_state *state,
                           enum direction direction)
 {
     struct iperf_total total = {0};
@@ -86,11 +86,11 @@ static void add_direction(struct harvest *harvest, struct iperf2_state *state,
     if (total.parts == 0)
         return;
     state->test.udp |= total.counts_loss;
-    struct measurement *run = iperf_add_run(harvest, &state->test, direction, streams);
+    struct measurement *run = iperf_add_run(import, &state->test, direction, streams);
     iperf_set_total(run, &total);
     if (partial)
-        harvest_doubt(harvest, run, &iperf_no_summary);
-    iperf_judge(harvest, &state->test, run);
+        import_doubt(import, run, &iperf_no_summary);
+    iperf_judge(import, &state->test, run);
     if (state->test.failure)
         run_fail(run, state->test.failure);
 }
@@ -100,11 +100,11 @@ static void iperf2_finish(struct reading *reading, void *context)
     static const enum direction directions[] = {DIRECTION_SEND, DIRECTION_RECEIVE,
                                                 DIRECTION_ABSENT};
     struct iperf2_state *state = context;
-    struct harvest *harvest = reading->harvest;
+    struct import_context *import = reading->import;
     for (size_t i = 0; i < COUNT_OF(directions) && state->has_figures; i++)
-        add_direction(harvest, state, directions[i]);
+        add_direction(import, state, directions[i]);
     if (!state->has_figures)
-        iperf_note_no_figures(harvest, &state->test, state->is_client, "iperf printed no figure");
+        iperf_note_no_figures(import, &state->test, state->is_client, "iperf printed no figure");
     iperf_test_free(&state->test);
     free(state->streams.items);
     *state = (struct iperf2_state){.connect_port = state->connect_port,
@@ -121,7 +121,7 @@ static void take(struct reading *reading, struct iperf2_state *state, bool start
     iperf_test_start(&state->test, reading, "iperf2");
 }
 
-static struct stream *find_stream(struct iperf2_state *state, double id, bool starred)
+static struct iperf2_stream *find_stream(struct iperf2_state *state, double id, bool starred)
 {
     for (size_t i = state->streams.count; i > 0; i--)
         if (state->streams.items[i - 1].id == id && state->streams.items[i - 1].starred == starred)
@@ -129,12 +129,12 @@ static struct stream *find_stream(struct iperf2_state *state, double id, bool st
     return NULL;
 }
 
-static struct stream *add_stream(struct reading *reading, struct iperf2_state *state,
-                                 struct stream stream)
+static struct iperf2_stream *add_stream(struct reading *reading, struct iperf2_state *state,
+                                        struct iperf2_stream stream)
 {
-    if (state->streams.count == MOST_STREAMS)
-        harvest_refuse(reading->harvest, reading->line, "one test has more than %d streams.",
-                       MOST_STREAMS);
+    if (state->streams.count == MAX_STREAMS)
+        import_refuse(reading->import, reading->line, "one test has more than %d streams.",
+                      MAX_STREAMS);
     LIST_PUSH(state->streams, stream);
     return &state->streams.items[state->streams.count - 1];
 }
@@ -159,7 +159,7 @@ static enum direction direction_by_banner(const struct iperf2_state *state)
     return state->listen_port > 0 ? DIRECTION_RECEIVE : DIRECTION_ABSENT;
 }
 
-static void add_figures(struct iperf2_state *state, struct stream *stream,
+static void add_figures(struct iperf2_state *state, struct iperf2_stream *stream,
                         const struct iperf_line *line, uint64_t number)
 {
     state->has_figures = true;
@@ -178,7 +178,7 @@ static void add_figures(struct iperf2_state *state, struct stream *stream,
 }
 
 // Whether this line cannot belong to the test that the stream is in.
-static bool starts_again(const struct stream *stream, const struct iperf_line *line)
+static bool starts_again(const struct iperf2_stream *stream, const struct iperf_line *line)
 {
     return stream && line->start == 0 && stream->longest.parts > 0 &&
            (line->end < stream->longest.seconds - 0.5 || (!stream->announced && has_total(stream)));
@@ -187,7 +187,7 @@ static bool starts_again(const struct stream *stream, const struct iperf_line *l
 static void read_figures(struct reading *reading, struct iperf2_state *state,
                          const struct iperf_line *line)
 {
-    struct stream *stream =
+    struct iperf2_stream *stream =
         line->is_sum ? &state->sum : find_stream(state, line->id, line->starred);
     const bool connected =
         state->streams.count > 0 && state->streams.items[0].announced && (line->is_sum || stream);
@@ -203,8 +203,8 @@ static void read_figures(struct reading *reading, struct iperf2_state *state,
         stream->announced = state->is_client;
         stream->direction = direction_by_banner(state);
     } else if (again || !stream) {
-        struct stream *twin = line->starred ? find_stream(state, line->id, false) : NULL;
-        struct stream fresh = {.id = line->id, .starred = line->starred, .announced = twin};
+        struct iperf2_stream *twin = line->starred ? find_stream(state, line->id, false) : NULL;
+        struct iperf2_stream fresh = {.id = line->id, .starred = line->starred, .announced = twin};
         fresh.direction = twin ? twin->direction : direction_by_banner(state);
         if (line->starred && !(twin && twin->reversed))
             fresh.direction = opposite(fresh.direction);
@@ -222,7 +222,7 @@ static bool read_connection(struct reading *reading, struct iperf2_state *state,
         return false;
     while (open > text && strchr(DIGITS, open[-1]))
         open--;
-    struct stream stream = {.id = scan_number(open), .announced = true};
+    struct iperf2_stream stream = {.id = scan_number(open), .announced = true};
     stream.reversed = strstr(peer, "(reverse)");
     stream.direction = direction_by_ports(state, scan_number(scan_past(open, " port ")),
                                           scan_number(scan_past(peer, " port ")));
@@ -274,13 +274,13 @@ static bool counts_as_starred(const struct iperf2_state *state, const struct ipe
     return row->headed && direction_by_header(state, row) == DIRECTION_RECEIVE;
 }
 
-static struct stream *add_row_stream(struct reading *reading, struct iperf2_state *state,
-                                     const struct iperf2_row *row)
+static struct iperf2_stream *add_row_stream(struct reading *reading, struct iperf2_state *state,
+                                            const struct iperf2_row *row)
 {
-    struct stream stream = {.id = row->line.id,
-                            .starred = counts_as_starred(state, row),
-                            .local_port = row->local_port,
-                            .peer_port = row->peer_port};
+    struct iperf2_stream stream = {.id = row->line.id,
+                                   .starred = counts_as_starred(state, row),
+                                   .local_port = row->local_port,
+                                   .peer_port = row->peer_port};
     bool swapped;
     if (row->headed) {
         stream.direction = direction_by_header(state, row);
@@ -303,7 +303,7 @@ static void read_row(struct reading *reading, struct iperf2_state *state,
     struct iperf_line line = row->line;
     const double local = row->local_port;
     const double peer = row->peer_port;
-    struct stream *stream =
+    struct iperf2_stream *stream =
         line.is_sum ? &state->sum : find_stream(state, line.id, counts_as_starred(state, row));
     // A UDP client adds the server's report, with the addresses swapped.
     const bool report = stream && stream->local_port == peer && stream->peer_port == local &&

@@ -10,7 +10,7 @@
 #include <time.h>
 
 // With a header, the interval's start and end have a cell each, and the rest move along by one.
-enum cell {
+enum row_field {
     CELL_TIME,
     CELL_LOCAL,
     CELL_LOCAL_PORT,

@@ -1,23 +1,23 @@
 // iperf3's text, and the assembly of its --json-stream. The figure is the receiver's summary.
 #include "base/text.h"
-#include "import/text/document.h"
-#include "import/intervals.h"
 #include "import/formats/iperf/iperf.h"
 #include "import/formats/iperf/iperf3_json.h"
+#include "import/intervals.h"
+#include "import/text/document.h"
 #include "import/text/scan.h"
 
 #include <string.h>
 
-#define MOST_STREAMED_INTERVALS 200000
+#define MAX_STREAMED_INTERVALS 200000
 
 // Lines of single streams, and [SUM] lines.
-struct tally {
+struct iperf3_totals {
     struct iperf_total streams, sum;
 };
 
 // One direction of a test.
 struct lane {
-    struct tally sender, receiver, intervals;
+    struct iperf3_totals sender, receiver, intervals;
     double first_id, from, interval_end, furthest_end;
     double covered;          // by the intervals shown, in seconds; some may have been cut
     double latest_from_zero; // the stream, or -1 for their sum
@@ -35,7 +35,7 @@ struct iperf3_state {
     uint64_t streamed_line;
 };
 
-static const struct iperf_total *best_of(const struct tally *tally)
+static const struct iperf_total *best_of(const struct iperf3_totals *tally)
 {
     return tally->sum.parts ? &tally->sum : &tally->streams;
 }
@@ -54,7 +54,8 @@ static enum direction direction_of(const struct iperf3_state *state, const struc
     return (sent != received ? sent : state->sends_by_header) ? DIRECTION_SEND : DIRECTION_RECEIVE;
 }
 
-static void add_lane(struct harvest *harvest, struct iperf3_state *state, const struct lane *lane)
+static void add_lane(struct import_context *import, struct iperf3_state *state,
+                     const struct lane *lane)
 {
     const struct iperf_total *sender = best_of(&lane->sender);
     const struct iperf_total *receiver = best_of(&lane->receiver);
@@ -75,7 +76,7 @@ static void add_lane(struct harvest *harvest, struct iperf3_state *state, const 
                                summed ? 0 : lane->streams_at_start);
     state->test.udp |= total.counts_loss;
     struct measurement *run =
-        iperf_add_run(harvest, &state->test, direction_of(state, lane), streams);
+        iperf_add_run(import, &state->test, direction_of(state, lane), streams);
     run->source->version = text_copy(state->version);
     if (total.parts)
         iperf_set_total(run, &total);
@@ -88,17 +89,17 @@ static void add_lane(struct harvest *harvest, struct iperf3_state *state, const 
             run_recompute(run, total.moved - total.lost, total.seconds);
     }
     intervals_keep(&lane->series, run);
-    iperf_judge(harvest, &state->test, run);
+    iperf_judge(import, &state->test, run);
     if (state->test.failure && !stopped)
         run_fail(run, state->test.failure);
     else if (interrupted || !summed)
-        harvest_doubt(harvest, run, summed ? &iperf_interrupted : &iperf_no_summary);
+        import_doubt(import, run, summed ? &iperf_interrupted : &iperf_no_summary);
 }
 
 static void iperf3_finish(struct reading *reading, void *context)
 {
     struct iperf3_state *state = context;
-    struct harvest *harvest = reading->harvest;
+    struct import_context *import = reading->import;
     if (state->streamed)
         iperf3_read_document(reading, state->streamed, state->streamed_line);
     json_decref(state->streamed);
@@ -106,9 +107,9 @@ static void iperf3_finish(struct reading *reading, void *context)
     if (!state->test.line)
         return;
     for (size_t i = 0; i < COUNT_OF(state->lanes); i++)
-        add_lane(harvest, state, &state->lanes[i]);
+        add_lane(import, state, &state->lanes[i]);
     if (!state->has_figures)
-        iperf_note_no_figures(harvest, &state->test, state->is_client, "iperf3 printed no figure");
+        iperf_note_no_figures(import, &state->test, state->is_client, "iperf3 printed no figure");
     iperf_test_free(&state->test);
     char *version = state->version;
     memset(state, 0, sizeof *state);
@@ -132,7 +133,7 @@ static void take(struct reading *reading, struct iperf3_state *state, bool start
 
 static void add_interval(struct lane *lane, const struct iperf_line *line, uint64_t number)
 {
-    struct tally *tally = &lane->intervals;
+    struct iperf3_totals *tally = &lane->intervals;
     if (tally->streams.parts + tally->sum.parts == 0)
         lane->from = line->start;
     struct iperf_total *total = line->is_sum ? &tally->sum : &tally->streams;
@@ -167,7 +168,8 @@ static void read_figures(struct reading *reading, struct iperf3_state *state,
     const bool labelled = receiver || strstr(line->rest, "sender");
     const bool summary = labelled || (state->in_summary && line->start == 0);
     const bool on_server = state->is_server && !state->sends_by_header;
-    struct tally *tally = receiver || (!labelled && on_server) ? &lane->receiver : &lane->sender;
+    struct iperf3_totals *tally =
+        receiver || (!labelled && on_server) ? &lane->receiver : &lane->sender;
     const bool repeats = tally->sum.parts > 0 ||
                          (!line->is_sum && tally->streams.parts && line->id == lane->first_id);
     take(reading, state, summary ? repeats : has_summary(lane));
@@ -289,7 +291,7 @@ static bool read_event(struct reading *reading, struct iperf3_state *state, json
     json_t *intervals = json_object_get(state->streamed, "intervals");
     if (!scan_is_any(event, "interval")) {
         json_object_set(state->streamed, event, data);
-    } else if (json_array_size(intervals) < MOST_STREAMED_INTERVALS) {
+    } else if (json_array_size(intervals) < MAX_STREAMED_INTERVALS) {
         json_object_del(data, "streams");
         json_array_append(intervals, data);
     }

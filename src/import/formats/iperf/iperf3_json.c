@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "import/text/document.h"
-#include "import/intervals.h"
 #include "import/formats/iperf/iperf.h"
+#include "import/intervals.h"
+#include "import/text/document.h"
 #include "import/text/scan.h"
 
 struct count {
@@ -95,12 +95,13 @@ static struct count read_intervals(const json_t *json, const char *key, struct m
     return total;
 }
 
-static void add_run(struct harvest *harvest, const struct iperf_test *test, const json_t *json,
-                    enum direction direction, const char *sum_key, struct counts counts)
+static void add_run(struct import_context *import, const struct iperf_test *test,
+                    const json_t *json, enum direction direction, const char *sum_key,
+                    struct counts counts)
 {
     const json_t *start = json_object_get(json, "start");
     const json_t *settings = json_object_get(start, "test_start");
-    struct measurement *run = iperf_add_run(harvest, test, direction,
+    struct measurement *run = iperf_add_run(import, test, direction,
                                             setting_of(document_number(settings, "num_streams")));
     run->block_bytes = setting_of(document_number(settings, "blksize"));
     run->started_at = document_number(json_object_get(start, "timestamp"), "timesecs");
@@ -123,11 +124,11 @@ static void add_run(struct harvest *harvest, const struct iperf_test *test, cons
         run->source->printed = text_copy(format_bit_rate(count.bits_per_second / 8).text);
         run->source->printed_bytes_per_second = count.bits_per_second / 8;
     }
-    iperf_judge(harvest, test, run);
+    iperf_judge(import, test, run);
     if (test->failure && !scan_has_any(test->failure, "interrupt|has terminated"))
         run_fail(run, test->failure);
     else if (test->failure || !summed)
-        harvest_doubt(harvest, run, summed ? &iperf_interrupted : &iperf_no_summary);
+        import_doubt(import, run, summed ? &iperf_interrupted : &iperf_no_summary);
 }
 
 static bool streams_go_both_ways(const json_t *end)
@@ -159,17 +160,17 @@ void iperf3_read_document(struct reading *reading, const json_t *json, uint64_t 
     const bool reversed = document_number(settings, "reverse") > 0;
     const enum direction forward =
         reversed == (accepted != NULL) ? DIRECTION_SEND : DIRECTION_RECEIVE;
-    struct harvest *harvest = reading->harvest;
+    struct import_context *import = reading->import;
     if (json_object_get(end, "sum_sent_bidir_reverse") ||
         json_object_get(end, "sum_bidir_reverse")) {
-        add_run(harvest, &test, json, forward, "sum", counts_of(end, ""));
-        add_run(harvest, &test, json, opposite(forward), "sum_bidir_reverse",
+        add_run(import, &test, json, forward, "sum", counts_of(end, ""));
+        add_run(import, &test, json, opposite(forward), "sum_bidir_reverse",
                 counts_of(end, "_bidir_reverse"));
     } else if (streams_go_both_ways(end)) {
-        add_run(harvest, &test, json, DIRECTION_SEND, "", counts_of_streams(end, true));
-        add_run(harvest, &test, json, DIRECTION_RECEIVE, "", counts_of_streams(end, false));
+        add_run(import, &test, json, DIRECTION_SEND, "", counts_of_streams(end, true));
+        add_run(import, &test, json, DIRECTION_RECEIVE, "", counts_of_streams(end, false));
     } else {
-        add_run(harvest, &test, json, settings ? forward : DIRECTION_ABSENT, "sum",
+        add_run(import, &test, json, settings ? forward : DIRECTION_ABSENT, "sum",
                 counts_of(end, ""));
     }
     iperf_test_free(&test);

@@ -2,10 +2,10 @@
 // named by the heading above them. They may stand inside another tool's output, so this importer
 // never takes over from one.
 #include "base/text.h"
-#include "import/text/decode.h"
 #include "import/entry.h"
-#include "import/importer.h"
 #include "import/formats/notes/text.h"
+#include "import/importer.h"
+#include "import/text/decode.h"
 #include "import/text/scan.h"
 
 #include <string.h>
@@ -41,7 +41,7 @@ static const struct note *unread_need(const struct notes_state *state, bool has_
     return note->text && near && !(timed && has_amount) ? note : NULL;
 }
 
-static void harvest_notes(struct harvest *harvest, struct notes_state *state)
+static void import_add_notes(struct import_context *import, struct notes_state *state)
 {
     struct entry entry = {.tool = "notes", .line = state->first_line};
     struct notation notation = {0};
@@ -69,19 +69,19 @@ static void harvest_notes(struct harvest *harvest, struct notes_state *state)
     if (unread) {
         char *reason =
             text_format("'%.80s' after '%s' was not understood", unread->text, unread->label);
-        harvest_skip(harvest, unread->line, values[QUANTITY_NAME].text, reason,
-                     "Write the lines like 'Size: 100 * 50 MB' and 'Duration: 6 min 29 s'.");
+        import_skip(import, unread->line, values[QUANTITY_NAME].text, reason,
+                    "Write the lines like 'Size: 100 * 50 MB' and 'Duration: 6 min 29 s'.");
         free(reason);
         return;
     }
     if (timed && values[QUANTITY_SIZE].text && !counted && !rated && state->uncounted[0])
-        entry_doubt_size(harvest, values[QUANTITY_SIZE].line, values[QUANTITY_SIZE].label,
+        entry_doubt_size(import, values[QUANTITY_SIZE].line, values[QUANTITY_SIZE].label,
                          state->uncounted);
     if (timed)
-        entry_harvest(harvest, &entry);
+        entry_import(import, &entry);
     else
-        harvest_skip(harvest, entry.line, values[QUANTITY_NAME].text, "it has no duration",
-                     "Add a line such as 'Duration: 389034 ms'.");
+        import_skip(import, entry.line, values[QUANTITY_NAME].text, "it has no duration",
+                    "Add a line such as 'Duration: 389034 ms'.");
 }
 
 static void forget_note(struct note *note)
@@ -94,7 +94,7 @@ static void forget_note(struct note *note)
 static void end_run(struct reading *reading, struct notes_state *state)
 {
     if (state->first_line) {
-        harvest_notes(reading->harvest, state);
+        import_add_notes(reading->import, state);
         state->uncounted[0] = '\0';
     }
     for (size_t i = 0; i < QUANTITY_COUNT; i++)
@@ -164,7 +164,7 @@ static void start_repeat(struct reading *reading, struct notes_state *state)
         (state->heading[0] && !numbers_a_run(state->heading)) ||
         reading->line - state->last_line > WIDEST_GAP)
         return;
-    harvest_notes(reading->harvest, state);
+    import_add_notes(reading->import, state);
     forget_note(&notes[QUANTITY_STATUS]);
     for (size_t i = QUANTITY_DURATION; i < QUANTITY_COUNT; i++)
         forget_note(&notes[i]);

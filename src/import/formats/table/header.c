@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-#define MOST_WORDS_A_CELL 5
-#define MOST_WORDS_A_LABEL 3
+#define MAX_WORDS_A_CELL 5
+#define MAX_WORDS_A_LABEL 3
 
 void header_make_plain(char *text)
 {
@@ -94,7 +94,7 @@ bool header_is_possible(const char *line)
                  line[length] == '|';
     }
     // A sentence has more words between its commas than a header has.
-    if (words > cells * MOST_WORDS_A_CELL || (words > cells * 2 && line[length - 1] == '.'))
+    if (words > cells * MAX_WORDS_A_CELL || (words > cells * 2 && line[length - 1] == '.'))
         return false;
     return length < LONGEST_HEADER && digits * 8 <= length && !strstr(line, "\": ") &&
            !strstr(line, "\" : ") &&
@@ -108,7 +108,7 @@ bool header_is_foreign(const struct text_list *cells)
         size_t words = 1;
         for (const char *at = cell; *at; at++)
             words += *at == ' ';
-        if (entry_is_number(cell) || words > MOST_WORDS_A_LABEL ||
+        if (entry_is_number(cell) || words > MAX_WORDS_A_LABEL ||
             (*cell && strchr(".:", cell[strlen(cell) - 1])))
             return false;
         labels += !entry_is_blank(cell);

@@ -1,20 +1,20 @@
 // A table of an application's runs, from a spreadsheet or a wiki. Rows are kept until the table
 // ends, because any number in it may be the one that shows how its writer marks decimals.
 #include "base/text.h"
+#include "import/entry.h"
+#include "import/formats/table/header.h"
+#include "import/importer.h"
 #include "import/text/csv.h"
 #include "import/text/decode.h"
-#include "import/entry.h"
-#include "import/importer.h"
 #include "import/text/scan.h"
 #include "import/text/stamp.h"
-#include "import/formats/table/header.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#define MOST_LINES_IN_A_ROW 100
+#define MAX_LINES_IN_A_ROW 100
 // Further down a page, what looks like a header but has no rows is more likely a sentence.
-#define MOST_TITLE_LINES 5
+#define MAX_TITLE_LINES 5
 
 struct table_row {
     uint64_t line;
@@ -69,15 +69,15 @@ static bool names_a_summary(const char *name)
 }
 
 // The row just read has no name, unlike the two or more before it, and took as long as they did.
-static bool is_unnamed_total(const struct harvest *harvest, const struct table_state *table)
+static bool is_unnamed_total(const struct import_context *import, const struct table_state *table)
 {
-    const struct measurement *last = harvest_latest(harvest);
+    const struct measurement *last = import_latest(import);
     if (!last || last->name || last->source->line != table->rows.items[table->rows.count - 1].line)
         return false;
     double seconds = 0;
     size_t named = 0;
-    for (size_t i = harvest->runs.count - 1; i > 0; i--, named++) {
-        const struct measurement *run = harvest->runs.items[i - 1];
+    for (size_t i = import->runs.count - 1; i > 0; i--, named++) {
+        const struct measurement *run = import->runs.items[i - 1];
         if (run->source->line <= table->header_line || !run->name)
             break;
         seconds += run->seconds;
@@ -85,8 +85,8 @@ static bool is_unnamed_total(const struct harvest *harvest, const struct table_s
     return named >= 2 && fabs(last->seconds / seconds - 1) < 1e-3;
 }
 
-static void harvest_row(struct harvest *harvest, const struct table_state *table,
-                        const struct table_row *row, struct notation overall)
+static void import_add_row(struct import_context *import, const struct table_state *table,
+                           const struct table_row *row, struct notation overall)
 {
     struct text_list cells = {0};
     split_row(row->text, table->delimiter, &cells);
@@ -94,7 +94,7 @@ static void harvest_row(struct harvest *harvest, const struct table_state *table
     // Semicolons go with decimal commas, and tabs with either mark. One warning is enough.
     if (table->delimiter == ';')
         entry.lone_point = LONE_POINT_REFUSED;
-    else if (table->delimiter == '\t' && !result_find(harvest->result, "ambiguous-value", NULL))
+    else if (table->delimiter == '\t' && !result_find(import->result, "ambiguous-value", NULL))
         entry.lone_point = LONE_POINT_DOUBTFUL;
     for (enum quantity quantity = QUANTITY_NAME; quantity < QUANTITY_COUNT; quantity++) {
         const struct table_column *column = &table->columns[quantity];
@@ -110,9 +110,9 @@ static void harvest_row(struct harvest *harvest, const struct table_state *table
     }
     const char *name = entry.values[QUANTITY_NAME].text;
     if (row > table->rows.items && names_a_summary(name))
-        harvest_skip(harvest, row->line, name, "it sums up the other rows", NULL);
+        import_skip(import, row->line, name, "it sums up the other rows", NULL);
     else
-        entry_harvest(harvest, &entry);
+        entry_import(import, &entry);
     text_list_free(&cells);
 }
 
@@ -132,29 +132,29 @@ static void forget_table(struct table_state *table)
 static void table_finish(struct reading *reading, void *state)
 {
     struct table_state *table = state;
-    struct harvest *harvest = reading->harvest;
+    struct import_context *import = reading->import;
     if (table->open_row.text)
-        harvest_reject(harvest, table->open_row.line,
-                       "a cell opens a quotation mark and never closes it. Close it.");
-    if (table->delimiter && table->rows.count == 0 && table->header_line <= MOST_TITLE_LINES)
-        harvest_skip(harvest, table->header_line, table->header, "the table has no rows of figures",
-                     "Put one run on each row below the header.");
+        import_reject(import, table->open_row.line,
+                      "a cell opens a quotation mark and never closes it. Close it.");
+    if (table->delimiter && table->rows.count == 0 && table->header_line <= MAX_TITLE_LINES)
+        import_skip(import, table->header_line, table->header, "the table has no rows of figures",
+                    "Put one run on each row below the header.");
     const struct table_column *columns = table->columns;
     if (table->rows.count && table->unknown && columns[QUANTITY_SIZE].label &&
         columns[QUANTITY_DURATION].label && !columns[QUANTITY_OBJECTS].label &&
         !columns[QUANTITY_BYTES].label && !columns[QUANTITY_OPS_RATE].label)
-        entry_doubt_size(harvest, table->header_line, columns[QUANTITY_SIZE].label, table->unknown);
+        entry_doubt_size(import, table->header_line, columns[QUANTITY_SIZE].label, table->unknown);
     struct notation overall = {0};
     for (size_t i = 0; i < QUANTITY_COUNT; i++) {
         overall.point |= table->columns[i].notation.point;
         overall.comma |= table->columns[i].notation.comma;
     }
-    for (size_t i = 0; i < table->rows.count && !harvest->refused; i++)
-        harvest_row(harvest, table, &table->rows.items[i], overall);
-    if (table->rows.count > 0 && is_unnamed_total(harvest, table)) {
-        harvest_skip(harvest, harvest_latest(harvest)->source->line, NULL,
-                     "it sums up the other rows", NULL);
-        harvest_withdraw(harvest);
+    for (size_t i = 0; i < table->rows.count && !import->refused; i++)
+        import_add_row(import, table, &table->rows.items[i], overall);
+    if (table->rows.count > 0 && is_unnamed_total(import, table)) {
+        import_skip(import, import_latest(import)->source->line, NULL, "it sums up the other rows",
+                    NULL);
+        import_withdraw(import);
     }
     forget_table(table);
 }
@@ -180,15 +180,15 @@ static bool try_header(struct reading *reading, struct table_state *table, const
         table->quoted = row != reading->raw;
         table->header = text_copy(row);
         if (twin)
-            harvest_warn(reading->harvest, "ambiguous-value", reading->line,
-                         "Rename or remove the one that is not meant.",
-                         "the columns %s hold the same thing, and the first was read.", twin);
+            import_warn(reading->import, "ambiguous-value", reading->line,
+                        "Rename or remove the one that is not meant.",
+                        "the columns %s hold the same thing, and the first was read.", twin);
     } else {
         if (found >= 3 && reading->first)
-            harvest_skip(reading->harvest, reading->line, row,
-                         "the table has no column that gives a rate",
-                         "It needs a duration with objects, size or bytes; or a rate such as MB/s "
-                         "or ops_per_second.");
+            import_skip(reading->import, reading->line, row,
+                        "the table has no column that gives a rate",
+                        "It needs a duration with objects, size or bytes; or a rate such as MB/s "
+                        "or ops_per_second.");
         forget_table(&fresh);
     }
     free(twin);
@@ -260,15 +260,15 @@ static bool read_cells(struct reading *reading, struct table_state *table, struc
         (numbers == 1 && !fits && table->after_gap))
         return false;
     if (used > table->width) {
-        harvest_reject(reading->harvest, row.line,
-                       "the row has %zu cells and the header has %zu. Put quotation marks round a "
-                       "value that holds a '%c', such as 1%c5.",
-                       used, table->width, table->delimiter, table->delimiter);
+        import_reject(reading->import, row.line,
+                      "the row has %zu cells and the header has %zu. Put quotation marks round a "
+                      "value that holds a '%c', such as 1%c5.",
+                      used, table->width, table->delimiter, table->delimiter);
         return true;
     }
-    if (table->rows.count == MOST_RUNS)
-        harvest_refuse(reading->harvest, row.line, "the table has more than %d rows. Split it.",
-                       MOST_RUNS);
+    if (table->rows.count == MAX_RUNS)
+        import_refuse(reading->import, row.line, "the table has more than %d rows. Split it.",
+                      MAX_RUNS);
     for (enum quantity quantity = QUANTITY_OBJECTS; quantity < QUANTITY_COUNT; quantity++) {
         const struct table_column *column = &table->columns[quantity];
         if (column->label && column->position < cells->count)
@@ -300,7 +300,7 @@ static bool read_row(struct reading *reading, struct table_state *table, const c
     if (closed) {
         free(row->text);
         row->text = NULL;
-    } else if (reading->line - row->line > MOST_LINES_IN_A_ROW || strlen(text) > LONGEST_HEADER ||
+    } else if (reading->line - row->line > MAX_LINES_IN_A_ROW || strlen(text) > LONGEST_HEADER ||
                strlen(row->text) > (size_t)8 * LONGEST_HEADER) {
         table_finish(reading, table);
     }

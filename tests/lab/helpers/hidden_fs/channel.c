@@ -14,7 +14,7 @@
  */
 #define DEFAULT_SLACK_SECONDS 0.02
 #define LONGEST_STALL_SECONDS 120.0
-#define MOST_NEIGHBOURS 256
+#define MAX_NEIGHBOURS 256
 
 /* A limit of zero is no limit. */
 static struct {
@@ -166,7 +166,7 @@ static void start_neighbours(void)
 {
     pthread_t thread;
 
-    while (running_neighbours < state.neighbours && running_neighbours < MOST_NEIGHBOURS &&
+    while (running_neighbours < state.neighbours && running_neighbours < MAX_NEIGHBOURS &&
            pthread_create(&thread, NULL, run_neighbour, NULL) == 0) {
         pthread_detach(thread);
         running_neighbours++;

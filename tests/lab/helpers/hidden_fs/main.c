@@ -24,8 +24,8 @@
 
 enum {
     BLOCK_BYTES = 4096,
-    MOST_QUEUED_REQUESTS = 1024,
-    MOST_SERVED_REQUESTS = 64,
+    MAX_QUEUED_REQUESTS = 1024,
+    MAX_SERVED_REQUESTS = 64,
 };
 
 /* The backing directory is the working directory. */
@@ -212,8 +212,8 @@ static void *on_init(struct fuse_conn_info *connection, struct fuse_config *conf
     pthread_t thread;
 
     (void)config;
-    connection->max_background = MOST_QUEUED_REQUESTS;
-    connection->congestion_threshold = MOST_QUEUED_REQUESTS;
+    connection->max_background = MAX_QUEUED_REQUESTS;
+    connection->congestion_threshold = MAX_QUEUED_REQUESTS;
     if (pthread_create(&thread, NULL, answer_controls, NULL) != 0)
         _exit(EXIT_FAILURE);
     return NULL;
@@ -263,6 +263,6 @@ int main(int argc, char **argv)
     struct fuse_loop_config *loop = fuse_loop_cfg_create();
     if (!fuse || !loop || fuse_mount(fuse, argv[2]) != 0)
         return EXIT_FAILURE;
-    fuse_loop_cfg_set_max_threads(loop, MOST_SERVED_REQUESTS);
+    fuse_loop_cfg_set_max_threads(loop, MAX_SERVED_REQUESTS);
     return fuse_loop_mt(fuse, loop) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
