@@ -210,3 +210,11 @@ const char *text_nearest(const char *typed, const char *const *candidates, size_
     }
     return nearest;
 }
+
+int choice_named(const char *const *names, const char *name)
+{
+    for (int i = 0; names[i]; i++)
+        if (text_equal(names[i], name))
+            return i;
+    return -1;
+}

@@ -42,3 +42,6 @@ static inline const char *plural(double count)
 {
     return count == 1 ? "" : "s";
 }
+
+// The position of a name in a table that ends with NULL, or -1.
+int choice_named(const char *const *names, const char *name);

@@ -3,15 +3,6 @@
 
 #include "model/schema.h"
 
-// The stages of measurements. Those of scope `host` are one host alone, or one ordered pair.
-#define STAGE_ALONE "alone"
-#define STAGE_PAIRS "pairs"
-#define STAGE_HOSTS "hosts"
-#define STAGE_TOGETHER "together"
-#define STAGE_GROUPING "grouping"
-#define STAGE_MANY_TO_ONE "many-to-one"
-#define STAGE_SERVERS "servers"
-
 enum host_state {
     HOST_ABSENT,
     HOST_FINISHED,

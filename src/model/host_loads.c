@@ -61,7 +61,7 @@ void host_loads_free(struct host_loads *loads)
 
 bool load_is_pair(const struct measurement *figure)
 {
-    return figure->host && figure->peer && text_equal(figure->stage, STAGE_PAIRS);
+    return figure->host && figure->peer && role_of(figure) == ROLE_PAIRS;
 }
 
 const char *pair_sender(const struct measurement *pair)

@@ -4,13 +4,6 @@
 
 #include "model/measurement.h"
 
-// The rungs that are not named after a processing stage, such as "gzip".
-#define RUNG_NETWORK "network"
-#define RUNG_DISK "disk"
-#define RUNG_BOTH "both"
-#define RUNG_COMMIT "commit"
-#define RUNG_REPLICAS "replicas"
-
 // What one receiver saw during one rung.
 struct ingest_receiver {
     char *peer, *device, *file_system, *engine;

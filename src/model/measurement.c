@@ -114,6 +114,16 @@ static const struct field measurement_fields[] = {
 };
 DEFINE_SCHEMA(measurement);
 
+enum test test_of(const struct measurement *measurement)
+{
+    return test_named(measurement->test);
+}
+
+enum role role_of(const struct measurement *measurement)
+{
+    return role_named(measurement->stage);
+}
+
 void measurement_drop_bulk(struct measurement *measurement)
 {
     schema_clear(&distribution_schema, &measurement->histogram);

@@ -4,6 +4,7 @@
 
 #include "model/cause.h"
 #include "model/latency.h"
+#include "model/test.h"
 
 enum resource {
     RESOURCE_ABSENT,
@@ -101,6 +102,9 @@ struct measurement {
 };
 
 extern const struct schema measurement_schema, cpu_cost_schema;
+
+enum test test_of(const struct measurement *measurement);
+enum role role_of(const struct measurement *measurement);
 
 // Drops the histogram and the series, which the many steps of a search do not need.
 void measurement_drop_bulk(struct measurement *measurement);

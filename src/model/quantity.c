@@ -19,11 +19,11 @@ struct label format_quantity(enum quantity quantity, double value)
 
 enum quantity quantity_of_rate(const struct measurement *measurement)
 {
-    const char *test = measurement->test ? measurement->test : "";
+    const enum test test = test_of(measurement);
     if (known(measurement->ops_per_second)) {
-        if (text_starts(test, "rand-") || text_equal(test, "latency"))
+        if (test_is_random(test) || test == TEST_LATENCY)
             return QUANTITY_IOPS;
-        if (text_equal(test, "commit") || text_equal(test, "files") || text_equal(test, "rr") ||
+        if (test == TEST_COMMIT || test == TEST_FILES || test == TEST_RR ||
             !known(measurement->bytes_per_second))
             return QUANTITY_OP_RATE;
     }

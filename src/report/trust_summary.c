@@ -16,8 +16,8 @@ static bool is_shown(const struct result *result, const struct measurement *meas
 {
     const bool has_row =
         text_equal(result->command, "disk") && !result->cluster &&
-        (text_equal(measurement->stage, "ceiling") || text_equal(measurement->stage, "scaling") ||
-         text_equal(measurement->test, "files"));
+        (role_of(measurement) == ROLE_CEILING || role_of(measurement) == ROLE_SCALING ||
+         test_of(measurement) == TEST_FILES);
     return (measurement->scope == SCOPE_TOTAL || measurement->scope == SCOPE_CORE ||
             measurement->scope == SCOPE_HOST || has_row) &&
            known(measurement->seconds);

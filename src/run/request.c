@@ -10,14 +10,6 @@ bool choice_list_has(const struct choice_list *list, int choice)
     return false;
 }
 
-int choice_named(const char *const *names, const char *name)
-{
-    for (int i = 0; names[i]; i++)
-        if (text_equal(names[i], name))
-            return i;
-    return -1;
-}
-
 bool rates_need_ceiling(const struct rate_list *rates)
 {
     for (size_t i = 0; i < rates->count; i++)

@@ -25,9 +25,6 @@ struct choice_list {
 
 bool choice_list_has(const struct choice_list *list, int choice);
 
-// The position of a name in a table that ends with NULL, or -1.
-int choice_named(const char *const *names, const char *name);
-
 // Whether the ceiling must be found first: no rate was given, or one is a share of it.
 bool rates_need_ceiling(const struct rate_list *rates);
 

@@ -100,7 +100,7 @@ static void expect_of_matrix(const char *matrix, enum direction direction, const
         struct measurement *pair = add_figure(result, i / width, matrix[i] - '0');
         pair->resource = RESOURCE_NET;
         pair->direction = direction;
-        pair->stage = text_copy(STAGE_PAIRS);
+        pair->stage = text_copy(role_names[ROLE_PAIRS]);
         pair->peer = text_format("%c", (int)('a' + i % width));
     }
     diagnose_slow_hosts(result);

@@ -17,12 +17,12 @@ struct fixture {
 static struct ingest_receiver *add_rung(struct fixture *fixture, const char *name,
                                         double megabytes_per_second)
 {
-    const bool sends = !text_equal(name, RUNG_DISK);
+    const bool sends = !text_equal(name, role_names[RUNG_DISK]);
     struct measurement *rung = result_add(fixture->result, schema_new(&measurement_schema));
     fixture->ladder.rungs[fixture->ladder.count++] = rung;
     rung->stage = text_copy(name);
     rung->peer = text_copy("far");
-    rung->direction = text_equal(name, RUNG_NETWORK) ? DIRECTION_SEND : DIRECTION_WRITE;
+    rung->direction = text_equal(name, role_names[RUNG_NETWORK]) ? DIRECTION_SEND : DIRECTION_WRITE;
     rung->objects = 100;
     rung->workers = 4;
     rung->seconds = 1;
@@ -50,10 +50,10 @@ static struct measurement *top_of(struct fixture *fixture)
 static struct ingest_receiver *add_rungs(struct fixture *fixture, double network, double disk,
                                          double both, double commit)
 {
-    add_rung(fixture, RUNG_NETWORK, network);
-    add_rung(fixture, RUNG_DISK, disk);
-    add_rung(fixture, RUNG_BOTH, both);
-    return add_rung(fixture, RUNG_COMMIT, commit);
+    add_rung(fixture, role_names[RUNG_NETWORK], network);
+    add_rung(fixture, role_names[RUNG_DISK], disk);
+    add_rung(fixture, role_names[RUNG_BOTH], both);
+    return add_rung(fixture, role_names[RUNG_COMMIT], commit);
 }
 
 static void expect(struct fixture *fixture, const char *costliest, enum cause limit)
@@ -67,20 +67,20 @@ static void expect(struct fixture *fixture, const char *costliest, enum cause li
 static void the_slower_of_link_and_disk_is_named(void **state)
 {
     add_rungs(*state, 100, 8, 8, 7.9);
-    expect(*state, RUNG_DISK, CAUSE_DISK);
+    expect(*state, role_names[RUNG_DISK], CAUSE_DISK);
     assert_float_equal(top_of(*state)->ingest->cost_seconds, 1000 / 7.9 - 125, 1e-3);
 }
 
 static void commits_are_blamed_when_the_time_went_there(void **state)
 {
     add_rungs(*state, 100, 200, 100, 20)->commit_share = 0.7;
-    expect(*state, RUNG_COMMIT, CAUSE_SYNC);
+    expect(*state, role_names[RUNG_COMMIT], CAUSE_SYNC);
 }
 
 static void a_fall_without_evidence_is_unknown(void **state)
 {
     add_rungs(*state, 100, 200, 100, 20)->commit_share = 0.05;
-    expect(*state, RUNG_COMMIT, CAUSE_UNKNOWN);
+    expect(*state, role_names[RUNG_COMMIT], CAUSE_UNKNOWN);
 }
 
 static void gzip_that_spares_the_disk_can_still_be_held_by_it(void **state)
@@ -89,7 +89,7 @@ static void gzip_that_spares_the_disk_can_still_be_held_by_it(void **state)
     struct ingest_receiver *receiver = add_rung(*state, "gzip", 19.5);
     receiver->stored_bytes /= 2;
     text_list_add(&top_of(*state)->ingest->stages, "gzip");
-    expect(*state, RUNG_DISK, CAUSE_DISK);
+    expect(*state, role_names[RUNG_DISK], CAUSE_DISK);
     assert_true(top_of(*state)->ingest->cost_seconds < 0);
 }
 
@@ -100,7 +100,7 @@ static void gzip_faster_than_the_disk_alone_can_be_the_limit(void **state)
     receiver->stored_bytes /= 10;
     receiver->stage_share = 0.9;
     text_list_add(&top_of(*state)->ingest->stages, "gzip");
-    expect(*state, RUNG_DISK, CAUSE_CPU);
+    expect(*state, role_names[RUNG_DISK], CAUSE_CPU);
 }
 
 static void long_round_trips_are_not_blamed_on_the_link(void **state)
@@ -108,13 +108,13 @@ static void long_round_trips_are_not_blamed_on_the_link(void **state)
     struct fixture *fixture = *state;
     add_rungs(fixture, 100, 200, 100, 100);
     fixture->ladder.rungs[LADDER_NETWORK]->ingest->round_trip_ns = 3e8;
-    expect(fixture, RUNG_NETWORK, CAUSE_CONCURRENCY);
+    expect(fixture, role_names[RUNG_NETWORK], CAUSE_CONCURRENCY);
 }
 
 static void bytes_that_missed_the_device_are_suspect(void **state)
 {
     add_rungs(*state, 100, 200, 100, 100)->device_bytes = 5e7;
-    expect(*state, RUNG_NETWORK, CAUSE_NETWORK);
+    expect(*state, role_names[RUNG_NETWORK], CAUSE_NETWORK);
     assert_int_equal(top_of(*state)->trust, TRUST_SUSPECT);
 }
 

@@ -10,8 +10,8 @@
 // With a queue kept full, latency only restates the rate. In these tests it is the point.
 static bool latency_matters(const struct measurement *measurement)
 {
-    return text_equal(measurement->test, "latency") || text_equal(measurement->test, "commit") ||
-           text_equal(measurement->test, "rr") || known(measurement->offered_ops_per_second);
+    return test_of(measurement) == TEST_LATENCY || test_of(measurement) == TEST_COMMIT ||
+           test_of(measurement) == TEST_RR || known(measurement->offered_ops_per_second);
 }
 
 static bool both_have(const struct match *match, enum metric metric, enum quantity quantity)

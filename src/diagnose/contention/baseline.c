@@ -53,16 +53,16 @@ static bool from_timelines(struct track *track, const struct result *baseline, i
 
 static bool resembles_probe(const struct measurement *measurement, enum probe_kind probe)
 {
-    const char *test = measurement->test;
+    const enum test test = test_of(measurement);
     if (!measurement_is_sound(measurement) || measurement->scope != SCOPE_TOTAL ||
         measurement->depth > 1 || measurement->workers > 1 || measurement->clients > 1 ||
         measurement->block_bytes > 16 * KIB)
         return false;
     if (probe == PROBE_READ)
-        return text_equal(test, "rand-read") ||
-               (text_equal(test, "latency") && measurement->direction != DIRECTION_WRITE);
-    return (probe == PROBE_COMMIT && text_equal(test, "commit")) ||
-           (probe == PROBE_ROUND_TRIP && text_equal(test, "rr"));
+        return test == TEST_RAND_READ ||
+               (test == TEST_LATENCY && measurement->direction != DIRECTION_WRITE);
+    return (probe == PROBE_COMMIT && test == TEST_COMMIT) ||
+           (probe == PROBE_ROUND_TRIP && test == TEST_RR);
 }
 
 static bool from_measurements(struct track *track, const struct result *baseline,

@@ -99,7 +99,7 @@ static double foreign_bytes(const struct measurement *measurement)
     const bool writes_exactly =
         counters->issued_write_bytes == 0 ||
         (plain && !disk->commit && !disk->buffered && measurement->block_bytes >= 4096 &&
-         !text_equal(measurement->test, "files"));
+         test_of(measurement) != TEST_FILES);
     return counters->neighbour_bytes +
            fmax(counters->device_read_bytes - counters->process_read_bytes, 0) +
            (writes_exactly ? fmax(counters->device_write_bytes - counters->issued_write_bytes, 0)
@@ -146,7 +146,7 @@ void disk_note_findings(struct result *result, const struct measurement *measure
 static bool is_write_ceiling(const struct measurement *measurement)
 {
     return measurement->resource == RESOURCE_DISK && measurement->scope == SCOPE_TOTAL &&
-           measurement->target && text_equal(measurement->test, "seq-write") &&
+           measurement->target && test_of(measurement) == TEST_SEQ_WRITE &&
            measurement_is_sound(measurement) && !known(measurement->offered_ops_per_second);
 }
 

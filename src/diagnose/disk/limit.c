@@ -159,7 +159,7 @@ static enum cause by_suspicion(struct measurement *measurement, char **evidence)
 
 static enum cause by_sync(struct measurement *measurement, char **evidence)
 {
-    const bool files = text_equal(measurement->test, "files");
+    const bool files = test_of(measurement) == TEST_FILES;
     if (!measurement->disk->commit && !files)
         return CAUSE_ABSENT;
     const double sync_share = measurement->disk->sync_seconds / measurement->seconds;

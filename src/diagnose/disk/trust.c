@@ -32,7 +32,7 @@ bool disk_went_through_cache(const struct measurement *measurement)
 static bool commits(const struct measurement *measurement)
 {
     return measurement->disk->commit ||
-           (text_equal(measurement->test, "files") && measurement->direction == DIRECTION_WRITE);
+           (test_of(measurement) == TEST_FILES && measurement->direction == DIRECTION_WRITE);
 }
 
 bool disk_skipped_flushes(const struct measurement *measurement)

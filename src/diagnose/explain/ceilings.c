@@ -40,24 +40,22 @@ static bool is_in_memory(const struct measurement *figure)
 static struct measurement_set *set_for(struct ceilings *ceilings, const struct measurement *figure)
 {
     const bool whole = figure->scope == SCOPE_TOTAL || figure->scope == SCOPE_ABSENT;
-    const char *test = figure->test ? figure->test : "";
+    const enum test test = test_of(figure);
     if (figure->resource == RESOURCE_INGEST) {
-        if (text_equal(figure->stage, RUNG_NETWORK))
+        if (role_of(figure) == RUNG_NETWORK)
             return &ceilings->links;
-        if (text_equal(figure->stage, RUNG_DISK))
+        if (role_of(figure) == RUNG_DISK)
             return &ceilings->disks;
         return whole ? &ceilings->ladders : NULL;
     }
     if (!whole || known(figure->offered_ops_per_second) || known(figure->offered_share))
         return NULL;
     if (figure->resource == RESOURCE_DISK)
-        return text_equal(test, "latency") || text_equal(test, "commit") ||
-                       text_equal(test, "files")
-                   ? NULL
-                   : &ceilings->disks;
-    if (figure->resource != RESOURCE_NET || text_equal(test, "rr") || text_equal(test, "udp"))
+        return test == TEST_LATENCY || test == TEST_COMMIT || test == TEST_FILES ? NULL
+                                                                                 : &ceilings->disks;
+    if (figure->resource != RESOURCE_NET || test == TEST_RR || test == TEST_UDP)
         return NULL;
-    return text_equal(test, TEST_GIVEN_PER_NODE) ? &ceilings->links_per_node : &ceilings->links;
+    return test == TEST_GIVEN_PER_NODE ? &ceilings->links_per_node : &ceilings->links;
 }
 
 // Completes "... is not used as a ceiling: ", or is NULL for a good one.
@@ -90,7 +88,7 @@ static char *origin_of(const struct measurement *figure)
     const struct source *source = figure->source;
     if (source && source->tool && source->file)
         return text_format("%s in %s", source->tool, source->file);
-    if (figure->test && text_starts(figure->test, TEST_GIVEN))
+    if (test_is_given(test_of(figure)))
         return text_copy("given");
     if (figure->resource == RESOURCE_INGEST && figure->stage)
         return text_format("ingest's %s rung", figure->stage);
@@ -138,7 +136,7 @@ struct bound *bound_from(struct run *run, const struct measurement *ceiling, enu
     // A figure that was measured with replicas has paid for that many.
     copies = run->figures->replicas && copies > 1 ? copies / (double)MAX(ceiling->replicas, 1) : 1;
     // The test got only what the application left, so the whole is at most the two together.
-    const bool shared = text_equal(ceiling->stage, STAGE_BESIDE_APPLICATION);
+    const bool shared = role_of(ceiling) == ROLE_BESIDE_APPLICATION;
     const double rate = ceiling->bytes_per_second + (shared ? used : 0);
     struct bound *bound =
         run_add_bound(run, throttled ? CAUSE_THROTTLE : cause, rate * nodes / copies, used);
@@ -174,8 +172,7 @@ struct bound *bound_from(struct run *run, const struct measurement *ceiling, enu
 static double links_for(const struct run *run, const struct measurement *link)
 {
     const uint64_t measured = MAX(link->nodes, 1);
-    if (!text_equal(link->test, TEST_GIVEN_PER_NODE) &&
-        (measured == 1 || link->resource != RESOURCE_NET))
+    if (test_of(link) != TEST_GIVEN_PER_NODE && (measured == 1 || link->resource != RESOURCE_NET))
         return 1;
     const uint64_t nodes = run->recording ? 1 : run->figures->nodes;
     return nodes ? (double)nodes / (double)measured : 1;
@@ -201,8 +198,7 @@ static void bound_by_link(struct run *run, const struct measurement_set *links, 
     double highest = 0;
     FOR_EACH (link, *links) {
         const int rank =
-            4 * (link->test && text_starts(link->test, TEST_GIVEN)) +
-            2 * leads_to(link, run->figures->peer) +
+            4 * test_is_given(test_of(link)) + 2 * leads_to(link, run->figures->peer) +
             ((link->direction == DIRECTION_RECEIVE) == (direction == DIRECTION_RECEIVE));
         if (rank < best_rank)
             continue;
@@ -220,7 +216,7 @@ static void bound_by_link(struct run *run, const struct measurement_set *links, 
     const bool copied = !run->recording && run->figures->direction != DIRECTION_READ;
     const double copies = copied ? (double)MAX(run->figures->replicas, 1) : 1;
     struct bound *bound = bound_from(run, best, CAUSE_NETWORK, used, links_for(run, best), copies);
-    if (text_equal(best->test, TEST_GIVEN_PER_NODE))
+    if (test_of(best) == TEST_GIVEN_PER_NODE)
         bound->name = text_copy(links_for(run, best) > 1 ? "nodes' links" : "node's link");
     else
         bound->name = best->peer && !strchr(best->peer, ',')

@@ -79,10 +79,10 @@ static struct candidate_list list_candidates(const struct result *result,
 {
     bool typed = false;
     FOR_EACH (disk, *disks)
-        typed |= text_equal(disk->test, TEST_GIVEN);
+        typed |= test_of(disk) == TEST_GIVEN;
     struct candidate_list list = {0};
     FOR_EACH (disk, *disks) {
-        if (!serves(disk, need) || (typed && !text_equal(disk->test, TEST_GIVEN)))
+        if (!serves(disk, need) || (typed && test_of(disk) != TEST_GIVEN))
             continue;
         char *place = place_of(result, disk);
         size_t i = 0;

@@ -33,7 +33,7 @@ static bool is_ethernet_speed(struct rate rate)
 void explain_add_ceiling(struct result *result, enum resource resource, bool per_node,
                          struct rate rate)
 {
-    const char *test = per_node ? TEST_GIVEN_PER_NODE : TEST_GIVEN;
+    const char *test = test_names[per_node ? TEST_GIVEN_PER_NODE : TEST_GIVEN];
     // What is typed now replaces what was typed for a saved result.
     FOR_EACH (earlier, result->measurements)
         if (earlier->resource == resource && text_equal(earlier->test, test))

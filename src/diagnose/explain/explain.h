@@ -5,13 +5,6 @@
 #include "base/units.h"
 #include "model/result.h"
 
-// The tests of figures that were typed and not measured, and of a stage's CPU cost.
-#define TEST_GIVEN "given"
-#define TEST_GIVEN_PER_NODE "given-per-node"
-#define TEST_STAGE_COST "stage-cost"
-// The stage of a ceiling that was measured while the application went on using the resource.
-#define STAGE_BESIDE_APPLICATION "beside-application"
-
 // Adds a ceiling that the user typed. A standard Ethernet speed in bits is taken as nominal.
 void explain_add_ceiling(struct result *result, enum resource resource, bool per_node,
                          struct rate rate);

@@ -110,7 +110,7 @@ struct access_shape recorded_shape(const struct recording *recording, bool writi
 
 bool is_random_test(const struct measurement *disk)
 {
-    return disk->test && text_starts(disk->test, "rand");
+    return test_is_random(test_of(disk));
 }
 
 bool shape_is_like(struct access_shape shape, const struct measurement *disk)

@@ -71,8 +71,7 @@ void advise_on_cpu(struct run *run, const struct thread_record *thread)
 {
     char *costs = NULL;
     FOR_EACH (cost, run->result->measurements) {
-        if (!text_equal(cost->test, TEST_STAGE_COST) || !cost->stage ||
-            !known(cost->cpu.ns_per_byte))
+        if (test_of(cost) != TEST_STAGE_COST || !cost->stage || !known(cost->cpu.ns_per_byte))
             continue;
         text_append(&costs, "%s%s %s", costs ? ", " : "", cost->stage,
                     format_number(cost->cpu.ns_per_byte).text);

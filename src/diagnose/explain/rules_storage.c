@@ -47,7 +47,7 @@ static const struct measurement *commit_test(const struct run *run)
 {
     const struct mount_use *mount = recording_main_mount(run->recording, true);
     FOR_EACH (test, run->result->measurements)
-        if (mount && text_equal(test->test, "commit") && test->scope == SCOPE_TOTAL &&
+        if (mount && test_of(test) == TEST_COMMIT && test->scope == SCOPE_TOTAL &&
             test->resource == RESOURCE_DISK && measurement_is_sound(test) &&
             (text_equal(test->target, mount->directory) || text_equal(test->target, mount->path)))
             return test;

@@ -89,7 +89,7 @@ static double floor_of(const struct measurement *part)
 // What a sender's rate brought to one of its receivers. On the disk rung they timed themselves.
 static double rate_into(const struct measurement *part, const struct ingest_receiver *receiver)
 {
-    if (text_equal(part->stage, RUNG_DISK))
+    if (role_of(part) == RUNG_DISK)
         return receiver->stored_bytes / receiver->seconds;
     double all = 0;
     FOR_EACH (other, part->ingest->receivers)

@@ -29,7 +29,7 @@ static struct label as_rate(const struct measurement *figure, double rate)
     return format_quantity(quantity_of_rate(figure), rate);
 }
 
-static const char *test_of(const struct measurement *figure)
+static const char *load_name(const struct measurement *figure)
 {
     return figure->test ? figure->test : "its load";
 }
@@ -68,13 +68,13 @@ static void note_slow_figure(struct result *result, const struct measurement *fi
 {
     struct finding *finding = earlier_finding(result, figure, figure->host);
     if (finding)
-        text_append(&finding->message, " In %s it reached %s.", test_of(figure),
+        text_append(&finding->message, " In %s it reached %s.", load_name(figure),
                     format_percent(rate_of(figure) / typical).text);
     else
         finding = result_note(
             result, SEVERITY_WARNING, "slow-host", figure->host, advice_for(figure),
             "%s is slow%s%s: %s gave %s, %s of the typical %s.", figure->host,
-            figure->target ? " at " : "", figure->target ? figure->target : "", test_of(figure),
+            figure->target ? " at " : "", figure->target ? figure->target : "", load_name(figure),
             as_rate(figure, rate_of(figure)).text, format_percent(rate_of(figure) / typical).text,
             as_rate(figure, typical).text);
     finding_cite(finding, figure);
@@ -129,7 +129,7 @@ static void note_slow_ends(struct result *result, const struct host_row *row, co
             sends && receives ? "to and from"
             : sends           ? "in sending to"
                               : "in receiving from",
-            test_of(best), as_rate(best, rate_of(best)).text,
+            load_name(best), as_rate(best, rate_of(best)).text,
             format_percent(rate_of(best) / typical[which]).text,
             as_rate(best, typical[which]).text);
     finding_cite(finding, best);
@@ -161,7 +161,7 @@ static void note_slow_link(struct result *result, const struct measurement *pair
             only_two ? "Add a third host to tell which end is at fault, if either."
                      : "Look at the path between them: a switch, an uplink or a route.",
             "The link from %s to %s is slow: %s gave %s, where %s %s.", pair_sender(pair),
-            pair_receiver(pair), test_of(pair), as_rate(pair, rate_of(pair)).text,
+            pair_receiver(pair), load_name(pair), as_rate(pair, rate_of(pair)).text,
             only_two ? "the other way gave" : "both reach other hosts at",
             as_rate(pair, expected).text);
     finding_cite(finding, pair);

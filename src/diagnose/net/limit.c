@@ -42,7 +42,7 @@ static bool name_limit(const struct facts *facts, enum cause cause, const char *
     return true;
 }
 
-static const char *role_of(const struct facts *facts, const struct net_end *end)
+static const char *end_name(const struct facts *facts, const struct net_end *end)
 {
     if (facts->rr || facts->net->bidirectional)
         return end == &facts->net->local ? "client" : "server";
@@ -83,7 +83,7 @@ static bool cpu_quota(const struct facts *facts)
     return end->cpu.throttled_share >= NET_THROTTLED &&
            name_limit(facts, CAUSE_THROTTLE,
                       "A cgroup's CPU quota held the %s back for %s of the time.",
-                      role_of(facts, end), format_percent(end->cpu.throttled_share).text);
+                      end_name(facts, end), format_percent(end->cpu.throttled_share).text);
 }
 
 static bool full_link(const struct facts *facts)
@@ -112,13 +112,13 @@ static bool blame_cpu(const struct facts *facts)
     const struct net_detail *net = facts->net;
     if (cpu->busiest_cpu < 0)
         return name_limit(facts, CAUSE_CPU, "The %s used %s of a core.",
-                          role_of(facts, facts->busier), format_percent(cpu->busiest_share).text);
+                          end_name(facts, facts->busier), format_percent(cpu->busiest_share).text);
     const bool shared =
         net->same_machine && net->local.cpu.busiest_cpu == net->remote.cpu.busiest_cpu;
     if (shared)
         name_limit(facts, CAUSE_CPU, "Core %d, which ran both ends,", cpu->busiest_cpu);
     else
-        name_limit(facts, CAUSE_CPU, "The %s's core %d", role_of(facts, facts->busier),
+        name_limit(facts, CAUSE_CPU, "The %s's core %d", end_name(facts, facts->busier),
                    cpu->busiest_cpu);
     text_append(evidence, " was %s busy, %s in softirq", format_percent(cpu->busiest_share).text,
                 format_percent(cpu->interrupt_share).text);
@@ -364,8 +364,8 @@ void diagnose_net_limit(struct measurement *measurement, const struct measuremen
         .busiest = busier->cpu.busiest_share,
         .running = fmax(running_share(&net->local), running_share(&net->remote)),
         .on_path = share_on_path(measurement),
-        .rr = text_equal(measurement->test, "rr"),
-        .udp = text_equal(measurement->test, "udp"),
+        .rr = test_of(measurement) == TEST_RR,
+        .udp = test_of(measurement) == TEST_UDP,
     };
     for (size_t i = 0; i < COUNT_OF(rules) && !rules[i](&facts); i++)
         continue;

@@ -65,7 +65,7 @@ const char *net_fragment_advice(const struct measurement *measurement)
 {
     const struct net_detail *net = measurement->net;
     const uint64_t headers = text_equal(net->family, "IPv6") ? 48 : 28;
-    const bool fragmented = text_equal(measurement->test, "udp") && net->local.mtu > 0 &&
+    const bool fragmented = test_of(measurement) == TEST_UDP && net->local.mtu > 0 &&
                             measurement->block_bytes + headers > net->local.mtu;
     return fragmented ? "Datagrams of this size travel in fragments. One lost fragment loses them "
                         "all, and the rest can fill the receiver's reassembly memory for up to a "

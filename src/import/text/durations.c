@@ -7,8 +7,6 @@
 
 #include <string.h>
 
-#define TEST_NAME "durations"
-
 struct durations_state {
     struct histogram *histogram; // NULL when no log is open
     uint64_t line;
@@ -19,7 +17,7 @@ struct durations_state {
 static bool belongs_to(double requests, const struct measurement *run, bool exactly)
 {
     return run && run->source && text_equal(run->source->tool, "benchtool") &&
-           !text_equal(run->test, TEST_NAME) && run->histogram.count.count == 0 &&
+           test_of(run) != TEST_DURATIONS && run->histogram.count.count == 0 &&
            (exactly ? requests == run->ops : requests >= run->ops);
 }
 
@@ -31,7 +29,7 @@ static void durations_finish(struct reading *reading, void *context)
         struct measurement *run = import_latest(reading->import);
         if (!belongs_to(requests, run, false)) {
             run = import_add_run(reading->import, "benchtool", RESOURCE_APP, state->line);
-            run->test = text_copy(TEST_NAME);
+            run->test = text_copy(test_names[TEST_DURATIONS]);
             run->ops = requests;
         }
         latency_from_histogram(&run->latency_ns, state->histogram);
@@ -87,7 +85,7 @@ void durations_join(struct result **results, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (results[i]->measurements.count != 1 ||
-            !text_equal(results[i]->measurements.items[0]->test, TEST_NAME))
+            test_of(results[i]->measurements.items[0]) != TEST_DURATIONS)
             continue;
         struct measurement *log = results[i]->measurements.items[0];
         struct measurement *run = find_run(results, count, i, true);

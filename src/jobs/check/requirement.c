@@ -105,7 +105,7 @@ static int parse_setting(char *word, struct requirement *requirement, struct err
     const char *name = strsep(&word, "=");
     if (!requirement->test)
         return REFUSE(error, "only a test takes settings. Remove '%s'.", name);
-    if (word && text_equal(name, "commit") && text_equal(requirement->test, "commit") &&
+    if (word && text_equal(name, "commit") && test_named(requirement->test) == TEST_COMMIT &&
         (text_equal(word, "append") || text_equal(word, "overwrite"))) {
         requirement->overwrite = text_equal(word, "overwrite");
         return 0;
@@ -133,7 +133,7 @@ static int parse_required_rate(const char *text, struct requirement *requirement
     struct error ignored;
     if (requirement->figure == REQUIRED_OP_RATE && parse_count(text, &count, &ignored) == 0)
         rate.value = (double)count;
-    else if (!requirement->figure && text_starts(requirement->test, "rand-") &&
+    else if (!requirement->figure && test_is_random(test_named(requirement->test)) &&
              parse_count(text, &count, &ignored) == 0)
         return REFUSE(error, "%s has no unit. Write %s IOPS, or a rate like 100MB/s.", text, text);
     else if (parse_rate(text, &rate, error) < 0)

@@ -38,7 +38,8 @@ static bool is_network(const struct requirement *requirement)
 static uint64_t depth_of(const struct requirement *requirement)
 {
     const int test = choice_named(disk_test_names, requirement->test);
-    const bool queues = test >= 0 ? !disk_traits[test].serial : text_equal(requirement->test, "rr");
+    const bool queues =
+        test >= 0 ? !disk_traits[test].serial : test_named(requirement->test) == TEST_RR;
     return requirement->depth ? requirement->depth
                               : queues && is_latency_figure(requirement->figure);
 }
@@ -133,7 +134,7 @@ static int vet_requirement(const struct check_job *job, const struct requirement
     }
     if (!job->peer)
         return REFUSE(error, "it needs a far end. Run `ioceil serve` there, and add --peer HOST.");
-    if (is_latency_figure(requirement->figure) && !text_equal(requirement->test, "rr"))
+    if (is_latency_figure(requirement->figure) && test_named(requirement->test) != TEST_RR)
         return REFUSE(error, "%s has no latency. Use rr.", requirement->test);
     const struct net_job net = net_job_for(job, requirement, REQUIRED_SECONDS);
     if (net_job_check(&net, error) < 0)

@@ -92,7 +92,7 @@ static bool lacks_shape(const struct result *result, const struct verdict *verdi
     FOR_EACH (id, verdict->measurements) {
         const struct measurement *cited = result_measurement(result, id);
         if (cited && cited->resource == RESOURCE_DISK &&
-            (text_equal(cited->test, TEST_GIVEN) || shape_is_like(shape, cited)))
+            (test_of(cited) == TEST_GIVEN || shape_is_like(shape, cited)))
             return false;
     }
     return verdict->cause == CAUSE_UNKNOWN && text_equal(verdict->gap->rule, "disk-waits");
@@ -170,7 +170,7 @@ static struct orders take_orders(const struct explain_job *job, const struct res
         orders.sends |= !has_ceiling(result, verdict, RESOURCE_NET, DIRECTION_MIXED);
     }
     FOR_EACH (measurement, result->measurements)
-        orders.stage_costs &= !text_equal(measurement->test, TEST_STAGE_COST);
+        orders.stage_costs &= test_of(measurement) != TEST_STAGE_COST;
     return orders;
 }
 
@@ -186,7 +186,7 @@ static int measure_directory(const char *directory, const struct disk_order *ord
     if (status == 0 && !session->stopped) {
         const struct disk_options options = {
             WINDOW_SECONDS, .search_seconds = SEARCH_SECONDS,
-            .stage = order->beside_application ? STAGE_BESIDE_APPLICATION : NULL};
+            .stage = order->beside_application ? role_names[ROLE_BESIDE_APPLICATION] : NULL};
         progress_expect(disk_measure_seconds(&load, &options));
         disk_measure(session, &load, &options);
     }
@@ -211,7 +211,7 @@ static int measure_link(const struct explain_job *job, const struct orders *orde
                         struct result *result, struct error *error)
 {
     struct net_job link = link_job(job, receives);
-    link.stage = orders->link_beside_application ? STAGE_BESIDE_APPLICATION : NULL;
+    link.stage = orders->link_beside_application ? role_names[ROLE_BESIDE_APPLICATION] : NULL;
     progress_expect(net_job_seconds(&link));
     return net_job_run(&link, result, error);
 }
@@ -224,7 +224,7 @@ static void measure_stage_costs(struct result *result)
             continue;
         struct measurement *measurement = result_add(result, schema_new(&measurement_schema));
         measurement->resource = RESOURCE_SYSTEM;
-        measurement->test = text_copy(TEST_STAGE_COST);
+        measurement->test = text_copy(test_names[TEST_STAGE_COST]);
         measurement->scope = SCOPE_STEP;
         measurement->stage = text_copy(stage_names[stage]);
         measurement->cpu.ns_per_byte = cost;

@@ -193,7 +193,7 @@ void coordinator_serve(struct coordinator *coordinator, const char *directory)
 struct cluster_round *round_record(struct coordinator *coordinator, const struct round *round,
                                    const char *pattern, struct measurement *total)
 {
-    const bool headline = text_equal(pattern, STAGE_TOGETHER);
+    const bool headline = text_equal(pattern, role_names[ROLE_TOGETHER]);
     struct cluster_round *record =
         schema_append(&cluster_round_schema, &coordinator->result->cluster->rounds);
     total->scope = headline ? SCOPE_TOTAL : SCOPE_STEP;

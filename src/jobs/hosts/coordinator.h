@@ -71,7 +71,7 @@ void member_file(struct coordinator *coordinator, struct member *member,
 // Drops the histograms and series of figures in our result, once they have been totalled.
 void coordinator_slim(const struct coordinator *coordinator, const struct selection *figures);
 
-// Adds a total of the round to the result: the headline for STAGE_TOGETHER, or else a step.
+// Adds a total of the round to the result: the headline for ROLE_TOGETHER, or else a step.
 struct cluster_round *round_record(struct coordinator *coordinator, const struct round *round,
                                    const char *pattern, struct measurement *total);
 

@@ -90,18 +90,20 @@ void plan_disks(struct coordinator *coordinator)
     if (loads == 0)
         return;
     if (!takes_turns(coordinator)) {
-        coordinator_plan(coordinator, STAGE_TOGETHER, longest,
+        coordinator_plan(coordinator, role_names[ROLE_TOGETHER], longest,
                          "run the above on all hosts at once");
         return;
     }
     const bool scaling = !coordinator_skips(coordinator, PART_SCALING);
     const double each = coordinator->seconds + ROUND_EXTRA_SECONDS;
-    coordinator_plan(coordinator, STAGE_ALONE, sum, "run the above on one host at a time");
-    coordinator_plan(
-        coordinator, STAGE_TOGETHER, (double)loads * each * (scaling ? ceil(log2(hosts)) : 1),
-        "repeat each load on %sall %.0f hosts at once", scaling ? "2, 4... and " : "", hosts);
+    coordinator_plan(coordinator, role_names[ROLE_ALONE], sum,
+                     "run the above on one host at a time");
+    coordinator_plan(coordinator, role_names[ROLE_TOGETHER],
+                     (double)loads * each * (scaling ? ceil(log2(hosts)) : 1),
+                     "repeat each load on %sall %.0f hosts at once", scaling ? "2, 4... and " : "",
+                     hosts);
     if (coordinator->dry_run && !coordinator_skips(coordinator, PART_GROUPING))
-        coordinator_plan(coordinator, STAGE_GROUPING, (hosts - 1) * each,
+        coordinator_plan(coordinator, role_names[ROLE_GROUPING], (hosts - 1) * each,
                          "for each target at which hosts slow each other, find out which");
 }
 
@@ -144,7 +146,7 @@ static void order_repeat(const struct coordinator *coordinator, struct member *m
 // `files` gives a figure for each of its phases, which its stage names.
 static const char *phase_of(const struct measurement *figure)
 {
-    return text_equal(figure->test, "files") ? figure->stage : NULL;
+    return test_of(figure) == TEST_FILES ? figure->stage : NULL;
 }
 
 // A run tries more depth after its window, when the other hosts are stopping, and takes the gain
@@ -232,7 +234,7 @@ static void record_first_alone(const struct load *load)
     const struct round able = able_hosts(load);
     if (able.count > 1) {
         const struct selection one = {load->alone + able.items[0]->index, 1};
-        round_record(load->coordinator, &(struct round){able.items, 1, NAN}, STAGE_HOSTS,
+        round_record(load->coordinator, &(struct round){able.items, 1, NAN}, role_names[ROLE_HOSTS],
                      total_of(&one))
             ->efficiency = 1;
     }
@@ -248,7 +250,7 @@ static void scale(struct load *load)
         struct round round = able_hosts(load);
         last = size >= round.count;
         round.count = MIN(size, round.count);
-        run_together(load, &round, last ? STAGE_TOGETHER : STAGE_HOSTS);
+        run_together(load, &round, last ? role_names[ROLE_TOGETHER] : role_names[ROLE_HOSTS]);
         free(round.items);
     }
 }
@@ -262,7 +264,7 @@ static bool try_jointly(void *context, const size_t *hosts, size_t count, double
         if (!agents->members[hosts[i]].troubled)
             LIST_PUSH(round, &agents->members[hosts[i]]);
     const struct measurement **figures = alloc_zeroed(agents->count, sizeof(void *));
-    const struct selection parts = repeat(load, &round, STAGE_GROUPING, figures);
+    const struct selection parts = repeat(load, &round, role_names[ROLE_GROUPING], figures);
     for (size_t i = 0; i < count; i++) {
         const struct measurement *figure = figures[hosts[i]];
         rates[i] = figure && measurement_is_sound(figure) ? rate_of(figure) : NAN;
@@ -331,7 +333,8 @@ static void repeat_together(struct coordinator *coordinator, const struct host_l
 void measure_disks(struct coordinator *coordinator)
 {
     const bool in_turn = takes_turns(coordinator);
-    const struct filing filing = {SCOPE_HOST, in_turn ? STAGE_ALONE : STAGE_TOGETHER,
+    const struct filing filing = {SCOPE_HOST,
+                                  in_turn ? role_names[ROLE_ALONE] : role_names[ROLE_TOGETHER],
                                   KEEP_ALL_FINDINGS};
     struct round all = order_all(coordinator, false);
     struct selection figures = {0};
@@ -349,7 +352,7 @@ void measure_disks(struct coordinator *coordinator)
     if (in_turn)
         repeat_together(coordinator, &loads);
     for (size_t i = 0; !in_turn && i < loads.count; i++)
-        round_record(coordinator, &all, STAGE_TOGETHER, total_of(&loads.items[i]));
+        round_record(coordinator, &all, role_names[ROLE_TOGETHER], total_of(&loads.items[i]));
     host_loads_free(&loads);
     free((void *)figures.items);
     free(all.items);

@@ -109,7 +109,7 @@ static void record_uploads(struct coordinator *coordinator, const struct round *
 {
     struct host_loads loads = host_loads_sort(tops);
     FOR_EACH (load, loads)
-        round_record(coordinator, round, STAGE_TOGETHER, total_of_ingests(&load, true));
+        round_record(coordinator, round, role_names[ROLE_TOGETHER], total_of_ingests(&load, true));
     host_loads_free(&loads);
 }
 
@@ -134,7 +134,7 @@ static void record_ladder(const struct division *division, const struct round *r
         if (rung->ingest->sampled)
             result_add(coordinator->result, rung)->scope = SCOPE_STEP;
         else
-            round_record(coordinator, round, STAGE_TOGETHER, rung);
+            round_record(coordinator, round, role_names[ROLE_TOGETHER], rung);
         rung->nodes = nodes;
     }
     diagnose_ladder(&ladder, coordinator->result);

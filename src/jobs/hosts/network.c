@@ -61,7 +61,7 @@ static void measure_all_at_once(const struct network *network, struct round *all
     const struct result *result = network->coordinator->result;
     for (size_t i = 0; i < all->count; i++)
         network->clients[all->items[i]->index].server = opposite_of(all, i);
-    const size_t first = measure_at_once(network, all, STAGE_TOGETHER, 0);
+    const size_t first = measure_at_once(network, all, role_names[ROLE_TOGETHER], 0);
     for (size_t load = 0; first + load < result->cluster->rounds.count; load++) {
         double alone = 0;
         FOR_EACH (member, *all) {
@@ -81,7 +81,7 @@ static void measure_many_to_one(const struct network *network, struct round *all
     struct round many = {all->items + 1, MIN(all->count - 1, MAX_TO_ONE)};
     FOR_EACH (member, many)
         network->clients[member->index].server = all->items[0];
-    for (size_t i = measure_at_once(network, &many, STAGE_MANY_TO_ONE, 1);
+    for (size_t i = measure_at_once(network, &many, role_names[ROLE_MANY_TO_ONE], 1);
          i < cluster->rounds.count; i++)
         cluster->rounds.items[i]->receiver = text_copy(all->items[0]->name);
 }
@@ -110,7 +110,7 @@ static void measure_servers(const struct network *network, struct round *all)
          servers = more_servers(servers, most)) {
         for (size_t i = 0; i < load.count; i++)
             network->clients[load.items[i]->index].server = all->items[i % servers];
-        const size_t first = measure_at_once(network, &load, STAGE_SERVERS, servers);
+        const size_t first = measure_at_once(network, &load, role_names[ROLE_SERVERS], servers);
         struct cluster_round **records = result->cluster->rounds.items;
         const size_t made = result->cluster->rounds.count - first;
         loads = servers == 1 ? made : loads;

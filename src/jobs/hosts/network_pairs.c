@@ -27,8 +27,8 @@ static void file_pair(const struct network *network, struct member *member)
     struct coordinator *coordinator = network->coordinator;
     struct client *client = &network->clients[member->index];
     struct selection pairs = {0};
-    member_file(coordinator, member, &(struct filing){SCOPE_HOST, STAGE_PAIRS, KEEP_NEW_FINDINGS},
-                &pairs);
+    member_file(coordinator, member,
+                &(struct filing){SCOPE_HOST, role_names[ROLE_PAIRS], KEEP_NEW_FINDINGS}, &pairs);
     coordinator_slim(coordinator, &pairs);
     if (client->server == client->opposite)
         client->opposite_rates.count = 0;

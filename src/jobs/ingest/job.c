@@ -199,20 +199,20 @@ static void add_rung(struct ingest *ingest, struct rung *rung, const char *name)
 static void build_ladder(struct ingest *ingest)
 {
     const struct stage_list *stages = &ingest->job->stages;
-    add_rung(ingest, &(struct rung){.sends = true, .replicas = 1}, RUNG_NETWORK);
+    add_rung(ingest, &(struct rung){.sends = true, .replicas = 1}, role_names[RUNG_NETWORK]);
     struct rung rung = {.stores = true, .replicas = 1};
-    add_rung(ingest, &rung, RUNG_DISK);
+    add_rung(ingest, &rung, role_names[RUNG_DISK]);
     rung.sends = true;
-    add_rung(ingest, &rung, RUNG_BOTH);
+    add_rung(ingest, &rung, role_names[RUNG_BOTH]);
     rung.commits = true;
-    add_rung(ingest, &rung, RUNG_COMMIT);
+    add_rung(ingest, &rung, role_names[RUNG_COMMIT]);
     for (size_t i = 0; i < stages->count; i++) {
         rung.stages.items[rung.stages.count++] = stages->items[i];
         add_rung(ingest, &rung, stage_names[stages->items[i]]);
     }
     rung.replicas = ingest->replicas;
     if (rung.replicas > 1)
-        add_rung(ingest, &rung, RUNG_REPLICAS);
+        add_rung(ingest, &rung, role_names[RUNG_REPLICAS]);
     struct rung *top = &ingest->rungs[ingest->rung_count - 1];
     top->whole = true;
     top->objects = ingest->workload.objects;

@@ -1,5 +1,6 @@
 #include "jobs/ingest/task.h"
 
+#include "base/text.h"
 #include "base/units.h"
 #include "run/engine.h"
 #include "run/request.h"

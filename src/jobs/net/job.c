@@ -137,7 +137,7 @@ static int run_order(const struct net_request *order, void *context)
     struct net_trial found = final_trial(job, *order);
     if (rates->count) {
         found.scope = SCOPE_STEP;
-        found.stage = "ceiling";
+        found.stage = role_names[ROLE_CEILING];
     }
     double ceiling = NAN;
     if (rates_need_ceiling(&job->request.rates) && measure_ceiling(link, &found, &ceiling) < 0)

@@ -23,8 +23,8 @@ static bool is_open_loop(const struct measurement *measurement)
 static bool is_trial(const struct measurement *measurement)
 {
     return !is_open_loop(measurement) &&
-           (is_headline(measurement) || text_equal(measurement->stage, "search") ||
-            text_equal(measurement->stage, "one-flow"));
+           (is_headline(measurement) || role_of(measurement) == ROLE_SEARCH ||
+            role_of(measurement) == ROLE_ONE_FLOW);
 }
 
 static double in_flight(const struct measurement *measurement)
@@ -45,21 +45,20 @@ static double block_size(const struct measurement *measurement)
 
 static double cores_together(const struct measurement *measurement)
 {
-    return text_equal(measurement->stage, "scaling") ? (double)measurement->workers : NAN;
+    return role_of(measurement) == ROLE_SCALING ? (double)measurement->workers : NAN;
 }
 
 // The sums over several hosts have no host of their own.
 static double hosts_together(const struct measurement *measurement)
 {
-    const bool round = is_headline(measurement) || text_equal(measurement->stage, "hosts");
+    const bool round = is_headline(measurement) || role_of(measurement) == ROLE_HOSTS;
     return round && !measurement->host ? (double)measurement->nodes : NAN;
 }
 
 static double servers_loaded(const struct measurement *measurement)
 {
-    return text_equal(measurement->stage, "servers") && !measurement->host
-               ? (double)measurement->nodes
-               : NAN;
+    return role_of(measurement) == ROLE_SERVERS && !measurement->host ? (double)measurement->nodes
+                                                                      : NAN;
 }
 
 static double offered_load(const struct measurement *measurement)

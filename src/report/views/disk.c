@@ -14,16 +14,16 @@ struct rows {
 static bool is_headline(const struct measurement *measurement)
 {
     return measurement->disk &&
-           (measurement->scope == SCOPE_TOTAL || text_equal(measurement->stage, "ceiling"));
+           (measurement->scope == SCOPE_TOTAL || role_of(measurement) == ROLE_CEILING);
 }
 
 static bool is_core_row(const struct measurement *measurement)
 {
     // The stage of `files` is its phase, and it has no other steps.
     const bool files_together =
-        measurement->scope == SCOPE_STEP && text_equal(measurement->test, "files");
+        measurement->scope == SCOPE_STEP && test_of(measurement) == TEST_FILES;
     return measurement->disk && (measurement->scope == SCOPE_CORE || files_together ||
-                                 text_equal(measurement->stage, "scaling"));
+                                 role_of(measurement) == ROLE_SCALING);
 }
 
 static struct rows rows_of(const struct result *result, const char *target,
@@ -38,7 +38,7 @@ static struct rows rows_of(const struct result *result, const char *target,
 
 static void add_test_name(struct table *table, const struct measurement *measurement)
 {
-    const char *variant = text_equal(measurement->test, "files")
+    const char *variant = test_of(measurement) == TEST_FILES
                               ? measurement->stage
                               : commit_shape_names[measurement->disk->commit];
     table_cell(table, "%s%s%s", measurement->test ? measurement->test : "-",

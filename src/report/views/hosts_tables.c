@@ -27,7 +27,7 @@ static void add_rate(struct table *table, const struct measurement *figure)
 // The test, and what tells this load from others of the same test.
 static char *name_of(const struct measurement *figure, const struct selection *all)
 {
-    if (text_equal(figure->test, "files"))
+    if (test_of(figure) == TEST_FILES)
         return traits_label(figure, TRAIT_BIT(TRAIT_TEST) | TRAIT_BIT(TRAIT_STAGE));
     struct selection alike = {0};
     FOR_EACH (other, *all)
@@ -148,7 +148,7 @@ void view_host_figures(struct page *page, const struct result *result,
             continue;
         text_list_add(&shown, place_of(first));
         page_add(page, BLOCK_HEADING, "%s   each host%s", place_of(first),
-                 text_equal(first->stage, STAGE_ALONE) ? " alone" : "");
+                 role_of(first) == ROLE_ALONE ? " alone" : "");
         struct host_loads own = {0};
         FOR_EACH (load, *loads)
             if (!load_is_pair(load.items[0]) &&
@@ -260,7 +260,7 @@ static void add_pattern(struct table *table, const struct cluster_round *round)
         table_cell(table, "%.0f to %.0f server%s", hosts, (double)round->servers,
                    plural((double)round->servers));
     else
-        table_cell(table, "%s%.0f", text_equal(round->pattern, STAGE_TOGETHER) ? "all " : "",
+        table_cell(table, "%s%.0f", role_named(round->pattern) == ROLE_TOGETHER ? "all " : "",
                    hosts);
 }
 

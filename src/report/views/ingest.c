@@ -35,13 +35,13 @@ static void view_workload(struct page *page, const struct measurement *measureme
 
 static void rung_cell(struct table *table, const struct measurement *rung)
 {
-    if (text_equal(rung->stage, RUNG_NETWORK))
+    if (role_of(rung) == RUNG_NETWORK)
         table_text(table, rung->ingest->loopback ? "loopback alone" : "network alone");
-    else if (text_equal(rung->stage, RUNG_DISK))
+    else if (role_of(rung) == RUNG_DISK)
         table_text(table, "disk alone");
-    else if (text_equal(rung->stage, RUNG_BOTH))
+    else if (role_of(rung) == RUNG_BOTH)
         table_text(table, "both");
-    else if (text_equal(rung->stage, RUNG_REPLICAS))
+    else if (role_of(rung) == RUNG_REPLICAS)
         table_cell(table, "+ %.0f replicas", (double)rung->replicas);
     else
         table_cell(table, "+ %s", or_dash(rung->stage));
@@ -195,7 +195,7 @@ static void view_uploads(struct page *page, struct measurement *const *uploads, 
 static bool belongs_with(const struct measurement *next, const struct measurement *last)
 {
     if (is_rung(last))
-        return is_rung(next) && last->scope == SCOPE_STEP && !text_equal(next->stage, RUNG_NETWORK);
+        return is_rung(next) && last->scope == SCOPE_STEP && role_of(next) != RUNG_NETWORK;
     return is_upload(last) && is_upload(next) && next->object_bytes == last->object_bytes;
 }
 

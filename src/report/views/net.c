@@ -12,10 +12,10 @@ static bool is_shown(const struct result *result, const struct measurement *meas
 {
     if (!measurement->net)
         return false;
-    if (measurement->scope != SCOPE_STEP || text_equal(measurement->stage, "ceiling") ||
+    if (measurement->scope != SCOPE_STEP || role_of(measurement) == ROLE_CEILING ||
         !result->complete)
         return true;
-    if (!text_equal(measurement->stage, "one-flow"))
+    if (role_of(measurement) != ROLE_ONE_FLOW)
         return false;
     bool after = false;
     FOR_EACH (other, result->measurements) {
@@ -175,12 +175,12 @@ static void describe_path(struct page *page, const struct measurement *measureme
 static char *describe_figure(const struct measurement *measurement)
 {
     const struct net_detail *net = measurement->net;
-    if (text_equal(measurement->test, "rr"))
+    if (test_of(measurement) == TEST_RR)
         return text_format("%s responses: %s from %ju client%s",
                            format_size((double)net->response_bytes).text,
                            format_per_second(measurement->ops_per_second).text,
                            (uintmax_t)measurement->clients, plural((double)measurement->clients));
-    char *text = text_format("%s %s: %s (%s)", text_equal(measurement->test, "udp") ? "UDP" : "TCP",
+    char *text = text_format("%s %s: %s (%s)", test_of(measurement) == TEST_UDP ? "UDP" : "TCP",
                              direction_names[measurement->direction],
                              format_bit_rate(measurement->bytes_per_second).text,
                              format_byte_rate(measurement->bytes_per_second).text);

@@ -154,7 +154,7 @@ void fio_add_work(struct fio_group *group, enum fio_side side, const struct fio_
     total->printed_rate = NAN;
 }
 
-static char *test_of(const struct fio_group *group, enum fio_side side)
+static char *test_name_of(const struct fio_group *group, enum fio_side side)
 {
     const char *rw = group->options.mixes_patterns ? "" : group->options.rw;
     const bool both = side == FIO_MIXED ||
@@ -230,7 +230,7 @@ static void add_side(struct import_context *import, const struct fio_run *run,
         return;
     struct measurement *added = add_run(import, run, group, work->line);
     added->direction = directions[side];
-    added->test = test_of(group, side);
+    added->test = test_name_of(group, side);
     const double mean_block = work->bytes / work->ops;
     added->block_bytes = setting_of(group->options.block_bytes[side]);
     if (!added->block_bytes && fmod(mean_block, SECTOR_BYTES) == 0)
@@ -238,7 +238,7 @@ static void add_side(struct import_context *import, const struct fio_run *run,
     run_recompute(added, work->bytes, work->seconds);
     added->ops = round(work->ops);
     added->ops_per_second = work->ops / work->seconds;
-    added->latency_ns = text_equal(added->test, "commit") && known(group->sync_latency.mean)
+    added->latency_ns = test_of(added) == TEST_COMMIT && known(group->sync_latency.mean)
                             ? group->sync_latency
                             : work->latency;
     if (work->printed[0])
