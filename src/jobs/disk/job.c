@@ -1,21 +1,9 @@
 #include "jobs/disk/job.h"
 
-#include "base/interrupt.h"
-#include "base/progress.h"
 #include "diagnose/disk/disk.h"
-#include "jobs/disk/cores.h"
-#include "jobs/disk/plan.h"
+#include "jobs/disk/steps.h"
 
 #define CORE_SECONDS 1.0
-
-// The job is walked twice: once to refuse, count the time and plan, and once to measure.
-struct disk_sweep {
-    const struct disk_job *job;
-    struct result *result;
-    struct error *error;
-    bool measuring;
-    double seconds_left;
-};
 
 static bool asks_for_writes(const struct disk_job *job)
 {
@@ -77,122 +65,39 @@ static struct choice_list tests_for(const struct disk_job *job, const struct tar
     return (struct choice_list){3, {DISK_SEQ_READ, DISK_RAND_READ, DISK_LATENCY}};
 }
 
-// A rate in bytes needs a block before it is a rate of operations.
-static struct disk_load at_rate(const struct disk_session *session, struct disk_load load,
-                                const struct rate *rate, const struct measurement *ceiling)
+// The ceiling, then each rate of a curve, or each core.
+static int add_load(const struct request *request, struct disk_target *target,
+                    const struct disk_load *load, struct error *error)
 {
-    if (rate->unit == RATE_SHARE) {
-        load.ops_per_second = ceiling ? rate->value * ceiling->ops_per_second : 0;
-        return load;
-    }
-    struct disk_load chosen = load;
-    chosen.ops_per_second = 1;
-    disk_load_choose(session, &chosen);
-    load.block_bytes = chosen.block_bytes;
-    load.ops_per_second =
-        rate->unit == RATE_OPERATIONS ? rate->value : rate->value / (double)load.block_bytes;
-    disk_load_choose(session, &load);
-    return load;
-}
-
-static double offered_share(const struct rate *rate)
-{
-    return rate && rate->unit == RATE_SHARE ? rate->value : 0;
-}
-
-static double core_seconds(const struct request *request)
-{
-    return request->seconds > 0 ? request->seconds : CORE_SECONDS;
-}
-
-static void measure_load(const struct request *request, struct disk_session *session,
-                         struct disk_load load)
-{
-    const struct measurement *ceiling = NULL;
+    const struct disk_options headline = {request->seconds};
+    const struct disk_options of_curve = {request->seconds, .scope = SCOPE_STEP,
+                                          .stage = "ceiling"};
+    struct disk_step *ceiling = NULL;
     if (rates_need_ceiling(&request->rates)) {
-        const bool curve = request->rates.count > 0;
-        const struct disk_options options = {request->seconds,
-                                             .scope = curve ? SCOPE_STEP : SCOPE_TOTAL,
-                                             .stage = curve ? "ceiling" : NULL};
-        ceiling = disk_measure(session, &load, &options);
+        ceiling = disk_step_add(target, load, request->rates.count ? &of_curve : &headline, error);
+        if (!ceiling)
+            return -1;
     }
-    for (size_t i = 0; i < request->rates.count && !session->stopped; i++) {
-        const struct rate *rate = &request->rates.items[i];
-        struct disk_load paced = at_rate(session, load, rate, ceiling);
-        const struct disk_options options = {request->seconds, .like = ceiling,
-                                             .offered_share = offered_share(rate)};
-        disk_measure(session, &paced, &options);
+    for (size_t i = 0; i < request->rates.count; i++)
+        if (!disk_step_add_rate(target, load, &headline, request->rates.items[i], ceiling, error))
+            return -1;
+    if (request->per_core && ceiling) {
+        const double seconds = request->seconds > 0 ? request->seconds : CORE_SECONDS;
+        disk_step_add_cores(ceiling, NULL, seconds);
+        disk_step_add_scaling(ceiling, seconds);
     }
-    if (request->per_core && ceiling && !session->stopped) {
-        disk_cores_alone(session, &load, ceiling, &session->cpus, core_seconds(request));
-        disk_cores_together(session, &load, ceiling, core_seconds(request));
-    }
-}
-
-static double ceiling_seconds(const struct request *request, const struct disk_session *session,
-                              struct disk_load load)
-{
-    if (!rates_need_ceiling(&request->rates))
-        return 0;
-    const double cores = (double)session->cpus.count;
-    disk_load_choose(session, &load);
-    return disk_measure_seconds(&load, &(struct disk_options){request->seconds}) +
-           (request->per_core ? (cores + ceil(log2(cores)) + 1) * (core_seconds(request) + 0.3)
-                              : 0);
-}
-
-static double paced_seconds(const struct request *request, const struct disk_load *load)
-{
-    const struct disk_load fixed = {load->test, load->commit, 1, 1, 1};
-    return disk_measure_seconds(&fixed, &(struct disk_options){request->seconds});
-}
-
-// Checks and, for a dry run, lists the ceiling (without a rate) or one rate of a curve.
-static int foresee(struct disk_sweep *walk, const struct disk_session *session,
-                   struct disk_load load, const struct rate *rate)
-{
-    const struct request *request = &walk->job->request;
-    const double seconds =
-        rate ? paced_seconds(request, &load) : ceiling_seconds(request, session, load);
-    if (rate)
-        load = at_rate(session, load, rate, NULL);
-    disk_load_choose(session, &load);
-    if (disk_load_check(session, &load, walk->error) < 0)
-        return -1;
-    const struct disk_options options = {request->seconds, .offered_share = offered_share(rate)};
-    if (request->dry_run)
-        disk_plan_add(session, &load, &options, seconds);
     return 0;
 }
 
-static int visit_load(struct disk_sweep *walk, struct disk_session *session, struct disk_load load)
-{
-    const struct request *request = &walk->job->request;
-    const struct rate_list *rates = &request->rates;
-    const double seconds = ceiling_seconds(request, session, load) +
-                           (double)rates->count * paced_seconds(request, &load);
-    if (walk->measuring) {
-        progress_expect(walk->seconds_left);
-        walk->seconds_left -= seconds;
-        measure_load(request, session, load);
-        return 0;
-    }
-    walk->seconds_left += seconds;
-    int status = rates_need_ceiling(rates) ? foresee(walk, session, load, NULL) : 0;
-    for (size_t i = 0; i < rates->count && status == 0; i++)
-        status = foresee(walk, session, load, &rates->items[i]);
-    return status;
-}
-
 // An empty list has one value, 0, which means "search or choose".
-static int visit_test(struct disk_sweep *walk, struct disk_session *session, enum disk_test test)
+static int add_test(const struct disk_job *job, struct disk_target *target, enum disk_test test,
+                    struct error *error)
 {
-    const struct disk_job *job = walk->job;
     const bool serial = disk_traits[test].serial;
     const size_t shapes = test == DISK_COMMIT ? MAX(job->commits.count, 1) : 1;
     const size_t depths = serial ? 1 : MAX(job->depths.count, 1);
     const size_t combinations = shapes * MAX(job->blocks.count, 1) * depths;
-    for (size_t i = 0; i < combinations && !session->stopped; i++) {
+    for (size_t i = 0; i < combinations; i++) {
         const struct disk_load load = {
             .test = test,
             .commit = test == DISK_COMMIT ? job->commits.items[i % shapes] : COMMIT_ABSENT,
@@ -200,17 +105,17 @@ static int visit_test(struct disk_sweep *walk, struct disk_session *session, enu
             .block_bytes = job->blocks.items[i / shapes / depths],
             .workers = job->request.workers,
         };
-        if (visit_load(walk, session, load) < 0)
+        if (add_load(&job->request, target, &load, error) < 0)
             return -1;
     }
     return 0;
 }
 
-static int visit_target(struct disk_sweep *walk, const char *path, uint64_t size)
+static int add_target(const struct disk_job *job, struct step_list *steps, const char *path,
+                      uint64_t size, struct error *error)
 {
-    const struct disk_job *job = walk->job;
     const struct disk_mode mode = {
-        {size, asks_for_writes(job), job->destroy, .dry_run = !walk->measuring},
+        {size, asks_for_writes(job), job->destroy},
         job->request.engine,
         &job->request.cpus,
         job->buffered,
@@ -218,39 +123,27 @@ static int visit_target(struct disk_sweep *walk, const char *path, uint64_t size
         job->sqpoll,
         job->no_op,
     };
-    // What went wrong on the first walk has been reported, and would only be waited for again.
-    if (walk->measuring && path && result_find(walk->result, "stalled", path))
-        return 0;
-    struct disk_session *session = alloc_zeroed(1, sizeof *session);
-    int status = disk_session_open(session, path, &mode, walk->result, walk->error);
-    const struct choice_list tests = tests_for(job, &session->target);
-    for (size_t i = 0; status == 0 && i < tests.count; i++)
-        status = visit_test(walk, session, tests.items[i]);
-    disk_session_close(session);
-    free(session);
-    return status;
-}
-
-static int visit_all(struct disk_sweep *walk, const char *const *targets, size_t count)
-{
-    const struct whole_list *sizes = &walk->job->sizes;
-    for (size_t i = 0; i < count; i++)
-        for (size_t size = 0; size < MAX(sizes->count, 1) && !interrupt_signal(); size++)
-            if (visit_target(walk, targets[i], sizes->items[size]) < 0)
-                return -1;
+    struct disk_target *target = disk_target_add(steps, path, &mode, error);
+    if (!target)
+        return -1;
+    const struct choice_list tests = tests_for(job, &target->session.target);
+    for (size_t i = 0; i < tests.count && !target->session.stopped; i++)
+        if (add_test(job, target, tests.items[i], error) < 0)
+            return -1;
     return 0;
 }
 
 int disk_job_run(const struct disk_job *job, const char *const *targets, size_t count,
                  struct result *result, struct error *error)
 {
-    struct disk_sweep walk = {job, result, error};
-    if (check_combinations(job, error) < 0 || visit_all(&walk, targets, count) < 0)
-        return -1;
-    if (job->request.dry_run)
-        return 0;
-    walk.measuring = true;
-    const int status = visit_all(&walk, targets, count);
+    struct step_list steps = {result, job->request.dry_run};
+    int status = check_combinations(job, error);
+    for (size_t i = 0; i < count; i++)
+        for (size_t size = 0; size < MAX(job->sizes.count, 1) && status == 0; size++)
+            status = add_target(job, &steps, targets[i], job->sizes.items[size], error);
+    if (status == 0)
+        status = steps_run(&steps, error);
+    steps_free(&steps);
     disk_note_faster_mount(result);
     return status;
 }

@@ -1,7 +1,6 @@
 #include "jobs/disk/plan.h"
 
 #include "base/text.h"
-#include "model/plan.h"
 
 #include <string.h>
 
@@ -127,18 +126,16 @@ static void append_action(char **text, const struct disk_session *session,
                     sized && load->test != DISK_SEQ_WRITE ? "; filling it takes extra time" : "");
 }
 
-void disk_plan_add(const struct disk_session *session, const struct disk_load *load,
-                   const struct disk_options *options, double seconds)
+void disk_plan_fill(const struct disk_session *session, const struct disk_load *load,
+                    const struct disk_options *options, struct plan *plan)
 {
     const struct target *target = &session->target;
     const uint64_t span = load->commit == COMMIT_APPEND ? target->side_bytes : target->size;
-    struct plan *plan = schema_append(&plan_schema, &session->result->plans);
     plan->test = text_copy(disk_test_names[load->test]);
     plan->target = text_copy(target->path);
     plan->action = describe_pace(load, options);
     append_action(&plan->action, session, load, span);
     plan->space_bytes = target->writable ? (double)span : 0;
-    plan->seconds = seconds;
     // fio cannot pace itself by a ceiling that is yet to be measured.
     if (options->offered_share > 0)
         return;
@@ -148,4 +145,12 @@ void disk_plan_add(const struct disk_session *session, const struct disk_load *l
             session->result, SEVERITY_INFO, "searched-parameters", NULL, NULL,
             "A real run searches for the block, depth and workers that you left out; the fio "
             "commands have usual values in their place.");
+}
+
+void disk_plan_add(const struct disk_session *session, const struct disk_load *load,
+                   const struct disk_options *options, double seconds)
+{
+    struct plan *plan = schema_append(&plan_schema, &session->result->plans);
+    plan->seconds = seconds;
+    disk_plan_fill(session, load, options, plan);
 }

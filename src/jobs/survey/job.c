@@ -1,11 +1,9 @@
 #include "jobs/survey/job.h"
 
 #include "base/interrupt.h"
-#include "base/progress.h"
 #include "base/text.h"
 #include "diagnose/disk/disk.h"
-#include "jobs/disk/cores.h"
-#include "jobs/disk/plan.h"
+#include "jobs/disk/steps.h"
 #include "jobs/net/job.h"
 #include "jobs/survey/mounts.h"
 #include "topo/describe.h"
@@ -21,21 +19,23 @@
 const char *const survey_test_names[] = {"seq-write", "seq-read", "rand-read", "rand-write",
                                          "commit",    "stream",   NULL};
 
-// The fastest partition so far at random reads, which the rows for single cores use.
-struct fastest {
-    const char *directory;
-    struct disk_load load;
-    const struct measurement *ceiling;
+// Moves the rows for single cores to the partition that was fastest at random reads.
+struct fastest_step {
+    struct step step;
+    struct disk_step *cores;
+    const struct ceiling_list *ceilings;
 };
 
-struct course {
+struct ceiling_list {
+    struct disk_step **items;
+    size_t count;
+};
+
+struct survey_plan {
     const struct survey *survey;
-    struct result *result;
-    struct text_list directories;
+    struct step_list steps;
     struct cpu_list cores;
-    struct disk_session session;
-    struct fastest fastest;
-    double seconds_left;
+    struct ceiling_list random_reads;
 };
 
 static bool wants(const struct survey *survey, int test)
@@ -65,67 +65,36 @@ static double core_seconds(const struct survey *survey)
                                                                                : CORE_SECONDS;
 }
 
-static double disk_cores_seconds(const struct course *course)
+static int add_directory(struct survey_plan *plan, const char *directory, struct error *error)
 {
-    return wants(course->survey, DISK_RAND_READ)
-               ? (double)course->cores.count * (core_seconds(course->survey) + 0.3)
-               : 0;
-}
-
-static void spend(struct course *course, double seconds)
-{
-    progress_expect(course->seconds_left);
-    course->seconds_left -= seconds;
-}
-
-static int open_directory(struct course *course, const char *directory, struct error *error)
-{
-    const struct survey *survey = course->survey;
+    const struct survey *survey = plan->survey;
+    const struct disk_options options = options_of(survey);
     const struct disk_mode mode = {.target.size = survey->size,
                                    .engine = survey->request.engine,
                                    .cpus = &survey->request.cpus};
-    if (disk_session_open(&course->session, directory, &mode, course->result, error) < 0)
-        return -1;
-    if (!course->session.stopped && course->session.target.kind != TARGET_DIRECTORY)
+    struct disk_target *target = disk_target_add(&plan->steps, directory, &mode, error);
+    if (!target || target->session.stopped)
+        return target ? 0 : -1;
+    if (target->session.target.kind != TARGET_DIRECTORY)
         return REFUSE(
             error,
             "cannot survey %s: it is not a directory. `ioceil disk` reads a file or a device.",
             directory);
-    return 0;
-}
-
-static struct disk_load load_of(const struct course *course, enum disk_test test)
-{
-    struct disk_load load = {test, .workers = course->survey->request.workers};
-    disk_load_choose(&course->session, &load);
-    return load;
-}
-
-// Refuses a bad directory before anything is measured, counts the time, and plans a dry run.
-static int inspect_directory(struct course *course, const char *directory, struct error *error)
-{
-    const struct disk_options options = options_of(course->survey);
-    int status = open_directory(course, directory, error);
-    for (int test = 0; test < DISK_BASIC_TESTS && status == 0 && !course->session.stopped; test++) {
-        const struct disk_load load = load_of(course, test);
-        if (!wants(course->survey, test))
+    struct disk_step *random_read = NULL;
+    for (int test = 0; test < DISK_BASIC_TESTS; test++) {
+        if (!wants(survey, test))
             continue;
-        status = disk_load_check(&course->session, &load, error);
-        course->seconds_left += disk_measure_seconds(&load, &options);
-        if (course->survey->request.dry_run)
-            disk_plan_add(&course->session, &load, &options,
-                          disk_measure_seconds(&load, &options) +
-                              (test == DISK_RAND_READ ? disk_cores_seconds(course) : 0));
+        const struct disk_load load = {test, .workers = survey->request.workers};
+        struct disk_step *step = disk_step_add(target, &load, &options, error);
+        if (!step)
+            return -1;
+        random_read = test == DISK_RAND_READ ? step : random_read;
     }
-    disk_session_close(&course->session);
-    return status;
-}
-
-static void measure_cores(struct course *course, const struct fastest *partition)
-{
-    spend(course, disk_cores_seconds(course));
-    disk_cores_alone(&course->session, &partition->load, partition->ceiling, &course->cores,
-                     core_seconds(course->survey));
+    if (random_read && survey->request.per_core)
+        disk_step_add_cores(random_read, &plan->cores, core_seconds(survey));
+    else if (random_read)
+        LIST_PUSH(plan->random_reads, random_read);
+    return 0;
 }
 
 static bool is_faster(const struct measurement *ceiling, const struct measurement *best)
@@ -135,56 +104,47 @@ static bool is_faster(const struct measurement *ceiling, const struct measuremen
     return !best || ceiling->ops_per_second > best->ops_per_second;
 }
 
-static void measure_directory(struct course *course, const char *directory, bool last)
+static int choose_fastest(void *data, struct error *error)
 {
-    const struct disk_options options = options_of(course->survey);
-    struct fastest own = {directory};
-    for (int test = 0; test < DISK_BASIC_TESTS; test++) {
-        struct disk_load load = load_of(course, test);
-        if (!wants(course->survey, test))
-            continue;
-        spend(course, disk_measure_seconds(&load, &options));
-        const struct measurement *ceiling = disk_measure(&course->session, &load, &options);
-        if (test == DISK_RAND_READ)
-            own = (struct fastest){directory, load, ceiling};
-    }
-    if (!own.ceiling || course->session.stopped)
-        return;
-    if (is_faster(own.ceiling, course->fastest.ceiling))
-        course->fastest = own;
-    // While the scratch data is still there.
-    if (course->survey->request.per_core || (last && course->fastest.ceiling == own.ceiling)) {
-        measure_cores(course, &own);
-        course->fastest = (struct fastest){0};
-    }
+    (void)error;
+    const struct fastest_step *step = data;
+    struct disk_step *fastest = NULL;
+    FOR_EACH (ceiling, *step->ceilings)
+        if (ceiling->measurement && !ceiling->target->session.stopped &&
+            is_faster(ceiling->measurement, fastest ? fastest->measurement : NULL))
+            fastest = ceiling;
+    if (fastest)
+        disk_step_rebase(step->cores, fastest);
+    return 0;
 }
 
-static int measure_disks(struct course *course, struct error *error)
+// The last partition stays open for this, so that it need not be filled again if it wins.
+static void add_cores_on_fastest(struct survey_plan *plan)
 {
-    int status = 0;
-    for (size_t i = 0; i < course->directories.count && status == 0 && !interrupt_signal(); i++) {
-        const char *directory = course->directories.items[i];
-        if (result_find(course->result, "stalled", directory))
-            continue;
-        status = open_directory(course, directory, error);
-        if (status == 0 && !course->session.stopped)
-            measure_directory(course, directory, i + 1 == course->directories.count);
-        disk_session_close(&course->session);
-    }
-    if (status == 0 && course->fastest.ceiling && !interrupt_signal()) {
-        status = open_directory(course, course->fastest.directory, error);
-        if (status == 0)
-            measure_cores(course, &course->fastest);
-        disk_session_close(&course->session);
-    }
-    disk_note_faster_mount(course->result);
-    return status;
+    static const struct step_type type = {sizeof(struct fastest_step), .run = choose_fastest};
+    const struct ceiling_list *ceilings = &plan->random_reads;
+    struct fastest_step *step = steps_add(&plan->steps, &type, NULL, 0);
+    step->ceilings = ceilings;
+    step->cores = disk_step_add_cores(ceilings->items[ceilings->count - 1], &plan->cores,
+                                      core_seconds(plan->survey));
+}
+
+static int add_disks(struct survey_plan *plan, const struct text_list *directories,
+                     struct error *error)
+{
+    FOR_EACH (directory, *directories)
+        if (add_directory(plan, directory, error) < 0)
+            return -1;
+    if (plan->random_reads.count)
+        add_cores_on_fastest(plan);
+    return 0;
 }
 
 // The headline stream, and the rows for single cores.
-static void plan_network(const struct course *course, struct net_job *total, struct net_job *cores)
+static void make_net_jobs(const struct survey_plan *plan, struct net_job *total,
+                          struct net_job *cores)
 {
-    const struct survey *survey = course->survey;
+    const struct survey *survey = plan->survey;
     const struct request *request = &survey->request;
     *total = (struct net_job){
         .request = {.seconds = request->seconds > 0 ? request->seconds : MAX_WINDOW_SECONDS,
@@ -198,73 +158,66 @@ static void plan_network(const struct course *course, struct net_job *total, str
     };
     *cores = *total;
     cores->request.seconds = core_seconds(survey);
-    cores->request.cpus = course->cores;
+    cores->request.cpus = plan->cores;
     cores->request.per_core = cores->cores_only = true;
     cores->least_seconds = 0;
 }
 
-static int run_course(struct course *course, struct error *error)
+static int plan_and_run(struct survey_plan *plan, const struct text_list *directories,
+                        struct error *error)
 {
-    const struct survey *survey = course->survey;
+    const struct survey *survey = plan->survey;
+    struct result *result = plan->steps.result;
     struct net_job jobs[2];
     const size_t job_count = wants(survey, STREAM_TEST) ? COUNT_OF(jobs) : 0;
     if (survey->peer && !job_count)
         return REFUSE(error, "no test uses --peer. Add stream to --test, or leave --peer out.");
-    plan_network(course, &jobs[0], &jobs[1]);
-    if (job_count && net_job_check(&jobs[0], error) < 0)
-        return -1;
-    FOR_EACH (directory, course->directories)
-        if (inspect_directory(course, directory, error) < 0)
-            return -1;
-    for (size_t i = 0; i < job_count; i++)
-        course->seconds_left += net_job_seconds(&jobs[i]);
-    course->seconds_left += disk_cores_seconds(course) *
-                            (double)(survey->request.per_core ? course->directories.count : 1);
-    if (!survey->request.dry_run &&
-        ((job_count && survey->peer && net_job_reach(&jobs[0], error) < 0) ||
-         measure_disks(course, error) < 0))
+    make_net_jobs(plan, &jobs[0], &jobs[1]);
+    if ((job_count && net_job_check(&jobs[0], error) < 0) ||
+        add_disks(plan, directories, error) < 0 ||
+        (!survey->request.dry_run && net_job_reach(&jobs[0], error) < 0) ||
+        steps_run(&plan->steps, error) < 0)
         return -1;
     for (size_t i = 0;
-         i < job_count && !interrupt_signal() && !result_find(course->result, "peer-lost", NULL);
-         i++) {
-        spend(course, net_job_seconds(&jobs[i]));
-        if (net_job_run(&jobs[i], course->result, error) < 0)
+         i < job_count && !interrupt_signal() && !result_find(result, "peer-lost", NULL); i++)
+        if (net_job_run(&jobs[i], result, error) < 0)
             return -1;
-    }
     return 0;
 }
 
-static int choose_cores(struct course *course, struct error *error)
+static int choose_cores(struct survey_plan *plan, struct error *error)
 {
-    const struct request *request = &course->survey->request;
-    struct cpu_list order;
-    if (placement_order(-1, &request->cpus, &order, error) < 0)
+    const struct request *request = &plan->survey->request;
+    struct cpu_list all;
+    if (placement_order(-1, &request->cpus, &all, error) < 0)
         return -1;
-    placement_sample(&order, request->per_core ? order.count : SAMPLED_CORES, &course->cores);
-    if (course->cores.count < order.count)
-        result_note(course->result, SEVERITY_INFO, "sampled-cores", NULL,
+    placement_sample(&all, request->per_core ? all.count : SAMPLED_CORES, &plan->cores);
+    if (plan->cores.count < all.count)
+        result_note(plan->steps.result, SEVERITY_INFO, "sampled-cores", NULL,
                     "--per-core takes them all.",
-                    "%zu of the %zu CPUs were sampled, across nodes and caches.",
-                    course->cores.count, order.count);
+                    "%zu of the %zu CPUs were sampled, across nodes and caches.", plan->cores.count,
+                    all.count);
     return 0;
 }
 
-int survey_run(const struct survey *survey, const char *const *directories, size_t count,
+int survey_run(const struct survey *survey, const char *const *named, size_t count,
                struct result *result, struct error *error)
 {
-    struct course *course = alloc_zeroed(1, sizeof *course);
-    course->survey = survey;
-    course->result = result;
+    struct survey_plan plan = {survey, {result, survey->request.dry_run}};
+    struct text_list directories = {0};
     describe_machine(result);
     for (size_t i = 0; i < count && wants_disks(survey); i++)
-        if (!text_list_has(&course->directories, directories[i]))
-            text_list_add(&course->directories, directories[i]);
+        if (!text_list_has(&directories, named[i]))
+            text_list_add(&directories, named[i]);
     if (survey->all && wants_disks(survey))
-        survey_find_mounts(&course->directories, result);
+        survey_find_mounts(&directories, result);
     else if (count == 0 && wants_disks(survey))
-        text_list_add(&course->directories, ".");
-    const int status = choose_cores(course, error) < 0 ? -1 : run_course(course, error);
-    text_list_free(&course->directories);
-    free(course);
+        text_list_add(&directories, ".");
+    const int status =
+        choose_cores(&plan, error) < 0 ? -1 : plan_and_run(&plan, &directories, error);
+    steps_free(&plan.steps);
+    disk_note_faster_mount(result);
+    free((void *)plan.random_reads.items);
+    text_list_free(&directories);
     return status;
 }

@@ -17,5 +17,5 @@ struct survey {
 };
 
 // With no directories and without `all`, it takes the current one.
-int survey_run(const struct survey *survey, const char *const *directories, size_t count,
+int survey_run(const struct survey *survey, const char *const *named, size_t count,
                struct result *result, struct error *error);
