@@ -298,7 +298,7 @@ struct measurement *disk_measure(struct disk_session *session, struct disk_load 
         disk_search_run(&search, load);
     const struct measurement *trial = disk_search_trial_at(&search, load);
     const double left =
-        budget * PROBING_SHARE + seconds_of(search.deadline_ns) - seconds_of(clock_ns());
+        budget * PROBING_SHARE + seconds_of(search.search.deadline_ns) - seconds_of(clock_ns());
 
     struct measurement *measurement =
         session->stopped
@@ -306,7 +306,7 @@ struct measurement *disk_measure(struct disk_session *session, struct disk_load 
             : run_window(session, load, options, trial ? trial->bytes_per_second : INFINITY);
     if (measurement) {
         list_searched(&given, measurement);
-        search.deadline_ns = clock_ns() + ns_of(left);
+        search.search.deadline_ns = clock_ns() + ns_of(left);
         if (options->like)
             inherit_evidence(options->like, measurement);
         else if (!session->stopped)

@@ -1,31 +1,21 @@
 #include "jobs/net/search.h"
 
-#include "base/clock.h"
 #include "diagnose/net/net.h"
+#include "run/search.h"
 
 #define TRIAL_WARM_UP_SECONDS 0.1
 #define TRIAL_SECONDS 0.25
 // One flow's figure is reported too, so it gets longer than a trial.
 #define ONE_FLOW_SHARE 0.3
-#define MAX_RUNGS 12
-#define STRIDE 4
-#define WORTHWHILE_GAIN 1.05
 #define NEAR_CEILING 0.98
-#define KNEE 0.95
 #define MAX_UDP_TRIALS 7
 #define UDP_HEADROOM 0.99
 
-struct search_level {
-    uint64_t flows;
-    struct net_outcome outcome;
-};
-
-struct search {
+struct link_search {
+    struct search search;
     struct net_link *link;
     struct net_trial step;
-    uint64_t deadline_ns, last_trial_ns;
-    size_t count;
-    struct search_level rungs[MAX_RUNGS];
+    int status;
 };
 
 static bool searches(const struct net_request *order)
@@ -45,141 +35,108 @@ double net_search_seconds(const struct net_request *order)
     return order->test == NET_STREAM ? 1.8 + one_flow_seconds(order) : 2.2;
 }
 
-static int try(struct search *search, struct net_outcome *outcome)
+static struct search_point with_flows(uint64_t flows)
 {
-    const uint64_t start_ns = clock_ns();
-    const int status = net_trial_run(search->link, &search->step, outcome);
-    search->last_trial_ns = clock_ns() - start_ns;
-    return status;
+    return (struct search_point){.block_bytes = 1, .depth = flows, .workers = 1};
 }
 
-static bool has_time(const struct search *search)
+static struct search_trial trial_of(uint64_t flows, const struct net_outcome *outcome)
 {
-    return clock_ns() + search->last_trial_ns < search->deadline_ns;
+    return (struct search_trial){
+        with_flows(flows), outcome->rate, {outcome->measurements[0], outcome->measurements[1]}};
 }
 
-static int climb_to(struct search *search, uint64_t flows)
+static bool run_trial(struct search *search, struct search_trial *trial)
 {
-    struct search_level *rung = &search->rungs[search->count++];
-    rung->flows = search->step.order.flows = flows;
-    search->step.optional = rung > search->rungs;
-    if (try(search, &rung->outcome) < 0)
+    struct link_search *net = search->context;
+    struct net_outcome outcome = {0};
+    net->step.order.flows = trial->point.depth;
+    net->step.optional = search->trials.count > 0 && net->step.order.test != NET_UDP;
+    net->status = net_trial_run(net->link, &net->step, &outcome);
+    *trial = trial_of(trial->point.depth, &outcome);
+    return net->status == 0 && outcome.measurements[0];
+}
+
+static const struct search_trial *fewest_within(const struct search *search, double share)
+{
+    const struct search_trial *fewest =
+        search_lightest(search, 1, search_best(search)->rate * share);
+    return fewest ? fewest : search->trials.items;
+}
+
+// Long strides, because two flows may hash to one path or queue where four do not.
+static int climb(struct link_search *net, uint64_t most_flows)
+{
+    struct search *search = &net->search;
+    if (search->trials.count == 0)
         return -1;
-    if (!rung->outcome.measurements[0]) {
-        search->count--;
-        search->deadline_ns = 0;
+    search_climb(search, search->trials.items[0].point,
+                 (struct search_climb){AXIS_DEPTH, SEARCH_STRIDE, most_flows});
+    search_knee(search, 1, search_best(search)->rate);
+    if (net->status < 0)
+        return -1;
+    // Each trial's limit is clearer once those above it are known.
+    FOR_EACH (trial, search->trials) {
+        for (size_t i = 0; i < 2 && trial.measurements[i]; i++) {
+            trial.measurements[i]->net->more_load_gain = search_gain_above(search, &trial) - 1;
+            diagnose_net(trial.measurements[i], NULL);
+        }
     }
     return 0;
 }
 
-// The rung with the fewest flows that comes within `share` of the best.
-static const struct search_level *least_near_best(const struct search *search, double share)
+static void try_fewest_streams(struct link_search *net, const struct net_request *order)
 {
-    double best = 0;
-    for (size_t i = 0; i < search->count; i++)
-        best = fmax(best, search->rungs[i].outcome.rate);
-    const struct search_level *least = NULL;
-    for (const struct search_level *rung = search->rungs; rung < search->rungs + search->count;
-         rung++)
-        if (rung->outcome.rate >= best * share && (!least || rung->flows < least->flows))
-            least = rung;
-    return least ? least : search->rungs;
+    const struct net_trial brief = net->step;
+    net->step.stage = order->workers > 1 ? brief.stage : "one-flow";
+    net->step.order.seconds = one_flow_seconds(order);
+    search_try(&net->search, with_flows(MAX(order->workers, 1)));
+    net->step = brief;
+    net->search.last_seconds = 0;
 }
 
-// What the best rung with more flows added to this one; NAN if there is none.
-static double gain_above(const struct search *search, const struct search_level *base)
+static int search_streams(struct link_search *net, struct net_trial *trial)
 {
-    double best = NAN;
-    for (const struct search_level *rung = search->rungs; rung < search->rungs + search->count;
-         rung++)
-        if (rung->flows > base->flows)
-            best = fmax(best, rung->outcome.rate);
-    return best / base->outcome.rate - 1;
-}
-
-// Long strides, because two flows may hash to one path or queue where four do not.
-static int climb(struct search *search, uint64_t most_flows)
-{
-    const struct search_level *top = search->rungs;
-    while (top->flows < most_flows && has_time(search)) {
-        if (climb_to(search, MIN(top->flows * STRIDE, most_flows)) < 0)
-            return -1;
-        top++;
-        if (!(top->outcome.rate > top[-1].outcome.rate * WORTHWHILE_GAIN))
-            break;
-    }
-    const struct search_level *knee = least_near_best(search, KNEE);
-    if (knee == search->rungs || !has_time(search) || knee->flows / 2 <= knee[-1].flows)
-        return 0;
-    return climb_to(search, knee->flows / 2);
-}
-
-// Each rung's limit is clearer once those above it are known.
-static void review(const struct search *search)
-{
-    for (const struct search_level *rung = search->rungs; rung < search->rungs + search->count;
-         rung++) {
-        for (size_t i = 0; i < 2 && rung->outcome.measurements[i]; i++) {
-            rung->outcome.measurements[i]->net->more_load_gain = gain_above(search, rung);
-            diagnose_net(rung->outcome.measurements[i], NULL);
-        }
-    }
-}
-
-static int try_fewest_streams(struct search *search, const struct net_request *order)
-{
-    const struct net_trial brief = search->step;
-    search->step.stage = order->workers > 1 ? brief.stage : "one-flow";
-    search->step.order.seconds = one_flow_seconds(order);
-    const int status = climb_to(search, MAX(order->workers, 1));
-    search->step = brief;
-    search->last_trial_ns = 0;
-    return status;
-}
-
-static int search_streams(struct search *search, struct net_trial *trial)
-{
-    if (climb(search, NET_MAX_STREAMS) < 0)
+    if (climb(net, NET_MAX_STREAMS) < 0)
         return -1;
-    review(search);
-    const struct search_level *fewest = search->rungs;
-    const struct search_level *chosen = least_near_best(search, KNEE);
-    trial->order.flows = chosen->flows;
+    const struct search_trial *fewest = net->search.trials.items;
+    const struct search_trial *chosen = fewest_within(&net->search, SEARCH_KNEE);
+    trial->order.flows = chosen->point.depth;
     trial->searched = "streams";
-    trial->more_load_gain = gain_above(search, chosen);
-    trial->single_flow_bytes_per_second = fewest->flows == 1 ? fewest->outcome.rate : NAN;
+    trial->more_load_gain = search_gain_above(&net->search, chosen) - 1;
+    trial->single_flow_bytes_per_second = fewest->point.depth == 1 ? fewest->rate : NAN;
     return 0;
 }
 
 // Just enough clients to fill a link leave it idle whenever a worker is late. If more were seen
 // to keep it full, the ceiling is measured with those.
-static const struct search_level *ceiling_rung(const struct search *search)
+static const struct search_trial *choose_clients(const struct search *search)
 {
-    const struct search_level *least = least_near_best(search, NEAR_CEILING);
-    for (const struct search_level *rung = search->rungs; rung < search->rungs + search->count;
-         rung++)
-        if (rung->flows >= least->flows && rung->outcome.rate >= least->outcome.rate * KNEE &&
-            rung->outcome.measurements[0]->limit == CAUSE_NETWORK)
-            return rung;
+    const struct search_trial *least = fewest_within(search, NEAR_CEILING);
+    FOR_EACH (trial, search->trials)
+        if (trial.point.depth >= least->point.depth && trial.rate >= least->rate * SEARCH_KNEE &&
+            trial.measurements[0]->limit == CAUSE_NETWORK)
+            return trial_at;
     return least;
 }
 
-static int search_clients(struct search *search, struct net_trial *trial, struct knee *knee)
+static int search_clients(struct link_search *net, struct net_trial *trial, struct knee *knee)
 {
-    if (climb_to(search, MAX(trial->order.workers, 1)) < 0 || climb(search, NET_MAX_CLIENTS) < 0)
+    const struct search *search = &net->search;
+    search_try(&net->search, with_flows(MAX(trial->order.workers, 1)));
+    if (climb(net, NET_MAX_CLIENTS) < 0)
         return -1;
-    review(search);
-    const struct search_level *chosen = ceiling_rung(search);
-    const struct measurement *at_knee = least_near_best(search, KNEE)->outcome.measurements[0];
-    trial->order.flows = chosen->flows;
+    const struct search_trial *chosen = choose_clients(search);
+    const struct measurement *at_knee = fewest_within(search, SEARCH_KNEE)->measurements[0];
+    trial->order.flows = chosen->point.depth;
     trial->searched = "clients";
-    trial->more_load_gain = gain_above(search, chosen);
+    trial->more_load_gain = search_gain_above(search, chosen) - 1;
     // A last stride that gained little shows a plateau. One that gained much, before time ran out,
     // says nothing about the next.
-    if (!known(trial->more_load_gain) && chosen > search->rungs &&
-        chosen->flows > chosen[-1].flows &&
-        chosen->outcome.rate <= chosen[-1].outcome.rate * WORTHWHILE_GAIN)
-        trial->more_load_gain = chosen->outcome.rate / chosen[-1].outcome.rate - 1;
+    if (!known(trial->more_load_gain) && chosen > search->trials.items &&
+        chosen->point.depth > chosen[-1].point.depth &&
+        chosen->rate <= chosen[-1].rate * SEARCH_GROWTH)
+        trial->more_load_gain = chosen->rate / chosen[-1].rate - 1;
     *knee = (struct knee){.workers = at_knee->workers,
                           .clients = at_knee->clients,
                           .ops_per_second = at_knee->ops_per_second,
@@ -193,69 +150,80 @@ bool net_is_lossy(const struct measurement *measurement)
 }
 
 // What arrives of a flood is the first guess: a bottleneck passes about its own rate.
-static int search_udp_rate(struct search *search, struct net_trial *trial)
+static int search_udp_rate(struct link_search *net, struct net_trial *trial)
 {
-    struct net_outcome outcome;
-    if (try(search, &outcome) < 0)
+    const struct search_point point = with_flows(trial->order.flows);
+    const struct search_trial *tried = search_try(&net->search, point);
+    if (!tried)
         return -1;
-    const double flood = outcome.rate;
+    const double flood = tried->rate;
     trial->searched = "offered_ops_per_second";
-    if (!net_is_lossy(outcome.measurements[0]))
+    if (!net_is_lossy(tried->measurements[0]))
         return 0;
-    trial->overload = outcome.measurements[0];
+    trial->overload = tried->measurements[0];
     double clean = 0;
     double lossy = flood;
     double rate = flood * UDP_HEADROOM;
-    for (unsigned i = 1; i < MAX_UDP_TRIALS && clean < lossy * KNEE && has_time(search); i++) {
-        search->step.order.rate = rate;
-        if (try(search, &outcome) < 0)
+    for (unsigned i = 1;
+         i < MAX_UDP_TRIALS && clean < lossy * SEARCH_KNEE && search_has_time(&net->search, point);
+         i++) {
+        net->step.order.rate = rate;
+        tried = search_try(&net->search, point);
+        if (!tried)
             return -1;
-        if (net_is_lossy(outcome.measurements[0])) {
-            lossy = MIN(rate, MAX(outcome.rate, clean));
-            trial->overload = outcome.measurements[0];
+        if (net_is_lossy(tried->measurements[0])) {
+            lossy = MIN(rate, MAX(tried->rate, clean));
+            trial->overload = tried->measurements[0];
         } else {
             clean = rate;
         }
-        rate = clean > 0 ? (clean + lossy) / 2 : lossy * (i == 1 ? KNEE : 0.6);
+        rate = clean > 0 ? (clean + lossy) / 2 : lossy * (i == 1 ? SEARCH_KNEE : 0.6);
     }
     // A path that loses at every rate is measured near its capacity, and the loss is reported.
-    trial->order.rate = clean > 0 ? clean : flood * KNEE;
+    trial->order.rate = clean > 0 ? clean : flood * SEARCH_KNEE;
     return 0;
 }
 
-static struct search start(struct net_link *link, const struct net_trial *trial)
+static void start(struct link_search *net, struct net_link *link, const struct net_trial *trial)
 {
-    struct search search = {
-        .link = link,
-        .step = *trial,
-        .deadline_ns = clock_ns() + ns_of(net_search_seconds(&trial->order)),
-    };
-    struct net_request *order = &search.step.order;
-    search.step.final = false;
-    search.step.scope = SCOPE_STEP;
-    search.step.stage = "search";
+    static const struct search_subject subject = {run_trial};
+    *net = (struct link_search){search_start(&subject, net, net_search_seconds(&trial->order)),
+                                link, *trial};
+    struct net_request *order = &net->step.order;
+    net->step.final = false;
+    net->step.scope = SCOPE_STEP;
+    net->step.stage = "search";
     order->warm_up_seconds = MIN(TRIAL_WARM_UP_SECONDS, order->warm_up_seconds);
     order->seconds = MIN(TRIAL_SECONDS, order->seconds);
     order->least_seconds = NAN;
-    return search;
 }
 
 int net_search(struct net_link *link, struct net_trial *trial, struct knee *knee)
 {
     if (!searches(&trial->order))
         return 0;
-    struct search search = start(link, trial);
-    if (trial->order.test == NET_RR)
-        return search_clients(&search, trial, knee);
-    if (trial->order.test == NET_UDP)
-        return search_udp_rate(&search, trial);
-    return try_fewest_streams(&search, &trial->order) < 0 ? -1 : search_streams(&search, trial);
+    struct link_search net;
+    start(&net, link, trial);
+    int status;
+    if (trial->order.test == NET_RR) {
+        status = search_clients(&net, trial, knee);
+    } else if (trial->order.test == NET_UDP) {
+        status = search_udp_rate(&net, trial);
+    } else {
+        try_fewest_streams(&net, &trial->order);
+        status = search_streams(&net, trial);
+    }
+    search_free(&net.search);
+    return status;
 }
 
 int net_search_above(struct net_link *link, struct net_trial *trial,
                      const struct net_outcome *fewest)
 {
-    struct search search = start(link, trial);
-    search.rungs[search.count++] = (struct search_level){fewest->measurements[0]->streams, *fewest};
-    return search_streams(&search, trial);
+    struct link_search net;
+    start(&net, link, trial);
+    LIST_PUSH(net.search.trials, trial_of(fewest->measurements[0]->streams, fewest));
+    const int status = search_streams(&net, trial);
+    search_free(&net.search);
+    return status;
 }

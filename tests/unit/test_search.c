@@ -1,0 +1,114 @@
+#include "run/search.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+// Each request in flight brings 100 a second, up to a ceiling.
+struct model {
+    double ceiling, most_in_flight, seconds;
+    uint64_t dip_at, fails_at;
+    bool capped;
+};
+
+static bool run(struct search *search, struct search_trial *trial)
+{
+    const struct model *model = search->context;
+    const uint64_t depth = trial->point.depth * trial->point.workers;
+    trial->rate = depth == model->dip_at ? 1 : fmin(100 * (double)depth, model->ceiling);
+    return depth != model->fails_at;
+}
+
+static double seconds_for(const struct search *search, struct search_point point)
+{
+    const struct model *model = search->context;
+    return model->most_in_flight > 0 && search_in_flight(point) > model->most_in_flight
+               ? INFINITY
+               : model->seconds;
+}
+
+static bool is_capped(const struct search *search, enum search_axis axis)
+{
+    return ((const struct model *)search->context)->capped && axis == AXIS_DEPTH;
+}
+
+static struct search climbed(struct model *model, unsigned patience)
+{
+    static const struct search_subject subject = {run, seconds_for, is_capped};
+    const struct search_point first = {1, 1, 1};
+    struct search search = search_start(&subject, model, 1000);
+    search_try(&search, first);
+    search_climb(&search, first, (struct search_climb){AXIS_DEPTH, 4, 1000, patience});
+    return search;
+}
+
+static uint64_t deepest(struct model model, unsigned patience)
+{
+    struct search search = climbed(&model, patience);
+    const uint64_t depth = search.trials.items[search.trials.count - 1].point.depth;
+    search_free(&search);
+    return depth;
+}
+
+static void a_climb_ends_on_the_plateau_or_at_its_limit(void **state)
+{
+    (void)state;
+    assert_int_equal(deepest((struct model){1600}, 0), 64);
+    assert_int_equal(deepest((struct model){1600}, 1), 256);
+    assert_int_equal(deepest((struct model){1e9}, 0), 1000);
+    assert_int_equal(deepest((struct model){1e9, .capped = true}, 0), 1);
+}
+
+static void patience_outlasts_one_bad_trial(void **state)
+{
+    (void)state;
+    assert_int_equal(deepest((struct model){1600, .dip_at = 4}, 0), 4);
+    assert_int_equal(deepest((struct model){1600, .dip_at = 4}, 1), 256);
+}
+
+static void no_trial_is_too_large_too_late_or_after_a_failure(void **state)
+{
+    (void)state;
+    assert_int_equal(deepest((struct model){1e9, .most_in_flight = 40}, 0), 32);
+    assert_int_equal(deepest((struct model){1e9, .seconds = 2000}, 0), 1);
+    assert_int_equal(deepest((struct model){1e9, .fails_at = 16}, 1), 4);
+}
+
+static void a_worker_is_added_at_half_the_depth_if_need_be(void **state)
+{
+    (void)state;
+    struct search search = climbed(&(struct model){1e9, .most_in_flight = 16}, 0);
+    const struct search_climb wider = {AXIS_WORKERS, 2, 8, .trades_depth = true};
+    assert_float_equal(search_climb(&search, search_best(&search)->point, wider), 1, 1e-6);
+    assert_non_null(search_trial_at(&search, (struct search_point){1, 8, 2}));
+    search_free(&search);
+}
+
+static void the_knee_is_sought_between_two_strides(void **state)
+{
+    (void)state;
+    const double ceilings[] = {100, 800, 1000};
+    const uint64_t knees[] = {1, 8, 16};
+    for (size_t i = 0; i < COUNT_OF(knees); i++) {
+        struct search search = climbed(&(struct model){ceilings[i]}, 0);
+        const struct search_trial *knee = search_knee(&search, 1, ceilings[i]);
+        assert_int_equal(knee->point.depth, knees[i]);
+        assert_float_equal(search_gain_above(&search, knee), 1, 1e-6);
+        assert_float_equal(search_gain_above(&search, search.trials.items), ceilings[i] / 100,
+                           1e-6);
+        search_free(&search);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_climb_ends_on_the_plateau_or_at_its_limit),
+        cmocka_unit_test(patience_outlasts_one_bad_trial),
+        cmocka_unit_test(no_trial_is_too_large_too_late_or_after_a_failure),
+        cmocka_unit_test(a_worker_is_added_at_half_the_depth_if_need_be),
+        cmocka_unit_test(the_knee_is_sought_between_two_strides),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
