@@ -54,11 +54,11 @@ size_t checklist_count(const struct checklist *checklist, enum check_outcome out
 }
 
 const struct measurement *checklist_measurement(const struct checklist *checklist,
-                                                const struct result *result, const char *test)
+                                                const struct result *result, enum test test)
 {
     FOR_EACH (id, checklist->measurements) {
         const struct measurement *measurement = result_measurement(result, id);
-        if (measurement && text_equal(measurement->test, test))
+        if (measurement && test_of(measurement) == test)
             return measurement;
     }
     return NULL;

@@ -4,6 +4,7 @@
 #include "model/machine.h"
 #include "model/requirement.h"
 #include "model/result.h"
+#include "model/test.h"
 #include "model/trial.h"
 
 enum check_group {
@@ -47,4 +48,4 @@ size_t checklist_count(const struct checklist *checklist, enum check_outcome out
 
 // Its first measurement of that test, or NULL.
 const struct measurement *checklist_measurement(const struct checklist *checklist,
-                                                const struct result *result, const char *test);
+                                                const struct result *result, enum test test);

@@ -61,6 +61,15 @@ void table_column(struct table *table, const char *title, unsigned flags)
     LIST_PUSH(table->columns, {text_copy(title), flags});
 }
 
+struct table *in_column(struct table *table, const char *title, unsigned flags)
+{
+    const size_t count = table->columns.count;
+    if (count == 0 ||
+        (count == table->cells.count && !text_equal(table->columns.items[0].title, title)))
+        table_column(table, title, flags);
+    return table;
+}
+
 struct cell *table_cell(struct table *table, const char *format, ...)
 {
     va_list arguments;

@@ -65,7 +65,13 @@ void page_free(struct page *page);
 
 // A table with no rows is not drawn, and one whose titles are all "" has no header.
 struct table *page_table(struct page *page);
+// Declares a column ahead of the rows, for a list without a header or a grid with a column per
+// item.
 void table_column(struct table *table, const char *title, unsigned flags);
+// Names the next cell's column where the cell is filled, so that the two cannot drift apart:
+// table_text(in_column(table, "RATE", COLUMN_RIGHT), rate). The first row makes the columns, and
+// ends when its first title comes again.
+struct table *in_column(struct table *table, const char *title, unsigned flags);
 
 // Fills the next cell, left to right and row by row. The cell is valid until the next is added.
 struct cell *table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2);

@@ -19,18 +19,13 @@ static void view_plans(struct page *page, const struct result *result)
 {
     page_add(page, BLOCK_ANSWER, "Dry run: nothing was measured or written.");
     struct table *table = page_table(page);
-    table_column(table, "HOST", COLUMN_OPTIONAL);
-    table_column(table, "TARGET", COLUMN_WRAP);
-    table_column(table, "TEST", COLUMN_LEFT);
-    table_column(table, "AT MOST", COLUMN_RIGHT);
-    table_column(table, "WOULD", COLUMN_WRAP);
     bool equivalents = false;
     FOR_EACH (plan, result->plans) {
-        table_text(table, plan->host);
-        table_text(table, plan->target);
-        table_text(table, plan->test);
-        table_text(table, format_seconds(plan->seconds).text);
-        table_text(table, plan->action);
+        table_text(in_column(table, "HOST", COLUMN_OPTIONAL), plan->host);
+        table_text(in_column(table, "TARGET", COLUMN_WRAP), plan->target);
+        table_text(in_column(table, "TEST", COLUMN_LEFT), plan->test);
+        table_text(in_column(table, "AT MOST", COLUMN_RIGHT), format_seconds(plan->seconds).text);
+        table_text(in_column(table, "WOULD", COLUMN_WRAP), plan->action);
         equivalents |= plan->equivalent != NULL;
     }
     if (equivalents)

@@ -52,7 +52,8 @@ static enum check_outcome outcome_of(const struct checklist *checklist)
 
 static double write_speed(const struct result *result, const struct checklist *checklist)
 {
-    const struct measurement *measurement = checklist_measurement(checklist, result, "seq-write");
+    const struct measurement *measurement =
+        checklist_measurement(checklist, result, TEST_SEQ_WRITE);
     return measurement && known(measurement->bytes_per_second) ? measurement->bytes_per_second : 0;
 }
 

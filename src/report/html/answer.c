@@ -21,20 +21,21 @@ static const struct measurement *fastest_of(const struct selection *runs)
 }
 
 static const struct {
-    const char *test, *verb, *manner;
+    enum test test;
+    const char *verb, *manner;
 } wordings[] = {
-    {"seq-write", "writes", ""},
-    {"seq-read", "reads", ""},
-    {"rand-read", "reads", " at random"},
-    {"rand-write", "writes", " at random"},
-    {"commit", "commits", ""},
+    {TEST_SEQ_WRITE, "writes", ""},
+    {TEST_SEQ_READ, "reads", ""},
+    {TEST_RAND_READ, "reads", " at random"},
+    {TEST_RAND_WRITE, "writes", " at random"},
+    {TEST_COMMIT, "commits", ""},
 };
 
 // Adds the best of one test's runs: "writes 119 MB/s".
 static void add_clause(char **answer, const struct measurement *best, bool of_several)
 {
     size_t i = 0;
-    while (i < COUNT_OF(wordings) && !text_equal(wordings[i].test, best->test))
+    while (i < COUNT_OF(wordings) && wordings[i].test != test_of(best))
         i++;
     const bool worded = i < COUNT_OF(wordings);
     text_append(answer, " %s %s%s", worded ? wordings[i].verb : "reaches",

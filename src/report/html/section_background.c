@@ -132,17 +132,15 @@ void section_evidence(struct sheet *sheet, const struct result *result)
     const unsigned naming = naming_traits(&all);
     struct page page = {0};
     struct table *table = page_table(&page);
-    table_column(table, "MEASUREMENT", COLUMN_WRAP);
-    table_column(table, "RATE", COLUMN_RIGHT);
-    table_column(table, "TRUST", COLUMN_WRAP | COLUMN_OPTIONAL);
-    table_column(table, "LIMIT", COLUMN_WRAP | COLUMN_OPTIONAL);
     for (size_t i = 0; i < MIN(all.count, MAX_EVIDENCE_ROWS); i++) {
         const struct measurement *measurement = all.items[i];
         char *name = traits_label(measurement, naming);
-        table_text(table, name);
-        table_text(table, format_rate_of(measurement).text);
-        add_evidence(table, trust_names[measurement->trust], measurement->trust_evidence);
-        add_evidence(table, cause_names[measurement->limit], measurement->limit_evidence);
+        table_text(in_column(table, "MEASUREMENT", COLUMN_WRAP), name);
+        table_text(in_column(table, "RATE", COLUMN_RIGHT), format_rate_of(measurement).text);
+        add_evidence(in_column(table, "TRUST", COLUMN_WRAP | COLUMN_OPTIONAL),
+                     trust_names[measurement->trust], measurement->trust_evidence);
+        add_evidence(in_column(table, "LIMIT", COLUMN_WRAP | COLUMN_OPTIONAL),
+                     cause_names[measurement->limit], measurement->limit_evidence);
         free(name);
     }
     if (all.count > MAX_EVIDENCE_ROWS)

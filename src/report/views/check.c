@@ -29,20 +29,18 @@ static void view_lines(struct page *page, const struct checklist *checklist, boo
 {
     static const char *const groups[] = {"", "It is", "It does", "It keeps", ""};
     struct table *table = page_table(page);
-    table_column(table, "", COLUMN_OPTIONAL | COLUMN_MINOR);
-    table_column(table, requirements ? "REQUIREMENT" : "CHECK",
-                 requirements ? COLUMN_WRAP : COLUMN_LEFT);
-    table_column(table, "RESULT", COLUMN_LEFT);
-    table_column(table, requirements ? "MEASURED" : "SEEN", COLUMN_WRAP);
     enum check_group last = GROUP_ABSENT;
     FOR_EACH (line, checklist->lines) {
         if ((line->group == GROUP_ENOUGH) != requirements)
             continue;
-        table_text(table, line->group == last ? "" : groups[line->group]);
+        table_text(in_column(table, "", COLUMN_OPTIONAL | COLUMN_MINOR),
+                   line->group == last ? "" : groups[line->group]);
         last = line->group;
-        table_text(table, line->name);
-        outcome_cell(table, line->outcome);
-        table_text(table, line->detail);
+        table_text(in_column(table, requirements ? "REQUIREMENT" : "CHECK",
+                             requirements ? COLUMN_WRAP : COLUMN_LEFT),
+                   line->name);
+        outcome_cell(in_column(table, "RESULT", COLUMN_LEFT), line->outcome);
+        table_text(in_column(table, requirements ? "MEASURED" : "SEEN", COLUMN_WRAP), line->detail);
     }
 }
 
@@ -50,32 +48,31 @@ static void view_speeds(struct page *page, const struct checklist *checklist,
                         const struct result *result)
 {
     struct table *table = page_table(page);
-    table_column(table, "TEST", COLUMN_LEFT);
-    static const char *const figures[] = {"BLOCK", "DEPTH", "RATE", "OPERATIONS", "ERROR", "p99"};
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        table_column(table, figures[i], COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "TRUST", COLUMN_LEFT);
-    table_column(table, "LIMIT", COLUMN_MINOR | COLUMN_OPTIONAL);
     FOR_EACH (id, checklist->measurements) {
         const struct measurement *measurement = result_measurement(result, id);
         if (!measurement)
             continue;
         const double rate = measurement->bytes_per_second;
-        table_text(table, measurement->test);
-        table_text(table, measurement->block_bytes
-                              ? format_size((double)measurement->block_bytes).text
-                              : NULL);
-        table_text(table,
+        table_text(in_column(table, "TEST", COLUMN_LEFT), measurement->test);
+        table_text(in_column(table, "BLOCK", COLUMN_RIGHT | COLUMN_OPTIONAL),
+                   measurement->block_bytes ? format_size((double)measurement->block_bytes).text
+                                            : NULL);
+        table_text(in_column(table, "DEPTH", COLUMN_RIGHT | COLUMN_OPTIONAL),
                    measurement->depth ? format_count((double)measurement->depth).text : NULL);
-        table_text(table, (measurement->resource == RESOURCE_NET ? format_bit_rate(rate)
-                                                                 : format_byte_rate(rate))
-                              .text);
-        table_text(table, format_per_second(measurement->ops_per_second).text);
-        table_text(table, format_margin(measurement->margin).text);
-        table_text(table, format_ns(measurement->latency_ns.p99).text);
-        table_text(table, trust_names[measurement->trust])->tone =
+        table_text(
+            in_column(table, "RATE", COLUMN_RIGHT | COLUMN_OPTIONAL),
+            (measurement->resource == RESOURCE_NET ? format_bit_rate(rate) : format_byte_rate(rate))
+                .text);
+        table_text(in_column(table, "OPERATIONS", COLUMN_RIGHT | COLUMN_OPTIONAL),
+                   format_per_second(measurement->ops_per_second).text);
+        table_text(in_column(table, "ERROR", COLUMN_RIGHT | COLUMN_OPTIONAL),
+                   format_margin(measurement->margin).text);
+        table_text(in_column(table, "p99", COLUMN_RIGHT | COLUMN_OPTIONAL),
+                   format_ns(measurement->latency_ns.p99).text);
+        table_text(in_column(table, "TRUST", COLUMN_LEFT), trust_names[measurement->trust])->tone =
             measurement->trust == TRUST_SUSPECT ? TONE_WARNING : TONE_PLAIN;
-        table_text(table, cause_names[measurement->limit]);
+        table_text(in_column(table, "LIMIT", COLUMN_MINOR | COLUMN_OPTIONAL),
+                   cause_names[measurement->limit]);
     }
     if (table_rows(table) > 0 && checklist->requirements.count == 0)
         page_add(page, BLOCK_TEXT,
@@ -131,17 +128,20 @@ static void view_answer(struct page *page, const struct checklist *checklist)
 static void add_ranking_row(struct table *table, const struct checklist *checklist,
                             const struct result *result)
 {
-    const struct measurement *write = checklist_measurement(checklist, result, "seq-write");
-    const struct measurement *read = checklist_measurement(checklist, result, "rand-read");
-    const struct measurement *commit = checklist_measurement(checklist, result, "commit");
-    table_cell(table, "%.0f", (double)checklist->rank);
-    table_text(table, checklist->target);
-    outcome_cell(table, checklist->outcome);
-    table_text(table, write ? format_byte_rate(write->bytes_per_second).text : NULL);
-    table_text(table, read ? format_iops(read->ops_per_second).text : NULL);
-    table_text(table, commit ? format_ns(commit->latency_ns.p99).text : NULL);
+    const struct measurement *write = checklist_measurement(checklist, result, TEST_SEQ_WRITE);
+    const struct measurement *read = checklist_measurement(checklist, result, TEST_RAND_READ);
+    const struct measurement *commit = checklist_measurement(checklist, result, TEST_COMMIT);
+    table_cell(in_column(table, "#", COLUMN_RIGHT), "%.0f", (double)checklist->rank);
+    table_text(in_column(table, "DIRECTORY", COLUMN_WRAP), checklist->target);
+    outcome_cell(in_column(table, "RESULT", COLUMN_LEFT), checklist->outcome);
+    table_text(in_column(table, "SEQ WRITE", COLUMN_RIGHT | COLUMN_OPTIONAL),
+               write ? format_byte_rate(write->bytes_per_second).text : NULL);
+    table_text(in_column(table, "RAND READ", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+               read ? format_iops(read->ops_per_second).text : NULL);
+    table_text(in_column(table, "COMMIT p99", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+               commit ? format_ns(commit->latency_ns.p99).text : NULL);
     char *names = checklist->outcome == CHECK_PASS ? NULL : names_of(checklist, checklist->outcome);
-    table_text(table, names);
+    table_text(in_column(table, "ON", COLUMN_WRAP | COLUMN_OPTIONAL), names);
     free(names);
 }
 
@@ -149,13 +149,6 @@ static void view_ranking(struct page *page, const struct result *result)
 {
     page_add(page, BLOCK_HEADING, "Ranking");
     struct table *table = page_table(page);
-    table_column(table, "#", COLUMN_RIGHT);
-    table_column(table, "DIRECTORY", COLUMN_WRAP);
-    table_column(table, "RESULT", COLUMN_LEFT);
-    table_column(table, "SEQ WRITE", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "RAND READ", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
-    table_column(table, "COMMIT p99", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
-    table_column(table, "ON", COLUMN_WRAP | COLUMN_OPTIONAL);
     const struct checklist *best = NULL;
     size_t passed = 0;
     for (uint64_t rank = 0; rank <= result->checklists.count; rank++) {

@@ -32,30 +32,27 @@ static void add_outcome(struct table *table, const struct change *change)
 static void add_changes(struct page *page, const struct comparison *comparison)
 {
     struct table *table = page_table(page);
-    table_column(table, "FIGURE", COLUMN_WRAP);
-    table_column(table, "OLD", COLUMN_RIGHT);
-    table_column(table, "NEW", COLUMN_RIGHT);
-    table_column(table, "RUNS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
-    table_column(table, "CHANGE", COLUMN_RIGHT);
-    table_column(table, "95% INTERVAL", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "OUTCOME", COLUMN_LEFT);
     FOR_EACH (change, comparison->changes) {
         if (is_one_sided(change))
             continue;
-        table_text(table, change->label);
-        table_text(table, format_quantity(change->quantity, change->old).text);
-        table_text(table, format_quantity(change->quantity, change->new).text);
+        table_text(in_column(table, "FIGURE", COLUMN_WRAP), change->label);
+        table_text(in_column(table, "OLD", COLUMN_RIGHT),
+                   format_quantity(change->quantity, change->old).text);
+        table_text(in_column(table, "NEW", COLUMN_RIGHT),
+                   format_quantity(change->quantity, change->new).text);
+        in_column(table, "RUNS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
         if (change->noise == NOISE_BETWEEN_RUNS)
             table_cell(table, "%zu, %zu", change->old_runs.count, change->new_runs.count);
         else
             table_text(table, NULL);
-        table_text(table, format_change(change->change).text);
+        table_text(in_column(table, "CHANGE", COLUMN_RIGHT), format_change(change->change).text);
+        in_column(table, "95% INTERVAL", COLUMN_RIGHT | COLUMN_OPTIONAL);
         if (known(change->low))
             table_cell(table, "%s to %s", format_change(change->low).text,
                        format_change(change->high).text);
         else
             table_text(table, NULL);
-        add_outcome(table, change);
+        add_outcome(in_column(table, "OUTCOME", COLUMN_LEFT), change);
     }
 }
 
@@ -68,13 +65,12 @@ static void add_one_sided(struct page *page, const struct comparison *comparison
         if (!table) {
             page_add(page, BLOCK_HEADING, "On one side only");
             table = page_table(page);
-            table_column(table, "FIGURE", COLUMN_WRAP);
-            table_column(table, "OLD", COLUMN_RIGHT);
-            table_column(table, "NEW", COLUMN_RIGHT);
         }
-        table_text(table, change->label);
-        table_text(table, format_quantity(change->quantity, change->old).text);
-        table_text(table, format_quantity(change->quantity, change->new).text);
+        table_text(in_column(table, "FIGURE", COLUMN_WRAP), change->label);
+        table_text(in_column(table, "OLD", COLUMN_RIGHT),
+                   format_quantity(change->quantity, change->old).text);
+        table_text(in_column(table, "NEW", COLUMN_RIGHT),
+                   format_quantity(change->quantity, change->new).text);
     }
 }
 
@@ -91,15 +87,11 @@ static void add_differences(struct page *page, const struct comparison *comparis
     if (comparison->differences.count > 0)
         page_add(page, BLOCK_HEADING, "What else differed");
     struct table *table = page_table(page);
-    table_column(table, "WHAT", COLUMN_LEFT);
-    table_column(table, "OF", COLUMN_WRAP | COLUMN_OPTIONAL);
-    table_column(table, "OLD", COLUMN_WRAP);
-    table_column(table, "NEW", COLUMN_WRAP);
     FOR_EACH (difference, comparison->differences) {
-        table_text(table, difference->what);
-        table_text(table, difference->subject);
-        add_values(table, &difference->old, &difference->old_names);
-        add_values(table, &difference->new, &difference->new_names);
+        table_text(in_column(table, "WHAT", COLUMN_LEFT), difference->what);
+        table_text(in_column(table, "OF", COLUMN_WRAP | COLUMN_OPTIONAL), difference->subject);
+        add_values(in_column(table, "OLD", COLUMN_WRAP), &difference->old, &difference->old_names);
+        add_values(in_column(table, "NEW", COLUMN_WRAP), &difference->new, &difference->new_names);
     }
 }
 

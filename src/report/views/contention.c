@@ -57,24 +57,21 @@ static void view_probes(struct page *page, const struct result *result,
     free(line);
 
     struct table *table = page_table(page);
-    table_column(table, "PROBE", COLUMN_WRAP);
-    table_column(table, "DEVICE", COLUMN_WRAP | COLUMN_OPTIONAL | COLUMN_MINOR);
-    table_column(table, "QUIET", COLUMN_RIGHT);
-    table_column(table, "p50", COLUMN_RIGHT | COLUMN_MINOR);
-    table_column(table, "p99", COLUMN_RIGHT);
-    table_column(table, "WORST", COLUMN_RIGHT);
-    table_column(table, "OVER TIME", COLUMN_LEFT);
     FOR_EACH (track, timeline->tracks) {
         const struct measurement *measurement = result_measurement(result, track->measurement);
         char *name = timeline_track_name(track);
         char *sparkline = timeline_sparkline(timeline, track, whole, SPARKLINE_WIDTH);
-        table_text(table, name);
-        table_text(table, track->device);
-        table_text(table, format_ns(track->quiet_ns).text);
-        table_text(table, format_ns(measurement ? measurement->latency_ns.p50 : NAN).text);
-        table_text(table, format_ns(measurement ? measurement->latency_ns.p99 : NAN).text);
-        table_text(table, format_ns(measurement ? measurement->latency_ns.max : NAN).text);
-        table_text(table, sparkline);
+        table_text(in_column(table, "PROBE", COLUMN_WRAP), name);
+        table_text(in_column(table, "DEVICE", COLUMN_WRAP | COLUMN_OPTIONAL | COLUMN_MINOR),
+                   track->device);
+        table_text(in_column(table, "QUIET", COLUMN_RIGHT), format_ns(track->quiet_ns).text);
+        table_text(in_column(table, "p50", COLUMN_RIGHT | COLUMN_MINOR),
+                   format_ns(measurement ? measurement->latency_ns.p50 : NAN).text);
+        table_text(in_column(table, "p99", COLUMN_RIGHT),
+                   format_ns(measurement ? measurement->latency_ns.p99 : NAN).text);
+        table_text(in_column(table, "WORST", COLUMN_RIGHT),
+                   format_ns(measurement ? measurement->latency_ns.max : NAN).text);
+        table_text(in_column(table, "OVER TIME", COLUMN_LEFT), sparkline);
         free(name);
         free(sparkline);
     }
@@ -161,42 +158,34 @@ static void view_ticket(struct page *page, const struct result *result)
     free(picked.items);
 }
 
-static void add_side(struct table *table, const struct pairing_side *side)
+// What holds for the pair as a whole stands in its first side's row.
+static void add_side(struct table *table, const struct pairing *pairing, bool first)
 {
-    table_text(table, side->name);
-    table_text(table, side->test);
-    table_text(table, format_byte_rate(side->alone_bytes_per_second).text);
-    table_text(table, format_byte_rate(side->together_bytes_per_second).text);
-    table_text(table, format_percent(side->loss < 0 ? 0 : side->loss).text);
+    const struct pairing_side *side = first ? &pairing->first : &pairing->second;
+    table_text(in_column(table, "HOST", COLUMN_OPTIONAL), first ? pairing->host : "");
+    table_cell(in_column(table, "PAIR", COLUMN_WRAP), "%s%s", first ? "" : "+ ",
+               side->name ? side->name : "?");
+    table_text(in_column(table, "LOAD", COLUMN_LEFT), side->test);
+    table_text(in_column(table, "ALONE", COLUMN_RIGHT),
+               format_byte_rate(side->alone_bytes_per_second).text);
+    table_text(in_column(table, "PAIRED", COLUMN_RIGHT),
+               format_byte_rate(side->together_bytes_per_second).text);
+    table_text(in_column(table, "LOSS", COLUMN_RIGHT),
+               format_percent(side->loss < 0 ? 0 : side->loss).text);
+    table_text(in_column(table, "JOINT", COLUMN_RIGHT | COLUMN_MINOR),
+               first ? format_byte_rate(pairing->joint_bytes_per_second).text : "");
+    struct cell *verdict = table_text(in_column(table, "VERDICT", COLUMN_LEFT),
+                                      first ? sharing_names[pairing->sharing] : "");
+    verdict->tone = pairing->sharing == SHARING_CHANNEL ? TONE_WARNING : TONE_PLAIN;
 }
 
 static void view_pairings(struct page *page, const struct result *result)
 {
     page_add(page, BLOCK_HEADING, "Under full load, alone and in pairs");
     struct table *table = page_table(page);
-    table_column(table, "HOST", COLUMN_OPTIONAL);
-    table_column(table, "PAIR", COLUMN_WRAP);
-    table_column(table, "LOAD", COLUMN_LEFT);
-    table_column(table, "ALONE", COLUMN_RIGHT);
-    table_column(table, "PAIRED", COLUMN_RIGHT);
-    table_column(table, "LOSS", COLUMN_RIGHT);
-    table_column(table, "JOINT", COLUMN_RIGHT | COLUMN_MINOR);
-    table_column(table, "VERDICT", COLUMN_LEFT);
     FOR_EACH (pairing, result->pairings) {
-        table_text(table, pairing->host);
-        add_side(table, &pairing->first);
-        table_text(table, format_byte_rate(pairing->joint_bytes_per_second).text);
-        table_text(table, sharing_names[pairing->sharing])->tone =
-            pairing->sharing == SHARING_CHANNEL ? TONE_WARNING : TONE_PLAIN;
-        table_text(table, "");
-        const struct pairing_side *second = &pairing->second;
-        char *name = text_format("+ %s", second->name ? second->name : "?");
-        struct pairing_side marked = *second;
-        marked.name = name;
-        add_side(table, &marked);
-        free(name);
-        table_text(table, "");
-        table_text(table, "");
+        add_side(table, pairing, true);
+        add_side(table, pairing, false);
     }
 }
 

@@ -32,27 +32,23 @@ static struct label queue_in(const struct timeline *timeline, const struct track
 static void screen_tracks(struct page *page, const struct timeline *timeline, struct stretch now)
 {
     struct table *table = page_table(page);
-    table_column(table, "PROBE", COLUMN_WRAP);
-    table_column(table, " LATENCY", COLUMN_RIGHT);
-    table_column(table, "   WORST", COLUMN_RIGHT);
-    table_column(table, "LAST MINUTE         ", COLUMN_LEFT);
-    table_column(table, "  TRAFFIC", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "QUEUE", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
-    table_column(table, "DISK WAIT", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
     FOR_EACH (track, timeline->tracks) {
         const double typical = timeline_mean(timeline, &track->typical_ns, now);
         char *name = timeline_track_name(track);
         char *sparkline = timeline_sparkline(
             timeline, track, timeline_last(timeline, SPARKLINE_SECONDS), SPARKLINE_WIDTH);
-        table_text(table, name);
-        table_text(table, format_ns(typical).text)->tone =
+        table_text(in_column(table, "PROBE", COLUMN_WRAP), name);
+        table_text(in_column(table, " LATENCY", COLUMN_RIGHT), format_ns(typical).text)->tone =
             typical >= 2 * track->quiet_ns + 200e3 ? TONE_WARNING : TONE_PLAIN;
-        table_text(table, format_ns(timeline_max(&track->worst_ns, now)).text);
-        table_text(table, sparkline);
-        table_text(table,
+        table_text(in_column(table, "   WORST", COLUMN_RIGHT),
+                   format_ns(timeline_max(&track->worst_ns, now)).text);
+        table_text(in_column(table, "LAST MINUTE         ", COLUMN_LEFT), sparkline);
+        table_text(in_column(table, "  TRAFFIC", COLUMN_RIGHT | COLUMN_OPTIONAL),
                    format_byte_rate(timeline_mean(timeline, &track->bytes_per_second, now)).text);
-        table_text(table, queue_in(timeline, track, now).text);
-        table_text(table, format_ns(timeline_mean(timeline, &track->wait_ns, now)).text);
+        table_text(in_column(table, "QUEUE", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+                   queue_in(timeline, track, now).text);
+        table_text(in_column(table, "DISK WAIT", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+                   format_ns(timeline_mean(timeline, &track->wait_ns, now)).text);
         free(name);
         free(sparkline);
     }

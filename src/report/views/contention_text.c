@@ -112,29 +112,24 @@ void timeline_episode_table(struct page *page, struct verdict *const *verdicts, 
     }
     const bool one_day = floor(earliest / 86400) == floor(latest / 86400);
     struct table *table = page_table(page);
-    table_column(table, "HOST", COLUMN_OPTIONAL);
-    table_column(table, "START, UTC", COLUMN_LEFT);
-    table_column(table, "LENGTH", COLUMN_RIGHT);
-    table_column(table, "SLOWER", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "WHERE", COLUMN_WRAP);
-    table_column(table, "CAUSE", COLUMN_LEFT);
-    table_column(table, "WHO", COLUMN_WRAP | COLUMN_OPTIONAL);
-    table_column(table, "EVERY", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
     for (size_t i = 0; i < count; i++) {
         const struct verdict *verdict = verdicts[i];
         const struct episode *episode = verdict->episode;
         if (!episode)
             continue;
-        table_text(table, verdict->host);
-        table_text(table, timeline_clock(episode->started_at, one_day ? "%T" : "%m-%d %T").text);
-        table_cell(table, "%s%s", format_seconds(episode->seconds).text,
+        table_text(in_column(table, "HOST", COLUMN_OPTIONAL), verdict->host);
+        table_text(in_column(table, "START, UTC", COLUMN_LEFT),
+                   timeline_clock(episode->started_at, one_day ? "%T" : "%m-%d %T").text);
+        table_cell(in_column(table, "LENGTH", COLUMN_RIGHT), "%s%s",
+                   format_seconds(episode->seconds).text,
                    episode->to_end || episode->from_start ? "+" : "");
-        table_cell(table, "%s%s", format_number(episode->slowdown).text,
-                   known(episode->slowdown) ? "x" : "");
-        table_text(table, verdict->subject);
-        table_text(table, cause_names[verdict->cause])->tone =
+        table_cell(in_column(table, "SLOWER", COLUMN_RIGHT | COLUMN_OPTIONAL), "%s%s",
+                   format_number(episode->slowdown).text, known(episode->slowdown) ? "x" : "");
+        table_text(in_column(table, "WHERE", COLUMN_WRAP), verdict->subject);
+        table_text(in_column(table, "CAUSE", COLUMN_LEFT), cause_names[verdict->cause])->tone =
             verdict->cause == CAUSE_NONE ? TONE_PLAIN : TONE_WARNING;
-        add_culprit(table, verdict);
-        table_text(table, format_seconds(episode->period_seconds).text);
+        add_culprit(in_column(table, "WHO", COLUMN_WRAP | COLUMN_OPTIONAL), verdict);
+        table_text(in_column(table, "EVERY", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+                   format_seconds(episode->period_seconds).text);
     }
 }

@@ -67,33 +67,28 @@ static void view_figures(struct page *page, const struct rows *rows)
                             row->disk->span_bytes > 1.5 * other->disk->span_bytes;
     }
     struct table *table = page_table(page);
-    table_column(table, "TEST", COLUMN_LEFT);
-    table_column(table, "SPAN", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "BLOCK", COLUMN_RIGHT);
-    table_column(table, "DEPTH", COLUMN_RIGHT);
-    table_column(table, "OFFERED", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "RATE", COLUMN_RIGHT | (paced ? COLUMN_MINOR : 0));
-    table_column(table, "IOPS", COLUMN_RIGHT);
-    table_column(table, "ERROR", COLUMN_RIGHT);
-    table_column(table, "p50", COLUMN_RIGHT | (paced ? 0 : COLUMN_MINOR));
-    table_column(table, "p99", COLUMN_RIGHT);
-    table_column(table, "MAX", COLUMN_RIGHT | COLUMN_MINOR);
-    table_column(table, "LIMIT", COLUMN_LEFT);
     FOR_EACH (row, *rows) {
-        add_test_name(table, row);
-        table_text(table, format_size(spans_differ ? row->disk->span_bytes : NAN).text);
-        table_text(table, format_size((double)row->block_bytes).text);
-        add_depth(table, row);
-        table_text(table, known(row->offered_share)
-                              ? format_percent(row->offered_share).text
-                              : format_count(row->offered_ops_per_second).text);
-        table_figure(table, row, format_byte_rate(row->disk->no_op ? NAN : row->bytes_per_second));
-        table_figure(table, row, format_count(row->ops_per_second));
-        table_text(table, format_margin(row->margin).text);
-        table_text(table, format_ns(row->latency_ns.p50).text);
-        table_text(table, format_ns(row->latency_ns.p99).text);
-        table_text(table, format_ns(row->latency_ns.max).text);
-        table_text(table, row->limit ? cause_names[row->limit] : NULL);
+        add_test_name(in_column(table, "TEST", COLUMN_LEFT), row);
+        table_text(in_column(table, "SPAN", COLUMN_RIGHT | COLUMN_OPTIONAL),
+                   format_size(spans_differ ? row->disk->span_bytes : NAN).text);
+        table_text(in_column(table, "BLOCK", COLUMN_RIGHT),
+                   format_size((double)row->block_bytes).text);
+        add_depth(in_column(table, "DEPTH", COLUMN_RIGHT), row);
+        table_text(in_column(table, "OFFERED", COLUMN_RIGHT | COLUMN_OPTIONAL),
+                   known(row->offered_share) ? format_percent(row->offered_share).text
+                                             : format_count(row->offered_ops_per_second).text);
+        table_figure(in_column(table, "RATE", COLUMN_RIGHT | (paced ? COLUMN_MINOR : 0)), row,
+                     format_byte_rate(row->disk->no_op ? NAN : row->bytes_per_second));
+        table_figure(in_column(table, "IOPS", COLUMN_RIGHT), row,
+                     format_count(row->ops_per_second));
+        table_text(in_column(table, "ERROR", COLUMN_RIGHT), format_margin(row->margin).text);
+        table_text(in_column(table, "p50", COLUMN_RIGHT | (paced ? 0 : COLUMN_MINOR)),
+                   format_ns(row->latency_ns.p50).text);
+        table_text(in_column(table, "p99", COLUMN_RIGHT), format_ns(row->latency_ns.p99).text);
+        table_text(in_column(table, "MAX", COLUMN_RIGHT | COLUMN_MINOR),
+                   format_ns(row->latency_ns.max).text);
+        table_text(in_column(table, "LIMIT", COLUMN_LEFT),
+                   row->limit ? cause_names[row->limit] : NULL);
     }
 }
 
@@ -176,31 +171,28 @@ static const char *locality(const struct measurement *row)
 static void view_cores(struct page *page, const struct rows *rows)
 {
     struct table *table = page_table(page);
-    table_column(table, "TEST", COLUMN_LEFT);
-    table_column(table, "CORES", COLUMN_WRAP);
-    table_column(table, "NODE", COLUMN_OPTIONAL);
-    table_column(table, "DEVICE IS", COLUMN_OPTIONAL);
-    table_column(table, "DEPTH", COLUMN_RIGHT | COLUMN_MINOR);
-    table_column(table, "RATE", COLUMN_RIGHT);
-    table_column(table, "IOPS", COLUMN_RIGHT);
-    table_column(table, "ERROR", COLUMN_RIGHT | COLUMN_MINOR);
-    table_column(table, "CPU PER I/O", COLUMN_RIGHT);
-    table_column(table, "LIMIT", COLUMN_LEFT);
     FOR_EACH (row, *rows) {
         char *cpus = cpu_list_format(row->cpus.items, row->cpus.count);
-        add_test_name(table, row);
+        add_test_name(in_column(table, "TEST", COLUMN_LEFT), row);
+        in_column(table, "CORES", COLUMN_WRAP);
         if (row->scope == SCOPE_CORE)
             table_cell(table, "%s alone", cpus);
         else
             table_cell(table, "%llu together (%s)", (unsigned long long)row->workers, cpus);
-        table_text(table, format_whole(row->node < 0 ? NAN : (double)row->node).text);
-        table_text(table, locality(row));
-        add_depth(table, row);
-        table_figure(table, row, format_byte_rate(row->disk->no_op ? NAN : row->bytes_per_second));
-        table_figure(table, row, format_count(row->ops_per_second));
-        table_text(table, format_margin(row->margin).text);
-        table_text(table, format_ns(row->cpu.ns_per_op).text);
-        table_text(table, row->limit ? cause_names[row->limit] : NULL);
+        table_text(in_column(table, "NODE", COLUMN_OPTIONAL),
+                   format_whole(row->node < 0 ? NAN : (double)row->node).text);
+        table_text(in_column(table, "DEVICE IS", COLUMN_OPTIONAL), locality(row));
+        add_depth(in_column(table, "DEPTH", COLUMN_RIGHT | COLUMN_MINOR), row);
+        table_figure(in_column(table, "RATE", COLUMN_RIGHT), row,
+                     format_byte_rate(row->disk->no_op ? NAN : row->bytes_per_second));
+        table_figure(in_column(table, "IOPS", COLUMN_RIGHT), row,
+                     format_count(row->ops_per_second));
+        table_text(in_column(table, "ERROR", COLUMN_RIGHT | COLUMN_MINOR),
+                   format_margin(row->margin).text);
+        table_text(in_column(table, "CPU PER I/O", COLUMN_RIGHT),
+                   format_ns(row->cpu.ns_per_op).text);
+        table_text(in_column(table, "LIMIT", COLUMN_LEFT),
+                   row->limit ? cause_names[row->limit] : NULL);
         free(cpus);
     }
 }

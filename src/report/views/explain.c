@@ -33,22 +33,19 @@ static const struct measurement *figures_of(const struct result *result,
 static void view_overview(struct page *page, const struct result *result)
 {
     struct table *table = page_table(page);
-    table_column(table, "RUN", COLUMN_WRAP);
-    table_column(table, "RATE", COLUMN_RIGHT);
-    table_column(table, "LOWEST CEILING", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "SHARE", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "CAUSE", COLUMN_LEFT);
-    table_column(table, "NOTE", COLUMN_WRAP | COLUMN_OPTIONAL | COLUMN_MINOR);
     FOR_EACH (verdict, result->verdicts) {
         const struct measurement *figures = figures_of(result, verdict);
         char *cause = cause_of(verdict);
-        table_text(table, name_of(verdict));
-        table_text(table,
+        table_text(in_column(table, "RUN", COLUMN_WRAP), name_of(verdict));
+        table_text(in_column(table, "RATE", COLUMN_RIGHT),
                    format_byte_rate(verdict->gap ? verdict->gap->bytes_per_second : NAN).text);
-        table_text(table, format_byte_rate(verdict->ceiling_bytes_per_second).text);
-        table_text(table, format_percent(verdict->share).text);
-        table_text(table, cause);
-        table_text(table, figures && figures->source ? figures->source->note : NULL);
+        table_text(in_column(table, "LOWEST CEILING", COLUMN_RIGHT | COLUMN_OPTIONAL),
+                   format_byte_rate(verdict->ceiling_bytes_per_second).text);
+        table_text(in_column(table, "SHARE", COLUMN_RIGHT | COLUMN_OPTIONAL),
+                   format_percent(verdict->share).text);
+        table_text(in_column(table, "CAUSE", COLUMN_LEFT), cause);
+        table_text(in_column(table, "NOTE", COLUMN_WRAP | COLUMN_OPTIONAL | COLUMN_MINOR),
+                   figures && figures->source ? figures->source->note : NULL);
         free(cause);
     }
 }
@@ -57,18 +54,17 @@ static void view_bars(struct page *page, const struct verdict *verdict, bool wat
 {
     const struct gap *gap = verdict->gap;
     struct table *table = page_table(page);
-    table_column(table, "CEILING", COLUMN_WRAP);
-    table_column(table, "RATE", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "USED", COLUMN_LEFT);
-    table_column(table, "FROM", COLUMN_WRAP | COLUMN_OPTIONAL);
     FOR_EACH (bound, gap->bounds) {
-        table_cell(table, "%s%s", bound->alternative ? "or " : "", bound->name ? bound->name : "-");
-        table_text(table, format_byte_rate(bound->bytes_per_second).text);
-        struct cell *cell = table_text(table, format_percent(bound->share).text);
+        table_cell(in_column(table, "CEILING", COLUMN_WRAP), "%s%s",
+                   bound->alternative ? "or " : "", bound->name ? bound->name : "-");
+        table_text(in_column(table, "RATE", COLUMN_RIGHT | COLUMN_OPTIONAL),
+                   format_byte_rate(bound->bytes_per_second).text);
+        struct cell *cell =
+            table_text(in_column(table, "USED", COLUMN_LEFT), format_percent(bound->share).text);
         cell->bar = bound->share;
         if (!bound->alternative && (bound->exceeded || bound->cause == verdict->cause))
             cell->tone = TONE_WARNING;
-        table_text(table, bound->basis);
+        table_text(in_column(table, "FROM", COLUMN_WRAP | COLUMN_OPTIONAL), bound->basis);
     }
     if (!known(gap->cpu_share) || (watched && gap->bounds.count == 0))
         return;

@@ -65,10 +65,6 @@ static void view_checklists(struct page *page, const struct result *result)
     view_checklist(page, result, worst);
     page_add(page, BLOCK_HEADING, "All hosts, checked at once");
     struct table *table = page_table(page);
-    table_column(table, "HOST", COLUMN_WRAP);
-    table_column(table, "DIRECTORY", COLUMN_WRAP);
-    table_column(table, "RESULT", COLUMN_LEFT);
-    table_column(table, "ON", COLUMN_WRAP | COLUMN_OPTIONAL);
     FOR_EACH (checklist, result->checklists) {
         const enum check_outcome outcome = checklist->outcome;
         char *names = NULL;
@@ -76,13 +72,14 @@ static void view_checklists(struct page *page, const struct result *result)
             if (outcome != CHECK_PASS && line->outcome == outcome && line->name)
                 text_append(&names, "%s%s", names ? ", " : "", line->name);
         passed += outcome == CHECK_PASS || outcome == CHECK_WARNING;
-        table_text(table, checklist->host);
-        table_text(table, checklist->target);
-        table_text(table, outcome ? check_outcome_names[outcome] : NULL)->tone =
-            outcome == CHECK_PASS   ? TONE_GOOD
-            : outcome == CHECK_FAIL ? TONE_FAILURE
-                                    : TONE_WARNING;
-        table_text(table, names);
+        table_text(in_column(table, "HOST", COLUMN_WRAP), checklist->host);
+        table_text(in_column(table, "DIRECTORY", COLUMN_WRAP), checklist->target);
+        struct cell *cell = table_text(in_column(table, "RESULT", COLUMN_LEFT),
+                                       outcome ? check_outcome_names[outcome] : NULL);
+        cell->tone = outcome == CHECK_PASS   ? TONE_GOOD
+                     : outcome == CHECK_FAIL ? TONE_FAILURE
+                                             : TONE_WARNING;
+        table_text(in_column(table, "ON", COLUMN_WRAP | COLUMN_OPTIONAL), names);
         free(names);
     }
     page_break(page);

@@ -99,11 +99,6 @@ static void view_rows(struct page *page, const struct cluster *cluster,
                       const struct host_loads *loads, const struct selection *firsts)
 {
     struct table *table = page_table(page);
-    table_column(table, "TEST", COLUMN_WRAP);
-    table_column(table, "HOST", COLUMN_WRAP);
-    table_column(table, "RATE", COLUMN_RIGHT);
-    table_column(table, "p99", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
-    table_column(table, "LIMIT", COLUMN_OPTIONAL);
     FOR_EACH (load, *loads) {
         char *name = name_of(load.items[0], firsts);
         const char *shown = name;
@@ -111,11 +106,13 @@ static void view_rows(struct page *page, const struct cluster *cluster,
             const struct measurement *figure = figure_of(&load, host->host);
             if (!figure)
                 continue;
-            table_text(table, shown);
-            table_text(table, host->host);
-            add_rate(table, figure);
-            table_text(table, format_ns(figure->latency_ns.p99).text);
-            table_text(table, figure->limit ? cause_names[figure->limit] : NULL);
+            table_text(in_column(table, "TEST", COLUMN_WRAP), shown);
+            table_text(in_column(table, "HOST", COLUMN_WRAP), host->host);
+            add_rate(in_column(table, "RATE", COLUMN_RIGHT), figure);
+            table_text(in_column(table, "p99", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+                       format_ns(figure->latency_ns.p99).text);
+            table_text(in_column(table, "LIMIT", COLUMN_OPTIONAL),
+                       figure->limit ? cause_names[figure->limit] : NULL);
             shown = "";
         }
         free(name);
@@ -215,21 +212,16 @@ static void view_ends(struct page *page, const struct cluster *cluster,
 {
     struct host_ends rows = host_ends_of(pairs);
     struct table *table = page_table(page);
-    table_column(table, "HOST", COLUMN_WRAP);
-    table_column(table, "MEDIAN OUT", COLUMN_RIGHT);
-    table_column(table, "MEDIAN IN", COLUMN_RIGHT);
-    table_column(table, "WORST OUT", COLUMN_RIGHT);
-    table_column(table, "TO", COLUMN_WRAP);
     FOR_EACH (host, cluster->hosts) {
         const struct host_row *row = host_ends_find(&rows, host->host);
         if (!row)
             continue;
         const struct measurement *worst = row->ends[END_SENDING].worst;
-        table_text(table, row->host);
-        add_end(table, &row->ends[END_SENDING]);
-        add_end(table, &row->ends[END_RECEIVING]);
-        add_rate(table, worst);
-        table_text(table, worst ? pair_receiver(worst) : NULL);
+        table_text(in_column(table, "HOST", COLUMN_WRAP), row->host);
+        add_end(in_column(table, "MEDIAN OUT", COLUMN_RIGHT), &row->ends[END_SENDING]);
+        add_end(in_column(table, "MEDIAN IN", COLUMN_RIGHT), &row->ends[END_RECEIVING]);
+        add_rate(in_column(table, "WORST OUT", COLUMN_RIGHT), worst);
+        table_text(in_column(table, "TO", COLUMN_WRAP), worst ? pair_receiver(worst) : NULL);
     }
     host_ends_free(&rows);
 }
@@ -267,15 +259,20 @@ static void add_pattern(struct table *table, const struct cluster_round *round)
 static void add_round(struct table *table, const struct cluster_round *round,
                       const struct measurement *total, const char *name)
 {
-    table_text(table, name);
-    add_pattern(table, round);
-    add_rate(table, total);
-    table_text(table, format_margin(total->margin).text);
-    table_text(table, label_of(total, rate_of(total) / (double)MAX(round->hosts, 1)).text);
-    table_text(table, format_percent(round->efficiency).text)->tone =
-        round->efficiency < 0.85 ? TONE_WARNING : TONE_PLAIN;
-    table_text(table, format_ns(total->latency_ns.p99).text);
-    table_text(table, total->limit ? cause_names[total->limit] : NULL);
+    table_text(in_column(table, "TEST", COLUMN_WRAP), name);
+    add_pattern(in_column(table, "HOSTS", COLUMN_WRAP), round);
+    add_rate(in_column(table, "TOTAL", COLUMN_RIGHT), total);
+    table_text(in_column(table, "ERROR", COLUMN_RIGHT | COLUMN_MINOR),
+               format_margin(total->margin).text);
+    table_text(in_column(table, "EACH", COLUMN_RIGHT | COLUMN_MINOR),
+               label_of(total, rate_of(total) / (double)MAX(round->hosts, 1)).text);
+    table_text(in_column(table, "SCALING", COLUMN_RIGHT | COLUMN_OPTIONAL),
+               format_percent(round->efficiency).text)
+        ->tone = round->efficiency < 0.85 ? TONE_WARNING : TONE_PLAIN;
+    table_text(in_column(table, "p99", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+               format_ns(total->latency_ns.p99).text);
+    table_text(in_column(table, "LIMIT", COLUMN_LEFT),
+               total->limit ? cause_names[total->limit] : NULL);
 }
 
 void view_rounds(struct page *page, const struct result *result)
@@ -291,21 +288,13 @@ void view_rounds(struct page *page, const struct result *result)
     if (result->cluster->rounds.count > 0)
         page_add(page, BLOCK_HEADING, "Hosts together, over the window in which all ran");
     struct table *table = page_table(page);
-    table_column(table, "TARGET", COLUMN_WRAP | COLUMN_OPTIONAL);
-    table_column(table, "TEST", COLUMN_WRAP);
-    table_column(table, "HOSTS", COLUMN_WRAP);
-    table_column(table, "TOTAL", COLUMN_RIGHT);
-    table_column(table, "ERROR", COLUMN_RIGHT | COLUMN_MINOR);
-    table_column(table, "EACH", COLUMN_RIGHT | COLUMN_MINOR);
-    table_column(table, "SCALING", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "p99", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
-    table_column(table, "LIMIT", COLUMN_LEFT);
     FOR_EACH (round, result->cluster->rounds) {
         const struct measurement *total = result_measurement(result, round->measurement);
         if (!total)
             continue;
         char *name = name_of(total, &headlines);
-        table_text(table, targets_differ ? total->target : NULL);
+        table_text(in_column(table, "TARGET", COLUMN_WRAP | COLUMN_OPTIONAL),
+                   targets_differ ? total->target : NULL);
         add_round(table, round, total, name);
         free(name);
     }
@@ -321,10 +310,10 @@ static bool is_core_of(const struct measurement *core, const struct measurement 
            core->block_bytes == first->block_bytes;
 }
 
-static void add_core(struct table *table, const struct measurement *core)
+static void add_core(struct table *table, const char *title, const struct measurement *core)
 {
-    table_text(table, format_whole(core->cpus.items[0]).text);
-    add_rate(table, core);
+    table_text(in_column(table, title, COLUMN_RIGHT), format_whole(core->cpus.items[0]).text);
+    add_rate(in_column(table, "RATE", COLUMN_RIGHT), core);
 }
 
 void view_host_cores(struct page *page, const struct result *result)
@@ -351,20 +340,15 @@ void view_host_cores(struct page *page, const struct result *result)
         return;
     page_add(page, BLOCK_HEADING, "Each core alone");
     struct table *table = page_table(page);
-    static const char *const names[] = {"HOST", "TEST", "TARGET"};
-    static const char *const figures[] = {"SLOWEST CORE", "RATE", "FASTEST CORE", "RATE"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        table_column(table, names[i], COLUMN_WRAP | COLUMN_OPTIONAL);
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        table_column(table, figures[i], COLUMN_RIGHT);
     FOR_EACH (range, ranges) {
         const struct selection none = {0};
         char *test = name_of(range.slowest, &none);
-        table_text(table, range.slowest->host);
-        table_text(table, test);
-        table_text(table, range.slowest->target);
-        add_core(table, range.slowest);
-        add_core(table, range.fastest);
+        table_text(in_column(table, "HOST", COLUMN_WRAP | COLUMN_OPTIONAL), range.slowest->host);
+        table_text(in_column(table, "TEST", COLUMN_WRAP | COLUMN_OPTIONAL), test);
+        table_text(in_column(table, "TARGET", COLUMN_WRAP | COLUMN_OPTIONAL),
+                   range.slowest->target);
+        add_core(table, "SLOWEST CORE", range.slowest);
+        add_core(table, "FASTEST CORE", range.fastest);
         free(test);
     }
     free(ranges.items);

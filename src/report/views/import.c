@@ -48,75 +48,55 @@ static const char *remark_on(const struct measurement *run)
     return source_of(run)->paced ? "no ceiling" : NULL;
 }
 
-static struct table *start_tool_table(struct page *page)
-{
-    struct table *table = page_table(page);
-    table_column(table, "LINE", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "TOOL", COLUMN_OPTIONAL);
-    table_column(table, "TEST", COLUMN_LEFT);
-    table_column(table, "OF", COLUMN_WRAP | COLUMN_OPTIONAL);
-    table_column(table, "RATE", COLUMN_RIGHT);
-    table_column(table, "PRINTED", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "IOPS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
-    table_column(table, "BLOCK", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
-    table_column(table, "TIME", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
-    table_column(table, "NOTE", COLUMN_OPTIONAL);
-    return table;
-}
-
 static void add_tool_row(struct table *table, const struct measurement *run)
 {
     const char *test = run->test ? run->test : "";
     const char *direction =
         strstr(test, direction_names[run->direction]) ? "" : direction_names[run->direction];
     const char *place = run->target ? run->target : run->peer;
-    add_setting(table, source_of(run)->line);
-    table_text(table, source_of(run)->tool);
-    table_cell(table, "%s%s%s", test, *test && *direction ? " " : "", direction);
-    table_text(table, place ? place : run->name);
-    add_rate(table, run);
-    table_text(table, source_of(run)->printed);
-    table_text(table, format_count(run->ops_per_second).text);
-    add_size(table, run->block_bytes);
-    table_text(table, format_seconds(run->seconds).text);
-    table_text(table, remark_on(run));
-}
-
-static struct table *start_app_table(struct page *page)
-{
-    static const char *const minor[] = {"OPS/S",   "LATENCY", "NODES",   "THREADS",
-                                        "CLIENTS", "CPU",     "REPLICAS"};
-    struct table *table = page_table(page);
-    table_column(table, "LINE", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "RUN", COLUMN_WRAP);
-    table_column(table, "OBJECTS", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "SIZE", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "TIME", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "RATE", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "PRINTED", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    for (size_t i = 0; i < COUNT_OF(minor); i++)
-        table_column(table, minor[i], COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
-    table_column(table, "NOTE", COLUMN_OPTIONAL);
-    return table;
+    add_setting(in_column(table, "LINE", COLUMN_RIGHT | COLUMN_OPTIONAL), source_of(run)->line);
+    table_text(in_column(table, "TOOL", COLUMN_OPTIONAL), source_of(run)->tool);
+    table_cell(in_column(table, "TEST", COLUMN_LEFT), "%s%s%s", test,
+               *test && *direction ? " " : "", direction);
+    table_text(in_column(table, "OF", COLUMN_WRAP | COLUMN_OPTIONAL), place ? place : run->name);
+    add_rate(in_column(table, "RATE", COLUMN_RIGHT), run);
+    table_text(in_column(table, "PRINTED", COLUMN_RIGHT | COLUMN_OPTIONAL),
+               source_of(run)->printed);
+    table_text(in_column(table, "IOPS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+               format_count(run->ops_per_second).text);
+    add_size(in_column(table, "BLOCK", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+             run->block_bytes);
+    table_text(in_column(table, "TIME", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+               format_seconds(run->seconds).text);
+    table_text(in_column(table, "NOTE", COLUMN_OPTIONAL), remark_on(run));
 }
 
 static void add_app_row(struct table *table, const struct measurement *run)
 {
-    add_setting(table, source_of(run)->line);
-    table_text(table, run->name);
-    add_setting(table, run->objects);
-    add_size(table, run->object_bytes);
-    table_text(table, format_seconds(run->seconds).text);
-    add_rate(table, run);
-    table_text(table, source_of(run)->printed);
-    table_text(table, format_count(run->ops_per_second).text);
-    table_text(table, format_ns(run->latency_ns.mean).text);
-    add_setting(table, run->nodes);
-    add_setting(table, run->threads);
-    add_setting(table, run->clients);
-    table_text(table, format_percent(run->cpu_share).text);
-    add_setting(table, run->replicas);
-    table_text(table, remark_on(run));
+    add_setting(in_column(table, "LINE", COLUMN_RIGHT | COLUMN_OPTIONAL), source_of(run)->line);
+    table_text(in_column(table, "RUN", COLUMN_WRAP), run->name);
+    add_setting(in_column(table, "OBJECTS", COLUMN_RIGHT | COLUMN_OPTIONAL), run->objects);
+    add_size(in_column(table, "SIZE", COLUMN_RIGHT | COLUMN_OPTIONAL), run->object_bytes);
+    table_text(in_column(table, "TIME", COLUMN_RIGHT | COLUMN_OPTIONAL),
+               format_seconds(run->seconds).text);
+    add_rate(in_column(table, "RATE", COLUMN_RIGHT | COLUMN_OPTIONAL), run);
+    table_text(in_column(table, "PRINTED", COLUMN_RIGHT | COLUMN_OPTIONAL),
+               source_of(run)->printed);
+    table_text(in_column(table, "OPS/S", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+               format_count(run->ops_per_second).text);
+    table_text(in_column(table, "LATENCY", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+               format_ns(run->latency_ns.mean).text);
+    add_setting(in_column(table, "NODES", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+                run->nodes);
+    add_setting(in_column(table, "THREADS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+                run->threads);
+    add_setting(in_column(table, "CLIENTS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+                run->clients);
+    table_text(in_column(table, "CPU", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+               format_percent(run->cpu_share).text);
+    add_setting(in_column(table, "REPLICAS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+                run->replicas);
+    table_text(in_column(table, "NOTE", COLUMN_OPTIONAL), remark_on(run));
 }
 
 static void add_summary(struct page *page, const struct result *result)
@@ -150,7 +130,7 @@ void view_import(struct page *page, const struct result *result)
         if (new_file)
             page_add(page, BLOCK_HEADING, "%s", file ? file : "Measured by ioceil");
         if (new_file || is_app != (previous->resource == RESOURCE_APP))
-            table = is_app ? start_app_table(page) : start_tool_table(page);
+            table = page_table(page);
         (is_app ? add_app_row : add_tool_row)(table, run);
         previous = run;
     }

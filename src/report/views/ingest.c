@@ -65,24 +65,21 @@ static void cost_cell(struct table *table, const struct measurement *rung,
 static void view_rungs(struct page *page, struct measurement *const *rungs, size_t count)
 {
     struct table *table = page_table(page);
-    table_column(table, "RUNG", COLUMN_LEFT);
-    table_column(table, "RATE", COLUMN_RIGHT);
-    table_column(table, "ERROR", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
-    table_column(table, "OBJECTS", COLUMN_RIGHT | COLUMN_MINOR);
-    table_column(table, "FLOOR", COLUMN_RIGHT);
-    table_column(table, "LIMIT", COLUMN_LEFT);
-    table_column(table, "ADDS", COLUMN_OPTIONAL);
     for (size_t i = 0; i < count; i++) {
         const struct measurement *rung = rungs[i];
-        rung_cell(table, rung);
-        table_text(table, format_byte_rate(rung->bytes_per_second).text);
-        table_text(table, format_margin(rung->margin).text);
-        table_text(table, format_per_second(rung->ops_per_second).text);
-        table_text(table, format_seconds(rung->ingest->floor_seconds).text);
-        table_text(table, rung->incomplete ? "cut short"
-                          : rung->limit    ? cause_names[rung->limit]
-                                           : NULL);
-        cost_cell(table, rung, rungs[count - 1]);
+        rung_cell(in_column(table, "RUNG", COLUMN_LEFT), rung);
+        table_text(in_column(table, "RATE", COLUMN_RIGHT),
+                   format_byte_rate(rung->bytes_per_second).text);
+        table_text(in_column(table, "ERROR", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+                   format_margin(rung->margin).text);
+        table_text(in_column(table, "OBJECTS", COLUMN_RIGHT | COLUMN_MINOR),
+                   format_per_second(rung->ops_per_second).text);
+        table_text(in_column(table, "FLOOR", COLUMN_RIGHT),
+                   format_seconds(rung->ingest->floor_seconds).text);
+        table_text(in_column(table, "LIMIT", COLUMN_LEFT), rung->incomplete ? "cut short"
+                                                           : rung->limit ? cause_names[rung->limit]
+                                                                         : NULL);
+        cost_cell(in_column(table, "ADDS", COLUMN_OPTIONAL), rung, rungs[count - 1]);
     }
     page_break(page);
 }
@@ -146,18 +143,26 @@ static void view_ladder(struct page *page, struct measurement *const *rungs, siz
 
 static void upload_row(struct table *table, const struct measurement *upload, double best)
 {
-    table_text(table, upload->target);
-    table_text(table, format_byte_rate(upload->bytes_per_second).text);
-    table_text(table, known(best) ? format_percent(upload->bytes_per_second / best).text : NULL);
-    table_text(table, format_per_second(upload->ops_per_second).text);
-    table_text(table, format_seconds(upload->seconds).text);
-    table_text(table, format_ns(upload->latency_ns.p50).text);
-    table_text(table, format_ns(upload->latency_ns.p99).text);
+    table_text(in_column(table, "URL", COLUMN_WRAP), upload->target);
+    table_text(in_column(table, "RATE", COLUMN_RIGHT),
+               format_byte_rate(upload->bytes_per_second).text);
+    table_text(in_column(table, "OF BEST", COLUMN_RIGHT | COLUMN_OPTIONAL),
+               known(best) ? format_percent(upload->bytes_per_second / best).text : NULL);
+    table_text(in_column(table, "OBJECTS", COLUMN_RIGHT),
+               format_per_second(upload->ops_per_second).text);
+    table_text(in_column(table, "TIME", COLUMN_RIGHT | COLUMN_MINOR),
+               format_seconds(upload->seconds).text);
+    table_text(in_column(table, "p50", COLUMN_RIGHT | COLUMN_MINOR),
+               format_ns(upload->latency_ns.p50).text);
+    table_text(in_column(table, "p99", COLUMN_RIGHT | COLUMN_MINOR),
+               format_ns(upload->latency_ns.p99).text);
+    in_column(table, "FAILED", COLUMN_RIGHT | COLUMN_OPTIONAL);
     if (upload->ingest->failed_objects > 0)
         table_cell(table, "%.0f", upload->ingest->failed_objects)->tone = TONE_FAILURE;
     else
         table_text(table, NULL);
-    table_text(table, format_percent(upload->cpu.seconds / upload->seconds).text);
+    table_text(in_column(table, "OWN CPU", COLUMN_RIGHT),
+               format_percent(upload->cpu.seconds / upload->seconds).text);
 }
 
 static void view_uploads(struct page *page, struct measurement *const *uploads, size_t count)
@@ -169,15 +174,6 @@ static void view_uploads(struct page *page, struct measurement *const *uploads, 
             best = uploads[i];
     view_workload(page, uploads[0], NULL);
     struct table *table = page_table(page);
-    table_column(table, "URL", COLUMN_WRAP);
-    table_column(table, "RATE", COLUMN_RIGHT);
-    table_column(table, "OF BEST", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "OBJECTS", COLUMN_RIGHT);
-    table_column(table, "TIME", COLUMN_RIGHT | COLUMN_MINOR);
-    table_column(table, "p50", COLUMN_RIGHT | COLUMN_MINOR);
-    table_column(table, "p99", COLUMN_RIGHT | COLUMN_MINOR);
-    table_column(table, "FAILED", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "OWN CPU", COLUMN_RIGHT);
     for (size_t i = 0; i < count; i++)
         upload_row(table, uploads[i], best && count > 1 ? best->bytes_per_second : NAN);
     page_break(page);

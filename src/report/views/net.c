@@ -57,99 +57,70 @@ static void limit_cell(struct table *table, const struct measurement *measuremen
         table_text(table, measurement->limit ? cause_names[measurement->limit] : NULL);
 }
 
-static void stream_columns(struct table *table)
-{
-    table_column(table, "STREAM", COLUMN_LEFT);
-    table_column(table, "CORE", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "FLOWS", COLUMN_RIGHT);
-    table_column(table, "BLOCK", COLUMN_RIGHT);
-    table_column(table, "OFFERED", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "RATE", COLUMN_RIGHT);
-    table_column(table, "ERROR", COLUMN_RIGHT | COLUMN_MINOR);
-    table_column(table, "RTT IDLE", COLUMN_RIGHT);
-    table_column(table, "LOADED", COLUMN_RIGHT);
-    table_column(table, "RESENT", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
-    table_column(table, "CPU/MB", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
-    table_column(table, "LIMIT", COLUMN_LEFT);
-}
-
 static void stream_row(struct table *table, const struct measurement *measurement)
 {
     const struct net_detail *net = measurement->net;
-    table_text(table, direction_names[measurement->direction]);
-    core_cell(table, measurement);
-    whole_cell(table, (double)measurement->streams);
-    table_text(table, format_size((double)measurement->block_bytes).text);
-    table_text(table, format_bit_rate(net->offered_bytes_per_second).text);
-    table_text(table, format_bit_rate(measurement->bytes_per_second).text);
-    table_text(table, format_margin(measurement->margin).text);
-    table_text(table, format_ns(net->idle_rtt_ns.p50).text);
-    table_text(table, format_ns(net->loaded_rtt_ns.p50).text);
-    table_text(table, format_count(net_sender(measurement)->tcp.retransmits).text);
-    table_text(table, format_ns(measurement->cpu.ns_per_byte * 1e6).text);
-    limit_cell(table, measurement);
-}
-
-static void rr_columns(struct table *table)
-{
-    table_column(table, "REQUEST", COLUMN_RIGHT);
-    table_column(table, "RESPONSE", COLUMN_RIGHT);
-    table_column(table, "CORE", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "CLIENTS", COLUMN_RIGHT);
-    table_column(table, "OFFERED", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "MEAN", COLUMN_RIGHT);
-    table_column(table, "PEAK", COLUMN_RIGHT | COLUMN_MINOR);
-    table_column(table, "p50", COLUMN_RIGHT);
-    table_column(table, "p99", COLUMN_RIGHT);
-    table_column(table, "p99.9", COLUMN_RIGHT | COLUMN_MINOR);
-    table_column(table, "PAYLOAD", COLUMN_RIGHT | COLUMN_MINOR);
-    table_column(table, "LIMIT", COLUMN_LEFT);
+    table_text(in_column(table, "STREAM", COLUMN_LEFT), direction_names[measurement->direction]);
+    core_cell(in_column(table, "CORE", COLUMN_RIGHT | COLUMN_OPTIONAL), measurement);
+    whole_cell(in_column(table, "FLOWS", COLUMN_RIGHT), (double)measurement->streams);
+    table_text(in_column(table, "BLOCK", COLUMN_RIGHT),
+               format_size((double)measurement->block_bytes).text);
+    table_text(in_column(table, "OFFERED", COLUMN_RIGHT | COLUMN_OPTIONAL),
+               format_bit_rate(net->offered_bytes_per_second).text);
+    table_text(in_column(table, "RATE", COLUMN_RIGHT),
+               format_bit_rate(measurement->bytes_per_second).text);
+    table_text(in_column(table, "ERROR", COLUMN_RIGHT | COLUMN_MINOR),
+               format_margin(measurement->margin).text);
+    table_text(in_column(table, "RTT IDLE", COLUMN_RIGHT), format_ns(net->idle_rtt_ns.p50).text);
+    table_text(in_column(table, "LOADED", COLUMN_RIGHT), format_ns(net->loaded_rtt_ns.p50).text);
+    table_text(in_column(table, "RESENT", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+               format_count(net_sender(measurement)->tcp.retransmits).text);
+    table_text(in_column(table, "CPU/MB", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+               format_ns(measurement->cpu.ns_per_byte * 1e6).text);
+    limit_cell(in_column(table, "LIMIT", COLUMN_LEFT), measurement);
 }
 
 static void rr_row(struct table *table, const struct measurement *measurement)
 {
-    table_text(table, format_size((double)measurement->net->request_bytes).text);
-    table_text(table, format_size((double)measurement->net->response_bytes).text);
-    core_cell(table, measurement);
-    whole_cell(table, (double)measurement->clients);
-    table_text(table, format_per_second(measurement->offered_ops_per_second).text);
-    table_text(table, format_per_second(measurement->ops_per_second).text);
-    table_text(table, format_per_second(measurement->peak_ops_per_second).text);
-    table_text(table, format_ns(measurement->latency_ns.p50).text);
-    table_text(table, format_ns(measurement->latency_ns.p99).text);
-    table_text(table, format_ns(measurement->latency_ns.p999).text);
-    table_text(table, format_byte_rate(measurement->bytes_per_second).text);
-    limit_cell(table, measurement);
-}
-
-static void udp_columns(struct table *table)
-{
-    table_column(table, "UDP", COLUMN_LEFT);
-    table_column(table, "CORE", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "SIZE", COLUMN_RIGHT);
-    table_column(table, "OFFERED", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
-    table_column(table, "RATE", COLUMN_RIGHT);
-    table_column(table, "PACKETS", COLUMN_RIGHT);
-    table_column(table, "LOSS", COLUMN_RIGHT);
-    table_column(table, "REORDERED", COLUMN_RIGHT);
-    table_column(table, "JITTER", COLUMN_RIGHT);
-    table_column(table, "LIMIT", COLUMN_LEFT);
+    table_text(in_column(table, "REQUEST", COLUMN_RIGHT),
+               format_size((double)measurement->net->request_bytes).text);
+    table_text(in_column(table, "RESPONSE", COLUMN_RIGHT),
+               format_size((double)measurement->net->response_bytes).text);
+    core_cell(in_column(table, "CORE", COLUMN_RIGHT | COLUMN_OPTIONAL), measurement);
+    whole_cell(in_column(table, "CLIENTS", COLUMN_RIGHT), (double)measurement->clients);
+    table_text(in_column(table, "OFFERED", COLUMN_RIGHT | COLUMN_OPTIONAL),
+               format_per_second(measurement->offered_ops_per_second).text);
+    table_text(in_column(table, "MEAN", COLUMN_RIGHT),
+               format_per_second(measurement->ops_per_second).text);
+    table_text(in_column(table, "PEAK", COLUMN_RIGHT | COLUMN_MINOR),
+               format_per_second(measurement->peak_ops_per_second).text);
+    table_text(in_column(table, "p50", COLUMN_RIGHT), format_ns(measurement->latency_ns.p50).text);
+    table_text(in_column(table, "p99", COLUMN_RIGHT), format_ns(measurement->latency_ns.p99).text);
+    table_text(in_column(table, "p99.9", COLUMN_RIGHT | COLUMN_MINOR),
+               format_ns(measurement->latency_ns.p999).text);
+    table_text(in_column(table, "PAYLOAD", COLUMN_RIGHT | COLUMN_MINOR),
+               format_byte_rate(measurement->bytes_per_second).text);
+    limit_cell(in_column(table, "LIMIT", COLUMN_LEFT), measurement);
 }
 
 static void udp_row(struct table *table, const struct measurement *measurement)
 {
     const struct udp_evidence *udp = &measurement->net->udp;
-    table_text(table, direction_names[measurement->direction]);
-    core_cell(table, measurement);
-    table_cell(table, "%ju B", (uintmax_t)measurement->block_bytes);
-    table_text(table, format_bit_rate(measurement->net->offered_bytes_per_second).text);
-    table_text(table, format_bit_rate(measurement->bytes_per_second).text);
-    table_text(table, format_per_second(measurement->ops_per_second).text);
-    table_text(table, format_percent(udp->loss_share).text)->tone =
+    table_text(in_column(table, "UDP", COLUMN_LEFT), direction_names[measurement->direction]);
+    core_cell(in_column(table, "CORE", COLUMN_RIGHT | COLUMN_OPTIONAL), measurement);
+    table_cell(in_column(table, "SIZE", COLUMN_RIGHT), "%ju B",
+               (uintmax_t)measurement->block_bytes);
+    table_text(in_column(table, "OFFERED", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+               format_bit_rate(measurement->net->offered_bytes_per_second).text);
+    table_text(in_column(table, "RATE", COLUMN_RIGHT),
+               format_bit_rate(measurement->bytes_per_second).text);
+    table_text(in_column(table, "PACKETS", COLUMN_RIGHT),
+               format_per_second(measurement->ops_per_second).text);
+    table_text(in_column(table, "LOSS", COLUMN_RIGHT), format_percent(udp->loss_share).text)->tone =
         udp->loss_share > UDP_LOSS_ALLOWED ? TONE_WARNING : TONE_PLAIN;
-    whole_cell(table, udp->reordered);
-    table_text(table, format_ns(udp->jitter_ns).text);
-    limit_cell(table, measurement);
+    whole_cell(in_column(table, "REORDERED", COLUMN_RIGHT), udp->reordered);
+    table_text(in_column(table, "JITTER", COLUMN_RIGHT), format_ns(udp->jitter_ns).text);
+    limit_cell(in_column(table, "LIMIT", COLUMN_LEFT), measurement);
 }
 
 static void describe_path(struct page *page, const struct measurement *measurement)
@@ -263,12 +234,9 @@ static void describe_trust(struct page *page, const struct result *result)
 void view_net(struct page *page, const struct result *result)
 {
     static const struct {
-        const char *test;
-        void (*columns)(struct table *table);
+        enum test test;
         row_filler *row;
-    } tables[] = {{"stream", stream_columns, stream_row},
-                  {"rr", rr_columns, rr_row},
-                  {"udp", udp_columns, udp_row}};
+    } tables[] = {{TEST_STREAM, stream_row}, {TEST_RR, rr_row}, {TEST_UDP, udp_row}};
 
     view_machine_line(page, result);
     FOR_EACH (measurement, result->measurements) {
@@ -279,9 +247,8 @@ void view_net(struct page *page, const struct result *result)
     }
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         struct table *table = page_table(page);
-        tables[i].columns(table);
         FOR_EACH (measurement, result->measurements)
-            if (is_shown(result, measurement) && text_equal(measurement->test, tables[i].test))
+            if (is_shown(result, measurement) && test_of(measurement) == tables[i].test)
                 tables[i].row(table, measurement);
     }
     FOR_EACH (measurement, result->measurements)

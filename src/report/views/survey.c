@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-static const struct measurement *find(const struct result *result, const char *test,
+static const struct measurement *find(const struct result *result, enum test test,
                                       const char *target, int cpu)
 {
     const struct measurement *best = NULL;
@@ -18,8 +18,7 @@ static const struct measurement *find(const struct result *result, const char *t
                                 ? measurement->scope == SCOPE_TOTAL
                                 : measurement->scope == SCOPE_CORE && measurement->cpus.count > 0 &&
                                       measurement->cpus.items[0] == cpu;
-        if (placed && text_equal(measurement->test, test) &&
-            text_equal(measurement->target, target) &&
+        if (placed && test_of(measurement) == test && text_equal(measurement->target, target) &&
             (!best || measurement->bytes_per_second > best->bytes_per_second))
             best = measurement;
     }
@@ -65,40 +64,44 @@ static void add_limits(struct table *table, const struct result *result, const c
     text_list_free(&limits);
 }
 
+static struct label headline_of(const struct measurement *figure)
+{
+    if (!figure || test_of(figure) == TEST_COMMIT)
+        return format_ns(figure ? figure->latency_ns.p99 : NAN);
+    return test_is_random(test_of(figure)) ? format_iops(figure->ops_per_second)
+                                           : format_byte_rate(figure->bytes_per_second);
+}
+
 static void add_partition(struct table *table, const struct result *result, const char *target)
 {
-    static const char *const tests[] = {"seq-write", "seq-read", "rand-read", "rand-write",
-                                        "commit"};
-    const struct measurement *figures[COUNT_OF(tests)];
+    static const struct {
+        const char *title;
+        enum test test;
+    } columns[] = {
+        {"SEQ WRITE", TEST_SEQ_WRITE},   {"SEQ READ", TEST_SEQ_READ}, {"RAND READ", TEST_RAND_READ},
+        {"RAND WRITE", TEST_RAND_WRITE}, {"COMMIT p99", TEST_COMMIT},
+    };
+    const struct measurement *figures[COUNT_OF(columns)];
     const struct disk_detail *disk = NULL;
-    for (size_t i = 0; i < COUNT_OF(tests); i++) {
-        figures[i] = find(result, tests[i], target, -1);
+    for (size_t i = 0; i < COUNT_OF(columns); i++) {
+        figures[i] = find(result, columns[i].test, target, -1);
         disk = figures[i] && figures[i]->disk ? figures[i]->disk : disk;
     }
-    table_text(table, name_of(result, target));
-    table_cell(table, "%s%s%s", disk && disk->device ? disk->device : "",
-               disk && disk->device ? " " : "", disk && disk->file_system ? disk->file_system : "");
-    for (size_t i = 0; i < 2; i++)
-        table_figure(table, figures[i],
-                     format_byte_rate(figures[i] ? figures[i]->bytes_per_second : NAN));
-    for (size_t i = 2; i < 4; i++)
-        table_figure(table, figures[i], format_iops(figures[i] ? figures[i]->ops_per_second : NAN));
-    table_figure(table, figures[4], format_ns(figures[4] ? figures[4]->latency_ns.p99 : NAN));
-    add_limits(table, result, target);
+    table_text(in_column(table, "MOUNT", COLUMN_WRAP), name_of(result, target));
+    table_cell(in_column(table, "DEVICE", COLUMN_MINOR), "%s%s%s",
+               disk && disk->device ? disk->device : "", disk && disk->device ? " " : "",
+               disk && disk->file_system ? disk->file_system : "");
+    for (size_t i = 0; i < COUNT_OF(columns); i++)
+        table_figure(in_column(table, columns[i].title, COLUMN_RIGHT | COLUMN_OPTIONAL), figures[i],
+                     headline_of(figures[i]));
+    add_limits(in_column(table, "LIMIT", COLUMN_WRAP), result, target);
 }
 
 static void view_partitions(struct page *page, const struct result *result)
 {
-    static const char *const titles[] = {"SEQ WRITE", "SEQ READ", "RAND READ", "RAND WRITE",
-                                         "COMMIT p99"};
     struct text_list targets = {0};
     list_targets(result, SCOPE_TOTAL, &targets);
     struct table *table = page_table(page);
-    table_column(table, "MOUNT", COLUMN_WRAP);
-    table_column(table, "DEVICE", COLUMN_MINOR);
-    for (size_t i = 0; i < COUNT_OF(titles); i++)
-        table_column(table, titles[i], COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "LIMIT", COLUMN_WRAP);
     FOR_EACH (target, targets)
         add_partition(table, result, target);
     text_list_free(&targets);
@@ -109,34 +112,33 @@ static bool is_loopback(const struct measurement *stream)
     return stream->net && stream->net->loopback;
 }
 
-static void add_core(struct table *table, const struct measurement *disk,
-                     const struct measurement *stream, int cpu)
+static void add_core(struct table *table, int cpu, const char *disk_title,
+                     const struct measurement *disk, const char *stream_title,
+                     const struct measurement *stream)
 {
     if (!disk && !stream)
         return;
     const int node = disk ? disk->node : stream->node;
-    table_cell(table, "%d", cpu);
-    table_text(table, format_whole(node < 0 ? NAN : (double)node).text);
-    table_figure(table, disk, format_iops(disk ? disk->ops_per_second : NAN));
-    table_text(table, format_ns(disk ? disk->cpu.ns_per_op : NAN).text);
-    table_figure(table, stream, format_bit_rate(stream ? stream->bytes_per_second : NAN));
-    table_text(table, format_ns(stream ? stream->cpu.ns_per_byte * 1e6 : NAN).text);
+    table_cell(in_column(table, "CORE", COLUMN_LEFT), "%d", cpu);
+    table_text(in_column(table, "NODE", COLUMN_OPTIONAL),
+               format_whole(node < 0 ? NAN : (double)node).text);
+    table_figure(in_column(table, disk_title, COLUMN_RIGHT | COLUMN_OPTIONAL), disk,
+                 format_iops(disk ? disk->ops_per_second : NAN));
+    table_text(in_column(table, "CPU PER I/O", COLUMN_RIGHT | COLUMN_OPTIONAL),
+               format_ns(disk ? disk->cpu.ns_per_op : NAN).text);
+    table_figure(in_column(table, stream_title, COLUMN_RIGHT | COLUMN_OPTIONAL), stream,
+                 format_bit_rate(stream ? stream->bytes_per_second : NAN));
+    table_text(in_column(table, "CPU PER MB", COLUMN_RIGHT | COLUMN_OPTIONAL),
+               format_ns(stream ? stream->cpu.ns_per_byte * 1e6 : NAN).text);
 }
 
 // The stream's columns stand beside the first partition's.
 static void view_cores(struct page *page, const struct result *result, const char *target,
                        bool with_stream)
 {
-    const struct measurement *total = find(result, "stream", NULL, -1);
+    const struct measurement *total = find(result, TEST_STREAM, NULL, -1);
     char *title = text_format("%s RAND READ", target ? name_of(result, target) : "");
     struct table *table = page_table(page);
-    table_column(table, "CORE", COLUMN_LEFT);
-    table_column(table, "NODE", COLUMN_OPTIONAL);
-    table_column(table, strlen(title) <= 26 ? title : "RAND READ", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "CPU PER I/O", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, !total || is_loopback(total) ? "TCP LOOPBACK" : "TCP TO PEER",
-                 COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "CPU PER MB", COLUMN_RIGHT | COLUMN_OPTIONAL);
     bool measured[MAX_CPUS] = {0};
     FOR_EACH (measurement, result->measurements)
         if (measurement->scope == SCOPE_CORE && measurement->cpus.count &&
@@ -144,8 +146,10 @@ static void view_cores(struct page *page, const struct result *result, const cha
             measured[(int)measurement->cpus.items[0]] = true;
     for (int cpu = 0; cpu < MAX_CPUS; cpu++)
         if (measured[cpu])
-            add_core(table, find(result, "rand-read", target, cpu),
-                     with_stream ? find(result, "stream", NULL, cpu) : NULL, cpu);
+            add_core(table, cpu, strlen(title) <= 26 ? title : "RAND READ",
+                     find(result, TEST_RAND_READ, target, cpu),
+                     !total || is_loopback(total) ? "TCP LOOPBACK" : "TCP TO PEER",
+                     with_stream ? find(result, TEST_STREAM, NULL, cpu) : NULL);
     if (strlen(title) > 26)
         page_add(page, BLOCK_TEXT, "Those reads were on %s.", name_of(result, target));
     free(title);
@@ -192,7 +196,7 @@ void view_survey(struct page *page, const struct result *result)
     for (size_t i = 0; i < MAX(targets.count, 1); i++)
         view_cores(page, result, targets.count ? targets.items[i] : NULL, i == 0);
     text_list_free(&targets);
-    const struct measurement *stream = find(result, "stream", NULL, -1);
+    const struct measurement *stream = find(result, TEST_STREAM, NULL, -1);
     page_break(page);
     if (stream && known(stream->bytes_per_second))
         view_network(page, stream);

@@ -77,85 +77,69 @@ static void view_facts(struct page *page, const struct machine *machine)
 static void view_nodes(struct page *page, const struct machine *machine)
 {
     struct table *table = page_table(page);
-    table_column(table, "NODE", COLUMN_LEFT);
-    table_column(table, "CPUS", COLUMN_WRAP);
-    table_column(table, "MEMORY", COLUMN_RIGHT);
-    table_column(table, "DISTANCES", COLUMN_WRAP | COLUMN_OPTIONAL);
     FOR_EACH (node, machine->nodes) {
-        index_cell(table, node->id);
-        take_cell(table, cpu_list_format(node->cpus.items, node->cpus.count));
-        table_text(table, format_size(node->memory_bytes).text);
+        index_cell(in_column(table, "NODE", COLUMN_LEFT), node->id);
+        take_cell(in_column(table, "CPUS", COLUMN_WRAP),
+                  cpu_list_format(node->cpus.items, node->cpus.count));
+        table_text(in_column(table, "MEMORY", COLUMN_RIGHT), format_size(node->memory_bytes).text);
         char *distances = NULL;
         FOR_EACH (distance, node->distances)
             text_append(&distances, "%s%.0f", distances ? " " : "", distance);
-        take_cell(table, distances);
+        take_cell(in_column(table, "DISTANCES", COLUMN_WRAP | COLUMN_OPTIONAL), distances);
     }
 }
 
 static void view_mounts(struct page *page, const struct machine *machine)
 {
     struct table *table = page_table(page);
-    table_column(table, "MOUNT", COLUMN_WRAP);
-    table_column(table, "TYPE", COLUMN_LEFT);
-    table_column(table, "NODE", COLUMN_OPTIONAL);
-    table_column(table, "STANDS ON", COLUMN_WRAP);
     FOR_EACH (mount, machine->mounts) {
-        table_text(table, mount->path ? mount->path : mount->source);
-        table_cell(table, "%s%s", mount->type ? mount->type : "-", mount->read_only ? ", ro" : "");
-        index_cell(table, mount->node);
-        take_cell(table, stack_describe(mount, &machine->devices));
+        table_text(in_column(table, "MOUNT", COLUMN_WRAP),
+                   mount->path ? mount->path : mount->source);
+        table_cell(in_column(table, "TYPE", COLUMN_LEFT), "%s%s", mount->type ? mount->type : "-",
+                   mount->read_only ? ", ro" : "");
+        index_cell(in_column(table, "NODE", COLUMN_OPTIONAL), mount->node);
+        take_cell(in_column(table, "STANDS ON", COLUMN_WRAP),
+                  stack_describe(mount, &machine->devices));
     }
 }
 
 static void view_disks(struct page *page, const struct machine *machine)
 {
     struct table *table = page_table(page);
-    table_column(table, "DISK", COLUMN_LEFT);
-    table_column(table, "SIZE", COLUMN_RIGHT);
-    table_column(table, "NODE", COLUMN_OPTIONAL);
-    table_column(table, "SECTORS", COLUMN_RIGHT);
-    table_column(table, "CACHE", COLUMN_LEFT);
-    table_column(table, "SCHEDULER", COLUMN_LEFT);
-    table_column(table, "MODEL", COLUMN_WRAP | COLUMN_OPTIONAL);
-    table_column(table, "QUEUES", COLUMN_RIGHT | COLUMN_MINOR | COLUMN_OPTIONAL);
     FOR_EACH (disk, machine->devices) {
         if (disk->below.count > 0)
             continue;
-        table_text(table, disk->name);
-        table_text(table, format_bytes(disk->bytes).text);
-        index_cell(table, disk->node);
-        table_cell(table, "%.0f/%.0f", (double)disk->logical_sector_bytes,
-                   (double)disk->physical_sector_bytes);
-        table_text(table, disk->write_cache);
-        table_text(table, disk->scheduler);
-        table_cell(table, "%s%s", disk->model ? disk->model : device_kind_names[disk->kind],
+        table_text(in_column(table, "DISK", COLUMN_LEFT), disk->name);
+        table_text(in_column(table, "SIZE", COLUMN_RIGHT), format_bytes(disk->bytes).text);
+        index_cell(in_column(table, "NODE", COLUMN_OPTIONAL), disk->node);
+        table_cell(in_column(table, "SECTORS", COLUMN_RIGHT), "%.0f/%.0f",
+                   (double)disk->logical_sector_bytes, (double)disk->physical_sector_bytes);
+        table_text(in_column(table, "CACHE", COLUMN_LEFT), disk->write_cache);
+        table_text(in_column(table, "SCHEDULER", COLUMN_LEFT), disk->scheduler);
+        table_cell(in_column(table, "MODEL", COLUMN_WRAP | COLUMN_OPTIONAL), "%s%s",
+                   disk->model ? disk->model : device_kind_names[disk->kind],
                    disk->rotational ? ", rotational" : "");
-        take_cell(table, disk->hardware_queues
-                             ? text_format("%.0f x %.0f", (double)disk->hardware_queues,
-                                           (double)disk->queue_depth)
-                             : NULL);
+        take_cell(in_column(table, "QUEUES", COLUMN_RIGHT | COLUMN_MINOR | COLUMN_OPTIONAL),
+                  disk->hardware_queues ? text_format("%.0f x %.0f", (double)disk->hardware_queues,
+                                                      (double)disk->queue_depth)
+                                        : NULL);
     }
 }
 
 static void view_nics(struct page *page, const struct machine *machine)
 {
     struct table *table = page_table(page);
-    table_column(table, "NIC", COLUMN_LEFT);
-    table_column(table, "STATE", COLUMN_LEFT);
-    table_column(table, "SPEED", COLUMN_RIGHT);
-    table_column(table, "MTU", COLUMN_RIGHT);
-    table_column(table, "NODE", COLUMN_OPTIONAL);
-    table_column(table, "QUEUES", COLUMN_RIGHT | COLUMN_OPTIONAL);
-    table_column(table, "DRIVER", COLUMN_WRAP);
     FOR_EACH (nic, machine->nics) {
-        table_text(table, nic->name);
-        table_text(table, nic->down ? "down" : "up");
-        table_text(table, format_bit_rate(nic->bits_per_second / 8).text);
-        count_cell(table, nic->mtu);
-        index_cell(table, nic->node);
-        count_cell(table, nic->queues);
-        table_cell(table, "%s%s%s", nic->driver ? nic->driver : "",
-                   nic->driver && nic->is_virtual ? ", " : "", nic->is_virtual ? "virtual" : "");
+        table_text(in_column(table, "NIC", COLUMN_LEFT), nic->name);
+        table_text(in_column(table, "STATE", COLUMN_LEFT), nic->down ? "down" : "up");
+        table_text(in_column(table, "SPEED", COLUMN_RIGHT),
+                   format_bit_rate(nic->bits_per_second / 8).text);
+        count_cell(in_column(table, "MTU", COLUMN_RIGHT), nic->mtu);
+        index_cell(in_column(table, "NODE", COLUMN_OPTIONAL), nic->node);
+        count_cell(in_column(table, "QUEUES", COLUMN_RIGHT | COLUMN_OPTIONAL), nic->queues);
+        table_cell(in_column(table, "DRIVER", COLUMN_WRAP), "%s%s%s",
+                   nic->driver ? nic->driver : "", nic->driver && nic->is_virtual ? ", " : "",
+                   nic->is_virtual ? "virtual" : "");
     }
 }
 
@@ -169,15 +153,11 @@ static void view_limits(struct page *page, const struct machine *machine)
         return;
     }
     struct table *table = page_table(page);
-    table_column(table, "LIMIT", COLUMN_LEFT);
-    table_column(table, "DEVICE", COLUMN_OPTIONAL);
-    table_column(table, "RULE", COLUMN_LEFT);
-    table_column(table, "CGROUP", COLUMN_WRAP);
     FOR_EACH (limit, machine->limits) {
-        take_cell(table, limit_describe(limit));
-        table_text(table, limit->device);
-        table_text(table, limit->rule);
-        table_text(table, limit->cgroup);
+        take_cell(in_column(table, "LIMIT", COLUMN_LEFT), limit_describe(limit));
+        table_text(in_column(table, "DEVICE", COLUMN_OPTIONAL), limit->device);
+        table_text(in_column(table, "RULE", COLUMN_LEFT), limit->rule);
+        table_text(in_column(table, "CGROUP", COLUMN_WRAP), limit->cgroup);
     }
 }
 

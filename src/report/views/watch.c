@@ -46,35 +46,36 @@ static void waits_cell(struct table *table, const struct recording *recording,
     free(text);
 }
 
+static void share_cell(struct table *table, double share)
+{
+    table_text(table, format_percent(round(share * 100) / 100).text);
+}
+
 void view_threads(struct page *page, const struct recording *recording, size_t most)
 {
     struct table *table = page_table(page);
-    table_column(table, "THREAD", COLUMN_LEFT);
-    table_column(table, "TID", COLUMN_RIGHT | COLUMN_MINOR | COLUMN_OPTIONAL);
-    table_column(table, "RUNNING", COLUMN_RIGHT);
-    table_column(table, "RUN QUEUE", COLUMN_RIGHT);
-    table_column(table, "BLOCKED", COLUMN_RIGHT);
-    table_column(table, "WHERE", COLUMN_WRAP | COLUMN_OPTIONAL);
     size_t shown = 0;
     FOR_EACH (thread, recording->threads) {
         if (shown == most || thread_share(recording, thread, thread->seconds) < NOTABLE_SHARE)
             continue;
         shown++;
+        in_column(table, "THREAD", COLUMN_LEFT);
         if (thread->count > 1 && thread->name)
             table_cell(table, "%s x%llu", thread->name, (unsigned long long)thread->count);
         else
             table_text(table, thread->name);
+        in_column(table, "TID", COLUMN_RIGHT | COLUMN_MINOR | COLUMN_OPTIONAL);
         if (thread->tid >= 0)
             table_cell(table, "%d", thread->tid);
         else
             table_text(table, NULL);
-        const double times[] = {thread->running_seconds, thread->waiting_seconds,
-                                thread->blocked_seconds};
-        for (size_t t = 0; t < COUNT_OF(times); t++) {
-            const double share = thread_share(recording, thread, times[t]);
-            table_text(table, format_percent(round(share * 100) / 100).text);
-        }
-        waits_cell(table, recording, thread);
+        share_cell(in_column(table, "RUNNING", COLUMN_RIGHT),
+                   thread_share(recording, thread, thread->running_seconds));
+        share_cell(in_column(table, "RUN QUEUE", COLUMN_RIGHT),
+                   thread_share(recording, thread, thread->waiting_seconds));
+        share_cell(in_column(table, "BLOCKED", COLUMN_RIGHT),
+                   thread_share(recording, thread, thread->blocked_seconds));
+        waits_cell(in_column(table, "WHERE", COLUMN_WRAP | COLUMN_OPTIONAL), recording, thread);
     }
     if (shown == most && recording->threads.count > most)
         page_add(page, BLOCK_TEXT, "%zu less busy threads are left out; --json has them all.",
@@ -122,18 +123,17 @@ static void view_intervals(struct page *page, const struct recording *recording)
     if (count < 2)
         return;
     struct table *table = page_table(page);
-    table_column(table, "UNTIL", COLUMN_RIGHT);
-    for (size_t c = 0; c < COUNT_OF(interval_columns); c++)
-        table_column(table, interval_columns[c].title,
-                     COLUMN_RIGHT | COLUMN_OPTIONAL | interval_columns[c].flags);
     const size_t step = (count + INTERVALS_SHOWN - 1) / INTERVALS_SHOWN;
     for (size_t i = 0; i < count; i += step) {
         struct activity *const *row = recording->intervals.items + i;
         const size_t joined = MIN(step, count - i);
-        table_text(table, format_seconds(round(row[joined - 1]->at_seconds * 10) / 10).text);
+        table_text(in_column(table, "UNTIL", COLUMN_RIGHT),
+                   format_seconds(round(row[joined - 1]->at_seconds * 10) / 10).text);
         for (size_t c = 0; c < COUNT_OF(interval_columns); c++) {
             const double value = mean_over(row, joined, interval_columns[c].offset);
-            table_text(table, value > 0 ? interval_columns[c].format(value).text : NULL);
+            table_text(in_column(table, interval_columns[c].title,
+                                 COLUMN_RIGHT | COLUMN_OPTIONAL | interval_columns[c].flags),
+                       value > 0 ? interval_columns[c].format(value).text : NULL);
         }
     }
 }
@@ -141,25 +141,24 @@ static void view_intervals(struct page *page, const struct recording *recording)
 static void view_devices(struct page *page, const struct recording *recording)
 {
     struct table *table = page_table(page);
-    table_column(table, "DEVICE", COLUMN_LEFT);
-    table_column(table, "MOUNT", COLUMN_WRAP);
-    static const char *const figures[] = {"READ", "WRITE", "REQUESTS", "FLUSHES", "QUEUE", "BUSY"};
-    for (size_t i = 0; i < COUNT_OF(figures); i++)
-        table_column(table, figures[i], COLUMN_RIGHT);
     FOR_EACH (device, recording->devices) {
         char *paths = NULL;
         FOR_EACH (mount, recording->mounts)
             if (mount->path && device->name && text_list_has(&mount->devices, device->name))
                 text_append(&paths, "%s%s", paths ? " " : "", mount->path);
-        table_text(table, device->name);
-        table_text(table, paths);
-        table_text(table, format_byte_rate(device->read_bytes_per_second).text);
-        table_text(table, format_byte_rate(device->write_bytes_per_second).text);
-        table_text(table,
+        table_text(in_column(table, "DEVICE", COLUMN_LEFT), device->name);
+        table_text(in_column(table, "MOUNT", COLUMN_WRAP), paths);
+        table_text(in_column(table, "READ", COLUMN_RIGHT),
+                   format_byte_rate(device->read_bytes_per_second).text);
+        table_text(in_column(table, "WRITE", COLUMN_RIGHT),
+                   format_byte_rate(device->write_bytes_per_second).text);
+        table_text(in_column(table, "REQUESTS", COLUMN_RIGHT),
                    format_per_second(device->reads_per_second + device->writes_per_second).text);
-        table_text(table, format_per_second(device->flushes_per_second).text);
-        table_text(table, format_number(round(device->queue * 100) / 100).text);
-        table_text(table, format_percent(device->busy_share).text);
+        table_text(in_column(table, "FLUSHES", COLUMN_RIGHT),
+                   format_per_second(device->flushes_per_second).text);
+        table_text(in_column(table, "QUEUE", COLUMN_RIGHT),
+                   format_number(round(device->queue * 100) / 100).text);
+        table_text(in_column(table, "BUSY", COLUMN_RIGHT), format_percent(device->busy_share).text);
         free(paths);
     }
 }
