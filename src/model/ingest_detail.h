@@ -22,6 +22,7 @@ struct ingest_detail {
     char *sizes_from, *sample;
     double compressibility;
     struct text_list stages;
+    char *layout;
     bool sampled, loopback;
 
     double floor_seconds, cost_seconds;
@@ -29,7 +30,13 @@ struct ingest_detail {
     struct text_list measurements;
 
     double acknowledged_bytes, confirmed_bytes, round_trip_ns;
-    double failed_objects;
+    double failed_objects, corrupt_objects;
+    struct latency first_byte_ns;
+
+    char *protocol;
+    uint64_t batches, part_bytes;
+    double throttled_requests, retries;
+
     LIST(struct ingest_receiver *) receivers;
 };
 

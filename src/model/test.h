@@ -17,6 +17,10 @@ enum test {
     TEST_STREAM,
     TEST_RR,
     TEST_UDP,
+    TEST_INGEST,
+    TEST_READ_BACK, // of what an ingest stored
+    TEST_HTTP_PUT,
+    TEST_HTTP_GET,
     TEST_DURATIONS,      // a list of how long each object took
     TEST_GIVEN,          // a ceiling that the user typed
     TEST_GIVEN_PER_NODE, // the same, for each machine
@@ -42,6 +46,7 @@ enum role {
     RUNG_NETWORK,
     RUNG_DISK,
     RUNG_BOTH,
+    RUNG_OCFL,
     RUNG_COMMIT,
     RUNG_REPLICAS,
 };
