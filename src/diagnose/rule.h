@@ -7,6 +7,8 @@
 #include <stdbool.h>
 
 #include "base/alloc.h"
+#include "base/error.h"
+#include "model/measurement.h"
 
 // A rule that holds writes its conclusion and returns true. Otherwise it leaves the case to the
 // next.
@@ -24,3 +26,7 @@
             fired++;                                                                               \
         fired < COUNT_OF(rules) ? (rules)[fired].name : NULL;                                      \
     })
+
+// The conclusion of a rule about what held a figure down. Returns true.
+bool name_limit(struct measurement *measurement, enum cause cause, const char *evidence, ...)
+    PRINTF_LIKE(3);

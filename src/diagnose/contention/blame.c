@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/contention/blame_rules.h"
+#include "diagnose/thresholds.h"
 #include "model/episode.h"
 
 // Below this, a slowdown that nothing explains may be no more than a change of CPU power state.
@@ -90,7 +91,7 @@ bool blame_throttle(const struct blame *blame, const struct throttle_track *thro
     double binding_seconds = 0;
     for (size_t i = blame->trouble.during.first; i < blame->trouble.during.end; i++)
         if (column_at(&throttle->share, i) >=
-            0.75 * (quota ? QUOTA_LOST_SHARE : THROTTLE_FULL_SHARE))
+            0.75 * (quota ? QUOTA_BINDS_SHARE : THROTTLE_FULL_SHARE))
             binding_seconds += timeline_seconds(blame->timeline, (struct stretch){i, i + 1});
     if (!limit->rule || !limit->cgroup ||
         !(binding_seconds >= blame->verdict->episode->seconds / 2))

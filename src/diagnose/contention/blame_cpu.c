@@ -3,7 +3,7 @@
 #include "diagnose/contention/blame_rules.h"
 #include "diagnose/contention/suspects.h"
 
-#define FULL_SHARE 0.75
+#define CROWDED_CPUS_SHARE 0.75
 #define HARMLESS_SHARE 0.3
 #define RIVALS_SHARE 0.2
 #define SELF_STARVED_SHARE 0.45
@@ -142,7 +142,7 @@ bool blame_probe_on_steal(const struct blame *blame)
 
 bool blame_scheduling(const struct blame *blame)
 {
-    if (!(blame_mean(blame, &blame->timeline->cpu_busy_share) >= FULL_SHARE))
+    if (!(blame_mean(blame, &blame->timeline->cpu_busy_share) >= CROWDED_CPUS_SHARE))
         return false;
     if (blame->track->probe == PROBE_WAKE_UP)
         return conclude_hog(blame, CONFIDENCE_CLEAR, "Threads woke late on full CPUs");

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "diagnose/contention/blame.h"
 #include "diagnose/contention/suspects.h"
+#include "diagnose/thresholds.h"
 #include "model/episode.h"
 
 // The question is about I/O, so steal or late wake-ups alone count for less than a slow request.
@@ -95,8 +96,8 @@ static void examine_throttle(struct inquiry *inquiry, const struct throttle_trac
             text_list_has(&track->queues, throttle->limit.device))
             bound = track;
     const bool quota = throttle->limit.kind == LIMIT_CPU;
-    struct trouble_list found =
-        stretches_above(timeline, &throttle->share, quota ? QUOTA_LOST_SHARE : THROTTLE_FULL_SHARE);
+    struct trouble_list found = stretches_above(timeline, &throttle->share,
+                                                quota ? QUOTA_BINDS_SHARE : THROTTLE_FULL_SHARE);
     FOR_EACH (trouble, found) {
         const struct blame blame = open_case(timeline, bound, trouble);
         close_case(inquiry, &blame, blame_throttle(&blame, throttle));

@@ -1,5 +1,6 @@
 #include "diagnose/contention/stretches.h"
 
+#include "diagnose/thresholds.h"
 #include "stats/summary.h"
 
 #define SLOW_RATIO 2.0
@@ -7,7 +8,6 @@
 // Waking from a deep idle state alone can add this much to a fast device or link.
 #define MIN_DELAY_NS 200e3
 #define MIN_LATENESS_NS 500e3
-#define FULL_CPUS_SHARE 0.9
 
 #define STALL_RATIO 20.0
 #define MIN_SECONDS 0.9
@@ -153,8 +153,7 @@ static enum mark mark_of(const struct timeline *timeline, const struct track *tr
     if (typical >= STILL_SLOW_RATIO * quiet && typical >= quiet + least / 2)
         return MARK_DOUBTFUL;
     // Late wake-ups come by chance, so a few prompt ones do not end an episode on full CPUs.
-    if (track->probe == PROBE_WAKE_UP &&
-        column_at(&timeline->cpu_busy_share, sample) >= FULL_CPUS_SHARE)
+    if (track->probe == PROBE_WAKE_UP && column_at(&timeline->cpu_busy_share, sample) >= FULL_SHARE)
         return MARK_DOUBTFUL;
     return MARK_CALM;
 }

@@ -4,7 +4,6 @@
 #include "model/timeline.h"
 
 #define THROTTLE_FULL_SHARE 0.8
-#define QUOTA_LOST_SHARE 0.1
 #define STARVED_SHARE 0.2
 #define STOLEN_SHARE 0.2
 #define STALL_NS 250e6

@@ -4,12 +4,12 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/steadiness.h"
+#include "diagnose/thresholds.h"
 
 #define SMALL_SPAN                                                                                 \
     (512.0 * MIB) // drives have caches of up to this size, and controllers larger ones
 #define SHARED_DEVICE_SHARE 0.2
 #define MIN_SHARED_BYTES (4.0 * MIB)
-#define FASTER_FACTOR 1.5
 
 // These are facts about the target, told once however many runs show them.
 static bool cite_earlier(struct result *result, const char *id,
@@ -171,7 +171,7 @@ void disk_note_faster_mount(struct result *result)
             continue;
         const double factor = fast->bytes_per_second / slow->bytes_per_second;
         const bool beyond_noise = factor * (1 - fmax(fast->margin, 0)) > 1 + fmax(slow->margin, 0);
-        if (factor < FASTER_FACTOR || !beyond_noise)
+        if (factor < FASTER_MOUNT_FACTOR || !beyond_noise)
             continue;
         char *advice = text_format("Keep the data on %s.", fast->target);
         struct finding *finding =

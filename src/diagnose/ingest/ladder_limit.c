@@ -1,24 +1,21 @@
-// What held each rung down. docs/ingest.md states these rules.
+// What held each rung down.
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/ingest/ladder.h"
+#include "diagnose/rule.h"
+#include "diagnose/thresholds.h"
 #include "model/ingest_detail.h"
 
-#define NEAR 0.8      // of a lower rung's rate or a cgroup's allowance, to be held by it
-#define SATURATED 0.9 // of a CPU
+#define NEAR 0.8 // of a lower rung's rate or a cgroup's allowance, to be held by it
 #define ROUND_TRIPS_BIND 0.5
 #define ROUND_TRIPS_MATTER 0.1
 
-PRINTF_LIKE(3)
-static bool name_limit(struct measurement *rung, enum cause cause, const char *evidence, ...)
-{
-    va_list arguments;
-    va_start(arguments, evidence);
-    rung->limit = cause;
-    rung->limit_evidence = text_vformat(evidence, arguments);
-    va_end(arguments);
-    return true;
-}
+struct climb {
+    struct measurement *rung;
+    const struct measurement
+        *tighter; // of the network and disk rungs, the one that it came nearest
+    double share; // how near
+};
 
 // Workers that share a CPU can fill it while none of them is always running.
 static double load_of(const struct cpu_cost *cpu, double seconds, double cpus)
@@ -27,28 +24,30 @@ static double load_of(const struct cpu_cost *cpu, double seconds, double cpus)
     return load > 1 ? 1 : load;
 }
 
-static bool blame_cpu(struct measurement *rung)
+static bool by_cpu(const struct climb *climb)
 {
+    struct measurement *rung = climb->rung;
     double busy_cpus = rung->cpu.seconds / rung->seconds;
     double cpus = (double)rung->cpus.count;
     FOR_EACH (receiver, rung->ingest->receivers) {
         const double load = load_of(&receiver->cpu, receiver->seconds, (double)receiver->cpu_count);
-        if (load >= SATURATED)
+        if (load >= FULL_SHARE)
             return name_limit(rung, CAUSE_CPU, "The receiver's CPUs were %s busy.",
                               format_percent(load).text);
         busy_cpus += receiver->cpu.seconds / receiver->seconds;
         cpus = fmax(cpus, (double)receiver->cpu_count);
     }
     const double load = load_of(&rung->cpu, rung->seconds, (double)rung->cpus.count);
-    if (rung->ingest->loopback && fmax(load, busy_cpus / cpus) >= SATURATED)
+    if (rung->ingest->loopback && fmax(load, busy_cpus / cpus) >= FULL_SHARE)
         return name_limit(rung, CAUSE_CPU, "Sending and receiving kept this machine's CPUs busy.");
-    return load >= SATURATED &&
+    return load >= FULL_SHARE &&
            name_limit(rung, CAUSE_LOAD_GENERATOR, "The sender's CPUs were %s busy.",
                       format_percent(load).text);
 }
 
-static bool blame_throttle(struct measurement *rung)
+static bool by_throttle(const struct climb *climb)
 {
+    struct measurement *rung = climb->rung;
     FOR_EACH (receiver, rung->ingest->receivers) {
         const double allowed_seconds =
             fmax(receiver->stored_bytes / receiver->throttle_bytes_per_second,
@@ -60,14 +59,13 @@ static bool blame_throttle(struct measurement *rung)
     return false;
 }
 
-static void limit_network(struct measurement *rung)
+static bool by_link(const struct climb *climb)
 {
+    struct measurement *rung = climb->rung;
     // Each worker waits for an acknowledgement before it sends again.
     const double round_trips =
         rung->ops_per_second * rung->ingest->round_trip_ns / 1e9 / (double)rung->workers;
     const struct label round_trip = format_ns(rung->ingest->round_trip_ns);
-    if (blame_cpu(rung))
-        return;
     if (rung->ingest->loopback)
         name_limit(rung, CAUSE_CPU, "Loopback has no link: it costs only CPU time.");
     else if (round_trips >= ROUND_TRIPS_BIND)
@@ -83,18 +81,17 @@ static void limit_network(struct measurement *rung)
     else
         name_limit(rung, CAUSE_NETWORK, "The link carried %s, with CPU to spare at both ends.",
                    format_byte_rate(rung->bytes_per_second).text);
+    return true;
 }
 
-static void limit_disk(struct measurement *rung)
+static bool by_disk(const struct climb *climb)
 {
-    if (blame_throttle(rung) || blame_cpu(rung))
-        return;
+    struct measurement *rung = climb->rung;
     FOR_EACH (receiver, rung->ingest->receivers)
-        if (receiver->memory_backed &&
-            name_limit(rung, CAUSE_CPU, "Files in memory cost only CPU time."))
-            return;
-    name_limit(rung, CAUSE_DISK, "The disk took %s in these objects, with CPU to spare.",
-               format_byte_rate(rung->bytes_per_second).text);
+        if (receiver->memory_backed)
+            return name_limit(rung, CAUSE_CPU, "Files in memory cost only CPU time.");
+    return name_limit(rung, CAUSE_DISK, "The disk took %s in these objects, with CPU to spare.",
+                      format_byte_rate(rung->bytes_per_second).text);
 }
 
 // gzip spares the disk, but not the link.
@@ -117,26 +114,25 @@ static double share_of(const struct ladder *ladder, size_t at, size_t lower)
            (lower == LADDER_DISK ? stored_share(rung) : 1) / ladder->rungs[lower]->bytes_per_second;
 }
 
-static bool inherit(const struct ladder *ladder, size_t at, size_t lower)
+static bool by_lower_rung(const struct climb *climb)
 {
-    const struct measurement *source = ladder->rungs[lower];
-    const double share = share_of(ladder, at, lower);
-    return share >= NEAR && source->limit_evidence &&
-           name_limit(ladder->rungs[at], source->limit,
-                      "It used %s of what the %s rung reached. %s", format_percent(share).text,
-                      source->stage, source->limit_evidence);
+    const struct measurement *source = climb->tighter;
+    return climb->share >= NEAR && source->limit_evidence &&
+           name_limit(climb->rung, source->limit, "It used %s of what the %s rung reached. %s",
+                      format_percent(climb->share).text, source->stage, source->limit_evidence);
 }
 
 // Commits and stages are blamed only if the receivers really spent their time there.
-static bool blame_added_work(struct measurement *rung, double lost_share)
+static bool by_added_work(const struct climb *climb)
 {
+    struct measurement *rung = climb->rung;
     double stages = 0;
     double commits = 0;
     FOR_EACH (receiver, rung->ingest->receivers) {
         stages = fmax(stages, receiver->stage_share);
         commits = fmax(commits, receiver->commit_share);
     }
-    if (!(fmax(stages, commits) >= lost_share / 2))
+    if (!(fmax(stages, commits) >= (1 - climb->share) / 2))
         return false;
     if (commits > stages)
         return name_limit(rung, CAUSE_SYNC,
@@ -149,22 +145,44 @@ static bool blame_added_work(struct measurement *rung, double lost_share)
     return true;
 }
 
+static bool by_default(const struct climb *climb)
+{
+    return name_limit(
+        climb->rung, CAUSE_UNKNOWN,
+        "It used only %s of what the %s rung reached, with CPU to spare. The link and the "
+        "disk may share a path, their speed may vary, or more --workers may be needed.",
+        format_percent(climb->share).text, climb->tighter->stage);
+}
+
+static RULES_OF(const struct climb) network_rules[] = {
+    {"cpu", by_cpu},
+    {"link", by_link},
+};
+
+static RULES_OF(const struct climb) disk_rules[] = {
+    {"throttle", by_throttle},
+    {"cpu", by_cpu},
+    {"disk", by_disk},
+};
+
+static RULES_OF(const struct climb) upper_rules[] = {
+    {"lower-rung", by_lower_rung}, {"throttle", by_throttle},
+    {"added-work", by_added_work}, {"cpu", by_cpu},
+    {"default", by_default},
+};
+
 void diagnose_rung_limit(const struct ladder *ladder, size_t at)
 {
-    struct measurement *rung = ladder->rungs[at];
-    if (at < LADDER_BOTH) {
-        (at == LADDER_NETWORK ? limit_network : limit_disk)(rung);
-        return;
+    struct climb climb = {.rung = ladder->rungs[at]};
+    if (at == LADDER_NETWORK) {
+        FIRST_RULE(network_rules, &climb);
+    } else if (at == LADDER_DISK) {
+        FIRST_RULE(disk_rules, &climb);
+    } else {
+        const double of_network = share_of(ladder, at, LADDER_NETWORK);
+        const double of_disk = share_of(ladder, at, LADDER_DISK);
+        climb.tighter = ladder->rungs[of_network > of_disk ? LADDER_NETWORK : LADDER_DISK];
+        climb.share = of_network > of_disk ? of_network : of_disk;
+        FIRST_RULE(upper_rules, &climb);
     }
-    const size_t tighter = share_of(ladder, at, LADDER_NETWORK) > share_of(ladder, at, LADDER_DISK)
-                               ? LADDER_NETWORK
-                               : LADDER_DISK;
-    const double share = share_of(ladder, at, tighter);
-    if (inherit(ladder, at, tighter) || blame_throttle(rung) || blame_added_work(rung, 1 - share) ||
-        blame_cpu(rung))
-        return;
-    name_limit(rung, CAUSE_UNKNOWN,
-               "It used only %s of what the %s rung reached, with CPU to spare. The link and the "
-               "disk may share a path, their speed may vary, or more --workers may be needed.",
-               format_percent(share).text, ladder->rungs[tighter]->stage);
 }

@@ -2,8 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-
-#define SATURATED 0.9
+#include "diagnose/thresholds.h"
 
 void diagnose_upload(struct measurement *upload, struct result *result)
 {
@@ -17,7 +16,7 @@ void diagnose_upload(struct measurement *upload, struct result *result)
     if (!known(running))
         return;
     const struct label load = format_percent(fmin(running, 1));
-    if (fmax(running, upload->cpu.busiest_share) < SATURATED) {
+    if (fmax(running, upload->cpu.busiest_share) < FULL_SHARE) {
         upload->limit = CAUSE_UNKNOWN;
         upload->limit_evidence =
             text_format("ioceil's own workers were at most %s busy, so the limit is the link, the "

@@ -3,8 +3,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "diagnose/rule.h"
+#include "diagnose/thresholds.h"
 
-#define SATURATED 0.9
 #define NEARLY_SATURATED 0.75
 #define LIGHTLY_LOADED 0.25
 #define FULL_LINK 0.85 // of its nominal speed; TCP over Ethernet can reach 0.94
@@ -27,20 +28,6 @@ struct facts {
     double on_path; // see share_on_path
     bool rr, udp;
 };
-
-typedef bool rule(const struct facts *facts);
-
-PRINTF_LIKE(3)
-static bool name_limit(const struct facts *facts, enum cause cause, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    free(facts->measurement->limit_evidence);
-    facts->measurement->limit_evidence = text_vformat(format, arguments);
-    facts->measurement->limit = cause;
-    va_end(arguments);
-    return true;
-}
 
 static const char *end_name(const struct facts *facts, const struct net_end *end)
 {
@@ -65,23 +52,23 @@ double net_share_of_offered(const struct measurement *measurement)
 static bool cut_short(const struct facts *facts)
 {
     return facts->measurement->incomplete &&
-           name_limit(facts, CAUSE_UNKNOWN, "The run was cut short.");
+           name_limit(facts->measurement, CAUSE_UNKNOWN, "The run was cut short.");
 }
 
 static bool kept_to_rate(const struct facts *facts)
 {
     return net_share_of_offered(facts->measurement) >= NET_RATE_MET &&
            !(facts->net->udp.loss_share > UDP_LOSS_ALLOWED) &&
-           name_limit(facts, CAUSE_NONE, "It kept to the rate that was set.");
+           name_limit(facts->measurement, CAUSE_NONE, "It kept to the rate that was set.");
 }
 
 static bool cpu_quota(const struct facts *facts)
 {
     const struct net_detail *net = facts->net;
     const struct net_end *end =
-        net->local.cpu.throttled_share >= NET_THROTTLED ? &net->local : &net->remote;
-    return end->cpu.throttled_share >= NET_THROTTLED &&
-           name_limit(facts, CAUSE_THROTTLE,
+        net->local.cpu.throttled_share >= QUOTA_BINDS_SHARE ? &net->local : &net->remote;
+    return end->cpu.throttled_share >= QUOTA_BINDS_SHARE &&
+           name_limit(facts->measurement, CAUSE_THROTTLE,
                       "A cgroup's CPU quota held the %s back for %s of the time.",
                       end_name(facts, end), format_percent(end->cpu.throttled_share).text);
 }
@@ -89,7 +76,8 @@ static bool cpu_quota(const struct facts *facts)
 static bool full_link(const struct facts *facts)
 {
     return facts->net->nominal_share >= FULL_LINK &&
-           name_limit(facts, CAUSE_NETWORK, "The payload alone is %s of the interface's speed.",
+           name_limit(facts->measurement, CAUSE_NETWORK,
+                      "The payload alone is %s of the interface's speed.",
                       format_percent(facts->net->nominal_share).text);
 }
 
@@ -99,7 +87,7 @@ static bool paced_requests(const struct facts *facts)
 {
     return facts->rr && !facts->net->loopback && fabs(facts->net->more_load_gain) <= UNWAVERING &&
            facts->measurement->margin <= UNWAVERING &&
-           name_limit(facts, CAUSE_NETWORK,
+           name_limit(facts->measurement, CAUSE_NETWORK,
                       "The rate was paced: it stayed within %s over time and with more clients, "
                       "which a full core does not. The busier core was %s busy.",
                       format_percent(UNWAVERING).text, format_percent(facts->busiest).text);
@@ -111,15 +99,16 @@ static bool blame_cpu(const struct facts *facts)
     char **evidence = &facts->measurement->limit_evidence;
     const struct net_detail *net = facts->net;
     if (cpu->busiest_cpu < 0)
-        return name_limit(facts, CAUSE_CPU, "The %s used %s of a core.",
+        return name_limit(facts->measurement, CAUSE_CPU, "The %s used %s of a core.",
                           end_name(facts, facts->busier), format_percent(cpu->busiest_share).text);
     const bool shared =
         net->same_machine && net->local.cpu.busiest_cpu == net->remote.cpu.busiest_cpu;
     if (shared)
-        name_limit(facts, CAUSE_CPU, "Core %d, which ran both ends,", cpu->busiest_cpu);
-    else
-        name_limit(facts, CAUSE_CPU, "The %s's core %d", end_name(facts, facts->busier),
+        name_limit(facts->measurement, CAUSE_CPU, "Core %d, which ran both ends,",
                    cpu->busiest_cpu);
+    else
+        name_limit(facts->measurement, CAUSE_CPU, "The %s's core %d",
+                   end_name(facts, facts->busier), cpu->busiest_cpu);
     text_append(evidence, " was %s busy, %s in softirq", format_percent(cpu->busiest_share).text,
                 format_percent(cpu->interrupt_share).text);
     if (cpu->wait_share >= LIGHTLY_LOADED && !shared)
@@ -135,7 +124,7 @@ static bool buffers_hide_waits(const struct facts *facts)
 {
     const struct tcp_evidence *tcp = &facts->sender->tcp;
     return !facts->rr && !facts->net->loopback && facts->running < MOSTLY &&
-           tcp->busy_share >= SATURATED &&
+           tcp->busy_share >= FULL_SHARE &&
            fmax(tcp->receive_window_share, tcp->send_buffer_share) < LIGHTLY_LOADED;
 }
 
@@ -153,7 +142,7 @@ static bool path_hides_waits(const struct facts *facts)
 
 static bool saturated_core(const struct facts *facts)
 {
-    return facts->busiest >= SATURATED && !buffers_hide_waits(facts) && !path_hides_waits(facts) &&
+    return facts->busiest >= FULL_SHARE && !buffers_hide_waits(facts) && !path_hides_waits(facts) &&
            blame_cpu(facts);
 }
 
@@ -167,17 +156,17 @@ static bool lost_datagrams(const struct facts *facts)
     const double drops = fmax(udp->receiver_drops, facts->receiver->interface_drops);
     if (drops * (double)MAX(udp->batch, 1) >= udp->lost * MOSTLY)
         return name_limit(
-            facts, CAUSE_CPU,
+            facts->measurement, CAUSE_CPU,
             "The receiver did not keep up: its socket or interface overflowed %.0f times.", drops);
     return !facts->net->loopback &&
-           name_limit(facts, CAUSE_NETWORK, "The path dropped %s of the datagrams.",
+           name_limit(facts->measurement, CAUSE_NETWORK, "The path dropped %s of the datagrams.",
                       format_percent(udp->loss_share).text);
 }
 
 static bool more_load_helped(const struct facts *facts)
 {
     return facts->net->more_load_gain >= REAL_GAIN &&
-           name_limit(facts, CAUSE_CONCURRENCY, "More %s added %s.", load_unit(facts),
+           name_limit(facts->measurement, CAUSE_CONCURRENCY, "More %s added %s.", load_unit(facts),
                       format_percent(facts->net->more_load_gain).text);
 }
 
@@ -196,7 +185,7 @@ static bool nearly_saturated_core(const struct facts *facts)
 static bool too_few_requests(const struct facts *facts)
 {
     const struct measurement *measurement = facts->measurement;
-    return name_limit(facts, CAUSE_CONCURRENCY,
+    return name_limit(facts->measurement, CAUSE_CONCURRENCY,
                       "With %ju request%s in flight the ends wait for each other; the busier core "
                       "was %s busy. Try more --clients.",
                       (uintmax_t)measurement->clients, plural((double)measurement->clients),
@@ -213,9 +202,9 @@ static bool over_loopback(const struct facts *facts)
     const char *congestion = facts->sender->tcp.congestion;
     if (facts->udp || !(facts->busiest >= LIGHTLY_LOADED))
         return name_limit(
-            facts, CAUSE_UNKNOWN,
+            facts->measurement, CAUSE_UNKNOWN,
             "No core was full, and there is no link. Look for traffic shaping on lo.");
-    return name_limit(facts, CAUSE_CONCURRENCY,
+    return name_limit(facts->measurement, CAUSE_CONCURRENCY,
                       "TCP (%s) kept too little in flight to fill a core; the busier was %s busy.",
                       congestion ? congestion : "at the far end",
                       format_percent(facts->busiest).text);
@@ -234,7 +223,7 @@ static bool crowded_core(const struct facts *facts)
 static bool requests_on_path(const struct facts *facts)
 {
     return facts->busiest - facts->running >= LIGHTLY_LOADED && path_hides_waits(facts) &&
-           name_limit(facts, CAUSE_NETWORK,
+           name_limit(facts->measurement, CAUSE_NETWORK,
                       "Requests spent %s of their time on the path; the busier worker ran for %s "
                       "of the time.",
                       format_percent(facts->on_path).text, format_percent(facts->running).text);
@@ -257,16 +246,16 @@ static bool requests(const struct facts *facts)
     const bool all_slow = measurement->latency_ns.p50 >= QUEUED_ROUND_TRIPS * net->idle_rtt_ns.p50;
     if (facts->busiest >= NEARLY_SATURATED ||
         (taking_turns && (facts->running >= MOSTLY || !all_slow)))
-        return name_limit(facts, CAUSE_UNKNOWN,
+        return name_limit(facts->measurement, CAUSE_UNKNOWN,
                           "Requests queued, but with a core %s busy that may have been for CPU. "
                           "Compare with --test stream.",
                           format_percent(facts->busiest).text);
     if (plateau)
-        return name_limit(facts, CAUSE_NETWORK,
+        return name_limit(facts->measurement, CAUSE_NETWORK,
                           "More clients only waited longer, and the busier core was %s busy.",
                           format_percent(facts->busiest).text);
     return name_limit(
-        facts, CAUSE_NETWORK,
+        facts->measurement, CAUSE_NETWORK,
         "Each client got an answer every %s, where an idle round trip takes %s, and the "
         "busier core was %s busy.",
         format_ns(cycle_ns).text, format_ns(net->idle_rtt_ns.p50).text,
@@ -276,7 +265,7 @@ static bool requests(const struct facts *facts)
 static bool datagrams(const struct facts *facts)
 {
     return facts->udp &&
-           name_limit(facts, CAUSE_NETWORK,
+           name_limit(facts->measurement, CAUSE_NETWORK,
                       "The sender waited for its interface; the busier core was %s busy.",
                       format_percent(facts->busiest).text);
 }
@@ -289,7 +278,7 @@ static bool small_window(const struct facts *facts)
         is_queued(facts->net) || known(facts->net->more_load_gain))
         return false;
     const bool far = tcp->receive_window_share >= MOSTLY;
-    return name_limit(facts, CAUSE_CONCURRENCY,
+    return name_limit(facts->measurement, CAUSE_CONCURRENCY,
                       "The %s was full for %s of the time. Use more --streams, or raise "
                       "net.ipv4.%s there.",
                       far ? "receiver's window" : "sender's buffer",
@@ -306,7 +295,7 @@ static bool held_by_path(const struct facts *facts)
     if (tcp->busy_share < NEARLY_SATURATED || (facts->running >= MOSTLY && !congested))
         return false;
     char **evidence = &facts->measurement->limit_evidence;
-    name_limit(facts, CAUSE_NETWORK, "%s; the busier worker ran for %s of the time",
+    name_limit(facts->measurement, CAUSE_NETWORK, "%s; the busier worker ran for %s of the time",
                known(tcp->busy_share) ? "Data was always waiting for the path" : "No end was full",
                format_percent(facts->running).text);
     if (known(net->more_load_gain))
@@ -317,19 +306,30 @@ static bool held_by_path(const struct facts *facts)
 
 static bool undecided(const struct facts *facts)
 {
-    return name_limit(facts, CAUSE_UNKNOWN,
+    return name_limit(facts->measurement, CAUSE_UNKNOWN,
                       "No core, window or queue was full; the busier core was %s busy. Try more "
                       "--streams, or another --congestion.",
                       format_percent(facts->busiest).text);
 }
 
-static rule *const rules[] = {
-    cut_short,      kept_to_rate,     cpu_quota,
-    full_link,      paced_requests,   lost_datagrams,
-    saturated_core, more_load_helped, nearly_saturated_core,
-    over_loopback,  crowded_core,     requests_on_path,
-    requests,       datagrams,        small_window,
-    held_by_path,   undecided,
+static RULES_OF(const struct facts) rules[] = {
+    {"cut-short", cut_short},
+    {"kept-to-rate", kept_to_rate},
+    {"cpu-quota", cpu_quota},
+    {"full-link", full_link},
+    {"paced-requests", paced_requests},
+    {"lost-datagrams", lost_datagrams},
+    {"saturated-core", saturated_core},
+    {"more-load-helped", more_load_helped},
+    {"nearly-saturated-core", nearly_saturated_core},
+    {"over-loopback", over_loopback},
+    {"crowded-core", crowded_core},
+    {"requests-on-path", requests_on_path},
+    {"requests", requests},
+    {"datagrams", datagrams},
+    {"small-window", small_window},
+    {"held-by-path", held_by_path},
+    {"undecided", undecided},
 };
 
 static double running_share(const struct net_end *end)
@@ -367,12 +367,11 @@ void diagnose_net_limit(struct measurement *measurement, const struct measuremen
         .rr = test_of(measurement) == TEST_RR,
         .udp = test_of(measurement) == TEST_UDP,
     };
-    for (size_t i = 0; i < COUNT_OF(rules) && !rules[i](&facts); i++)
-        continue;
+    FIRST_RULE(rules, &facts);
     if (!overload || measurement->limit != CAUSE_NONE)
         return;
     const double offered = overload->net->offered_bytes_per_second;
-    name_limit(&facts, overload->limit, "A faster run, %s%s, lost too much. %s",
+    name_limit(measurement, overload->limit, "A faster run, %s%s, lost too much. %s",
                known(offered) ? "at " : "flat out",
                known(offered) ? format_bit_rate(offered).text : "", overload->limit_evidence);
 }

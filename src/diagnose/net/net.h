@@ -16,7 +16,6 @@ void diagnose_net_limit(struct measurement *measurement, const struct measuremen
 // What was achieved as a share of the set rate, or NAN.
 double net_share_of_offered(const struct measurement *measurement);
 #define NET_RATE_MET 0.95
-#define NET_THROTTLED 0.05
 
 // What to say of loss where the datagrams were too large for one packet; otherwise NULL.
 const char *net_fragment_advice(const struct measurement *measurement);

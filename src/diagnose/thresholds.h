@@ -1,0 +1,12 @@
+// The figures on which verdicts turn, each named once, beside its reason.
+#pragma once
+
+// ---- Every subject
+
+// A core or a cgroup's rule is full from this share. Ticks and token buckets miss a few percent.
+#define FULL_SHARE 0.9
+// A CPU quota binds when it holds the work back for this share of the time. Less comes from a
+// burst that happens to straddle the quota's period.
+#define QUOTA_BINDS_SHARE 0.1
+// Another mount is worth moving to from this factor, which is beyond what drifts from run to run.
+#define FASTER_MOUNT_FACTOR 1.5
