@@ -104,31 +104,35 @@ static int check_destination(const struct invocation *invocation, struct error *
     return 0;
 }
 
-static int run_once(const struct ingest_options *given, const struct ingest_job *job,
-                    struct result *result, struct error *error)
+static int run_ladders(const struct ingest_options *given, struct ingest_job *job,
+                       struct result *result, struct error *error)
 {
-    if (!given->urls.count)
-        return ingest_job_run(job, result, error);
-    struct upload_job upload = {job->request, job->workload};
-    for (size_t i = 0; i < given->urls.count; i++)
-        text_list_add(&upload.urls, given->urls.items[i]);
-    const int status = upload_job_run(&upload, result, error);
-    text_list_free(&upload.urls);
+    struct step_list steps = {result, job->request.dry_run};
+    int status = 0;
+    for (size_t i = 0; i < MAX(given->object_sizes.count, 1) && status == 0; i++) {
+        job->workload.object_bytes = given->object_sizes.items[i];
+        status = ingest_job_add(&steps, job, error);
+    }
+    if (status == 0)
+        status = steps_run(&steps, error);
+    steps_free(&steps);
     return status;
 }
 
-// A size that cannot be stored is refused before the sizes ahead of it are measured.
-static int check_sizes(const struct ingest_options *given, struct ingest_job job,
-                       struct error *error)
+static int run_uploads(const struct ingest_options *given, struct ingest_job *job,
+                       struct result *result, struct error *error)
 {
-    struct result *unused = result_new("ingest");
+    struct upload_job upload = {job->request, job->workload};
+    for (size_t i = 0; i < given->urls.count; i++)
+        text_list_add(&upload.urls, given->urls.items[i]);
     int status = 0;
-    job.request.dry_run = true;
-    for (size_t i = 1; i < given->object_sizes.count && status == 0; i++) {
-        job.workload.object_bytes = given->object_sizes.items[i];
-        status = run_once(given, &job, unused, error);
+    for (size_t i = 0; i < MAX(given->object_sizes.count, 1) && status == 0 && result->complete &&
+                       !interrupt_signal();
+         i++) {
+        upload.workload.object_bytes = given->object_sizes.items[i];
+        status = upload_job_run(&upload, result, error);
     }
-    result_free(unused);
+    text_list_free(&upload.urls);
     return status;
 }
 
@@ -148,14 +152,7 @@ static int run(const struct invocation *invocation, struct result *result, struc
     if (given->peers.count && !job.peers.count)
         return REFUSE(error, "--peer names no host. Write it like vm-4 or vm-4:7801.");
     describe_machine(result);
-
-    int status = check_sizes(given, job, error);
-    for (size_t i = 0; i < MAX(given->object_sizes.count, 1) && status == 0 && result->complete &&
-                       !interrupt_signal();
-         i++) {
-        job.workload.object_bytes = given->object_sizes.items[i];
-        status = run_once(given, &job, result, error);
-    }
+    const int status = (given->urls.count ? run_uploads : run_ladders)(given, &job, result, error);
     text_list_free(&job.peers);
     return status;
 }

@@ -1,13 +1,11 @@
 #include "jobs/ingest/job.h"
 
-#include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "diagnose/ingest/ladder.h"
 #include "jobs/ingest/rung.h"
 #include "jobs/serve/server.h"
 #include "model/ingest_detail.h"
-#include "model/plan.h"
 #include "process/child.h"
 #include "run/engine.h"
 #include "run/workdir.h"
@@ -21,20 +19,28 @@
 // A small workload is repeated up to this size in a sampled rung, to give the sample some length.
 #define MIN_SAMPLE_BYTES (256.0 * MIB)
 
+// What the steps of one ladder share.
 struct ingest {
     const struct ingest_job *job;
     struct workload workload;
     struct ingest_peer peers[OBJECT_MAX_PEERS];
     struct cpu_list cpus;
     struct climb climb;
-    struct rung rungs[LADDER_MAX_RUNGS];
-    size_t rung_count;
     unsigned replicas;
     double least_sample_bytes;
     char *peer_names;
+    struct ladder ladder; // the rungs measured and not yet diagnosed
+    struct step *top;
+    double floor_seconds; // the least that the whole workload can take, by the rungs so far
 
     struct workdir workdir; // for a local ingest, like the server
     pid_t server;
+};
+
+struct rung_step {
+    struct step step;
+    struct ingest *ingest;
+    struct rung rung;
 };
 
 static int check_peers(const struct ingest_job *job, struct error *error)
@@ -88,40 +94,25 @@ static int serve_locally(struct ingest *ingest, struct error *error)
     return ingest->server < 0 ? -1 : greet(&ingest->peers[0], &bound, &settings.token, error);
 }
 
-// A dry run connects to nothing, so it knows the room only of a local directory.
-static int meet_peer(struct ingest *ingest, struct ingest_peer *peer, struct error *error)
+static int connect_peer(struct ingest *ingest, struct ingest_peer *peer, struct error *error)
 {
-    const struct ingest_job *job = ingest->job;
     struct address address;
-    if (job->directory && ingest_offer_make(job->directory, &peer->offer, error) < 0)
-        return -1;
-    if (job->request.dry_run)
-        return 0;
-    if (job->directory)
+    if (ingest->job->directory)
         return serve_locally(ingest, error);
     progress_activity("connecting to %s", peer->name);
     if (address_parse(peer->name, DEFAULT_PORT, &address, error) < 0)
         return -1;
-    return greet(peer, &address, job->token, error);
+    return greet(peer, &address, ingest->job->token, error);
 }
 
-static int meet_peers(struct ingest *ingest, struct error *error)
+static void take_share_of_room(struct ingest *ingest, struct ingest_offer *offer)
 {
-    const struct ingest_job *job = ingest->job;
-    for (size_t i = 0; i < ingest->climb.peer_count; i++) {
-        struct ingest_peer *peer = &ingest->peers[i];
-        peer->name = job->directory ? job->directory : job->peers.items[i];
-        schema_init(&ingest_offer_schema, &peer->offer);
-        if (meet_peer(ingest, peer, error) < 0)
-            return -1;
-        if (ingest->workload.count_is_ours && (double)object_footprint(workload_largest(
-                                                  &ingest->workload)) <= peer->offer.usual_bytes)
-            peer->offer.room_bytes = fmin(peer->offer.room_bytes, peer->offer.usual_bytes);
-        ingest->least_sample_bytes = fmin(ingest->least_sample_bytes, peer->offer.usual_bytes);
-        peer->offer.room_bytes /= ingest->climb.senders;
-        peer->offer.room_objects /= ingest->climb.senders;
-    }
-    return 0;
+    const double largest = (double)object_footprint(workload_largest(&ingest->workload));
+    if (ingest->workload.count_is_ours && largest <= offer->usual_bytes)
+        offer->room_bytes = fmin(offer->room_bytes, offer->usual_bytes);
+    ingest->least_sample_bytes = fmin(ingest->least_sample_bytes, offer->usual_bytes);
+    offer->room_bytes /= ingest->climb.senders;
+    offer->room_objects /= ingest->climb.senders;
 }
 
 // How many of the first `most` objects the peers have room for, within `most_bytes` for one copy.
@@ -181,55 +172,50 @@ static int fit_workload(struct ingest *ingest, struct error *error)
     return status;
 }
 
-static void add_rung(struct ingest *ingest, struct rung *rung, const char *name)
+// Fits the workload to the peers' offers. Before they are connected, only the room of a local
+// directory is known.
+static int fit_to_offers(struct ingest *ingest, struct error *error)
 {
-    const struct ingest_peer *full;
-    rung->name = name;
-    const double footprint = workload_footprint(&ingest->workload);
+    struct climb *climb = &ingest->climb;
+    for (size_t i = 0; i < climb->peer_count; i++)
+        take_share_of_room(ingest, &ingest->peers[i].offer);
+    const unsigned usual = MIN(workload_usual_workers(ingest->cpus.count) * climb->peer_count, 64);
+    if (fit_workload(ingest, error) < 0 ||
+        workload_workers(&ingest->workload, ingest->job->request.workers, usual, &climb->workers,
+                         error) < 0)
+        return -1;
+    return socket_allow((size_t)(climb->workers + 1) * climb->peer_count, error);
+}
+
+static double sample_bytes(const struct ingest *ingest)
+{
     const double one_each =
         (double)object_footprint(workload_largest(&ingest->workload)) * ingest->climb.workers;
-    rung->most_bytes =
-        CLAMP(footprint, ingest->least_sample_bytes, fmax(INGEST_MAX_SAMPLE_BYTES, one_each));
-    rung->objects =
-        rung->stores ? objects_that_fit(ingest, rung->replicas, UINT64_MAX, rung->most_bytes, &full)
-                     : UINT64_MAX;
-    ingest->rungs[ingest->rung_count++] = *rung;
+    return CLAMP(workload_footprint(&ingest->workload), ingest->least_sample_bytes,
+                 fmax(INGEST_MAX_SAMPLE_BYTES, one_each));
 }
 
-static void build_ladder(struct ingest *ingest)
+static void size_rung(const struct ingest *ingest, struct rung *rung)
 {
-    const struct stage_list *stages = &ingest->job->stages;
-    add_rung(ingest, &(struct rung){.sends = true, .replicas = 1}, role_names[RUNG_NETWORK]);
-    struct rung rung = {.stores = true, .replicas = 1};
-    add_rung(ingest, &rung, role_names[RUNG_DISK]);
-    rung.sends = true;
-    add_rung(ingest, &rung, role_names[RUNG_BOTH]);
-    rung.commits = true;
-    add_rung(ingest, &rung, role_names[RUNG_COMMIT]);
-    for (size_t i = 0; i < stages->count; i++) {
-        rung.stages.items[rung.stages.count++] = stages->items[i];
-        add_rung(ingest, &rung, stage_names[stages->items[i]]);
-    }
-    rung.replicas = ingest->replicas;
-    if (rung.replicas > 1)
-        add_rung(ingest, &rung, role_names[RUNG_REPLICAS]);
-    struct rung *top = &ingest->rungs[ingest->rung_count - 1];
-    top->whole = true;
-    top->objects = ingest->workload.objects;
+    const struct ingest_peer *full;
+    rung->most_bytes = sample_bytes(ingest);
+    if (rung->whole)
+        rung->objects = ingest->workload.objects;
+    else if (rung->stores)
+        rung->objects =
+            objects_that_fit(ingest, rung->replicas, UINT64_MAX, rung->most_bytes, &full);
+    else
+        rung->objects = UINT64_MAX;
 }
 
-static double sample_seconds(const struct ingest *ingest)
+static void describe_rung(const void *data, struct plan *plan)
 {
-    return ingest->climb.warm_up_seconds + ingest->climb.seconds;
-}
-
-static void plan_rung(const struct ingest *ingest, const struct rung *rung)
-{
+    const struct rung_step *step = data;
+    const struct ingest *ingest = step->ingest;
+    const struct rung *rung = &step->rung;
     const struct ingest_job *job = ingest->job;
-    struct plan *plan = schema_append(&plan_schema, &ingest->climb.result->plans);
     plan->test = text_copy(rung->name);
     plan->target = text_copy(job->directory ? job->directory : ingest->peer_names);
-    plan->seconds = rung->whole ? NAN : sample_seconds(ingest);
     if (!rung->stores) {
         plan->action =
             text_format("send objects%s and store nothing", job->directory ? " over loopback" : "");
@@ -238,7 +224,7 @@ static void plan_rung(const struct ingest *ingest, const struct rung *rung)
     const double copies = rung->sends ? rung->replicas : ingest->climb.peer_count;
     plan->space_bytes =
         copies * (rung->whole ? workload_footprint(&ingest->workload)
-                              : fmin(rung->most_bytes, ingest->peers[0].offer.room_bytes));
+                              : fmin(sample_bytes(ingest), ingest->peers[0].offer.room_bytes));
     char *what = rung->whole ? workload_describe(&ingest->workload) : text_copy("a sample");
     plan->action = text_format("%s %s, up to %s, in a new directory, and remove it",
                                rung->sends ? "send and store" : "write", what,
@@ -286,34 +272,34 @@ static int check_duration(const struct ingest *ingest, double seconds, struct er
     return 0;
 }
 
-static int climb_ladder(struct ingest *ingest, struct ladder *ladder, struct error *error)
+static int connect_peers(struct ingest *ingest, struct error *error)
 {
-    double floor_seconds = 0;
-    for (size_t i = 0; i < ingest->rung_count; i++) {
-        const struct rung *rung = &ingest->rungs[i];
-        if (interrupt_signal())
-            return FAIL(error, "interrupted");
-        if (rung->whole && check_duration(ingest, floor_seconds, error) < 0)
+    for (size_t i = 0; i < ingest->climb.peer_count; i++)
+        if (connect_peer(ingest, &ingest->peers[i], error) < 0)
             return -1;
-        progress_activity("%s rung (%zu of %zu)", rung->name, i + 1, ingest->rung_count);
-        progress_expect((double)(ingest->rung_count - 1 - i) * sample_seconds(ingest) +
-                        floor_seconds * ingest->replicas);
-        struct measurement *measurement = new_measurement(ingest, rung);
-        const int status = ingest_rung_run(&ingest->climb, rung, measurement, error);
-        if (status < 0 && !known(measurement->seconds)) {
-            schema_free(&measurement_schema, measurement);
-            return -1;
-        }
-        if (!rung->whole)
-            measurement_drop_bulk(measurement);
-        ladder->rungs[ladder->count++] = result_add(ingest->climb.result, measurement);
-        if (status < 0)
-            return -1;
-        if (measurement->bytes_per_second > 0)
-            floor_seconds = fmax(floor_seconds,
-                                 workload_bytes(&ingest->workload) / measurement->bytes_per_second);
+    return fit_to_offers(ingest, error);
+}
+
+static int measure_rung(struct ingest *ingest, struct rung *rung, struct error *error)
+{
+    if (rung->whole && check_duration(ingest, ingest->floor_seconds, error) < 0)
+        return -1;
+    size_rung(ingest, rung);
+    progress_activity("%s rung", rung->name);
+    struct measurement *measurement = new_measurement(ingest, rung);
+    const int status = ingest_rung_run(&ingest->climb, rung, measurement, error);
+    if (status < 0 && !known(measurement->seconds)) {
+        schema_free(&measurement_schema, measurement);
+        return -1;
     }
-    return 0;
+    if (!rung->whole)
+        measurement_drop_bulk(measurement);
+    ingest->ladder.rungs[ingest->ladder.count++] = result_add(ingest->climb.result, measurement);
+    if (measurement->bytes_per_second > 0)
+        ingest->floor_seconds = fmax(ingest->floor_seconds, workload_bytes(&ingest->workload) /
+                                                                measurement->bytes_per_second);
+    ingest->top->seconds = ingest->floor_seconds * ingest->replicas;
+    return status;
 }
 
 static size_t failures(const struct result *result)
@@ -333,40 +319,92 @@ static void take_leave(const struct ingest_peer *peer)
         session_receive(peer->session, "ended", NULL, NULL, SILENCE_SECONDS, &unused);
 }
 
-static int measure(struct ingest *ingest, struct error *error)
+// Diagnoses the rungs that there are, and lets the peers go.
+static void end_ladder(struct ingest *ingest)
 {
-    struct result *result = ingest->climb.result;
-    const size_t earlier_failures = failures(result);
-    struct ladder ladder = {0};
-    const int status = climb_ladder(ingest, &ladder, error);
-    diagnose_ladder(&ladder, result);
-    result->complete &= status == 0;
-    for (size_t i = 0; status == 0 && i < ingest->climb.peer_count; i++)
-        take_leave(&ingest->peers[i]);
-    return failures(result) > earlier_failures ? 0 : status;
+    if (ingest->ladder.count)
+        diagnose_ladder(&ingest->ladder, ingest->climb.result);
+    ingest->ladder.count = 0;
+    for (size_t i = 0; i < ingest->climb.peer_count; i++) {
+        session_close(ingest->peers[i].session);
+        ingest->peers[i].session = NULL;
+    }
+    if (ingest->server > 0)
+        child_end(ingest->server);
+    ingest->server = 0;
+    workdir_remove(&ingest->workdir, ABANDONED_REMOVAL_SECONDS);
+    ingest->workdir = (struct workdir){0};
 }
 
-static int prepare(struct ingest *ingest, struct error *error)
+// The lowest rung connects, and the top one ends the ladder.
+static int run_rung(void *data, struct error *error)
 {
-    const struct ingest_job *job = ingest->job;
-    struct climb *climb = &ingest->climb;
-    if (check_peers(job, error) < 0 ||
-        placement_order(-1, &job->request.cpus, &ingest->cpus, error) < 0 ||
-        workload_make(&ingest->workload, &job->workload, error) < 0 ||
-        meet_peers(ingest, error) < 0 || fit_workload(ingest, error) < 0)
+    struct rung_step *step = data;
+    struct ingest *ingest = step->ingest;
+    struct result *result = ingest->climb.result;
+    if (ingest->ladder.count == 0 && connect_peers(ingest, error) < 0)
         return -1;
-    const unsigned usual = MIN(workload_usual_workers(ingest->cpus.count) * climb->peer_count, 64);
-    if (workload_workers(&ingest->workload, job->request.workers, usual, &climb->workers, error) <
-            0 ||
-        socket_allow((size_t)(climb->workers + 1) * climb->peer_count, error) < 0)
-        return -1;
-    build_ladder(ingest);
+    const size_t earlier_failures = failures(result);
+    if (measure_rung(ingest, &step->rung, error) < 0) {
+        result->complete = false;
+        step->step.list->ended = true;
+        return failures(result) > earlier_failures ? 0 : -1;
+    }
+    if (step->rung.whole) {
+        for (size_t i = 0; i < ingest->climb.peer_count; i++)
+            take_leave(&ingest->peers[i]);
+        end_ladder(ingest);
+    }
     return 0;
 }
 
-int ingest_job_run(const struct ingest_job *job, struct result *result, struct error *error)
+static struct rung_step *add_rung(struct step_list *steps, struct ingest *ingest, struct rung rung,
+                                  const char *name)
 {
-    struct ingest *ingest = alloc_zeroed(1, sizeof *ingest);
+    static const struct step_type type = {sizeof(struct rung_step), describe_rung, run_rung};
+    struct rung_step *step =
+        steps_add(steps, &type, NULL, ingest->climb.warm_up_seconds + ingest->climb.seconds);
+    step->ingest = ingest;
+    step->rung = rung;
+    step->rung.name = name;
+    return step;
+}
+
+static void add_rungs(struct step_list *steps, struct ingest *ingest)
+{
+    const struct stage_list *stages = &ingest->job->stages;
+    add_rung(steps, ingest, (struct rung){.sends = true, .replicas = 1}, role_names[RUNG_NETWORK]);
+    struct rung rung = {.stores = true, .replicas = 1};
+    add_rung(steps, ingest, rung, role_names[RUNG_DISK]);
+    rung.sends = true;
+    add_rung(steps, ingest, rung, role_names[RUNG_BOTH]);
+    rung.commits = true;
+    struct rung_step *top = add_rung(steps, ingest, rung, role_names[RUNG_COMMIT]);
+    for (size_t i = 0; i < stages->count; i++) {
+        rung.stages.items[rung.stages.count++] = stages->items[i];
+        top = add_rung(steps, ingest, rung, stage_names[stages->items[i]]);
+    }
+    rung.replicas = ingest->replicas;
+    if (rung.replicas > 1)
+        top = add_rung(steps, ingest, rung, role_names[RUNG_REPLICAS]);
+    top->rung.whole = true;
+    top->step.seconds = NAN;
+    ingest->top = &top->step;
+}
+
+static void release(void *state)
+{
+    struct ingest *ingest = state;
+    end_ladder(ingest);
+    workload_free(&ingest->workload);
+    free(ingest->peer_names);
+}
+
+int ingest_job_add(struct step_list *steps, const struct ingest_job *job, struct error *error)
+{
+    if (check_peers(job, error) < 0)
+        return -1;
+    struct ingest *ingest = steps_share(steps, sizeof *ingest, release);
     const double seconds = job->request.seconds > 0 ? job->request.seconds : DEFAULT_SECONDS;
     ingest->job = job;
     ingest->least_sample_bytes = MIN_SAMPLE_BYTES;
@@ -381,21 +419,17 @@ int ingest_job_run(const struct ingest_job *job, struct result *result, struct e
         .engine = job->request.engine,
         .warm_up_seconds = fmin(seconds * WARM_UP_SHARE, MAX_WARM_UP_SECONDS),
         .seconds = seconds,
-        .result = result,
+        .result = steps->result,
     };
-    int status = prepare(ingest, error);
-    for (size_t i = 0; job->request.dry_run && i < ingest->rung_count; i++)
-        plan_rung(ingest, &ingest->rungs[i]);
-    if (status == 0 && !job->request.dry_run)
-        status = measure(ingest, error);
-
-    for (size_t i = 0; i < OBJECT_MAX_PEERS; i++)
-        session_close(ingest->peers[i].session);
-    if (ingest->server > 0)
-        child_end(ingest->server);
-    workdir_remove(&ingest->workdir, ABANDONED_REMOVAL_SECONDS);
-    workload_free(&ingest->workload);
-    free(ingest->peer_names);
-    free(ingest);
-    return status;
+    for (size_t i = 0; i < ingest->climb.peer_count; i++) {
+        ingest->peers[i].name = job->directory ? job->directory : job->peers.items[i];
+        schema_init(&ingest_offer_schema, &ingest->peers[i].offer);
+    }
+    if (placement_order(-1, &job->request.cpus, &ingest->cpus, error) < 0 ||
+        workload_make(&ingest->workload, &job->workload, error) < 0 ||
+        (job->directory && ingest_offer_make(job->directory, &ingest->peers[0].offer, error) < 0) ||
+        fit_to_offers(ingest, error) < 0)
+        return -1;
+    add_rungs(steps, ingest);
+    return 0;
 }

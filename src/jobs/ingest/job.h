@@ -4,10 +4,11 @@
 #include "jobs/ingest/workload.h"
 #include "kernels/stage.h"
 #include "run/request.h"
+#include "run/steps.h"
 #include "wire/token.h"
 
 struct ingest_job {
-    // Uses seconds (the window of each sampled rung), cpus, workers, engine and dry_run.
+    // Uses seconds (the window of each sampled rung), cpus, workers and engine.
     struct request request;
     struct workload_options workload;
     struct stage_list stages;
@@ -20,6 +21,7 @@ struct ingest_job {
     unsigned senders;  // clients that store at each peer at once, and so share its room; 0 means 1
 };
 
-// Adds the rungs to the result, lowest first and the top one as the total; for a dry run, plans.
-// A run that breaks off leaves a failure finding and an incomplete result, and still returns 0.
-int ingest_job_run(const struct ingest_job *job, struct result *result, struct error *error);
+// Adds a step for each rung, lowest first; the top one gives the total. A rung that breaks off
+// leaves a failure finding and ends the list. All of the job but its workload must outlast the
+// steps.
+int ingest_job_add(struct step_list *steps, const struct ingest_job *job, struct error *error);
