@@ -3,13 +3,14 @@
 #include "base/text.h"
 #include "base/units.h"
 
-static const char *const limit_kind_names[] = {"",          "read-bytes", "write-bytes", "read-ops",
-                                               "write-ops", "cpu",        "memory",      NULL};
+static const char *const limit_kind_names[] = {
+    "",    "read-bytes", "write-bytes", "read-ops",   "write-ops",
+    "cpu", "memory",     "io-cost",     "io-latency", NULL};
 
 #define SCHEMA_OF struct cgroup_limit
 static const struct field cgroup_limit_fields[] = {
     FIELD(kind, CHOICE, "What it limits.", .choices = limit_kind_names),
-    FIELD(value, FIGURE, "Bytes a second, operations a second, CPUs or bytes."),
+    FIELD(value, FIGURE, "Bytes a second, operations a second, CPUs, bytes, a share or seconds."),
     FIELD(device, TEXT, "The device of an I/O limit."),
     FIELD(rule, TEXT, "The file that sets it, such as io.max wbps."),
     FIELD(cgroup, TEXT, "The cgroup that holds the rule.", .privacy = PRIVATE_PATH),
@@ -92,7 +93,9 @@ DEFINE_SCHEMA(machine);
 
 bool limit_binds(const struct cgroup_limit *limit, const struct mount *mount)
 {
-    return limit->device && (text_list_has(&mount->queues, limit->device) ||
+    // Results of the first release have no `layers`.
+    return limit->device && (text_list_has(&mount->layers, limit->device) ||
+                             text_list_has(&mount->queues, limit->device) ||
                              text_list_has(&mount->disks, limit->device));
 }
 
@@ -112,6 +115,12 @@ char *limit_describe(const struct cgroup_limit *limit)
         return text_format("%s CPU%s", format_number(value).text, plural(value));
     case LIMIT_MEMORY:
         return text_format("%s of memory", format_size(value).text);
+    case LIMIT_IO_COST:
+        return text_format("a share of up to %s of the speed in its cost model",
+                           format_percent(value).text);
+    case LIMIT_IO_LATENCY:
+        return text_format("only the I/O that keeps its own latency within %s",
+                           format_seconds(value).text);
     default:
         return text_copy(format_number(value).text);
     }

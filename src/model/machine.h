@@ -11,6 +11,8 @@ enum limit_kind {
     LIMIT_WRITE_OPS,
     LIMIT_CPU,
     LIMIT_MEMORY,
+    LIMIT_IO_COST,    // the share of a device's modelled speed that all cgroups together may use
+    LIMIT_IO_LATENCY, // another cgroup's target in seconds, which is kept at this one's expense
 };
 
 struct cgroup_limit {
@@ -71,6 +73,12 @@ extern const struct schema machine_schema, cgroup_limit_schema, nic_schema, cpu_
 
 // Whether it is an I/O limit on a device that the mount's I/O passes through.
 bool limit_binds(const struct cgroup_limit *limit, const struct mount *mount);
+
+// Whether it caps bytes or operations a second. io.cost and io.latency state no such figure.
+static inline bool limit_is_rate(const struct cgroup_limit *limit)
+{
+    return limit->kind >= LIMIT_READ_BYTES && limit->kind <= LIMIT_WRITE_OPS;
+}
 
 // Such as "8 MB/s of writes" or "1.5 CPUs", for the caller to free.
 char *limit_describe(const struct cgroup_limit *limit);

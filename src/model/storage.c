@@ -15,14 +15,23 @@ static const struct field mount_fields[] = {
     FIELD(options, TEXT, "Its mount options.", .privacy = PRIVATE_PATH),
     FIELD(device, TEXT, "The kernel's name for the mounted device, such as vda1 or dm-0."),
     FIELD(devices, TEXTS, "The devices whose counters see its I/O: several for a btrfs."),
-    FIELD(queues, TEXTS, "The whole devices of those, where throttles bind."),
+    FIELD(queues, TEXTS, "The whole devices of those."),
+    FIELD(layers, TEXTS, "Every whole device that its I/O passes, top first."),
+    FIELD(flush_queues, TEXTS, "The layers that count its cache flushes."),
     FIELD(disks, TEXTS, "The disks at the bottom, below any LVM, encryption and RAID."),
-    FIELD(upper_mount, TEXT, "For an overlay, the mount that takes its writes.",
+    FIELD(backing_files, TEXTS, "The files behind its loop devices.", .privacy = PRIVATE_PATH),
+    FIELD(thin_pool, TEXT, "The layer that is an LVM thin pool."),
+    FIELD(upper_mount, TEXT, "For an overlay or FUSE, the mount that takes its writes.",
           .privacy = PRIVATE_PATH),
+    FIELD(bound_directory, TEXT,
+          "For a bind mount, the directory of the file system that it shows.",
+          .privacy = PRIVATE_PATH),
+    FIELD(drops_syncs, TEXT, "The option or program that is known to make syncs do nothing."),
     FIELD(node, INDEX, "The NUMA node of its disks, if they share one."),
     FIELD(read_only, FLAG, "It refuses writes."),
     FIELD(memory_backed, FLAG, "Its files are in RAM."),
     FIELD(network, FLAG, "Its files are on another machine, or on a guest's host."),
+    FIELD(no_journal, FLAG, "Its file system keeps no journal."),
 };
 DEFINE_SCHEMA(mount);
 #undef SCHEMA_OF
@@ -65,6 +74,16 @@ const struct block_device *device_find(const struct device_list *devices, const 
         if (name && text_equal(device->name, name))
             return device;
     return NULL;
+}
+
+bool mount_is_fuse(const struct mount *mount)
+{
+    return mount->type && text_starts(mount->type, "fuse");
+}
+
+bool mount_is_nfs(const struct mount *mount)
+{
+    return text_equal(mount->type, "nfs") || text_equal(mount->type, "nfs4");
 }
 
 bool mount_has_option(const struct mount *mount, const char *option)

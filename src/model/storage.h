@@ -3,15 +3,21 @@
 
 #include "model/schema.h"
 
+// A mount is a stack of layers, and each kind of evidence is found at its own level.
+// topo/layers.c decides which.
 struct mount {
     char *path, *source, *type, *options;
-    char *device;             // the kernel's name for what is mounted, such as vda1 or dm-0
-    struct text_list devices; // whose counters see its I/O: that one, or each member of a btrfs
-    struct text_list queues;  // the whole devices of those, where flushes count and throttles bind
-    struct text_list disks;   // the leaves below LVM and md
-    char *upper_mount;
+    char *device;                   // the kernel's name for what is mounted, such as vda1 or dm-0
+    struct text_list devices;       // the top, which counts the bytes that programs move
+    struct text_list queues;        // the whole devices of those
+    struct text_list layers;        // every whole device, top first: a limit can sit on any
+    struct text_list flush_queues;  // those that count flushes; empty if some flush would not show
+    struct text_list disks;         // the bottom, which carries mirrors and parity too
+    struct text_list backing_files; // behind the loop devices among them
+    char *thin_pool;
+    char *upper_mount, *bound_directory, *drops_syncs;
     int node;
-    bool read_only, memory_backed, network;
+    bool read_only, memory_backed, network, no_journal;
 };
 
 struct mount_list {
@@ -57,6 +63,10 @@ extern const struct schema mount_schema, block_device_schema;
 
 // NULL if the list has no device of that name.
 const struct block_device *device_find(const struct device_list *devices, const char *name);
+
+// FUSE: a program does the I/O, so the devices' traffic is not charged to the one that asked.
+bool mount_is_fuse(const struct mount *mount);
+bool mount_is_nfs(const struct mount *mount);
 
 // Whether the mount has the option "NAME", "NAME=VALUE" or, for "NAME=", any value of it.
 bool mount_has_option(const struct mount *mount, const char *option);

@@ -81,7 +81,7 @@ void device_partitions(const char *name, struct text_list *partitions)
     text_list_free(&entries);
 }
 
-static void list_below(const char *name, struct text_list *below)
+void device_below(const char *name, struct text_list *below)
 {
     if (is_partition(name))
         LIST_PUSH(*below, device_whole(name));
@@ -93,7 +93,7 @@ static void collect_leaves(const char *name, struct text_list *leaves, int depth
 {
     struct text_list below = {0};
     if (depth < DEEPEST_STACK)
-        list_below(name, &below);
+        device_below(name, &below);
     if (below.count == 0)
         add_once(leaves, name);
     FOR_EACH (lower, below)
@@ -264,7 +264,7 @@ void device_describe(const char *name, struct device_list *devices)
     device->misaligned_bytes = misaligned > 0 ? misaligned : NAN;
     device->read_only = sysfile_number(BLOCK "/ro", name) == 1;
     device->node = device_node(name);
-    list_below(name, &device->below);
+    device_below(name, &device->below);
     if (device->kind != DEVICE_PARTITION) {
         device_paths(name, &device->paths);
         device->model = model_of(name);

@@ -15,6 +15,7 @@ char *device_whole(const char *name);
 
 // Each appends names that the list does not have yet.
 void device_partitions(const char *name, struct text_list *partitions);
+void device_below(const char *name, struct text_list *below);
 void device_leaves(const char *name, struct text_list *leaves);
 // The hidden nvmeXcYnZ disks that carry a multipath namespace's I/O.
 void device_paths(const char *name, struct text_list *paths);

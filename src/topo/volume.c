@@ -3,6 +3,8 @@
 #include "base/sysfile.h"
 #include "base/text.h"
 #include "topo/device.h"
+#include "topo/fuse.h"
+#include "topo/layers.h"
 #include "topo/mount_table.h"
 
 #include <errno.h>
@@ -28,29 +30,25 @@ static void list_btrfs_members(const char *device, struct text_list *members)
     text_list_free(&systems);
 }
 
-// Takes `device`, which may be NULL.
-static void follow_device(struct mount *mount, char *device, const char *type)
+static void add_members(struct mount *mount, const char *device, const char *type)
 {
-    mount->device = device;
-    if (!device)
-        return;
+    struct text_list members = {0};
     if (text_equal(type, "btrfs"))
-        list_btrfs_members(device, &mount->devices);
-    if (mount->devices.count == 0)
-        text_list_add(&mount->devices, device);
-    mount->node = device_node(device);
-    FOR_EACH (member, mount->devices) {
-        char *whole = device_whole(member);
-        if (!text_list_has(&mount->queues, whole))
-            text_list_add(&mount->queues, whole);
-        free(whole);
-        device_leaves(member, &mount->disks);
-        if (device_node(member) != mount->node)
-            mount->node = -1;
-    }
-    mount->memory_backed = true;
-    FOR_EACH (disk, mount->disks)
-        mount->memory_backed &= device_is_memory(disk);
+        list_btrfs_members(device, &members);
+    if (members.count == 0)
+        text_list_add(&members, device);
+    FOR_EACH (member, members)
+        layers_add(mount, member);
+    text_list_free(&members);
+}
+
+static bool lacks_journal(const char *device, const char *type)
+{
+    char *task = sysfile_text("/sys/fs/ext4/%s/journal_task", device);
+    const bool lacks = text_equal(task, "<none>") || text_equal(type, "ext2") ||
+                       text_equal(type, "vfat") || text_equal(type, "exfat");
+    free(task);
+    return lacks;
 }
 
 // btrfs has a made-up device number, and names a real device as its source.
@@ -94,7 +92,69 @@ static const struct mount_entry *upper_by_size(const struct mount_table *table,
     return match;
 }
 
-static struct mount *mount_of(const struct mount_entry *entry, const struct mount_entry *upper)
+static void stand_on(struct mount *mount, const struct mount_entry *store)
+{
+    char *device = device_of(store);
+    if (device) {
+        add_members(mount, device, store->type);
+        mount->no_journal |= lacks_journal(device, store->type);
+    }
+    if (mount->device)
+        free(device);
+    else
+        mount->device = device;
+    mount->memory_backed |= is_memory_type(store->type);
+    mount->network |= store->network;
+}
+
+// Where stores of different kinds are pooled, no one counter sees every file.
+static bool are_alike(const struct fuse_facts *facts)
+{
+    size_t on_devices = 0;
+    size_t in_memory = 0;
+    FOR_EACH (store, facts->stores) {
+        char *device = device_of(store);
+        on_devices += device != NULL;
+        in_memory += is_memory_type(store->type);
+        free(device);
+    }
+    return facts->stores.count == 1 || MAX(on_devices, in_memory) == facts->stores.count;
+}
+
+static void follow_fuse(struct mount *mount, const struct mount_table *table,
+                        const struct mount_entry *entry)
+{
+    const struct fuse_facts facts = fuse_facts_of(table, entry);
+    if (facts.drops_syncs)
+        text_set(&mount->drops_syncs, "%s", facts.drops_syncs);
+    if (facts.stores.count == 1)
+        text_set(&mount->upper_mount, "%s", facts.stores.items[0]->path);
+    if (are_alike(&facts))
+        FOR_EACH (store, facts.stores)
+            stand_on(mount, store);
+    free(facts.stores.items);
+}
+
+static const char *option_dropping_syncs(const struct mount *mount)
+{
+    static const char *const options[] = {"volatile", "fsync=volatile", "nostrictsync"};
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (mount_has_option(mount, options[i]))
+            return options[i];
+    return NULL;
+}
+
+// A btrfs subvolume is mounted from a directory too, but as a volume of its own.
+static bool shows_a_directory(const struct mount *mount, const struct mount_entry *entry)
+{
+    char *subvolume = text_format("subvol=%s", entry->root);
+    const bool part = !text_equal(entry->root, "/") && !mount_has_option(mount, subvolume);
+    free(subvolume);
+    return part;
+}
+
+static struct mount *mount_of(const struct mount_table *table, const struct mount_entry *entry,
+                              const struct mount_entry *upper)
 {
     struct mount *mount = schema_new(&mount_schema);
     mount->path = text_copy(entry->path);
@@ -103,10 +163,11 @@ static struct mount *mount_of(const struct mount_entry *entry, const struct moun
     mount->options = text_copy(entry->options);
     mount->read_only = entry->read_only;
     mount->upper_mount = upper ? text_copy(upper->path) : NULL;
-    const struct mount_entry *store = upper ? upper : entry;
-    follow_device(mount, device_of(store), store->type);
-    mount->memory_backed |= is_memory_type(store->type);
-    mount->network = store->network;
+    mount->bound_directory = shows_a_directory(mount, entry) ? text_copy(entry->root) : NULL;
+    mount->drops_syncs = text_copy(option_dropping_syncs(mount));
+    stand_on(mount, upper ? upper : entry);
+    follow_fuse(mount, table, upper ? upper : entry);
+    layers_finish(mount);
     return mount;
 }
 
@@ -138,14 +199,17 @@ struct mount *volume_of(const char *path, struct error *error)
     struct mount *mount;
     if (entry) {
         const struct mount_entry *upper = upper_of(&table, entry);
-        mount = mount_of(entry, upper ? upper : upper_by_size(&table, entry));
+        mount = mount_of(&table, entry, upper ? upper : upper_by_size(&table, entry));
     } else {
         // Also for a chroot, whose own mount is not in its table.
         const dev_t number = is_device ? makedev(status.stx_rdev_major, status.stx_rdev_minor)
                                        : makedev(status.stx_dev_major, status.stx_dev_minor);
         mount = schema_new(&mount_schema);
         mount->source = is_device ? text_copy(path) : NULL;
-        follow_device(mount, device_named_by_number(number), NULL);
+        mount->device = device_named_by_number(number);
+        if (mount->device)
+            layers_add(mount, mount->device);
+        layers_finish(mount);
         mount->read_only =
             mount->device && sysfile_number("/sys/class/block/%s/ro", mount->device) == 1;
     }
@@ -187,7 +251,7 @@ void volume_list(struct mount_list *mounts)
             chosen.items[at] = entry;
     }
     FOR_EACH (entry, chosen)
-        LIST_PUSH(*mounts, mount_of(entry, upper_of(&table, entry)));
+        LIST_PUSH(*mounts, mount_of(&table, entry, upper_of(&table, entry)));
     free(chosen.items);
     mount_table_free(&table);
 }
@@ -196,7 +260,7 @@ static char *mounted_as(const struct mount_table *table, const char *name)
 {
     char *reason = NULL;
     FOR_EACH (entry, *table) {
-        struct mount *mount = mount_of(entry, NULL);
+        struct mount *mount = mount_of(table, entry, NULL);
         if (!reason && text_list_has(&mount->devices, name))
             reason = text_format("%s is mounted on %s", name, entry->path);
         schema_free(&mount_schema, mount);

@@ -20,7 +20,7 @@ def tree(tmp_path):
     made = Sysroot(tmp_path / "root")
     for disk in ("sda", "sdb"):
         made.device(disk, made.slot(1, node=1) + "/block", files={
-            "device/model": "Spinner 9000   ", "queue/rotational": 1,
+            "device/model": "Spinner 9000   ", "mq/0/nr_tags": 32, "queue/rotational": 1,
             "queue/scheduler": "none [mq-deadline] kyber", "queue/write_cache": "write back",
             "queue/logical_block_size": 512, "queue/physical_block_size": 4096})
         made.partition(disk, f"{disk}1")
@@ -76,8 +76,51 @@ def test_lvm_on_encryption_on_raid(ioceil, tree):
     tree.mount("/my db", "xfs", "dm-1")
     mount = by("path", machine_of(ioceil, env=tree.env)["mounts"])["/my db"]
     assert (mount["queues"], mount["disks"], mount["node"]) == (["dm-1"], ["sda", "sdb"], 1)
+    assert mount["layers"] == ["dm-1", "dm-0", "md0", "sda", "sdb"]
+    assert mount["flush_queues"] == ["sda", "sdb"]
     assert ("dm-1 (lvm vg-db) > dm-0 (crypt vault) > md0 (raid1) > [sda2 > sda, sdb2 > sdb]"
             in ioceil("topo", env=tree.env).stdout)
+
+
+def mount_at(ioceil, tree, path):
+    return by("path", machine_of(ioceil, env=tree.env)["mounts"])[path]
+
+
+def test_dm_multipath_counts_its_own_flushes(ioceil, tree):
+    tree.device("dm-0", below=["sda", "sdb"], files={"dm/uuid": "mpath-1", "mq/0/nr_tags": 32})
+    tree.device("dm-1", below=["dm-0"], files={"dm/uuid": "part1-mpath-1"})
+    tree.mount("/san", "xfs", "dm-1")
+    assert mount_at(ioceil, tree, "/san")["flush_queues"] == ["dm-0"]
+
+
+def test_no_flush_is_counted_where_one_disk_has_no_request_queue(ioceil, tree):
+    tree.device("zd0")
+    tree.device("md0", below=["sdb1", "zd0"], files={"md/level": "raid0"})
+    tree.mount("/pool", "xfs", "md0")
+    assert "flush_queues" not in mount_at(ioceil, tree, "/pool")
+
+
+def test_a_thin_volume_on_a_loop_device_names_both_stores(ioceil, tree):
+    tree.device("loop0", files={"loop/backing_file": "/images/pv"})
+    tree.device("dm-0", below=["loop0"], files={"dm/uuid": "LVM-1-tdata"})
+    tree.device("dm-1", below=["dm-0"], files={"dm/uuid": "LVM-1-tpool"})
+    tree.device("dm-2", below=["dm-1"], files={"dm/uuid": "LVM-2"})
+    tree.mount("/thin", "xfs", "dm-2")
+    mount = mount_at(ioceil, tree, "/thin")
+    assert (mount["thin_pool"], mount["backing_files"]) == ("dm-1", ["/images/pv"])
+
+
+@pytest.mark.parametrize("branches, disks", [
+    ("/mnt/disk*", ["sda", "sdb"]), ("/mnt/disk2/a=RW:/mnt/disk2/b", ["sdb"]),
+    ("/mnt/disk1:/mnt/filer", None), ("/mnt/disk1:/elsewhere/*", None)])
+def test_mergerfs_stands_on_its_branches_if_all_are_disks(ioceil, tree, branches, disks):
+    tree.mount("/mnt/disk1", "xfs", "sda2")
+    tree.mount("/mnt/disk2", "xfs", "sdb2")
+    tree.mount("/mnt/filer", "nfs4", "filer:/")
+    tree.mount("/pool", "fuse.mergerfs", "1:2")
+    tree.write("/proc/70", {"comm": "mergerfs", "cmdline": "mergerfs\0/mnt/filer\0/other\0"})
+    tree.write("/proc/71", {"comm": "mergerfs", "cmdline": f"mergerfs\0{branches}\0/pool/\0"})
+    assert mount_at(ioceil, tree, "/pool").get("disks") == disks
 
 
 def test_btrfs_across_nodes_has_every_member_and_no_node(ioceil, tree):
