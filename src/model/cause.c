@@ -3,17 +3,8 @@
 #include <stddef.h>
 
 const char *const cause_names[] = {
-    "",
-    "disk",
-    "network",
-    "cpu",
-    "throttle",
-    "sync",
-    "concurrency",
-    "load-generator",
-    "local-process",
-    "outside",
-    "none",
-    "unknown",
-    NULL,
+    "",        "disk",        "network",        "cpu",           "throttle",
+    "sync",    "concurrency", "load-generator", "local-process", "outside",
+    "lock",    "round-trip",  "metadata",       "memory",        "none",
+    "unknown", NULL,
 };

@@ -11,7 +11,11 @@ enum cause {
     CAUSE_CONCURRENCY, // too little in flight
     CAUSE_LOAD_GENERATOR,
     CAUSE_LOCAL_PROCESS,
-    CAUSE_OUTSIDE, // beyond this machine; consistent with a neighbour
+    CAUSE_OUTSIDE,    // beyond this machine; consistent with a neighbour
+    CAUSE_LOCK,       // its threads wait for one another, and the holder for no ceiling
+    CAUSE_ROUND_TRIP, // one answer after another, far below the link's rate
+    CAUSE_METADATA,   // calls on names and inodes
+    CAUSE_MEMORY,     // reading again what was evicted, or reclaim
     CAUSE_NONE,
     CAUSE_UNKNOWN,
 };

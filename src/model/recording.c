@@ -2,10 +2,6 @@
 
 #include "base/text.h"
 
-const char *const wait_kind_names[] = {"",         "disk",    "sync",  "send",  "receive",
-                                       "events",   "pipe",    "lock",  "child", "sleep",
-                                       "terminal", "stopped", "other", NULL};
-
 #define SCHEMA_OF struct thread_wait
 static const struct field thread_wait_fields[] = {
     FIELD(kind, CHOICE, "What it waited for.", .choices = wait_kind_names),
@@ -92,6 +88,12 @@ static const struct field device_use_fields[] = {
     FIELD(flushes_per_second, FIGURE, "Cache flushes."),
     FIELD(queue, FIGURE, "The mean number of requests in flight."),
     FIELD(busy_share, FIGURE, "Time with any in flight."),
+    FIELD(own_read_bytes, FIGURE, "Read by the application itself. Only when traced."),
+    FIELD(own_write_bytes, FIGURE, "Written by its own threads, and not by writeback."),
+    FIELD(own_reads, FIGURE, "Its read requests."),
+    FIELD(own_writes, FIGURE, "Its write requests."),
+    FIELD(own_flushes, FIGURE, "Its cache flushes."),
+    FIELD(own_seconds, FIGURE, "The time in flight of all those requests, summed."),
 };
 DEFINE_SCHEMA(device_use);
 #undef SCHEMA_OF
@@ -149,6 +151,10 @@ static const struct field recording_fields[] = {
     FIELD(intervals, LIST, "Second by second; the intervals grow with a long run.",
           .schema = &activity_schema),
     FIELD(threads, LIST, "Its threads, busiest first.", .schema = &thread_record_schema),
+    FIELD(waits, LIST, "Where its threads' time went, the most first.",
+          .schema = &wait_record_schema),
+    FIELD(tracing, SECTION, "Present if it was traced, and not only sampled.",
+          .schema = &tracing_schema),
     FIELD(mounts, LIST, "Where it had files open.", .schema = &mount_use_schema),
     FIELD(devices, LIST, "The devices under those mounts.", .schema = &device_use_schema),
     FIELD(limits, LIST, "The cgroup rules that bound it.", .schema = &cgroup_limit_schema),
@@ -185,15 +191,4 @@ const struct mount_use *recording_main_mount(const struct recording *recording, 
         }
     }
     return best;
-}
-
-const char *wait_kind_phrase(enum wait_kind kind)
-{
-    static const char *const phrases[WAIT_KINDS] = {
-        [WAIT_DISK] = "for the disk",       [WAIT_SYNC] = "for commits",  [WAIT_SEND] = "to send",
-        [WAIT_RECEIVE] = "to receive",      [WAIT_EVENTS] = "for events", [WAIT_PIPE] = "on a pipe",
-        [WAIT_LOCK] = "on a lock or timer", [WAIT_CHILD] = "for a child", [WAIT_SLEEP] = "asleep",
-        [WAIT_TERMINAL] = "for a terminal", [WAIT_STOPPED] = "stopped",
-    };
-    return kind < WAIT_KINDS && phrases[kind] ? phrases[kind] : "elsewhere";
 }

@@ -3,26 +3,7 @@
 #pragma once
 
 #include "model/machine.h"
-
-// Where a thread that is not runnable waits.
-enum wait_kind {
-    WAIT_ABSENT,
-    WAIT_DISK,
-    WAIT_SYNC,
-    WAIT_SEND,
-    WAIT_RECEIVE,
-    WAIT_EVENTS, // poll, epoll, select or io_uring: it could be for anything
-    WAIT_PIPE,
-    WAIT_LOCK,
-    WAIT_CHILD,
-    WAIT_SLEEP,
-    WAIT_TERMINAL,
-    WAIT_STOPPED,
-    WAIT_OTHER,
-    WAIT_KINDS,
-};
-
-extern const char *const wait_kind_names[];
+#include "model/waits.h"
 
 struct thread_wait {
     enum wait_kind kind;
@@ -67,6 +48,7 @@ struct device_use {
     char *name;
     double read_bytes_per_second, write_bytes_per_second, reads_per_second, writes_per_second;
     double flushes_per_second, queue, busy_share;
+    double own_read_bytes, own_write_bytes, own_reads, own_writes, own_flushes, own_seconds;
 };
 
 struct network_use {
@@ -90,6 +72,8 @@ struct recording {
     struct activity overall;
     LIST(struct activity *) intervals;
     LIST(struct thread_record *) threads;
+    struct wait_list waits;
+    struct tracing *tracing;
     LIST(struct mount_use *) mounts;
     LIST(struct device_use *) devices;
     struct cgroup_limit_list limits;
@@ -105,6 +89,3 @@ double thread_wait_seconds(const struct thread_record *thread, enum wait_kind ki
 
 // The mount that it wrote or read most, or NULL.
 const struct mount_use *recording_main_mount(const struct recording *recording, bool writing);
-
-// Such as "for commits", to follow "waits".
-const char *wait_kind_phrase(enum wait_kind kind);

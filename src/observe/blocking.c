@@ -2,89 +2,12 @@
 #include "observe/process.h"
 
 #include "base/text.h"
+#include "observe/system_calls.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
-
-// What a call's first argument adds to its kind.
-enum argument {
-    ARGUMENT_NONE,
-    ARGUMENT_FILE,   // a descriptor that is known to be a file
-    ARGUMENT_STREAM, // a descriptor that may be a file, pipe, socket or terminal
-    ARGUMENT_COUNT,  // select: with no descriptors it only sleeps
-    ARGUMENT_ARRAY,  // poll: the same, with the count in second place
-};
-
-struct call {
-    long number;
-    const char *name;
-    enum wait_kind kind;
-    enum argument argument;
-};
-
-#define CALL(name, kind, argument)                                                                 \
-    {                                                                                              \
-        SYS_##name, #name, WAIT_##kind, ARGUMENT_##argument                                        \
-    }
-
-static const struct call calls[] = {
-    CALL(read, RECEIVE, STREAM),
-    CALL(readv, RECEIVE, STREAM),
-    CALL(pread64, RECEIVE, STREAM),
-    CALL(preadv, RECEIVE, STREAM),
-    CALL(preadv2, RECEIVE, STREAM),
-    CALL(write, SEND, STREAM),
-    CALL(writev, SEND, STREAM),
-    CALL(pwrite64, SEND, STREAM),
-    CALL(pwritev, SEND, STREAM),
-    CALL(pwritev2, SEND, STREAM),
-    CALL(sendfile, SEND, STREAM),
-    CALL(copy_file_range, DISK, NONE),
-    CALL(io_getevents, DISK, NONE),
-    CALL(io_pgetevents, DISK, NONE),
-    CALL(io_submit, DISK, NONE),
-    CALL(fsync, SYNC, FILE),
-    CALL(fdatasync, SYNC, FILE),
-    CALL(sync_file_range, SYNC, FILE),
-    CALL(syncfs, SYNC, FILE),
-    CALL(sync, SYNC, NONE),
-    CALL(msync, SYNC, NONE),
-    CALL(sendto, SEND, NONE),
-    CALL(sendmsg, SEND, NONE),
-    CALL(sendmmsg, SEND, NONE),
-    CALL(recvfrom, RECEIVE, NONE),
-    CALL(recvmsg, RECEIVE, NONE),
-    CALL(recvmmsg, RECEIVE, NONE),
-    CALL(connect, RECEIVE, NONE),
-    CALL(accept, EVENTS, NONE),
-    CALL(accept4, EVENTS, NONE),
-    CALL(ppoll, EVENTS, ARRAY),
-    CALL(pselect6, EVENTS, COUNT),
-    CALL(epoll_pwait, EVENTS, NONE),
-    CALL(io_uring_enter, EVENTS, NONE),
-    CALL(futex, LOCK, NONE),
-    CALL(flock, LOCK, NONE),
-    CALL(fcntl, LOCK, NONE),
-    CALL(semop, LOCK, NONE),
-    CALL(semtimedop, LOCK, NONE),
-    CALL(wait4, CHILD, NONE),
-    CALL(waitid, CHILD, NONE),
-    CALL(clone, CHILD, NONE),
-    CALL(clone3, CHILD, NONE),
-    CALL(rt_sigsuspend, CHILD, NONE),
-    CALL(rt_sigtimedwait, CHILD, NONE),
-    CALL(nanosleep, SLEEP, NONE),
-    CALL(clock_nanosleep, SLEEP, NONE),
-#ifdef SYS_poll // arm64 has only the newer forms of these
-    CALL(poll, EVENTS, ARRAY),
-    CALL(select, EVENTS, COUNT),
-    CALL(epoll_wait, EVENTS, NONE),
-    CALL(pause, SLEEP, NONE),
-    CALL(vfork, CHILD, NONE),
-#endif
-};
 
 // Parts of the names of kernel functions; the first that matches decides.
 static const struct {
@@ -178,11 +101,9 @@ struct blocking thread_blocking(pid_t pid, pid_t tid, char state)
     const long number = strtol(at, &at, 10);
     const int first = (int)strtoull(at, &at, 16);
     const int second = (int)strtoull(at, &at, 16);
-    const struct call *call = calls;
-    while (call < calls + COUNT_OF(calls) && call->number != number)
-        call++;
+    const struct system_call *call = system_call_find(number);
     // io_uring's workers show the registers of the thread that made them.
-    if (call == calls + COUNT_OF(calls) || (number == SYS_io_uring_enter && state == 'D'))
+    if (!call || call->kind == WAIT_METADATA || (number == SYS_io_uring_enter && state == 'D'))
         return by_function(pid, tid, state);
 
     blocking.kind = call->kind;
