@@ -1,7 +1,9 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 void error_set(struct error *error, enum error_kind kind, const char *format, ...)
 {
@@ -12,6 +14,21 @@ void error_set(struct error *error, enum error_kind kind, const char *format, ..
     vsnprintf(fresh.message, sizeof fresh.message, format, arguments);
     va_end(arguments);
     *error = fresh;
+}
+
+void error_set_limit(struct error *error, int cause, const char *action)
+{
+    const char *remedy = "Give ioceil more memory, or raise `ulimit -v`.";
+    if (cause == EMFILE || cause == ENFILE)
+        remedy = "Raise `ulimit -n`.";
+    else if (cause == EAGAIN)
+        remedy = "Raise `ulimit -u`, or the cgroup's pids.max.";
+    error_set(error, ERROR_OWN_LIMIT, "%s: %s. %s", action, strerror(cause), remedy);
+}
+
+bool is_own_limit(int cause)
+{
+    return cause == EMFILE || cause == ENFILE || cause == ENOMEM;
 }
 
 void error_prefix(struct error *error, const char *format, ...)

@@ -35,10 +35,8 @@ struct parcel {
     const struct result *result;
 };
 
-// NOLINTNEXTLINE(readability-non-const-parameter): the helper call sets the signature
-static int save_files(void *data, int *fd, struct error *error)
+static int save_files(void *data, struct error *error)
 {
-    (void)fd;
     const struct parcel *parcel = data;
     return output_save(parcel->files, parcel->result, error);
 }
@@ -77,7 +75,7 @@ int saving_finish(const struct saving *saving, const struct result *result, stru
         .seconds = SAVING_SECONDS + SECONDS_PER_MEASUREMENT * (double)result->measurements.count,
         .patient = true,
     };
-    const enum helper_end end = helper_call(&call, NULL, error);
+    const enum helper_end end = helper_call(&call, error);
     if (end != HELPER_STALLED)
         return end == HELPER_DONE ? status : -1;
     const struct error cause = *error;

@@ -8,7 +8,9 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -38,6 +40,29 @@ pid_t child_fork(void)
     return 0;
 }
 
+pid_t child_start(child_main *run, void *context, int *channel, struct error *error)
+{
+    int ends[2] = {-1, -1};
+    const bool joined = !channel || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0;
+    const pid_t pid = joined ? child_fork() : -1;
+    if (pid == 0) {
+        if (channel)
+            close(ends[0]);
+        run(context, ends[1]);
+        _exit(0);
+    }
+    if (pid < 0)
+        error_set_limit(error, errno, "cannot start a process");
+    if (channel && joined) {
+        close(ends[1]);
+        if (pid < 0)
+            close(ends[0]);
+        else
+            *channel = ends[0];
+    }
+    return pid;
+}
+
 bool child_wait_status(pid_t pid, double seconds, int *status)
 {
     const uint64_t deadline = clock_ns() + ns_of(seconds);
@@ -60,4 +85,13 @@ void child_end(pid_t pid)
 {
     kill(pid, SIGKILL);
     child_wait(pid, DYING_SECONDS);
+}
+
+void *child_shared_memory(size_t bytes, struct error *error)
+{
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory != MAP_FAILED)
+        return memory;
+    error_set_limit(error, errno, "cannot get memory to share with a process");
+    return NULL;
 }

@@ -7,14 +7,25 @@
 #include <stddef.h>
 #include <sys/types.h>
 
+// On the heap.
+struct blob {
+    void *bytes;
+    size_t length;
+};
+
+// Returns 0, or -1 with an error.
+typedef int helper_function(void *data, struct error *error);
+
 struct helper_call {
-    // Returns 0, or -1 with an error. It may leave a descriptor for the parent in *fd.
-    int (*run)(void *data, int *fd, struct error *error);
-    void *data; // copied back when the helper call returns, so results in it must hold no new
-                // pointers
+    helper_function *run;
+    void *data; // copied back, also after a failure, so results in it must hold no new pointers
     size_t data_bytes;
-    double seconds;
-    bool patient; // a signal does not cut it short
+    double seconds; // to wait for the answer
+    // Where `run` may leave a descriptor, or a result of any length, for the caller to own. They
+    // are emptied beforehand, and may point into `data`.
+    int *fd;
+    struct blob *blob;
+    bool patient; // a signal does not cut the wait short
 };
 
 enum helper_end {
@@ -23,8 +34,17 @@ enum helper_end {
     HELPER_STALLED, // out of time, or interrupted; the error says which
 };
 
-// `fd` may be NULL.
-enum helper_end helper_call(const struct helper_call *call, int *fd, struct error *error);
+enum helper_end helper_call(const struct helper_call *call, struct error *error);
+
+// The same in two halves, for a caller that has work to do meanwhile.
+struct helper {
+    pid_t pid;
+    int channel;
+};
+
+int helper_start(struct helper *helper, const struct helper_call *call, struct error *error);
+enum helper_end helper_finish(const struct helper *helper, const struct helper_call *call,
+                              struct error *error);
 
 // Closes a descriptor whose last close may be slow or hang, as a large unnamed file's is.
 // Waits for it at most `seconds`.

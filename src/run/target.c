@@ -1,6 +1,5 @@
 #include "run/target.h"
 
-#include "base/file.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/units.h"
@@ -17,7 +16,6 @@
 #include <linux/stat.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,6 +31,8 @@ struct visit {
     struct target_options options;
     bool forget;
     double cached_share;
+    int fd;
+    struct blob extents;
 };
 
 bool descriptor_set_direct(int fd, bool direct)
@@ -119,7 +119,7 @@ static int open_existing(struct target *target, const struct target_options *opt
     return 0;
 }
 
-static int open_call(void *data, int *fd, struct error *error)
+static int open_call(void *data, struct error *error)
 {
     struct visit *visit = data;
     struct target *target = &visit->target;
@@ -145,30 +145,28 @@ static int open_call(void *data, int *fd, struct error *error)
                                                                             error) < 0)
         return -1;
     ask_about_direct_io(target);
-    *fd = target->fd;
+    visit->fd = target->fd;
     return 0;
 }
 
-static int visit_target(struct target *target, struct visit *visit,
-                        int (*run)(void *, int *, struct error *), double seconds, int *fd,
-                        struct error *error)
+static int visit_target(struct target *target, struct visit *visit, helper_function *run,
+                        double seconds, struct error *error)
 {
     visit->target = *target;
-    const enum helper_end end =
-        helper_call(&(struct helper_call){run, visit, sizeof *visit, seconds}, fd, error);
+    const struct helper_call call = {run,     visit,      sizeof *visit,
+                                     seconds, &visit->fd, &visit->extents};
+    const enum helper_end end = helper_call(&call, error);
     target->stalled |= end == HELPER_STALLED;
     return end == HELPER_DONE ? 0 : -1;
 }
 
-// A file can have any number of extents, so they come back in a file in memory.
-static int map_call(void *data, int *fd, struct error *error)
+static int map_call(void *data, struct error *error)
 {
-    struct target *target = &((struct visit *)data)->target;
+    (void)error;
+    struct visit *visit = data;
     struct extents written = {0};
-    target->compressed = file_map_written(target->fd, target->size, &written);
-    *fd = memfd_create("extents", MFD_CLOEXEC);
-    if (*fd < 0 || file_write_all(*fd, written.items, written.count * sizeof *written.items) < 0)
-        return FAIL(error, "cannot list the extents: %s. Check `ulimit -a`.", strerror(errno));
+    visit->target.compressed = file_map_written(visit->target.fd, visit->target.size, &written);
+    visit->extents = (struct blob){written.items, written.count * sizeof *written.items};
     return 0;
 }
 
@@ -178,11 +176,10 @@ static int map_file(struct target *target, struct error *error)
     const struct text_list *devices = &target->mount->devices;
     const double seconds = devices->count ? OPENING_SECONDS : RESERVING_SECONDS;
     struct visit visit = {0};
-    int fd;
     progress_activity("waiting for the data of %s to reach its disk", target->path);
     for (;;) {
         const struct device_counters before = device_counters_read(devices);
-        if (visit_target(target, &visit, map_call, seconds, &fd, error) == 0)
+        if (visit_target(target, &visit, map_call, seconds, error) == 0)
             break;
         if (!target->stalled || interrupt_signal() ||
             !(device_counters_read(devices).writes > before.writes))
@@ -190,10 +187,10 @@ static int map_file(struct target *target, struct error *error)
         target->stalled = false;
     }
     target->compressed = visit.target.compressed;
-    struct extent extent;
-    for (off_t at = 0; pread(fd, &extent, sizeof extent, at) == sizeof extent; at += sizeof extent)
-        extents_add(&target->written, extent.start, extent.end);
-    close(fd);
+    const struct extent *extents = visit.extents.bytes;
+    for (size_t i = 0; i < visit.extents.length / sizeof *extents; i++)
+        extents_add(&target->written, extents[i].start, extents[i].end);
+    free(visit.extents.bytes);
     return 0;
 }
 
@@ -202,11 +199,10 @@ int target_open(struct target *target, const char *path, const struct target_opt
 {
     *target = (struct target){.path = path, .fd = -1};
     struct visit visit = {.options = *options};
-    int fd;
-    if (visit_target(target, &visit, open_call, OPENING_SECONDS, &fd, error) < 0)
+    if (visit_target(target, &visit, open_call, OPENING_SECONDS, error) < 0)
         return -1;
     *target = visit.target;
-    target->fd = fd;
+    target->fd = visit.fd;
     target->mount = volume_of(path, error);
     if (!target->mount)
         return -1;
@@ -228,18 +224,14 @@ void target_close(struct target *target)
     *target = (struct target){.fd = -1};
 }
 
-// NOLINTBEGIN(readability-non-const-parameter): every helper call has the same signature
-
-static int reserve_call(void *data, int *fd, struct error *error)
+static int reserve_call(void *data, struct error *error)
 {
-    (void)fd;
     const struct target *target = &((struct visit *)data)->target;
     return scratch_reserve(target->fd, target->size, error);
 }
 
-static int cache_call(void *data, int *fd, struct error *error)
+static int cache_call(void *data, struct error *error)
 {
-    (void)fd;
     (void)error;
     struct visit *visit = data;
     if (visit->forget)
@@ -248,12 +240,11 @@ static int cache_call(void *data, int *fd, struct error *error)
     return 0;
 }
 
-// NOLINTEND(readability-non-const-parameter)
-
-static int side_file_call(void *data, int *fd, struct error *error)
+static int side_file_call(void *data, struct error *error)
 {
-    *fd = scratch_open(((struct visit *)data)->target.path, error);
-    return *fd < 0 ? -1 : 0;
+    struct visit *visit = data;
+    visit->fd = scratch_open(visit->target.path, error);
+    return visit->fd < 0 ? -1 : 0;
 }
 
 int target_renew(struct target *target, struct error *error)
@@ -264,15 +255,13 @@ int target_renew(struct target *target, struct error *error)
     target->reserved = true;
     if (target->kind != TARGET_DIRECTORY)
         return 0;
-    return visit_target(target, &(struct visit){0}, reserve_call, seconds, NULL, error);
+    return visit_target(target, &(struct visit){0}, reserve_call, seconds, error);
 }
 
 int target_open_side_file(struct target *target, struct error *error)
 {
-    int fd;
-    return visit_target(target, &(struct visit){0}, side_file_call, OPENING_SECONDS, &fd, error) < 0
-               ? -1
-               : fd;
+    struct visit visit = {0};
+    return visit_target(target, &visit, side_file_call, OPENING_SECONDS, error) < 0 ? -1 : visit.fd;
 }
 
 double target_cached_share(struct target *target, bool forget)
@@ -280,5 +269,5 @@ double target_cached_share(struct target *target, bool forget)
     struct visit visit = {.target = *target, .forget = forget, .cached_share = NAN};
     struct error ignored;
     const struct helper_call call = {cache_call, &visit, sizeof visit, LOOKING_SECONDS};
-    return helper_call(&call, NULL, &ignored) == HELPER_DONE ? visit.cached_share : NAN;
+    return helper_call(&call, &ignored) == HELPER_DONE ? visit.cached_share : NAN;
 }

@@ -42,7 +42,7 @@ void target_close(struct target *target);
 // Forgets what was written and, in a scratch file, makes the whole span new space again.
 int target_renew(struct target *target, struct error *error);
 
-// Another scratch file beside the first, or -1. Close it with helper call_close.
+// Another scratch file beside the first, or -1. Close it with helper_close.
 int target_open_side_file(struct target *target, struct error *error);
 
 // The share of the written data that is in the page cache, or NAN. `forget` drops it first.

@@ -1,17 +1,15 @@
-// A fresh private directory for tests that need named files. A clean-up process process makes it,
-// and removes it with all that it holds when asked to or when ioceil dies, even by SIGKILL.
+// A fresh private directory for tests that need named files. A clean-up process makes it, and
+// removes it with all that it holds when asked to or when ioceil dies, even by SIGKILL.
 #pragma once
 
-#include "base/error.h"
+#include "process/cleanup.h"
 
 #include <limits.h>
-#include <sys/types.h>
 
 // All zeros is none.
 struct workdir {
     char path[PATH_MAX];
-    pid_t clean_up;
-    int channel;
+    struct cleanup cleanup;
 };
 
 // Makes PARENT/.ioceil-XXXXXX with mode 0700.

@@ -103,8 +103,10 @@ static void *work(void *argument)
     idle_until_killed(); // the parent has yet to read this thread's CPU time
 }
 
-_Noreturn static void run_pool_process(const struct worker_pool *pool)
+static void run_pool_process(void *context, int channel)
 {
+    (void)channel;
+    const struct worker_pool *pool = context;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
@@ -113,7 +115,7 @@ _Noreturn static void run_pool_process(const struct worker_pool *pool)
         pthread_t thread;
         const int cause = pthread_create(&thread, &attributes, work, member);
         if (cause) {
-            error_set(&member->worker.error, ERROR_UNFINISHED,
+            error_set(&member->worker.error, ERROR_OWN_LIMIT,
                       "cannot start worker thread %zu of %zu: %s. Use fewer, or raise `ulimit -u`.",
                       i + 1, pool->size, strerror(cause));
             member->failed = true;
@@ -128,7 +130,7 @@ static size_t report_room(const struct worker_group *group)
     return roundup(group->kernel->report_bytes, CACHE_LINE);
 }
 
-static bool lay_out(struct worker_pool *pool, size_t group_count)
+static bool lay_out(struct worker_pool *pool, size_t group_count, struct error *error)
 {
     pool->shared_bytes = sizeof(struct shared);
     for (const struct worker_group *group = pool->groups; group < pool->groups + group_count;
@@ -136,11 +138,9 @@ static bool lay_out(struct worker_pool *pool, size_t group_count)
         pool->size += group->workers;
         pool->shared_bytes += group->workers * (sizeof(struct worker_slot) + report_room(group));
     }
-    void *memory =
-        mmap(NULL, pool->shared_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
+    pool->shared = child_shared_memory(pool->shared_bytes, error);
+    if (!pool->shared)
         return false;
-    pool->shared = memory;
     pool->shared->phase = PHASE_NOT_STARTED;
     struct worker_slot *member = pool->shared->members;
     char *report = (char *)(member + pool->size);
@@ -200,13 +200,9 @@ struct worker_pool *pool_start(const struct worker_group *groups, size_t group_c
     struct worker_pool *pool = alloc_zeroed(1, sizeof *pool);
     pool->groups =
         memcpy(alloc_zeroed(group_count, sizeof *groups), groups, group_count * sizeof *groups);
-    pool->pid = lay_out(pool, group_count) ? child_fork() : -1;
-    if (pool->pid == 0)
-        run_pool_process(pool);
-    if (pool->pid < 0)
-        error_set(error, ERROR_UNFINISHED, "cannot start the workers: %s. Check `ulimit -a`.",
-                  strerror(errno));
-    else if (await_readiness(pool, error) == 0)
+    if (lay_out(pool, group_count, error))
+        pool->pid = child_start(run_pool_process, pool, NULL, error);
+    if (pool->pid > 0 && await_readiness(pool, error) == 0)
         return pool;
     pool_free(pool);
     return NULL;
@@ -282,7 +278,7 @@ const struct worker *pool_failure(struct worker_pool *pool)
     pool->reaped = true;
     struct worker_slot *first = &pool->shared->members[0];
     first->failed = true;
-    error_set(&first->worker.error, ERROR_UNFINISHED,
+    error_set(&first->worker.error, ERROR_OWN_LIMIT,
               "the worker process was killed. Check `dmesg` for the out-of-memory killer.");
     return &first->worker;
 }

@@ -25,18 +25,14 @@ struct trip {
     int error_number;
 };
 
-// NOLINTBEGIN(readability-non-const-parameter): every helper call has the same signature
-
-static int look_at_directory(void *data, int *fd, struct error *error)
+static int look_at_directory(void *data, struct error *error)
 {
-    (void)fd;
     struct trip *trip = data;
     return trial_space(trip->target, &trip->trials.space, error);
 }
 
-static int run_trial(void *data, int *fd, struct error *error)
+static int run_trial(void *data, struct error *error)
 {
-    (void)fd;
     struct trip *trip = data;
     trip->site.buffer = aligned_alloc(TRIAL_BUFFER_BYTES, TRIAL_BUFFER_BYTES);
     trip->site.fd = scratch_open(trip->target, error);
@@ -49,8 +45,6 @@ static int run_trial(void *data, int *fd, struct error *error)
     trip->error_number = errno;
     return status;
 }
-
-// NOLINTEND(readability-non-const-parameter)
 
 static void give_up(struct checklist *checklist, enum helper_end end, const char *activity,
                     const struct error *error, struct result *result)
@@ -74,7 +68,7 @@ int check_trials_locate(struct checklist *checklist, struct result *result, stru
 {
     struct trip trip = {.target = checklist->target, .trials = checklist->trials};
     const enum helper_end end = helper_call(
-        &(struct helper_call){look_at_directory, &trip, sizeof trip, STALL_SECONDS}, NULL, error);
+        &(struct helper_call){look_at_directory, &trip, sizeof trip, STALL_SECONDS}, error);
     if (end == HELPER_STALLED) {
         give_up(checklist, end, "reporting its free space", error, result);
         return 0;
@@ -109,7 +103,7 @@ static bool try_one(struct checklist *checklist, mount_trial *trial, const char 
     struct error error;
     const double patience = STALL_SECONDS + check_trials_seconds(site.seconds);
     const enum helper_end end =
-        helper_call(&(struct helper_call){run_trial, &trip, sizeof trip, patience}, NULL, &error);
+        helper_call(&(struct helper_call){run_trial, &trip, sizeof trip, patience}, &error);
     checklist->trials = trip.trials;
     if (end == HELPER_FAILED && (trip.error_number == ENOSPC || trip.error_number == EDQUOT))
         checklist->trials.space.full = true;

@@ -1,7 +1,6 @@
 #include "jobs/contention/contender.h"
 
 #include "base/clock.h"
-#include "base/file.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
@@ -11,12 +10,9 @@
 #include "jobs/disk/run.h"
 #include "jobs/disk/search.h"
 #include "model/json.h"
-#include "process/child.h"
+#include "process/helper.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #define MAX_SPAN_BYTES GIB
 #define MAX_WORKERS_EACH 4
@@ -28,7 +24,6 @@
 #define DISK_LEAD_SECONDS 0.03
 #define NET_LEAD_SECONDS 0.25
 #define PARTNER_GRACE_SECONDS 40
-#define LARGEST_REPLY (16 * MIB)
 
 static const enum disk_test disk_tests[] = {
     [MATRIX_SEQ_READ] = DISK_SEQ_READ,
@@ -178,52 +173,42 @@ int contender_run_alone(struct contender *contender, const struct contender_opti
     return 0;
 }
 
-// In a child process, which leaves its result in `reply`.
-_Noreturn static void be_partner(struct contender *contender,
-                                 const struct contender_options *options, uint64_t start_ns,
-                                 int reply)
+// The second of a pair, which runs as a helper call.
+struct partner {
+    struct contender *contender;
+    const struct contender_options *options;
+    uint64_t start_ns;
+    struct blob reply; // its result, as JSON
+};
+
+static int be_partner(void *data, struct error *error)
 {
+    struct partner *partner = data;
+    struct contender *contender = partner->contender;
+    const double seconds = partner->options->seconds;
     struct result *result = result_new("contention");
-    struct error error;
     if (contender->session) {
         contender->session->result = result;
-        clock_sleep_until(start_ns);
-        run_disk(contender, options->seconds, "paired", NULL);
+        clock_sleep_until(partner->start_ns);
+        run_disk(contender, seconds, "paired", NULL);
     } else {
-        contender->net.start_at_ns = start_ns;
-        if (run_net(contender, options->seconds, "paired", result, &error) < 0) {
+        contender->net.start_at_ns = partner->start_ns;
+        if (run_net(contender, seconds, "paired", result, error) < 0) {
             result->complete = false;
             result_note(result, SEVERITY_FAILURE, "peer-lost", contender->name, NULL, "%s",
-                        error.message);
+                        error->message);
         }
     }
     schema_free_list(&machine_schema, &result->machines);
-    const char *text = schema_to_text(&result_schema, result, false);
-    _exit(file_write_all(reply, text, strlen(text)) < 0);
+    char *text = schema_to_text(&result_schema, result, false);
+    partner->reply = (struct blob){text, strlen(text)};
+    return 0;
 }
 
-static bool await_partner(pid_t partner, const struct result *result)
+static int absorb_reply(const struct blob *reply, const struct contender *partner,
+                        struct result *result, struct error *error)
 {
-    const uint64_t start_ns = clock_ns();
-    while (!child_wait(partner, 0.05)) {
-        progress_tick();
-        if (interrupt_signal() || !result->complete ||
-            seconds_since(start_ns) > PARTNER_GRACE_SECONDS) {
-            child_end(partner);
-            return false;
-        }
-    }
-    return true;
-}
-
-static int absorb_reply(int reply, const struct contender *partner, struct result *result,
-                        struct error *error)
-{
-    size_t length = 0;
-    char *text =
-        lseek(reply, 0, SEEK_SET) == 0 ? file_read_descriptor(reply, LARGEST_REPLY, &length) : NULL;
-    struct result *theirs = text ? result_parse(text, length, error) : NULL;
-    free(text);
+    struct result *theirs = reply->length ? result_parse(reply->bytes, reply->length, error) : NULL;
     if (!theirs)
         return FAIL(error, "the load on %s ended without a result. Check `dmesg`.", partner->name);
     // Its other findings were made when it ran alone.
@@ -243,25 +228,22 @@ int contender_run_pair(struct contender *first, struct contender *second,
     give_cpus(second, options, true);
     const uint64_t start_ns =
         clock_ns() + ns_of(second->session ? DISK_LEAD_SECONDS : NET_LEAD_SECONDS);
-    const int reply = memfd_create("ioceil-reply", MFD_CLOEXEC);
-    const pid_t partner = reply < 0 ? -1 : child_fork();
-    if (partner == 0)
-        be_partner(second, options, start_ns, reply);
+    struct partner partner = {second, options, start_ns};
+    struct helper_call call = {.run = be_partner, .data = &partner, .blob = &partner.reply};
+    struct helper helper;
+    if (helper_start(&helper, &call, error) < 0)
+        return -1;
+    struct cpu_watch *watch = alloc_zeroed(1, sizeof *watch);
+    clock_sleep_until(start_ns);
+    run_disk(first, options->seconds, "paired", watch);
+    *outcome = (struct pair_outcome){last_sound(options->result), NULL,
+                                     cpu_watch_use(watch, options->cpus)};
+    free(watch);
+    call.seconds = options->result->complete ? PARTNER_GRACE_SECONDS : 0;
     int status = 0;
-    if (partner < 0) {
-        status = FAIL(error, "cannot start a second load: %s. Check `ulimit -a`.", strerror(errno));
-    } else {
-        struct cpu_watch *watch = alloc_zeroed(1, sizeof *watch);
-        clock_sleep_until(start_ns);
-        run_disk(first, options->seconds, "paired", watch);
-        *outcome = (struct pair_outcome){last_sound(options->result), NULL,
-                                         cpu_watch_use(watch, options->cpus)};
-        free(watch);
-        if (await_partner(partner, options->result) || outcome->first)
-            status = absorb_reply(reply, second, options->result, error);
-        outcome->second = status == 0 ? last_sound(options->result) : NULL;
-    }
-    if (reply >= 0)
-        close(reply);
+    if (helper_finish(&helper, &call, error) != HELPER_STALLED || outcome->first)
+        status = absorb_reply(&partner.reply, second, options->result, error);
+    outcome->second = status == 0 ? last_sound(options->result) : NULL;
+    free(partner.reply.bytes);
     return status;
 }

@@ -21,10 +21,8 @@ struct filling {
     uint64_t bytes;
 };
 
-// NOLINTNEXTLINE(readability-non-const-parameter): every helper call has the same signature
-static int fill(void *data, int *fd, struct error *error)
+static int fill(void *data, struct error *error)
 {
-    (void)fd;
     struct filling *filling = data;
     static _Alignas(PROBE_BLOCK_BYTES) char chunk[CHUNK_BYTES];
     struct payload payload;
@@ -45,8 +43,8 @@ static int fill_scratch(struct probe_file *file, struct error *error)
 {
     struct filling filling = {file->fd};
     progress_activity("writing the probe's file in %s", file->target->path);
-    const enum helper_end end = helper_call(
-        &(struct helper_call){fill, &filling, sizeof filling, STALLED_SECONDS}, NULL, error);
+    const enum helper_end end =
+        helper_call(&(struct helper_call){fill, &filling, sizeof filling, STALLED_SECONDS}, error);
     file->target->stalled = end == HELPER_STALLED;
     file->first_block = 1;
     file->blocks = filling.bytes / PROBE_BLOCK_BYTES - 1;

@@ -7,10 +7,8 @@
 #include "base/text.h"
 #include "process/child.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -36,7 +34,7 @@ static void send_note(struct agent *agent, const char *type, struct agent_note *
 static void send_failure(struct agent *agent, const char *what, const char *why)
 {
     struct agent_note *note = schema_new(&agent_note_schema);
-    note->trouble = text_format("%s: %s.", what, why);
+    note->trouble = text_format("%s: %s", what, why);
     send_note(agent, "failed", note);
 }
 
@@ -47,27 +45,35 @@ static void forget_task(struct agent *agent)
     agent->task_pid = 0;
 }
 
+struct task_start {
+    agent_runner *runner;
+    struct agent_order *order;
+};
+
+static void run_task(void *context, int channel)
+{
+    const struct task_start *start = context;
+    struct line line;
+    line_open(&line, channel, channel);
+    agent_task_run(start->runner, start->order, &line);
+}
+
 static void start_task(struct agent *agent, const struct message *message)
 {
     struct agent_order *order = message_object(message, &agent_order_schema);
-    int ends[2];
-    if (!order || agent->task_pid || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0) {
-        send_failure(agent, "cannot take the order", order ? "too busy" : "it is malformed");
-        schema_free(&agent_order_schema, order);
-        return;
+    struct error error;
+    int channel;
+    pid_t pid = -1;
+    if (!order || agent->task_pid)
+        error_set(&error, ERROR_UNFINISHED, "%s.", order ? "too busy" : "it is malformed");
+    else
+        pid = child_start(run_task, &(struct task_start){agent->runner, order}, &channel, &error);
+    if (pid < 0) {
+        send_failure(agent, "cannot take the order", error.message);
+    } else {
+        agent->task_pid = pid;
+        line_open(&agent->task, channel, channel);
     }
-    agent->task_pid = child_fork();
-    const int own = ends[agent->task_pid == 0];
-    if (agent->task_pid < 0)
-        send_failure(agent, "cannot start a process", strerror(errno));
-    close(ends[agent->task_pid != 0]);
-    line_open(&agent->task, own, own);
-    if (agent->task_pid == 0) {
-        agent_task_run(agent->runner, order, &agent->task);
-        _exit(0);
-    }
-    if (agent->task_pid < 0)
-        forget_task(agent);
     schema_free(&agent_order_schema, order);
 }
 
@@ -120,7 +126,7 @@ static void hear_task(struct agent *agent)
         ended |= text_equal(message.type, "ended");
     }
     if (!open && !ended)
-        send_failure(agent, "its process was killed", "check `dmesg` there");
+        send_failure(agent, "its process was killed", "check `dmesg` there.");
     if (!open || ended)
         forget_task(agent);
 }

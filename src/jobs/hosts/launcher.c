@@ -1,5 +1,6 @@
 #include "jobs/hosts/launcher.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "jobs/hosts/host_list.h"
 #include "process/child.h"
@@ -78,25 +79,31 @@ enum {
     PIPE_INPUT,
     PIPE_OUTPUT,
     PIPE_ERRORS,
-    PIPE_EXEC,
     PIPE_COUNT
 };
 
+struct launch {
+    const struct launcher *launcher;
+    const char *host;
+    int pipes[PIPE_COUNT][2];
+};
+
 // It goes on ignoring Ctrl-C, so that the hosts' partial results can still come back through it.
-_Noreturn static void become_launcher(const struct launcher *launcher, const char *host,
-                                      int pipes[PIPE_COUNT][2])
+// The channel closes at the exec, or carries the reason why that failed.
+static void become_launcher(void *context, int channel)
 {
+    const struct launch *launch = context;
     struct text_list words = {0};
-    FOR_EACH (word, launcher->words)
-        LIST_PUSH(words, host_substitute(word, host));
+    FOR_EACH (word, launch->launcher->words)
+        LIST_PUSH(words, host_substitute(word, launch->host));
     LIST_PUSH(words, NULL);
     signal(SIGPIPE, SIG_DFL);
-    if (dup2(pipes[PIPE_INPUT][0], STDIN_FILENO) >= 0 &&
-        dup2(pipes[PIPE_OUTPUT][1], STDOUT_FILENO) >= 0 &&
-        dup2(pipes[PIPE_ERRORS][1], STDERR_FILENO) >= 0 && words.items[0])
+    if (dup2(launch->pipes[PIPE_INPUT][0], STDIN_FILENO) >= 0 &&
+        dup2(launch->pipes[PIPE_OUTPUT][1], STDOUT_FILENO) >= 0 &&
+        dup2(launch->pipes[PIPE_ERRORS][1], STDERR_FILENO) >= 0 && words.items[0])
         execvp(words.items[0], words.items);
     const int cause = errno;
-    _exit(write(pipes[PIPE_EXEC][1], &cause, sizeof cause) < 0 ? 2 : 1);
+    file_write_all(channel, &cause, sizeof cause);
 }
 
 static int take(int *fd)
@@ -110,29 +117,33 @@ static int take(int *fd)
 int launcher_start(const struct launcher *launcher, const char *host, struct launched *launched,
                    struct error *error)
 {
-    int pipes[PIPE_COUNT][2];
+    struct launch launch = {launcher, host};
+    int(*pipes)[2] = launch.pipes;
     size_t made = 0;
     while (made < PIPE_COUNT && pipe2(pipes[made], O_CLOEXEC) == 0)
         made++;
-    const pid_t pid = made == PIPE_COUNT ? child_fork() : -1;
-    if (pid == 0)
-        become_launcher(launcher, host, pipes);
-    int cause = pid < 0 ? errno : 0;
-    if (pid > 0) {
-        close(take(&pipes[PIPE_EXEC][1]));
-        if (read(pipes[PIPE_EXEC][0], &cause, sizeof cause) > 0)
-            child_end(pid);
-        else
-            *launched =
-                (struct launched){pid, take(&pipes[PIPE_INPUT][1]), take(&pipes[PIPE_OUTPUT][0]),
-                                  take(&pipes[PIPE_ERRORS][0])};
+    int channel = -1;
+    int cause = 0;
+    pid_t pid = -1;
+    if (made < PIPE_COUNT)
+        error_set_limit(error, errno, "cannot make a pipe");
+    else
+        pid = child_start(become_launcher, &launch, &channel, error);
+    if (pid > 0 && read(channel, &cause, sizeof cause) > 0) {
+        child_end(pid);
+        error_set(error, ERROR_REFUSED, "%s. Install it, or name another with --launcher.",
+                  strerror(cause));
+    } else if (pid > 0) {
+        *launched = (struct launched){pid, take(&pipes[PIPE_INPUT][1]),
+                                      take(&pipes[PIPE_OUTPUT][0]), take(&pipes[PIPE_ERRORS][0])};
     }
+    if (pid > 0)
+        close(channel);
     for (size_t i = 0; i < 2 * made; i++)
         if (pipes[i / 2][i % 2] >= 0)
             close(pipes[i / 2][i % 2]);
-    if (!cause)
+    if (pid > 0 && !cause)
         return 0;
-    return REFUSE(error, "cannot run %s to reach %s: %s. %s", launcher->words.items[0], host,
-                  strerror(cause),
-                  pid < 0 ? "Check `ulimit -a`." : "Install it, or name another with --launcher.");
+    error_prefix(error, "cannot run %s to reach %s", launcher->words.items[0], host);
+    return -1;
 }

@@ -45,11 +45,10 @@ struct look {
     struct scratch_room room;
 };
 
-static int look_at(void *data, int *fd, struct error *error)
+static int look_at(void *data, struct error *error)
 {
     struct look *look = data;
-    *fd = open(look->directory, O_PATH | O_DIRECTORY);
-    if (*fd < 0 || access(look->directory, W_OK | X_OK) < 0)
+    if (open(look->directory, O_PATH | O_DIRECTORY) < 0 || access(look->directory, W_OK | X_OK) < 0)
         return REFUSE(error,
                       "cannot store objects in %s: %s. Name a directory that you can write to.",
                       look->directory, strerror(errno));
@@ -73,7 +72,7 @@ int ingest_offer_make(const char *directory, struct ingest_offer *offer, struct 
 {
     struct look look = {.directory = directory};
     const enum helper_end end =
-        helper_call(&(struct helper_call){look_at, &look, sizeof look, LOOK_SECONDS}, NULL, error);
+        helper_call(&(struct helper_call){look_at, &look, sizeof look, LOOK_SECONDS}, error);
     if (end == HELPER_STALLED)
         error_prefix(error, "cannot look at %s", directory);
     if (end != HELPER_DONE)

@@ -59,9 +59,11 @@ static int read_order(struct reception *reception, struct error *error)
     return 0;
 }
 
-static int open_directory(void *path, int *fd, struct error *error)
+static int open_directory(void *data, struct error *error)
 {
-    *fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    struct reception *reception = data;
+    int *fd = &reception->task.plan.store.directory;
+    *fd = open(reception->workdir.path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
     return *fd < 0 ? FAIL(error, "%s", strerror(errno)) : 0;
 }
 
@@ -69,8 +71,9 @@ static int make_directory(struct reception *reception, struct error *error)
 {
     if (workdir_make(&reception->workdir, reception->service->settings->directory, error) < 0)
         return -1;
-    const struct helper_call opening = {open_directory, reception->workdir.path, 0, STEP_SECONDS};
-    if (helper_call(&opening, &reception->task.plan.store.directory, error) == HELPER_DONE)
+    const struct helper_call opening = {open_directory, reception, 0, STEP_SECONDS,
+                                        &reception->task.plan.store.directory};
+    if (helper_call(&opening, error) == HELPER_DONE)
         return 0;
     error_prefix(error, "cannot open %s", reception->workdir.path);
     return -1;

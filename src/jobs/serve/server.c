@@ -207,6 +207,12 @@ int server_run(struct server *server, struct error *error)
     return 0;
 }
 
+static void serve_in_child(void *server, int channel)
+{
+    (void)channel;
+    server_run(server, &(struct error){0});
+}
+
 pid_t server_spawn(const struct server_settings *settings, struct address *bound,
                    struct error *error)
 {
@@ -214,11 +220,7 @@ pid_t server_spawn(const struct server_settings *settings, struct address *bound
     if (!server)
         return -1;
     *bound = server_address(server);
-    const pid_t pid = child_fork();
-    if (pid == 0)
-        _exit(server_run(server, error) < 0);
-    if (pid < 0)
-        error_set(error, ERROR_UNFINISHED, "cannot start a server: %s.", strerror(errno));
+    const pid_t pid = child_start(serve_in_child, server, NULL, error);
     server_close(server);
     return pid;
 }

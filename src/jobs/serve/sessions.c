@@ -6,9 +6,7 @@
 #include "wire/echo.h"
 #include "wire/session_state.h"
 
-#include <errno.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -72,12 +70,8 @@ void server_log(const struct server_settings *settings, const struct endpoint *c
 
 int sessions_open(struct session_table *table, struct error *error)
 {
-    void *memory =
-        mmap(NULL, NOTICES_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
-        return FAIL(error, "cannot start the server: %s.", strerror(errno));
-    table->notices = memory;
-    return 0;
+    table->notices = child_shared_memory(NOTICES_BYTES, error);
+    return table->notices ? 0 : -1;
 }
 
 void sessions_close(struct session_table *table)
@@ -94,12 +88,23 @@ static struct notice *notice_of(struct session_table *table, const struct sessio
     return &table->notices[process - table->processes];
 }
 
-static _Noreturn void serve(struct session_table *table, const struct session_process *process,
-                            const struct service *service, int fd, int arrivals)
+struct opening {
+    struct session_table *table;
+    const struct session_process *process;
+    const struct service *service;
+    const struct caller *caller;
+};
+
+static void serve(void *context, int arrivals)
 {
+    const struct opening *opening = context;
+    struct session_table *table = opening->table;
+    const struct session_process *process = opening->process;
+    const int fd = opening->caller->fd;
+    caller_answer(opening->caller, REPLY_ACCEPTED);
     table->leave_listener(table->context, fd);
     for (size_t i = 0; i < SERVER_MAX_SESSIONS; i++)
-        if (table->processes[i].pid || &table->processes[i] == process)
+        if (table->processes[i].pid)
             close(table->processes[i].arrivals);
     all_notices = table->notices;
     own_notice = notice_of(table, process);
@@ -107,22 +112,17 @@ static _Noreturn void serve(struct session_table *table, const struct session_pr
     struct session *session =
         session_new(fd, arrivals, &process->credentials, (struct address_text){"the client"});
     struct error error;
-    if (service->handle(session, table->settings, &error) < 0) {
+    if (opening->service->handle(session, table->settings, &error) < 0) {
         server_run_ended(error.message);
         session_send_error(session, &error);
     }
     session_close(session);
-    _exit(0);
 }
 
 static int launch(struct session_table *table, struct session_process *process,
                   const struct service *service, const struct caller *caller)
 {
-    int channel[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0)
-        return -1;
     *process = (struct session_process){
-        .arrivals = channel[0],
         .deadline_ns = service->loads
                            ? clock_ns() + ns_of(table->settings->most_seconds + SPARE_SECONDS)
                            : UINT64_MAX,
@@ -133,15 +133,10 @@ static int launch(struct session_table *table, struct session_process *process,
     struct notice *notice = notice_of(table, process);
     notice->summary[0] = '\0';
     notice->loading = service->loads;
-    const pid_t pid = child_fork();
-    if (pid == 0) {
-        caller_answer(caller, REPLY_ACCEPTED);
-        serve(table, process, service, caller->fd, channel[1]);
-    }
-    close(channel[1]);
+    struct opening opening = {table, process, service, caller};
+    const pid_t pid = child_start(serve, &opening, &process->arrivals, &(struct error){0});
     if (pid < 0) {
         notice->loading = false;
-        close(channel[0]);
         return -1;
     }
     process->pid = pid;

@@ -54,10 +54,8 @@ static bool try_subdirectories(struct hunt *hunt)
     return found;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): every helper call has the same signature
-static int hunt_call(void *data, int *fd, struct error *error)
+static int hunt_call(void *data, struct error *error)
 {
-    (void)fd;
     struct hunt *hunt = data;
     const char *const usual[] = {".", getenv("HOME"), "/var/tmp", "/tmp"};
     error_set(error, ERROR_REFUSED, "another mount hides it.");
@@ -81,7 +79,7 @@ static void consider(const struct mount *mount, struct text_list *directories,
         error_set(&error, ERROR_REFUSED, "it is %s, not a partition. Name it to measure it.",
                   mount->type);
     else if (helper_call(&(struct helper_call){hunt_call, &hunt, sizeof hunt, LOOKING_SECONDS},
-                         NULL, &error) == HELPER_DONE)
+                         &error) == HELPER_DONE)
         text_list_add(directories, hunt.found);
     if (!hunt.found[0])
         result_note(result, SEVERITY_INFO, "skipped", mount->path, NULL, "Skipped %s: %s",
