@@ -21,32 +21,34 @@ static const struct field wait_site_fields[] = {
     FIELD(serving, FLAG, "The socket listens, or was accepted: what arrives on it is a request."),
     FIELD(loopback, FLAG, "The peer is on this machine."),
     FIELD(direct, FLAG, "The file is open with O_DIRECT."),
+    FIELD(rereading, FLAG, "It reads pages that were evicted while still in use."),
 };
 DEFINE_SCHEMA(wait_site);
 #undef SCHEMA_OF
 
-#define SCHEMA_OF struct wait_credit
-static const struct field wait_credit_fields[] = {
-    FIELD(site, PART, "What the thread that ended the wait was doing meanwhile.",
-          .schema = &wait_site_schema),
-    FIELD(seconds, FIGURE, "The part of the wait that is owed to that."),
+#define SCHEMA_OF struct wait_queue
+static const struct field wait_queue_fields[] = {
+    FIELD(site, PART, "Where they waited.", .schema = &wait_site_schema),
+    FIELD(seconds, FIGURE, "Their time there, summed."),
 };
-DEFINE_SCHEMA(wait_credit);
+DEFINE_SCHEMA(wait_queue);
 #undef SCHEMA_OF
 
 #define SCHEMA_OF struct wait_record
 static const struct field wait_record_fields[] = {
     FIELD(site, PART, "Who waited, in what, and for what.", .schema = &wait_site_schema),
     FIELD(seconds, FIGURE, "Time there, summed over the threads."),
-    FIELD(cpu_seconds, FIGURE, "Running time inside these calls, which is also counted as cpu."),
-    FIELD(timed_out_seconds, FIGURE, "The part of the time that a timer ended."),
-    FIELD(calls, FIGURE, "Calls that returned, whether or not they blocked. Only when traced."),
-    FIELD(blocks, FIGURE, "How often a thread was put to sleep there. Only when traced."),
-    FIELD(bytes, FIGURE, "Bytes that the calls moved. Only when traced."),
-    FIELD(samples, FIGURE, "How often a thread was seen there. Only when sampled."),
-    FIELD(intervals, FIGURES, "The time again, for each interval of the recording."),
-    FIELD(behind, LIST, "The time that the application's own threads ended, by what held them.",
-          .schema = &wait_credit_schema),
+    FIELD(calls, FIGURE, "Calls that blocked there. Only when traced."),
+    FIELD(bytes, FIGURE, "Bytes that the calls moved, where that is known."),
+    FIELD(wall_seconds, FIGURE,
+          "Its part of the run: each instant is shared among the threads that work or wait for "
+          "something outside, and those that wait for them."),
+    FIELD(idle_seconds, FIGURE, "The same for the instants in which no thread does either."),
+    FIELD(occupied_seconds, FIGURE, "Time with at least one thread there."),
+    FIELD(samples, FIGURE, "The instants in which one was seen there."),
+    FIELD(intervals, FIGURES, "`wall_seconds` for each interval of the recording."),
+    FIELD(queues, LIST, "The threads that waited for these meanwhile. Only when traced.",
+          .schema = &wait_queue_schema),
 };
 DEFINE_SCHEMA(wait_record);
 #undef SCHEMA_OF
@@ -57,6 +59,13 @@ static const struct field tracing_fields[] = {
     FIELD(dropped, FIGURE, "Those that found no room in the kernel's tables."),
     FIELD(cost_share, FIGURE, "The share of the application's time that tracing took."),
     FIELD(processes, FIGURE, "Processes that it started."),
+    FIELD(calls, FIGURE, "Its system calls."),
+    FIELD(commits, FIGURE, "Those that made data durable."),
+    FIELD(creates, FIGURE, "Files that it created."),
+    FIELD(opens, FIGURE, "Files that it opened."),
+    FIELD(name_changes, FIGURE, "Names that it made, moved or removed."),
+    FIELD(accepts, FIGURE, "Connections that it accepted."),
+    FIELD(reread_bytes, FIGURE, "Bytes that it read again after they were evicted."),
 };
 DEFINE_SCHEMA(tracing);
 

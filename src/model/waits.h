@@ -35,20 +35,20 @@ struct wait_site {
     enum wait_kind kind;
     char *call, *where, *mount;
     enum direction direction;
-    bool serving, loopback, direct;
+    bool serving, loopback, direct, rereading;
 };
 
-struct wait_credit {
+struct wait_queue {
     struct wait_site site;
     double seconds;
 };
 
 struct wait_record {
     struct wait_site site;
-    double seconds, cpu_seconds, timed_out_seconds;
-    double calls, blocks, bytes, samples;
+    double seconds, calls, bytes;
+    double wall_seconds, idle_seconds, occupied_seconds, samples;
     struct number_list intervals;
-    LIST(struct wait_credit *) behind;
+    LIST(struct wait_queue *) queues;
 };
 
 struct wait_list {
@@ -58,10 +58,10 @@ struct wait_list {
 
 struct tracing {
     double events, dropped, cost_share;
-    double processes;
+    double processes, calls, commits, creates, opens, name_changes, accepts, reread_bytes;
 };
 
-extern const struct schema wait_site_schema, wait_credit_schema, wait_record_schema, tracing_schema;
+extern const struct schema wait_site_schema, wait_queue_schema, wait_record_schema, tracing_schema;
 
 // Such as "for commits", to follow "waits".
 const char *wait_kind_phrase(enum wait_kind kind);

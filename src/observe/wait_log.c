@@ -9,9 +9,10 @@
 // After a fold, so many keep their own file or peer, and so many their own group of threads.
 #define KEPT_WHILE_RECORDING 400
 #define KEPT_AT_THE_END 60
-#define MAX_CREDITS 8
+#define MAX_QUEUES 8
 // A file with less of the time of its kind than this is not worth its own name.
 #define NAMED_FILE_SHARE 0.05
+#define OWN_TIME_WEIGHT 1e-3
 #define OTHER_THREADS "(others)"
 #define NAME_BYTES 64
 
@@ -38,9 +39,9 @@ static const char *or_empty(const char *text)
 // Sites that differ only in `where` have the same family.
 static char *site_key(const struct wait_site *site, bool family)
 {
-    return text_format("%s\n%d %d %d%d%d\n%s\n%s\n%s", or_empty(site->group), site->kind,
+    return text_format("%s\n%d %d %d%d%d%d\n%s\n%s\n%s", or_empty(site->group), site->kind,
                        site->direction, site->serving, site->loopback, site->direct,
-                       or_empty(site->call), or_empty(site->mount),
+                       site->rereading, or_empty(site->call), or_empty(site->mount),
                        family ? "" : or_empty(site->where));
 }
 
@@ -66,17 +67,6 @@ static void add_figure(double *total, double more)
 {
     if (more > 0)
         *total = known(*total) ? *total + more : more;
-}
-
-static void add_amounts(struct wait_record *record, struct wait_amounts amounts)
-{
-    add_figure(&record->seconds, amounts.seconds);
-    add_figure(&record->cpu_seconds, amounts.cpu_seconds);
-    add_figure(&record->timed_out_seconds, amounts.timed_out_seconds);
-    add_figure(&record->calls, amounts.calls);
-    add_figure(&record->blocks, amounts.blocks);
-    add_figure(&record->bytes, amounts.bytes);
-    add_figure(&record->samples, amounts.samples);
 }
 
 static void add_to_interval(struct wait_record *record, size_t interval, double seconds)
@@ -106,46 +96,51 @@ static bool same_family(const struct wait_site *a, const struct wait_site *b)
            text_equal(a->call, b->call) && text_equal(a->mount, b->mount);
 }
 
-static void add_credit(struct wait_record *record, const struct wait_site *cause, double seconds)
+static void add_queue(struct wait_record *record, const struct wait_site *waiting, double seconds)
 {
-    struct wait_credit *nearest = NULL;
-    FOR_EACH (credit, record->behind) {
-        if (!same_family(&credit->site, cause))
+    struct wait_queue *nearest = NULL;
+    FOR_EACH (queue, record->queues) {
+        if (!same_family(&queue->site, waiting))
             continue;
-        if (text_equal(credit->site.where, cause->where)) {
-            credit->seconds += seconds;
+        if (text_equal(queue->site.where, waiting->where)) {
+            queue->seconds += seconds;
             return;
         }
-        if (!nearest || credit->seconds < nearest->seconds)
-            nearest = credit;
+        if (!nearest || queue->seconds < nearest->seconds)
+            nearest = queue;
     }
-    if (nearest && record->behind.count >= MAX_CREDITS) {
-        widen(&nearest->site.where, cause->where);
+    if (nearest && record->queues.count >= MAX_QUEUES) {
+        widen(&nearest->site.where, waiting->where);
         nearest->seconds += seconds;
         return;
     }
-    struct wait_credit *credit = schema_append(&wait_credit_schema, &record->behind);
-    *credit = (struct wait_credit){copy_site(cause), seconds};
+    struct wait_queue *queue = schema_append(&wait_queue_schema, &record->queues);
+    *queue = (struct wait_queue){copy_site(waiting), seconds};
 }
 
 // Frees `from`.
 static void merge_records(struct wait_record *into, struct wait_record *from)
 {
     widen(&into->site.where, from->site.where);
-    add_amounts(into,
-                (struct wait_amounts){from->seconds, from->cpu_seconds, from->timed_out_seconds,
-                                      from->calls, from->blocks, from->bytes, from->samples});
+    add_figure(&into->seconds, from->seconds);
+    add_figure(&into->calls, from->calls);
+    add_figure(&into->bytes, from->bytes);
+    add_figure(&into->wall_seconds, from->wall_seconds);
+    add_figure(&into->idle_seconds, from->idle_seconds);
+    add_figure(&into->occupied_seconds, from->occupied_seconds);
+    add_figure(&into->samples, from->samples);
     for (size_t i = 0; i < from->intervals.count; i++)
         add_to_interval(into, i, from->intervals.items[i]);
-    FOR_EACH (credit, from->behind)
-        add_credit(into, &credit->site, credit->seconds);
+    FOR_EACH (queue, from->queues)
+        add_queue(into, &queue->site, queue->seconds);
     schema_free(&wait_record_schema, from);
 }
 
-// Time, and what the bytes would take on a fast disk: a file that never blocks may still matter.
+// Threads that only wait for others have much time of their own, and none of the run's.
 static double weight_of(const struct wait_record *record)
 {
-    return record->seconds + (known(record->bytes) ? record->bytes / 1e9 : 0);
+    return fmax(record->wall_seconds, 0) + fmax(record->idle_seconds, 0) +
+           OWN_TIME_WEIGHT * record->seconds;
 }
 
 static int heavier_first(const void *a, const void *b)
@@ -202,14 +197,24 @@ static void fold(struct wait_log *log, size_t kept, double named_share)
     refile(log, NULL);
 }
 
-static struct wait_record *find_record(struct wait_log *log, const struct wait_site *site)
+static void fold_if_full(struct wait_log *log)
 {
-    if (log->records.count >= MAX_RECORDS && log->records.count % KEPT_WHILE_RECORDING == 0)
+    if (log->records.count >= MAX_RECORDS)
         fold(log, KEPT_WHILE_RECORDING, 0);
-    char group[NAME_BYTES];
-    thread_group_name(or_empty(site->group), group, sizeof group);
+}
+
+static struct wait_site with_group(const struct wait_site *site, char group[NAME_BYTES])
+{
+    thread_group_name(or_empty(site->group), group, NAME_BYTES);
     struct wait_site grouped = *site;
     grouped.group = group;
+    return grouped;
+}
+
+static struct wait_record *find_record(struct wait_log *log, const struct wait_site *site)
+{
+    char group[NAME_BYTES];
+    const struct wait_site grouped = with_group(site, group);
     const size_t at = place_site(&log->positions, &grouped, false);
     if (at == log->records.count) {
         struct wait_record *record = schema_append(&wait_record_schema, &log->records);
@@ -219,23 +224,97 @@ static struct wait_record *find_record(struct wait_log *log, const struct wait_s
     return log->records.items[at];
 }
 
-void wait_log_add(struct wait_log *log, const struct wait_site *site, struct wait_amounts amounts)
+void wait_log_add(struct wait_log *log, const struct wait_site *site, double seconds, double calls,
+                  double bytes)
 {
+    fold_if_full(log);
     struct wait_record *record = find_record(log, site);
-    add_amounts(record, amounts);
-    if (amounts.seconds > 0)
-        add_to_interval(record, log->interval, amounts.seconds);
+    add_figure(&record->seconds, seconds);
+    add_figure(&record->calls, calls);
+    add_figure(&record->bytes, bytes);
 }
 
-void wait_log_credit(struct wait_log *log, const struct wait_site *site,
-                     const struct wait_site *cause, double seconds)
+// What a thread's state says about where the application's time goes. An instant belongs to the
+// threads of the highest rank that it has.
+enum rank {
+    RANK_PASSIVE, // it waits for another thread or process, or for anything
+    RANK_RESTING, // for a timer, a terminal or a request
+    RANK_WORKING, // for a CPU, a device or a peer's answer
+};
+
+// A pool that waits for another's work is idle; one that waits for its own member is locked out.
+static bool holds_lock(const struct thread_state *thread)
 {
     char group[NAME_BYTES];
-    thread_group_name(or_empty(cause->group), group, sizeof group);
-    struct wait_site grouped = *cause;
-    grouped.group = group;
-    if (seconds > 0)
-        add_credit(find_record(log, site), &grouped, seconds);
+    char waiting[NAME_BYTES];
+    return thread->waiters > 0 && thread->queue.kind == WAIT_LOCK &&
+           text_equal(with_group(&thread->site, group).group,
+                      with_group(&thread->queue, waiting).group);
+}
+
+static enum rank rank_of(const struct thread_state *thread)
+{
+    const struct wait_site *site = &thread->site;
+    switch (site->kind) {
+    case WAIT_LOCK:
+    case WAIT_CHILD:
+    case WAIT_PIPE:
+        return RANK_PASSIVE;
+    case WAIT_SLEEP:
+        return holds_lock(thread) ? RANK_WORKING : RANK_RESTING;
+    case WAIT_TERMINAL:
+    case WAIT_STOPPED:
+        return RANK_RESTING;
+    case WAIT_EVENTS:
+    case WAIT_RECEIVE:
+        if (site->serving)
+            return RANK_RESTING;
+        return site->where && !thread->dormant ? RANK_WORKING : RANK_PASSIVE;
+    case WAIT_OTHER:
+        return thread->dormant ? RANK_PASSIVE : RANK_WORKING;
+    default:
+        return RANK_WORKING;
+    }
+}
+
+void wait_log_instant(struct wait_log *log, const struct thread_state *threads, size_t count,
+                      double seconds)
+{
+    fold_if_full(log);
+    log->instants++;
+    double weights[RANK_WORKING + 1] = {0};
+    enum rank highest = RANK_PASSIVE;
+    for (size_t i = 0; i < count; i++) {
+        const enum rank rank = rank_of(&threads[i]);
+        weights[rank] += 1 + (double)threads[i].waiters;
+        highest = MAX(highest, rank);
+    }
+    LIST(struct wait_record *) occupied = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct thread_state *thread = &threads[i];
+        if (rank_of(thread) < highest)
+            continue;
+        struct wait_record *record = find_record(log, &thread->site);
+        const double share = seconds * (1 + (double)thread->waiters) / weights[highest];
+        add_figure(highest == RANK_WORKING ? &record->wall_seconds : &record->idle_seconds, share);
+        if (highest == RANK_WORKING)
+            add_to_interval(record, log->interval, share);
+        if (thread->waiters > 0) {
+            char group[NAME_BYTES];
+            const struct wait_site queue = with_group(&thread->queue, group);
+            add_queue(record, &queue, seconds * (double)thread->waiters);
+        }
+        bool counted = false;
+        FOR_EACH (other, occupied)
+            counted |= other == record;
+        if (!counted)
+            LIST_PUSH(occupied, record);
+    }
+    FOR_EACH (record, occupied) {
+        add_figure(&record->occupied_seconds, seconds);
+        add_figure(&record->samples, 1);
+    }
+    free(occupied.items);
 }
 
 void wait_log_next_interval(struct wait_log *log, bool halved)

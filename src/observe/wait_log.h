@@ -10,20 +10,25 @@ struct wait_log {
     struct wait_list records;
     struct text_map positions;
     size_t interval; // the one that is being filled
+    size_t instants;
 };
 
-// Figures that are 0 are left out.
-struct wait_amounts {
-    double seconds, cpu_seconds, timed_out_seconds, calls, blocks, bytes, samples;
+// A thread at an instant. When traced, only one at the end of a chain of waits, with the threads
+// that wait for it. Texts are copied; a group may be a thread's own name.
+struct thread_state {
+    struct wait_site site;
+    bool dormant; // it has not run for long, so whatever it waits for is not the application's work
+    size_t waiters;
+    struct wait_site queue; // the commonest of their waits
 };
 
-// The site's texts are copied. Its group may be a thread's own name: pools are grouped here.
-void wait_log_add(struct wait_log *log, const struct wait_site *site, struct wait_amounts amounts);
+// Shares `seconds` of wall time among the threads.
+void wait_log_instant(struct wait_log *log, const struct thread_state *threads, size_t count,
+                      double seconds);
 
-// `seconds` of the time at `site`, which is added apart, were spent waiting for a thread at
-// `cause`.
-void wait_log_credit(struct wait_log *log, const struct wait_site *site,
-                     const struct wait_site *cause, double seconds);
+// Adds threads' own time at a site, with the calls and bytes if they are known, or else 0.
+void wait_log_add(struct wait_log *log, const struct wait_site *site, double seconds, double calls,
+                  double bytes);
 
 // Starts the next interval. With `halved`, each two earlier ones become one first.
 void wait_log_next_interval(struct wait_log *log, bool halved);
