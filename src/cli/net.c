@@ -1,4 +1,3 @@
-#include "base/progress.h"
 #include "cli/command.h"
 #include "cli/measuring.h"
 #include "cli/token_option.h"
@@ -64,16 +63,13 @@ static int run_net(const struct invocation *invocation, struct result *result, s
     struct token token = {0};
     job->request = options->request;
     job->peer = invocation->operands.count ? invocation->operands.items[0] : NULL;
-    if (!job->request.tests.count &&
-        (job->requests.count || job->responses.count || job->clients.count))
-        job->request.tests = (struct choice_list){1, {NET_RR}};
-    if (net_job_check(job, error) < 0 || (job->peer && job->protocol == PROTOCOL_IOCEIL &&
-                                          token_load(options->token_file, &token, error) < 0))
-        return -1;
-    describe_machine(result);
-    progress_expect(net_job_seconds(job));
     job->token = &token;
-    const int status = net_job_run(job, result, error);
+    struct step_list steps = {result, job->request.dry_run};
+    int status = net_job_add(&steps, job, error);
+    if (status == 0 && job->peer && job->protocol == PROTOCOL_IOCEIL)
+        status = token_load(options->token_file, &token, error);
+    describe_machine(result);
+    status = steps_finish(&steps, status, error);
     job->token = NULL;
     return status;
 }

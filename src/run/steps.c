@@ -52,7 +52,8 @@ int steps_run(struct step_list *steps, struct error *error)
             describe(step);
             continue;
         }
-        progress_expect(seconds_from(steps, i));
+        if (!steps->nested)
+            progress_expect(seconds_from(steps, i));
         if (step->type->run(step, error) < 0)
             return -1;
     }
@@ -71,4 +72,12 @@ void steps_free(struct step_list *steps)
         free(step);
     free((void *)steps->items);
     free(steps->states.items);
+}
+
+int steps_finish(struct step_list *steps, int status, struct error *error)
+{
+    if (status == 0)
+        status = steps_run(steps, error);
+    steps_free(steps);
+    return status;
 }

@@ -28,11 +28,12 @@ struct step_state {
     void (*release)(void *state);
 };
 
-// Set `result` and `dry_run`, and leave the rest zero.
+// Set the first three members, and leave the rest zero.
 struct step_list {
     struct result *result;
     bool dry_run;
-    bool ended; // by a step, after which nothing more can be measured
+    bool nested; // in other work, which keeps its own estimate of the time left
+    bool ended;  // by a step, after which nothing more can be measured
     struct step **items;
     size_t count;
     LIST(struct step_state) states;
@@ -50,3 +51,6 @@ double steps_seconds(const struct step_list *steps);
 int steps_run(struct step_list *steps, struct error *error);
 
 void steps_free(struct step_list *steps);
+
+// Runs the steps unless building them gave a `status` of -1, and frees them.
+int steps_finish(struct step_list *steps, int status, struct error *error);

@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "diagnose/net/net.h"
-#include "jobs/net/measurement.h"
+#include "jobs/net/link.h"
 #include "wire/session_state.h"
 
 #include <unistd.h>
@@ -26,12 +26,12 @@ static void receive_all(struct session *session)
 {
     struct error error;
     struct net_client client = {0};
-    schema_init(&net_request_schema, &client.order);
+    schema_init(&net_request_schema, &client.request);
     schema_init(&net_report_schema, &client.local);
     schema_init(&net_report_schema, &client.remote);
-    if (session_receive(session, "order", &net_request_schema, &client.order, 0, &error) == 0 &&
-        net_request_check(&client.order, 10, &error) == 0 &&
-        net_request_connections(&client.order) - 1 >= NET_MAX_CLIENTS)
+    if (session_receive(session, "order", &net_request_schema, &client.request, 0, &error) == 0 &&
+        net_request_check(&client.request, 10, &error) == 0 &&
+        net_request_connections(&client.request) - 1 >= NET_MAX_CLIENTS)
         abort();
     if (session_receive(session, "report", &net_report_schema, &client.remote, 0, &error) == 0)
         diagnose(&client);
@@ -39,7 +39,7 @@ static void receive_all(struct session *session)
     if (session_pulse(session, &error) == 0 ||
         session_receive(session, "order", NULL, NULL, 0, &error) == 0)
         abort();
-    schema_clear(&net_request_schema, &client.order);
+    schema_clear(&net_request_schema, &client.request);
     schema_clear(&net_report_schema, &client.remote);
 }
 

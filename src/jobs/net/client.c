@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "jobs/net/control.h"
 #include "kernels/sockets.h"
 #include "observe/tcp.h"
 #include "wire/echo.h"
@@ -20,50 +19,50 @@
 #define PINGING_SECONDS 0.02
 #define REPORTING_SECONDS 8
 
-void net_request_settle_datagrams(struct net_request *order, size_t room_bytes)
+void net_request_settle_datagrams(struct net_request *request, size_t room_bytes)
 {
     // Loopback's 64 KiB would say nothing about any link.
-    if (!order->block_bytes)
-        order->block_bytes =
+    if (!request->block_bytes)
+        request->block_bytes =
             room_bytes && room_bytes <= JUMBO_DATAGRAM_BYTES ? room_bytes : ETHERNET_DATAGRAM_BYTES;
-    if (order->batch)
+    if (request->batch)
         return;
     // The kernel does not batch datagrams that it must fragment.
-    const double most = order->block_bytes > room_bytes
+    const double most = request->block_bytes > room_bytes
                             ? 1
-                            : MIN(UDP_MAX_BATCH, UDP_MAX_BYTES / (double)order->block_bytes);
-    const double burst = order->rate * BURST_SECONDS / (double)order->block_bytes;
-    order->batch = (uint64_t)MAX(fmin(burst, most), 1);
+                            : MIN(UDP_MAX_BATCH, UDP_MAX_BYTES / (double)request->block_bytes);
+    const double burst = request->rate * BURST_SECONDS / (double)request->block_bytes;
+    request->batch = (uint64_t)MAX(fmin(burst, most), 1);
 }
 
 int net_client_settle(struct net_client *client, int fd, bool same_machine, struct error *error)
 {
-    struct net_request *order = &client->order;
+    struct net_request *request = &client->request;
     const struct endpoint local = endpoint_local(fd);
     client->remote_address = endpoint_remote(fd);
     client->loopback = endpoint_is_loopback(&client->remote_address) ||
                        endpoint_same_host(&local, &client->remote_address);
     client->endpoint.same_machine = same_machine;
     client->reached = true;
-    if (order->test == NET_UDP)
-        net_request_settle_datagrams(order, socket_datagram_room(fd));
+    if (request->test == NET_UDP)
+        net_request_settle_datagrams(request, socket_datagram_room(fd));
     if (client->slow_start_counts)
-        order->warm_up_seconds =
-            fmax(order->warm_up_seconds,
+        request->warm_up_seconds =
+            fmax(request->warm_up_seconds,
                  MIN(MAX_SLOW_START_SECONDS,
                      SLOW_START_ROUNDS * tcp_counters_read(&fd, 1).least_rtt_ns / 1e9));
-    const struct net_affinity_options affinity_options = {client->cpus, &order->server_cpus,
+    const struct net_affinity_options affinity_options = {client->cpus, &request->server_cpus,
                                                           same_machine, fd};
-    if (net_request_check(order, INFINITY, error) < 0 ||
-        (order->congestion && socket_set_congestion(fd, order->congestion, error) < 0))
+    if (net_request_check(request, INFINITY, error) < 0 ||
+        (request->congestion && socket_set_congestion(fd, request->congestion, error) < 0))
         return -1;
-    return net_affinity_choose(order, &affinity_options, &client->affinity, error);
+    return net_affinity_choose(request, &affinity_options, &client->affinity, error);
 }
 
 int net_client_run(struct net_client *client, const struct net_partner *partner, const int *fds,
                    struct error *error)
 {
-    client->endpoint.order = &client->order;
+    client->endpoint.request = &client->request;
     client->endpoint.affinity = &client->affinity;
     client->endpoint.partner = partner;
     client->endpoint.fds = fds;
@@ -84,11 +83,11 @@ static int agree(struct net_client *client, struct session *session, struct erro
     if (status < 0 || net_client_settle(client, session_socket(session), same_machine, error) < 0)
         return -1;
 
-    struct net_request order = client->order;
-    for (size_t i = 0; same_machine && i < net_affinity_count(&order, &client->affinity); i++)
-        LIST_PUSH(order.taken_cpus, client->affinity.cpus[i]);
-    status = session_send(session, "order", &net_request_schema, &order, error);
-    free(order.taken_cpus.items);
+    struct net_request request = client->request;
+    for (size_t i = 0; same_machine && i < net_affinity_count(&request, &client->affinity); i++)
+        LIST_PUSH(request.taken_cpus, client->affinity.cpus[i]);
+    status = session_send(session, "order", &net_request_schema, &request, error);
+    free(request.taken_cpus.items);
     return status < 0 ? -1 : session_receive(session, "agreed", NULL, NULL, SILENCE_SECONDS, error);
 }
 
@@ -117,12 +116,12 @@ static int time_idle_round_trips(struct net_client *client, struct error *error)
 static int converse(struct net_client *client, struct session *session, int *fds,
                     struct error *error)
 {
-    const struct net_request *order = &client->order;
+    const struct net_request *request = &client->request;
     if (agree(client, session, error) < 0 ||
         session_attach(session, SOCK_STREAM, NULL, &client->endpoint.probe_fd, 1, error) < 0 ||
         time_idle_round_trips(client, error) < 0 ||
-        session_attach(session, order->test == NET_UDP ? SOCK_DGRAM : SOCK_STREAM,
-                       order->congestion, fds, net_request_connections(order), error) < 0)
+        session_attach(session, request->test == NET_UDP ? SOCK_DGRAM : SOCK_STREAM,
+                       request->congestion, fds, net_request_connections(request), error) < 0)
         return -1;
     struct net_control control;
     net_control_start(&control, session, true, error);
@@ -142,7 +141,7 @@ int net_client_ioceil(struct net_client *client, struct error *error)
     struct session *session = session_open(client->address, client->token, "net", error);
     if (!session)
         return -1;
-    const size_t count = net_request_connections(&client->order);
+    const size_t count = net_request_connections(&client->request);
     int *fds = memset(alloc_zeroed(count, sizeof *fds), -1, count * sizeof *fds);
     const int status = converse(client, session, fds, error);
     client->lost |= session_lost(session);

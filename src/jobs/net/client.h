@@ -8,8 +8,8 @@
 struct net_client {
     // Given. The request's strings and lists are borrowed. A datagram size or batch that it leaves
     // open is settled once the path is known.
-    struct net_request order;
-    struct net_endpoint endpoint; // with the engine, the hooks and `headline`
+    struct net_request request;
+    struct net_endpoint endpoint; // with the engine, the start and `headline`
     const struct address *address;
     const struct token *token;
     const struct cpu_list *cpus;
@@ -36,4 +36,4 @@ int net_client_run(struct net_client *client, const struct net_partner *partner,
                    struct error *error);
 
 // The datagram size and batch for a request that leaves them open, on a path with this much room.
-void net_request_settle_datagrams(struct net_request *order, size_t room_bytes);
+void net_request_settle_datagrams(struct net_request *request, size_t room_bytes);

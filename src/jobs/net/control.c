@@ -1,4 +1,5 @@
-#include "jobs/net/control.h"
+// What two ioceil ends say to each other around a run.
+#include "jobs/net/endpoint.h"
 
 #include "base/clock.h"
 #include "base/interrupt.h"

@@ -39,27 +39,27 @@ struct endpoint_run {
 
 static bool sends(const struct net_endpoint *endpoint)
 {
-    return endpoint->order->direction != (endpoint->client ? DIRECTION_RECEIVE : DIRECTION_SEND);
+    return endpoint->request->direction != (endpoint->client ? DIRECTION_RECEIVE : DIRECTION_SEND);
 }
 
 static bool receives(const struct net_endpoint *endpoint)
 {
-    return endpoint->order->direction != (endpoint->client ? DIRECTION_SEND : DIRECTION_RECEIVE);
+    return endpoint->request->direction != (endpoint->client ? DIRECTION_SEND : DIRECTION_RECEIVE);
 }
 
 // Whether this end has the window of a direction.
 static bool net_endpoint_counts(const struct net_endpoint *endpoint)
 {
-    return endpoint->order->test == NET_RR ? endpoint->client
-                                           : receives(endpoint) || endpoint->partner_is_mute;
+    return endpoint->request->test == NET_RR ? endpoint->client
+                                             : receives(endpoint) || endpoint->partner_is_mute;
 }
 
 static struct flows flows_of(const struct endpoint_run *run, bool sending)
 {
     const struct net_endpoint *endpoint = run->endpoint;
-    const bool second = net_request_is_two_way(endpoint->order) && sending != endpoint->client;
-    return (struct flows){endpoint->fds + (second ? endpoint->order->flows : 0),
-                          (unsigned)endpoint->order->flows, run->stop_fd,
+    const bool second = net_request_is_two_way(endpoint->request) && sending != endpoint->client;
+    return (struct flows){endpoint->fds + (second ? endpoint->request->flows : 0),
+                          (unsigned)endpoint->request->flows, run->stop_fd,
                           endpoint->engine != ENGINE_SYNC};
 }
 
@@ -75,25 +75,25 @@ static struct worker_group *add_group(struct endpoint_run *run, const struct ker
     return group;
 }
 
-static double rate_or_zero(const struct net_request *order)
+static double rate_or_zero(const struct net_request *request)
 {
-    return known(order->rate) ? order->rate : 0;
+    return known(request->rate) ? request->rate : 0;
 }
 
 static void add_stream_groups(struct endpoint_run *run)
 {
     const struct net_endpoint *endpoint = run->endpoint;
-    const struct net_request *order = endpoint->order;
+    const struct net_request *request = endpoint->request;
     for (size_t sending = 0; sending < COUNT_OF(run->streams); sending++)
         run->streams[sending] = (struct stream_parameters){
             .flows = flows_of(run, sending),
-            .block_bytes = order->block_bytes,
-            .bytes_per_second = rate_or_zero(order),
-            .zero_copy = order->zero_copy,
+            .block_bytes = request->block_bytes,
+            .bytes_per_second = rate_or_zero(request),
+            .zero_copy = request->zero_copy,
             .count_acknowledged = endpoint->partner_is_mute,
-            .discard = order->discard,
+            .discard = request->discard,
         };
-    const size_t buffer_bytes = roundup(order->block_bytes, HUGE_PAGE_BYTES);
+    const size_t buffer_bytes = roundup(request->block_bytes, HUGE_PAGE_BYTES);
     if (receives(endpoint))
         run->receiver = add_group(run, &stream_receive_kernel, &run->streams[0], buffer_bytes);
     if (sends(endpoint)) {
@@ -106,11 +106,11 @@ static void add_stream_groups(struct endpoint_run *run)
 
 static void add_udp_group(struct endpoint_run *run)
 {
-    const struct net_request *order = run->endpoint->order;
+    const struct net_request *request = run->endpoint->request;
     const bool sending = sends(run->endpoint);
-    const size_t most_flows = howmany(order->flows, run->endpoint->affinity->workers);
-    run->udp = (struct udp_parameters){flows_of(run, sending), order->block_bytes,
-                                       (unsigned)order->batch, rate_or_zero(order)};
+    const size_t most_flows = howmany(request->flows, run->endpoint->affinity->workers);
+    run->udp = (struct udp_parameters){flows_of(run, sending), request->block_bytes,
+                                       (unsigned)request->batch, rate_or_zero(request)};
     *(sending ? &run->sender : &run->receiver) =
         add_group(run, sending ? &udp_send_kernel : &udp_receive_kernel, &run->udp,
                   most_flows * UDP_BATCH_BYTES);
@@ -119,18 +119,18 @@ static void add_udp_group(struct endpoint_run *run)
 static void add_groups(struct endpoint_run *run)
 {
     const struct net_endpoint *endpoint = run->endpoint;
-    const struct net_request *order = endpoint->order;
+    const struct net_request *request = endpoint->request;
     const struct kernel *exchange = endpoint->client ? &rr_ask_kernel : &rr_answer_kernel;
-    if (order->test == NET_RR) {
-        run->rr = (struct rr_parameters){flows_of(run, true), order->request_bytes,
-                                         order->response_bytes, rate_or_zero(order)};
+    if (request->test == NET_RR) {
+        run->rr = (struct rr_parameters){flows_of(run, true), request->request_bytes,
+                                         request->response_bytes, rate_or_zero(request)};
         // At a set rate, only a window between two completions holds whole cycles.
-        run->rr.in_parts = endpoint->client && !known(order->rate) &&
-                           order->request_bytes + order->response_bytes > RR_WHOLE_BYTES;
+        run->rr.in_parts = endpoint->client && !known(request->rate) &&
+                           request->request_bytes + request->response_bytes > RR_WHOLE_BYTES;
         run->sender = run->receiver = add_group(run, exchange, &run->rr, RR_BUFFER_BYTES);
         return;
     }
-    if (order->test == NET_STREAM)
+    if (request->test == NET_STREAM)
         add_stream_groups(run);
     else
         add_udp_group(run);
@@ -172,8 +172,6 @@ static void on_phase(void *context, enum phase phase)
     if (!run->begun)
         endpoint->partner->go(endpoint->partner->context);
     run->begun = true;
-    if (endpoint->on_phase)
-        endpoint->on_phase(endpoint->context, phase);
     if (phase == PHASE_DRAIN)
         close_window(run);
     else
@@ -195,27 +193,30 @@ static bool on_tick(void *context, enum phase phase)
 }
 
 // Longer than the control connection's patience, so that a lost peer is called that.
-static double patience(const struct net_request *order)
+static double patience(const struct net_request *request)
 {
-    const bool rr = order->test == NET_RR;
-    const double each = (double)(order->block_bytes * MAX(order->batch, 1));
+    const bool rr = request->test == NET_RR;
+    const double each = (double)(request->block_bytes * MAX(request->batch, 1));
     const double gap =
-        known(order->rate) ? (double)order->flows * (rr ? 1 : each) / order->rate : 0;
+        known(request->rate) ? (double)request->flows * (rr ? 1 : each) / request->rate : 0;
     const double transfer =
-        rr ? (double)(order->request_bytes + order->response_bytes) / SLOWEST_BYTES_PER_SECOND : 0;
+        rr ? (double)(request->request_bytes + request->response_bytes) / SLOWEST_BYTES_PER_SECOND
+           : 0;
     return SILENCE_SECONDS + 1 + MIN(gap + transfer, FOLLOWER_SPARE_SECONDS / 2.0);
 }
 
 static struct window_plan plan_window(struct endpoint_run *run)
 {
-    const struct net_request *order = run->endpoint->order;
+    const struct net_request *request = run->endpoint->request;
     const bool counts = net_endpoint_counts(run->endpoint);
     return (struct window_plan){
-        .warm_up_seconds = counts || order->seconds >= BRIEF_SECONDS ? order->warm_up_seconds : 0,
-        .seconds = order->seconds + (counts ? 0 : FOLLOWER_SPARE_SECONDS),
-        .least_seconds = counts && order->least_seconds > 0 ? order->least_seconds : 0,
-        .stall_seconds = counts ? patience(order) : order->seconds + FOLLOWER_SPARE_SECONDS,
-        .op_bytes = run->rr.in_parts ? (double)(order->request_bytes + order->response_bytes) : 0,
+        .warm_up_seconds =
+            counts || request->seconds >= BRIEF_SECONDS ? request->warm_up_seconds : 0,
+        .seconds = request->seconds + (counts ? 0 : FOLLOWER_SPARE_SECONDS),
+        .least_seconds = counts && request->least_seconds > 0 ? request->least_seconds : 0,
+        .stall_seconds = counts ? patience(request) : request->seconds + FOLLOWER_SPARE_SECONDS,
+        .op_bytes =
+            run->rr.in_parts ? (double)(request->request_bytes + request->response_bytes) : 0,
         .headline = run->endpoint->headline,
         .on_phase = on_phase,
         .on_tick = on_tick,
@@ -226,15 +227,15 @@ static struct window_plan plan_window(struct endpoint_run *run)
 static double whole_bytes(const struct endpoint_run *run, const struct worker_group *group,
                           bool sent)
 {
-    const struct net_request *order = run->endpoint->order;
+    const struct net_request *request = run->endpoint->request;
     const uint64_t message_bytes =
-        sent == run->endpoint->client ? order->request_bytes : order->response_bytes;
+        sent == run->endpoint->client ? request->request_bytes : request->response_bytes;
     uint64_t bytes = 0;
     for (size_t i = 0; i < pool_size(run->pool); i++) {
         const struct phase_counters *counters = pool_worker(run->pool, i)->counters;
         for (size_t phase = 0; phase < PHASE_COUNT && belongs_to(run, i, group); phase++)
-            bytes +=
-                order->test == NET_RR ? counters[phase].ops * message_bytes : counters[phase].bytes;
+            bytes += request->test == NET_RR ? counters[phase].ops * message_bytes
+                                             : counters[phase].bytes;
     }
     return group ? (double)bytes : NAN;
 }
@@ -278,7 +279,7 @@ static void report_run(struct endpoint_run *run, enum window_end end)
     report->end.sent_bytes = whole_bytes(run, run->sender, true);
     report->end.received_bytes = whole_bytes(run, run->receiver, false);
     net_watch_finish(&run->watch, &report->end);
-    if (run->endpoint->order->test == NET_UDP && run->receiver)
+    if (run->endpoint->request->test == NET_UDP && run->receiver)
         report_datagrams(run, &report->udp);
     // Without a probe, TCP's own estimate stands.
     const struct worker *last = pool_worker(run->pool, pool_size(run->pool) - 1);
@@ -289,7 +290,7 @@ static void report_run(struct endpoint_run *run, enum window_end end)
 static void list_cpus(const struct net_endpoint *endpoint, struct number_list *cpus)
 {
     bool listed[MAX_CPUS] = {0};
-    for (size_t i = 0; i < net_affinity_count(endpoint->order, endpoint->affinity); i++) {
+    for (size_t i = 0; i < net_affinity_count(endpoint->request, endpoint->affinity); i++) {
         const int cpu = endpoint->affinity->cpus[i];
         if (!listed[cpu])
             LIST_PUSH(*cpus, cpu);
@@ -307,7 +308,7 @@ int net_endpoint_run(const struct net_endpoint *endpoint, struct net_report *rep
     add_groups(&run);
     list_cpus(endpoint, &report->end.cpus);
     const struct flows watched = flows_of(&run, sends(endpoint));
-    net_watch_start(&run.watch, watched.fds, watched.count, endpoint->order->test == NET_UDP);
+    net_watch_start(&run.watch, watched.fds, watched.count, endpoint->request->test == NET_UDP);
     run.pool = pool_start(run.groups, run.group_count, error);
     const int status = run.pool ? endpoint->partner->begin(endpoint->partner->context) : -1;
     if (status == 0) {

@@ -4,8 +4,29 @@
 // follows until it is told to stop, and both keep the load up until each has heard from the other.
 #pragma once
 
-#include "jobs/net/affinity.h"
+#include "jobs/net/request.h"
 #include "kernels/kernel.h"
+#include "wire/session.h"
+
+struct net_affinity {
+    unsigned workers; // for each direction
+    int cpus[MAX_WORKERS];
+    int probe_cpu;
+};
+
+struct net_affinity_options {
+    const struct cpu_list *wanted;   // may be empty
+    const struct number_list *taken; // by the other end; used last
+    bool leave_half;                 // the other end is on this machine, and has yet to choose
+    int fd;                          // a connection over the interface to sit near
+};
+
+int net_affinity_choose(const struct net_request *request,
+                        const struct net_affinity_options *affinity_options,
+                        struct net_affinity *affinity, struct error *error);
+
+// Both directions' workers together.
+unsigned net_affinity_count(const struct net_request *request, const struct net_affinity *affinity);
 
 enum partner_state {
     PARTNER_RUNNING,
@@ -23,8 +44,21 @@ struct net_partner {
     void *context;
 };
 
+// Between two ioceil ends it carries ready, go and stop.
+struct net_control {
+    struct net_partner partner;
+    struct session *session;
+    bool client;
+    enum partner_state state;
+    struct error *error; // says why, once the state is PARTNER_LOST
+};
+
+// It must stay where it is while its partner is in use.
+void net_control_start(struct net_control *control, struct session *session, bool client,
+                       struct error *error);
+
 struct net_endpoint {
-    const struct net_request *order;
+    const struct net_request *request;
     const struct net_affinity *affinity;
     const struct net_partner *partner;
     const int *fds;
@@ -35,7 +69,6 @@ struct net_endpoint {
     bool partner_is_mute; // it cannot say what it received, so a sender counts acknowledgements
 
     // As in struct window_plan.
-    void (*on_phase)(void *context, enum phase phase);
     bool (*on_tick)(void *context, enum phase phase);
     void *context;
 };

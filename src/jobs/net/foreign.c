@@ -114,15 +114,15 @@ static int exchange_results(struct foreign *foreign, const struct iperf3_test *t
 static int converse_with_iperf3(struct foreign *foreign)
 {
     struct net_client *client = foreign->client;
-    const struct net_request *order = &client->order;
+    const struct net_request *request = &client->request;
     if (open_iperf3(foreign) < 0 || settle(client, foreign->iperf3.control, foreign->error) < 0)
         return -1;
     const struct iperf3_test test = {
-        .streams = order->flows,
-        .block_bytes = order->block_bytes,
-        .most_seconds = order->warm_up_seconds + order->seconds + SPARE_SECONDS,
-        .reverse = order->direction == DIRECTION_RECEIVE,
-        .congestion = order->congestion,
+        .streams = request->flows,
+        .block_bytes = request->block_bytes,
+        .most_seconds = request->warm_up_seconds + request->seconds + SPARE_SECONDS,
+        .reverse = request->direction == DIRECTION_RECEIVE,
+        .congestion = request->congestion,
     };
     if (iperf3_start(&foreign->iperf3, &test, foreign->fds, foreign->error) < 0)
         return -1;
@@ -150,9 +150,9 @@ static int connect_raw(struct foreign *foreign)
     if (fds[0] < 0 || settle(client, fds[0], foreign->error) < 0)
         return -1;
     const uint64_t deadline_ns = clock_ns() + ns_of(CONNECT_SECONDS);
-    for (size_t i = 0; i < client->order.flows; i++) {
+    for (size_t i = 0; i < client->request.flows; i++) {
         if (i > 0)
-            fds[i] = socket_start(&client->remote_address, SOCK_STREAM, client->order.congestion);
+            fds[i] = socket_start(&client->remote_address, SOCK_STREAM, client->request.congestion);
         if (fds[i] < 0 || socket_write(fds[i], blank, sizeof blank, deadline_ns) < 0)
             return FAIL(foreign->error,
                         "cannot open stream %zu to %s: %s. `nc -l` takes only one; `iperf -s` "

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "jobs/net/request.h"
-#include "kernels/kernel.h"
-#include "model/result.h"
 #include "run/request.h"
+#include "run/steps.h"
 #include "wire/token.h"
 
 enum net_protocol {
@@ -46,23 +45,22 @@ struct net_job {
     double least_seconds;   // if not 0, a window may end from here on once its figure is steady
     double warm_up_seconds; // if not 0, exactly this long
     uint64_t start_at_ns;   // if not 0, connect, then start the warm-up at this clock_ns()
-    // As in struct window_plan, for final measurements. Both optional.
-    void (*on_phase)(void *context, enum phase phase);
-    bool (*on_tick)(void *context, enum phase phase);
-    void *context;
 };
 
-// Refuses contradictory parameters and a malformed peer, without touching the network.
-int net_job_check(const struct net_job *job, struct error *error);
+// The tests named; or else rr if it has options, and stream if not.
+struct choice_list net_job_tests(const struct net_job *job);
 
-// About how long net_job_run takes at most.
+// Adds a step for each test and each combination of the lists, without touching the network. They
+// add measurements (a search's trials first), with limit and trust, and findings. Over loopback,
+// `peer` is "loopback" and `cpu` covers both ends. A step fails if a run could not start. A stall
+// or a lost peer ends the list with a finding and an incomplete result. The job must outlast the
+// steps.
+int net_job_add(struct step_list *steps, const struct net_job *job, struct error *error);
+
+// For a job that is part of other work: its refusals, its longest time, and its steps run at once.
+int net_job_check(const struct net_job *job, struct error *error);
 double net_job_seconds(const struct net_job *job);
+int net_job_run(const struct net_job *job, struct result *result, struct error *error);
 
 // Connects to the peer and proves the token, so that a long job can fail before it starts.
 int net_job_reach(const struct net_job *job, struct error *error);
-
-// Adds measurements (search steps first), with limit and trust, and findings. Over loopback, `peer`
-// is "loopback" and `cpu` covers both ends. Names its activity, but leaves progress_expect to the
-// caller. Returns -1 if a run could not start. A signal, a stall or a lost peer gives 0, with what
-// was measured, a finding, and result->complete false.
-int net_job_run(const struct net_job *job, struct result *result, struct error *error);

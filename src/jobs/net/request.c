@@ -72,25 +72,25 @@ static int check_range(const char *what, uint64_t value, uint64_t least, uint64_
                   (uintmax_t)least, (uintmax_t)most);
 }
 
-static int check_sizes(const struct net_request *order, struct error *error)
+static int check_sizes(const struct net_request *request, struct error *error)
 {
-    if (order->test == NET_RR) {
-        if (check_range("clients", order->flows, 1, NET_MAX_CLIENTS, error) < 0 ||
-            check_range("bytes in a request", order->request_bytes, 1, NET_MAX_MESSAGE_BYTES,
+    if (request->test == NET_RR) {
+        if (check_range("clients", request->flows, 1, NET_MAX_CLIENTS, error) < 0 ||
+            check_range("bytes in a request", request->request_bytes, 1, NET_MAX_MESSAGE_BYTES,
                         error) < 0)
             return -1;
-        return check_range("bytes in a response", order->response_bytes, 1, NET_MAX_MESSAGE_BYTES,
+        return check_range("bytes in a response", request->response_bytes, 1, NET_MAX_MESSAGE_BYTES,
                            error);
     }
-    if (check_range("streams", order->flows, 1, NET_MAX_STREAMS, error) < 0)
+    if (check_range("streams", request->flows, 1, NET_MAX_STREAMS, error) < 0)
         return -1;
-    if (order->test == NET_STREAM)
-        return check_range("bytes in a block", order->block_bytes, 1, NET_MAX_BLOCK_BYTES, error);
-    if (check_range("bytes in a datagram", order->block_bytes, UDP_MIN_BYTES, UDP_MAX_BYTES,
+    if (request->test == NET_STREAM)
+        return check_range("bytes in a block", request->block_bytes, 1, NET_MAX_BLOCK_BYTES, error);
+    if (check_range("bytes in a datagram", request->block_bytes, UDP_MIN_BYTES, UDP_MAX_BYTES,
                     error) < 0)
         return -1;
-    return check_range("datagrams in a batch", order->batch, 1,
-                       MIN(UDP_MAX_BATCH, UDP_MAX_BYTES / MAX(order->block_bytes, 1)), error);
+    return check_range("datagrams in a batch", request->batch, 1,
+                       MIN(UDP_MAX_BATCH, UDP_MAX_BYTES / MAX(request->block_bytes, 1)), error);
 }
 
 static bool are_cpus(const struct number_list *cpus)
@@ -101,44 +101,46 @@ static bool are_cpus(const struct number_list *cpus)
     return cpus->count <= MAX_CPUS;
 }
 
-static bool has_direction(const struct net_request *order)
+static bool has_direction(const struct net_request *request)
 {
-    if (order->direction == DIRECTION_MIXED)
-        return order->test != NET_UDP;
-    return order->test != NET_RR &&
-           (order->direction == DIRECTION_SEND || order->direction == DIRECTION_RECEIVE);
+    if (request->direction == DIRECTION_MIXED)
+        return request->test != NET_UDP;
+    return request->test != NET_RR &&
+           (request->direction == DIRECTION_SEND || request->direction == DIRECTION_RECEIVE);
 }
 
-static int check_rate(const struct net_request *order, struct error *error)
+static int check_rate(const struct net_request *request, struct error *error)
 {
-    const double each = order->test == NET_RR ? 1 : (double)order->block_bytes;
-    const double sends = order->rate / each / (double)(order->test == NET_UDP ? order->batch : 1);
-    if (known(order->rate) && !(sends >= NET_MIN_PER_SECOND && sends <= 1e12))
+    const double each = request->test == NET_RR ? 1 : (double)request->block_bytes;
+    const double sends =
+        request->rate / each / (double)(request->test == NET_UDP ? request->batch : 1);
+    if (known(request->rate) && !(sends >= NET_MIN_PER_SECOND && sends <= 1e12))
         return REFUSE(error, "cannot keep to a rate of %g sends a second: choose at least %g.",
                       sends, NET_MIN_PER_SECOND);
     return 0;
 }
 
-int net_request_check(const struct net_request *order, double most_seconds, struct error *error)
+int net_request_check(const struct net_request *request, double most_seconds, struct error *error)
 {
-    if (!has_direction(order) || !(order->seconds > 0) || !(order->warm_up_seconds >= 0) ||
-        order->warm_up_seconds > NET_MAX_WARM_UP_SECONDS || order->least_seconds > order->seconds ||
-        !are_cpus(&order->taken_cpus) || !are_cpus(&order->server_cpus))
-        return REFUSE(error, "cannot run this order: it is malformed. Run the same version of "
+    if (!has_direction(request) || !(request->seconds > 0) || !(request->warm_up_seconds >= 0) ||
+        request->warm_up_seconds > NET_MAX_WARM_UP_SECONDS ||
+        request->least_seconds > request->seconds || !are_cpus(&request->taken_cpus) ||
+        !are_cpus(&request->server_cpus))
+        return REFUSE(error, "cannot run this request: it is malformed. Run the same version of "
                              "ioceil at both ends.");
-    if (order->seconds > most_seconds)
+    if (request->seconds > most_seconds)
         return REFUSE(error,
                       "cannot run for %s: the limit is %s. Use a shorter --time, or raise the "
                       "server's --max-time.",
-                      format_seconds(order->seconds).text, format_seconds(most_seconds).text);
-    if (check_sizes(order, error) < 0 || check_rate(order, error) < 0)
+                      format_seconds(request->seconds).text, format_seconds(most_seconds).text);
+    if (check_sizes(request, error) < 0 || check_rate(request, error) < 0)
         return -1;
-    if (order->workers > MIN(order->flows, MAX_WORKERS))
+    if (request->workers > MIN(request->flows, MAX_WORKERS))
         return REFUSE(error,
                       "cannot spread %ju connection%s over %ju workers: each needs one. Use fewer "
                       "--workers.",
-                      (uintmax_t)order->flows, plural((double)order->flows),
-                      (uintmax_t)order->workers);
+                      (uintmax_t)request->flows, plural((double)request->flows),
+                      (uintmax_t)request->workers);
     return 0;
 }
 

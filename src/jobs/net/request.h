@@ -1,4 +1,4 @@
-// One network run as the client orders it, and what each end reports of it.
+// One network run as the client asks for it, and what each end reports of it.
 #pragma once
 
 #include "base/cpu_list.h"
@@ -70,17 +70,17 @@ extern const struct schema net_welcome_schema, net_request_schema, net_report_sc
     net_stop_schema;
 
 // Refuses a request that is malformed or beyond the limits. Nothing else trusts one.
-int net_request_check(const struct net_request *order, double most_seconds, struct error *error);
+int net_request_check(const struct net_request *request, double most_seconds, struct error *error);
 
-static inline bool net_request_is_two_way(const struct net_request *order)
+static inline bool net_request_is_two_way(const struct net_request *request)
 {
-    return order->test == NET_STREAM && order->direction == DIRECTION_MIXED;
+    return request->test == NET_STREAM && request->direction == DIRECTION_MIXED;
 }
 
 // Both directions' together. Those that carry data to the server come first.
-static inline size_t net_request_connections(const struct net_request *order)
+static inline size_t net_request_connections(const struct net_request *request)
 {
-    return net_request_is_two_way(order) ? 2 * order->flows : order->flows;
+    return net_request_is_two_way(request) ? 2 * request->flows : request->flows;
 }
 
 // The same under one kernel, and different under another; for the caller to free, or NULL.

@@ -14,25 +14,25 @@
 struct link_search {
     struct search search;
     struct net_link *link;
-    struct net_trial step;
+    struct net_run step;
     int status;
 };
 
-static bool searches(const struct net_request *order)
+static bool searches(const struct net_request *request)
 {
-    return order->test == NET_UDP ? !known(order->rate) : order->flows == 0;
+    return request->test == NET_UDP ? !known(request->rate) : request->flows == 0;
 }
 
-static double one_flow_seconds(const struct net_request *order)
+static double one_flow_seconds(const struct net_request *request)
 {
-    return CLAMP(order->seconds * ONE_FLOW_SHARE, MIN(TRIAL_SECONDS, order->seconds), 5);
+    return CLAMP(request->seconds * ONE_FLOW_SHARE, MIN(TRIAL_SECONDS, request->seconds), 5);
 }
 
-double net_search_seconds(const struct net_request *order)
+double net_search_seconds(const struct net_request *request)
 {
-    if (!searches(order))
+    if (!searches(request))
         return 0;
-    return order->test == NET_STREAM ? 1.8 + one_flow_seconds(order) : 2.2;
+    return request->test == NET_STREAM ? 1.8 + one_flow_seconds(request) : 2.2;
 }
 
 static struct search_point with_flows(uint64_t flows)
@@ -50,9 +50,9 @@ static bool run_trial(struct search *search, struct search_trial *trial)
 {
     struct link_search *net = search->context;
     struct net_outcome outcome = {0};
-    net->step.order.flows = trial->point.depth;
-    net->step.optional = search->trials.count > 0 && net->step.order.test != NET_UDP;
-    net->status = net_trial_run(net->link, &net->step, &outcome);
+    net->step.request.flows = trial->point.depth;
+    net->step.optional = search->trials.count > 0 && net->step.request.test != NET_UDP;
+    net->status = net_link_run(net->link, &net->step, &outcome);
     *trial = trial_of(trial->point.depth, &outcome);
     return net->status == 0 && outcome.measurements[0];
 }
@@ -85,26 +85,26 @@ static int climb(struct link_search *net, uint64_t most_flows)
     return 0;
 }
 
-static void try_fewest_streams(struct link_search *net, const struct net_request *order)
+static void try_fewest_streams(struct link_search *net, const struct net_request *request)
 {
-    const struct net_trial brief = net->step;
-    net->step.stage = order->workers > 1 ? brief.stage : "one-flow";
-    net->step.order.seconds = one_flow_seconds(order);
-    search_try(&net->search, with_flows(MAX(order->workers, 1)));
+    const struct net_run brief = net->step;
+    net->step.stage = request->workers > 1 ? brief.stage : "one-flow";
+    net->step.request.seconds = one_flow_seconds(request);
+    search_try(&net->search, with_flows(MAX(request->workers, 1)));
     net->step = brief;
     net->search.last_seconds = 0;
 }
 
-static int search_streams(struct link_search *net, struct net_trial *trial)
+static int search_streams(struct link_search *net, struct net_run *run)
 {
     if (climb(net, NET_MAX_STREAMS) < 0)
         return -1;
     const struct search_trial *fewest = net->search.trials.items;
     const struct search_trial *chosen = fewest_within(&net->search, SEARCH_KNEE);
-    trial->order.flows = chosen->point.depth;
-    trial->searched = "streams";
-    trial->more_load_gain = search_gain_above(&net->search, chosen) - 1;
-    trial->single_flow_bytes_per_second = fewest->point.depth == 1 ? fewest->rate : NAN;
+    run->request.flows = chosen->point.depth;
+    run->searched = "streams";
+    run->more_load_gain = search_gain_above(&net->search, chosen) - 1;
+    run->single_flow_bytes_per_second = fewest->point.depth == 1 ? fewest->rate : NAN;
     return 0;
 }
 
@@ -120,23 +120,23 @@ static const struct search_trial *choose_clients(const struct search *search)
     return least;
 }
 
-static int search_clients(struct link_search *net, struct net_trial *trial, struct knee *knee)
+static int search_clients(struct link_search *net, struct net_run *run, struct knee *knee)
 {
     const struct search *search = &net->search;
-    search_try(&net->search, with_flows(MAX(trial->order.workers, 1)));
+    search_try(&net->search, with_flows(MAX(run->request.workers, 1)));
     if (climb(net, NET_MAX_CLIENTS) < 0)
         return -1;
     const struct search_trial *chosen = choose_clients(search);
     const struct measurement *at_knee = fewest_within(search, SEARCH_KNEE)->measurements[0];
-    trial->order.flows = chosen->point.depth;
-    trial->searched = "clients";
-    trial->more_load_gain = search_gain_above(search, chosen) - 1;
+    run->request.flows = chosen->point.depth;
+    run->searched = "clients";
+    run->more_load_gain = search_gain_above(search, chosen) - 1;
     // A last stride that gained little shows a plateau. One that gained much, before time ran out,
     // says nothing about the next.
-    if (!known(trial->more_load_gain) && chosen > search->trials.items &&
+    if (!known(run->more_load_gain) && chosen > search->trials.items &&
         chosen->point.depth > chosen[-1].point.depth &&
         chosen->rate <= chosen[-1].rate * SEARCH_GROWTH)
-        trial->more_load_gain = chosen->rate / chosen[-1].rate - 1;
+        run->more_load_gain = chosen->rate / chosen[-1].rate - 1;
     *knee = (struct knee){.workers = at_knee->workers,
                           .clients = at_knee->clients,
                           .ops_per_second = at_knee->ops_per_second,
@@ -150,80 +150,79 @@ bool net_is_lossy(const struct measurement *measurement)
 }
 
 // What arrives of a flood is the first guess: a bottleneck passes about its own rate.
-static int search_udp_rate(struct link_search *net, struct net_trial *trial)
+static int search_udp_rate(struct link_search *net, struct net_run *run)
 {
-    const struct search_point point = with_flows(trial->order.flows);
+    const struct search_point point = with_flows(run->request.flows);
     const struct search_trial *tried = search_try(&net->search, point);
     if (!tried)
         return -1;
     const double flood = tried->rate;
-    trial->searched = "offered_ops_per_second";
+    run->searched = "offered_ops_per_second";
     if (!net_is_lossy(tried->measurements[0]))
         return 0;
-    trial->overload = tried->measurements[0];
+    run->overload = tried->measurements[0];
     double clean = 0;
     double lossy = flood;
     double rate = flood * UDP_HEADROOM;
     for (unsigned i = 1;
          i < MAX_UDP_TRIALS && clean < lossy * SEARCH_KNEE && search_has_time(&net->search, point);
          i++) {
-        net->step.order.rate = rate;
+        net->step.request.rate = rate;
         tried = search_try(&net->search, point);
         if (!tried)
             return -1;
         if (net_is_lossy(tried->measurements[0])) {
             lossy = MIN(rate, MAX(tried->rate, clean));
-            trial->overload = tried->measurements[0];
+            run->overload = tried->measurements[0];
         } else {
             clean = rate;
         }
         rate = clean > 0 ? (clean + lossy) / 2 : lossy * (i == 1 ? SEARCH_KNEE : 0.6);
     }
     // A path that loses at every rate is measured near its capacity, and the loss is reported.
-    trial->order.rate = clean > 0 ? clean : flood * SEARCH_KNEE;
+    run->request.rate = clean > 0 ? clean : flood * SEARCH_KNEE;
     return 0;
 }
 
-static void start(struct link_search *net, struct net_link *link, const struct net_trial *trial)
+static void start(struct link_search *net, struct net_link *link, const struct net_run *run)
 {
     static const struct search_subject subject = {run_trial};
-    *net = (struct link_search){search_start(&subject, net, net_search_seconds(&trial->order)),
-                                link, *trial};
-    struct net_request *order = &net->step.order;
+    *net = (struct link_search){search_start(&subject, net, net_search_seconds(&run->request)),
+                                link, *run};
+    struct net_request *request = &net->step.request;
     net->step.final = false;
     net->step.scope = SCOPE_STEP;
     net->step.stage = "search";
-    order->warm_up_seconds = MIN(TRIAL_WARM_UP_SECONDS, order->warm_up_seconds);
-    order->seconds = MIN(TRIAL_SECONDS, order->seconds);
-    order->least_seconds = NAN;
+    request->warm_up_seconds = MIN(TRIAL_WARM_UP_SECONDS, request->warm_up_seconds);
+    request->seconds = MIN(TRIAL_SECONDS, request->seconds);
+    request->least_seconds = NAN;
 }
 
-int net_search(struct net_link *link, struct net_trial *trial, struct knee *knee)
+int net_search(struct net_link *link, struct net_run *run, struct knee *knee)
 {
-    if (!searches(&trial->order))
+    if (!searches(&run->request))
         return 0;
     struct link_search net;
-    start(&net, link, trial);
+    start(&net, link, run);
     int status;
-    if (trial->order.test == NET_RR) {
-        status = search_clients(&net, trial, knee);
-    } else if (trial->order.test == NET_UDP) {
-        status = search_udp_rate(&net, trial);
+    if (run->request.test == NET_RR) {
+        status = search_clients(&net, run, knee);
+    } else if (run->request.test == NET_UDP) {
+        status = search_udp_rate(&net, run);
     } else {
-        try_fewest_streams(&net, &trial->order);
-        status = search_streams(&net, trial);
+        try_fewest_streams(&net, &run->request);
+        status = search_streams(&net, run);
     }
     search_free(&net.search);
     return status;
 }
 
-int net_search_above(struct net_link *link, struct net_trial *trial,
-                     const struct net_outcome *fewest)
+int net_search_above(struct net_link *link, struct net_run *run, const struct net_outcome *fewest)
 {
     struct link_search net;
-    start(&net, link, trial);
+    start(&net, link, run);
     LIST_PUSH(net.search.trials, trial_of(fewest->measurements[0]->streams, fewest));
-    const int status = search_streams(&net, trial);
+    const int status = search_streams(&net, run);
     search_free(&net.search);
     return status;
 }

@@ -1,18 +1,17 @@
 // Short trials that find the parameters at which a ceiling is then measured afresh.
 #pragma once
 
-#include "jobs/net/trial.h"
+#include "jobs/net/link.h"
 
 // The longest that a search takes.
-double net_search_seconds(const struct net_request *order);
+double net_search_seconds(const struct net_request *request);
 
 // Fills in the flows of a request that has none, or the rate of a udp one that has none, with what
 // was learnt on the way. `knee` is left absent unless clients were searched.
-int net_search(struct net_link *link, struct net_trial *trial, struct knee *knee);
+int net_search(struct net_link *link, struct net_run *run, struct knee *knee);
 
 // The same for streams, going on from a run that has been made with the fewest.
-int net_search_above(struct net_link *link, struct net_trial *trial,
-                     const struct net_outcome *fewest);
+int net_search_above(struct net_link *link, struct net_run *run, const struct net_outcome *fewest);
 
 // Whether the figure is one of udp that lost too much to count as a ceiling.
 bool net_is_lossy(const struct measurement *measurement);

@@ -1,6 +1,5 @@
 #include "jobs/survey/job.h"
 
-#include "base/interrupt.h"
 #include "base/text.h"
 #include "diagnose/disk/disk.h"
 #include "jobs/disk/steps.h"
@@ -141,16 +140,16 @@ static int add_disks(struct survey_plan *plan, const struct text_list *directori
 }
 
 // The headline stream, and the rows for single cores.
-static void make_net_jobs(const struct survey_plan *plan, struct net_job *total,
-                          struct net_job *cores)
+static int add_network(struct survey_plan *plan, struct error *error)
 {
+    struct net_job *total = steps_share(&plan->steps, sizeof *total, NULL);
+    struct net_job *cores = steps_share(&plan->steps, sizeof *cores, NULL);
     const struct survey *survey = plan->survey;
     const struct request *request = &survey->request;
     *total = (struct net_job){
         .request = {.seconds = request->seconds > 0 ? request->seconds : MAX_WINDOW_SECONDS,
                     .cpus = request->cpus,
-                    .engine = request->engine,
-                    .dry_run = request->dry_run},
+                    .engine = request->engine},
         .peer = survey->peer,
         .token = survey->token,
         .least_seconds = request->seconds > 0 ? 0 : MIN_WINDOW_SECONDS,
@@ -161,28 +160,20 @@ static void make_net_jobs(const struct survey_plan *plan, struct net_job *total,
     cores->request.cpus = plan->cores;
     cores->request.per_core = cores->cores_only = true;
     cores->least_seconds = 0;
+    if (net_job_add(&plan->steps, total, error) < 0 || net_job_add(&plan->steps, cores, error) < 0)
+        return -1;
+    return request->dry_run ? 0 : net_job_reach(total, error);
 }
 
-static int plan_and_run(struct survey_plan *plan, const struct text_list *directories,
-                        struct error *error)
+static int add_steps(struct survey_plan *plan, const struct text_list *directories,
+                     struct error *error)
 {
     const struct survey *survey = plan->survey;
-    struct result *result = plan->steps.result;
-    struct net_job jobs[2];
-    const size_t job_count = wants(survey, STREAM_TEST) ? COUNT_OF(jobs) : 0;
-    if (survey->peer && !job_count)
+    if (survey->peer && !wants(survey, STREAM_TEST))
         return REFUSE(error, "no test uses --peer. Add stream to --test, or leave --peer out.");
-    make_net_jobs(plan, &jobs[0], &jobs[1]);
-    if ((job_count && net_job_check(&jobs[0], error) < 0) ||
-        add_disks(plan, directories, error) < 0 ||
-        (!survey->request.dry_run && net_job_reach(&jobs[0], error) < 0) ||
-        steps_run(&plan->steps, error) < 0)
+    if (add_disks(plan, directories, error) < 0)
         return -1;
-    for (size_t i = 0;
-         i < job_count && !interrupt_signal() && !result_find(result, "peer-lost", NULL); i++)
-        if (net_job_run(&jobs[i], result, error) < 0)
-            return -1;
-    return 0;
+    return wants(survey, STREAM_TEST) ? add_network(plan, error) : 0;
 }
 
 static int choose_cores(struct survey_plan *plan, struct error *error)
@@ -213,9 +204,8 @@ int survey_run(const struct survey *survey, const char *const *named, size_t cou
         survey_find_mounts(&directories, result);
     else if (count == 0 && wants_disks(survey))
         text_list_add(&directories, ".");
-    const int status =
-        choose_cores(&plan, error) < 0 ? -1 : plan_and_run(&plan, &directories, error);
-    steps_free(&plan.steps);
+    int status = choose_cores(&plan, error) < 0 ? -1 : add_steps(&plan, &directories, error);
+    status = steps_finish(&plan.steps, status, error);
     disk_note_faster_mount(result);
     free((void *)plan.random_reads.items);
     text_list_free(&directories);

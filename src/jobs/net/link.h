@@ -1,8 +1,7 @@
 // One run against a job's far end, turned into diagnosed measurements in the result.
 #pragma once
 
-#include "jobs/net/job.h"
-#include "wire/address.h"
+#include "jobs/net/client.h"
 
 #include <sys/types.h>
 
@@ -15,11 +14,12 @@ struct net_link {
     pid_t own_server; // for loopback
     enum engine engine;
     unsigned runs;
+    bool open;
     bool ended; // early, and the result says why
 };
 
-struct net_trial {
-    struct net_request order;
+struct net_run {
+    struct net_request request;
     enum scope scope;
     const char *stage;
     bool final;      // a figure that was asked for, as against a step towards one
@@ -35,16 +35,19 @@ struct net_trial {
 
 struct net_outcome {
     struct measurement *measurements[2]; // the second is the other direction of a two-way stream
-    double rate;                         // as in struct net_order; both directions' together
+    double rate;                         // as in struct net_request; both directions' together
 };
 
-int net_link_open(struct net_link *link, const struct net_job *job, struct result *result,
-                  struct error *error);
-void net_link_close(struct net_link *link);
+// For a link with its job and result. It does nothing more once the link is open.
+int net_link_open(struct net_link *link, struct error *error);
+void net_link_close(void *state);
 
 int net_job_address(const struct net_job *job, struct address *address, struct error *error);
 
 // -1 ends the job: with link->ended if the result explains it, or else with the link's error.
-// An optional trial that could not start gives 0, and an outcome with no measurement.
-int net_trial_run(struct net_link *link, const struct net_trial *trial,
-                  struct net_outcome *outcome);
+// An optional run that could not start gives 0, and an outcome with no measurement.
+int net_link_run(struct net_link *link, const struct net_run *run, struct net_outcome *outcome);
+
+// Joins both ends' reports for one direction, or mixed for rr. The figures are those of the end
+// that counted.
+struct measurement *net_measurement_of(const struct net_client *client, enum direction direction);
