@@ -12,10 +12,10 @@ _ioceil() {
         net) words=' --test --time --streams --reverse --bidir --block --request --response --clients --rate --congestion --discard --zero-copy --batch --protocol --token-file --cpus --far-cpus --workers --per-core --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         serve) words=' --listen --dir --cpus --max-time --token-file --no-auth --json --output --html --quiet --help' ;;
         ingest) words=' --objects --object-size --sizes-from --stage --compressibility --sample --peer --replicas --url --workers --time --cpus --engine --token-file --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
-        watch) words=' --pid --time --json --output --html --quiet --help' ;;
-        explain) words=' --disk --net --net-per-node --app-rate --app-bytes --app-time --app-cpu --app-latency --object-size --clients --nodes --replicas --reads --data --name --bytes --pid --time --measure --peer --token-file --json --output --html --quiet --help' ;;
+        watch) words=' --pid --cgroup --time --json --output --html --quiet --help' ;;
+        explain) words=' --disk --net --net-per-node --app-rate --app-bytes --app-time --app-cpu --app-latency --object-size --clients --nodes --replicas --reads --data --name --bytes --pid --cgroup --time --measure --peer --token-file --json --output --html --quiet --help' ;;
         check) words=' --profile --require --expect-mount --time --peer --token-file --cpus --workers --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
-        contention) words=' --time --pid --peer --token-file --baseline --replay --probe-commits --rate --interval --matrix --test --cpus --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
+        contention) words=' --time --pid --cgroup --peer --token-file --baseline --replay --probe-commits --rate --interval --matrix --test --cpus --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         import) words=' --bytes --json --output --html --quiet --help' ;;
         compare) words=' --tolerance --json --output --html --quiet --help' ;;
         report) words=' --format --save --redact --json --output --html --quiet --help' ;;

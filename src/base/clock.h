@@ -1,5 +1,6 @@
 #pragma once
 
+#include <math.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -12,6 +13,13 @@ static inline uint64_t clock_ns(void)
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+// Any clock, such as a CPU clock; NAN if it cannot be read.
+static inline double clock_seconds(clockid_t clock)
+{
+    struct timespec now;
+    return clock_gettime(clock, &now) < 0 ? NAN : (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
 static inline double seconds_of(uint64_t ns)

@@ -20,7 +20,7 @@
 struct contention_options {
     struct request request;
     uint64_t pid;
-    const char *peer, *token_file, *baseline, *replay;
+    const char *cgroup, *peer, *token_file, *baseline, *replay;
     double interval_seconds;
     bool probe_commits, matrix;
 };
@@ -33,6 +33,8 @@ static const struct option_spec option_specs[] = {
            "The victim. Its I/O and its children's is not blamed, and their cgroups and threads "
            "are the ones examined.",
            .most = INT_MAX),
+    OPTION("cgroup", "NAME", read_text, cgroup,
+           "The victim, as a cgroup or systemd unit. It is followed across restarts."),
     OPTION("peer", "HOST[:PORT]", read_text, peer,
            "Also probe or load the path to `ioceil serve`."),
     OPTION_TOKEN_FILE,
@@ -66,6 +68,7 @@ static int check_matrix(const struct contention_options *options, size_t directo
         const char *flag;
     } for_recordings[] = {
         {options->pid != 0, "--pid"},
+        {options->cgroup != NULL, "--cgroup"},
         {options->baseline != NULL, "--baseline"},
         {options->probe_commits, "--probe-commits"},
         {options->request.rates.count > 0, "--rate"},
@@ -83,6 +86,8 @@ static int check_matrix(const struct contention_options *options, size_t directo
 static int check_recording(const struct contention_options *options, struct error *error)
 {
     const struct rate_list *rates = &options->request.rates;
+    if (options->pid && options->cgroup)
+        return REFUSE(error, "give either --pid or --cgroup as the victim, not both.");
     if (options->request.tests.count > 0)
         return REFUSE(error, "--test chooses the loads of --matrix. Add that, or leave it out.");
     if (options->request.engine == ENGINE_IO_URING)
@@ -146,10 +151,10 @@ static int replay(const struct invocation *invocation, struct result *result, st
 {
     const struct contention_options *options = invocation->options;
     const struct request *request = &options->request;
-    if (invocation->operands.count || options->pid || options->peer || options->probe_commits ||
-        options->matrix || options->interval_seconds > 0 || request->seconds > 0 ||
-        request->rates.count || request->tests.count || request->cpus.count || request->engine ||
-        request->dry_run)
+    if (invocation->operands.count || options->pid || options->cgroup || options->peer ||
+        options->probe_commits || options->matrix || options->interval_seconds > 0 ||
+        request->seconds > 0 || request->rates.count || request->tests.count ||
+        request->cpus.count || request->engine || request->dry_run)
         return REFUSE(error, "--replay measures nothing, so it takes only --baseline and the "
                              "options for output. Leave out the rest.");
     struct baseline baseline;
@@ -172,6 +177,7 @@ static int record(const struct invocation *invocation, struct contention_job *jo
     struct session_output output = {&invocation->output};
     live_view_start(&output.view, options->interval_seconds > 0 ? options->interval_seconds : 1);
     job->victim = (pid_t)options->pid;
+    job->victim_cgroup = options->cgroup;
     job->commits = options->probe_commits;
     job->context = &output;
     if (!invocation->output.json && !invocation->output.quiet)

@@ -51,8 +51,10 @@ static const struct option_spec option_specs[] = {
            "The size of a transfer that `time` measured in a FILE."),
     OPTION("pid", "PID", read_count, watch.pid, "Watch this process and its descendants.",
            .most = INT_MAX),
+    OPTION("cgroup", "NAME", read_text, watch.cgroup,
+           "Watch this cgroup or systemd unit, also across restarts."),
     OPTION("time", "T", read_duration, watch.seconds,
-           "Watch for this long (default: 10s for --pid; a command, until it ends)."),
+           "Watch for this long (default: 10s for --pid or --cgroup; a command, until it ends)."),
     SWITCH("measure", measure, "Measure the ceilings that are missing, after any watching."),
     OPTION("peer", "HOST", read_text, peer,
            "With --measure: the `ioceil serve` at the link's far end."),
@@ -62,7 +64,7 @@ static const struct option_spec option_specs[] = {
 
 static bool watches(const struct explain_options *options)
 {
-    return options->watch.pid || options->watch.command_words;
+    return options->watch.pid || options->watch.cgroup || options->watch.command_words;
 }
 
 // In bytes a second, or NAN.
@@ -234,7 +236,7 @@ static int run(const struct invocation *invocation, struct result *result, struc
     options->watch.command = invocation->program.items;
     options->watch.command_words = invocation->program.count;
     options->watch.divert_output = invocation->output.json;
-    if (options->watch.pid && options->watch.seconds == 0)
+    if ((options->watch.pid || options->watch.cgroup) && options->watch.seconds == 0)
         options->watch.seconds = DEFAULT_PID_SECONDS;
     struct token token = {0};
     if (check_options(options, error) < 0 ||

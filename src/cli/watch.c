@@ -7,6 +7,8 @@
 static const struct option_spec options[] = {
     OPTION("pid", "PID", read_count, pid, "Watch this process and its descendants.",
            .most = INT_MAX),
+    OPTION("cgroup", "NAME", read_text, cgroup,
+           "Watch this cgroup or systemd unit, also across restarts."),
     OPTION("time", "T", read_duration, seconds,
            "Stop after this long; a command still running gets SIGTERM (default: when it ends)."),
     {0},
@@ -18,8 +20,9 @@ static int run(const struct invocation *invocation, struct result *result, struc
     job->command = invocation->program.items;
     job->command_words = invocation->program.count;
     job->divert_output = invocation->output.json;
-    if (!job->pid && !job->command_words)
-        return REFUSE(error, "watch needs something to watch: -- COMMAND, or --pid PID.");
+    if (!job->pid && !job->cgroup && !job->command_words)
+        return REFUSE(error,
+                      "watch needs something to watch: -- COMMAND, --pid PID or --cgroup NAME.");
     return watch_job_check(job, error) < 0 || !watch_job_run(job, result, error) ? -1 : 0;
 }
 

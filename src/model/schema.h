@@ -34,12 +34,20 @@ enum privacy {
     PRIVATE_PROSE,   // our sentence, which may quote any of those
 };
 
+// What a figure becomes when two samples of a series are joined.
+enum joining {
+    JOIN_MEAN,
+    JOIN_LATEST,
+    JOIN_LARGEST,
+};
+
 struct field {
     const char *name;
     enum field_kind kind;
     size_t offset;
     const char *meaning;
     enum privacy privacy;
+    enum joining joining;
     const struct schema *schema; // for PART, SECTION and LIST
     const char *const *choices;  // for CHOICE: "" for absent, the names in order, then NULL
     bool always;                 // a list that is written even when empty

@@ -51,7 +51,7 @@ struct timeline {
     char *host;
     double started_at, interval_seconds;
     int victim_pid;
-    char *victim_command;
+    char *victim_command, *victim_cgroup;
     bool processes_hidden, victim_hidden;
     struct number_list end_seconds;
     struct number_list cpu_busy_share, steal_share, cpu_pressure, io_pressure, memory_pressure;
@@ -63,6 +63,11 @@ struct timeline {
 
 extern const struct schema timeline_schema, track_schema, track_level_schema, throttle_track_schema,
     actor_schema;
+
+static inline bool timeline_has_victim(const struct timeline *timeline)
+{
+    return timeline->victim_pid >= 0 || timeline->victim_cgroup;
+}
 
 // Samples `first` to just before `end`.
 struct stretch {

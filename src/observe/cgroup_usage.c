@@ -7,7 +7,7 @@
 #include <dirent.h>
 #include <string.h>
 
-#define MAX_CGROUPS 1024
+#define MAX_CGROUPS 4096
 
 // Climbs until the directory's path ends with `name`, or to the top of what is mounted.
 static void climb_to(char *directory, const char *name)
@@ -90,6 +90,13 @@ static bool add_children(const char *directory, struct text_list *queue)
     if (entries)
         closedir(entries);
     return any;
+}
+
+void cgroup_subtree(const char *directory, struct text_list *directories)
+{
+    text_list_add(directories, directory);
+    for (size_t i = directories->count - 1; i < directories->count; i++)
+        add_children(directories->items[i], directories);
 }
 
 struct cgroup_traffic_list cgroup_traffic_read(const struct text_list *devices)

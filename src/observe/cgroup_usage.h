@@ -12,6 +12,9 @@ char *cgroup_limit_directory(pid_t pid, const struct cgroup_limit *limit);
 // for which it held the cgroup back. NAN if it cannot be read.
 double cgroup_limit_usage(const char *directory, const struct cgroup_limit *limit);
 
+// Appends a cgroup's directory and all those below it, parents first.
+void cgroup_subtree(const char *directory, struct text_list *directories);
+
 struct cgroup_traffic {
     char *cgroup;
     double bytes;

@@ -165,6 +165,21 @@ struct cpu_times cpu_times_since(const struct cpu_times *now, const struct cpu_t
                               .steal = now->steal - before->steal};
 }
 
+struct cpu_times cpu_times_over(const struct cpu_list *cpus, const struct cpu_times *now,
+                                const struct cpu_times *before)
+{
+    struct cpu_times sum = {0};
+    for (size_t i = 0; i < cpus->count; i++) {
+        const struct cpu_times spent = cpu_times_since(&now[cpus->ids[i]], &before[cpus->ids[i]]);
+        if (!isnan(spent.user))
+            sum = (struct cpu_times){sum.user + spent.user,           sum.system + spent.system,
+                                     sum.idle + spent.idle,           sum.iowait + spent.iowait,
+                                     sum.interrupt + spent.interrupt, sum.softirq + spent.softirq,
+                                     sum.steal + spent.steal};
+    }
+    return sum;
+}
+
 struct thread_times thread_times_read(pid_t pid, pid_t tid)
 {
     double ns[2] = {0};

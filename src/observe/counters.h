@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/alloc.h"
+#include "base/cpu_list.h"
 
 #include <sys/types.h>
 
@@ -26,6 +27,31 @@ struct cpu_times {
 // Fills times[N] for each CPU number N below `count`, and returns the sum over all CPUs.
 struct cpu_times cpu_times_read(struct cpu_times *times, size_t count);
 struct cpu_times cpu_times_since(const struct cpu_times *now, const struct cpu_times *before);
+
+// The same, summed over some CPUs of two readings. One that was offline is left out.
+struct cpu_times cpu_times_over(const struct cpu_list *cpus, const struct cpu_times *now,
+                                const struct cpu_times *before);
+
+static inline double cpu_interrupt_seconds(const struct cpu_times *times)
+{
+    return times->interrupt + times->softirq;
+}
+
+static inline double cpu_busy_seconds(const struct cpu_times *times)
+{
+    return times->user + times->system + cpu_interrupt_seconds(times);
+}
+
+static inline double cpu_idle_seconds(const struct cpu_times *times)
+{
+    return times->idle + times->iowait;
+}
+
+// All but what the hypervisor withheld.
+static inline double cpu_granted_seconds(const struct cpu_times *times)
+{
+    return cpu_busy_seconds(times) + cpu_idle_seconds(times);
+}
 
 // Seconds, from schedstat.
 struct thread_times {

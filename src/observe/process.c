@@ -1,5 +1,6 @@
 #include "observe/process.h"
 
+#include "base/clock.h"
 #include "base/sysfile.h"
 #include "base/text.h"
 
@@ -16,7 +17,9 @@
 enum stat_column {
     STAT_PARENT = 4,
     STAT_FLAGS = 9,
-    STAT_USER = 14,
+    STAT_MAJOR_FAULTS = 12,
+    STAT_CHILDREN_MAJOR_FAULTS,
+    STAT_USER,
     STAT_SYSTEM,
     STAT_CHILDREN_USER,
     STAT_CHILDREN_SYSTEM,
@@ -63,6 +66,18 @@ static void list_numbers(pid_t pid, const char *folder, struct pid_list *numbers
     closedir(directory);
 }
 
+void pid_list_parse(const char *text, struct pid_list *pids)
+{
+    for (char *end; text; text = end) {
+        const long pid = strtol(text, &end, 10);
+        if (end == text)
+            return;
+        // A process outside our pid namespace is listed as 0.
+        if (pid > 0)
+            LIST_PUSH(*pids, (pid_t)pid);
+    }
+}
+
 void process_list_all(struct pid_list *pids)
 {
     list_numbers(0, NULL, pids);
@@ -95,9 +110,7 @@ void thread_children(pid_t pid, pid_t tid, struct pid_list *children)
     char *text = sysfile_text("/proc/%d/task/%d/children", pid, tid);
     if (!text && tid == pid && sysfile_exists("/proc/%d/task/%d", pid, tid))
         search_children(pid, children);
-    char *end = text;
-    for (long child; end && (child = strtol(end, &end, 10)) > 0;)
-        LIST_PUSH(*children, (pid_t)child);
+    pid_list_parse(text, children);
     free(text);
 }
 
@@ -125,6 +138,8 @@ bool task_status_read(pid_t pid, pid_t tid, struct task_status *status)
     status->system_seconds = (double)columns[STAT_SYSTEM] * tick;
     status->children_seconds =
         ((double)columns[STAT_CHILDREN_USER] + (double)columns[STAT_CHILDREN_SYSTEM]) * tick;
+    status->major_faults =
+        (double)(columns[STAT_MAJOR_FAULTS] + columns[STAT_CHILDREN_MAJOR_FAULTS]);
     status->started_seconds = (double)columns[STAT_STARTED] * tick;
     status->resident_bytes = (double)columns[STAT_RESIDENT] * (double)sysconf(_SC_PAGESIZE);
     return true;
@@ -133,6 +148,12 @@ bool task_status_read(pid_t pid, pid_t tid, struct task_status *status)
 bool process_is_running(pid_t pid, struct task_status *status)
 {
     return task_status_read(pid, 0, status) && (status->state != 'Z' || status->threads > 1);
+}
+
+double process_cpu_seconds(pid_t pid)
+{
+    // The kernel's encoding of a process's clock; clock_getcpuclockid would add a system call.
+    return clock_seconds((clockid_t)(~(unsigned)pid << 3 | 2));
 }
 
 struct task_io task_io_read(pid_t pid, pid_t tid)

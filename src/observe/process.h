@@ -12,7 +12,8 @@ struct pid_list {
     size_t count;
 };
 
-// Each appends.
+// Each appends. `text` has numbers between white space, or is NULL.
+void pid_list_parse(const char *text, struct pid_list *pids);
 void process_list_all(struct pid_list *pids);
 void process_threads(pid_t pid, struct pid_list *tids);
 void thread_children(pid_t pid, pid_t tid, struct pid_list *children);
@@ -29,6 +30,7 @@ struct task_status {
     double children_seconds; // of the children that it has waited for
     double started_seconds;  // since boot; with the pid, it identifies a process
     double resident_bytes;
+    double major_faults; // with those children's
 };
 
 // False if it is gone.
@@ -36,6 +38,9 @@ bool task_status_read(pid_t pid, pid_t tid, struct task_status *status);
 
 // Reads a process's status. False also if all its threads have ended and it is yet to be reaped.
 bool process_is_running(pid_t pid, struct task_status *status);
+
+// With its threads that have ended, and without its children. It takes one system call.
+double process_cpu_seconds(pid_t pid);
 
 // A whole process's totals include the children that it has waited for; a thread's do not.
 // Another user's need root.

@@ -1,136 +1,175 @@
 #include "observe/process_table.h"
 
 #include "base/clock.h"
-#include "observe/open_files.h"
 
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-// Dirty pages are written within about half a minute; older writes went somewhere else.
-#define WRITEBACK_SECONDS 30.0
-#define PLACE_MEMORY_SECONDS 30.0
-#define NOTABLE_BYTES 32e3
+// A process's start is given in ticks.
+#define TICK_SECONDS 0.01
+#define USAGE_FIGURES (sizeof(struct usage) / sizeof(double))
 
-static double cpu_seconds_of(pid_t pid)
+static double *figure(const struct usage *usage, size_t i)
 {
-    // The kernel's encoding of a process's clock; clock_getcpuclockid would add a system call.
-    const clockid_t clock = (clockid_t)(~(unsigned)pid << 3 | 2);
-    struct timespec time;
-    return clock_gettime(clock, &time) < 0 ? NAN : (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+    return (double *)((char *)usage + i * sizeof(double));
 }
 
-static int by_pid(const void *a, const void *b)
+static void usage_add(struct usage *total, const struct usage *more)
 {
-    return ((const struct process_entry *)a)->pid - ((const struct process_entry *)b)->pid;
+    for (size_t i = 0; i < USAGE_FIGURES; i++)
+        *figure(total, i) += *figure(more, i);
 }
 
-static struct process_entry *find(const struct process_table *processes, pid_t pid)
+static size_t position_of(const struct process_table *table, pid_t pid)
 {
-    const struct process_entry key = {.pid = pid};
-    return processes->entries.count == 0 ? NULL
-                                         : bsearch(&key, processes->entries.items,
-                                                   processes->entries.count, sizeof key, by_pid);
-}
-
-// A parent's totals jump by all that a child ever did when it reaps that child.
-static void bequeath(const struct process_table *processes, struct process_entry *child,
-                     const double *own_seconds)
-{
-    child->gone = true;
-    struct process_entry *parent = find(processes, child->parent);
-    // A whole chain can end between two looks, and then all of it arrives at the first survivor.
-    for (size_t steps = 0; parent && !known(own_seconds[parent - processes->entries.items]);
-         steps++)
-        parent = steps < processes->entries.count ? find(processes, parent->parent) : NULL;
-    if (!parent)
-        return;
-    parent->owed.cpu_seconds += child->totals.cpu_seconds;
-    parent->owed.read_bytes += child->totals.read_bytes;
-    parent->owed.write_bytes += child->totals.write_bytes;
-    FOR_EACH (place, child->places)
-        if (!text_list_has(&parent->places, place))
-            text_list_add(&parent->places, place);
-}
-
-static double growth(double now, double *total, double *owed)
-{
-    const double grown = fmax(now - *total, 0);
-    const double repaid = fmin(grown, *owed);
-    *total = known(now) ? now : *total;
-    // A parent that ignores its children never gets their totals.
-    *owed = (*owed - repaid) / 2;
-    return grown - repaid;
-}
-
-static void locate(struct process_table *processes, struct process_entry *entry, double now)
-{
-    struct text_list places = {0};
-    entry->places_complete = open_files_places(processes->places, entry->pid, &places);
-    // A job that goes through many files may have none open at the moment.
-    if (now - entry->placed_at < PLACE_MEMORY_SECONDS) {
-        FOR_EACH (place, entry->places)
-            if (!text_list_has(&places, place))
-                text_list_add(&places, place);
-    } else {
-        entry->placed_at = now;
+    size_t low = 0;
+    for (size_t high = table->entries.count; low < high;) {
+        const size_t middle = (low + high) / 2;
+        if (table->entries.items[middle]->pid < pid)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    text_list_free(&entry->places);
-    entry->places = places;
+    return low;
 }
 
-static double rate_now(const struct process_table *processes, double amount, double old_rate,
-                       double seconds)
+struct process_entry *process_table_find(const struct process_table *table, pid_t pid)
 {
-    const double recent = processes->changed_seconds;
-    if (recent <= 0 || recent >= seconds)
-        return amount / seconds;
-    return fmax(amount - old_rate * (seconds - recent), 0) / recent;
+    const size_t at = position_of(table, pid);
+    return at < table->entries.count && table->entries.items[at]->pid == pid
+               ? table->entries.items[at]
+               : NULL;
 }
 
-static void update(struct process_table *processes, struct process_entry *entry, double own_seconds,
-                   double now)
+static void release(const struct process_table *table, struct process_entry *entry)
 {
-    struct task_status status;
-    if (!task_status_read(entry->pid, 0, &status))
-        return;
-    memcpy(entry->name, status.name, sizeof entry->name);
-    entry->parent = status.parent;
-    entry->threads = status.threads;
-    entry->kernel_thread = status.kernel_thread;
-    entry->own_seconds = own_seconds;
-    const double seconds = now - fmax(entry->read_at, processes->taken_at);
-    const double used = growth(own_seconds + status.children_seconds, &entry->totals.cpu_seconds,
-                               &entry->owed.cpu_seconds);
-    const double most = fmax(used / seconds, status.threads);
-    entry->cpu_share = processes->taken_at > 0
-                           ? fmin(rate_now(processes, used, entry->cpu_share, seconds), most)
-                           : 0;
-    if (status.kernel_thread)
-        return;
-
-    const struct task_io io = task_io_read(entry->pid, 0);
-    entry->hidden = !known(io.read_bytes) && status.state != 'Z' && status.state != 'X' &&
-                    known(cpu_seconds_of(entry->pid));
-    const double read = growth(io.read_bytes, &entry->totals.read_bytes, &entry->owed.read_bytes);
-    const double written =
-        growth(io.write_bytes, &entry->totals.write_bytes, &entry->owed.write_bytes);
-    if (processes->taken_at == 0)
-        return;
-    entry->read_bytes_per_second = rate_now(processes, read, entry->read_bytes_per_second, seconds);
-    entry->unplaced_write_bytes += written;
-    if (read + written >= (entry->kinship == KIN_VICTIM ? 1 : NOTABLE_BYTES) &&
-        (processes->whole || entry->places.count == 0))
-        locate(processes, entry, now);
+    if (entry->attachment)
+        table->release(table->context, entry->attachment);
 }
 
-static void trace_kinship(const struct process_table *processes)
+static struct process_entry *admit(struct process_table *table, pid_t pid)
+{
+    struct process_entry *entry = process_table_find(table, pid);
+    if (entry && !entry->gone)
+        return entry;
+    if (entry) {
+        release(table, entry);
+    } else {
+        const size_t at = position_of(table, pid);
+        LIST_PUSH(table->entries, NULL);
+        memmove((void *)&table->entries.items[at + 1], (void *)&table->entries.items[at],
+                (table->entries.count - 1 - at) * sizeof(void *));
+        entry = table->entries.items[at] = alloc_zeroed(1, sizeof *entry);
+    }
+    *entry = (struct process_entry){.pid = pid,
+                                    .kinship = pid == getpid() ? KIN_OURS : KIN_OTHER,
+                                    .clock_seconds = -1,
+                                    .read_at = table->read_at};
+    return entry;
+}
+
+void process_table_adopt(struct process_table *table, pid_t pid)
+{
+    // ioceil may be among the descendants of the shell that it was asked to watch.
+    if (pid == getpid())
+        return;
+    struct process_entry *entry = admit(table, pid);
+    entry->kinship = MAX(entry->kinship, KIN_SUBJECT);
+}
+
+// What the kernel has passed on to ioceil from the children that it waited for.
+static struct usage reaped_usage(void)
+{
+    struct rusage children;
+    getrusage(RUSAGE_CHILDREN, &children);
+    const struct usage own = {.io = task_io_read(getpid(), getpid())};
+    struct usage all = {(double)(children.ru_utime.tv_sec + children.ru_stime.tv_sec) +
+                            (double)(children.ru_utime.tv_usec + children.ru_stime.tv_usec) / 1e6,
+                        (double)children.ru_majflt, task_io_read(getpid(), 0)};
+    for (size_t i = 0; i < USAGE_FIGURES; i++)
+        *figure(&all, i) -= *figure(&own, i);
+    return all;
+}
+
+bool process_predates(const struct process_table *table, const struct task_status *status)
+{
+    return !table->launched && status->started_seconds + TICK_SECONDS < table->boot_seconds;
+}
+
+static bool is_reaper(const struct process_table *table, const struct process_entry *entry)
+{
+    return table->launched && entry->pid == getpid();
+}
+
+// Leaves in `used` how far its totals grew, which `settle` then corrects.
+static void look_at(const struct process_table *table, struct process_entry *entry, double now)
+{
+    entry->used = (struct usage){0};
+    entry->seconds = now - entry->read_at;
+    entry->read_at = now;
+    const double clock = process_cpu_seconds(entry->pid);
+    if (clock == entry->clock_seconds)
+        return;
+    // A clock that went back belongs to another process with the same pid.
+    entry->gone =
+        !(clock > entry->clock_seconds) || !task_status_read(entry->pid, 0, &entry->status);
+    if (entry->gone)
+        return;
+    const struct task_status *status = &entry->status;
+    struct usage totals = {clock + status->children_seconds, status->major_faults};
+    if (is_reaper(table, entry))
+        totals = reaped_usage();
+    else if (!status->kernel_thread)
+        totals.io = task_io_read(entry->pid, 0);
+    entry->hidden = !known(totals.io.read_bytes) && status->state != 'Z' && status->state != 'X' &&
+                    known(process_cpu_seconds(entry->pid));
+    const bool has_past =
+        entry->clock_seconds < 0 && (table->read_at == 0 || process_predates(table, status));
+    entry->clock_seconds = clock;
+    for (size_t i = 0; i < USAGE_FIGURES; i++) {
+        const double grown = fmax(*figure(&totals, i) - *figure(&entry->totals, i), 0);
+        *figure(&entry->totals, i) += grown;
+        *figure(&entry->used, i) = has_past ? 0 : grown;
+    }
+}
+
+// A parent's totals jump by all that a child ever did when it reaps that child. A whole chain can
+// end between two looks, and then all of it arrives at the first survivor.
+static void bequeath(const struct process_table *table, const struct process_entry *child)
+{
+    struct process_entry *heir = process_table_find(table, child->status.parent);
+    for (size_t steps = 0; heir && heir->gone; steps++)
+        heir = steps < table->entries.count ? process_table_find(table, heir->status.parent) : NULL;
+    if (heir) {
+        usage_add(&heir->newly_owed, &child->totals);
+        usage_add(&heir->newly_owed, &child->owed);
+    }
+    FOR_EACH (orphan, table->entries)
+        if (orphan->status.parent == child->pid && !orphan->gone)
+            task_status_read(orphan->pid, 0, &orphan->status);
+}
+
+// A debt lapses after one more look, since a parent that ignores its children never gets it.
+static void settle(struct process_entry *entry)
+{
+    for (size_t i = 0; i < USAGE_FIGURES; i++) {
+        const double fresh = *figure(&entry->newly_owed, i);
+        const double owed = *figure(&entry->owed, i) + fresh;
+        const double repaid = fmin(*figure(&entry->used, i), owed);
+        *figure(&entry->used, i) -= repaid;
+        *figure(&entry->owed, i) = fmin(owed - repaid, fresh);
+    }
+    entry->newly_owed = (struct usage){0};
+}
+
+static void trace_kinship(const struct process_table *table)
 {
     // Pids wrap round, so a child can come before its parent.
-    for (bool changed = true; changed;) {
+    for (bool changed = table->everyone; changed;) {
         changed = false;
-        for (size_t i = 0; i < processes->entries.count; i++) {
-            struct process_entry *entry = &processes->entries.items[i];
-            const struct process_entry *parent = find(processes, entry->parent);
+        FOR_EACH (entry, table->entries) {
+            const struct process_entry *parent = process_table_find(table, entry->status.parent);
             if (parent && parent->kinship > entry->kinship) {
                 entry->kinship = parent->kinship;
                 changed = true;
@@ -139,107 +178,102 @@ static void trace_kinship(const struct process_table *processes)
     }
 }
 
-static void admit_newcomers(struct process_table *processes, double now)
-{
-    struct pid_list pids = {0};
-    struct pid_list fresh = {0};
-    process_list_all(&pids);
-    FOR_EACH (pid, pids) {
-        struct process_entry *entry = find(processes, pid);
-        if (!entry) {
-            LIST_PUSH(fresh, pid);
-        } else if (entry->gone) {
-            text_list_free(&entry->places);
-            *entry = (struct process_entry){.pid = pid, .own_seconds = -1, .placed_at = now};
-        }
-    }
-    FOR_EACH (pid, fresh) {
-        struct process_entry entry = {.pid = pid, .own_seconds = -1, .placed_at = now};
-        if (processes->taken_at == 0 && pid == processes->victim)
-            entry.kinship = KIN_VICTIM;
-        if (processes->taken_at == 0 && pid == getpid())
-            entry.kinship = KIN_OURS;
-        LIST_PUSH(processes->entries, entry);
-    }
-    if (fresh.count > 0)
-        qsort(processes->entries.items, processes->entries.count, sizeof(struct process_entry),
-              by_pid);
-    free(pids.items);
-    free(fresh.items);
-}
-
-static void drop_departed(struct process_table *processes)
+static void drop_departed(struct process_table *table)
 {
     size_t kept = 0;
-    FOR_EACH (entry, processes->entries) {
-        if (entry.gone && entry.unplaced_write_bytes < NOTABLE_BYTES)
-            text_list_free(&entry.places);
-        else
-            processes->entries.items[kept++] = entry;
+    FOR_EACH (entry, table->entries) {
+        if (entry->gone)
+            entry->used = (struct usage){0};
+        if (entry->gone && !entry->held) {
+            release(table, entry);
+            free(entry);
+        } else {
+            table->entries.items[kept++] = entry;
+        }
     }
-    processes->entries.count = kept;
+    table->entries.count = kept;
 }
 
-void process_table_read(struct process_table *processes, double changed_seconds)
+static void admit_newcomers(struct process_table *table, bool all)
 {
-    processes->changed_seconds = changed_seconds;
-    processes->whole = true;
-    const double now = seconds_of(clock_ns());
-    admit_newcomers(processes, now);
-    double *own = alloc_zeroed(processes->entries.count + 1, sizeof *own);
-    const double fading = exp((processes->taken_at - now) / WRITEBACK_SECONDS);
-    for (size_t i = 0; i < processes->entries.count; i++) {
-        struct process_entry *entry = &processes->entries.items[i];
-
-        entry->unplaced_write_bytes *= fading;
-        own[i] = entry->gone ? NAN : cpu_seconds_of(entry->pid);
-        if (!(own[i] > entry->own_seconds))
-            entry->cpu_share = entry->read_bytes_per_second = 0;
-    }
-    for (size_t i = 0; i < processes->entries.count; i++) {
-        struct process_entry *entry = &processes->entries.items[i];
-        // A clock that went back belongs to another process with the same pid.
-        if (!entry->gone && !(own[i] >= entry->own_seconds))
-            bequeath(processes, entry, own);
-    }
-    for (size_t i = 0; i < processes->entries.count; i++)
-        if (own[i] > processes->entries.items[i].own_seconds)
-            update(processes, &processes->entries.items[i], own[i], now);
-    free(own);
-    trace_kinship(processes);
-    drop_departed(processes);
-    processes->taken_at = now;
+    struct pid_list pids = {0};
+    if (all && table->everyone)
+        process_list_all(&pids);
+    FOR_EACH (pid, pids)
+        admit(table, pid);
+    pids.count = 0;
+    if (table->cgroup)
+        named_cgroup_members(table->cgroup, &pids);
+    // Orphans of a command are left to ioceil.
+    if (table->launched)
+        thread_children(getpid(), getpid(), &pids);
+    FOR_EACH (pid, pids)
+        process_table_adopt(table, pid);
+    free(pids.items);
 }
 
-void process_table_follow_victim(struct process_table *processes)
+static void read_entries(struct process_table *table, bool all)
 {
     const double now = seconds_of(clock_ns());
-    processes->changed_seconds = 0;
-    processes->whole = false;
-    for (size_t i = 0; i < processes->entries.count; i++) {
-        struct process_entry *entry = &processes->entries.items[i];
-        if (entry->kinship != KIN_VICTIM || entry->gone)
+    drop_departed(table);
+    admit_newcomers(table, all);
+    // Parents come first, so a child that is reaped in passing is never counted twice.
+    LIST(struct process_entry *) read = {0};
+    FOR_EACH (entry, table->entries) {
+        if (entry->gone || (!all && entry->kinship != KIN_SUBJECT))
             continue;
-        const double own = cpu_seconds_of(entry->pid);
-        if (own > entry->own_seconds)
-            update(processes, entry, own, now);
-        else
-            entry->cpu_share = entry->read_bytes_per_second = 0;
-        entry->read_at = now;
+        look_at(table, entry, now);
+        LIST_PUSH(read, entry);
     }
+    FOR_EACH (entry, read)
+        if (entry->gone)
+            bequeath(table, entry);
+    trace_kinship(table);
+    FOR_EACH (entry, read) {
+        settle(entry);
+        if (entry->kinship == KIN_SUBJECT || is_reaper(table, entry))
+            usage_add(&table->subject_total, &entry->used);
+    }
+    free((void *)read.items);
+    table->read_at = all ? now : table->read_at;
 }
 
-void process_table_start(struct process_table *processes, pid_t victim)
+void process_table_read(struct process_table *table)
 {
-    *processes = (struct process_table){.victim = victim, .places = place_cache_new()};
-    process_table_read(processes, 0);
+    read_entries(table, true);
 }
 
-void process_table_free(struct process_table *processes)
+void process_table_read_subject(struct process_table *table)
 {
-    FOR_EACH (entry, processes->entries)
-        text_list_free(&entry.places);
-    free(processes->entries.items);
-    place_cache_free(processes->places);
-    *processes = (struct process_table){0};
+    read_entries(table, false);
+}
+
+void process_table_start(struct process_table *table)
+{
+    table->boot_seconds = clock_seconds(CLOCK_BOOTTIME);
+    if (table->root)
+        process_table_adopt(table, table->root);
+    if (table->launched)
+        admit(table, getpid());
+    process_table_read(table);
+}
+
+struct pid_list process_table_subject(const struct process_table *table)
+{
+    struct pid_list pids = {0};
+    FOR_EACH (entry, table->entries)
+        if (entry->kinship == KIN_SUBJECT && !entry->gone)
+            LIST_PUSH(pids, entry->pid);
+    return pids;
+}
+
+void process_table_free(struct process_table *table)
+{
+    FOR_EACH (entry, table->entries) {
+        release(table, entry);
+        free(entry);
+    }
+    free((void *)table->entries.items);
+    table->entries.items = NULL;
+    table->entries.count = 0;
 }

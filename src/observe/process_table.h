@@ -1,52 +1,66 @@
-// What every process has done since the last look. One that has not run costs one system call.
+// Follows processes as they come and go, and counts what each does exactly once. One that has not
+// run since the last look costs one system call.
 #pragma once
 
-#include "observe/process.h"
+#include "observe/named_cgroup.h"
 
 enum kinship {
     KIN_OTHER,
-    KIN_VICTIM, // the victim or a descendant
-    KIN_OURS,   // ioceil or a descendant
+    KIN_SUBJECT, // the process or cgroup that was named, or a descendant
+    KIN_OURS,    // ioceil or a descendant
 };
 
-struct process_totals {
-    double cpu_seconds, read_bytes, write_bytes;
+struct usage {
+    double cpu_seconds, major_faults;
+    struct task_io io;
 };
 
 struct process_entry {
-    pid_t pid, parent;
-    char name[64];
-    int threads;
+    pid_t pid;
+    struct task_status status; // when it was last seen to have run
     enum kinship kinship;
-    bool kernel_thread, hidden; // hidden: its I/O cannot be read
-    bool gone;                  // kept only until its writes have reached a disk
+    bool hidden; // its I/O cannot be read
+    bool gone;   // kept for one more look, or while `held`
+    bool held;
+    // Since the look before, `seconds` earlier, with children that came and went unseen.
+    struct usage used;
+    double seconds;
+    void *attachment; // for the table's owner
 
-    double cpu_share, read_bytes_per_second;
-    // Written, and not yet matched with a disk's writes. Whoever matches some takes them off.
-    double unplaced_write_bytes;
-
-    // Where it or its finished children have lately had files open: see open_files_places.
-    struct text_list places;
-    bool places_complete;
-
-    double own_seconds, read_at, placed_at;
-    struct process_totals totals;
-    struct process_totals owed; // counted already, and due to arrive when a child is reaped
+    double clock_seconds, read_at;
+    struct usage totals;
+    struct usage owed, newly_owed; // counted already, and due to arrive when a child is reaped
 };
 
 struct process_table {
-    LIST(struct process_entry) entries;
-    pid_t victim;
-    double taken_at, changed_seconds;
-    bool whole; // the latest look was at every process
-    struct place_cache *places;
+    // Set these, and call process_table_start.
+    pid_t root;                        // the subject, or 0
+    const struct named_cgroup *cgroup; // the subject, or NULL
+    bool everyone;                     // all processes, and not the subject's alone
+    bool launched;                     // the subject is what ioceil starts from now on
+    void (*release)(void *context, void *attachment);
+    void *context;
+
+    LIST(struct process_entry *) entries; // by pid
+    struct usage subject_total;           // since the start
+    double boot_seconds, read_at;         // the start, and the last look at everyone
 };
 
-// A victim of 0 is none.
-void process_table_start(struct process_table *processes, pid_t victim);
-// If `changed_seconds` is not 0, something is known to have changed that long ago, and the rates
-// given are those since then, supposing that each process kept its old rate until that moment.
-void process_table_read(struct process_table *processes, double changed_seconds);
-// Looks only at the victim's known family.
-void process_table_follow_victim(struct process_table *processes);
-void process_table_free(struct process_table *processes);
+void process_table_start(struct process_table *table);
+
+// Adds a process of the subject, unless it is known. Without `everyone`, this is how descendants
+// are found.
+void process_table_adopt(struct process_table *table, pid_t pid);
+
+// Brings every entry up to date, or only those of the subject.
+void process_table_read(struct process_table *table);
+void process_table_read_subject(struct process_table *table);
+
+// Whether it ran before the table was started, so that its earlier totals do not count.
+bool process_predates(const struct process_table *table, const struct task_status *status);
+
+struct process_entry *process_table_find(const struct process_table *table, pid_t pid);
+
+// The subject's living processes; free(list.items) releases them.
+struct pid_list process_table_subject(const struct process_table *table);
+void process_table_free(struct process_table *table);

@@ -20,16 +20,6 @@ struct cpu_meter {
     struct cpu_reading start;
 };
 
-// The process's clock covers io-wq and polling threads, also those that have since exited.
-static double process_seconds(pid_t pid)
-{
-    clockid_t clock;
-    struct timespec used;
-    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &used) < 0)
-        return NAN;
-    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
-}
-
 static double process_user_seconds(pid_t pid)
 {
     struct task_status status;
@@ -41,7 +31,8 @@ static struct cpu_reading take_reading(const struct cpu_meter *meter)
     const pid_t pid = pool_pid(meter->pool);
     struct cpu_reading reading = {
         .at_ns = clock_ns(),
-        .own_seconds = process_seconds(pid),
+        // This covers io-wq and polling threads, also those that have since exited.
+        .own_seconds = process_cpu_seconds(pid),
         .cpus = alloc_zeroed(meter->cpu_count, sizeof *reading.cpus),
         .threads = alloc_zeroed(pool_size(meter->pool), sizeof *reading.threads),
     };
@@ -89,7 +80,7 @@ static void find_busiest(const struct cpu_meter *meter, const struct cpu_reading
         const struct cpu_times times = cpu_times_since(&end->cpus[cpu], &start->cpus[cpu]);
         const double waiting = end->threads[i].waiting - start->threads[i].waiting;
         const double wanted = end->threads[i].running - start->threads[i].running + waiting;
-        const double interrupts = times.interrupt + times.softirq;
+        const double interrupts = cpu_interrupt_seconds(&times);
         const double load = fmax(wanted, shared_out) + fmax(interrupts * unbilled + times.steal, 0);
         if (!(load > most))
             continue;
@@ -114,8 +105,8 @@ double cpu_meter_stop(struct cpu_meter *meter, struct cpu_cost *cost)
 
     // Some kernels bill an interrupt to the thread that it interrupted, and some do not. Adding
     // only as much as is otherwise unexplained counts it once on both.
-    const double interrupts = all.interrupt + all.softirq;
-    const double unexplained = capacity - all.idle - all.iowait - all.steal - own - others;
+    const double interrupts = cpu_interrupt_seconds(&all);
+    const double unexplained = capacity - cpu_idle_seconds(&all) - all.steal - own - others;
     const double added = fmin(fmax(unexplained, 0), interrupts);
     cost->seconds = own + added;
     cost->others_share = fmin(others / capacity, 1);

@@ -6,7 +6,7 @@
 #include "jobs/contention/cpu_watch.h"
 #include "model/episode.h"
 #include "model/json.h"
-#include "model/timeline_merge.h"
+#include "observe/timeline_merge.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

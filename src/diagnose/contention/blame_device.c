@@ -232,7 +232,7 @@ bool blame_link_load(const struct blame *blame)
     describe_link(blame);
     const char *advice = "The kernel does not count traffic by process; ss -tip shows the busy "
                          "connections.";
-    if (blame->timeline->victim_pid >= 0)
+    if (timeline_has_victim(blame->timeline))
         return conclude_unknown(
             blame, "This machine's own traffic filled the link, and it may be the victim's.",
             advice);

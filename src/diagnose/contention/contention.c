@@ -178,7 +178,7 @@ static void find_episodes(struct inquiry *inquiry)
     examine_column(inquiry, &timeline->steal_share, STOLEN_SHARE, blame_steal);
     // A victim's own threads say better than the probe's whether it waited for a CPU.
     FOR_EACH (track, timeline->tracks)
-        if (track->probe != PROBE_WAKE_UP || timeline->victim_pid < 0)
+        if (track->probe != PROBE_WAKE_UP || !timeline_has_victim(timeline))
             examine_track(inquiry, track);
     if (inquiry->episodes.count > 0)
         qsort(inquiry->episodes.items, inquiry->episodes.count, sizeof(struct verdict *), by_start);
@@ -191,7 +191,7 @@ static bool is_felt(const struct timeline *timeline, const struct verdict *verdi
     const struct episode *episode = verdict->episode;
     const bool steal_alone = episode->probe == PROBE_ABSENT && verdict->cause == CAUSE_OUTSIDE;
     if (steal_alone)
-        return timeline->victim_pid >= 0 && episode->slowdown >= FELT_SLOWDOWN;
+        return timeline_has_victim(timeline) && episode->slowdown >= FELT_SLOWDOWN;
     return episode->probe != PROBE_WAKE_UP;
 }
 

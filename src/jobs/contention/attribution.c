@@ -1,6 +1,7 @@
 #include "jobs/contention/attribution.h"
 
 #include "base/text.h"
+#include "jobs/contention/loads.h"
 
 #include <sched.h>
 
@@ -33,12 +34,12 @@ static struct actor *actor_for(struct timeline *timeline, const struct process_e
                                const char *device)
 {
     FOR_EACH (actor, timeline->actors)
-        if (actor->pid == entry->pid && text_equal(actor->command, entry->name) &&
+        if (actor->pid == entry->pid && text_equal(actor->command, entry->status.name) &&
             text_equal(actor->device, device))
             return actor;
     struct actor *actor = schema_append(&actor_schema, &timeline->actors);
     actor->pid = entry->pid;
-    actor->command = text_copy(entry->name);
+    actor->command = text_copy(entry->status.name);
     actor->cgroup = entry->gone ? NULL : process_cgroup(entry->pid);
     actor->device = text_copy(device);
     return actor;
@@ -71,8 +72,7 @@ static double enter_heaviest(struct timeline *timeline, const struct process_tab
             best = amounts[i] > amounts[best] ? i : best;
         if (amounts[best] < least)
             break;
-        enter(timeline, actor_for(timeline, &processes->entries.items[best], device),
-              amounts[best]);
+        enter(timeline, actor_for(timeline, processes->entries.items[best], device), amounts[best]);
         sum += amounts[best];
         amounts[best] = 0;
     }
@@ -83,15 +83,17 @@ static enum claim claim_of(const struct process_entry *entry, const struct disk_
                            double bytes, double whole)
 {
     size_t here = 0;
-    FOR_EACH (place, entry->places)
+    FOR_EACH (place, load_of(entry)->places)
         here += text_list_has(traffic->places, place);
     if (entry->kinship == KIN_OURS || bytes <= 0)
         return CLAIM_NONE;
     if (here == 0)
-        return entry->places.count == 0 || !entry->places_complete ? CLAIM_MATCHING : CLAIM_NONE;
-    if (bytes > 1.5 * whole && here < entry->places.count)
+        return load_of(entry)->places.count == 0 || !load_of(entry)->places_complete
+                   ? CLAIM_MATCHING
+                   : CLAIM_NONE;
+    if (bytes > 1.5 * whole && here < load_of(entry)->places.count)
         return CLAIM_PARTIAL;
-    return here == entry->places.count ? CLAIM_SOLE : CLAIM_FITTING;
+    return here == load_of(entry)->places.count ? CLAIM_SOLE : CLAIM_FITTING;
 }
 
 // Turns each citizen's bytes on all disks, in `bytes`, into its part of this disk's `whole`.
@@ -101,7 +103,7 @@ static void share_out(const struct process_table *processes, const struct disk_t
     const size_t count = processes->entries.count;
     enum claim *claims = alloc_zeroed(count + 1, sizeof *claims);
     for (size_t i = 0; i < count; i++)
-        claims[i] = claim_of(&processes->entries.items[i], traffic, bytes[i], whole);
+        claims[i] = claim_of(processes->entries.items[i], traffic, bytes[i], whole);
     double left = known(whole) ? fmax(whole, 0) : INFINITY;
     for (enum claim claim = CLAIM_SOLE; claim <= CLAIM_NONE; claim++) {
         double wanted = 0;
@@ -125,8 +127,8 @@ struct attribution attribute_disk(struct timeline *timeline, struct process_tabl
     double *reads = alloc_zeroed(count + 1, sizeof *reads);
     double *writes = alloc_zeroed(count + 1, sizeof *writes);
     for (size_t i = 0; i < count; i++) {
-        reads[i] = processes->entries.items[i].read_bytes_per_second * seconds;
-        writes[i] = processes->entries.items[i].unplaced_write_bytes;
+        reads[i] = load_of(processes->entries.items[i])->read_bytes_per_second * seconds;
+        writes[i] = load_of(processes->entries.items[i])->unplaced_write_bytes;
     }
     share_out(processes, traffic, traffic->read_bytes, reads);
     share_out(processes, traffic, traffic->write_bytes, writes);
@@ -134,10 +136,10 @@ struct attribution attribute_disk(struct timeline *timeline, struct process_tabl
     struct attribution attribution = {0};
     double *others = reads;
     for (size_t i = 0; i < count; i++) {
-        struct process_entry *entry = &processes->entries.items[i];
+        struct process_entry *entry = processes->entries.items[i];
         const double bytes = round(reads[i] + writes[i]);
-        entry->unplaced_write_bytes -= writes[i];
-        attribution.victim_bytes += entry->kinship == KIN_VICTIM ? bytes : 0;
+        load_of(entry)->unplaced_write_bytes -= writes[i];
+        attribution.victim_bytes += entry->kinship == KIN_SUBJECT ? bytes : 0;
         others[i] = entry->kinship == KIN_OTHER ? bytes : 0;
     }
     attribution.named_bytes = enter_heaviest(timeline, processes, traffic->device, others,
@@ -155,7 +157,7 @@ static int last_cpu_of(pid_t pid)
 
 static bool competes_for(const struct process_entry *entry, const struct cpu_list *cpus)
 {
-    const int last = entry->threads == 1 ? last_cpu_of(entry->pid) : -1;
+    const int last = entry->status.threads == 1 ? last_cpu_of(entry->pid) : -1;
     if (last >= 0)
         return cpu_list_has(cpus, last);
     cpu_set_t allowed;
@@ -173,13 +175,14 @@ void attribute_cpus(struct timeline *timeline, const struct process_table *proce
     const double seconds = last_seconds(timeline);
     double *used = alloc_zeroed(processes->entries.count + 1, sizeof *used);
     for (size_t i = 0; i < processes->entries.count; i++) {
-        const struct process_entry *entry = &processes->entries.items[i];
+        const struct process_entry *entry = processes->entries.items[i];
         // These run on behalf of others, as often as not the victim.
-        const bool proxy = entry->kernel_thread && (text_starts(entry->name, "kworker") ||
-                                                    text_starts(entry->name, "ksoftirqd"));
-        if (entry->kinship == KIN_OTHER && !proxy && entry->cpu_share >= MIN_CPU_SHARE &&
+        const bool proxy =
+            entry->status.kernel_thread && (text_starts(entry->status.name, "kworker") ||
+                                            text_starts(entry->status.name, "ksoftirqd"));
+        if (entry->kinship == KIN_OTHER && !proxy && load_of(entry)->cpu_share >= MIN_CPU_SHARE &&
             competes_for(entry, cpus))
-            used[i] = entry->cpu_share * seconds;
+            used[i] = load_of(entry)->cpu_share * seconds;
     }
     enter_heaviest(timeline, processes, NULL, used, MIN_CPU_SHARE * seconds / 2);
     free(used);

@@ -26,6 +26,7 @@ struct contention_job {
 
     // The rest is for recordings. All of it is optional.
     pid_t victim;
+    const char *victim_cgroup;
     bool commits;
     struct baseline baseline;
     // Ends the recording by returning false.

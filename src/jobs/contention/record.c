@@ -7,8 +7,7 @@
 #include "jobs/contention/job.h"
 #include "jobs/contention/probes.h"
 #include "jobs/contention/sampler.h"
-#include "model/timeline_merge.h"
-#include "observe/process.h"
+#include "observe/timeline_merge.h"
 #include "process/child.h"
 #include "topo/describe.h"
 #include "topo/placement.h"
@@ -25,6 +24,7 @@ struct recorder {
     struct result *result;
     struct timeline *timeline;
     struct cpu_list cpus;
+    struct named_cgroup cgroup;
     struct probes *probes;
     struct sampler *sampler;
     uint64_t start_ns;
@@ -53,8 +53,11 @@ static int prepare(struct recorder *recorder, struct error *error)
 {
     const struct contention_job *job = recorder->job;
     if ((job->victim && find_victim(job->victim, recorder->timeline, error) < 0) ||
+        (job->victim_cgroup &&
+         named_cgroup_find(job->victim_cgroup, &recorder->cgroup, error) < 0) ||
         placement_order(-1, &job->request.cpus, &recorder->cpus, error) < 0)
         return -1;
+    recorder->timeline->victim_cgroup = text_copy(recorder->cgroup.path);
     recorder->probes = probes_plan(job, &recorder->cpus, recorder->timeline, error);
     if (!recorder->probes ||
         contention_use_baseline(recorder->timeline, &job->baseline, recorder->result, error) < 0)
@@ -154,8 +157,8 @@ static int keep_recording(struct recorder *recorder, struct error *error)
 
 static int record(struct recorder *recorder, struct error *error)
 {
-    recorder->sampler =
-        sampler_start(recorder->timeline, probes_mounts(recorder->probes), &recorder->cpus);
+    recorder->sampler = sampler_start(recorder->timeline, probes_mounts(recorder->probes),
+                                      &recorder->cpus, &recorder->cgroup);
     progress_clear();
     if (!recorder->job->on_sample) {
         progress_expect(recorder->job->request.seconds);
@@ -181,6 +184,7 @@ int contention_record(const struct contention_job *job, struct result *result, s
         status = record(&recorder, error);
     sampler_free(recorder.sampler);
     probes_free(recorder.probes);
+    named_cgroup_free(&recorder.cgroup);
     schema_free(&timeline_schema, recorder.timeline);
     return status;
 }

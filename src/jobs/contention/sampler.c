@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "jobs/contention/attribution.h"
+#include "jobs/contention/loads.h"
 #include "jobs/contention/throttles.h"
 #include "jobs/contention/victim.h"
 #include "observe/cgroup_usage.h"
@@ -37,13 +38,13 @@ struct sampler {
     LIST(struct watched_disk) disks;
     struct process_table processes;
     struct victim victim;
-    struct throttle_watch throttles;
+    struct place_cache *places;
+    struct limit_watch limits;
     struct cpu_budget processes_budget, rules_budget, cgroups_budget, victim_budget;
     unsigned samples_since_change, samples_since_disk_change, samples_since_processes;
     double uncounted_change_seconds; // since the first change that no process table has seen
 
     struct cpu_times *cpu_times;
-    size_t cpu_count;
     struct pressure pressure;
     struct nic_counters nics;
     double retransmits;
@@ -61,7 +62,7 @@ static void put(const struct sampler *sampler, struct number_list *column, doubl
 
 static bool has_victim(const struct sampler *sampler)
 {
-    return sampler->timeline->victim_pid >= 0;
+    return timeline_has_victim(sampler->timeline);
 }
 
 // Whoever changed a disk's load must be found at once, even where a process table is costly.
@@ -81,8 +82,8 @@ static void find_rules(struct sampler *sampler)
 {
     pid_t self = getpid();
     const struct pid_list ourselves = {&self, 1};
-    throttles_find(&sampler->throttles, sampler->timeline,
-                   has_victim(sampler) ? &sampler->victim.tree : &ourselves);
+    limit_watch_find(&sampler->limits, has_victim(sampler) ? &sampler->victim.tree : &ourselves,
+                     true);
 }
 
 static void review_processes(struct sampler *sampler)
@@ -91,7 +92,7 @@ static void review_processes(struct sampler *sampler)
         victim_update(&sampler->victim, &sampler->processes);
     sampler->timeline->victim_hidden |= sampler->victim.hidden;
     FOR_EACH (entry, sampler->processes.entries)
-        sampler->timeline->processes_hidden |= entry.hidden && geteuid() != 0;
+        sampler->timeline->processes_hidden |= entry->hidden && geteuid() != 0;
 }
 
 static void watch_disk(struct sampler *sampler, const char *device, const struct mount *mount)
@@ -108,7 +109,7 @@ static void watch_disk(struct sampler *sampler, const char *device, const struct
 }
 
 struct sampler *sampler_start(struct timeline *timeline, const struct mount_list *mounts,
-                              const struct cpu_list *cpus)
+                              const struct cpu_list *cpus, const struct named_cgroup *cgroup)
 {
     struct sampler *sampler = alloc_zeroed(1, sizeof *sampler);
     sampler->timeline = timeline;
@@ -119,18 +120,21 @@ struct sampler *sampler_start(struct timeline *timeline, const struct mount_list
     sampler->victim_budget.share = VICTIM_SHARE;
     sampler->samples_since_disk_change = ALERT_SAMPLES;
     sampler->samples_since_change = ALERT_SAMPLES - 1; // the first sample gets a process table
-    process_table_start(&sampler->processes, MAX(timeline->victim_pid, 0));
+    sampler->processes = (struct process_table){.root = MAX(timeline->victim_pid, 0),
+                                                .cgroup = cgroup->path ? cgroup : NULL,
+                                                .everyone = true,
+                                                .release = load_release};
+    sampler->places = place_cache_new();
+    process_table_start(&sampler->processes);
+    loads_update(&sampler->processes, sampler->places, 0);
     review_processes(sampler);
     victim_read_threads(&sampler->victim);
     find_rules(sampler);
     for (size_t i = 0; i < timeline->tracks.count; i++)
         if (mounts->items[i])
             watch_disk(sampler, timeline->tracks.items[i]->device, mounts->items[i]);
-    sampler->cpu_count = (size_t)MAX(sysconf(_SC_NPROCESSORS_CONF), 1);
-    for (size_t i = 0; i < cpus->count; i++)
-        sampler->cpu_count = MAX(sampler->cpu_count, (size_t)cpus->ids[i] + 1);
-    sampler->cpu_times = alloc_zeroed(sampler->cpu_count, sizeof *sampler->cpu_times);
-    cpu_times_read(sampler->cpu_times, sampler->cpu_count);
+    sampler->cpu_times = alloc_zeroed(MAX_CPUS, sizeof *sampler->cpu_times);
+    cpu_times_read(sampler->cpu_times, MAX_CPUS);
     sampler->pressure = pressure_read();
     sampler->nics = nic_counters_read(0, NULL);
     sampler->retransmits = segment_counters_read(0).retransmitted;
@@ -141,25 +145,14 @@ static void sample_cpus(struct sampler *sampler)
 {
     struct timeline *timeline = sampler->timeline;
     const struct cpu_list *cpus = watched_cpus(sampler);
-    struct cpu_times *now = alloc_zeroed(sampler->cpu_count, sizeof *now);
-    cpu_times_read(now, sampler->cpu_count);
-    double busy = 0;
-    double stolen = 0;
-    double all = 0;
-    for (size_t i = 0; i < cpus->count; i++) {
-        const size_t id = MIN((size_t)cpus->ids[i], sampler->cpu_count - 1);
-        const struct cpu_times spent = cpu_times_since(&now[id], &sampler->cpu_times[id]);
-        const double working = spent.user + spent.system + spent.interrupt + spent.softirq;
-        if (!known(working))
-            continue;
-        busy += working;
-        stolen += spent.steal;
-        all += working + spent.steal + spent.idle + spent.iowait;
-    }
+    struct cpu_times *now = alloc_zeroed(MAX_CPUS, sizeof *now);
+    cpu_times_read(now, MAX_CPUS);
+    const struct cpu_times spent = cpu_times_over(cpus, now, sampler->cpu_times);
+    const double all = cpu_granted_seconds(&spent) + spent.steal;
     free(sampler->cpu_times);
     sampler->cpu_times = now;
-    put(sampler, &timeline->cpu_busy_share, busy / all);
-    put(sampler, &timeline->steal_share, stolen / all);
+    put(sampler, &timeline->cpu_busy_share, cpu_busy_seconds(&spent) / all);
+    put(sampler, &timeline->steal_share, spent.steal / all);
 }
 
 static void sample_pressure(struct sampler *sampler)
@@ -322,7 +315,8 @@ static bool read_processes_if_due(struct sampler *sampler)
          sampler->samples_since_processes < ALERT_SAMPLES) ||
         !cpu_budget_begin(&sampler->processes_budget, urgency_of(sampler)))
         return false;
-    process_table_read(&sampler->processes, sampler->uncounted_change_seconds);
+    process_table_read(&sampler->processes);
+    loads_update(&sampler->processes, sampler->places, sampler->uncounted_change_seconds);
     sampler->uncounted_change_seconds = 0;
     review_processes(sampler);
     cpu_budget_end(&sampler->processes_budget);
@@ -346,7 +340,7 @@ void sampler_take(struct sampler *sampler)
         timeline_seconds(sampler->timeline, (struct stretch){sampler->sample, sampler->sample + 1});
     for (size_t i = 0; i < sampler->disks.count; i++)
         sample_device(sampler, &sampler->disks.items[i]);
-    throttles_sample(&sampler->throttles, sampler->timeline);
+    throttles_sample(&sampler->limits, sampler->timeline);
     if (has_victim(sampler))
         sample_victim(sampler);
     sample_cpus(sampler);
@@ -354,7 +348,8 @@ void sampler_take(struct sampler *sampler)
     // An error in the victim's own share would pass for someone else's load.
     if (!counted && has_victim(sampler) &&
         cpu_budget_begin(&sampler->victim_budget, URGENCY_SOME)) {
-        process_table_follow_victim(&sampler->processes);
+        process_table_read_subject(&sampler->processes);
+        loads_update(&sampler->processes, sampler->places, 0);
         victim_update(&sampler->victim, &sampler->processes);
         cpu_budget_end(&sampler->victim_budget);
     }
@@ -376,7 +371,7 @@ void sampler_take(struct sampler *sampler)
 
 bool sampler_victim_gone(const struct sampler *sampler)
 {
-    return has_victim(sampler) && sampler->victim.tree.count == 0;
+    return sampler->processes.root && sampler->victim.tree.count == 0;
 }
 
 void sampler_free(struct sampler *sampler)
@@ -390,7 +385,8 @@ void sampler_free(struct sampler *sampler)
     free(sampler->disks.items);
     process_table_free(&sampler->processes);
     victim_free(&sampler->victim);
-    throttles_free(&sampler->throttles);
+    limit_watch_free(&sampler->limits);
+    place_cache_free(sampler->places);
     free(sampler->cpu_times);
     free(sampler);
 }

@@ -63,14 +63,14 @@ void victim_read_threads(struct victim *victim)
 
 void victim_update(struct victim *victim, const struct process_table *processes)
 {
-    victim->tree.count = 0;
+    free(victim->tree.items);
+    victim->tree = process_table_subject(processes);
     victim->cpu_share = 0;
     FOR_EACH (entry, processes->entries) {
-        if (entry.kinship != KIN_VICTIM || entry.gone)
+        if (entry->kinship != KIN_SUBJECT || entry->gone)
             continue;
-        LIST_PUSH(victim->tree, entry.pid);
-        victim->cpu_share += entry.cpu_share;
-        victim->hidden |= entry.hidden;
+        victim->cpu_share += entry->used.cpu_seconds / entry->seconds;
+        victim->hidden |= entry->hidden;
     }
 }
 

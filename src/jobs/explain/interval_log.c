@@ -2,8 +2,10 @@
 
 #include "base/sysfile.h"
 #include "base/text.h"
+#include "observe/downsample.h"
 #include "observe/system.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #define MAX_INTERVALS 1200
@@ -11,6 +13,7 @@
 #define SHORTEST_INTERVAL 0.25
 // A disk that only holds a log or a library would add other programs' traffic to the rates.
 #define NOTABLE_USE 0.02
+#define RATE_FLOOR 100e3
 
 static double *figure(const struct activity *activity, size_t i)
 {
@@ -40,28 +43,34 @@ static struct activity rates_between(const struct activity *before, const struct
     return rates;
 }
 
-static void join_intervals(struct activity *earlier, const struct activity *later)
+static double end_seconds(const void *series, size_t at)
 {
-    const double seconds = earlier->seconds + later->seconds;
-    const double later_share = later->seconds / seconds;
-    for (size_t i = 0; i < activity_schema.field_count; i++) {
-        double *own = figure(earlier, i);
-        const double other = *figure(later, i);
-        *own = is_level(i) || !known(*own) ? other : *own + (other - *own) * later_share;
-    }
-    earlier->seconds = seconds;
+    return ((const struct recording *)series)->intervals.items[at]->at_seconds;
 }
 
-static void halve_intervals(struct interval_log *log)
+static double step(const void *series, size_t at)
 {
-    struct activity **items = log->recording->intervals.items;
-    for (size_t i = 0; i < MAX_INTERVALS; i += 2) {
-        join_intervals(items[i], items[i + 1]);
-        free(items[i + 1]);
-        items[i / 2] = items[i];
-    }
-    log->recording->intervals.count = MAX_INTERVALS / 2;
-    log->interval_seconds *= 2;
+    const struct activity *here = ((const struct recording *)series)->intervals.items[at];
+    const struct activity *next = ((const struct recording *)series)->intervals.items[at + 1];
+    return share_step(here->running_cpus, next->running_cpus) +
+           ratio_step(here->read_bytes_per_second, next->read_bytes_per_second, RATE_FLOOR) +
+           ratio_step(here->write_bytes_per_second, next->write_bytes_per_second, RATE_FLOOR) +
+           ratio_step(here->sent_bytes_per_second + here->received_bytes_per_second,
+                      next->sent_bytes_per_second + next->received_bytes_per_second, RATE_FLOOR);
+}
+
+static void join(void *series, size_t at, double next_share)
+{
+    struct recording *recording = series;
+    struct activity **pair = &recording->intervals.items[at];
+    const double seconds = pair[0]->seconds + pair[1]->seconds;
+    for (size_t i = 0; i < activity_schema.field_count; i++)
+        *figure(pair[0], i) = joined_figure(is_level(i) ? JOIN_LATEST : JOIN_MEAN,
+                                            *figure(pair[0], i), *figure(pair[1], i), next_share);
+    pair[0]->seconds = seconds;
+    free(pair[1]);
+    memmove((void *)&pair[1], (void *)&pair[2],
+            (--recording->intervals.count - at - 1) * sizeof(void *));
 }
 
 static void read_machine(struct activity *totals)
@@ -78,7 +87,7 @@ static void read_machine(struct activity *totals)
     totals->cpu_pressure_share = pressure.cpu;
     totals->io_pressure_share = pressure.io;
     totals->memory_pressure_share = pressure.memory;
-    totals->busy_share = (cpu.user + cpu.system + cpu.interrupt + cpu.softirq) / cpus;
+    totals->busy_share = cpu_busy_seconds(&cpu) / cpus;
     totals->steal_share = cpu.steal / cpus;
 }
 
@@ -89,7 +98,7 @@ static struct device_counters read_device(char *name)
 
 void interval_log_start(struct interval_log *log, struct recording *recording)
 {
-    *log = (struct interval_log){.recording = recording, .interval_seconds = 1, .due_seconds = 1};
+    *log = (struct interval_log){.recording = recording, .due_seconds = INTERVAL_SECONDS};
     // Which devices matter shows only later, so all get a first reading.
     struct text_list names = {0};
     sysfile_list(&names, "/sys/block");
@@ -150,14 +159,14 @@ void interval_log_add(struct interval_log *log, struct activity totals)
             add_device(&interval, &growth);
     }
     const size_t count = recording->intervals.count;
-    if (count > 0 && interval.seconds < SHORTEST_INTERVAL * log->interval_seconds)
-        join_intervals(recording->intervals.items[count - 1], &interval);
-    else
-        LIST_PUSH(recording->intervals, schema_copy(&activity_schema, &interval));
-    if (recording->intervals.count == MAX_INTERVALS)
-        halve_intervals(log);
-    log->due_seconds =
-        (floor(totals.at_seconds / log->interval_seconds) + 1) * log->interval_seconds;
+    LIST_PUSH(recording->intervals, schema_copy(&activity_schema, &interval));
+    if (count > 0 && interval.seconds < SHORTEST_INTERVAL * INTERVAL_SECONDS)
+        join(recording, count - 1,
+             interval.seconds /
+                 (interval.seconds + recording->intervals.items[count - 1]->seconds));
+    downsample((struct samples){recording, recording->intervals.count, end_seconds, step, join},
+               MAX_INTERVALS);
+    log->due_seconds = (floor(totals.at_seconds / INTERVAL_SECONDS) + 1) * INTERVAL_SECONDS;
 }
 
 static void record_device(struct recording *recording, const char *name,

@@ -4,6 +4,8 @@
 #include "model/recording.h"
 #include "observe/counters.h"
 
+#define INTERVAL_SECONDS 1.0
+
 struct device_account {
     char *name;
     struct device_counters first, last;
@@ -14,7 +16,7 @@ struct interval_log {
     LIST(struct device_account) devices;
     // Running totals, in the fields that will hold their rates.
     struct activity first, last;
-    double interval_seconds, due_seconds, peak_resident_bytes;
+    double due_seconds, peak_resident_bytes;
 };
 
 void interval_log_start(struct interval_log *log, struct recording *recording);

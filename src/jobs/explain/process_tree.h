@@ -1,13 +1,7 @@
-// Follows a process, its descendants and their threads as they come and go.
+// The threads of the processes that are being watched.
 #pragma once
 
-#include "observe/process.h"
-
-// Running totals, but for `resident_bytes`.
-struct usage {
-    double cpu_seconds, waiting_seconds, resident_bytes;
-    struct task_io io;
-};
+#include "observe/process_table.h"
 
 struct file_position {
     int fd;
@@ -15,10 +9,11 @@ struct file_position {
     double bytes, size;
 };
 
+// The attachment of an entry of the process table.
 struct tree_process {
-    pid_t pid, parent;
-    bool ended; // though it may not have been waited for yet
-    struct usage usage;
+    pid_t pid;
+    bool has_past; // its threads are yet to be listed, and ran before the watch began
+    bool ended;    // though it may not have been waited for yet
     LIST(struct tracked_thread *) threads;
     // For the scan of its files: those it was seen waiting for since the last scan, and where
     // that scan found each.
@@ -28,23 +23,21 @@ struct tree_process {
 
 struct process_tree {
     struct recording *recording;
-    bool attached; // it ran before the watch began, so earlier totals do not count
-    double boot_seconds, seconds;
-    LIST(struct tree_process *) members;
-    struct usage departed, baseline, total;
+    struct process_table processes;
+    LIST(struct tree_process *) members; // those that had not ended at the last sample
+    double seconds, waiting_seconds, resident_bytes;
     double runnable_seconds, computing_seconds, sleeping_seconds;
 };
 
-void process_tree_start(struct process_tree *tree, struct recording *recording, bool attached);
-
-// Adds a process, unless it is a member.
-void process_tree_adopt(struct process_tree *tree, pid_t pid);
+// The subject is a process, a cgroup, or with neither the command that ioceil is about to start.
+void process_tree_start(struct process_tree *tree, struct recording *recording, pid_t pid,
+                        const struct named_cgroup *cgroup);
 
 // Looks at every thread, `seconds` into the run.
 void process_tree_sample(struct process_tree *tree, double seconds);
 
-// Brings `total` up to date. `reaped` is the usage of members that ioceil itself has waited for.
-void process_tree_count(struct process_tree *tree, const struct usage *reaped);
+// Brings the totals up to date.
+void process_tree_count(struct process_tree *tree);
 
 // Puts the threads and totals into the recording, and releases the rest.
 void process_tree_finish(struct process_tree *tree);

@@ -6,18 +6,18 @@
 #include "base/sysfile.h"
 #include "base/text.h"
 #include "diagnose/explain/recorded.h"
-#include "jobs/explain/cgroups.h"
 #include "jobs/explain/files.h"
 #include "jobs/explain/interval_log.h"
 #include "jobs/explain/launch.h"
 #include "jobs/explain/traffic.h"
+#include "observe/cpu_budget.h"
+#include "observe/limit_watch.h"
 #include "topo/describe.h"
 
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -42,18 +42,43 @@ struct watch {
     pid_t root;
     int root_fd; // readable once the root has ended; -1 if the kernel has no such thing
     uint64_t start_ns;
-    double start_cpu_seconds, scanned_seconds;
-    struct usage reaped;
+    double scanned_seconds, throttled_seconds;
+    struct cpu_budget budget;
+    struct named_cgroup cgroup;
     cpu_set_t allowed;
     struct process_tree tree;
     struct file_scan files;
     struct traffic traffic;
-    struct cgroup_watch cgroups;
+    struct limit_watch limits;
     struct interval_log log;
 };
 
+static int check_cgroup(const char *name, struct error *error)
+{
+    struct named_cgroup cgroup;
+    if (named_cgroup_find(name, &cgroup, error) < 0)
+        return -1;
+    struct pid_list pids = {0};
+    named_cgroup_members(&cgroup, &pids);
+    bool readable = pids.count == 0;
+    FOR_EACH (pid, pids)
+        readable = readable || known(task_io_read(pid, 0).read_bytes);
+    free(pids.items);
+    named_cgroup_free(&cgroup);
+    return readable ? 0
+                    : REFUSE(error,
+                             "cannot watch %s: its counters are closed to this user. Run "
+                             "ioceil as its owner or as root.",
+                             name);
+}
+
 int watch_job_check(const struct watch_job *job, struct error *error)
 {
+    if (job->cgroup && (job->pid || job->command_words))
+        return REFUSE(error, "give either --cgroup or %s, not both.",
+                      job->pid ? "--pid" : "-- COMMAND");
+    if (job->cgroup)
+        return check_cgroup(job->cgroup, error);
     if (job->pid && job->command_words)
         return REFUSE(error, "give either --pid or -- COMMAND, not both.");
     if (!job->pid)
@@ -76,69 +101,44 @@ int watch_job_check(const struct watch_job *job, struct error *error)
     return 0;
 }
 
-static double own_cpu_seconds(void)
+// Waits for the command and for orphans that were left to us.
+static void reap(struct watch *watch)
 {
-    struct timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return (double)used.tv_sec + (double)used.tv_nsec / 1e9;
-}
-
-// What the kernel has passed on to us from the children that we waited for.
-static struct usage reaped_usage(void)
-{
-    struct rusage children;
-    getrusage(RUSAGE_CHILDREN, &children);
-    const struct task_io own = task_io_read(getpid(), getpid());
-    const struct task_io all = task_io_read(getpid(), 0);
-    return (struct usage){
-        .cpu_seconds = (double)(children.ru_utime.tv_sec + children.ru_stime.tv_sec) +
-                       (double)(children.ru_utime.tv_usec + children.ru_stime.tv_usec) / 1e6,
-        .io = {all.read_bytes - own.read_bytes, all.write_bytes - own.write_bytes,
-               all.cancelled_bytes - own.cancelled_bytes, all.read_call_bytes - own.read_call_bytes,
-               all.write_call_bytes - own.write_call_bytes, all.read_calls - own.read_calls,
-               all.write_calls - own.write_calls},
-    };
-}
-
-// Waits for the command and for orphans that were left to us. True if any had ended.
-static bool reap(struct watch *watch)
-{
-    bool any = false;
     int status;
-    for (pid_t pid; !watch->job->pid && (pid = waitpid(-1, &status, WNOHANG)) > 0; any = true) {
+    for (pid_t pid; watch->job->command_words && (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         if (pid != watch->root)
             continue;
         watch->recording->signal = WIFSIGNALED(status) ? WTERMSIG(status) : -1;
         watch->recording->exit_status =
             WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     }
-    return any;
 }
 
-static void adopt_orphans(struct watch *watch)
+// A command may move into a cgroup after it has started.
+static void follow_limits(struct watch *watch)
 {
-    struct pid_list orphans = {0};
-    thread_children(getpid(), getpid(), &orphans);
-    FOR_EACH (orphan, orphans)
-        process_tree_adopt(&watch->tree, orphan);
-    free(orphans.items);
+    const size_t earlier = watch->limits.limits.count;
+    limit_watch_read(&watch->limits);
+    FOR_EACH (followed, watch->limits.limits)
+        if (followed.limit->kind == LIMIT_CPU && known(followed.used))
+            watch->throttled_seconds += followed.used;
+    struct pid_list pids = process_table_subject(&watch->tree.processes);
+    limit_watch_find(&watch->limits, &pids, false);
+    free(pids.items);
+    for (size_t i = earlier; i < watch->limits.limits.count; i++)
+        LIST_PUSH(watch->recording->limits,
+                  schema_copy(&cgroup_limit_schema, watch->limits.limits.items[i].limit));
 }
 
 static void scan(struct watch *watch, double seconds, bool ended)
 {
-    if (reap(watch))
-        watch->reaped = reaped_usage();
-    if (!watch->job->pid)
-        adopt_orphans(watch);
-    process_tree_count(&watch->tree, &watch->reaped);
+    reap(watch);
+    process_tree_count(&watch->tree);
+    follow_limits(watch);
     struct number_list sockets = {0};
-    cgroups_next_round(&watch->cgroups);
     FOR_EACH (member, watch->tree.members) {
-        if (member->ended)
-            continue;
         const size_t earlier = sockets.count;
         files_scan(&watch->files, member, &sockets);
-        cgroups_visit(&watch->cgroups, member->pid);
         if (sockets.count > earlier)
             traffic_follow(&watch->traffic, member->pid);
         cpu_set_t allowed;
@@ -149,21 +149,21 @@ static void scan(struct watch *watch, double seconds, bool ended)
     traffic_sample(&watch->traffic, &sockets, seconds, ended);
     free(sockets.items);
     watch->log.peak_resident_bytes =
-        fmax(watch->log.peak_resident_bytes, watch->tree.total.resident_bytes);
+        fmax(watch->log.peak_resident_bytes, watch->tree.resident_bytes);
     watch->scanned_seconds = seconds;
 }
 
 static void close_interval(struct watch *watch, double seconds)
 {
-    const struct usage *usage = &watch->tree.total;
+    const struct usage *usage = &watch->tree.processes.subject_total;
     const struct traffic *traffic = &watch->traffic;
     traffic_count_wire(&watch->traffic);
     const struct activity totals = {
         .at_seconds = seconds,
         .running_cpus = usage->cpu_seconds,
-        .waiting_cpus = usage->waiting_seconds,
-        .throttled_share = watch->cgroups.throttled_seconds,
-        .resident_bytes = usage->resident_bytes,
+        .waiting_cpus = watch->tree.waiting_seconds,
+        .throttled_share = watch->throttled_seconds,
+        .resident_bytes = watch->tree.resident_bytes,
         .read_bytes_per_second = usage->io.read_bytes,
         .write_bytes_per_second = usage->io.write_bytes,
         .sent_bytes_per_second = traffic->use->sent_bytes + traffic->loopback_sent_bytes,
@@ -181,27 +181,22 @@ static bool pause_for(const struct watch *watch, double seconds)
 {
     struct pollfd root = {watch->root_fd, POLLIN, 0};
     const struct timespec pause = timespec_of(ns_of(seconds));
-    if (ppoll(&root, 1, &pause, NULL) > 0 || watch->root_fd >= 0)
+    if (ppoll(&root, 1, &pause, NULL) > 0 || watch->root_fd >= 0 || !watch->root)
         return root.revents != 0;
     struct task_status status;
     return !process_is_running(watch->root, &status);
 }
 
-static double next_pause(const struct watch *watch)
+static double next_pause(struct watch *watch)
 {
     const double now = seconds_since(watch->start_ns);
-    const double spent = own_cpu_seconds() - watch->start_cpu_seconds - HEAD_START_SECONDS;
-    const double budget = now < OPENING_SECONDS ? OPENING_BUDGET : CPU_BUDGET;
-    const double allowed =
-        CPU_BUDGET * now + (OPENING_BUDGET - CPU_BUDGET) * fmin(now, OPENING_SECONDS);
-    const double steady = fmax(spent, 0) / fmax(watch->recording->samples, 1) / budget;
-    const double debt = (spent - allowed) / budget;
-    // A dear scan is paid off over several pauses: after a long one, the next sample would decide
-    // too much of the verdict.
-    double pause = fmax(fmin(steady + debt / SAMPLES_PER_SCAN, 4 * steady), SHORTEST_PAUSE_SECONDS);
+    cpu_budget_end(&watch->budget);
+    cpu_budget_begin(&watch->budget, URGENCY_NONE);
+    watch->budget.share = now < OPENING_SECONDS ? OPENING_BUDGET : CPU_BUDGET;
+    double pause = fmax(cpu_budget_pause(&watch->budget), SHORTEST_PAUSE_SECONDS);
     // Uneven, so as not to beat against a throttle's period or the application's own.
     pause *= 0.5 + (double)(clock_ns() % 1009) / 1009;
-    if (pause < watch->log.interval_seconds / 2)
+    if (pause < INTERVAL_SECONDS / 2)
         pause = fmin(pause, watch->log.due_seconds - now);
     return watch->job->seconds > 0 ? fmin(pause, watch->job->seconds - now) : pause;
 }
@@ -209,7 +204,7 @@ static double next_pause(const struct watch *watch)
 // True if the root ended by itself.
 static bool record(struct watch *watch)
 {
-    bool ended = !watch->job->pid && pause_for(watch, SHORTEST_PAUSE_SECONDS / 4);
+    bool ended = watch->job->command_words && pause_for(watch, SHORTEST_PAUSE_SECONDS / 4);
     for (size_t sample = 0;; sample++) {
         const double seconds = seconds_since(watch->start_ns);
         const bool timed_out = watch->job->seconds > 0 && seconds >= watch->job->seconds;
@@ -238,8 +233,7 @@ static void stop_command(struct watch *watch)
     const int caught = interrupt_signal();
     if (caught != SIGINT || !pause_for(watch, GRACE_SECONDS / 4))
         FOR_EACH (member, watch->tree.members)
-            if (!member->ended)
-                kill(member->pid, caught == SIGHUP ? SIGHUP : SIGTERM);
+            kill(member->pid, caught == SIGHUP ? SIGHUP : SIGTERM);
     pause_for(watch, GRACE_SECONDS);
     reap(watch);
 }
@@ -252,7 +246,7 @@ static void note_survivors(struct watch *watch, struct result *result, double gr
     const uint64_t deadline_ns = clock_ns() + ns_of(grace_seconds);
     FOR_EACH (member, watch->tree.members) {
         struct task_status status;
-        bool running = !member->ended && process_is_running(member->pid, &status);
+        bool running = process_is_running(member->pid, &status);
         while (running && clock_ns() < deadline_ns) {
             clock_sleep_until(clock_ns() + 5 * NS_PER_MS);
             running = process_is_running(member->pid, &status);
@@ -273,6 +267,8 @@ static void note_survivors(struct watch *watch, struct result *result, double gr
 
 static char *name_of(const struct watch_job *job)
 {
+    if (job->cgroup)
+        return text_copy(job->cgroup);
     if (job->pid)
         return process_command_line((pid_t)job->pid);
     char *name = NULL;
@@ -290,7 +286,8 @@ static void finish(struct watch *watch)
     recording->allowed_cpus = (uint64_t)CPU_COUNT(&watch->allowed);
     process_tree_finish(&watch->tree);
     traffic_finish(&watch->traffic);
-    cgroups_finish(&watch->cgroups);
+    limit_watch_free(&watch->limits);
+    named_cgroup_free(&watch->cgroup);
     interval_log_finish(&watch->log);
     free(watch->files.volumes.items);
     if (watch->root_fd >= 0)
@@ -307,17 +304,22 @@ struct recording *watch_job_run(const struct watch_job *job, struct result *resu
         .root = (pid_t)job->pid,
         .root_fd = -1,
         .files = {recording, describe_machine(result)},
-        .cgroups = {&recording->limits},
+        .budget = {OPENING_BUDGET},
     };
+    const bool launched = job->command_words > 0;
+    if (job->cgroup && named_cgroup_find(job->cgroup, &watch.cgroup, error) < 0) {
+        schema_free(&recording_schema, recording);
+        return NULL;
+    }
     recording->name = name_of(job);
     interval_log_start(&watch.log, recording);
-    traffic_start(&watch.traffic, &recording->network, job->pid);
-    process_tree_start(&watch.tree, recording, job->pid);
+    traffic_start(&watch.traffic, &recording->network, !launched);
+    process_tree_start(&watch.tree, recording, watch.root, job->cgroup ? &watch.cgroup : NULL);
     watch.start_ns = clock_ns();
-    if (job->pid) {
+    if (!launched) {
         if (job->seconds > 0)
             progress_expect(job->seconds);
-        progress_activity("watching process %d%s", watch.root,
+        progress_activity("watching %s%s", recording->name,
                           job->seconds > 0 ? "" : "; Ctrl-C ends");
     } else {
         signal(SIGCHLD, SIG_DFL); // if it were ignored, the exit status would be lost
@@ -329,20 +331,24 @@ struct recording *watch_job_run(const struct watch_job *job, struct result *resu
         schema_free(&recording_schema, recording);
         return NULL;
     }
-    watch.start_cpu_seconds = own_cpu_seconds();
+    cpu_budget_begin(&watch.budget, URGENCY_NONE);
+    watch.budget.debt_seconds = watch.budget.spent_seconds = -HEAD_START_SECONDS;
     watch.root_fd = (int)syscall(SYS_pidfd_open, watch.root, 0);
-    recording->pid = watch.root;
+    recording->pid = watch.root ? watch.root : -1;
     recording->started_at = clock_epoch_at(watch.start_ns);
-    process_tree_adopt(&watch.tree, watch.root);
+    if (launched)
+        process_table_adopt(&watch.tree.processes, watch.root);
 
     const bool ended = record(&watch);
-    recording->overhead_share = (own_cpu_seconds() - watch.start_cpu_seconds) / recording->seconds;
+    cpu_budget_end(&watch.budget);
+    recording->overhead_share =
+        (watch.budget.spent_seconds + HEAD_START_SECONDS) / recording->seconds;
     progress_clear();
-    if (!job->pid && !ended) {
+    if (launched && !ended) {
         recording->stopped = true;
         stop_command(&watch);
     }
-    if (!job->pid)
+    if (launched)
         note_survivors(&watch, result, GRACE_SECONDS / (ended ? 20 : 4));
     prctl(PR_SET_CHILD_SUBREAPER, 0);
     finish(&watch);

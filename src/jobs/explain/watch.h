@@ -1,18 +1,19 @@
-// Records a command, or a running process, with all its descendants.
+// Records a command, a running process with all its descendants, or a cgroup.
 #pragma once
 
 #include "model/recording.h"
 #include "model/result.h"
 
 struct watch_job {
-    const char *const *command; // its words; or else `pid`
+    const char *const *command; // its words; or else `pid` or `cgroup`
     size_t command_words;
     uint64_t pid;
+    const char *cgroup;
     double seconds;     // at most; 0 is until it ends. A command that outlasts this gets SIGTERM.
     bool divert_output; // the command's standard output goes to standard error
 };
 
-// Refuses a job with both a command and a pid, or a process that cannot be read.
+// Refuses a job with more than one subject, or with one that cannot be read.
 int watch_job_check(const struct watch_job *job, struct error *error);
 
 // Adds the machine, a recording, the measurement that sums it up, and findings. A signal ends the

@@ -73,7 +73,7 @@ static void cap_cpu(const struct net_watch *watch, struct net_end *end)
     FOR_EACH (number, end->cpus) {
         const int cpu = (int)number;
         const struct cpu_times times = cpu_times_since(&now[cpu], &watch->cpus[cpu]);
-        const double busy = MAX(0, seconds - times.idle - times.iowait);
+        const double busy = MAX(0, seconds - cpu_idle_seconds(&times));
         busy_seconds += busy;
         if (cpu == end->cpu.busiest_cpu && busy / seconds < end->cpu.busiest_share)
             end->cpu.busiest_share = busy / seconds;

@@ -186,7 +186,7 @@ void timeline_log_line(FILE *stream, const struct timeline *timeline, double sec
         most = fmax(most, rate);
     }
     const struct number_list *waiting =
-        timeline->victim_pid >= 0 ? &timeline->victim_wait_share : &timeline->cpu_pressure;
+        timeline_has_victim(timeline) ? &timeline->victim_wait_share : &timeline->cpu_pressure;
     char *name = busiest ? timeline_actor_name(busiest->pid, busiest->command, busiest->cgroup)
                          : text_copy("-");
     char *printable = text_as_printable(name);
