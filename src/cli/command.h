@@ -37,6 +37,8 @@ struct invocation {
     unsigned senders;                // on a host: how many hosts store at each ingest peer at once
 };
 
+struct hosts_job;
+
 struct command {
     const char *name;
     const char *operands; // for the usage line, such as "[DIR...]"; NULL if it takes none
@@ -51,6 +53,8 @@ struct command {
 
     // Fills the result. After -1, whatever was measured before an ERROR_UNFINISHED is still shown.
     int (*run)(const struct invocation *invocation, struct result *result, struct error *error);
+    // Optional, with --hosts: says which rounds the options call for.
+    void (*choose_rounds)(const struct invocation *invocation, struct hosts_job *job);
 };
 
 // Every command, then NULL.

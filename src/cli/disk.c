@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/measuring.h"
 #include "jobs/disk/job.h"
+#include "jobs/hosts/job.h"
 
 #define OPTIONS_OF struct disk_job
 static const struct option_spec options[] = {
@@ -49,6 +50,13 @@ static int run(const struct invocation *invocation, struct result *result, struc
                   "disk needs a target. Name a directory, a file or a device: ioceil disk /mnt");
 }
 
+static void choose_rounds(const struct invocation *invocation, struct hosts_job *job)
+{
+    const struct disk_job *given = invocation->options;
+    job->seconds = given->request.seconds;
+    job->disks = true;
+}
+
 const struct command disk_command = {
     .name = "disk",
     .operands = "TARGET...",
@@ -66,5 +74,6 @@ const struct command disk_command = {
     .options = options,
     .options_size = sizeof(struct disk_job),
     .on_hosts = true,
+    .choose_rounds = choose_rounds,
     .run = run,
 };

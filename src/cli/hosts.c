@@ -6,6 +6,7 @@
 #include "jobs/hosts/agent.h"
 #include "jobs/hosts/job.h"
 
+#include <strings.h>
 #include <unistd.h>
 
 static int check_net(const struct hosts_job *job, struct error *error)
@@ -17,7 +18,7 @@ static int check_net(const struct hosts_job *job, struct error *error)
                       job->operands.items[0]);
     if (job->hosts.count < 2)
         return REFUSE(error, "net --hosts measures between the hosts. Name at least two.");
-    if (protocol && !text_equal(protocol->value, "ioceil"))
+    if (protocol && strcasecmp(protocol->value, "ioceil") != 0)
         return REFUSE(error, "net --hosts starts ioceil's own servers. Leave out --protocol.");
     return 0;
 }
@@ -63,6 +64,8 @@ static int read_job(const struct invocation *invocation, struct hosts_job *job, 
     if (hosts_job_option(job, "destroy-data") && job->hosts.count > 1)
         return REFUSE(error, "--destroy-data names one device, and that name may be another disk "
                              "on each host. Run it with one host at a time.");
+    if (invocation->command->choose_rounds)
+        invocation->command->choose_rounds(invocation, job);
     if (text_equal(job->command, "net"))
         return check_net(job, error);
     return text_equal(job->command, "ingest") ? read_ingest(invocation->options, job, error) : 0;
@@ -82,14 +85,16 @@ int hosts_run(const struct invocation *invocation, struct result *result, struct
     host_list_free(&job.hosts);
     text_list_free(&job.operands);
     free(job.options.items);
+    free(job.other_tests);
     return status;
 }
 
-static int run_order(const struct agent_order *order, struct result *result, struct error *error)
+static int run_request(const struct agent_request *request, struct result *result,
+                       struct error *error)
 {
     LIST(const char *) words = {0};
     LIST_PUSH(words, "ioceil");
-    FOR_EACH (word, order->words)
+    FOR_EACH (word, request->words)
         LIST_PUSH(words, word);
     struct invocation invocation;
     int status = invocation_parse(&invocation, (struct words){words.items, words.count}, error);
@@ -97,7 +102,7 @@ static int run_order(const struct agent_order *order, struct result *result, str
         status = REFUSE(error, "%s does not run on several hosts.", invocation.command->name);
     if (status == 0) {
         invocation.output = (struct output_options){.json = true, .quiet = true};
-        invocation.senders = (unsigned)order->senders;
+        invocation.senders = (unsigned)request->senders;
         status = invocation_run(&invocation, result, error);
     }
     invocation_free(&invocation);
@@ -111,6 +116,6 @@ int hosts_serve_as_agent(struct error *error)
         return REFUSE(error, "the agent is started by --hosts, and cannot work through a terminal. "
                              "Use a launcher without -t.");
     interrupt_catch();
-    agent_run(run_order);
+    agent_run(run_request);
     return 0;
 }

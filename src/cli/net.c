@@ -1,6 +1,7 @@
 #include "cli/command.h"
 #include "cli/measuring.h"
 #include "cli/token_option.h"
+#include "jobs/hosts/job.h"
 #include "jobs/net/job.h"
 #include "kernels/sockets.h"
 #include "topo/describe.h"
@@ -74,6 +75,14 @@ static int run_net(const struct invocation *invocation, struct result *result, s
     return status;
 }
 
+static void choose_rounds(const struct invocation *invocation, struct hosts_job *job)
+{
+    struct net_options *given = invocation->options;
+    given->job.request = given->request;
+    job->seconds = given->request.seconds;
+    job->net_tests = net_job_tests(&given->job);
+}
+
 const struct command net_command = {
     .name = "net",
     .operands = "[HOST[:PORT]]",
@@ -94,5 +103,6 @@ const struct command net_command = {
     .options = net_option_specs,
     .options_size = sizeof(struct net_options),
     .on_hosts = true,
+    .choose_rounds = choose_rounds,
     .run = run_net,
 };

@@ -1,7 +1,11 @@
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/measuring.h"
 #include "cli/token_option.h"
+#include "jobs/hosts/job.h"
+#include "jobs/net/request.h"
 #include "jobs/survey/job.h"
+#include "model/test.h"
 
 struct survey_options {
     struct request request;
@@ -41,6 +45,25 @@ static int run(const struct invocation *invocation, struct result *result, struc
                       error);
 }
 
+static void choose_rounds(const struct invocation *invocation, struct hosts_job *job)
+{
+    const struct survey_options *given = invocation->options;
+    const struct choice_list *tests = &given->request.tests;
+    for (int test = 0; survey_test_names[test]; test++) {
+        const char *name = survey_test_names[test];
+        if (tests->count && !choice_list_has(tests, test))
+            continue;
+        // The stream runs between the hosts, unless it has a peer to go to.
+        if (test_named(name) == TEST_STREAM && !given->peer && job->hosts.count > 1)
+            job->net_tests = (struct choice_list){1, {NET_STREAM}};
+        else
+            text_append(&job->other_tests, "%s%s", job->other_tests ? "," : "", name);
+    }
+    job->seconds = given->request.seconds;
+    job->disks = job->other_tests != NULL;
+    job->net_is_part = job->net_tests.count > 0;
+}
+
 const struct command survey_command = {
     .name = "survey",
     .operands = "[DIR...]",
@@ -55,5 +78,6 @@ const struct command survey_command = {
     .options = options,
     .options_size = sizeof(struct survey_options),
     .on_hosts = true,
+    .choose_rounds = choose_rounds,
     .run = run,
 };

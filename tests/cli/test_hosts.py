@@ -211,3 +211,13 @@ def test_each_hosts_cores_are_shown(ioceil, on, data):
     run = ioceil("disk", data, "--test", "rand-read", "--depth", 1, "--workers", 1, "--size", "1M",
                  "--time", "50ms", "--per-core", *on("a=127.0.0.1"), status=0)
     assert "SLOWEST CORE" in run.stdout
+
+
+@pytest.mark.parametrize("command, tests, planned", [
+    ("net", "RR", {"rr"}),
+    ("net", "Stream, UDP", {"stream", "udp"}),
+    ("survey", "STREAM,Commit", {"commit", "alone", "together", "grouping", "stream"}),
+])
+def test_the_hosts_run_the_tests_however_they_are_spelt(ioceil, on, data, command, tests, planned):
+    run = ioceil.json(command, "--test", tests, "--dry-run", *on("a,b"), cwd=data)
+    assert {plan["test"] for plan in run.json["plans"]} == planned

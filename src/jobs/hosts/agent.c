@@ -47,7 +47,7 @@ static void forget_task(struct agent *agent)
 
 struct task_start {
     agent_runner *runner;
-    struct agent_order *order;
+    struct agent_request *request;
 };
 
 static void run_task(void *context, int channel)
@@ -55,26 +55,26 @@ static void run_task(void *context, int channel)
     const struct task_start *start = context;
     struct line line;
     line_open(&line, channel, channel);
-    agent_task_run(start->runner, start->order, &line);
+    agent_task_run(start->runner, start->request, &line);
 }
 
 static void start_task(struct agent *agent, const struct message *message)
 {
-    struct agent_order *order = message_object(message, &agent_order_schema);
+    struct agent_request *request = message_object(message, &agent_request_schema);
     struct error error;
     int channel;
     pid_t pid = -1;
-    if (!order || agent->task_pid)
-        error_set(&error, ERROR_UNFINISHED, "%s.", order ? "too busy" : "it is malformed");
+    if (!request || agent->task_pid)
+        error_set(&error, ERROR_UNFINISHED, "%s.", request ? "too busy" : "it is malformed");
     else
-        pid = child_start(run_task, &(struct task_start){agent->runner, order}, &channel, &error);
+        pid = child_start(run_task, &(struct task_start){agent->runner, request}, &channel, &error);
     if (pid < 0) {
-        send_failure(agent, "cannot take the order", error.message);
+        send_failure(agent, "cannot take the request", error.message);
     } else {
         agent->task_pid = pid;
         line_open(&agent->task, channel, channel);
     }
-    schema_free(&agent_order_schema, order);
+    schema_free(&agent_request_schema, request);
 }
 
 static void answer_ping(struct agent *agent, const struct message *message)

@@ -1,4 +1,4 @@
-// The end of --hosts that runs on each host, and takes its orders on standard input.
+// The end of --hosts that runs on each host, and takes its requests on standard input.
 #pragma once
 
 #include "jobs/hosts/line.h"
@@ -7,15 +7,15 @@
 
 #include <sys/types.h>
 
-// Runs the order's words, unpacked, as the command line would.
-typedef int agent_runner(const struct agent_order *order, struct result *result,
+// Runs the request's words, unpacked, as the command line would.
+typedef int agent_runner(const struct agent_request *request, struct result *result,
                          struct error *error);
 
 // Returns when the coordinator has finished or gone, with everything that it started ended.
 void agent_run(agent_runner *runner);
 
-// The body of the process that carries out one order. `line` leads to the agent.
-void agent_task_run(agent_runner *runner, struct agent_order *order, struct line *line);
+// The body of the process that carries out one request. `line` leads to the agent.
+void agent_task_run(agent_runner *runner, struct agent_request *request, struct line *line);
 
 // Starts a server and returns its pid. The reply says where it listens, or else why not.
 pid_t agent_serve(const struct agent_service *service, struct agent_note *reply);

@@ -47,26 +47,26 @@ static void wait_at_gate(const struct measurement *measurement, void *context)
 }
 
 // The files have no names, so nothing is left of them.
-static int unpack_order(struct agent_order *order, struct error *error)
+static int unpack_request(struct agent_request *request, struct error *error)
 {
-    FOR_EACH (word, order->words)
+    FOR_EACH (word, request->words)
         word_unpack(word);
-    FOR_EACH (alias, order->aliases) {
+    FOR_EACH (alias, request->aliases) {
         if (!alias->used || !alias->shown)
-            return REFUSE(error, "cannot take the order: it is malformed.");
+            return REFUSE(error, "cannot take the request: it is malformed.");
         if (!alias->content)
             continue;
         const int fd = memfd_create("ioceil", MFD_CLOEXEC);
         if (fd < 0 || file_write_all(fd, alias->content, strlen(alias->content)) < 0)
             return REFUSE(error, "cannot take a copy of %s: %s.", alias->shown, strerror(errno));
         char *path = text_format("/proc/self/fd/%d", fd);
-        for (size_t i = 0; i < order->words.count; i++)
-            text_replace(&order->words.items[i], alias->used, path);
+        for (size_t i = 0; i < request->words.count; i++)
+            text_replace(&request->words.items[i], alias->used, path);
         free(alias->used);
         alias->used = path;
     }
-    setenv(TOKEN_VARIABLE, order->token ? order->token : "", 1);
-    return order->words.count ? 0 : REFUSE(error, "cannot take the order: it is empty.");
+    setenv(TOKEN_VARIABLE, request->token ? request->token : "", 1);
+    return request->words.count ? 0 : REFUSE(error, "cannot take the request: it is empty.");
 }
 
 // One address can be the start or the end of another, so the longest go first.
@@ -78,10 +78,10 @@ static int by_falling_length(const void *a, const void *b)
 
 static void show_aliases(char **text, const struct field *field, void *context)
 {
-    const struct agent_order *order = context;
+    const struct agent_request *request = context;
     if (field && field->privacy == PRIVATE_NOT)
         return;
-    FOR_EACH (alias, order->aliases)
+    FOR_EACH (alias, request->aliases)
         text_replace(text, alias->used, alias->shown);
 }
 
@@ -102,34 +102,34 @@ static void abridge(struct result *result)
         text_list_free(&finding->measurements);
 }
 
-static void send_result(struct agent_order *order, struct result *result, struct line *line)
+static void send_result(struct agent_request *request, struct result *result, struct line *line)
 {
-    if (order->brief)
+    if (request->brief)
         abridge(result);
-    schema_visit_texts(&result_schema, result, show_aliases, order);
+    schema_visit_texts(&result_schema, result, show_aliases, request);
     line_send_object(line, "result", &result_schema, result);
 }
 
-void agent_task_run(agent_runner *runner, struct agent_order *order, struct line *line)
+void agent_task_run(agent_runner *runner, struct agent_request *request, struct line *line)
 {
     struct task task = {line, schema_new(&agent_note_schema)};
     struct error error;
     interrupt_catch();
     window_set_gate(wait_at_gate, &task);
-    if (unpack_order(order, &error) < 0) {
+    if (unpack_request(request, &error) < 0) {
         task.ending->trouble = text_copy(error.message);
     } else {
-        if (order->aliases.count > 1)
-            qsort((void *)order->aliases.items, order->aliases.count, sizeof(void *),
+        if (request->aliases.count > 1)
+            qsort((void *)request->aliases.items, request->aliases.count, sizeof(void *),
                   by_falling_length);
-        if (order->gate_first)
+        if (request->gate_first)
             wait_at_gate(NULL, &task);
-        struct result *result = result_new(order->words.items[0]);
-        if (runner(order, result, &error) < 0) {
+        struct result *result = result_new(request->words.items[0]);
+        if (runner(request, result, &error) < 0) {
             task.ending->trouble = text_copy(error.message);
-            show_aliases(&task.ending->trouble, NULL, order);
+            show_aliases(&task.ending->trouble, NULL, request);
         } else {
-            send_result(order, result, line);
+            send_result(request, result, line);
         }
         result_free(result);
     }

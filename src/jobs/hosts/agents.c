@@ -245,7 +245,7 @@ void agents_close(struct agents *agents)
         if (member->state != MEMBER_QUEUED && member->state != MEMBER_GONE)
             member_hang_up(agents, member);
         line_free(&member->line);
-        schema_free(&agent_order_schema, member->order);
+        schema_free(&agent_request_schema, member->request);
         result_free(member->result);
         free(member->delays.items);
     }

@@ -39,7 +39,7 @@ struct member {
     bool troubled;  // one of its runs broke off
 
     // Of the present round.
-    struct agent_order *order;
+    struct agent_request *request;
     struct result *result;
     struct number_list delays;
 };

@@ -4,9 +4,8 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "model/plan.h"
 
-#include <string.h>
+#include <stdio.h>
 
 // A start is set this far ahead, beyond the slowest round trip, so that it reaches every host.
 #define LEAD_SECONDS 0.04
@@ -15,26 +14,16 @@
 
 bool coordinator_skips(const struct coordinator *coordinator, enum hosts_part part)
 {
-    const struct choice_list *skipped = &coordinator->job->skipped;
-    size_t i = 0;
-    while (i < skipped->count && skipped->items[i] != (int)part)
-        i++;
-    return i < skipped->count;
+    return choice_list_has(&coordinator->job->skipped, (int)part);
 }
 
-static bool lists(const char *list, const char *separators, const char *name)
+static bool lists(const char *list, const char *name)
 {
     struct text_list names = {0};
-    text_split(list, separators, &names);
+    text_split(list, "|", &names);
     const bool listed = text_list_has(&names, name);
     text_list_free(&names);
     return listed;
-}
-
-bool coordinator_tests(const struct coordinator *coordinator, const char *test, bool usual)
-{
-    const struct typed_option *tests = hosts_job_option(coordinator->job, "test");
-    return tests ? lists(tests->value, ", ", test) : usual;
 }
 
 struct round coordinator_hosts(const struct coordinator *coordinator)
@@ -46,44 +35,63 @@ struct round coordinator_hosts(const struct coordinator *coordinator)
     return round;
 }
 
-void coordinator_plan(struct coordinator *coordinator, const char *test, double seconds,
-                      const char *action, ...)
+static void describe_rounds(const void *data, struct plan *plan)
 {
-    coordinator->planned_seconds += seconds;
-    progress_expect(coordinator->planned_seconds);
-    if (!coordinator->dry_run)
-        return;
-    struct plan *plan = schema_append(&plan_schema, &coordinator->result->plans);
+    const struct round_step *step = data;
+    plan->test = text_copy(step->test);
+    plan->action = text_copy(step->action);
+}
+
+static int run_rounds(void *data, struct error *error)
+{
+    (void)error;
+    const struct round_step *step = data;
+    step->measure(step);
+    return 0;
+}
+
+struct round_step *coordinator_add(struct coordinator *coordinator,
+                                   void (*measure)(const struct round_step *step), void *state,
+                                   const char *test, double seconds, const char *action, ...)
+{
+    static const struct step_type shown = {sizeof(struct round_step), describe_rounds, run_rounds};
+    static const struct step_type unshown = {sizeof(struct round_step), .run = run_rounds};
+    struct round_step *step =
+        steps_add(&coordinator->steps, test ? &shown : &unshown, NULL, seconds);
+    step->measure = measure;
+    step->state = state;
+    step->test = test;
     va_list arguments;
     va_start(arguments, action);
-    plan->action = text_vformat(action, arguments);
+    vsnprintf(step->action, sizeof step->action, action, arguments);
     va_end(arguments);
-    plan->test = text_copy(test);
-    plan->seconds = seconds;
+    return step;
 }
 
-static struct agent_order *order_for(const struct coordinator *coordinator, struct member *member,
-                                     const char *command, const char *names, bool wanted)
+static struct agent_request *request_for(const struct coordinator *coordinator,
+                                         struct member *member, const char *command,
+                                         const char *names, bool wanted)
 {
-    schema_free(&agent_order_schema, member->order);
-    struct agent_order *order = member->order = order_new(command);
-    order->token = text_copy(coordinator->job->token.text);
+    schema_free(&agent_request_schema, member->request);
+    struct agent_request *request = member->request = agent_request_new(command);
+    request->token = text_copy(coordinator->job->token.text);
     FOR_EACH (option, coordinator->job->options)
-        if (lists(names, "|", option.name) == wanted)
-            order_option(order, option.name, option.value);
-    return order;
+        if (lists(names, option.name) == wanted)
+            request_option(request, option.name, option.value);
+    return request;
 }
 
-struct agent_order *member_order(const struct coordinator *coordinator, struct member *member,
-                                 const char *command, const char *except)
+struct agent_request *member_request(const struct coordinator *coordinator, struct member *member,
+                                     const char *command, const char *except)
 {
-    return order_for(coordinator, member, command, except, false);
+    return request_for(coordinator, member, command, except, false);
 }
 
-struct agent_order *member_order_with(const struct coordinator *coordinator, struct member *member,
-                                      const char *command, const char *only)
+struct agent_request *member_request_with(const struct coordinator *coordinator,
+                                          struct member *member, const char *command,
+                                          const char *only)
 {
-    return order_for(coordinator, member, command, only, true);
+    return request_for(coordinator, member, command, only, true);
 }
 
 static void open_gate(const struct round *round)
@@ -162,7 +170,7 @@ void round_run(struct coordinator *coordinator, struct round *round)
         member->delays.count = 0;
         if (member->state != MEMBER_IDLE || interrupt_signal())
             continue;
-        line_send_object(&member->line, "run", &agent_order_schema, member->order);
+        line_send_object(&member->line, "run", &agent_request_schema, member->request);
         member->state = MEMBER_BUSY;
     }
     if (count_in(round, MEMBER_BUSY) > 0)

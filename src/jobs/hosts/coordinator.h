@@ -1,9 +1,11 @@
-// What the parts of a run on several hosts share: orders, rounds, and the filing of their results.
+// What the parts of a run on several hosts share: requests, rounds, and the filing of their
+// results.
 #pragma once
 
 #include "jobs/hosts/job.h"
 #include "model/text_map.h"
 #include "model/traits.h"
+#include "run/steps.h"
 
 // The window of a round when the user gave no --time.
 #define ROUND_SECONDS 2.0
@@ -16,8 +18,7 @@ struct coordinator {
     struct result *result;
     struct token token; // of the hosts' own servers
     double seconds;     // the window of a round
-    bool dry_run;
-    double planned_seconds;
+    struct step_list steps;
     struct text_map noted; // findings that need not be repeated
 };
 
@@ -36,20 +37,18 @@ static inline bool coordinator_has(const struct coordinator *coordinator, const 
 bool coordinator_skips(const struct coordinator *coordinator, enum hosts_part part);
 // The hosts that are still there, in order. Free `items`.
 struct round coordinator_hosts(const struct coordinator *coordinator);
-// Adds to the estimate of the time left, and for a dry run to the plans.
-void coordinator_plan(struct coordinator *coordinator, const char *test, double seconds,
-                      const char *action, ...) PRINTF_LIKE(4);
 // Starts a server on every host. `directory` is for ingest, or NULL.
 void coordinator_serve(struct coordinator *coordinator, const char *directory);
 
-// A new order for the member, with those of the user's options that are not in "a|b".
-struct agent_order *member_order(const struct coordinator *coordinator, struct member *member,
-                                 const char *command, const char *except);
+// A new request for the member, with those of the user's options that are not in "a|b".
+struct agent_request *member_request(const struct coordinator *coordinator, struct member *member,
+                                     const char *command, const char *except);
 // The same with only those that are.
-struct agent_order *member_order_with(const struct coordinator *coordinator, struct member *member,
-                                      const char *command, const char *only);
+struct agent_request *member_request_with(const struct coordinator *coordinator,
+                                          struct member *member, const char *command,
+                                          const char *only);
 
-// Carries out each member's order, with common starts, and leaves its `result`, or NULL.
+// Carries out each member's request, with common starts, and leaves its `result`, or NULL.
 void round_run(struct coordinator *coordinator, struct round *round);
 
 enum keeping {
@@ -75,14 +74,25 @@ void coordinator_slim(const struct coordinator *coordinator, const struct select
 struct cluster_round *round_record(struct coordinator *coordinator, const struct round *round,
                                    const char *pattern, struct measurement *total);
 
-// The parts. Each first plans, and then unless this is a dry run, measures.
-void plan_disks(struct coordinator *coordinator);
-void measure_disks(struct coordinator *coordinator);
-void plan_network(struct coordinator *coordinator);
-void measure_network(struct coordinator *coordinator);
-int measure_ingest(struct coordinator *coordinator, struct error *error);
+// One or more rounds, as a step.
+struct round_step {
+    struct step step;
+    void (*measure)(const struct round_step *step);
+    void *state;
+    size_t servers;
+    const char *test;
+    char action[100];
+};
 
-// Whether the user's --test has this one, or with no --test, `usual`.
-bool coordinator_tests(const struct coordinator *coordinator, const char *test, bool usual);
-// Whether a survey's network test runs between the hosts.
-bool survey_has_matrix(const struct coordinator *coordinator);
+// With a NULL `test`, a dry run does not show it.
+struct round_step *coordinator_add(struct coordinator *coordinator,
+                                   void (*measure)(const struct round_step *step), void *state,
+                                   const char *test, double seconds, const char *action, ...)
+    PRINTF_LIKE(6);
+
+// Both first have every host plan its own part, which brings out refusals before any load.
+void add_disk_rounds(struct coordinator *coordinator);
+void add_network_rounds(struct coordinator *coordinator);
+
+// The hosts plan or run their own shares.
+int measure_ingest(struct coordinator *coordinator, struct error *error);

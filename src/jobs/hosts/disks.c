@@ -8,11 +8,9 @@
 #include "diagnose/hosts/total.h"
 #include "model/disk_detail.h"
 #include "model/host_loads.h"
-#include "model/plan.h"
 
 #include <string.h>
 
-#define SURVEY_DISK_TESTS "seq-write,seq-read,rand-read,rand-write,commit"
 #define AS_FAST_AS_ALONE 0.85
 #define OPTIONS_OF_A_REPEAT "buffered|poll|sqpoll|no-op|cpus|engine"
 
@@ -23,88 +21,28 @@ struct load {
     double losses;
 };
 
+struct disk_rounds {
+    struct coordinator *coordinator;
+    struct selection figures; // of the user's own command, on each host
+    LIST(struct load) loads;
+};
+
 // The user's own command, but for a survey's stream test where that runs between the hosts.
-static bool order_whole(const struct coordinator *coordinator, struct member *member, bool dry_run)
+static struct round request_whole(const struct coordinator *coordinator, bool dry_run)
 {
-    const bool matrix = survey_has_matrix(coordinator);
-    struct agent_order *order = member_order(coordinator, member, coordinator->job->command,
-                                             matrix ? "test|dry-run" : "dry-run");
-    if (matrix) {
-        struct text_list all = {0};
-        char *tests = NULL;
-        text_split(SURVEY_DISK_TESTS, ",", &all);
-        FOR_EACH (test, all)
-            if (coordinator_tests(coordinator, test, true))
-                text_append(&tests, "%s%s", tests ? "," : "", test);
-        text_list_free(&all);
-        if (!tests)
-            return false;
-        order_option(order, "test", tests);
-        free(tests);
-    }
-    if (dry_run)
-        order_option(order, "dry-run", NULL);
-    FOR_EACH (operand, coordinator->job->operands)
-        order_operand(order, operand);
-    return true;
-}
-
-static struct round order_all(const struct coordinator *coordinator, bool dry_run)
-{
-    struct round round = coordinator_hosts(coordinator);
-    for (size_t i = 0; i < round.count; i++)
-        if (!order_whole(coordinator, round.items[i], dry_run))
-            round.count = 0;
-    return round;
-}
-
-static bool takes_turns(const struct coordinator *coordinator)
-{
-    return !coordinator_skips(coordinator, PART_ALONE) &&
-           agents_count(&coordinator->agents, MEMBER_IDLE) > 1;
-}
-
-// A dry run on every host brings out refusals before any load, and says how long each will take.
-void plan_disks(struct coordinator *coordinator)
-{
-    struct round round = order_all(coordinator, true);
-    progress_activity("looking at the targets");
-    round_run(coordinator, &round);
-    double sum = 0;
-    double longest = 0;
-    size_t loads = 0;
+    const struct hosts_job *job = coordinator->job;
+    const struct round round = coordinator_hosts(coordinator);
     FOR_EACH (member, round) {
-        if (!member->result)
-            continue;
-        double seconds = 0;
-        FOR_EACH (plan, member->result->plans)
-            seconds += fmax(plan->seconds, 0);
-        sum += seconds;
-        longest = fmax(longest, seconds);
-        loads = MAX(loads, member->result->plans.count);
-        if (coordinator->dry_run)
-            member_file(coordinator, member, &(struct filing){.keeping = KEEP_ALL_FINDINGS}, NULL);
+        struct agent_request *request = member_request(
+            coordinator, member, job->command, job->net_is_part ? "test|dry-run" : "dry-run");
+        if (job->net_is_part)
+            request_option(request, "test", job->other_tests);
+        if (dry_run)
+            request_option(request, "dry-run", NULL);
+        FOR_EACH (operand, job->operands)
+            request_operand(request, operand);
     }
-    free(round.items);
-    const double hosts = (double)agents_count(&coordinator->agents, MEMBER_IDLE);
-    if (loads == 0)
-        return;
-    if (!takes_turns(coordinator)) {
-        coordinator_plan(coordinator, role_names[ROLE_TOGETHER], longest,
-                         "run the above on all hosts at once");
-        return;
-    }
-    const bool scaling = !coordinator_skips(coordinator, PART_SCALING);
-    const double each = coordinator->seconds + ROUND_EXTRA_SECONDS;
-    coordinator_plan(coordinator, role_names[ROLE_ALONE], sum,
-                     "run the above on one host at a time");
-    coordinator_plan(coordinator, role_names[ROLE_TOGETHER],
-                     (double)loads * each * (scaling ? ceil(log2(hosts)) : 1),
-                     "repeat each load on %sall %.0f hosts at once", scaling ? "2, 4... and " : "",
-                     hosts);
-    if (coordinator->dry_run && !coordinator_skips(coordinator, PART_GROUPING))
-        coordinator_plan(coordinator, role_names[ROLE_GROUPING], (hosts - 1) * each,
-                         "for each target at which hosts slow each other, find out which");
+    return round;
 }
 
 // A result holds a path as UTF-8, which the path itself need not be.
@@ -120,27 +58,28 @@ static const char *path_of(const struct hosts_job *job, const char *target)
     return target;
 }
 
-static void order_repeat(const struct coordinator *coordinator, struct member *member,
-                         const struct measurement *alone)
+static void request_repeat(const struct coordinator *coordinator, struct member *member,
+                           const struct measurement *alone)
 {
-    struct agent_order *order = member_order_with(coordinator, member, "disk", OPTIONS_OF_A_REPEAT);
-    order->brief = true;
-    order_option(order, "test", alone->test);
-    order_number(order, "time", coordinator->seconds, "s");
-    order_number(order, "block", (double)alone->block_bytes, "");
-    order_number(order, "depth", (double)alone->depth, "");
-    order_number(order, "workers", (double)alone->workers, "");
+    struct agent_request *request =
+        member_request_with(coordinator, member, "disk", OPTIONS_OF_A_REPEAT);
+    request->brief = true;
+    request_option(request, "test", alone->test);
+    request_number(request, "time", coordinator->seconds, "s");
+    request_number(request, "block", (double)alone->block_bytes, "");
+    request_number(request, "depth", (double)alone->depth, "");
+    request_number(request, "workers", (double)alone->workers, "");
     if (alone->disk->commit)
-        order_option(order, "commit", commit_shape_names[alone->disk->commit]);
+        request_option(request, "commit", commit_shape_names[alone->disk->commit]);
     if (known(alone->offered_ops_per_second))
-        order_number(order, "rate", alone->offered_ops_per_second, "/s");
+        request_number(request, "rate", alone->offered_ops_per_second, "/s");
     const struct typed_option *size = hosts_job_option(coordinator->job, "size");
     if (size && !strchr(size->value, ','))
-        order_option(order, "size", size->value);
+        request_option(request, "size", size->value);
     else if (size && alone->disk->span_bytes > 0)
-        order_number(order, "size", alone->disk->span_bytes, "");
+        request_number(request, "size", alone->disk->span_bytes, "");
     if (alone->target)
-        order_operand(order, path_of(coordinator->job, alone->target));
+        request_operand(request, path_of(coordinator->job, alone->target));
 }
 
 // `files` gives a figure for each of its phases, which its stage names.
@@ -170,7 +109,7 @@ static struct selection repeat(const struct load *load, struct round *round, con
     struct coordinator *coordinator = load->coordinator;
     struct selection parts = {0};
     FOR_EACH (member, *round)
-        order_repeat(coordinator, member, load->alone[member->index]);
+        request_repeat(coordinator, member, load->alone[member->index]);
     progress_activity("%s on %zu hosts together", load->first->test, round->count);
     round_run(coordinator, round);
     FOR_EACH (member, *round) {
@@ -282,17 +221,19 @@ static struct channel_evidence evidence_of(const struct load *load)
 }
 
 // Once for each target, with the load under which the hosts lost most.
-static void find_groups(struct load *loads, size_t count)
+static void find_groups(const struct round_step *step)
 {
-    for (size_t i = 0; i < count && !interrupt_signal(); i++) {
+    const struct disk_rounds *rounds = step->state;
+    struct load *loads = rounds->loads.items;
+    for (size_t i = 0; i < rounds->loads.count && !interrupt_signal(); i++) {
         bool worst = loads[i].losses > 0;
-        for (size_t other = 0; other < count; other++)
+        for (size_t other = 0; other < rounds->loads.count; other++)
             if (text_equal(loads[other].first->target, loads[i].first->target))
                 worst &= other < i ? loads[other].losses < loads[i].losses
                                    : loads[other].losses <= loads[i].losses;
         const struct channel_evidence evidence = evidence_of(&loads[i]);
         if (worst)
-            diagnose_shared_channels(loads[i].coordinator->result, &evidence, try_jointly,
+            diagnose_shared_channels(rounds->coordinator->result, &evidence, try_jointly,
                                      &loads[i]);
     }
 }
@@ -309,51 +250,116 @@ static struct load load_from(struct coordinator *coordinator, const struct selec
     return load;
 }
 
-static void repeat_together(struct coordinator *coordinator, const struct host_loads *sorted)
+static void repeat_together(const struct round_step *step)
 {
-    LIST(struct load) loads = {0};
-    FOR_EACH (figures, *sorted) {
+    struct disk_rounds *rounds = step->state;
+    struct host_loads sorted = host_loads_sort(&rounds->figures);
+    FOR_EACH (figures, sorted) {
         if (!figures.items[0]->disk || !figures.items[0]->test)
             continue;
-        struct load load = load_from(coordinator, &figures);
+        struct load load = load_from(rounds->coordinator, &figures);
         scale(&load);
         const struct channel_evidence evidence = evidence_of(&load);
         load.losses = channel_losses(&evidence);
-        LIST_PUSH(loads, load);
+        LIST_PUSH(rounds->loads, load);
     }
-    if (!coordinator_skips(coordinator, PART_GROUPING))
-        find_groups(loads.items, loads.count);
-    FOR_EACH (load, loads) {
+    host_loads_free(&sorted);
+}
+
+static void measure_alone(const struct round_step *step)
+{
+    struct disk_rounds *rounds = step->state;
+    struct coordinator *coordinator = rounds->coordinator;
+    const struct filing filing = {SCOPE_HOST, role_names[ROLE_ALONE], KEEP_ALL_FINDINGS};
+    const struct round all = request_whole(coordinator, false);
+    for (size_t i = 0; i < all.count; i++) {
+        progress_activity("%s alone (%zu of %zu)", all.items[i]->name, i + 1, all.count);
+        round_run(coordinator, &(struct round){all.items + i, 1});
+        member_file(coordinator, all.items[i], &filing, &rounds->figures);
+    }
+    free(all.items);
+}
+
+static void measure_at_once(const struct round_step *step)
+{
+    struct disk_rounds *rounds = step->state;
+    struct coordinator *coordinator = rounds->coordinator;
+    const struct filing filing = {SCOPE_HOST, role_names[ROLE_TOGETHER], KEEP_ALL_FINDINGS};
+    struct round all = request_whole(coordinator, false);
+    progress_activity("%zu hosts together", all.count);
+    round_run(coordinator, &all);
+    FOR_EACH (member, all)
+        member_file(coordinator, member, &filing, &rounds->figures);
+    struct host_loads loads = host_loads_sort(&rounds->figures);
+    FOR_EACH (load, loads)
+        round_record(coordinator, &all, role_names[ROLE_TOGETHER], total_of(&load));
+    host_loads_free(&loads);
+    free(all.items);
+}
+
+static void release(void *state)
+{
+    struct disk_rounds *rounds = state;
+    FOR_EACH (load, rounds->loads) {
         free((void *)load.alone);
         free((void *)load.together);
     }
-    free(loads.items);
+    free(rounds->loads.items);
+    free((void *)rounds->figures.items);
 }
 
-void measure_disks(struct coordinator *coordinator)
+// What the hosts' own lists of steps come to.
+struct host_plans {
+    double seconds, longest_seconds;
+    size_t loads;
+};
+
+static struct host_plans gather_plans(struct coordinator *coordinator)
 {
-    const bool in_turn = takes_turns(coordinator);
-    const struct filing filing = {SCOPE_HOST,
-                                  in_turn ? role_names[ROLE_ALONE] : role_names[ROLE_TOGETHER],
-                                  KEEP_ALL_FINDINGS};
-    struct round all = order_all(coordinator, false);
-    struct selection figures = {0};
-    progress_activity("%zu hosts together", all.count);
-    if (!in_turn)
-        round_run(coordinator, &all);
-    for (size_t i = 0; i < all.count; i++) {
-        if (in_turn) {
-            progress_activity("%s alone (%zu of %zu)", all.items[i]->name, i + 1, all.count);
-            round_run(coordinator, &(struct round){all.items + i, 1});
-        }
-        member_file(coordinator, all.items[i], &filing, &figures);
+    struct round round = request_whole(coordinator, true);
+    struct host_plans plans = {0};
+    progress_activity("looking at the targets");
+    round_run(coordinator, &round);
+    FOR_EACH (member, round) {
+        if (!member->result)
+            continue;
+        double seconds = 0;
+        FOR_EACH (plan, member->result->plans)
+            seconds += fmax(plan->seconds, 0);
+        plans.seconds += seconds;
+        plans.longest_seconds = fmax(plans.longest_seconds, seconds);
+        plans.loads = MAX(plans.loads, member->result->plans.count);
+        // Without a plan no round follows, so the reason must be kept now.
+        if (coordinator->steps.dry_run || member->result->plans.count == 0)
+            member_file(coordinator, member, &(struct filing){.keeping = KEEP_ALL_FINDINGS}, NULL);
     }
-    struct host_loads loads = host_loads_sort(&figures);
-    if (in_turn)
-        repeat_together(coordinator, &loads);
-    for (size_t i = 0; !in_turn && i < loads.count; i++)
-        round_record(coordinator, &all, role_names[ROLE_TOGETHER], total_of(&loads.items[i]));
-    host_loads_free(&loads);
-    free((void *)figures.items);
-    free(all.items);
+    free(round.items);
+    return plans;
+}
+
+void add_disk_rounds(struct coordinator *coordinator)
+{
+    const struct host_plans plans = gather_plans(coordinator);
+    const double hosts = (double)agents_count(&coordinator->agents, MEMBER_IDLE);
+    if (plans.loads == 0)
+        return;
+    struct disk_rounds *rounds = steps_share(&coordinator->steps, sizeof *rounds, release);
+    rounds->coordinator = coordinator;
+    if (coordinator_skips(coordinator, PART_ALONE) || hosts < 2) {
+        coordinator_add(coordinator, measure_at_once, rounds, role_names[ROLE_TOGETHER],
+                        plans.longest_seconds, "run the above on all hosts at once");
+        return;
+    }
+    const bool scaling = !coordinator_skips(coordinator, PART_SCALING);
+    const double each = coordinator->seconds + ROUND_EXTRA_SECONDS;
+    coordinator_add(coordinator, measure_alone, rounds, role_names[ROLE_ALONE], plans.seconds,
+                    "run the above on one host at a time");
+    coordinator_add(coordinator, repeat_together, rounds, role_names[ROLE_TOGETHER],
+                    (double)plans.loads * each * (scaling ? ceil(log2(hosts)) : 1),
+                    "repeat each load on %sall %.0f hosts at once", scaling ? "2, 4... and " : "",
+                    hosts);
+    if (!coordinator_skips(coordinator, PART_GROUPING))
+        coordinator_add(coordinator, find_groups, rounds, role_names[ROLE_GROUPING],
+                        (hosts - 1) * each,
+                        "for each target at which hosts slow each other, find out which");
 }

@@ -24,13 +24,14 @@ struct division {
     bool among_hosts; // as against into the user's --peer or --url
 };
 
-static void order_share(const struct division *division, struct agent_order *order, size_t sender)
+static void request_share(const struct division *division, struct agent_request *request,
+                          size_t sender)
 {
     const struct workload *workload = &division->workload;
     if (!workload->sizes_from) {
         const uint64_t share = (workload->objects - sender - 1) / division->senders + 1;
-        order_number(order, "objects", (double)share, "");
-        order_number(order, "object-size", (double)workload_size(workload, 0), "");
+        request_number(request, "objects", (double)share, "");
+        request_number(request, "object-size", (double)workload_size(workload, 0), "");
         return;
     }
     char *sizes = NULL;
@@ -40,24 +41,24 @@ static void order_share(const struct division *division, struct agent_order *ord
         fprintf(stream, "%llu\n", (unsigned long long)workload_size(workload, i));
     if (stream)
         fclose(stream);
-    order_file(order, "sizes-from", workload->sizes_from, sizes ? sizes : "");
+    request_file(request, "sizes-from", workload->sizes_from, sizes ? sizes : "");
     free(sizes);
 }
 
-static void order_sender(const struct division *division, size_t sender)
+static void request_sender(const struct division *division, size_t sender)
 {
     const struct coordinator *coordinator = division->coordinator;
-    struct agent_order *order = member_order(coordinator, division->hosts.items[sender], "ingest",
-                                             "objects|object-size|sizes-from");
-    order_share(division, order, sender);
-    order->senders = division->among_hosts ? division->replicas : division->senders;
+    struct agent_request *request = member_request(coordinator, division->hosts.items[sender],
+                                                   "ingest", "objects|object-size|sizes-from");
+    request_share(division, request, sender);
+    request->senders = division->among_hosts ? division->replicas : division->senders;
     if (!division->among_hosts)
         return;
-    text_set(&order->token, "%s", coordinator->token.text);
+    text_set(&request->token, "%s", coordinator->token.text);
     for (size_t i = 1; i <= division->replicas; i++) {
         const struct member *peer = division->hosts.items[(sender + i) % division->hosts.count];
-        order_option(order, "peer", peer->record->address);
-        order_alias(order, peer->record->address, peer->name);
+        request_option(request, "peer", peer->record->address);
+        request_alias(request, peer->record->address, peer->name);
     }
 }
 
@@ -153,13 +154,13 @@ static void climb(const struct division *division)
     const bool uploads = hosts_job_option(coordinator->job, "url") != NULL;
     struct round round = {division->hosts.items, division->senders};
     for (size_t i = 0; i < round.count; i++)
-        order_sender(division, i);
+        request_sender(division, i);
     progress_activity("ingest from %zu hosts", round.count);
     round_run(coordinator, &round);
 
     struct ladder *lower = alloc_zeroed(round.count, sizeof *lower);
     struct selection tops = {0};
-    const bool own_figures = uploads || coordinator->dry_run;
+    const bool own_figures = uploads || coordinator->steps.dry_run;
     for (size_t i = 0; i < round.count; i++) {
         struct member *member = round.items[i];
         if (member->result)

@@ -29,15 +29,15 @@ static bool profile_is_built_in(const char *name)
     return profile->name != NULL;
 }
 
-// A profile that is a file here goes with the order. Any other is built in, or on the hosts.
-static int order_profiles(const struct hosts_job *job, struct agent_order *order,
-                          struct error *error)
+// A profile that is a file here goes with the request. Any other is built in, or on the hosts.
+static int request_profiles(const struct hosts_job *job, struct agent_request *request,
+                            struct error *error)
 {
     FOR_EACH (option, job->options) {
         if (!text_equal(option.name, "profile"))
             continue;
         if (profile_is_built_in(option.value) || access(option.value, F_OK) < 0) {
-            order_option(order, option.name, option.value);
+            request_option(request, option.name, option.value);
             continue;
         }
         size_t length;
@@ -45,7 +45,7 @@ static int order_profiles(const struct hosts_job *job, struct agent_order *order
         char *text = bytes ? decode_text(bytes, length, error) : NULL;
         if (!text)
             return -1;
-        order_file(order, option.name, option.value, text);
+        request_file(request, option.name, option.value, text);
         free(text);
     }
     return 0;
@@ -56,16 +56,16 @@ static int order_profiles(const struct hosts_job *job, struct agent_order *order
 static int run_on_each(struct coordinator *coordinator, struct error *error)
 {
     const struct hosts_job *job = coordinator->job;
-    const bool in_turn = hosts_job_option(job, "matrix") && !coordinator->dry_run;
+    const bool in_turn = hosts_job_option(job, "matrix") && !coordinator->steps.dry_run;
     struct round all = coordinator_hosts(coordinator);
     int status = 0;
     for (size_t i = 0; status == 0 && i < all.count; i++) {
-        struct agent_order *order =
-            member_order(coordinator, all.items[i], job->command, "profile");
-        order->gate_first = text_equal(job->command, "contention") && !coordinator->dry_run;
-        status = order_profiles(job, order, error);
+        struct agent_request *request =
+            member_request(coordinator, all.items[i], job->command, "profile");
+        request->gate_first = text_equal(job->command, "contention") && !coordinator->steps.dry_run;
+        status = request_profiles(job, request, error);
         FOR_EACH (operand, job->operands)
-            order_operand(order, operand);
+            request_operand(request, operand);
     }
     for (size_t i = 0; status == 0 && i < all.count; i += in_turn ? 1 : all.count) {
         struct round round = {all.items + i, in_turn ? 1 : all.count};
@@ -83,31 +83,18 @@ static int run_on_each(struct coordinator *coordinator, struct error *error)
     return status;
 }
 
-bool survey_has_matrix(const struct coordinator *coordinator)
+static int run_job(struct coordinator *coordinator, struct error *error)
 {
-    return text_equal(coordinator->job->command, "survey") && coordinator->agents.count > 1 &&
-           !hosts_job_option(coordinator->job, "peer") &&
-           coordinator_tests(coordinator, "stream", true);
-}
-
-static int conduct(struct coordinator *coordinator, struct error *error)
-{
-    const char *command = coordinator->job->command;
-    const bool disks = text_equal(command, "disk") || text_equal(command, "survey");
-    const bool network = text_equal(command, "net") || survey_has_matrix(coordinator);
-    if (text_equal(command, "ingest"))
+    const struct hosts_job *job = coordinator->job;
+    if (text_equal(job->command, "ingest"))
         return measure_ingest(coordinator, error);
-    if (!disks && !network)
+    if (!job->disks && !job->net_tests.count)
         return run_on_each(coordinator, error);
-    if (disks)
-        plan_disks(coordinator);
-    if (network)
-        plan_network(coordinator);
-    if (disks && !coordinator->dry_run)
-        measure_disks(coordinator);
-    if (network && !coordinator->dry_run)
-        measure_network(coordinator);
-    return 0;
+    if (job->disks)
+        add_disk_rounds(coordinator);
+    if (job->net_tests.count)
+        add_network_rounds(coordinator);
+    return steps_finish(&coordinator->steps, 0, error);
 }
 
 // Then the fault is the command's, and one host's reason stands for all.
@@ -126,16 +113,15 @@ static int refuse_if_all_did(const struct result *result, struct error *error)
 
 int hosts_job_run(const struct hosts_job *job, struct result *result, struct error *error)
 {
-    struct coordinator coordinator = {.job = job,
-                                      .result = result,
-                                      .seconds = ROUND_SECONDS,
-                                      .dry_run = hosts_job_option(job, "dry-run") != NULL};
-    const struct typed_option *time = hosts_job_option(job, "time");
-    if (time && parse_duration(time->value, &coordinator.seconds, error) < 0)
-        return -1;
+    struct coordinator coordinator = {
+        .job = job,
+        .result = result,
+        .seconds = job->seconds > 0 ? job->seconds : ROUND_SECONDS,
+        .steps = {result, hosts_job_option(job, "dry-run") != NULL},
+    };
     int status = agents_open(&coordinator.agents, &job->hosts, &job->settings, result, error);
     if (status == 0)
-        status = conduct(&coordinator, error);
+        status = run_job(&coordinator, error);
     agents_close(&coordinator.agents);
     text_map_free(&coordinator.noted);
     // A probe's rate is set, and a matrix's loads are compared by their own rules.

@@ -32,6 +32,14 @@ struct hosts_job {
     uint64_t pair_rounds; // 0 for all that there are
     struct token token;   // the user's, for a --peer outside the hosts
 
+    // From the command's options as it has read them. With none of these, and but for ingest, each
+    // host runs the whole command.
+    double seconds;               // of a window; 0 to choose
+    bool disks;                   // the command loads disks, which the hosts may share
+    struct choice_list net_tests; // to run between the hosts
+    bool net_is_part;             // of a survey, so the options are not those of `net`
+    char *other_tests;            // then its --test for each host, which the job owns
+
     // For ingest, whose workload is divided among the hosts.
     struct workload_options workload;
     struct whole_list object_sizes;

@@ -1,7 +1,6 @@
 // The network: every ordered pair, all hosts at once, many to one, and rr to more and more servers.
 #include "jobs/hosts/network.h"
 
-#include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "diagnose/hosts/total.h"
@@ -9,16 +8,6 @@
 #include "model/host_loads.h"
 
 #define MAX_TO_ONE (SERVER_MAX_SESSIONS - 4)
-
-static bool runs_test(const struct coordinator *coordinator, enum net_test test)
-{
-    if (survey_has_matrix(coordinator))
-        return test == NET_STREAM;
-    const bool rr = coordinator_has(coordinator, "request") ||
-                    coordinator_has(coordinator, "response") ||
-                    coordinator_has(coordinator, "clients");
-    return coordinator_tests(coordinator, net_test_names[test], test == (rr ? NET_RR : NET_STREAM));
-}
 
 // Runs the round, records a total for each load, and returns the position of the first record.
 static size_t measure_at_once(const struct network *network, struct round *round,
@@ -56,8 +45,29 @@ static struct member *opposite_of(const struct round *all, size_t position)
     return all->items[(position + all->count / 2) % all->count];
 }
 
-static void measure_all_at_once(const struct network *network, struct round *all)
+// The hosts that are still there.
+static struct round *gather(struct network *network)
 {
+    free(network->hosts.items);
+    network->hosts = coordinator_hosts(network->coordinator);
+    return &network->hosts;
+}
+
+static void measure_pairs(const struct round_step *step)
+{
+    struct network *network = step->state;
+    const struct round *all = gather(network);
+    for (size_t i = 0; i < all->count; i++)
+        network->clients[all->items[i]->index].opposite = opposite_of(all, i);
+    network_measure_pairs(network, all);
+}
+
+static void measure_all_at_once(const struct round_step *step)
+{
+    struct network *network = step->state;
+    struct round *all = gather(network);
+    if (all->count < 2)
+        return;
     const struct result *result = network->coordinator->result;
     for (size_t i = 0; i < all->count; i++)
         network->clients[all->items[i]->index].server = opposite_of(all, i);
@@ -75,8 +85,12 @@ static void measure_all_at_once(const struct network *network, struct round *all
     }
 }
 
-static void measure_many_to_one(const struct network *network, struct round *all)
+static void measure_many_to_one(const struct round_step *step)
 {
+    struct network *network = step->state;
+    const struct round *all = gather(network);
+    if (all->count <= 2)
+        return;
     const struct cluster *cluster = network->coordinator->result->cluster;
     struct round many = {all->items + 1, MIN(all->count - 1, MAX_TO_ONE)};
     FOR_EACH (member, many)
@@ -99,109 +113,91 @@ static size_t more_servers(size_t servers, size_t most)
 }
 
 // The same load machines each time, dealt out among the servers.
-static void measure_servers(const struct network *network, struct round *all)
+static void measure_servers(const struct round_step *step)
 {
+    struct network *network = step->state;
     const struct result *result = network->coordinator->result;
+    const size_t servers = step->servers;
+    const struct round *all = servers == 1 ? gather(network) : &network->hosts;
     const size_t most = most_servers(all->count);
+    if (all->count <= 2 || servers > most)
+        return;
     struct round load = {all->items + most, MIN(all->count - most, MAX_TO_ONE)};
-    const size_t with_one = result->cluster->rounds.count;
-    size_t loads = 0;
-    for (size_t servers = 1; servers <= most && !interrupt_signal();
-         servers = more_servers(servers, most)) {
-        for (size_t i = 0; i < load.count; i++)
-            network->clients[load.items[i]->index].server = all->items[i % servers];
-        const size_t first = measure_at_once(network, &load, role_names[ROLE_SERVERS], servers);
-        struct cluster_round **records = result->cluster->rounds.items;
-        const size_t made = result->cluster->rounds.count - first;
-        loads = servers == 1 ? made : loads;
-        for (size_t i = 0; made == loads && i < loads; i++)
-            records[first + i]->efficiency = round_rate(result, records[first + i]) /
-                                             round_rate(result, records[with_one + i]) /
-                                             (double)servers;
+    for (size_t i = 0; i < load.count; i++)
+        network->clients[load.items[i]->index].server = all->items[i % servers];
+    const size_t first = measure_at_once(network, &load, role_names[ROLE_SERVERS], servers);
+    struct cluster_round **records = result->cluster->rounds.items;
+    const size_t made = result->cluster->rounds.count - first;
+    if (servers == 1) {
+        network->one_server.first = first;
+        network->one_server.count = made;
     }
+    for (size_t i = 0; made == network->one_server.count && i < made; i++)
+        records[first + i]->efficiency =
+            round_rate(result, records[first + i]) /
+            round_rate(result, records[network->one_server.first + i]) / (double)servers;
 }
 
-static bool has_many_to_one(const struct coordinator *coordinator, enum net_test test, size_t hosts)
+static void release(void *state)
 {
-    return test != NET_RR && hosts > 2 && !coordinator_skips(coordinator, PART_MANY_TO_ONE);
+    struct network *network = state;
+    for (size_t i = 0; i < network->coordinator->agents.count; i++)
+        free(network->clients[i].opposite_rates.items);
+    free(network->clients);
+    free(network->hosts.items);
 }
 
-static bool has_servers(const struct coordinator *coordinator, enum net_test test, size_t hosts)
+static void add_test(struct coordinator *coordinator, enum net_test test, size_t hosts)
 {
-    return test == NET_RR && hosts > 2 && !coordinator_skips(coordinator, PART_SERVERS);
-}
-
-static void regather(const struct coordinator *coordinator, struct round *all)
-{
-    free(all->items);
-    *all = coordinator_hosts(coordinator);
-}
-
-static void measure_test(struct coordinator *coordinator, enum net_test test)
-{
-    const struct network network = {coordinator, test,
-                                    alloc_zeroed(coordinator->agents.count, sizeof(struct client))};
-    struct round all = coordinator_hosts(coordinator);
-    for (size_t i = 0; i < all.count; i++)
-        network.clients[all.items[i]->index].opposite = opposite_of(&all, i);
-    network_measure_pairs(&network, &all);
-    regather(coordinator, &all);
-    if (all.count > 1)
-        measure_all_at_once(&network, &all);
-    regather(coordinator, &all);
-    if (has_many_to_one(coordinator, test, all.count))
-        measure_many_to_one(&network, &all);
-    if (has_servers(coordinator, test, all.count))
-        measure_servers(&network, &all);
-    for (size_t i = 0; i < coordinator->agents.count; i++)
-        free(network.clients[i].opposite_rates.items);
-    free(network.clients);
-    free(all.items);
-}
-
-void measure_network(struct coordinator *coordinator)
-{
-    coordinator_serve(coordinator, NULL);
-    for (enum net_test test = 0; net_test_names[test] && !interrupt_signal(); test++)
-        if (runs_test(coordinator, test))
-            measure_test(coordinator, test);
-}
-
-static void plan_test(struct coordinator *coordinator, enum net_test test, size_t hosts)
-{
+    struct network *network = steps_share(&coordinator->steps, sizeof *network, release);
+    *network = (struct network){coordinator, test,
+                                alloc_zeroed(coordinator->agents.count, sizeof(struct client))};
     const char *name = net_test_names[test];
     const double each = coordinator->seconds + ROUND_EXTRA_SECONDS;
     const size_t rounds = network_pair_rounds(coordinator, hosts);
     if (rounds)
-        coordinator_plan(coordinator, name, (double)(2 * rounds + 2) * each,
-                         "run %zu round%s of disjoint pairs, each way in turn", rounds,
-                         plural((double)rounds));
-    coordinator_plan(coordinator, name, each, "send from all %zu hosts at once", hosts);
-    if (has_many_to_one(coordinator, test, hosts))
-        coordinator_plan(coordinator, name, each, "send from %zu hosts to one",
-                         MIN(hosts - 1, (size_t)MAX_TO_ONE));
-    const size_t most = has_servers(coordinator, test, hosts) ? most_servers(hosts) : 0;
+        coordinator_add(coordinator, measure_pairs, network, name, (double)(2 * rounds + 2) * each,
+                        "run %zu round%s of disjoint pairs, each way in turn", rounds,
+                        plural((double)rounds));
+    coordinator_add(coordinator, measure_all_at_once, network, name, each,
+                    "send from all %zu hosts at once", hosts);
+    if (hosts > 2 && test != NET_RR && !coordinator_skips(coordinator, PART_MANY_TO_ONE))
+        coordinator_add(coordinator, measure_many_to_one, network, name, each,
+                        "send from %zu hosts to one", MIN(hosts - 1, (size_t)MAX_TO_ONE));
+    if (hosts <= 2 || test != NET_RR || coordinator_skips(coordinator, PART_SERVERS))
+        return;
+    const size_t most = most_servers(hosts);
     for (size_t servers = 1; servers <= most; servers = more_servers(servers, most))
-        coordinator_plan(coordinator, name, each, "load %zu server%s from %zu hosts", servers,
-                         plural((double)servers), MIN(hosts - most, (size_t)MAX_TO_ONE));
+        coordinator_add(coordinator, measure_servers, network, name, each,
+                        "load %zu server%s from %zu hosts", servers, plural((double)servers),
+                        MIN(hosts - most, (size_t)MAX_TO_ONE))
+            ->servers = servers;
 }
 
-// The dry run of the user's own options brings out each host's refusals. It reaches no peer.
-void plan_network(struct coordinator *coordinator)
+static void start_servers(const struct round_step *step)
 {
+    coordinator_serve(step->state, NULL);
+}
+
+// The hosts' dry run reaches no peer.
+void add_network_rounds(struct coordinator *coordinator)
+{
+    const struct choice_list *tests = &coordinator->job->net_tests;
     struct round all = coordinator_hosts(coordinator);
     FOR_EACH (member, all) {
-        struct agent_order *order = survey_has_matrix(coordinator)
-                                        ? network_order(coordinator, member, NET_STREAM)
-                                        : member_order(coordinator, member, "net", "dry-run");
-        order->brief = true;
-        order_option(order, "dry-run", NULL);
-        order_operand(order, "peer.invalid");
+        struct agent_request *request = coordinator->job->net_is_part
+                                            ? network_request(coordinator, member, NET_STREAM)
+                                            : member_request(coordinator, member, "net", "dry-run");
+        request->brief = true;
+        request_option(request, "dry-run", NULL);
+        request_operand(request, "peer.invalid");
     }
     round_run(coordinator, &all);
-    regather(coordinator, &all);
-    for (enum net_test test = 0; net_test_names[test] && all.count > 1; test++)
-        if (runs_test(coordinator, test))
-            plan_test(coordinator, test, all.count);
     free(all.items);
+    const size_t hosts = agents_count(&coordinator->agents, MEMBER_IDLE);
+    if (hosts < 2)
+        return;
+    coordinator_add(coordinator, start_servers, coordinator, NULL, 0, "start the servers");
+    for (size_t i = 0; i < tests->count; i++)
+        add_test(coordinator, tests->items[i], hosts);
 }

@@ -22,11 +22,15 @@ struct network {
     struct coordinator *coordinator;
     enum net_test test;
     struct client *clients; // one for each host
+    struct round hosts;
+    struct {
+        size_t first, count;
+    } one_server; // the cluster's rounds that more servers are compared with
 };
 
 // The user's options that apply to this test, without a peer.
-struct agent_order *network_order(const struct coordinator *coordinator, struct member *member,
-                                  enum net_test test);
+struct agent_request *network_request(const struct coordinator *coordinator, struct member *member,
+                                      enum net_test test);
 
 // Runs each member of the round against its client's `server`. The results are left to be filed.
 void network_run(const struct network *network, struct round *round);

@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-struct agent_order *network_order(const struct coordinator *coordinator, struct member *member,
-                                  enum net_test test)
+struct agent_request *network_request(const struct coordinator *coordinator, struct member *member,
+                                      enum net_test test)
 {
     static const char *const not_for[] = {
         [NET_STREAM] = "test|time|dry-run|per-core|request|response|clients|batch",
@@ -15,35 +15,35 @@ struct agent_order *network_order(const struct coordinator *coordinator, struct 
         [NET_UDP] =
             "test|time|dry-run|per-core|request|response|clients|bidir|congestion|zero-copy",
     };
-    struct agent_order *order =
-        survey_has_matrix(coordinator)
-            ? member_order_with(coordinator, member, "net", "cpus|workers|engine")
-            : member_order(coordinator, member, "net", not_for[test]);
-    order_option(order, "test", net_test_names[test]);
-    order_number(order, "time", coordinator->seconds, "s");
-    return order;
+    struct agent_request *request =
+        coordinator->job->net_is_part
+            ? member_request_with(coordinator, member, "net", "cpus|workers|engine")
+            : member_request(coordinator, member, "net", not_for[test]);
+    request_option(request, "test", net_test_names[test]);
+    request_number(request, "time", coordinator->seconds, "s");
+    return request;
 }
 
-static void order_flow(const struct network *network, struct member *member)
+static void request_flow(const struct network *network, struct member *member)
 {
     const struct coordinator *coordinator = network->coordinator;
     struct client *client = &network->clients[member->index];
-    struct agent_order *order = network_order(coordinator, member, network->test);
+    struct agent_request *request = network_request(coordinator, member, network->test);
     const struct found *found = &client->found;
     if (found->streams)
-        order_number(order, "streams", (double)found->streams, "");
+        request_number(request, "streams", (double)found->streams, "");
     if (found->clients)
-        order_number(order, "clients", (double)found->clients, "");
+        request_number(request, "clients", (double)found->clients, "");
     if (found->workers && !coordinator_has(coordinator, "workers"))
-        order_number(order, "workers", (double)found->workers, "");
+        request_number(request, "workers", (double)found->workers, "");
     if (!client->has_run && coordinator_has(coordinator, "per-core") &&
-        !survey_has_matrix(coordinator))
-        order_option(order, "per-core", NULL);
-    order->brief = client->has_run;
+        !coordinator->job->net_is_part)
+        request_option(request, "per-core", NULL);
+    request->brief = client->has_run;
     client->reused = found->streams || found->clients;
-    text_set(&order->token, "%s", coordinator->token.text);
-    order_operand(order, client->server->record->address);
-    order_alias(order, client->server->record->address, client->server->name);
+    text_set(&request->token, "%s", coordinator->token.text);
+    request_operand(request, client->server->record->address);
+    request_alias(request, client->server->record->address, client->server->name);
 }
 
 static void learn(struct client *client, struct result *own)
@@ -86,7 +86,7 @@ static void explain_no_connection(const struct member *member, const struct memb
 void network_run(const struct network *network, struct round *round)
 {
     FOR_EACH (member, *round)
-        order_flow(network, member);
+        request_flow(network, member);
     round_run(network->coordinator, round);
     FOR_EACH (member, *round) {
         struct client *client = &network->clients[member->index];

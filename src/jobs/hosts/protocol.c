@@ -6,15 +6,15 @@
 
 #define SCHEMA_OF struct agent_alias
 static const struct field agent_alias_fields[] = {
-    FIELD(used, TEXT, "The word in the order."),
+    FIELD(used, TEXT, "The word in the request."),
     FIELD(shown, TEXT, "What the user wrote."),
     FIELD(content, TEXT, "The text of a file."),
 };
 DEFINE_SCHEMA(agent_alias);
 #undef SCHEMA_OF
 
-#define SCHEMA_OF struct agent_order
-static const struct field agent_order_fields[] = {
+#define SCHEMA_OF struct agent_request
+static const struct field agent_request_fields[] = {
     FIELD(words, TEXTS, "The command."),
     FIELD(token, TEXT, "For the servers that it names."),
     FIELD(aliases, LIST, "Words that stand for others.", .schema = &agent_alias_schema),
@@ -22,7 +22,7 @@ static const struct field agent_order_fields[] = {
     FIELD(brief, FLAG, "Leave out the machine and the searches."),
     FIELD(senders, SETTING, "Hosts that store at each peer at once."),
 };
-DEFINE_SCHEMA(agent_order);
+DEFINE_SCHEMA(agent_request);
 #undef SCHEMA_OF
 
 #define SCHEMA_OF struct agent_service
@@ -72,47 +72,47 @@ void word_unpack(char *word)
     *word = '\0';
 }
 
-struct agent_order *order_new(const char *command)
+struct agent_request *agent_request_new(const char *command)
 {
-    struct agent_order *order = schema_new(&agent_order_schema);
-    text_list_add(&order->words, command);
-    return order;
+    struct agent_request *request = schema_new(&agent_request_schema);
+    text_list_add(&request->words, command);
+    return request;
 }
 
-void order_option(struct agent_order *order, const char *name, const char *value)
+void request_option(struct agent_request *request, const char *name, const char *value)
 {
     char *word = text_format("--%s%s%s", name, value ? "=" : "", value ? value : "");
-    LIST_PUSH(order->words, word_pack(word));
+    LIST_PUSH(request->words, word_pack(word));
     free(word);
 }
 
-void order_number(struct agent_order *order, const char *name, double value, const char *unit)
+void request_number(struct agent_request *request, const char *name, double value, const char *unit)
 {
     char *text = text_format("%.*f%s", value == round(value) ? 0 : 6, value, unit);
-    order_option(order, name, text);
+    request_option(request, name, text);
     free(text);
 }
 
-void order_operand(struct agent_order *order, const char *operand)
+void request_operand(struct agent_request *request, const char *operand)
 {
-    if (!text_list_has(&order->words, "--"))
-        text_list_add(&order->words, "--");
-    LIST_PUSH(order->words, word_pack(operand));
+    if (!text_list_has(&request->words, "--"))
+        text_list_add(&request->words, "--");
+    LIST_PUSH(request->words, word_pack(operand));
 }
 
-void order_alias(struct agent_order *order, const char *used, const char *shown)
+void request_alias(struct agent_request *request, const char *used, const char *shown)
 {
-    struct agent_alias *alias = schema_append(&agent_alias_schema, &order->aliases);
+    struct agent_alias *alias = schema_append(&agent_alias_schema, &request->aliases);
     alias->used = text_copy(used);
     alias->shown = text_copy(shown);
 }
 
-void order_file(struct agent_order *order, const char *option, const char *name,
-                const char *content)
+void request_file(struct agent_request *request, const char *option, const char *name,
+                  const char *content)
 {
-    char *used = text_format("{file %zu}", order->aliases.count);
-    order_option(order, option, used);
-    order_alias(order, used, name);
-    order->aliases.items[order->aliases.count - 1]->content = text_copy(content);
+    char *used = text_format("{file %zu}", request->aliases.count);
+    request_option(request, option, used);
+    request_alias(request, used, name);
+    request->aliases.items[request->aliases.count - 1]->content = text_copy(content);
     free(used);
 }

@@ -2,7 +2,7 @@
 //
 //   coordinator "ping"    agent "pong"      the clocks, and a sign of life each second
 //   coordinator "serve"   agent "serving"   start a server for the other hosts
-//   coordinator "run"                       an order: one ordinary command
+//   coordinator "run"                       a request: one ordinary command
 //                         agent "waiting"   its workers are ready, at the gate
 //   coordinator "go"                        when to start, by the agent's own clock
 //                         agent "result"    in the ordinary format
@@ -19,13 +19,13 @@
 #define PING_SECONDS 1.0
 #define AGENT_PATIENCE_SECONDS 7.0
 
-// A word of an order that stands for something else.
+// A word of a request that stands for something else.
 struct agent_alias {
     char *used, *shown;
     char *content; // makes it a file from the coordinator, which `used` names
 };
 
-struct agent_order {
+struct agent_request {
     struct text_list words; // from the command's name on, each through word_pack
     char *token;
     LIST(struct agent_alias *) aliases;
@@ -48,21 +48,22 @@ struct agent_note {
     double room_bytes;
 };
 
-extern const struct schema agent_order_schema, agent_alias_schema, agent_service_schema,
+extern const struct schema agent_request_schema, agent_alias_schema, agent_service_schema,
     agent_note_schema;
 
 // JSON holds only UTF-8 and a path may be any bytes, so words travel with %XX for the rest.
 char *word_pack(const char *word);
 void word_unpack(char *word);
 
-struct agent_order *order_new(const char *command);
+struct agent_request *agent_request_new(const char *command);
 // Options go in first. A NULL value is a switch.
-void order_option(struct agent_order *order, const char *name, const char *value);
-void order_number(struct agent_order *order, const char *name, double value, const char *unit);
-void order_operand(struct agent_order *order, const char *operand);
+void request_option(struct agent_request *request, const char *name, const char *value);
+void request_number(struct agent_request *request, const char *name, double value,
+                    const char *unit);
+void request_operand(struct agent_request *request, const char *operand);
 
 // The result will say `shown` wherever it would say `used`.
-void order_alias(struct agent_order *order, const char *used, const char *shown);
+void request_alias(struct agent_request *request, const char *used, const char *shown);
 // An option whose value is a file with this text in it.
-void order_file(struct agent_order *order, const char *option, const char *name,
-                const char *content);
+void request_file(struct agent_request *request, const char *option, const char *name,
+                  const char *content);
