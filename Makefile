@@ -1,7 +1,8 @@
 # `make` builds build/ioceil. Each flavour (see SANITIZE) has its own folder under build/.
 VERSION := 1.0.0
 PKG_CONFIG ?= pkg-config
-PACKAGES := liburing hwloc numa mount blkid smartcols jansson libxxhash libcrypto zlib libcurl expat
+PACKAGES := liburing hwloc numa mount blkid smartcols jansson libxxhash libcrypto zlib libcurl expat \
+	icu-i18n icu-uc
 
 comma := ,
 SANITIZE ?=

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 char *text_copy(const char *text)
 {
@@ -217,4 +218,30 @@ int choice_named(const char *const *names, const char *name)
         if (text_equal(names[i], name))
             return i;
     return -1;
+}
+
+bool text_is_any(const char *text, const char *words)
+{
+    for (const size_t wanted = text ? strlen(text) : 0; text; words++) {
+        const size_t length = (size_t)(strchrnul(words, '|') - words);
+        if (length == wanted && strncasecmp(text, words, length) == 0)
+            return true;
+        words += length;
+        if (!*words)
+            break;
+    }
+    return false;
+}
+
+bool text_has_any(const char *text, const char *words)
+{
+    while (text && *words) {
+        char word[96] = {0};
+        const size_t length = strcspn(words, "|");
+        memcpy(word, words, MIN(length, sizeof word - 1));
+        if (strcasestr(text, word))
+            return true;
+        words += length + (words[length] == '|');
+    }
+    return false;
 }

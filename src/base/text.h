@@ -23,6 +23,9 @@ void text_replace(char **text, const char *old, const char *new);
 // NULL equals only NULL.
 bool text_equal(const char *a, const char *b);
 bool text_starts(const char *text, const char *prefix);
+// `words` is a list such as "read|write". Letter case is ignored, and NULL has none.
+bool text_is_any(const char *text, const char *words);
+bool text_has_any(const char *text, const char *words);
 
 // Appends the non-empty pieces between any of the separators.
 void text_split(const char *text, const char *separators, struct text_list *pieces);

@@ -1,15 +1,14 @@
 #include "base/units.h"
 
+#include "base/numeral.h"
 #include "base/text.h"
 
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 #define LARGEST_QUANTITY 0x1p60
 #define LONGEST_SECONDS 1e9
-#define DIGITS "0123456789"
 
 struct scaled_number {
     long double number; // wide enough for any whole number of 64 bits
@@ -21,51 +20,40 @@ static int split_quantity(const char *text, const char *example, struct scaled_n
                           struct error *error)
 {
     const char *start = text + strspn(text, " ");
-    size_t length = strspn(start, DIGITS);
-    const size_t whole = length;
-    if (start[length] == '.')
-        length += 1 + strspn(start + length + 1, DIGITS);
-    const char *unit = start + length + strspn(start + length, " ");
-    if (whole > 0 && start[length] == ',' && isdigit((unsigned char)start[length + 1]))
+    struct numeral numeral;
+    if (!numeral_read(start, NUMERAL_TYPED, &numeral))
+        return REFUSE(error, "cannot read '%s'. Write it like %s.", text, example);
+    const size_t length = (size_t)(numeral.end - start);
+    const char *unit = numeral.rest;
+    if (start[length] == ',' && is_digit(start[length + 1]))
         return REFUSE(error,
                       "'%s' has a comma, which could be a decimal mark or a thousands separator. "
                       "Write %.*s.%s or %.*s%s.",
                       text, (int)length, start, start + length + 1, (int)length, start,
                       start + length + 1);
-    if (!strpbrk(start, DIGITS) || length == 0 || (whole == 0 && length == 1) ||
-        length >= sizeof quantity->digits || strlen(unit) >= sizeof quantity->unit)
+    if (length >= sizeof quantity->digits || strlen(unit) >= sizeof quantity->unit)
         return REFUSE(error, "cannot read '%s'. Write it like %s.", text, example);
     *quantity = (struct scaled_number){0};
     memcpy(quantity->digits, start, length);
     memcpy(quantity->unit, unit, strlen(unit));
     for (size_t end = strlen(unit); end > 0 && unit[end - 1] == ' '; end--)
         quantity->unit[end - 1] = '\0';
-    quantity->number = strtold(quantity->digits, NULL);
+    quantity->number = numeral.with_point;
     return 0;
 }
 
-// Steps over k, M, G, T or P in either case, and returns its power, or 0.
-static int take_prefix(const char **unit)
+int prefix_power(char letter)
 {
     static const char prefixes[] = "kmgtp";
-    const char *found = **unit ? strchr(prefixes, tolower((unsigned char)**unit)) : NULL;
-    if (!found)
-        return 0;
-    (*unit)++;
-    return (int)(found - prefixes) + 1;
+    const char *found = letter ? strchr(prefixes, tolower((unsigned char)letter)) : NULL;
+    return found ? (int)(found - prefixes) + 1 : 0;
 }
 
-// Whether `unit` is one of the words, which are separated by '|'.
-static bool is_one_of(const char *unit, const char *words)
+static int take_prefix(const char **unit)
 {
-    for (;; words++) {
-        const size_t length = strcspn(words, "|");
-        if (strlen(unit) == length && strncasecmp(unit, words, length) == 0)
-            return true;
-        words += length;
-        if (!*words)
-            return false;
-    }
+    const int power = prefix_power(**unit);
+    *unit += power > 0;
+    return power;
 }
 
 static int as_whole(const char *text, long double value, const char *things, uint64_t *whole,
@@ -88,8 +76,8 @@ int parse_size(const char *text, uint64_t *bytes, struct error *error)
         return -1;
     const char *unit = quantity.unit;
     const int power = take_prefix(&unit);
-    const bool decimal = is_one_of(unit, "b|byte|bytes");
-    if (!decimal && !is_one_of(unit, power ? "|i|ib" : ""))
+    const bool decimal = text_is_any(unit, "b|byte|bytes");
+    if (!decimal && !text_is_any(unit, power ? "|i|ib" : ""))
         return REFUSE(error, "'%s' is not a size. Write it like %s.", text, example);
     const long double value = quantity.number * pow(decimal ? 1000 : 1024, power);
     // 4.7G is a fair size although it is not a whole number of bytes; 0.3k is a slip.
@@ -108,23 +96,22 @@ int parse_count(const char *text, uint64_t *count, struct error *error)
     return as_whole(text, quantity.number * pow(1000, power), "", count, error);
 }
 
-// What a unit of time is worth, or 0.
-static double seconds_in(const char *unit)
+double seconds_in(const char *unit)
 {
     static const struct {
         const char *words;
         double seconds;
     } units[] = {
-        {"ns|nsec", 1e-9},
-        {"us|usec|µs|μs", 1e-6},
-        {"ms|msec", 1e-3},
+        {"ns|nsec|nanos|nanosecond|nanoseconds", 1e-9},
+        {"us|usec|usecs|µs|μs|micros|microsecond|microseconds", 1e-6},
+        {"ms|msec|msecs|millis|millisecond|milliseconds", 1e-3},
         {"|s|sec|secs|second|seconds", 1},
         {"m|min|mins|minute|minutes", 60},
-        {"h|hr|hour|hours", 3600},
+        {"h|hr|hrs|hour|hours", 3600},
         {"d|day|days", 86400},
     };
     for (size_t i = 0; i < COUNT_OF(units); i++)
-        if (is_one_of(unit, units[i].words))
+        if (text_is_any(unit, units[i].words))
             return units[i].seconds;
     return 0;
 }
@@ -160,7 +147,7 @@ int parse_percent(const char *text, double *share, struct error *error)
     struct scaled_number quantity;
     if (split_quantity(text, "5%", &quantity, error) < 0)
         return -1;
-    if (!is_one_of(quantity.unit, "|%"))
+    if (!text_is_any(quantity.unit, "|%"))
         return REFUSE(error, "'%s' is not a percentage. Write it like 5%%.", text);
     *share = (double)quantity.number / 100;
     return 0;
@@ -169,13 +156,13 @@ int parse_percent(const char *text, double *share, struct error *error)
 // What follows the prefix. Only "B/s" is always bytes, and only "bps" always bits.
 static bool means_bytes(const char *unit, bool binary)
 {
-    return is_one_of(unit, "byte/s|bytes/s|byte/sec|bytes/sec") ||
-           (is_one_of(unit, "b/s|b/sec") && (unit[0] == 'B' || (binary && unit[-2] >= 'a')));
+    return text_is_any(unit, "byte/s|bytes/s|byte/sec|bytes/sec") ||
+           (text_is_any(unit, "b/s|b/sec") && (unit[0] == 'B' || (binary && unit[-2] >= 'a')));
 }
 
 static bool means_bits(const char *unit)
 {
-    return is_one_of(unit, "bit/s|bits/s|bit/sec|bits/sec|bit") || strcmp(unit, "bps") == 0;
+    return text_is_any(unit, "bit/s|bits/s|bit/sec|bits/sec|bit") || strcmp(unit, "bps") == 0;
 }
 
 int parse_rate(const char *text, struct rate *rate, struct error *error)
@@ -185,8 +172,8 @@ int parse_rate(const char *text, struct rate *rate, struct error *error)
     if (split_quantity(text, example, &quantity, error) < 0)
         return -1;
     const char *unit = quantity.unit;
-    const int power = is_one_of(unit, "pps") ? 0 : take_prefix(&unit);
-    const bool binary = power && is_one_of(unit, "ib/s|ib/sec|ibit/s|ibps");
+    const int power = text_is_any(unit, "pps") ? 0 : take_prefix(&unit);
+    const bool binary = power && text_is_any(unit, "ib/s|ib/sec|ibit/s|ibps");
     unit += binary;
     unit += strspn(unit, " ");
     const double value = (double)quantity.number * pow(binary ? 1024 : 1000, power);
@@ -195,13 +182,13 @@ int parse_rate(const char *text, struct rate *rate, struct error *error)
 
     if (!power && text_equal(unit, "%"))
         *rate = (struct rate){RATE_SHARE, value / 100};
-    else if (is_one_of(unit, "/s|/sec|iops|ops|ops/s|op/s|req/s|rps|pps"))
+    else if (text_is_any(unit, "/s|/sec|iops|ops|ops/s|op/s|req/s|rps|pps"))
         *rate = (struct rate){RATE_OPERATIONS, value};
     else if (means_bytes(unit, binary))
         *rate = (struct rate){RATE_BYTES, value};
     else if (means_bits(unit))
         *rate = (struct rate){RATE_BITS, value / 8};
-    else if (is_one_of(unit, "b/s|b/sec|bps|b") || (power && !*unit)) {
+    else if (text_is_any(unit, "b/s|b/sec|bps|b") || (power && !*unit)) {
         const char *prefix = (const char *const[]){"", "k", "M", "G", "T", "P"}[power];
         return REFUSE(
             error, "'%s' could mean bytes or bits. Write %s%s%sB/s (%s) or %s%s%sbit/s (%s).", text,

@@ -29,6 +29,11 @@ int parse_rate(const char *text, struct rate *rate, struct error *error);
 // "5%" or "5": both are 0.05.
 int parse_percent(const char *text, double *share, struct error *error);
 
+// 1 to 5 for k, M, G, T and P in either case, or 0.
+int prefix_power(char letter);
+// What a unit of time is worth, or 0. No unit means seconds.
+double seconds_in(const char *unit);
+
 // Returned by value, for use as `format_size(n).text` within one expression. NAN is "-".
 struct label {
     char text[40];

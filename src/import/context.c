@@ -123,7 +123,7 @@ static void settle_rejection(struct import_context *import)
 {
     bool from_tools = false;
     FOR_EACH (run, import->runs)
-        from_tools |= !scan_is_any(run->source->tool, "table|notes");
+        from_tools |= !text_is_any(run->source->tool, "table|notes");
     if (import->rejection && !from_tools)
         import_refuse(import, import->rejection_line, "%s", import->rejection);
     free(import->rejection);

@@ -1,8 +1,8 @@
 #include "import/entry.h"
 
+#include "base/numeral.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "import/text/numeral.h"
 #include "import/text/scan.h"
 
 #include <string.h>
@@ -25,7 +25,7 @@ bool entry_is_blank(const char *text)
 {
     return !text || (text[0] == '#' && strpbrk(text, "!?")) ||
            (!is_digit(*text) &&
-            scan_is_any(
+            text_is_any(
                 text,
                 "|-|--|---|–|—|?|??|n/a|#n/a|na|n.a.|nan|null|none|nil|tbd|unknown|auto|default"));
 }
@@ -42,13 +42,13 @@ const char *entry_without_hedge(const char *text)
 bool entry_is_number(const char *text)
 {
     struct numeral numeral;
-    return numeral_read(entry_without_hedge(text), &numeral);
+    return numeral_read(entry_without_hedge(text), NUMERAL_WRITTEN, &numeral);
 }
 
 void notation_learn(struct notation *notation, const char *text)
 {
     struct numeral numeral;
-    if (!strpbrk(text, ".,") || !numeral_read(entry_without_hedge(text), &numeral))
+    if (!strpbrk(text, ".,") || !numeral_read(entry_without_hedge(text), NUMERAL_WRITTEN, &numeral))
         return;
     notation->point |= numeral_mark(&numeral) == '.';
     notation->comma |= numeral_mark(&numeral) == ',';
@@ -68,8 +68,8 @@ static double refuse_value(struct figures *figures, const struct entry_value *va
 static double settle(struct figures *figures, const struct entry_value *value,
                      const struct numeral *numeral, bool whole)
 {
-    const double point = numeral->with_point;
-    const double comma = numeral->with_comma;
+    const double point = (double)numeral->with_point;
+    const double comma = (double)numeral->with_comma;
     if (!known(point) || !known(comma) || point == comma)
         return known(point) ? point : comma;
     if (whole && fmin(point, comma) != floor(fmin(point, comma)))
@@ -136,7 +136,7 @@ static double read_value(struct figures *figures, const struct entry_value *valu
     const enum dimension dimension = quantity_dimension(value->meaning.quantity);
     const char *text = entry_without_hedge(value->text);
     struct numeral numeral;
-    if (!numeral_read(text, &numeral))
+    if (!numeral_read(text, NUMERAL_WRITTEN, &numeral))
         return refuse_value(figures, value, examples[dimension]);
     double seconds;
     const char *clock_end = dimension == DIMENSION_TIME && strpbrk(numeral.rest, DIGITS)
@@ -228,7 +228,8 @@ static void fill_rates(struct figures *figures, struct measurement *run)
         return;
     const double rate = written_rate(figures, run->bytes_per_second);
     struct numeral numeral;
-    const bool bare = numeral_read(entry_without_hedge(written->text), &numeral) && !*numeral.rest;
+    const bool bare = numeral_read(entry_without_hedge(written->text), NUMERAL_WRITTEN, &numeral) &&
+                      !*numeral.rest;
     text_set(&run->source->printed, "%s%s%s", written->text,
              bare && written->meaning.unit[0] ? " " : "", bare ? written->meaning.unit : "");
     run->source->printed_bytes_per_second = rate;
@@ -313,7 +314,7 @@ bool entry_means_failure(const char *text)
 {
     char *word = text && !is_digit(*text) ? scan_copy(text, " (:,;.!") : NULL;
     const bool failure =
-        scan_is_any(word, "failed|fail|failure|error|aborted|crashed|crash|timeout|timed|killed|"
+        text_is_any(word, "failed|fail|failure|error|aborted|crashed|crash|timeout|timed|killed|"
                           "cancelled|canceled|interrupted|oom|dnf");
     free(word);
     return failure;

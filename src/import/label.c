@@ -70,19 +70,6 @@ enum dimension quantity_dimension(enum quantity quantity)
     return vocabulary[quantity].dimension;
 }
 
-static double time_worth(const char *unit, const char *one)
-{
-    struct error ignored;
-    double seconds;
-    if (scan_is_any(unit, "millis|millisecond|milliseconds|msecs"))
-        return 1e-3;
-    if (scan_is_any(unit, "micros|microsecond|microseconds|usecs"))
-        return 1e-6;
-    if (scan_is_any(unit, "nanos|nanosecond|nanoseconds"))
-        return 1e-9;
-    return parse_duration(one, &seconds, &ignored) == 0 ? seconds : NAN;
-}
-
 static double rate_worth(char *one, bool *either)
 {
     struct error ignored;
@@ -90,7 +77,7 @@ static double rate_worth(char *one, bool *either)
     if (parse_rate(one, &rate, &ignored) == 0)
         return rate.unit == RATE_BYTES || rate.unit == RATE_BITS ? rate.value : NAN;
     char *b = strpbrk(one, "bB");
-    if (!b || !scan_is_any(b, "b/s|b/sec|bps"))
+    if (!b || !text_is_any(b, "b/s|b/sec|bps"))
         return NAN;
     *either = true;
     memcpy(b, "B/s", sizeof "B/s");
@@ -103,12 +90,12 @@ static double ops_rate_worth(const char *unit)
     snprintf(things, sizeof things, "%.*s", (int)strcspn(unit, "/"), unit);
     const char *per = strchr(unit, '/');
     if (!per)
-        return scan_is_any(unit, "|ops|iops|rps|qps|tps") ? 1 : NAN;
-    if (!scan_is_any(things, "|" THINGS "|" MORE_THINGS))
+        return text_is_any(unit, "|ops|iops|rps|qps|tps") ? 1 : NAN;
+    if (!text_is_any(things, "|" THINGS "|" MORE_THINGS))
         return NAN;
-    if (scan_is_any(per, "/min|/minute"))
+    if (text_is_any(per, "/min|/minute"))
         return 1.0 / 60;
-    return scan_is_any(per, "/s|/sec|/second") ? 1 : NAN;
+    return text_is_any(per, "/s|/sec|/second") ? 1 : NAN;
 }
 
 double unit_worth(const char *unit, enum dimension dimension, bool *either)
@@ -122,24 +109,24 @@ double unit_worth(const char *unit, enum dimension dimension, bool *either)
     snprintf(one, sizeof one, "1%s", unit);
     switch (dimension) {
     case DIMENSION_COUNT:
-        if (scan_is_any(unit, "|x|" THINGS "|nodes|node|threads|thread|clients|client|replicas"))
+        if (text_is_any(unit, "|x|" THINGS "|nodes|node|threads|thread|clients|client|replicas"))
             return 1;
-        return scan_is_any(unit, "k|m") && parse_count(one, &whole, &ignored) == 0 ? (double)whole
+        return text_is_any(unit, "k|m") && parse_count(one, &whole, &ignored) == 0 ? (double)whole
                                                                                    : NAN;
     case DIMENSION_SIZE:
         return parse_size(one, &whole, &ignored) == 0 ? (double)whole : NAN;
     case DIMENSION_TIME:
-        return time_worth(unit, one);
+        return seconds_in(unit) > 0 ? seconds_in(unit) : NAN;
     case DIMENSION_RATE:
         return rate_worth(one, either);
     case DIMENSION_OPS_RATE:
         if (*unit == 'k' || *unit == 'K' || (*unit == 'M' && isnan(ops_rate_worth(unit))))
-            return pow(1000, scan_prefix_power(*unit)) * ops_rate_worth(scan_spaces(unit + 1));
+            return pow(1000, prefix_power(*unit)) * ops_rate_worth(scan_spaces(unit + 1));
         return ops_rate_worth(unit);
     case DIMENSION_SHARE:
-        if (scan_is_any(unit, "%|percent|pct|percentage"))
+        if (text_is_any(unit, "%|percent|pct|percentage"))
             return 0.01;
-        return scan_is_any(unit, "share|fraction|ratio") ? 1 : NAN;
+        return text_is_any(unit, "share|fraction|ratio") ? 1 : NAN;
     default:
         return *unit ? NAN : 1;
     }
@@ -178,14 +165,14 @@ static bool read_unit(const char *tail, struct label_meaning *meaning)
     static const char *const per_second[] = {"persecond", "persec", "pers", "sec", "s"};
     const enum dimension dimension = quantity_dimension(meaning->quantity);
     if (dimension == DIMENSION_COUNT || dimension == DIMENSION_TEXT)
-        return !*tail || (dimension == DIMENSION_COUNT && scan_is_any(tail, "count|num|total"));
-    if (scan_is_any(tail, "|avg|mean|average"))
+        return !*tail || (dimension == DIMENSION_COUNT && text_is_any(tail, "count|num|total"));
+    if (text_is_any(tail, "|avg|mean|average"))
         return true;
     tail = without_prefix(without_prefix(tail, "avg|mean|average"), "in");
     // Of a clock's layouts, only h:mm changes what 1:30 means.
-    if (dimension == DIMENSION_TIME && scan_is_any(tail, "hhmm|hmm"))
+    if (dimension == DIMENSION_TIME && text_is_any(tail, "hhmm|hmm"))
         tail = "h";
-    else if (dimension == DIMENSION_TIME && scan_is_any(tail, "hhmmss|hmmss|hms|mmss|mss|minsec"))
+    else if (dimension == DIMENSION_TIME && text_is_any(tail, "hhmmss|hmmss|hms|mmss|mss|minsec"))
         tail = "s";
     const size_t length = strlen(tail);
     if (length > LONGEST_UNIT)
@@ -250,15 +237,15 @@ struct label_meaning label_read(const char *label)
         "no",       "of",    "n",    "total", "average", "avg", "mean", "concurrent"};
     char squashed[LONGEST_LABEL + 8];
     // Alone, "min" is a minimum far more often than minutes.
-    if (!squash(label, squashed) || scan_is_any(squashed, "min"))
+    if (!squash(label, squashed) || text_is_any(squashed, "min"))
         return (struct label_meaning){0};
     struct label_meaning meaning = read_squashed(squashed);
     for (size_t i = 0; i < COUNT_OF(qualifiers) && meaning.quantity == QUANTITY_NONE; i++)
         if (strncasecmp(squashed, qualifiers[i], strlen(qualifiers[i])) == 0 &&
             squashed[strlen(qualifiers[i])])
             meaning = read_squashed(squashed + strlen(qualifiers[i]));
-    meaning.vague |= scan_is_any(squashed, "file|object|client|thread|worker|max|maximum");
-    meaning.is_mean = scan_has_any(squashed, "avg|mean|average");
+    meaning.vague |= text_is_any(squashed, "file|object|client|thread|worker|max|maximum");
+    meaning.is_mean = text_has_any(squashed, "avg|mean|average");
     meaning.caseless = !strchr(label, '/') && !strcasestr(label, "bps");
     return meaning;
 }

@@ -122,7 +122,7 @@ static void follow_cache(struct reading *reading, const char *line)
 {
     const struct shell_line *command = &reading->command;
     if (!reading_at_command(reading)) {
-        if (strstr(line, "drop_caches") && scan_has_any(line, "denied|read-only|not permitted"))
+        if (strstr(line, "drop_caches") && text_has_any(line, "denied|read-only|not permitted"))
             reading->cache_drop_line = 0;
     } else if (strstr(command->text, "drop_caches") || shell_step(command, "purge", 0)) {
         reading->cache_drop_line = reading->line;

@@ -1,6 +1,6 @@
 #include "base/alloc.h"
+#include "base/numeral.h"
 #include "base/units.h"
-#include "import/text/numeral.h"
 #include "random.h"
 
 #include <setjmp.h>
@@ -208,7 +208,7 @@ static void a_number_with_decimals_shows_its_own_notation(void **state)
         char text[48];
         struct numeral numeral;
         spell(text, whole, hundredths, notation[0], notation[1]);
-        assert_true(numeral_read(text, &numeral));
+        assert_true(numeral_read(text, NUMERAL_WRITTEN, &numeral));
         assert_int_equal(numeral_mark(&numeral), notation[1]);
         assert_near(text, fmax(numeral.with_point, numeral.with_comma),
                     (double)whole + (double)hundredths / 100, 1e-15);

@@ -48,7 +48,7 @@ static void set_rate(struct import_context *import, const struct benchtool_state
     if (!wall && threads > 1)
         import_doubt(import, run, &summed_time);
     // For other actions, BenchTool prints a rate of bytes that were never sent.
-    if (!scan_is_any(state->action, "|ingest|read|update"))
+    if (!text_is_any(state->action, "|ingest|read|update"))
         return;
     if (state->printed)
         run_printed(run, state->printed, strchr(state->printed, '\0'), state->printed_rate * unit);
@@ -96,7 +96,7 @@ static void read_command(const struct reading *reading, struct benchtool_state *
     struct figure figure;
     const char *unit = scan_figure(size, &figure);
     if (unit) {
-        state->size = figure.value * pow(1024, scan_prefix_power(*unit));
+        state->size = figure.value * pow(1024, prefix_power(*unit));
         state->size_is_exact = true;
     }
     double *const positions[] = {&state->actions, &state->size, &state->threads};
@@ -144,7 +144,7 @@ static bool read_setup(struct reading *reading, struct benchtool_state *state, c
         set_action(state, action);
         state->actions = count.value;
         state->threads = fmax(scan_number(scan_past(unit, "using ")), 0);
-        const double worth = pow(1024, scan_prefix_power(*scan_spaces(unit)));
+        const double worth = pow(1024, prefix_power(*scan_spaces(unit)));
         if (!state->size_is_exact || fabs(state->size / worth - size.value) > size.step)
             state->size = size.value * worth;
     } else if (known(scan_number(exact))) {
@@ -175,7 +175,7 @@ static bool read_time(struct reading *reading, struct benchtool_state *state, co
     const bool later_generation = known(milliseconds);
     if (!later_generation) {
         const char *files = scan_figure(scan_past(line, " of "), &count);
-        if (scan_word(files, "files took") && scan_has_any(line, "Complete |Ingest of"))
+        if (scan_word(files, "files took") && text_has_any(line, "Complete |Ingest of"))
             action = strstr(line, "Complete ") ? scan_past(line, "Complete ") : "ingest";
         else if (scan_word(scan_figure(scan_past(line, "Processing "), &count), "objects took"))
             action = NULL;
@@ -203,7 +203,7 @@ static bool read_condensed(struct reading *reading, struct benchtool_state *stat
     struct text_list words = {0};
     text_split(line, " \t", &words);
     size_t end = 6;
-    while (end < words.count && !scan_is_any(words.items[end], "tx|no-tx"))
+    while (end < words.count && !text_is_any(words.items[end], "tx|no-tx"))
         end++;
     char *const *word = end < words.count ? words.items + end - 6 : NULL;
     const bool is_condensed = word && isupper((unsigned char)*word[3]) &&

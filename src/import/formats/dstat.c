@@ -125,7 +125,7 @@ static void read_command(struct dstat_state *state, const char *command)
     text_set(&state->command, "%s", command);
     for (size_t i = 1; i < words.count; i++) {
         const char *word = words.items[i];
-        if (scan_is_any(word, "--bits|--bytes|--dstat"))
+        if (text_is_any(word, "--bits|--bytes|--dstat"))
             state->in_bits = text_equal(word, "--bits") && text_equal(state->tool, "dool");
         if (!(state->delay > 0) && !word[strspn(word, DIGITS)] &&
             !(words.items[i - 1][0] == '-' && strpbrk(words.items[i - 1], "CDINS")))
@@ -164,17 +164,17 @@ static const char *bare_name(const char *name)
 static bool is_rearranged(const struct text_list *names)
 {
     FOR_EACH (name, *names)
-        if (scan_is_any(bare_name(name), "read|writ|recv|send"))
-            return scan_is_any(bare_name(name), "writ|send");
+        if (text_is_any(bare_name(name), "read|writ|recv|send"))
+            return text_is_any(bare_name(name), "writ|send");
     return false;
 }
 
 static enum direction direction_of(const char *group, const char *name)
 {
-    if (strncasecmp(group, "dsk/", 4) == 0 && scan_is_any(name, "read|writ|write"))
-        return scan_is_any(name, "read") ? DIRECTION_READ : DIRECTION_WRITE;
-    if (strncasecmp(group, "net/", 4) == 0 && scan_is_any(name, "recv|send"))
-        return scan_is_any(name, "recv") ? DIRECTION_RECEIVE : DIRECTION_SEND;
+    if (strncasecmp(group, "dsk/", 4) == 0 && text_is_any(name, "read|writ|write"))
+        return text_is_any(name, "read") ? DIRECTION_READ : DIRECTION_WRITE;
+    if (strncasecmp(group, "net/", 4) == 0 && text_is_any(name, "recv|send"))
+        return text_is_any(name, "recv") ? DIRECTION_RECEIVE : DIRECTION_SEND;
     return DIRECTION_ABSENT;
 }
 
@@ -187,13 +187,13 @@ static void read_names(struct reading *reading, struct dstat_state *state,
         if (i < state->groups.count && state->groups.items[i][0])
             group = state->groups.items[i];
         const enum direction direction = direction_of(group, bare_name(names->items[i]));
-        if (scan_is_any(names->items[i], "epoch"))
+        if (text_is_any(names->items[i], "epoch"))
             state->epoch_position = i + 1;
         if (direction == DIRECTION_ABSENT)
             continue;
         const char *device = group + strlen("dsk/");
         LIST_PUSH(state->columns,
-                  (struct dstat_column){i, scan_is_any(device, "total") ? NULL : text_copy(device),
+                  (struct dstat_column){i, text_is_any(device, "total") ? NULL : text_copy(device),
                                         direction});
     }
     text_list_free(&state->groups);
@@ -229,7 +229,7 @@ static bool is_upper_header(const struct dstat_state *state, const struct text_l
     FOR_EACH (cell, *cells)
         if (((strncasecmp(cell, "dsk/", 4) == 0 || strncasecmp(cell, "net/", 4) == 0) &&
              !strpbrk(cell, " |")) ||
-            (state->tool && scan_is_any(cell, "total cpu usage|total usage|memory usage")))
+            (state->tool && text_is_any(cell, "total cpu usage|total usage|memory usage")))
             return true;
     return false;
 }
@@ -243,10 +243,10 @@ static bool read_cells(struct reading *reading, struct dstat_state *state, struc
         text_list_free(&state->groups);
     } else if (state->groups.count > 0) {
         read_names(reading, state, cells);
-    } else if (state->tool && cells->count > 1 && scan_is_any(first, "Author:|Host:|Cmdline:")) {
-        if (scan_is_any(first, "Host:"))
+    } else if (state->tool && cells->count > 1 && text_is_any(first, "Author:|Host:|Cmdline:")) {
+        if (text_is_any(first, "Host:"))
             text_set(&state->host, "%s", cells->items[1]);
-        else if (scan_is_any(first, "Cmdline:"))
+        else if (text_is_any(first, "Cmdline:"))
             read_command(state, cells->items[1]);
     } else if (is_upper_header(state, cells)) {
         reading_take(reading);
@@ -265,7 +265,7 @@ static bool dstat_line(struct reading *reading, void *context, const char *line)
     if (read_title(reading, state, line))
         return true;
     const bool open = reading->owner == &dstat_importer;
-    if (!*line || (!open && !scan_has_any(line, "dsk/|net/")) || !strpbrk(line, ",;\t"))
+    if (!*line || (!open && !text_has_any(line, "dsk/|net/")) || !strpbrk(line, ",;\t"))
         return false;
     struct text_list cells = {0};
     const char delimiter = csv_guess_delimiter(line);

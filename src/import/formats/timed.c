@@ -158,7 +158,7 @@ static void describe_netcat(const struct shell_line *command, const struct shell
     bool listens = false;
     FOR_EACH (word, step->words)
         listens |=
-            (word[0] == '-' && strchr(word, 'l') && word[1] != '-') || scan_has_any(word, "listen");
+            (word[0] == '-' && strchr(word, 'l') && word[1] != '-') || text_has_any(word, "listen");
     const bool fed = shell_word_after(step, "<") || (step > command->steps.items && step[-1].piped);
     const bool drains = shell_word_after(step, ">") || step->piped;
     if (fed != drains)
@@ -279,11 +279,11 @@ static bool tells_of_failure(const char *line)
 {
     if (text_starts(line, "^C") || text_starts(line, "curl: (") ||
         text_starts(line, "Command exited with non-zero") ||
-        text_starts(line, "Command terminated") || scan_is_any(line, "Killed|Terminated"))
+        text_starts(line, "Command terminated") || text_is_any(line, "Killed|Terminated"))
         return true;
     return strchr(line, ':') &&
            (scan_has_full_disk(line) ||
-            scan_has_any(line, "bytes failed|Connection refused|No such file|Permission denied|"
+            text_has_any(line, "bytes failed|Connection refused|No such file|Permission denied|"
                                "No route to host|Connection timed out|Connection reset|"
                                "command not found|Input/output error|Broken pipe|lost connection|"
                                "Could not resolve|service not known|is unreachable|"
@@ -303,8 +303,8 @@ static void follow_output(struct time_state *state, const char *line, uint64_t n
     if (!state->failure && tells_of_failure(line))
         state->failure = text_copy(line);
     // Clients try each address of a name in turn, or the same one again.
-    if (scan_has_any(state->failure, "connect") &&
-        scan_has_any(line, "succeeded!|. connected.|Will retry")) {
+    if (text_has_any(state->failure, "connect") &&
+        text_has_any(line, "succeeded!|. connected.|Will retry")) {
         free(state->failure);
         state->failure = NULL;
     }

@@ -4,66 +4,38 @@
 
 #include <stdint.h>
 #include <string.h>
+#include <unicode/ucnv.h>
+#include <unicode/ucsdet.h>
+#include <unicode/ustring.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define SNIFFED_BYTES ((size_t)4096)
-#define REPLACEMENT 0xfffd
+#define UTF8_PER_BYTE 3 // at most, from any encoding
 
-enum encoding {
-    ENCODING_BYTES,
-    ENCODING_UTF16_LE,
-    ENCODING_UTF16_BE,
-};
-
-static char *put_utf8(char *end, uint32_t code)
+static bool is_utf8(const char *data, size_t length)
 {
-    static const unsigned char leads[] = {0, 0xc0, 0xe0, 0xf0};
-    const int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    *end++ = (char)(leads[more] | code >> (6 * more));
-    for (int i = more - 1; i >= 0; i--)
-        *end++ = (char)(0x80 | (code >> (6 * i) & 0x3f));
-    return end;
+    UErrorCode status = U_ZERO_ERROR;
+    u_strFromUTF8(NULL, 0, NULL, data, (int32_t)length, &status);
+    return status != U_INVALID_CHAR_FOUND && !memchr(data, 0, length);
 }
 
-// Without a mark, UTF-16 shows as a zero in every other byte.
-static enum encoding encoding_of(const unsigned char *data, size_t length)
+// ICU tells the encoding, and converts from it.
+static char *to_utf8(char *data, size_t *length)
 {
-    if (length >= 2 && data[0] == 0xff && data[1] == 0xfe)
-        return ENCODING_UTF16_LE;
-    if (length >= 2 && data[0] == 0xfe && data[1] == 0xff)
-        return ENCODING_UTF16_BE;
-    const size_t pairs = MIN(length, SNIFFED_BYTES) / 2;
-    size_t little = 0;
-    size_t big = 0;
-    for (size_t i = 0; i < pairs; i++) {
-        little += data[2 * i] && !data[2 * i + 1];
-        big += !data[2 * i] && data[2 * i + 1];
-    }
-    if (MAX(little, big) * 2 <= pairs)
-        return ENCODING_BYTES;
-    return little > big ? ENCODING_UTF16_LE : ENCODING_UTF16_BE;
-}
-
-static char *from_utf16(const unsigned char *data, size_t *length, enum encoding encoding)
-{
-    const size_t high = encoding == ENCODING_UTF16_LE;
-    char *text = alloc_resize(NULL, *length / 2 * 3 + 1, 1);
-    char *end = text;
-    for (size_t i = 0; i + 2 <= *length; i += 2) {
-        uint32_t code = (uint32_t)data[i + high] << 8 | data[i + 1 - high];
-        if (code >> 10 == 0x36 && i + 4 <= *length && data[i + 2 + high] >> 2 == 0x37) {
-            i += 2;
-            code =
-                0x10000 + ((code & 0x3ff) << 10 | (data[i + high] & 3U) << 8 | data[i + 1 - high]);
-        }
-        end = put_utf8(end, code >> 11 == 0x1b ? REPLACEMENT : code);
-    }
-    *end = '\0';
-    *length = (size_t)(end - text);
+    UErrorCode status = U_ZERO_ERROR;
+    UCharsetDetector *detector = ucsdet_open(&status);
+    ucsdet_setText(detector, data, (int32_t)*length, &status);
+    const UCharsetMatch *match = ucsdet_detect(detector, &status);
+    const size_t room = UTF8_PER_BYTE * *length + 1;
+    char *text = alloc_zeroed(room, 1);
+    *length = (size_t)ucnv_convert("UTF-8", match ? ucsdet_getName(match, &status) : "UTF-8", text,
+                                   (int32_t)room, data, (int32_t)*length, &status);
+    ucsdet_close(detector);
+    free(data);
     return text;
 }
 
-static int refuse_binary(const char *data, size_t length, struct error *error)
+static int refuse_container(const char *data, struct error *error)
 {
     static const struct {
         const char *magic, *kind, *remedy;
@@ -80,6 +52,11 @@ static int refuse_binary(const char *data, size_t length, struct error *error)
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (text_starts(data, kinds[i].magic))
             return REFUSE(error, "it is %s. %s", kinds[i].kind, kinds[i].remedy);
+    return 0;
+}
+
+static int refuse_binary(const char *data, size_t length, struct error *error)
+{
     const size_t sniffed = MIN(length, SNIFFED_BYTES);
     size_t controls = 0;
     for (size_t i = 0; i < sniffed; i++)
@@ -137,33 +114,14 @@ static void tidy(char *text, size_t length)
 
 char *decode_text(char *data, size_t length, struct error *error)
 {
-    const enum encoding encoding = encoding_of((unsigned char *)data, length);
-    if (encoding != ENCODING_BYTES) {
-        char *text = from_utf16((unsigned char *)data, &length, encoding);
-        free(data);
-        data = text;
-    }
-    if (refuse_binary(data, length, error) < 0) {
+    const bool container = refuse_container(data, error) < 0;
+    // A guess could spoil text that needs none.
+    if (!container && !is_utf8(data, length))
+        data = to_utf8(data, &length);
+    if (container || refuse_binary(data, length, error) < 0) {
         free(data);
         return NULL;
     }
     tidy(data, length);
     return data;
-}
-
-char *decode_legacy(const char *text)
-{
-    // Where Windows-1252 differs from Latin-1: bytes 0x80 to 0x9f.
-    static const uint16_t windows[32] = {
-        0x20ac, 0x81,   0x201a, 0x192,  0x201e, 0x2026, 0x2020, 0x2021, 0x2c6,  0x2030, 0x160,
-        0x2039, 0x152,  0x8d,   0x17d,  0x8f,   0x90,   0x2018, 0x2019, 0x201c, 0x201d, 0x2022,
-        0x2013, 0x2014, 0x2dc,  0x2122, 0x161,  0x203a, 0x153,  0x9d,   0x17e,  0x178};
-    char *copy = text_as_utf8(text);
-    if (text_equal(copy, text))
-        return copy;
-    char *end = copy = alloc_resize(copy, strlen(text) * 3 + 1, 1);
-    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
-        end = put_utf8(end, *at >> 5 == 4 ? windows[*at - 0x80] : *at);
-    *end = '\0';
-    return copy;
 }

@@ -54,7 +54,7 @@ static bool durations_line(struct reading *reading, void *context, const char *l
     }
     if (!state->histogram) {
         state->named = reading->line == reading->command_line + 1 &&
-                       scan_has_any(reading->command.text, "durations.log|ingest.log");
+                       text_has_any(reading->command.text, "durations.log|ingest.log");
         if (!state->named && !reading->first)
             return false;
         reading_take(reading);

@@ -59,7 +59,7 @@ void paste_clean(const char *line, char *clean)
 bool paste_is_prose(const char *line)
 {
     if (strchr("[(<.", *line) || text_starts(line, "…") || strstr(line, "] ") ||
-        scan_has_any(line, "snip|truncated|omitted|skipped"))
+        text_has_any(line, "snip|truncated|omitted|skipped"))
         return false;
     while (*line && !isalpha((unsigned char)*line) && (unsigned char)*line < 0x80)
         line++;

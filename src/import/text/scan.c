@@ -1,13 +1,8 @@
 #include "import/text/scan.h"
 
-#include "base/text.h"
-
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
-#include <strings.h>
-
-#define LONGEST_NUMBER 40
 
 const char *scan_spaces(const char *at)
 {
@@ -30,28 +25,13 @@ const char *scan_past(const char *at, const char *marker)
 
 const char *scan_figure(const char *at, struct figure *figure)
 {
+    struct numeral numeral;
     at = scan_spaces(at);
-    if (!at || !is_digit(*at))
+    if (!at || !numeral_read(at, NUMERAL_PRINTED, &numeral))
         return NULL;
-    const size_t whole = strspn(at, DIGITS);
-    const bool marked = (at[whole] == '.' || at[whole] == ',') && is_digit(at[whole + 1]);
-    const size_t decimals = marked ? strspn(at + whole + 1, DIGITS) : 0;
-    size_t length = whole + marked + decimals;
-    double exponent = 0;
-    const char *tail = at + length;
-    if (tolower((unsigned char)tail[0]) == 'e' && (tail[1] == '-' || tail[1] == '+') &&
-        is_digit(tail[2]) && is_digit(tail[3]) && !is_digit(tail[4])) {
-        exponent = (tail[1] == '-' ? -1 : 1) * ((tail[2] - '0') * 10 + tail[3] - '0');
-        length += 4;
-    }
-    if (length > LONGEST_NUMBER)
-        return NULL;
-    char digits[LONGEST_NUMBER + 1] = {0};
-    memcpy(digits, at, length);
-    if (marked)
-        digits[whole] = '.';
-    *figure = (struct figure){strtod(digits, NULL), pow(10, exponent - (double)decimals)};
-    return at + length;
+    // Of two readings, the smaller takes the mark for a decimal one.
+    *figure = (struct figure){(double)fminl(numeral.with_point, numeral.with_comma), numeral.step};
+    return numeral.end;
 }
 
 double scan_number(const char *at)
@@ -63,25 +43,12 @@ double scan_number(const char *at)
 // Past a unit of time, whose worth goes to *seconds; NULL if none comes next.
 static const char *scan_clock_unit(const char *at, double *seconds)
 {
-    static const struct {
-        const char *words;
-        double seconds;
-    } units[] = {
-        {"d|day|days", 86400},
-        {"h|hr|hrs|hour|hours", 3600},
-        {"m|min|mins|minute|minutes", 60},
-        {"s|sec|secs|second|seconds", 1},
-    };
     char word[10] = {0};
     at = scan_spaces(at);
     for (size_t i = 0; i + 1 < sizeof word && isalpha((unsigned char)*at); i++)
         word[i] = *at++;
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        *seconds = units[i].seconds;
-        if (scan_is_any(word, units[i].words))
-            return at;
-    }
-    return NULL;
+    *seconds = seconds_in(word);
+    return *word && *seconds > 0 ? at : NULL;
 }
 
 // Past the rest of 1:02:03.5, whose first part is already in *seconds.
@@ -140,32 +107,6 @@ char *scan_copy(const char *at, const char *stops)
     return length ? text_copy_part(at, length) : NULL;
 }
 
-bool scan_is_any(const char *text, const char *words)
-{
-    for (const size_t wanted = text ? strlen(text) : 0; text; words++) {
-        const size_t length = (size_t)(strchrnul(words, '|') - words);
-        if (length == wanted && strncasecmp(text, words, length) == 0)
-            return true;
-        words += length;
-        if (!*words)
-            break;
-    }
-    return false;
-}
-
-bool scan_has_any(const char *text, const char *words)
-{
-    while (text && *words) {
-        char word[96] = {0};
-        const size_t length = strcspn(words, "|");
-        memcpy(word, words, MIN(length, sizeof word - 1));
-        if (strcasestr(text, word))
-            return true;
-        words += length + (words[length] == '|');
-    }
-    return false;
-}
-
 bool scan_has_full_disk(const char *text)
 {
     static const char words[] =
@@ -176,14 +117,7 @@ bool scan_has_full_disk(const char *text)
         "neliko vietos|boş yer yok|plu da spaco|ruang lagi|đủ chỗ trống|καθόλου χώρος|"
         "не осталось свободного|Недостатньо місця|Няма месца|свободно място|преостало простора|"
         "没有空间|沒有空間|已無多餘空間|空き領域がありません|남은 공간이 없음";
-    return scan_has_any(text, words);
-}
-
-int scan_prefix_power(char letter)
-{
-    static const char prefixes[] = "kmgtp";
-    const char *found = letter ? strchr(prefixes, tolower((unsigned char)letter)) : NULL;
-    return found ? (int)(found - prefixes) + 1 : 0;
+    return text_has_any(text, words);
 }
 
 uint64_t setting_of(double figure)

@@ -2,21 +2,15 @@
 // for a position and finds nothing there, so that calls can be chained.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#define DIGITS "0123456789"
+#include "base/numeral.h"
+#include "base/text.h"
+#include "base/units.h"
 
 // A number as it was printed.
 struct figure {
     double value;
     double step; // the worth of its last digit
 };
-
-static inline bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
 
 const char *scan_spaces(const char *at);
 // Past `word` if it comes next, after any spaces.
@@ -34,14 +28,8 @@ const char *scan_clock(const char *at, double *seconds);
 // A copy of what comes next, up to any of `stops`; NULL if that is nothing.
 char *scan_copy(const char *at, const char *stops);
 
-// `words` is a list such as "read|write". Letter case is ignored.
-bool scan_is_any(const char *text, const char *words);
-bool scan_has_any(const char *text, const char *words);
 // Whether the text has a few words of ENOSPC, in any language that glibc speaks, or of EDQUOT.
 bool scan_has_full_disk(const char *text);
-
-// 1 to 5 for k, M, G, T and P in either case, or 0.
-int scan_prefix_power(char letter);
 
 // The nearest whole number, or 0 (absent) if it is unknown or out of range.
 uint64_t setting_of(double figure);

@@ -150,10 +150,10 @@ static void end_step(struct parser *parser, bool piped)
 static bool is_preamble(struct parser *parser, const char *word)
 {
     const char *name = base_name(word);
-    if (scan_is_any(name, "time|gtime")) {
+    if (text_is_any(name, "time|gtime")) {
         parser->timers++;
         parser->timer_depth = parser->depth;
-    } else if (!scan_is_any(name, WRAPPERS "|" SHELLS)) {
+    } else if (!text_is_any(name, WRAPPERS "|" SHELLS)) {
         return strchr(word, '=') || (parser->wrapped && (strchr("-%", *word) || is_digit(*word)));
     }
     parser->wrapped = true;
@@ -165,7 +165,7 @@ static void add_word(struct parser *parser, const char *word)
     struct text_list *words = &parser->step.words;
     if (words->count == 0 && is_preamble(parser, word))
         return;
-    if (words->count == 0 && scan_is_any(word, "for|while|until|repeat"))
+    if (words->count == 0 && text_is_any(word, "for|while|until|repeat"))
         parser->line->loops = true;
     // Whatever came before a dd with operands was a prompt, prose, or a launcher such as ssh.
     if (words->count > 1 && strchr(word, '=') &&
@@ -267,7 +267,7 @@ void shell_free(struct shell_line *line)
 
 bool shell_runs(const struct shell_step *step, const char *programs)
 {
-    return step && scan_is_any(base_name(step->words.items[0]), programs);
+    return step && text_is_any(base_name(step->words.items[0]), programs);
 }
 
 const struct shell_step *shell_step_that(const struct shell_line *line, const char *programs,

@@ -49,7 +49,7 @@ static bool has_flag(const struct shell_step *step, const char *operand, const c
         struct text_list given = {0};
         text_split(step->words.items[i] + strlen(operand), ",", &given);
         FOR_EACH (flag, given)
-            found |= scan_is_any(flag, flags);
+            found |= text_is_any(flag, flags);
         text_list_free(&given);
     }
     return found;
@@ -73,7 +73,7 @@ double dd_most_bytes(const struct shell_step *step)
 static const char *end_of(const struct shell_step *step, const char *operand, const char *redirect)
 {
     const char *path = shell_value(step, operand);
-    return path && !scan_is_any(path, "/dev/stdin|/dev/stdout") ? path
+    return path && !text_is_any(path, "/dev/stdin|/dev/stdout") ? path
                                                                 : shell_word_after(step, redirect);
 }
 
@@ -88,7 +88,7 @@ void dd_set_path(struct measurement *run, enum direction direction, const char *
 static bool only_passes_data(const struct shell_step *step)
 {
     FOR_EACH (word, step->words)
-        if (scan_has_any(word, RANDOM) || text_starts(word, "-L") || text_starts(word, "--rate-l"))
+        if (text_has_any(word, RANDOM) || text_starts(word, "-L") || text_starts(word, "--rate-l"))
             return false;
     return shell_runs(step, IDLE_PIPES);
 }
@@ -131,7 +131,7 @@ static const struct caveat *describe_copy(const struct shell_step *step, const c
                                           const char *output, bool cold, struct measurement *run)
 {
     run->depth = 1;
-    if (output && !scan_is_any(output, "/dev/null|/dev/zero")) {
+    if (output && !text_is_any(output, "/dev/null|/dev/zero")) {
         dd_set_path(run, DIRECTION_WRITE, output);
         if (text_equal(input, "/dev/zero") && has_flag(step, "conv=", "sparse"))
             return &only_holes;
@@ -140,7 +140,7 @@ static const struct caveat *describe_copy(const struct shell_step *step, const c
                            text_starts(output, "/dev/rdisk");
         return waits ? NULL : &unsynced_write;
     }
-    if (!input || scan_is_any(input, "/dev/zero|" RANDOM)) {
+    if (!input || text_is_any(input, "/dev/zero|" RANDOM)) {
         run->resource = RESOURCE_SYSTEM;
         return input && output ? &no_device : NULL;
     }
@@ -173,6 +173,6 @@ void dd_describe(struct import_context *import, const struct shell_line *command
         import_doubt(import, run, &one_of_many);
     else if (run->resource == RESOURCE_DISK && (producer || consumer))
         import_doubt(import, run, &in_pipe);
-    else if (run->resource != RESOURCE_SYSTEM && scan_is_any(input, RANDOM))
+    else if (run->resource != RESOURCE_SYSTEM && text_is_any(input, RANDOM))
         import_doubt(import, run, &random_source);
 }

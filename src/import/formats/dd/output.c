@@ -14,7 +14,7 @@ static const char *scan_rate_unit(const char *at, double *worth)
     // BusyBox writes no space, and toybox no B; both count in 1024s.
     bool binary = *at != ' ';
     at = scan_spaces(at);
-    int power = scan_prefix_power(*at);
+    int power = prefix_power(*at);
     at += power > 0;
     for (size_t i = 0; i < COUNT_OF(cyrillic) && !power; i++) {
         if (text_starts(at, cyrillic[i])) {
@@ -42,7 +42,7 @@ static bool is_plausible(const struct dd_statistics *statistics, const char *aft
     const char *word = scan_spaces(after_bytes);
     char head[LONGEST_BRACKET * 2] = {0};
     memcpy(head, word, strnlen(word, sizeof head - 1));
-    if (text_starts(word, "bytes") && scan_has_any(head, "copied|transferred in"))
+    if (text_starts(word, "bytes") && text_has_any(head, "copied|transferred in"))
         return true;
     const bool letter = (*word | 0x20) >= 'a' && (*word | 0x20) <= 'z';
     // Only scripts without spaces join the word to the count; "4k" is a size in prose.
@@ -54,7 +54,7 @@ static bool is_plausible(const struct dd_statistics *statistics, const char *aft
     const double rate = statistics->rate.value;
     const double step = statistics->rate.step;
     return (rate + step) * 1.08 >= slow && rate - 0.75 * step <= fast &&
-           (statistics->bytes < 1024 || scan_has_any(head, "(|（|cop|kop"));
+           (statistics->bytes < 1024 || text_has_any(head, "(|（|cop|kop"));
 }
 
 // Past a size in brackets, "(1.1 GB)" or Chinese "（1.1 GB）"; otherwise past one byte.
@@ -118,7 +118,7 @@ enum dd_message dd_read_message(const char *line)
         return DD_NO_MESSAGE;
     if (scan_has_full_disk(line))
         return DD_FULL;
-    if (scan_has_any(line, "warning|Warnung|Achtung|avertissement|attention|atención|aviso|"
+    if (text_has_any(line, "warning|Warnung|Achtung|avertissement|attention|atención|aviso|"
                            "attenzione|waarschuwing|uwaga|предупреждение|警告|경고|short write"))
         return DD_WARNING;
     return DD_ERROR;
@@ -128,9 +128,9 @@ enum direction dd_message_direction(const char *message)
 {
     char *words = scan_copy(message, "/'\"");
     enum direction direction = DIRECTION_ABSENT;
-    if (scan_has_any(words, "writ|schreib|écri|escri|scri|grava|schrijv|zapis|запис|写|寫|書き"))
+    if (text_has_any(words, "writ|schreib|écri|escri|scri|grava|schrijv|zapis|запис|写|寫|書き"))
         direction = DIRECTION_WRITE;
-    else if (scan_has_any(words, "read|lesen|lect|leer|legg|lett|leit|lezen|czyt|чтени|读|讀|読み"))
+    else if (text_has_any(words, "read|lesen|lect|leer|legg|lett|leit|lezen|czyt|чтени|读|讀|読み"))
         direction = DIRECTION_READ;
     free(words);
     return direction;
@@ -152,7 +152,7 @@ double dd_operand_number(const char *text)
         struct figure figure;
         if (!(text = scan_figure(text, &figure)))
             return NAN;
-        const int power = scan_prefix_power(*text);
+        const int power = prefix_power(*text);
         if (power)
             product *= pow(text[1] == 'B' ? 1000 : 1024, power);
         else if (*text == 'b' || *text == 'w')

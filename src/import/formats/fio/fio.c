@@ -239,7 +239,7 @@ static bool is_complaint(const struct reading *reading, const struct fio_state *
         return false;
     return (state->run.groups.count > 0 || shell_step(&reading->command, "fio", 0)) &&
            !state->document &&
-           scan_has_any(line, "verify|err|fail|bad |not loadable|does not support");
+           text_has_any(line, "verify|err|fail|bad |not loadable|does not support");
 }
 
 static bool fio_line(struct reading *reading, void *context, const char *line)

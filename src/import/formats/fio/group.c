@@ -53,7 +53,7 @@ static void set_block(struct fio_options *options, const char *value)
         char *own = scan_copy(value, ",");
         const char *unit = scan_figure(own, &size);
         if (unit)
-            options->block_bytes[side] = size.value * pow(1024, scan_prefix_power(*unit));
+            options->block_bytes[side] = size.value * pow(1024, prefix_power(*unit));
         free(own);
         if (side == FIO_READ && strchr(value, ','))
             value = strchr(value, ',') + 1;
@@ -62,27 +62,27 @@ static void set_block(struct fio_options *options, const char *value)
 
 void fio_set_option(struct fio_options *options, const char *name, const char *value)
 {
-    const bool on = !scan_is_any(value, "0|none");
-    if (scan_is_any(name, "rw|readwrite"))
+    const bool on = !text_is_any(value, "0|none");
+    if (text_is_any(name, "rw|readwrite"))
         snprintf(options->rw, sizeof options->rw, "%s", value);
-    else if (scan_is_any(name, "ioengine"))
+    else if (text_is_any(name, "ioengine"))
         snprintf(options->engine, sizeof options->engine, "%s", value);
-    else if (scan_is_any(name, "directory") ||
-             (scan_is_any(name, "filename") && (*value == '/' || !options->target[0])))
+    else if (text_is_any(name, "directory") ||
+             (text_is_any(name, "filename") && (*value == '/' || !options->target[0])))
         snprintf(options->target, sizeof options->target, "%s", value);
-    else if (scan_is_any(name, "bs|blocksize"))
+    else if (text_is_any(name, "bs|blocksize"))
         set_block(options, value);
-    else if (scan_is_any(name, "iodepth"))
+    else if (text_is_any(name, "iodepth"))
         options->depth = scan_number(value);
-    else if (scan_is_any(name, "numjobs"))
+    else if (text_is_any(name, "numjobs"))
         options->jobs = scan_number(value);
-    else if (scan_is_any(name, "direct|buffered"))
-        options->direct = on == scan_is_any(name, "direct") ? FIO_ON : FIO_OFF;
-    else if (scan_is_any(name, "sync|fsync|fdatasync|end_fsync|fsync_on_close"))
+    else if (text_is_any(name, "direct|buffered"))
+        options->direct = on == text_is_any(name, "direct") ? FIO_ON : FIO_OFF;
+    else if (text_is_any(name, "sync|fsync|fdatasync|end_fsync|fsync_on_close"))
         options->syncs |= on;
-    else if (scan_is_any(name, "rate|rate_iops"))
+    else if (text_is_any(name, "rate|rate_iops"))
         options->paced = on;
-    if (scan_is_any(name, "fsync|fdatasync"))
+    if (text_is_any(name, "fsync|fdatasync"))
         options->commits = text_equal(value, "1");
 }
 
@@ -171,10 +171,10 @@ static const struct caveat *cache_doubt(const struct fio_run *run, const struct 
                                         enum fio_side side)
 {
     const struct fio_options *options = &group->options;
-    if (scan_is_any(options->engine, "null|falloc|ftruncate|cpuio"))
+    if (text_is_any(options->engine, "null|falloc|ftruncate|cpuio"))
         return &idle_engine;
     if (options->direct == FIO_ON || (side == FIO_WRITE && options->syncs) ||
-        scan_has_any(options->engine, "rbd|rados|spdk|nvme|net|http|iscsi|uring_cmd"))
+        text_has_any(options->engine, "rbd|rados|spdk|nvme|net|http|iscsi|uring_cmd"))
         return NULL;
     // The disk statistics are for the whole run.
     double ops = 0;

@@ -20,7 +20,7 @@ static const char *scan_bytes(const char *at, bool always_binary, struct figure 
     if (!(at = scan_grouped(at, bytes)))
         return NULL;
     at = scan_spaces(at);
-    const int power = scan_prefix_power(*at);
+    const int power = prefix_power(*at);
     at += power > 0;
     double worth = pow(always_binary || *at == 'i' ? 1024 : 1000, power);
     at += *at == 'i';
@@ -34,7 +34,7 @@ static const char *scan_bytes(const char *at, bool always_binary, struct figure 
 // one.
 static double block_printed_as(struct figure size, const char *unit)
 {
-    const int power = scan_prefix_power(*unit);
+    const int power = prefix_power(*unit);
     if (!power || unit[1] != 'B')
         return size.value * pow(1024, power);
     const double bytes = size.value * pow(1000, power);
@@ -74,7 +74,7 @@ static double scan_count(const char *at)
 {
     struct figure count;
     at = scan_grouped(at, &count);
-    return at ? count.value * pow(1000, scan_prefix_power(*at)) : NAN;
+    return at ? count.value * pow(1000, prefix_power(*at)) : NAN;
 }
 
 // Reads the rate after `key`. Of version 3's two spellings the finer wins, unless they disagree:

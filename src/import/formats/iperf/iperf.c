@@ -29,7 +29,7 @@ static const char *scan_amount(const char *at, double *bytes)
     struct figure figure;
     if (!(at = scan_spaces(scan_figure(at, &figure))))
         return NULL;
-    const int power = scan_prefix_power(*at);
+    const int power = prefix_power(*at);
     at += power > 0;
     const bool bits = text_starts(at, "bit");
     if (!bits && !text_starts(at, "Byte"))
@@ -140,7 +140,7 @@ static double bits_of(const char *text)
 {
     struct figure rate;
     const char *unit = scan_figure(text, &rate);
-    return unit ? rate.value * pow(1000, scan_prefix_power(*unit)) : NAN;
+    return unit ? rate.value * pow(1000, prefix_power(*unit)) : NAN;
 }
 
 double iperf_target_rate(double bitrate, double fq_rate, double streams)
@@ -240,7 +240,7 @@ void iperf_set_total(struct measurement *run, const struct iperf_total *total)
 static bool is_loopback(const char *peer)
 {
     return peer && (text_starts(peer, "127.") || text_starts(peer, "::ffff:127.") ||
-                    scan_is_any(peer, "localhost|::1|ip6-localhost"));
+                    text_is_any(peer, "localhost|::1|ip6-localhost"));
 }
 
 void iperf_judge(struct import_context *import, const struct iperf_test *test,

@@ -1,8 +1,8 @@
 #include "import/formats/iperf/iperf2_row.h"
 
+#include "base/numeral.h"
 #include "base/text.h"
 #include "import/text/csv.h"
-#include "import/text/numeral.h"
 #include "import/text/scan.h"
 
 #include <stdio.h>
@@ -38,7 +38,7 @@ static double stamp_seconds(const char *stamp)
 static double whole_in(const char *cell)
 {
     struct numeral numeral;
-    const bool read = numeral_read(cell, &numeral) && !*numeral.rest;
+    const bool read = numeral_read(cell, NUMERAL_WRITTEN, &numeral) && !*numeral.rest;
     const double value = read ? fmax(numeral.with_point, numeral.with_comma) : NAN;
     return isfinite(value) ? value : NAN;
 }

@@ -60,7 +60,7 @@ static void add_lane(struct import_context *import, struct iperf3_state *state,
     const struct iperf_total *sender = best_of(&lane->sender);
     const struct iperf_total *receiver = best_of(&lane->receiver);
     const bool summed = sender->parts + receiver->parts > 0;
-    const bool stopped = scan_has_any(state->test.failure, "interrupt|has terminated");
+    const bool stopped = text_has_any(state->test.failure, "interrupt|has terminated");
     // After an interrupt, and on a server, the far end's line is a false zero.
     const bool one_sided = !(receiver->moved > 0) && !receiver->counts_loss;
     struct iperf_total total = one_sided ? *sender : *receiver;
@@ -205,7 +205,7 @@ static bool read_remark(struct iperf3_state *state, const char *text)
         state->reversed = true;
     else if (strstr(text, "iperf Done."))
         state->done = true;
-    else if (text_starts(text, "iperf3:") && scan_has_any(text, "interrupt|has terminated") &&
+    else if (text_starts(text, "iperf3:") && text_has_any(text, "interrupt|has terminated") &&
              !state->done && !(state->is_server && strstr(text, "server has")))
         text_set(&state->test.failure, "%s", text);
     else if (text_starts(text, "Server output:"))
@@ -216,8 +216,8 @@ static bool read_remark(struct iperf3_state *state, const char *text)
         state->test.target_rate *= streams;
     else
         return header || rule || text_starts(text, "Sent ") ||
-               scan_has_any(text, "CPU Utilization|_tcp_congestion") ||
-               scan_is_any(text, "sender|receiver");
+               text_has_any(text, "CPU Utilization|_tcp_congestion") ||
+               text_is_any(text, "sender|receiver");
     return true;
 }
 
@@ -280,7 +280,7 @@ static bool read_event(struct reading *reading, struct iperf3_state *state, json
     const char *event = document_text(json, "event");
     json_t *data = json_object_get(json, "data");
     const bool starts = text_equal(event, "start") && json_object_get(data, "connected");
-    if (!starts && !(state->streamed && data && scan_is_any(event, "interval|end|error")))
+    if (!starts && !(state->streamed && data && text_is_any(event, "interval|end|error")))
         return false;
     reading_take(reading);
     if (starts) {
@@ -289,7 +289,7 @@ static bool read_event(struct reading *reading, struct iperf3_state *state, json
         state->streamed_line = reading->line;
     }
     json_t *intervals = json_object_get(state->streamed, "intervals");
-    if (!scan_is_any(event, "interval")) {
+    if (!text_is_any(event, "interval")) {
         json_object_set(state->streamed, event, data);
     } else if (json_array_size(intervals) < MAX_STREAMED_INTERVALS) {
         json_object_del(data, "streams");

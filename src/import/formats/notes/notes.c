@@ -5,7 +5,6 @@
 #include "import/entry.h"
 #include "import/formats/notes/text.h"
 #include "import/importer.h"
-#include "import/text/decode.h"
 #include "import/text/scan.h"
 
 #include <string.h>
@@ -185,13 +184,13 @@ static void keep(struct reading *reading, struct notes_state *state, const char 
         end_run(reading, state);
     if (!state->first_line) {
         state->first_line = reading->line;
-        state->name = state->heading[0] ? decode_legacy(state->heading) : NULL;
+        state->name = state->heading[0] ? text_copy(state->heading) : NULL;
     }
     state->heading[0] = state->previous[0] = '\0';
     state->heading_is_marked = false;
     state->last_line = reading->line;
     state->notes[meaning.quantity] =
-        (struct note){text_copy(label), decode_legacy(text), reading->line, meaning};
+        (struct note){text_copy(label), text_copy(text), reading->line, meaning};
 }
 
 // Keeps a count and the size of each, as in "100 * 52428800 bytes".
@@ -239,7 +238,7 @@ static bool read_status(const struct reading *reading, struct notes_state *state
     if (!state->first_line || note->text || reading->line - state->last_line > WIDEST_GAP ||
         label_read(label).quantity != QUANTITY_STATUS)
         return false;
-    *note = (struct note){text_copy(label), decode_legacy(value), reading->line};
+    *note = (struct note){text_copy(label), text_copy(value), reading->line};
     return true;
 }
 
@@ -252,13 +251,13 @@ static void keep_unread(const struct reading *reading, struct notes_state *state
         return;
     if (meaning.quantity == QUANTITY_OBJECTS &&
         (strpbrk(text->value, DIGITS) ||
-         scan_has_any(text->value, "dozen|hundred|thousand|million|many|several")))
+         text_has_any(text->value, "dozen|hundred|thousand|million|many|several")))
         memcpy(state->uncounted, text->value, sizeof state->uncounted);
     if (!is_size && meaning.quantity != QUANTITY_DURATION)
         return;
     struct note *note = is_size ? &state->unread_size : &state->unread_duration;
     forget_note(note);
-    *note = (struct note){text_copy(text->label), decode_legacy(text->value), reading->line};
+    *note = (struct note){text_copy(text->label), text_copy(text->value), reading->line};
 }
 
 static bool read_note(struct reading *reading, struct notes_state *state, const char *line)

@@ -1,8 +1,8 @@
 #include "import/formats/notes/text.h"
 
+#include "base/numeral.h"
 #include "base/text.h"
 #include "import/entry.h"
-#include "import/text/numeral.h"
 #include "import/text/scan.h"
 
 #include <stdio.h>
@@ -56,7 +56,7 @@ bool note_is_value_of(enum quantity quantity, const char *value)
     bool either;
     double seconds;
     value = entry_without_hedge(value);
-    if (!numeral_read(value, &numeral))
+    if (!numeral_read(value, NUMERAL_WRITTEN, &numeral))
         return false;
     const char *clock_end = dimension == DIMENSION_TIME ? scan_clock(value, &seconds) : NULL;
     return !*numeral.rest || (clock_end && !*clock_end) ||
@@ -82,7 +82,7 @@ bool note_split_product(const char *value, char count[static LONGEST_NOTE + 1],
 {
     const char *second = after_times_sign(value);
     struct numeral numeral;
-    if (!second || !numeral_read(value, &numeral))
+    if (!second || !numeral_read(value, NUMERAL_WRITTEN, &numeral))
         return false;
     bool either;
     char *unit = scan_copy(numeral.rest, " *xX\\\xc3");
@@ -97,9 +97,9 @@ bool note_split_product(const char *value, char count[static LONGEST_NOTE + 1],
 
 static enum quantity scope_of(const char *words)
 {
-    if (scan_is_any(words, "total|in total|in all|overall"))
+    if (text_is_any(words, "total|in total|in all|overall"))
         return QUANTITY_BYTES;
-    return scan_is_any(words, "each|per file|per object|files|objects") ? QUANTITY_SIZE
+    return text_is_any(words, "each|per file|per object|files|objects") ? QUANTITY_SIZE
                                                                         : QUANTITY_NONE;
 }
 
@@ -121,17 +121,17 @@ enum remark_count note_count_in_remark(const char *remark, char count[static LON
 {
     const char *digits = remark + strcspn(remark, DIGITS);
     struct numeral numeral;
-    if (!numeral_read(digits, &numeral))
+    if (!numeral_read(digits, NUMERAL_WRITTEN, &numeral))
         return REMARK_COUNTS_NOTHING;
     snprintf(count, LONGEST_NOTE + 1, "%.*s", (int)(numeral.rest - digits), digits);
     char *before = text_copy_part(remark, strcspn(remark, DIGITS " "));
     const bool sign_first =
-        scan_is_any(before, "x|×|*|times") && scan_spaces(remark + strlen(before)) == digits;
+        text_is_any(before, "x|×|*|times") && scan_spaces(remark + strlen(before)) == digits;
     free(before);
     const bool names_things = label_read(numeral.rest).quantity == QUANTITY_OBJECTS;
     if (sign_first && (!*numeral.rest || names_things))
         return REMARK_MULTIPLIES;
-    return digits == remark && (names_things || scan_is_any(numeral.rest, "x|×|times"))
+    return digits == remark && (names_things || text_is_any(numeral.rest, "x|×|times"))
                ? REMARK_COUNTS
                : REMARK_COUNTS_NOTHING;
 }
@@ -147,7 +147,7 @@ bool note_tells_of_failure(const char *remark)
     if (!*rest || strchr(":,-", *rest))
         return !*rest || !is_digit(*scan_spaces(rest + 1));
     char *next = scan_copy(rest, " ");
-    const bool goes_on = scan_is_any(next, "after|at|with|by|during|on|due|because|near|halfway");
+    const bool goes_on = text_is_any(next, "after|at|with|by|during|on|due|because|near|halfway");
     free(next);
     return goes_on;
 }

@@ -42,7 +42,7 @@ static void doubt_duration(struct table_column *columns, const struct text_list 
         !(columns[QUANTITY_OPS_RATE].label || columns[QUANTITY_RATE].label))
         return;
     FOR_EACH (label, *labels)
-        duration->beside_date |= scan_is_any(label, "date|day|datum");
+        duration->beside_date |= text_is_any(label, "date|day|datum");
     if (!columns[QUANTITY_OBJECTS].label) {
         free(duration->label);
         *duration = (struct table_column){0};
@@ -69,7 +69,7 @@ size_t header_read_labels(struct table_column *columns, const struct text_list *
         found += !column->label;
         free(column->label);
         const bool unit_follows = meaning.quantity >= QUANTITY_SIZE && i + 1 < cells->count &&
-                                  scan_is_any(cells->items[i + 1], "unit|units");
+                                  text_is_any(cells->items[i + 1], "unit|units");
         *column = (struct table_column){text_copy(cells->items[i]), i, meaning,
                                         .unit_follows = unit_follows};
     }
@@ -98,7 +98,7 @@ bool header_is_possible(const char *line)
         return false;
     return length < LONGEST_HEADER && digits * 8 <= length && !strstr(line, "\": ") &&
            !strstr(line, "\" : ") &&
-           scan_has_any(line, "/s|sec|_s|ps|size|byte|rate|time|dura|put|obj|file|speed|band|ms");
+           text_has_any(line, "/s|sec|_s|ps|size|byte|rate|time|dura|put|obj|file|speed|band|ms");
 }
 
 bool header_is_foreign(const struct text_list *cells)

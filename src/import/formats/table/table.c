@@ -5,7 +5,6 @@
 #include "import/formats/table/header.h"
 #include "import/importer.h"
 #include "import/text/csv.h"
-#include "import/text/decode.h"
 #include "import/text/scan.h"
 #include "import/text/stamp.h"
 
@@ -36,9 +35,7 @@ struct table_state {
 
 static bool split_row(const char *row, char delimiter, struct text_list *cells)
 {
-    char *text = decode_legacy(row);
-    const bool closed = csv_split(text, delimiter, cells);
-    free(text);
+    const bool closed = csv_split(row, delimiter, cells);
     for (size_t i = 0; i < cells->count && delimiter == '|'; i++) {
         char *cell = cells->items[i];
         const size_t length = strlen(cell);
@@ -64,7 +61,7 @@ static char *cell_of(const struct table_state *table, const struct text_list *ce
 
 static bool names_a_summary(const char *name)
 {
-    return scan_is_any(name, "total|totals|total:|grand total|sum|average|avg|avg.|mean|median|"
+    return text_is_any(name, "total|totals|total:|grand total|sum|average|avg|avg.|mean|median|"
                              "std dev|std. dev.|stddev|stdev|std|summe|gesamt|mittelwert");
 }
 
