@@ -4,6 +4,7 @@
 #include "diagnose/contention/sharing.h"
 #include "jobs/contention/attribution.h"
 #include "jobs/contention/cpu_watch.h"
+#include "jobs/contention/loads.h"
 #include "model/episode.h"
 #include "model/json.h"
 #include "observe/timeline_merge.h"
@@ -73,13 +74,15 @@ struct bench {
 
 static struct process_entry *add_reader(struct bench *bench, double rate, const char *places)
 {
-    struct process_entry entry = {.pid = (pid_t)bench->processes.entries.count + 1,
-                                  .gone = true,
-                                  .read_bytes_per_second = rate,
-                                  .places_complete = true};
-    text_split(places, ",", &entry.places);
+    struct process_load *load = alloc_zeroed(1, sizeof *load);
+    *load = (struct process_load){.read_bytes_per_second = rate, .places_complete = true};
+    text_split(places, ",", &load->places);
+    struct process_entry *entry = alloc_zeroed(1, sizeof *entry);
+    *entry = (struct process_entry){
+        .pid = (pid_t)bench->processes.entries.count + 1, .gone = true, .attachment = load};
+    bench->processes.release = load_release;
     LIST_PUSH(bench->processes.entries, entry);
-    return &bench->processes.entries.items[bench->processes.entries.count - 1];
+    return entry;
 }
 
 // One more second, in which vdb moved this much.
@@ -115,7 +118,7 @@ static void io_on_other_disks_is_not_attributed(void **state)
     add_reader(&bench, 6e6, "vdc");
     add_reader(&bench, 90e6, "vdb,vdc");
     add_reader(&bench, 6e6, "vda,vdb");
-    add_reader(&bench, 2e6, "vdb")->kinship = KIN_VICTIM;
+    add_reader(&bench, 2e6, "vdb")->kinship = KIN_SUBJECT;
     assert_int_equal(pass_second(&bench, 8e6, 0).victim_bytes, 2e6);
     assert_only_actor(&bench, 3, 6e6);
 }
@@ -134,7 +137,7 @@ static void buffered_writes_count_when_they_reach_the_disk(void **state)
 {
     (void)state;
     struct bench bench = {0};
-    add_reader(&bench, 0, "vdb")->unplaced_write_bytes = 30e6;
+    load_of(add_reader(&bench, 0, "vdb"))->unplaced_write_bytes = 30e6;
     assert_int_equal(pass_second(&bench, 0, 0).named_bytes, 0);
     assert_int_equal(pass_second(&bench, 0, 20e6).named_bytes, 20e6);
     assert_int_equal(pass_second(&bench, 0, 20e6).named_bytes, 10e6);
