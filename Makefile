@@ -3,6 +3,8 @@ VERSION := 1.0.0
 PKG_CONFIG ?= pkg-config
 PACKAGES := liburing hwloc numa mount blkid smartcols jansson libxxhash libcrypto zlib libcurl expat \
 	icu-i18n icu-uc
+TRACER ?= 1
+PACKAGES += $(if $(filter 0,$(TRACER)),,libbpf)
 
 comma := ,
 SANITIZE ?=
@@ -19,7 +21,9 @@ COMPILE = $(CC) -std=gnu11 -pthread $(PROJECT_CPPFLAGS) $(CPPFLAGS) $(WARNINGS) 
 LINK = $(CC) -pthread $(SANITIZERS) $(CFLAGS) $(LDFLAGS)
 LIBRARIES := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lm
 
-LIBRARY_SOURCES := $(sort $(wildcard kernels/*.c src/*/*.c src/*/*/*.c src/*/*/*/*.c))
+UNUSED_SOURCE := src/observe/trace/programs$(if $(filter 0,$(TRACER)),,_left_out).c
+LIBRARY_SOURCES := $(filter-out $(UNUSED_SOURCE), \
+	$(sort $(wildcard kernels/*.c src/*/*.c src/*/*/*.c src/*/*/*/*.c)))
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/%.o)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 

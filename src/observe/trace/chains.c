@@ -1,0 +1,164 @@
+#include "observe/trace/chains.h"
+
+#include "observe/trace/sites.h"
+
+struct thread {
+    uint32_t tid;
+    const struct span_record *span, *spans_end; // those that are yet to pass
+    // The rest holds for one instant.
+    uint64_t resolved_at, listed_at;
+    struct thread *end;
+    size_t chain, votes;
+};
+
+struct sweep {
+    LIST(struct thread) threads;
+    LIST(struct chain) chains;
+    LIST(struct thread *) path;
+    uint64_t instant;
+};
+
+static uint64_t end_of(const struct span_record *span)
+{
+    return span->end_ns ? span->end_ns : UINT64_MAX;
+}
+
+static int by_thread_and_time(const void *a, const void *b)
+{
+    const struct span_record *first = a, *second = b;
+    if (first->wait.tid != second->wait.tid)
+        return first->wait.tid < second->wait.tid ? -1 : 1;
+    if (first->start_ns != second->start_ns)
+        return first->start_ns < second->start_ns ? -1 : 1;
+    return (end_of(first) > end_of(second)) - (end_of(first) < end_of(second));
+}
+
+// The kernel's table is read before its ring, so a span that seemed open may have ended since.
+static void drop_outdated(struct span_list *spans)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < spans->count; i++) {
+        const struct span_record *span = &spans->items[i];
+        const struct span_record *before = kept ? &spans->items[kept - 1] : NULL;
+        const bool twin =
+            before && before->wait.tid == span->wait.tid && before->start_ns == span->start_ns;
+        const bool followed = i + 1 < spans->count && span[1].wait.tid == span->wait.tid;
+        if (span->end_ns || !(twin || followed))
+            spans->items[kept++] = *span;
+    }
+    spans->count = kept;
+}
+
+static const struct span_record *span_at(struct thread *thread, uint64_t instant)
+{
+    while (thread->span < thread->spans_end && end_of(thread->span) >> INSTANT_SHIFT < instant)
+        thread->span++;
+    const bool begun =
+        thread->span < thread->spans_end && thread->span->start_ns >> INSTANT_SHIFT < instant;
+    return begun ? thread->span : NULL;
+}
+
+static int by_tid(const void *tid, const void *thread)
+{
+    const uint32_t wanted = *(const uint32_t *)tid, found = ((const struct thread *)thread)->tid;
+    return (wanted > found) - (wanted < found);
+}
+
+// A disk's interrupt wakes on the time of any thread, so a wait for I/O never leads to its waker.
+static bool leads_on(const struct span_record *span)
+{
+    if (span->state != TRACED_BLOCKED || span->wait.waker != WAKER_THREAD)
+        return false;
+    const enum wait_kind kind = site_kind(&span->wait);
+    const bool for_storage = kind == WAIT_DISK || kind == WAIT_SYNC || kind == WAIT_METADATA ||
+                             kind == WAIT_FAULT || kind == WAIT_WRITEBACK || kind == WAIT_RECLAIM;
+    return !for_storage;
+}
+
+// NULL if the chain leads to a thread that did not exist yet.
+static struct thread *chain_end_of(struct sweep *sweep, struct thread *thread)
+{
+    sweep->path.count = 0;
+    while (thread && thread->resolved_at != sweep->instant) {
+        const struct span_record *span = span_at(thread, sweep->instant);
+        thread->resolved_at = sweep->instant;
+        thread->end = span && !leads_on(span) ? thread : NULL;
+        if (!span || thread->end)
+            break;
+        LIST_PUSH(sweep->path, thread);
+        thread = bsearch(&span->waker_tid, sweep->threads.items, sweep->threads.count,
+                         sizeof *thread, by_tid);
+    }
+    struct thread *end = thread ? thread->end : NULL;
+    FOR_EACH (passed, sweep->path)
+        passed->end = end;
+    return end;
+}
+
+static bool same_wait(const struct span_record *a, const struct span_record *b)
+{
+    return a->wait.call == b->wait.call && a->wait.target.id == b->wait.target.id;
+}
+
+static void join_chain(struct sweep *sweep, struct thread *thread)
+{
+    struct thread *end = chain_end_of(sweep, thread);
+    if (!end)
+        return;
+    if (end->listed_at != sweep->instant) {
+        end->listed_at = sweep->instant;
+        end->chain = sweep->chains.count;
+        end->votes = 0;
+        LIST_PUSH(sweep->chains, (struct chain){end->span});
+    }
+    if (end == thread)
+        return;
+    struct chain *chain = &sweep->chains.items[end->chain];
+    chain->waiters++;
+    // Boyer and Moore's vote finds the majority's wait in one pass.
+    if (end->votes == 0)
+        chain->queue = thread->span;
+    if (same_wait(chain->queue, thread->span))
+        end->votes++;
+    else
+        end->votes--;
+}
+
+// Most threads of a large server are like this, and cost nothing at each instant.
+static bool is_dormant(const struct thread *thread)
+{
+    const struct span_record *span = thread->span;
+    if (span->end_ns || span->state != TRACED_BLOCKED)
+        return false;
+    const enum wait_kind kind = site_kind(&span->wait);
+    return kind == WAIT_LOCK || kind == WAIT_CHILD || kind == WAIT_EVENTS;
+}
+
+void chains_follow(struct span_list *spans, uint64_t first, uint64_t limit, chain_visitor *visit,
+                   void *context)
+{
+    if (spans->count > 1)
+        qsort(spans->items, spans->count, sizeof *spans->items, by_thread_and_time);
+    drop_outdated(spans);
+    struct sweep sweep = {0};
+    for (size_t i = 0; i < spans->count; i++) {
+        const struct span_record *span = &spans->items[i];
+        if (i == 0 || span[-1].wait.tid != span->wait.tid)
+            LIST_PUSH(sweep.threads, (struct thread){span->wait.tid, span});
+        sweep.threads.items[sweep.threads.count - 1].spans_end = span + 1;
+    }
+    LIST(struct thread *) awake = {0};
+    for (size_t i = 0; i < sweep.threads.count; i++)
+        if (!is_dormant(&sweep.threads.items[i]))
+            LIST_PUSH(awake, &sweep.threads.items[i]);
+    for (sweep.instant = first; sweep.instant < limit; sweep.instant++) {
+        sweep.chains.count = 0;
+        FOR_EACH (thread, awake)
+            join_chain(&sweep, thread);
+        visit(context, sweep.instant, sweep.chains.items, sweep.chains.count);
+    }
+    free(awake.items);
+    free(sweep.threads.items);
+    free(sweep.chains.items);
+    free(sweep.path.items);
+}

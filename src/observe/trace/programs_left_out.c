@@ -1,0 +1,43 @@
+// Takes the place of programs.c under `make TRACER=0`. As nothing loads, the rest is never called.
+#include "observe/trace/programs.h"
+
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+// NOLINTBEGIN(misc-unused-parameters)
+
+struct programs *programs_load(const struct trace_settings *settings, bool threads,
+                               struct error *error)
+{
+    error_set(error, ERROR_REFUSED, "this ioceil was built with TRACER=0");
+    return NULL;
+}
+
+int programs_attach(struct programs *programs, struct error *error)
+{
+    return -1;
+}
+
+void programs_free(struct programs *programs)
+{
+}
+
+bool programs_get(const struct programs *programs, enum trace_map map, const void *key, void *value)
+{
+    return false;
+}
+
+bool programs_add(const struct programs *programs, enum trace_map map, const void *key,
+                  const void *value)
+{
+    return false;
+}
+
+void programs_visit(const struct programs *programs, enum trace_map map, bool drain,
+                    entry_visitor *visit, void *context)
+{
+}
+
+void programs_consume(struct programs *programs, record_visitor *visit, void *context)
+{
+}
+
+// NOLINTEND(misc-unused-parameters)
