@@ -1,5 +1,6 @@
 #include "diagnose/steadiness.h"
 
+#include "base/text.h"
 #include "base/units.h"
 
 #define BUSY_OTHERS_SHARE 0.25
@@ -25,8 +26,41 @@ static void note_busy(struct result *result, const struct measurement *measureme
     finding_cite(finding, measurement);
 }
 
+void steadiness_doubt(struct measurement *measurement)
+{
+    if (!measurement_was_suspended(measurement))
+        return;
+    measurement->trust = TRUST_SUSPECT;
+    text_set(&measurement->trust_evidence, "The process or the machine was stopped for %s of it.",
+             format_seconds(measurement->suspended_seconds).text);
+}
+
+void steadiness_note_repeat(struct result *result, const struct measurement *spoilt)
+{
+    result_note(
+        result, SEVERITY_INFO, "suspended", spoilt->target ? spoilt->target : spoilt->peer, NULL,
+        "The process or the machine was stopped for %s during %s, which was then measured again.",
+        format_seconds(spoilt->suspended_seconds).text, spoilt->test);
+}
+
+void steadiness_note_suspension(struct result *result, const struct measurement *measurement)
+{
+    if (!known(measurement->suspended_seconds))
+        return;
+    const bool spoilt = measurement_was_suspended(measurement);
+    finding_cite(result_note(result, spoilt ? SEVERITY_WARNING : SEVERITY_INFO, "suspended",
+                             measurement->target ? measurement->target : measurement->peer,
+                             spoilt ? "Measure again." : NULL,
+                             "The process or the machine was stopped for %s during %s, and the "
+                             "figure includes that.",
+                             format_seconds(measurement->suspended_seconds).text,
+                             measurement->test),
+                 measurement);
+}
+
 void steadiness_note(struct result *result, const struct measurement *measurement)
 {
+    steadiness_note_suspension(result, measurement);
     note_busy(result, measurement);
     const struct step_down *step = &measurement->step_down;
     if (!known(step->after_bytes_per_second))

@@ -21,6 +21,28 @@ static const struct field disk_counters_fields[] = {
 static DEFINE_SCHEMA(disk_counters);
 #undef SCHEMA_OF
 
+static const char *const cache_sign_names[] = {
+    "", "oldest-blocks", "second-read", "slow-writes", "device-blocks", "absorbed-writes", NULL};
+
+#define SCHEMA_OF struct cache_below
+static const struct field cache_below_fields[] = {
+    FIELD(sign, CHOICE, "What showed the cache; absent if none was seen.",
+          .choices = cache_sign_names),
+    FIELD(passed, FLAG, "The figure was taken behind it."),
+    FIELD(device_read, FLAG, "The device's other blocks served as a cold reference."),
+    FIELD(block_bytes, SETTING, "The size of the requests that the rates here are for."),
+    FIELD(bytes_per_second, FIGURE, "The cache's rate."),
+    FIELD(medium_bytes_per_second, FIGURE, "The slower rate that it was set against."),
+    FIELD(least_bytes, FIGURE, "It holds at least this."),
+    FIELD(most_bytes, FIGURE, "And at most this."),
+    FIELD(checked_bytes, FIGURE, "The largest working set that was tried."),
+    FIELD(working_set_bytes, FIGURES,
+          "For some blocks, how much had been touched since they were."),
+    FIELD(working_set_bytes_per_second, FIGURES, "The rate at which each of those was read."),
+};
+DEFINE_SCHEMA(cache_below);
+#undef SCHEMA_OF
+
 #define SCHEMA_OF struct disk_detail
 static const struct field disk_detail_fields[] = {
     FIELD(mount, TEXT, "The mount point that holds the target.", .privacy = PRIVATE_PATH),
@@ -50,6 +72,8 @@ static const struct field disk_detail_fields[] = {
     FIELD(unwritten, FLAG, "The file has no written data, so its holes were read."),
     FIELD(compressed, FLAG, "The file's data is stored compressed."),
     FIELD(write_back, FLAG, "The disk has a volatile write cache, which a commit must flush."),
+    FIELD(cache, SECTION, "The search for a cache below this machine.",
+          .schema = &cache_below_schema),
     FIELD(rules, LIST, "The cgroup limits that applied to the run.",
           .schema = &cgroup_limit_schema),
     FIELD(deeper_gain, FIGURE, "The factor by which the last increase in depth raised the rate."),
@@ -61,3 +85,8 @@ static const struct field disk_detail_fields[] = {
     FIELD(throttle, SECTION, "The rule that held the rate.", .schema = &cgroup_limit_schema),
 };
 DEFINE_SCHEMA(disk_detail);
+
+bool disk_is_cached(const struct disk_detail *disk)
+{
+    return disk->cache && disk->cache->sign && !disk->cache->passed;
+}

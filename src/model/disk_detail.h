@@ -24,6 +24,24 @@ struct disk_counters {
     double process_read_bytes, neighbour_bytes;
 };
 
+enum cache_sign {
+    CACHE_NONE_SEEN,
+    CACHE_OLDEST_BLOCKS,
+    CACHE_SECOND_READ,
+    CACHE_SLOW_WRITES,
+    CACHE_DEVICE_BLOCKS,
+    CACHE_ABSORBED_WRITES,
+};
+
+struct cache_below {
+    enum cache_sign sign;
+    bool passed, device_read;
+    uint64_t block_bytes;
+    double bytes_per_second, medium_bytes_per_second;
+    double least_bytes, most_bytes, checked_bytes;
+    struct number_list working_set_bytes, working_set_bytes_per_second;
+};
+
 struct disk_detail {
     char *mount, *device, *file_system;
     int device_node;
@@ -37,10 +55,15 @@ struct disk_detail {
     double cached_share, achieved_depth, device_depth;
     bool memory_backed, direct_refused, unwritten, compressed, write_back;
 
+    struct cache_below *cache;
+
     struct cgroup_limit_list rules;
     double deeper_gain, wider_gain, block_exponent, tool_share;
     enum disk_bound bound;
     struct cgroup_limit *throttle;
 };
 
-extern const struct schema disk_detail_schema;
+extern const struct schema disk_detail_schema, cache_below_schema;
+
+// Whether the figure is a cache's: one was seen, and the load did not get behind it.
+bool disk_is_cached(const struct disk_detail *disk);

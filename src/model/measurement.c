@@ -5,6 +5,8 @@
 #include "model/net_detail.h"
 #include "model/source.h"
 
+#define HARMLESS_SUSPENSION_SHARE 0.01
+
 const char *const resource_names[] = {"", "disk", "net", "ingest", "app", "system", NULL};
 const char *const direction_names[] = {"", "read", "write", "send", "receive", "mixed", NULL};
 const char *const scope_names[] = {"", "total", "core", "host", "step", NULL};
@@ -94,6 +96,10 @@ static const struct field measurement_fields[] = {
     FIELD(ops_per_second, FIGURE, "The same in operations."),
     FIELD(peak_ops_per_second, FIGURE, "The rate in the best interval."),
     FIELD(margin, FIGURE, "Half the width of the 95% interval, as a share of the rate."),
+    FIELD(rounds, FIGURES, "Bytes a second in each round, if the figure was taken in several."),
+    FIELD(held_seconds, FIGURE, "For how long a load without a break kept to this level."),
+    FIELD(held_bytes, FIGURE, "What it moved in that time."),
+    FIELD(suspended_seconds, FIGURE, "For how long the process or the machine was stopped."),
     FIELD(cpu_share, FIGURE, "An application's share of the CPU that it could use."),
     FIELD(incomplete, FLAG, "The run failed or was cut short, so this is no ceiling."),
     FIELD(latency_ns, PART, "The latency of every operation.", .schema = &latency_schema),
@@ -128,6 +134,12 @@ void measurement_drop_bulk(struct measurement *measurement)
 {
     schema_clear(&distribution_schema, &measurement->histogram);
     schema_clear(&rate_series_schema, &measurement->series);
+}
+
+bool measurement_was_suspended(const struct measurement *measurement)
+{
+    return measurement->suspended_seconds > 0 &&
+           !(measurement->suspended_seconds < HARMLESS_SUSPENSION_SHARE * measurement->seconds);
 }
 
 bool measurement_is_sound(const struct measurement *measurement)

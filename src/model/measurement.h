@@ -81,6 +81,8 @@ struct measurement {
 
     double started_at, bytes, ops, seconds;
     double bytes_per_second, ops_per_second, peak_ops_per_second, margin;
+    struct number_list rounds;
+    double held_seconds, held_bytes, suspended_seconds;
     double cpu_share;
     bool incomplete;
     struct latency latency_ns;
@@ -108,6 +110,9 @@ enum role role_of(const struct measurement *measurement);
 
 // Drops the histogram and the series, which the many steps of a search do not need.
 void measurement_drop_bulk(struct measurement *measurement);
+
+// Whether a stop of the process or the machine took enough of the window to move the figure.
+bool measurement_was_suspended(const struct measurement *measurement);
 
 // A finished, unsuspected figure: fit to serve as a ceiling.
 bool measurement_is_sound(const struct measurement *measurement);

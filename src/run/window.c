@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "base/suspension.h"
 #include "run/cadence.h"
 #include "run/cpu_meter.h"
 #include "stats/series.h"
@@ -31,6 +32,8 @@ struct window {
     struct series series;
     struct cpu_meter *meter;
     double metered_seconds;
+    struct suspension suspension;
+    double suspended_seconds;
 };
 
 static struct {
@@ -42,6 +45,11 @@ void window_set_gate(window_gate *gate, void *context)
 {
     common_start.wait = gate;
     common_start.context = context;
+}
+
+bool window_has_gate(void)
+{
+    return common_start.wait != NULL;
 }
 
 void window_await_gate(const struct measurement *measurement)
@@ -83,8 +91,14 @@ static bool is_stalled(const struct window *window)
 
 static void sleep_and_observe(struct window *window, uint64_t pause_ns)
 {
+    suspension_mark(&window->suspension);
     clock_sleep_until(clock_ns() + pause_ns);
+    const double suspended = suspension_since(&window->suspension, seconds_of(pause_ns));
     window->now_ns = clock_ns();
+    // The workers stood still too, which is no silence of the target's.
+    if (suspended > 0)
+        window->cadence.progressed_ns = window->now_ns;
+    window->suspended_seconds += suspended;
     const struct totals totals = all_phases(window->pool);
     cadence_observe(&window->cadence, window->now_ns, totals.ops + totals.bytes);
     progress_tick();
@@ -279,6 +293,8 @@ static void describe_window(struct window *window, const struct window_outcome *
     const uint64_t from_ns = opened ? opening(window) : window->go_ns;
     const uint64_t to_ns = window->end == WINDOW_STALLED ? window->close_ns : totals.last_ns;
     measurement->incomplete = window->end != WINDOW_DONE;
+    measurement->suspended_seconds =
+        window->suspended_seconds > 0 ? window->suspended_seconds : NAN;
     describe_placement(window->pool, measurement);
     if (totals.last_ns == 0 || to_ns <= from_ns)
         return;

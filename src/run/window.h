@@ -38,13 +38,15 @@ struct window_outcome {
 
 // Sets the worker pool off, runs it to the end, and fills the measurement's window figures:
 // started_at, bytes, ops, seconds, the rates, margin, latency, histogram, series, step_down, cpu,
-// cpus, node and `incomplete`. After an early end they cover what was done until then.
+// cpus, node, suspended_seconds and `incomplete`. After an early end they cover what was done until
+// then.
 struct window_outcome window_run(struct worker_pool *pool, const struct window_plan *plan,
                                  struct measurement *measurement);
 
 // With several hosts, headline runs wait here with their workers ready, so that all start together.
 typedef void window_gate(const struct measurement *measurement, void *context);
 void window_set_gate(window_gate *gate, void *context);
+bool window_has_gate(void);
 
 // The same wait, for a caller that has more to do between it and window_run.
 void window_await_gate(const struct measurement *measurement);

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "diagnose/steadiness.h"
 
 #define AGREEING_SHARE 0.9
 #define CACHED_SHARE 0.1
@@ -138,4 +139,5 @@ void disk_judge_trust(struct measurement *measurement)
                              format_percent(reached).text));
     else
         conclude(measurement, TRUST_VERIFIED, agreement(measurement));
+    steadiness_doubt(measurement);
 }

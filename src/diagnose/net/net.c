@@ -58,6 +58,7 @@ void diagnose_net(struct measurement *measurement, const struct measurement *ove
 {
     set_nominal_share(measurement);
     set_trust(measurement);
+    steadiness_doubt(measurement);
     diagnose_net_limit(measurement, overload);
 }
 

@@ -4,9 +4,11 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "diagnose/net/net.h"
+#include "diagnose/steadiness.h"
 #include "jobs/serve/server.h"
 #include "process/child.h"
 #include "run/engine.h"
+#include "run/window.h"
 #include "wire/iperf3.h"
 
 #include <string.h>
@@ -103,6 +105,8 @@ static void take_figures(struct measurement *measurement, const struct net_clien
     measurement->incomplete = client->lost || local->ending != ENDING_DONE ||
                               client->remote.ending != ENDING_DONE ||
                               !known(counter->figures.bytes_per_second);
+    measurement->suspended_seconds =
+        fmax(local->figures.suspended_seconds, client->remote.figures.suspended_seconds);
     take_window(measurement, &counter->figures);
     if (client->request.test != NET_STREAM)
         take_operations(measurement, &counter->figures);
@@ -348,7 +352,7 @@ static int conclude(struct net_link *link, const struct net_run *run,
     return -1;
 }
 
-int net_link_run(struct net_link *link, const struct net_run *run, struct net_outcome *outcome)
+static int run_once(struct net_link *link, const struct net_run *run, struct net_outcome *outcome)
 {
     const struct cpu_list core = {run->scope == SCOPE_CORE, {run->core}};
     struct net_client client;
@@ -360,4 +364,20 @@ int net_link_run(struct net_link *link, const struct net_run *run, struct net_ou
     schema_clear(&net_report_schema, &client.local);
     schema_clear(&net_report_schema, &client.remote);
     return status;
+}
+
+int net_link_run(struct net_link *link, const struct net_run *run, struct net_outcome *outcome)
+{
+    const int status = run_once(link, run, outcome);
+    // Another tool's server may take only one run, and other hosts would not run again with this.
+    if (status < 0 || !outcome->measurements[0] ||
+        !measurement_was_suspended(outcome->measurements[0]) ||
+        link->job->protocol != PROTOCOL_IOCEIL || window_has_gate())
+        return status;
+    steadiness_note_repeat(link->result, outcome->measurements[0]);
+    for (size_t i = 0; i < COUNT_OF(outcome->measurements) && outcome->measurements[i]; i++) {
+        outcome->measurements[i]->scope = SCOPE_STEP;
+        text_set(&outcome->measurements[i]->stage, "%s", role_names[ROLE_SEARCH]);
+    }
+    return run_once(link, run, outcome);
 }

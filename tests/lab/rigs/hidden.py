@@ -61,6 +61,18 @@ class Channel:
         self.set(burst_bytes_per_second=bytes_per_second, burst_iops=iops,
                  credit_bytes=credit_bytes)
 
+    def burst_requests(self, credit_requests: float, iops: float) -> None:
+        """A credit of its own for requests that the limit on IOPS would hold back."""
+        self.set(burst_iops=iops, credit_requests=credit_requests)
+
+    def read_cache(self, size: float, caches_writes: bool = True, hits_age: bool = False) -> None:
+        """Answer at once for what was among the last `size` bytes read or, by default, written."""
+        self.set(read_cache_bytes=size, caches_writes=caches_writes, hits_age=hits_age)
+
+    def write_cache(self, size: float) -> None:
+        """Acknowledge writes and flushes while the backlog is under `size`. Reads wait behind it."""
+        self.set(write_cache_bytes=size)
+
     def fail(self, reads: bool = True, writes: bool = True, syncs: bool = False) -> None:
         """Answer with EIO."""
         self.set(failing=reads + 2 * writes + 4 * syncs)
@@ -75,7 +87,8 @@ class Channel:
 
     def reset(self) -> None:
         """End every limit and fault."""
-        self.set(stall_seconds=0, failing=0, damage=0, neighbours=0, credit_bytes=0)
+        self.set(stall_seconds=0, failing=0, damage=0, neighbours=0, credit_bytes=0,
+                 credit_requests=0, read_cache_bytes=0, write_cache_bytes=0)
         self.limit()
         self.delay()
 

@@ -19,7 +19,8 @@
 /* A limit of zero is no limit. */
 static struct {
     double bytes_per_second, iops, slack_seconds;
-    double burst_bytes_per_second, burst_iops, credit_bytes;
+    double burst_bytes_per_second, burst_iops, credit_bytes, credit_requests;
+    double read_cache_bytes, caches_writes, hits_age, write_cache_bytes;
     double latency_seconds, sync_seconds, stall_seconds;
     double neighbours, neighbour_bytes;
     double failing, damage, damage_every;
@@ -36,6 +37,11 @@ static const struct {
     {"burst_bytes_per_second", &state.burst_bytes_per_second},
     {"burst_iops", &state.burst_iops},
     {"credit_bytes", &state.credit_bytes},
+    {"credit_requests", &state.credit_requests},
+    {"read_cache_bytes", &state.read_cache_bytes},
+    {"caches_writes", &state.caches_writes},
+    {"hits_age", &state.hits_age},
+    {"write_cache_bytes", &state.write_cache_bytes},
     {"latency_seconds", &state.latency_seconds},
     {"sync_seconds", &state.sync_seconds},
     {"stall_seconds", &state.stall_seconds},
@@ -90,10 +96,12 @@ static double book(double bytes)
 {
     const bool bursting = state.credit_bytes > 0;
     const double rate = bursting ? state.burst_bytes_per_second : state.bytes_per_second;
-    const double iops = bursting ? state.burst_iops : state.iops;
+    const double iops = bursting || state.credit_requests > 0 ? state.burst_iops : state.iops;
     const double cost = larger(rate > 0 ? bytes / rate : 0, iops > 0 ? 1 / iops : 0);
 
     state.credit_bytes = larger(state.credit_bytes - bytes, 0);
+    state.credit_requests =
+        larger(state.credit_requests - (cost * rate > bytes * 2 || rate == 0), 0);
     booked_until = larger(booked_until, now() - state.slack_seconds) + cost;
     return booked_until;
 }
@@ -111,19 +119,39 @@ static void count(enum operation operation, double bytes)
     }
 }
 
-int channel_pass(enum operation operation, size_t bytes)
+/* Waits as long as the medium, or the cache in front of it, takes. Counts what reaches the medium.
+ */
+static void transfer(enum operation operation, struct range range)
 {
+    const bool writes = operation == OPERATION_WRITE;
+    const bool hit = !writes && read_cache_holds(range, state.read_cache_bytes);
+
+    if (state.read_cache_bytes > 0 && (!writes || state.caches_writes > 0))
+        read_cache_touch(range, state.read_cache_bytes, state.hits_age > 0);
+    if (hit)
+        return;
+    const double done = book((double)range.bytes);
+    if (writes && state.write_cache_bytes > 0)
+        sleep_until(write_cache_admit(range.bytes, done, state.write_cache_bytes));
+    else
+        sleep_until(larger(done, now()) + state.latency_seconds);
+    count(operation, (double)range.bytes);
+}
+
+int channel_pass(enum operation operation, struct range range)
+{
+    const size_t bytes = range.bytes;
+
     pthread_mutex_lock(&lock);
     while (now() < stalled_until)
         sleep_until(now() + 0.005); /* short naps, since a stall can be called off */
 
     const bool fails = ((unsigned)state.failing & operation) != 0;
-    if (!fails) {
-        if (operation == OPERATION_SYNC)
-            sleep_until(now() + state.sync_seconds);
-        else
-            sleep_until(larger(book((double)bytes), now()) + state.latency_seconds);
-        count(operation, (double)bytes);
+    if (!fails && operation == OPERATION_SYNC) {
+        sleep_until(now() + state.sync_seconds);
+        count(operation, 0);
+    } else if (!fails) {
+        transfer(operation, range);
     }
     pthread_mutex_unlock(&lock);
     if (fails)
@@ -203,6 +231,10 @@ bool channel_set(const char *name, double value)
     *control = value;
     if (control == &state.stall_seconds)
         stalled_until = now() + value;
+    if (control == &state.write_cache_bytes) { /* what it held is forgiven */
+        write_cache_empty();
+        booked_until = 0;
+    }
     start_neighbours();
     pthread_mutex_unlock(&lock);
     return true;

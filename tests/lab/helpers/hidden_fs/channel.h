@@ -1,6 +1,8 @@
 /* The one queue behind every file of the mount: its speed, its other users and its faults. */
 #pragma once
 
+#include "cache.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -18,7 +20,7 @@ enum damage {
 };
 
 /* Waits for the operation's turn. Returns 0, or -EIO while that operation is set to fail. */
-int channel_pass(enum operation operation, size_t bytes);
+int channel_pass(enum operation operation, struct range range);
 
 /* What is to happen to the next block that is written. */
 enum damage channel_next_damage(void);

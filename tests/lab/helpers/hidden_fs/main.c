@@ -79,10 +79,18 @@ static int on_release(const char *path, struct fuse_file_info *file)
     return outcome(close((int)file->fh));
 }
 
+static struct range range_of(const struct fuse_file_info *file, off_t offset, size_t size)
+{
+    struct stat status = {0};
+
+    fstat((int)file->fh, &status);
+    return (struct range){status.st_ino, (uint64_t)offset, size};
+}
+
 static int on_read(const char *path, char *data, size_t size, off_t offset,
                    struct fuse_file_info *file)
 {
-    const int failure = channel_pass(OPERATION_READ, size);
+    const int failure = channel_pass(OPERATION_READ, range_of(file, offset, size));
 
     (void)path;
     return failure ? failure : outcome(pread((int)file->fh, data, size, offset));
@@ -133,7 +141,7 @@ static int write_damaged(int fd, const char *data, size_t size, off_t offset)
 static int on_write(const char *path, const char *data, size_t size, off_t offset,
                     struct fuse_file_info *file)
 {
-    const int failure = channel_pass(OPERATION_WRITE, size);
+    const int failure = channel_pass(OPERATION_WRITE, range_of(file, offset, size));
     double damage = 0;
 
     (void)path;
@@ -147,7 +155,7 @@ static int on_write(const char *path, const char *data, size_t size, off_t offse
 static int on_fsync(const char *path, int data_only, struct fuse_file_info *file)
 {
     (void)path, (void)data_only, (void)file;
-    return channel_pass(OPERATION_SYNC, 0);
+    return channel_pass(OPERATION_SYNC, (struct range){0});
 }
 
 static int on_fallocate(const char *path, int mode, off_t offset, off_t size,
