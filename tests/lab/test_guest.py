@@ -2,12 +2,10 @@
 
 import json
 import re
-import tempfile
-from pathlib import Path
 
 import pytest
 from harness import LAB_BINARY
-from rigs.guest import boot
+from rigs.guest import Drive, boot
 
 pytestmark = pytest.mark.long
 
@@ -15,7 +13,6 @@ BURST = (",throttling.bps-total=1000000,throttling.bps-total-max=4000000"
          ",throttling.bps-total-max-length=2")
 
 SCRIPT = """
-section() { echo "=== $1"; }
 fixed="--workers 1 --json"
 section kernel; uname -r
 
@@ -52,11 +49,8 @@ ioceil disk /mnt/plain --test seq-write --block 64k --depth 2 --time 2s $fixed
 
 @pytest.fixture(scope="module")
 def guest():
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
-        output = boot(Path(directory), LAB_BINARY, {"plain": "", "burst": BURST}, SCRIPT)
-    parts = re.split(r"^=== (\w+)\n", output, flags=re.M)
-    assert "throttled" in parts, output
-    return dict(zip(parts[1::2], parts[2::2]))
+    return boot(SCRIPT, programs=[LAB_BINARY], drives=[Drive("plain"), Drive("burst", BURST)],
+                modules=["nvme poll_queues=2"], numa=True)
 
 
 def measurements(text, scope="total"):
