@@ -1,7 +1,7 @@
 summary: etcd in a large or heavily loaded cluster
 source: etcd documentation, "Hardware recommendations" and "FAQ"
-assumes: A sequential operation is a 4 KiB append followed by a sync, one at a time.
+assumes: A sequential operation is a buffered append of 2,300 bytes and a sync, one at a time, as in the usual fio test for etcd.
 
-require: commit block=4k >= 500/s
-require: commit.p99 block=4k <= 10ms
+require: commit block=2300 buffered=yes >= 500/s
+require: commit.p99 block=2300 buffered=yes <= 10ms
 require: seq-write >= 100MB/s

@@ -4,11 +4,13 @@
 #include "jobs/check/job.h"
 #include "jobs/check/profile.h"
 
+#define DEFAULT_TOLERANCE "1%"
+
 struct check_options {
     struct request request;
     struct repeated profiles, requirements;
     bool expect_mount;
-    const char *peer, *token_file;
+    const char *peer, *token_file, *tolerance;
 };
 
 #define OPTIONS_OF struct check_options
@@ -20,6 +22,8 @@ static const struct option_spec check_option_specs[] = {
     OPTION("require", "EXPR", read_repeated, requirements,
            "Fail unless this holds, such as 'seq-write >= 100MB/s' or 'commit.p99 <= 10ms'.",
            .repeats = true),
+    OPTION("tolerance", "PERCENT", read_text, tolerance,
+           "How far a measured figure may miss its threshold (default: " DEFAULT_TOLERANCE ")."),
     SWITCH("expect-mount", expect_mount,
            "Fail, and write nothing, unless each directory is a mount point."),
     OPTION_TIME("The window of each test (default: 1s, or 2s for a requirement). A figure that "
@@ -37,6 +41,13 @@ static const struct option_spec check_option_specs[] = {
 static int read_requirements(const struct check_options *options, struct check_job *job,
                              struct error *error)
 {
+    const char *tolerance = options->tolerance ? options->tolerance : DEFAULT_TOLERANCE;
+    if (parse_percent(tolerance, &job->tolerance, error) < 0) {
+        error_prefix(error, "--tolerance");
+        return -1;
+    }
+    if (job->tolerance >= 1)
+        return REFUSE(error, "--tolerance %s would let any rate pass. Use less than 100%%.", tolerance);
     for (size_t i = 0; i < options->profiles.count; i++)
         if (profile_load(options->profiles.items[i], &job->profiles, &job->requirements, error) < 0)
             return -1;

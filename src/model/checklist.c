@@ -28,6 +28,7 @@ static const struct field checklist_fields[] = {
     FIELD(measurements, TEXTS, "The ids of its final measurements."),
     FIELD(expect_mount, FLAG, "The directory had to be a mount point."),
     FIELD(unfinished, FLAG, "An error, a stall or a signal cut it short."),
+    FIELD(syncs_reach_storage, FLAG, "Syncs were seen to reach its disks or its server."),
     FIELD(mount, SECTION, "The mount that holds the directory.", .schema = &mount_schema),
     FIELD(trials, PART, "The evidence behind the lines.", .schema = &mount_trials_schema),
 };

@@ -31,7 +31,7 @@ struct checklist {
     struct profile_list profiles;
     struct text_list measurements;
 
-    bool expect_mount, unfinished;
+    bool expect_mount, unfinished, syncs_reach_storage;
     struct mount *mount;
     struct mount_trials trials;
 };

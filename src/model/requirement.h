@@ -19,6 +19,7 @@ enum required_figure {
     REQUIRED_MEAN,
     REQUIRED_P50,
     REQUIRED_P90,
+    REQUIRED_P95,
     REQUIRED_P99,
     REQUIRED_P999,
     REQUIRED_MAX,
@@ -30,10 +31,11 @@ enum required_figure {
 struct requirement {
     char *text, *profile, *test;
     enum required_figure figure;
-    bool at_most, per_cpu, in_bits, overwrite;
-    double threshold;
+    bool at_most, per_cpu, in_bits, overwrite, buffered;
+    double threshold, tolerance;
+    double offered_ops_per_second, offered_bytes_per_second;
     struct text_list file_systems;
-    uint64_t block_bytes, depth, workers;
+    uint64_t block_bytes, depth, workers, size_bytes;
 
     enum check_outcome outcome;
     double value, low, high;
@@ -63,5 +65,5 @@ static inline bool is_latency_figure(enum required_figure figure)
     return figure >= REQUIRED_MEAN && figure <= REQUIRED_MAX;
 }
 
-// A value of the requirement's figure, in its unit.
+// A value of the requirement's figure, in its unit. Near the threshold it has more digits.
 struct label requirement_format(const struct requirement *requirement, double value);

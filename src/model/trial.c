@@ -32,7 +32,8 @@ static DEFINE_SCHEMA(direct_trial);
 static const struct field sync_trial_fields[] = {
     FIELD(syncs, FIGURE, "Appends, each followed by fdatasync."),
     FIELD(flushed_syncs, FIGURE, "Those during which a disk counted a flush."),
-    FIELD(written_syncs, FIGURE, "Those during which a disk counted a write."),
+    FIELD(written_syncs, FIGURE, "Those during which a disk counted a write, or NFS sent one."),
+    FIELD(unsent_syncs, FIGURE, "On FUSE, those that the kernel did not pass on to its program."),
 };
 static DEFINE_SCHEMA(sync_trial);
 #undef SCHEMA_OF
@@ -61,6 +62,7 @@ static DEFINE_SCHEMA(attempt);
 
 #define SCHEMA_OF struct operations_trial
 static const struct field operations_trial_fields[] = {
+    FIELD(overwrite, PART, "Changing a file in place; only a refusal is recorded.", .schema = &attempt_schema),
     FIELD(rename, PART, "Renaming one file over another.", .schema = &attempt_schema),
     FIELD(directory_sync, PART, "fsync on the directory.", .schema = &attempt_schema),
     FIELD(locking, PART, "fcntl and flock locks.", .schema = &attempt_schema),

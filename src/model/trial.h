@@ -16,7 +16,7 @@ struct direct_trial {
 };
 
 struct sync_trial {
-    double syncs, flushed_syncs, written_syncs;
+    double syncs, flushed_syncs, written_syncs, unsent_syncs;
 };
 
 struct compression_trial {
@@ -36,7 +36,7 @@ struct attempt {
 };
 
 struct operations_trial {
-    struct attempt rename, directory_sync, locking, preallocation;
+    struct attempt overwrite, rename, directory_sync, locking, preallocation;
 };
 
 struct damage {

@@ -78,6 +78,8 @@ static int open_directory(struct target *target, const struct target_options *op
     target->side_files = room.free_files / 2;
     target->size =
         options->size ? options->size : (room.cap_bytes - target->side_bytes) / 4096 * 4096;
+    if (!options->size && options->most_size)
+        target->size = MIN(target->size, options->most_size);
     if (options->size)
         target->side_bytes = MIN(target->side_bytes, options->size);
     return 0;

@@ -36,7 +36,7 @@ def test_slow_flushes_miss_the_etcd_profile(ioceil, lab):
     disk = lab(rigs.hidden_disk(channel))
     channel.delay(sync_seconds=0.03)
     run = ioceil("check", disk, "--profile", "etcd", "--time", "500ms", status=1)
-    assert "misses 'commit.p99 block=4k <= 10ms'" in run.stdout
+    assert "misses 'commit.p99 block=2300 buffered=yes <= 10ms'" in run.stdout
     assert "Hardware recommendations" in " ".join(run.stdout.split())
 
 

@@ -27,6 +27,8 @@ static void weigh_quantile(struct requirement *requirement, const struct measure
         return;
     struct histogram *histogram = alloc_zeroed(1, sizeof *histogram);
     distribution_add_to(&measurement->histogram, &measurement->latency_ns, histogram);
+    if (!known(value))
+        requirement->value = histogram_quantile(histogram, share);
     histogram_quantile_interval(histogram, share, &requirement->low, &requirement->high);
     if (isinf(requirement->high))
         requirement->high = NAN;
@@ -35,7 +37,8 @@ static void weigh_quantile(struct requirement *requirement, const struct measure
 
 static void decide(struct requirement *requirement)
 {
-    const double threshold = requirement->threshold;
+    const double slack = fmax(requirement->tolerance, 0);
+    const double threshold = requirement->threshold * (requirement->at_most ? 1 + slack : 1 - slack);
     if (requirement->at_most ? requirement->high <= threshold : requirement->low >= threshold)
         requirement->outcome = CHECK_PASS;
     else if (requirement->at_most ? requirement->low > threshold : requirement->high < threshold)
@@ -60,6 +63,9 @@ void enough_weigh(struct requirement *requirement, const struct measurement *mea
         break;
     case REQUIRED_P90:
         weigh_quantile(requirement, measurement, latency->p90, 0.9);
+        break;
+    case REQUIRED_P95:
+        weigh_quantile(requirement, measurement, NAN, 0.95);
         break;
     case REQUIRED_P99:
         weigh_quantile(requirement, measurement, latency->p99, 0.99);
@@ -104,6 +110,20 @@ static char *weigh_fact(struct requirement *requirement, const struct checklist 
                          : "not known");
 }
 
+static bool misses_threshold(const struct requirement *requirement)
+{
+    return requirement->at_most ? requirement->value > requirement->threshold
+                                : requirement->value < requirement->threshold;
+}
+
+// A mount that drops its syncs commits very quickly.
+static bool is_unproven_commit(const struct requirement *requirement,
+                               const struct checklist *checklist)
+{
+    return test_named(requirement->test) == TEST_COMMIT && !checklist->syncs_reach_storage &&
+           requirement->outcome != CHECK_FAIL && known(requirement->value);
+}
+
 static char *figure_in_words(const struct requirement *requirement,
                              const struct measurement *measurement)
 {
@@ -116,6 +136,8 @@ static char *figure_in_words(const struct requirement *requirement,
         text_append(&text, ", between %s and %s",
                     requirement_format(requirement, requirement->low).text,
                     requirement_format(requirement, requirement->high).text);
+    else if (requirement->outcome == CHECK_PASS && misses_threshold(requirement))
+        text_append(&text, ", within the tolerance of %s", format_percent(requirement->tolerance).text);
     if (requirement->per_cpu)
         text_append(&text, " against %s for all CPUs",
                     requirement_format(requirement, requirement->threshold).text);
@@ -146,6 +168,19 @@ static const char *advice_for_miss(const struct requirement *requirement,
     }
 }
 
+static const char *advice_for_doubt(const struct checklist *checklist,
+                                    const struct requirement *requirement,
+                                    const struct measurement *measurement)
+{
+    if (!measurement)
+        return "Check it on the server.";
+    if (is_unproven_commit(requirement, checklist))
+        return "Run the check on the mount or the machine that stores the data.";
+    return measurement->trust == TRUST_SUSPECT
+               ? measurement->trust_evidence
+               : "Measure for longer with --time, or allow more with --tolerance.";
+}
+
 static void note(const struct checklist *checklist, const struct requirement *requirement,
                  const struct measurement *measurement, const char *seen, struct result *result)
 {
@@ -160,10 +195,7 @@ static void note(const struct checklist *checklist, const struct requirement *re
              (!requirement->test || (measurement && !measurement->incomplete)))
         finding =
             result_note(result, SEVERITY_WARNING, "undecided", target,
-                        !measurement ? "Check it on the server."
-                        : measurement->trust == TRUST_SUSPECT
-                            ? measurement->trust_evidence
-                            : "Measure for longer with --time, or allow more headroom.",
+                        advice_for_doubt(checklist, requirement, measurement),
                         "Cannot tell whether %s meets '%s': %s.", target, requirement->text, seen);
     if (finding && measurement)
         finding_cite(finding, measurement);
@@ -178,6 +210,10 @@ void enough_judge(struct checklist *checklist, struct result *result)
         enough_weigh(requirement, measurement);
         char *seen = requirement->test || missing ? figure_in_words(requirement, measurement)
                                                   : weigh_fact(requirement, checklist);
+        if (is_unproven_commit(requirement, checklist)) {
+            requirement->outcome = CHECK_CANNOT_TELL;
+            text_append(&seen, ", but no sync was seen to reach storage");
+        }
         checklist_add(checklist, GROUP_ENOUGH, requirement->text, requirement->outcome, "%s", seen);
         if (!missing)
             note(checklist, requirement, measurement, seen, result);

@@ -37,6 +37,12 @@ bool soundness_worth_trying(const struct checklist *checklist)
            (space->mount_point || !checklist->expect_mount);
 }
 
+bool soundness_worth_measuring(const struct checklist *checklist)
+{
+    return soundness_worth_trying(checklist) && !checklist->unfinished &&
+           checklist->trials.operations.overwrite.end != ATTEMPT_REFUSED;
+}
+
 // A line that cannot be told from inside this machine does not hold the whole back.
 static enum check_outcome outcome_of(const struct checklist *checklist)
 {

@@ -7,6 +7,9 @@
 // Whether there is any sense in writing there: not on a read-only, full or missing volume.
 bool soundness_worth_trying(const struct checklist *checklist);
 
+// Whether the trials left it fit for a load.
+bool soundness_worth_measuring(const struct checklist *checklist);
+
 // What the mount is.
 void soundness_judge_identity(struct checklist *checklist, const struct machine *machine,
                               struct result *result);

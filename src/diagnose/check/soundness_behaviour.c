@@ -20,6 +20,8 @@ static void note_direct_ignored(const struct examination *exam, const char *evid
     const char *advice = "Expect the page cache to be in the way, or use ext4 or XFS on a disk.";
     if (mount_has_option(exam->mount, "data=journal"))
         advice = "Mount it with data=ordered if your software relies on O_DIRECT.";
+    else if (mount_is_fuse(exam->mount) && exam->mount->device)
+        advice = "Its FUSE program reads through the page cache; use the mount below it instead.";
     else if (text_equal(exam->mount->type, "btrfs"))
         advice = "Turn checksums off for the directory with `chattr +C`, or use ext4 or XFS.";
     soundness_note(exam, ADD_LINE(exam, CHECK_WARNING, "%s", evidence), "direct-io-ignored", advice,
@@ -37,11 +39,13 @@ static void judge_direct(const struct examination *exam)
     } else if (trial->cached_bytes > 0 || reached < HALF) {
         char *evidence = text_copy("O_DIRECT is accepted, but reads come from a cache");
         if (reached < HALF)
-            text_append(&evidence, " (%s reached the device)", format_percent(reached).text);
+            text_append(&evidence, " (%s reached the %s)", format_percent(reached).text, soundness_far_end(exam->mount));
         note_direct_ignored(exam, evidence);
         free(evidence);
     } else if (trial->writes_use_cache) {
         note_direct_ignored(exam, "reads are direct, but writes go through the page cache");
+    } else if (mount_is_nfs(exam->mount) && known(reached)) {
+        ADD_LINE(exam, CHECK_PASS, "reaches the server, whose own cache may answer");
     } else if (!known(reached)) {
         ADD_LINE(exam, CHECK_CANNOT_TELL,
                  "%s, but no device counter shows where the data came from",
@@ -51,60 +55,6 @@ static void judge_direct(const struct examination *exam)
                  format_size(trial->alignment_bytes ? (double)trial->alignment_bytes : NAN).text,
                  trial->misaligned_accepted ? "; the rest silently uses the page cache" : "");
     }
-}
-
-static bool needs_flushes(const struct examination *exam)
-{
-    FOR_EACH (name, exam->mount->disks) {
-        const struct block_device *disk = device_find(&exam->machine->devices, name);
-        if (!disk || !text_equal(disk->write_cache, "write through"))
-            return true;
-    }
-    return false;
-}
-
-static void note_no_flush(const struct examination *exam, const struct check_line *line,
-                          const char *option)
-{
-    char *advice = option ? text_format("Mount it without %s.", option)
-                          : text_copy("Look for a setting that turns barriers or syncs off, in the "
-                                      "mount and in each layer below it.");
-    soundness_note(exam, line, "no-flush", advice, "can lose synced data in a power cut: %s.",
-                   line->detail);
-    free(advice);
-}
-
-static void judge_flush(const struct examination *exam)
-{
-    static const char *const skip_syncs[] = {"volatile", "fsync=volatile", "nostrictsync", NULL};
-    static const char *const skip_flushes[] = {"nobarrier", "barrier=0", "fsync_mode=nobarrier",
-                                               NULL};
-    const struct sync_trial *trial = &exam->trials->sync;
-    if (was_skipped(exam, trial->syncs > 0))
-        return;
-    if (exam->mount->memory_backed) {
-        ADD_LINE(exam, CHECK_FAIL, "there is no disk for a sync to reach");
-        return;
-    }
-    const bool cached = needs_flushes(exam);
-    const char *option = soundness_option(exam->mount, skip_syncs);
-    if (!option && cached)
-        option = soundness_option(exam->mount, skip_flushes);
-    const double seen = cached ? trial->flushed_syncs : trial->written_syncs;
-    const char *event = cached ? "flush" : "write";
-    if (seen < trial->syncs * HALF)
-        note_no_flush(exam,
-                      ADD_LINE(exam, CHECK_FAIL, "%.0f of %.0f syncs reached the disk as a %s",
-                               seen, trial->syncs, event),
-                      option);
-    else if (option) // whatever was counted came from another user of the disk
-        note_no_flush(exam, ADD_LINE(exam, CHECK_FAIL, "it is mounted with %s", option), option);
-    else if (!known(seen))
-        ADD_LINE(exam, CHECK_CANNOT_TELL, "syncs succeed, but no disk counter shows where they go");
-    else
-        ADD_LINE(exam, seen < trial->syncs * NEARLY_ALL ? CHECK_CANNOT_TELL : CHECK_PASS,
-                 "%.0f of %.0f syncs reached the disk%s", seen, trial->syncs,
-                 cached ? " as a flush" : ", which writes through and needs no flush");
 }
 
 // The random data is the control: where it does not show in full, the measure is blind.
@@ -156,6 +106,13 @@ static void judge_attempt(const struct examination *exam, struct attempt attempt
     soundness_note(exam, line, "missing-operation", advice, "lacks something: %s.", line->detail);
 }
 
+static void judge_overwrite(const struct examination *exam)
+{
+    if (exam->trials->operations.overwrite.end != ATTEMPT_ABSENT)
+        judge_attempt(exam, exam->trials->operations.overwrite, CHECK_FAIL, "changing a file in place",
+                      "It takes whole files only. That suits copies and backups, but not a database.");
+}
+
 static void judge_rename(const struct examination *exam)
 {
     judge_attempt(exam, exam->trials->operations.rename, CHECK_FAIL, "renaming over a file",
@@ -193,8 +150,9 @@ void soundness_judge_behaviour(struct checklist *checklist, const struct machine
 {
     static const struct soundness_rule rules[] = {
         {GROUP_DOES, "direct-io", judge_direct},
-        {GROUP_DOES, "flush", judge_flush},
+        {GROUP_DOES, "flush", soundness_judge_flush},
         {GROUP_DOES, "compression", judge_compression},
+        {GROUP_DOES, "overwrite", judge_overwrite},
         {GROUP_DOES, "rename", judge_rename},
         {GROUP_DOES, "directory-sync", judge_directory_sync},
         {GROUP_DOES, "locking", judge_locking},

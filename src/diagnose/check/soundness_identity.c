@@ -16,7 +16,13 @@ static const char *mount_path(const struct examination *exam)
 static void judge_mount(const struct examination *exam)
 {
     const char *type = exam->mount->type ? exam->mount->type : "file system";
-    if (exam->trials->space.mount_point) {
+    const char *directory = exam->mount->bound_directory;
+    const char *volume = exam->mount->device ? exam->mount->device : type;
+    if (exam->trials->space.mount_point && directory) {
+        soundness_note(exam, ADD_LINE(exam, CHECK_WARNING, "%s, a bind mount of %s on %s", type, directory, volume),
+            "bind-mount", "If it should have a volume of its own, mount that here.",
+            "is a bind mount of the directory %s on %s, and shares its space and speed.", directory, volume);
+    } else if (exam->trials->space.mount_point) {
         ADD_LINE(exam, CHECK_PASS, "%s, mounted here", type);
     } else if (!exam->checklist->expect_mount) {
         ADD_LINE(exam, CHECK_PASS, "%s, a directory of %s", type, mount_path(exam));
@@ -24,8 +30,7 @@ static void judge_mount(const struct examination *exam)
         soundness_note(
             exam, ADD_LINE(exam, CHECK_FAIL, "nothing is mounted here"), "not-a-mount-point",
             "Mount the volume, and look in /etc/fstab and `dmesg` for why it is missing.",
-            "is not a mount point: its files would go to %s (%s).", mount_path(exam),
-            exam->mount->device ? exam->mount->device : type);
+            "is not a mount point: its files would go to %s (%s).", mount_path(exam), volume);
     }
 }
 
@@ -56,6 +61,22 @@ static void judge_writable(const struct examination *exam)
                    "Look in `dmesg` for a disk error that forced this; if there is none, remount "
                    "it with `mount -o remount,rw`.",
                    "is on a read-only mount.");
+}
+
+static void judge_sync_option(const struct examination *exam)
+{
+    if (mount_has_option(exam->mount, "sync"))
+        soundness_note(exam, ADD_LINE(exam, CHECK_WARNING, "mounted with sync"), "sync-mount",
+                       "Mount it without sync, unless your software relies on that instead of fsync.",
+                       "is mounted with sync, so every write waits for storage as a commit does.");
+}
+
+static void judge_journal(const struct examination *exam)
+{
+    if (exam->mount->no_journal)
+        soundness_note(exam, ADD_LINE(exam, CHECK_WARNING, "the file system has none"), "no-journal",
+                       "Add one with `tune2fs -O has_journal`, or use ext4 or XFS.",
+                       "has no journal, so a crash can damage the file system and needs a full fsck.");
 }
 
 static void judge_space(const struct examination *exam)
@@ -152,6 +173,12 @@ static void judge_redundancy(const struct examination *exam)
     free(stack.items);
 }
 
+static bool is_default_of_smb(const struct mount *mount, const char *option)
+{
+    return text_equal(option, "soft") &&
+           (text_equal(mount->type, "cifs") || text_equal(mount->type, "smb3"));
+}
+
 static void judge_network(const struct examination *exam)
 {
     static const struct {
@@ -172,7 +199,7 @@ static void judge_network(const struct examination *exam)
         return;
     char *found = NULL;
     for (size_t i = 0; i < COUNT_OF(risks); i++)
-        if (mount_has_option(exam->mount, risks[i].option))
+        if (mount_has_option(exam->mount, risks[i].option) && !is_default_of_smb(exam->mount, risks[i].option))
             text_append(&found, "%s%s (%s)", found ? "; " : "", risks[i].option, risks[i].risk);
     soundness_note(
         exam,
@@ -217,7 +244,7 @@ void soundness_judge_identity(struct checklist *checklist, const struct machine 
 {
     static const struct soundness_rule rules[] = {
         {GROUP_IS, "mount", judge_mount},         {GROUP_IS, "storage", judge_storage},
-        {GROUP_IS, "writable", judge_writable},   {GROUP_IS, "space", judge_space},
+        {GROUP_IS, "writable", judge_writable},   {GROUP_IS, "sync", judge_sync_option}, {GROUP_IS, "journal", judge_journal}, {GROUP_IS, "space", judge_space},
         {GROUP_IS, "alignment", judge_alignment}, {GROUP_IS, "array", judge_redundancy},
         {GROUP_IS, "network", judge_network},     {GROUP_IS, "limits", judge_limits},
     };

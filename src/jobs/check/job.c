@@ -39,6 +39,8 @@ static struct checklist *add_checklist(const struct check_job *job, const char *
         LIST_PUSH(checklist->profiles, schema_copy(&profile_schema, profile));
     FOR_EACH (given, job->requirements) {
         struct requirement *requirement = schema_copy(&requirement_schema, given);
+        if (requirement->test)
+            requirement->tolerance = job->tolerance;
         if (requirement->per_cpu)
             requirement->threshold *= usable_cpus(machine);
         LIST_PUSH(checklist->requirements, requirement);
@@ -85,7 +87,7 @@ static int check_one(const struct check_job *job, struct checklist *checklist,
     soundness_judge_identity(checklist, machine, result);
     soundness_judge_behaviour(checklist, machine, result);
     int status = 0;
-    if (soundness_worth_trying(checklist) && !checklist->unfinished)
+    if (soundness_worth_measuring(checklist))
         status = check_speed_measure(job, checklist, result, error);
     enough_judge(checklist, result);
     return status;
@@ -105,12 +107,10 @@ int check_job_run(const struct check_job *job, struct result *result, struct err
     if (job->requirements.count > 0 && rehearse(job, result, error) < 0)
         return -1;
 
-    const double seconds_each = check_trials_seconds(trial_seconds(job)) +
-                                check_speed_seconds(job, result->checklists.items[0]);
     int status = 0;
     for (size_t i = 0; i < result->checklists.count; i++) {
         struct checklist *checklist = result->checklists.items[i];
-        progress_expect(seconds_each * (double)(result->checklists.count - i));
+        progress_expect(check_trials_seconds(trial_seconds(job)));
         // One directory's failure does not stop the others, and the first error is the one told.
         struct error later;
         if (check_one(job, checklist, machine, result, status < 0 ? &later : error) < 0) {

@@ -10,6 +10,7 @@ struct check_job {
     const char *const *directories;
     size_t directory_count;
     bool expect_mount;
+    double tolerance;
     struct requirement_list requirements;
     struct profile_list profiles;
     const char *peer; // for requirements on the network

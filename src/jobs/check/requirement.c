@@ -82,7 +82,7 @@ static int parse_figure(const char *name, struct requirement *requirement, struc
         if (text_equal(name, required_figure_names[requirement->figure]))
             return 0;
     return REFUSE(error,
-                  "there is no figure '%s'. Use mean, p50, p90, p99, p999 or max, or none for the "
+                  "there is no figure '%s'. Use mean, p50, p90, p95, p99, p999 or max, or none for the "
                   "rate.",
                   name);
 }
@@ -100,26 +100,56 @@ static int parse_subject(char *word, struct requirement *requirement, struct err
     return word ? parse_figure(word, requirement, error) : 0;
 }
 
+static int parse_offered_rate(const char *text, struct requirement *requirement,
+                              struct error *error)
+{
+    struct rate rate;
+    if (parse_rate(text, &rate, error) < 0)
+        return -1;
+    if (rate.unit == RATE_SHARE || !(rate.value > 0))
+        return REFUSE(error, "rate takes a load such as 3000/s or 100MB/s.");
+    const bool in_ops = rate.unit == RATE_OPERATIONS;
+    requirement->offered_ops_per_second = in_ops ? rate.value : NAN;
+    requirement->offered_bytes_per_second = in_ops ? NAN : rate.value;
+    return 0;
+}
+
+static int parse_buffered(const char *text, struct requirement *requirement, struct error *error)
+{
+    static const char *const answers[] = {"no", "yes", "0", "1", "false", "true", NULL};
+    const int answer = choice_named(answers, text);
+    requirement->buffered = answer % 2 == 1;
+    return answer < 0 ? REFUSE(error, "buffered takes yes or no.") : 0;
+}
+
 static int parse_setting(char *word, struct requirement *requirement, struct error *error)
 {
     const char *name = strsep(&word, "=");
     if (!requirement->test)
         return REFUSE(error, "only a test takes settings. Remove '%s'.", name);
+    const bool on_disk = choice_named(disk_test_names, requirement->test) >= 0;
     if (word && text_equal(name, "commit") && test_named(requirement->test) == TEST_COMMIT &&
         (text_equal(word, "append") || text_equal(word, "overwrite"))) {
         requirement->overwrite = text_equal(word, "overwrite");
         return 0;
     }
-    uint64_t *setting = text_equal(name, "block")     ? &requirement->block_bytes
-                        : text_equal(name, "depth")   ? &requirement->depth
+    if (word && text_equal(name, "rate"))
+        return parse_offered_rate(word, requirement, error);
+    if (word && on_disk && text_equal(name, "buffered"))
+        return parse_buffered(word, requirement, error);
+    uint64_t *size = text_equal(name, "block")             ? &requirement->block_bytes
+                     : on_disk && text_equal(name, "size") ? &requirement->size_bytes
+                                                           : NULL;
+    uint64_t *setting = text_equal(name, "depth")     ? &requirement->depth
                         : text_equal(name, "workers") ? &requirement->workers
-                                                      : NULL;
+                                                      : size;
     if (!word || !setting)
         return REFUSE(error,
-                      "cannot use '%s' here. The settings are block=SIZE, depth=N, workers=N and, "
-                      "for commit, commit=append or commit=overwrite.",
+                      "cannot use '%s' here. The settings are block=SIZE, depth=N, workers=N and "
+                      "rate=RATE; on a disk, size=SIZE and buffered=yes; and for commit, "
+                      "commit=append or commit=overwrite.",
                       name);
-    if ((setting == &requirement->block_bytes ? parse_size : parse_count)(word, setting, error) < 0)
+    if ((size ? parse_size : parse_count)(word, setting, error) < 0)
         return -1;
     return *setting ? 0 : REFUSE(error, "%s cannot be 0. Leave it out to have it chosen.", name);
 }

@@ -1,14 +1,12 @@
 #include "jobs/check/speed.h"
 
+#include "base/interrupt.h"
 #include "base/text.h"
 #include "diagnose/check/requirements.h"
-#include "jobs/disk/measure.h"
-#include "jobs/disk/plan.h"
+#include "jobs/disk/steps.h"
 #include "jobs/net/job.h"
 #include "run/engine.h"
 #include "topo/placement.h"
-
-#include <string.h>
 
 #define QUICK_SECONDS 1.0
 #define REQUIRED_SECONDS 2.0
@@ -24,9 +22,16 @@ struct speed_test {
     struct measurement *measurement;
 };
 
-struct probe_list {
+struct speed_test_list {
     struct speed_test *items;
     size_t count;
+};
+
+// Follows a disk step, and measures again for longer while a requirement is too close to call.
+struct repeat_step {
+    struct step step;
+    struct speed_test *test;
+    const struct checklist *checklist;
 };
 
 static bool is_network(const struct requirement *requirement)
@@ -34,23 +39,34 @@ static bool is_network(const struct requirement *requirement)
     return requirement && choice_named(net_test_names, requirement->test) >= 0;
 }
 
-// At the depth that gives the best rate, latency would be the time spent in our own queue.
+static struct rate offered_rate(const struct requirement *requirement)
+{
+    if (requirement && known(requirement->offered_ops_per_second))
+        return (struct rate){RATE_OPERATIONS, requirement->offered_ops_per_second};
+    return (struct rate){RATE_BYTES, requirement ? fmax(requirement->offered_bytes_per_second, 0) : 0};
+}
+
+// At the depth that gives the best rate, latency would be the time spent in our own queue. A set
+// rate gets whatever depth it needs.
 static uint64_t depth_of(const struct requirement *requirement)
 {
     const int test = choice_named(disk_test_names, requirement->test);
-    const bool queues =
-        test >= 0 ? !disk_traits[test].serial : test_named(requirement->test) == TEST_RR;
+    const bool queues = test >= 0 ? !disk_traits[test].serial : test_named(requirement->test) == TEST_RR;
+    const bool paced = offered_rate(requirement).value > 0;
     return requirement->depth ? requirement->depth
-                              : queues && is_latency_figure(requirement->figure);
+                              : queues && !paced && is_latency_figure(requirement->figure);
 }
 
-static bool answers(const struct speed_test *probe, const struct requirement *requirement)
+static bool answers(const struct speed_test *speed, const struct requirement *requirement)
 {
-    const struct requirement *first = probe->first;
+    const struct requirement *first = speed->first;
     return first && text_equal(first->test, requirement->test) &&
            first->block_bytes == requirement->block_bytes &&
            depth_of(first) == depth_of(requirement) && first->workers == requirement->workers &&
-           first->overwrite == requirement->overwrite;
+           first->overwrite == requirement->overwrite && first->buffered == requirement->buffered &&
+           first->size_bytes == requirement->size_bytes &&
+           offered_rate(first).unit == offered_rate(requirement).unit &&
+           offered_rate(first).value == offered_rate(requirement).value;
 }
 
 static struct disk_load load_for(const struct requirement *requirement,
@@ -69,7 +85,7 @@ static struct disk_load load_for(const struct requirement *requirement,
 }
 
 // Nothing is searched, and what is in flight must drain quickly even on a slow disk.
-static void add_quick_look(struct probe_list *probes, const struct request *request,
+static void add_quick_look(struct speed_test_list *tests, const struct request *request,
                            const struct mount_trials *trials)
 {
     const double rate = trials->readback.bytes / trials->readback.seconds;
@@ -82,22 +98,22 @@ static void add_quick_look(struct probe_list *probes, const struct request *requ
         {DISK_COMMIT, COMMIT_APPEND, 0, 1, workers},
     };
     for (size_t i = 0; i < COUNT_OF(loads); i++)
-        LIST_PUSH(*probes, {.load = loads[i]});
+        LIST_PUSH(*tests, {.load = loads[i]});
 }
 
-static struct probe_list probes_for(const struct check_job *job, const struct checklist *checklist)
+static struct speed_test_list tests_for(const struct check_job *job, const struct checklist *checklist)
 {
-    struct probe_list probes = {0};
+    struct speed_test_list tests = {0};
     FOR_EACH (requirement, checklist->requirements) {
         bool wanted = requirement->test != NULL;
-        FOR_EACH (probe, probes)
-            wanted &= !answers(&probe, requirement);
+        FOR_EACH (speed, tests)
+            wanted &= !answers(&speed, requirement);
         if (wanted)
-            LIST_PUSH(probes, {requirement, load_for(requirement, &job->request)});
+            LIST_PUSH(tests, {requirement, load_for(requirement, &job->request)});
     }
-    if (probes.count == 0)
-        add_quick_look(&probes, &job->request, &checklist->trials);
-    return probes;
+    if (tests.count == 0)
+        add_quick_look(&tests, &job->request, &checklist->trials);
+    return tests;
 }
 
 static struct disk_options options_for(const struct check_job *job, bool required)
@@ -115,6 +131,7 @@ static struct net_job net_job_for(const struct check_job *job,
     const uint64_t depth = depth_of(requirement);
     net.request.tests = (struct choice_list){1, {test}};
     net.request.seconds = seconds;
+    net.request.rates = (struct rate_list){offered_rate(requirement).value > 0, {offered_rate(requirement)}};
     net.request.workers = requirement->workers ? requirement->workers : job->request.workers;
     *(test == NET_RR ? &net.requests : &net.blocks) =
         (struct whole_list){requirement->block_bytes > 0, {requirement->block_bytes}};
@@ -161,136 +178,158 @@ int check_speed_vet(const struct check_job *job, struct result *result, struct e
     return engine_choose(&engine, result, error);
 }
 
-double check_speed_seconds(const struct check_job *job, const struct checklist *checklist)
-{
-    const struct probe_list probes = probes_for(job, checklist);
-    double seconds = 0;
-    FOR_EACH (probe, probes) {
-        const struct disk_options options = options_for(job, probe.first);
-        seconds += disk_measure_seconds(&probe.load, &options);
-    }
-    free(probes.items);
-    return seconds;
-}
-
-// Free it with close_session, whatever *status is.
-static struct disk_session *open_session(const struct check_job *job, const char *directory,
-                                         struct result *result, int *status, struct error *error)
-{
-    const struct disk_mode mode = {{.wants_writes = true}, job->request.engine, &job->request.cpus};
-    struct disk_session *session = alloc_zeroed(1, sizeof *session);
-    *status = disk_session_open(session, directory, &mode, result, error);
-    return session;
-}
-
-static void close_session(struct disk_session *session)
-{
-    disk_session_close(session);
-    free(session);
-}
-
-static int plan_probe(const struct check_job *job, struct disk_session *session,
-                      struct speed_test *probe, struct error *error)
-{
-    const struct disk_options options = options_for(job, probe->first);
-    if (is_network(probe->first)) {
-        struct net_job net = net_job_for(job, probe->first, options.seconds);
-        net.request.dry_run = true;
-        return net_job_run(&net, session->result, error);
-    }
-    disk_load_choose(session, &probe->load);
-    if (disk_load_check(session, &probe->load, error) < 0) {
-        if (!probe->first)
-            return -1;
-        // The remedy names options of `disk`, which are settings here.
-        const struct error cause = *error;
-        const char *remedy = strstr(cause.message, "--block");
-        while (remedy && remedy > cause.message && !text_starts(remedy, ". "))
-            remedy--;
-        if (remedy)
-            error_set(error, cause.kind, "%.*s. Change its block=.", (int)(remedy - cause.message),
-                      cause.message);
-        error_prefix(error, "cannot measure '%s'", probe->first->text);
-        return -1;
-    }
-    const double longer = probe->first ? options.seconds * ((1 << MAX_ATTEMPTS) - 2) : 0;
-    disk_plan_add(session, &probe->load, &options,
-                  disk_measure_seconds(&probe->load, &options) + longer);
-    return 0;
-}
-
-int check_speed_plan(const struct check_job *job, struct checklist *checklist,
-                     struct result *result, struct error *error)
-{
-    int status;
-    struct disk_session *session = open_session(job, checklist->target, result, &status, error);
-    const struct probe_list probes = probes_for(job, checklist);
-    for (size_t i = 0; i < probes.count && status == 0 && !session->stopped; i++)
-        status = plan_probe(job, session, &probes.items[i], error);
-    close_session(session);
-    free(probes.items);
-    return status;
-}
-
 // A longer window narrows an interval, but does not mend a suspect figure.
-static bool is_too_close(const struct speed_test *probe, const struct checklist *checklist)
+static bool is_too_close(const struct speed_test *speed, const struct checklist *checklist)
 {
-    if (!probe->measurement || !measurement_is_sound(probe->measurement))
+    if (!speed->measurement || !measurement_is_sound(speed->measurement))
         return false;
     bool open = false;
     FOR_EACH (requirement, checklist->requirements) {
-        if (answers(probe, requirement)) {
-            enough_weigh(requirement, probe->measurement);
+        if (answers(speed, requirement)) {
+            enough_weigh(requirement, speed->measurement);
             open |= requirement->outcome == CHECK_CANNOT_TELL;
         }
     }
     return open;
 }
 
-static int measure_once(const struct check_job *job, struct disk_session *session,
-                        struct speed_test *probe, const struct disk_options *options,
-                        struct error *error)
+static void repeat_on_disk(struct repeat_step *repeat, struct disk_step *first)
 {
-    if (!is_network(probe->first)) {
-        probe->measurement = disk_measure(session, &probe->load, options);
-        return 0;
+    struct result *result = repeat->step.list->result;
+    struct speed_test *speed = repeat->test;
+    // Other hosts may have decided already, and would not come to a common start.
+    struct disk_options options = first->options;
+    options.scope = SCOPE_STEP;
+    for (int attempt = 1;
+         attempt < MAX_ATTEMPTS && result->complete && is_too_close(speed, repeat->checklist); attempt++) {
+        FOR_EACH (earlier, result->measurements)
+            if (earlier->scope == SCOPE_TOTAL && earlier->started_at >= speed->measurement->started_at)
+                earlier->scope = SCOPE_STEP;
+        options.like = speed->measurement;
+        options.seconds *= 2;
+        speed->measurement = disk_measure(&first->target->session, &first->load, &options);
     }
-    struct result *result = session->result;
-    const size_t before = result->measurements.count;
-    struct net_job net = net_job_for(job, probe->first, options->seconds);
-    net.no_gate = options->scope == SCOPE_STEP;
-    const int status = net_job_run(&net, result, error);
-    probe->measurement = NULL;
-    for (size_t i = before; i < result->measurements.count; i++)
-        if (result->measurements.items[i]->scope == SCOPE_TOTAL)
-            probe->measurement = result->measurements.items[i];
-    if (probe->measurement && probe->measurement->net->loopback &&
-        !result_find(result, "loopback-figure", job->peer))
+}
+
+static int run_repeats(void *data, struct error *error)
+{
+    struct repeat_step *repeat = data;
+    struct disk_step *first = repeat->step.base;
+    if (first->measurement)
+        repeat->test->measurement = result_measurement(repeat->step.list->result, first->measurement->id);
+    const int ready = disk_target_enter(first->target, error);
+    if (ready > 0)
+        repeat_on_disk(repeat, first);
+    disk_target_leave(first->target);
+    return MIN(ready, 0);
+}
+
+// A refusal's remedy names options of `disk`, which are settings here.
+static int refuse_as_setting(const struct requirement *requirement, struct error *error)
+{
+    if (!requirement)
+        return -1;
+    char *message = text_copy(error->message);
+    text_replace(&message, "--block ", "block=");
+    text_replace(&message, "--block", "block=");
+    text_replace(&message, "--size ", "size=");
+    text_replace(&message, "--buffered", "buffered=yes");
+    error_set(error, error->kind, "cannot measure '%s': %s", requirement->text, message);
+    free(message);
+    return -1;
+}
+
+// Tests in the same mode share a scratch file.
+static struct disk_target *target_for(struct step_list *steps, const char *directory,
+                                      const struct disk_mode *mode, struct error *error)
+{
+    FOR_EACH (step, *steps) {
+        struct disk_target *target = step->base ? NULL : ((struct disk_step *)step)->target;
+        if (target && target->mode.buffered == mode->buffered &&
+            target->mode.target.size == mode->target.size)
+            return target;
+    }
+    return disk_target_add(steps, directory, mode, error);
+}
+
+static int add_disk_steps(struct step_list *steps, const struct check_job *job,
+                          const struct checklist *checklist, struct speed_test *speed,
+                          struct error *error)
+{
+    static const struct step_type repeat_type = {sizeof(struct repeat_step), .run = run_repeats};
+    const struct requirement *required = speed->first;
+    const struct disk_mode mode = {{.size = required ? required->size_bytes : 0,
+                                    .most_size = required ? 0 : QUICK_SPAN,
+                                    .wants_writes = true},
+                                   job->request.engine, &job->request.cpus,
+                                   .buffered = required && required->buffered};
+    struct disk_target *target = target_for(steps, checklist->target, &mode, error);
+    if (target && target->session.stopped)
+        return 0;
+    const struct disk_options options = options_for(job, required);
+    struct disk_step *first =
+        target ? disk_step_add_rate(target, &speed->load, &options, offered_rate(required), NULL, error) : NULL;
+    if (!first)
+        return refuse_as_setting(required, error);
+    const double longer = required ? options.seconds * ((1 << MAX_ATTEMPTS) - 2) : 0;
+    struct repeat_step *repeat = steps_add(steps, &repeat_type, first, longer);
+    repeat->test = speed;
+    repeat->checklist = checklist;
+    target->steps_left++;
+    return 0;
+}
+
+static int measure_link(const struct check_job *job, const struct checklist *checklist,
+                        struct speed_test *speed, struct step_list *steps, struct error *error)
+{
+    struct result *result = steps->result;
+    struct net_job net = net_job_for(job, speed->first, options_for(job, true).seconds);
+    net.request.dry_run = steps->dry_run;
+    for (int attempt = 1;; attempt++) {
+        const size_t before = result->measurements.count;
+        if (net_job_run(&net, result, error) < 0)
+            return -1;
+        speed->measurement = NULL;
+        for (size_t i = before; i < result->measurements.count; i++)
+            if (result->measurements.items[i]->scope == SCOPE_TOTAL)
+                speed->measurement = result->measurements.items[i];
+        if (attempt == MAX_ATTEMPTS || !result->complete || !is_too_close(speed, checklist))
+            break;
+        for (size_t i = before; i < result->measurements.count; i++)
+            result->measurements.items[i]->scope = SCOPE_STEP;
+        net.request.seconds *= 2;
+        net.no_gate = true;
+    }
+    if (speed->measurement && speed->measurement->net->loopback)
         result_note(result, SEVERITY_INFO, "loopback-figure", job->peer,
                     "Run `ioceil serve` on another machine to check a link.",
                     "%s is this machine, so its figures say nothing about a network.", job->peer);
+    return 0;
+}
+
+static int run_tests(const struct check_job *job, const struct checklist *checklist,
+                     const struct speed_test_list *tests, struct step_list *steps, struct error *error)
+{
+    int status = 0;
+    for (size_t i = 0; i < tests->count && status == 0; i++)
+        if (!is_network(tests->items[i].first))
+            status = add_disk_steps(steps, job, checklist, &tests->items[i], error);
+    if (status == 0)
+        status = steps_run(steps, error);
+    for (size_t i = 0; i < tests->count && status == 0 && steps->result->complete && !interrupt_signal(); i++)
+        if (is_network(tests->items[i].first))
+            status = measure_link(job, checklist, &tests->items[i], steps, error);
+    steps_free(steps);
     return status;
 }
 
-static int measure_probe(const struct check_job *job, const struct checklist *checklist,
-                         struct disk_session *session, struct speed_test *probe,
-                         struct error *error)
+int check_speed_plan(const struct check_job *job, const struct checklist *checklist,
+                     struct result *result, struct error *error)
 {
-    struct result *result = session->result;
-    struct disk_options options = options_for(job, probe->first);
-    for (int attempt = 1;; attempt++) {
-        const size_t before = result->measurements.count;
-        if (measure_once(job, session, probe, &options, error) < 0)
-            return -1;
-        if (attempt == MAX_ATTEMPTS || !result->complete || !is_too_close(probe, checklist))
-            return 0;
-        for (size_t i = before; i < result->measurements.count; i++)
-            result->measurements.items[i]->scope = SCOPE_STEP;
-        options.like = probe->measurement;
-        options.seconds *= 2;
-        // Other hosts may have decided already, and would not come to a common start.
-        options.scope = SCOPE_STEP;
-    }
+    const struct speed_test_list tests = tests_for(job, checklist);
+    const int status = run_tests(job, checklist, &tests, &(struct step_list){result, .dry_run = true}, error);
+    free(tests.items);
+    return status;
 }
 
 // The checklist has said these already, with the severity that `check` gives them.
@@ -309,38 +348,30 @@ static void drop_repeats(struct result *own, const struct result *result, bool q
     own->findings.count = kept;
 }
 
-static void cite(struct checklist *checklist, const struct speed_test *probe)
+static void cite(struct checklist *checklist, const struct speed_test *speed)
 {
-    if (!probe->measurement)
+    if (!speed->measurement)
         return;
-    probe->measurement->scope = SCOPE_TOTAL;
-    text_list_add(&checklist->measurements, probe->measurement->id);
+    speed->measurement->scope = SCOPE_TOTAL;
+    text_list_add(&checklist->measurements, speed->measurement->id);
     FOR_EACH (requirement, checklist->requirements)
-        if (answers(probe, requirement))
-            requirement->measurement = text_copy(probe->measurement->id);
+        if (answers(speed, requirement))
+            requirement->measurement = text_copy(speed->measurement->id);
 }
 
 int check_speed_measure(const struct check_job *job, struct checklist *checklist,
                         struct result *result, struct error *error)
 {
     struct result *own = result_new(result->command);
-    int status;
-    struct disk_session *session = open_session(job, checklist->target, own, &status, error);
-    const struct probe_list probes = probes_for(job, checklist);
-    const bool quick = !probes.items[0].first;
-    // Reserving and freeing the full span can take longer than the look itself.
-    if (quick)
-        session->target.size = MIN(session->target.size, QUICK_SPAN);
-    for (size_t i = 0; i < probes.count && status == 0 && own->complete; i++)
-        status = measure_probe(job, checklist, session, &probes.items[i], error);
-    close_session(session);
-
-    checklist->unfinished |= !own->complete;
+    const struct speed_test_list tests = tests_for(job, checklist);
+    const bool quick = !tests.items[0].first;
+    const int status = run_tests(job, checklist, &tests, &(struct step_list){own}, error);
+    checklist->unfinished |= !own->complete || interrupt_signal();
     drop_repeats(own, result, quick);
     schema_free_list(&machine_schema, &own->machines);
     result_absorb(result, own);
-    FOR_EACH (probe, probes)
-        cite(checklist, &probe);
-    free(probes.items);
+    FOR_EACH (speed, tests)
+        cite(checklist, &speed);
+    free(tests.items);
     return status;
 }

@@ -7,11 +7,8 @@
 int check_speed_vet(const struct check_job *job, struct result *result, struct error *error);
 
 // Adds a plan for each test, or refuses one that this directory cannot take.
-int check_speed_plan(const struct check_job *job, struct checklist *checklist,
+int check_speed_plan(const struct check_job *job, const struct checklist *checklist,
                      struct result *result, struct error *error);
-
-// About how long one directory takes.
-double check_speed_seconds(const struct check_job *job, const struct checklist *checklist);
 
 // Adds measurements, and has the checklist and its requirements cite them.
 int check_speed_measure(const struct check_job *job, struct checklist *checklist,

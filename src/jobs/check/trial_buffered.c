@@ -3,15 +3,37 @@
 #include "base/units.h"
 #include "jobs/check/trial_io.h"
 #include "kernels/payload.h"
-#include "observe/counters.h"
+#include "observe/mount_counters.h"
 
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define RECORD_BYTES 4096
 #define FEWEST_SYNCS 5
 #define MAX_SYNCS 50
 #define STAT_BLOCK_BYTES 512
+
+// The writes at the bottom, since a layer above may hold them back.
+static struct device_counters arrivals(const struct mount *mount)
+{
+    struct device_counters counters = mount_counters_read(mount).own;
+    if (mount->disks.count > 0)
+        counters.writes = device_counters_read(&mount->disks).writes;
+    return counters;
+}
+
+// Once a FUSE program has said that it has no fsync, the kernel reports success by itself. A sync
+// that does go to the program has to give up the CPU.
+static bool sync_stays_in_kernel(int fd)
+{
+    struct rusage before;
+    struct rusage after;
+    return getrusage(RUSAGE_THREAD, &before) == 0 && fdatasync(fd) == 0 &&
+           getrusage(RUSAGE_THREAD, &after) == 0 &&
+           after.ru_nvcsw + after.ru_nivcsw == before.ru_nvcsw + before.ru_nivcsw;
+}
 
 // Counting sync by sync keeps a neighbour's occasional flushes from passing for ours.
 int trial_sync(const struct trial_site *site, struct mount_trials *trials, struct error *error)
@@ -25,15 +47,16 @@ int trial_sync(const struct trial_site *site, struct mount_trials *trials, struc
          done < FEWEST_SYNCS || (done < MAX_SYNCS && seconds_since(start_ns) < site->seconds);
          done++) {
         payload_fill(&payload, site->buffer, RECORD_BYTES);
-        const struct device_counters before = device_counters_read(&site->mount->disks);
+        const struct device_counters before = arrivals(site->mount);
         if (trial_write(site, RECORD_BYTES, done * RECORD_BYTES, error) < 0 ||
             trial_flush(site, error) < 0)
             return -1;
-        const struct device_counters after = device_counters_read(&site->mount->disks);
+        const struct device_counters after = arrivals(site->mount);
         trial->syncs++;
         trial->flushed_syncs +=
             known(after.flushes) ? (double)(after.flushes > before.flushes) : NAN;
         trial->written_syncs += known(after.writes) ? (double)(after.writes > before.writes) : NAN;
+        trial->unsent_syncs += mount_is_fuse(site->mount) ? sync_stays_in_kernel(site->fd) : NAN;
     }
     return 0;
 }

@@ -9,8 +9,11 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
+
+#define FUSE_MAGIC 0x65735546 // in the kernel's headers only since 5.17
 
 static bool is_mount_root(const char *directory, const struct statx *status)
 {
@@ -44,7 +47,11 @@ int trial_space(const char *directory, struct space_trial *space, struct error *
         space->total_bytes = (double)room.f_blocks * (double)room.f_frsize;
         space->free_bytes = (double)room.f_bavail * (double)room.f_frsize;
     }
-    if (room.f_files > 0) {
+    // CephFS has more free inodes than inodes, and some FUSE programs leave the count at zero.
+    struct statfs kind;
+    const bool unstated = room.f_favail > room.f_files ||
+        (room.f_favail == 0 && statfs(directory, &kind) == 0 && kind.f_type == FUSE_MAGIC);
+    if (room.f_files > 0 && !unstated) {
         space->total_inodes = (double)room.f_files;
         space->free_inodes = (double)room.f_favail;
     }

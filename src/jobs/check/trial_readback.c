@@ -5,7 +5,7 @@
 #include "jobs/check/sealed_block.h"
 #include "jobs/check/trial_io.h"
 #include "kernels/payload.h"
-#include "observe/counters.h"
+#include "observe/mount_counters.h"
 
 #define MAX_BYTES (64 * MIB)
 #define PASSES 2
@@ -45,7 +45,7 @@ static long read_pass(const struct trial_site *site, uint64_t run, size_t bytes,
                       struct readback_trial *trial, struct error *error)
 {
     trial->cached_bytes += trial_evict(site, bytes);
-    const struct device_counters before = device_counters_read(&site->mount->devices);
+    const struct device_counters before = mount_counters_read(site->mount).own;
     long wrong = 0;
     for (size_t offset = 0; offset < bytes; offset += step_at(offset)) {
         if (trial_read(site, step_at(offset), offset, error) < 0)
@@ -55,7 +55,7 @@ static long read_pass(const struct trial_site *site, uint64_t run, size_t bytes,
         trial->bytes += step_at(offset);
     }
     trial->device_read_bytes +=
-        device_counters_read(&site->mount->devices).read_bytes - before.read_bytes;
+        mount_counters_read(site->mount).own.read_bytes - before.read_bytes;
     return wrong;
 }
 

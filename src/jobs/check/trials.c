@@ -94,6 +94,13 @@ double check_trials_seconds(double seconds)
     return 3 * seconds;
 }
 
+// A store of whole objects, such as rclone without its cache, takes each file in one pass.
+static bool refuses_overwrite(const struct mount *mount, int error_number)
+{
+    return mount_is_fuse(mount) && (error_number == ESPIPE || error_number == EOPNOTSUPP ||
+                                    error_number == EPERM || error_number == ENOSYS);
+}
+
 // False if the mount is in no state for more.
 static bool try_one(struct checklist *checklist, mount_trial *trial, const char *activity,
                     struct trial_site site, struct result *result)
@@ -107,7 +114,8 @@ static bool try_one(struct checklist *checklist, mount_trial *trial, const char 
     checklist->trials = trip.trials;
     if (end == HELPER_FAILED && (trip.error_number == ENOSPC || trip.error_number == EDQUOT))
         checklist->trials.space.full = true;
-
+    else if (end == HELPER_FAILED && refuses_overwrite(checklist->mount, trip.error_number))
+        checklist->trials.operations.overwrite = (struct attempt){ATTEMPT_REFUSED, trip.error_number};
     else if (end != HELPER_DONE || interrupt_signal())
         give_up(checklist, end, activity, &error, result);
     return end == HELPER_DONE && !checklist->unfinished;

@@ -146,11 +146,3 @@ void disk_plan_fill(const struct disk_session *session, const struct disk_load *
             "A real run searches for the block, depth and workers that you left out; the fio "
             "commands have usual values in their place.");
 }
-
-void disk_plan_add(const struct disk_session *session, const struct disk_load *load,
-                   const struct disk_options *options, double seconds)
-{
-    struct plan *plan = schema_append(&plan_schema, &session->result->plans);
-    plan->seconds = seconds;
-    disk_plan_fill(session, load, options, plan);
-}
