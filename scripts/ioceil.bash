@@ -14,7 +14,7 @@ _ioceil() {
         ingest) words=' --objects --object-size --sizes-from --stage --compressibility --sample --peer --replicas --url --workers --time --cpus --engine --token-file --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         watch) words=' --pid --cgroup --time --json --output --html --quiet --help' ;;
         explain) words=' --disk --net --net-per-node --app-rate --app-bytes --app-time --app-cpu --app-latency --object-size --clients --nodes --replicas --reads --data --name --bytes --pid --cgroup --time --measure --peer --token-file --json --output --html --quiet --help' ;;
-        check) words=' --profile --require --expect-mount --time --peer --token-file --cpus --workers --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
+        check) words=' --profile --require --tolerance --expect-mount --time --peer --token-file --cpus --workers --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         contention) words=' --time --pid --cgroup --peer --token-file --baseline --replay --probe-commits --rate --interval --matrix --test --cpus --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         import) words=' --bytes --json --output --html --quiet --help' ;;
         compare) words=' --tolerance --json --output --html --quiet --help' ;;

@@ -47,7 +47,8 @@ static int read_requirements(const struct check_options *options, struct check_j
         return -1;
     }
     if (job->tolerance >= 1)
-        return REFUSE(error, "--tolerance %s would let any rate pass. Use less than 100%%.", tolerance);
+        return REFUSE(error, "--tolerance %s would let any rate pass. Use less than 100%%.",
+                      tolerance);
     for (size_t i = 0; i < options->profiles.count; i++)
         if (profile_load(options->profiles.items[i], &job->profiles, &job->requirements, error) < 0)
             return -1;

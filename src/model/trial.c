@@ -62,7 +62,8 @@ static DEFINE_SCHEMA(attempt);
 
 #define SCHEMA_OF struct operations_trial
 static const struct field operations_trial_fields[] = {
-    FIELD(overwrite, PART, "Changing a file in place; only a refusal is recorded.", .schema = &attempt_schema),
+    FIELD(overwrite, PART, "Changing a file in place; only a refusal is recorded.",
+          .schema = &attempt_schema),
     FIELD(rename, PART, "Renaming one file over another.", .schema = &attempt_schema),
     FIELD(directory_sync, PART, "fsync on the directory.", .schema = &attempt_schema),
     FIELD(locking, PART, "fcntl and flock locks.", .schema = &attempt_schema),

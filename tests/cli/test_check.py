@@ -21,6 +21,10 @@ def requirements_of(ioceil, directory, *arguments):
     ("rand-read ≥ 16k\u00a0IOPS", {"figure": "ops_per_second", "threshold": 16000}),
     ("rand-read.iops >= 3000", {"figure": "ops_per_second", "threshold": 3000}),
     ("Commit.P99.9 block=8k <= 10 ms", {"figure": "p999", "threshold": 1e7, "block_bytes": 8192}),
+    ("rand-read.p95 rate=3000/s size=50G <= 2ms",
+     {"figure": "p95", "offered_ops_per_second": 3000, "size_bytes": 50 << 30}),
+    ("seq-write.p99 rate=80Mbit/s buffered=yes <= 1s",
+     {"offered_bytes_per_second": 1e7, "buffered": True}),
     ("free >= 1.5GiB", {"figure": "free_bytes", "threshold": 1.5 * 2**30}),
     ("file-system = XFS, ext4", {"file_systems": ["xfs", "ext4"]}),
 ])
@@ -51,7 +55,11 @@ def test_per_cpu_follows_the_affinity(ioceil, tmp_path):
     ("commit.p99 <= 10ms per cpu", "only a rate"),
     ("commit colour=red >= 5/s", "settings are"),
     ("seq-write block=1001 >= 1MB/s", "1001"),
-    ("seq-write block=1001 >= 1MB/s", "Change its block="),
+    ("seq-write block=1001 >= 1MB/s", "Use block="),
+    ("rand-read.p95 rate=50% <= 2ms", "3000/s"),
+    ("rand-read.p95 size=900T <= 2ms", "size=900"),
+    ("commit buffered=maybe >= 5/s", "yes or no"),
+    ("stream size=1G >= 1Gbit/s", "on a disk"),
     ("stream >= 1Gbit/s", "--peer"),
 ])
 def test_a_bad_requirement_is_refused(ioceil, tmp_path, text, complaint):

@@ -39,6 +39,7 @@ def test_a_plain_mount_passes_without_root(ioceil, lab, nobody, fs, sector):
     ("ext4", "nobarrier", {"no-flush"}, 1),
     ("ext4", "data=journal", {"direct-io-ignored"}, 0),
     ("ext4", "ro", {"read-only"}, 1),
+    ("ext4", "sync", {"sync-mount"}, 0),
 ])
 def test_mount_options_show_in_the_trials(ioceil, lab, fs, options, findings, status):
     run = check(ioceil, lab(rigs.disk(fs, options)), status=status)
@@ -58,6 +59,26 @@ def test_btrfs(ioceil, lab, options, findings):
     assert trials["direct"]["alignment_bytes"] == 4096
     compression = trials["compression"]
     assert (compression["plain_device_bytes"] < compression["bytes"] / 2) == bool(options)
+
+
+def test_ext4_without_a_journal_is_named(ioceil, lab):
+    device = lab(rigs.loop_device()).device
+    rigs.step("mkfs.ext4", "-q", "-O", "^has_journal", "-E", "lazy_itable_init=0", device)
+    assert findings_of(check(ioceil, lab(rigs.mount(device, "ext4")))) == {"no-journal"}
+
+
+@pytest.mark.parametrize("directory, findings", [("", set()), ("lost+found", {"bind-mount"})])
+def test_a_bound_directory_is_no_volume_of_its_own(ioceil, lab, directory, findings):
+    bound = lab(rigs.mount(lab(rigs.disk()).path / directory, "none", "bind"))
+    assert findings_of(check(ioceil, bound, "--expect-mount")) == findings
+
+
+def test_a_nearly_full_mount_is_a_warning(ioceil, lab):
+    disk = lab(rigs.disk())
+    room = os.statvfs(disk)
+    with open(disk.path / "lost+found/ballast", "wb") as ballast:
+        os.posix_fallocate(ballast.fileno(), 0, room.f_bavail * room.f_frsize - 20 * MIB)
+    assert findings_of(check(ioceil, disk)) == {"low-space"}
 
 
 def test_an_overlay_passes(ioceil, lab):

@@ -21,6 +21,27 @@ def test_ten_percent_either_side_of_a_throttle(ioceil, lab):
     assert run.finding("requirement-missed")["measurements"] == [run.total("seq-write")["id"]]
 
 
+def test_a_volume_that_gives_its_rating_passes(ioceil, lab):
+    disk = lab(rigs.disk())
+    group = lab(rigs.throttle(disk, iops=1000))
+    run = ioceil.json("check", disk, "--require", "rand-read depth=16 >= 1000 IOPS",
+                      prefix=group.prefix)
+    assert run.json["checklists"][0]["requirements"][0]["tolerance"] == 0.01
+
+
+@pytest.mark.parametrize("rate, status", [(100, 0), (400, 1)])
+def test_a_latency_at_a_set_rate_and_size(ioceil, lab, rate, status):
+    channel = lab(rigs.channel())
+    disk = lab(rigs.hidden_disk(channel))
+    channel.limit(iops=200)
+    run = ioceil.json("check", disk, "--time", "1s", "--require",
+                      f"rand-read.p95 rate={rate}/s size=2M <= 200ms", status=status)
+    total = run.total("rand-read")
+    assert (total["offered_ops_per_second"], total["disk"]["span_bytes"]) == (rate, 2 << 20)
+    latency = total["latency_ns"]
+    assert latency["p90"] <= run.json["checklists"][0]["requirements"][0]["value"] <= latency["p99"]
+
+
 def test_a_very_slow_disk_is_given_less_to_do(ioceil, lab):
     disk = lab(rigs.disk())
     group = lab(rigs.throttle(disk, bytes_per_second=1e6))

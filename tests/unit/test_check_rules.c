@@ -89,17 +89,44 @@ static void locks_that_exclude_nobody_are_found(void **state)
                     "missing-operation");
 }
 
-static enum check_outcome weigh(const char *text, const char *figures)
+static enum check_outcome weigh_within(double tolerance, const char *text, const char *figures)
 {
     struct requirement_list list = {0};
     struct error error;
     assert_int_equal(requirement_parse(text, &list, &error), 0);
     struct measurement *measurement = from_json(&measurement_schema, figures);
+    list.items[0]->tolerance = tolerance;
     enough_weigh(list.items[0], measurement);
     const enum check_outcome outcome = list.items[0]->outcome;
     schema_free(&measurement_schema, measurement);
     schema_free_list(&requirement_schema, &list);
     return outcome;
+}
+
+static enum check_outcome weigh(const char *text, const char *figures)
+{
+    return weigh_within(0, text, figures);
+}
+
+static void a_tolerance_moves_the_threshold(void **state)
+{
+    (void)state;
+    static const char rated[] = "{'ops_per_second': 2999, 'margin': 0.001}";
+    assert_int_equal(weigh_within(0, "rand-read >= 3000/s", rated), CHECK_CANNOT_TELL);
+    assert_int_equal(weigh_within(0.01, "rand-read >= 3000/s", rated), CHECK_PASS);
+    assert_int_equal(weigh_within(0.01, "rand-read >= 3040/s", rated), CHECK_FAIL);
+    static const char worst[] = "{'latency_ns': {'max': 2.01e6}}";
+    assert_int_equal(weigh_within(0.01, "commit.max <= 2ms", worst), CHECK_PASS);
+    assert_int_equal(weigh_within(0.001, "commit.max <= 2ms", worst), CHECK_FAIL);
+}
+
+static void figures_near_the_threshold_have_more_digits(void **state)
+{
+    (void)state;
+    const struct requirement iops = {
+        .test = (char[]){"rand-read"}, .figure = REQUIRED_OP_RATE, .threshold = 3000};
+    assert_string_equal(requirement_format(&iops, 2998.2).text, "2998/s");
+    assert_string_equal(requirement_format(&iops, 2000).text, "2.00k/s");
 }
 
 static void the_whole_interval_decides(void **state)
@@ -150,6 +177,8 @@ int main(void)
         cmocka_unit_test(a_neighbours_flushes_do_not_excuse_nobarrier),
         cmocka_unit_test(space_that_lags_is_not_compression),
         cmocka_unit_test(locks_that_exclude_nobody_are_found),
+        cmocka_unit_test(a_tolerance_moves_the_threshold),
+        cmocka_unit_test(figures_near_the_threshold_have_more_digits),
         cmocka_unit_test(the_whole_interval_decides),
         cmocka_unit_test(a_suspect_figure_never_passes),
         cmocka_unit_test(the_rate_after_a_step_down_counts),

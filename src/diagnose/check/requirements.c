@@ -38,7 +38,8 @@ static void weigh_quantile(struct requirement *requirement, const struct measure
 static void decide(struct requirement *requirement)
 {
     const double slack = fmax(requirement->tolerance, 0);
-    const double threshold = requirement->threshold * (requirement->at_most ? 1 + slack : 1 - slack);
+    const double threshold =
+        requirement->threshold * (requirement->at_most ? 1 + slack : 1 - slack);
     if (requirement->at_most ? requirement->high <= threshold : requirement->low >= threshold)
         requirement->outcome = CHECK_PASS;
     else if (requirement->at_most ? requirement->low > threshold : requirement->high < threshold)
@@ -137,7 +138,8 @@ static char *figure_in_words(const struct requirement *requirement,
                     requirement_format(requirement, requirement->low).text,
                     requirement_format(requirement, requirement->high).text);
     else if (requirement->outcome == CHECK_PASS && misses_threshold(requirement))
-        text_append(&text, ", within the tolerance of %s", format_percent(requirement->tolerance).text);
+        text_append(&text, ", within the tolerance of %s",
+                    format_percent(requirement->tolerance).text);
     if (requirement->per_cpu)
         text_append(&text, " against %s for all CPUs",
                     requirement_format(requirement, requirement->threshold).text);

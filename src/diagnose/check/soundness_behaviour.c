@@ -39,7 +39,8 @@ static void judge_direct(const struct examination *exam)
     } else if (trial->cached_bytes > 0 || reached < HALF) {
         char *evidence = text_copy("O_DIRECT is accepted, but reads come from a cache");
         if (reached < HALF)
-            text_append(&evidence, " (%s reached the %s)", format_percent(reached).text, soundness_far_end(exam->mount));
+            text_append(&evidence, " (%s reached the %s)", format_percent(reached).text,
+                        soundness_far_end(exam->mount));
         note_direct_ignored(exam, evidence);
         free(evidence);
     } else if (trial->writes_use_cache) {
@@ -109,8 +110,9 @@ static void judge_attempt(const struct examination *exam, struct attempt attempt
 static void judge_overwrite(const struct examination *exam)
 {
     if (exam->trials->operations.overwrite.end != ATTEMPT_ABSENT)
-        judge_attempt(exam, exam->trials->operations.overwrite, CHECK_FAIL, "changing a file in place",
-                      "It takes whole files only. That suits copies and backups, but not a database.");
+        judge_attempt(
+            exam, exam->trials->operations.overwrite, CHECK_FAIL, "changing a file in place",
+            "It takes whole files only. That suits copies and backups, but not a database.");
 }
 
 static void judge_rename(const struct examination *exam)

@@ -35,8 +35,8 @@ static bool note_no_flush(const struct flush_facts *facts, const struct check_li
                        ? text_copy("Keep data that must last on a mount without FUSE.")
                        : text_copy("Look for a setting that turns barriers or syncs off, in the "
                                    "mount and in each layer below it.");
-    soundness_note(facts->exam, line, "no-flush", advice, "can lose synced data in a power cut: %s.",
-                   line->detail);
+    soundness_note(facts->exam, line, "no-flush", advice,
+                   "can lose synced data in a power cut: %s.", line->detail);
     free(advice);
     return true;
 }
@@ -53,10 +53,14 @@ static bool known_to_drop(struct flush_facts *facts)
     if (!mount->drops_syncs)
         return false;
     if (text_equal(mount->type, "fuse.rclone"))
-        return note_no_flush(facts, ADD_LINE(facts->exam, CHECK_FAIL,
-                             "rclone ignores syncs, and stores a file only once it is closed"), NULL);
-    return note_no_flush(facts, ADD_LINE(facts->exam, CHECK_FAIL, "it is mounted with %s", mount->drops_syncs),
-                         mount->drops_syncs);
+        return note_no_flush(
+            facts,
+            ADD_LINE(facts->exam, CHECK_FAIL,
+                     "rclone ignores syncs, and stores a file only once it is closed"),
+            NULL);
+    return note_no_flush(
+        facts, ADD_LINE(facts->exam, CHECK_FAIL, "it is mounted with %s", mount->drops_syncs),
+        mount->drops_syncs);
 }
 
 static bool untried(struct flush_facts *facts)
@@ -68,8 +72,9 @@ static bool counted_too_few(struct flush_facts *facts)
 {
     return facts->arrived < facts->trial->syncs * DROPPED_SYNC_SHARE &&
            note_no_flush(facts,
-                         ADD_LINE(facts->exam, CHECK_FAIL, "%.0f of %.0f syncs reached the %s as a %s",
-                                  facts->arrived, facts->trial->syncs,
+                         ADD_LINE(facts->exam, CHECK_FAIL,
+                                  "%.0f of %.0f syncs reached the %s as a %s", facts->arrived,
+                                  facts->trial->syncs,
                                   facts->exam->mount->network ? "server" : "disk",
                                   facts->needs_flush ? "flush" : "write"),
                          facts->option);
@@ -79,7 +84,8 @@ static bool counted_too_few(struct flush_facts *facts)
 static bool barriers_off(struct flush_facts *facts)
 {
     return facts->option &&
-           note_no_flush(facts, ADD_LINE(facts->exam, CHECK_FAIL, "it is mounted with %s", facts->option),
+           note_no_flush(facts,
+                         ADD_LINE(facts->exam, CHECK_FAIL, "it is mounted with %s", facts->option),
                          facts->option);
 }
 
@@ -88,13 +94,14 @@ static bool not_implemented(struct flush_facts *facts)
     return facts->trial->unsent_syncs >= facts->trial->syncs * ARRIVING_SYNC_SHARE &&
            note_no_flush(facts,
                          ADD_LINE(facts->exam, CHECK_FAIL,
-                                  "its FUSE program has no fsync, or has it turned off"), NULL);
+                                  "its FUSE program has no fsync, or has it turned off"),
+                         NULL);
 }
 
 static bool uncounted(struct flush_facts *facts)
 {
-    return !known(facts->arrived) &&
-           ADD_LINE(facts->exam, CHECK_CANNOT_TELL, "syncs succeed, but no counter shows where they go");
+    return !known(facts->arrived) && ADD_LINE(facts->exam, CHECK_CANNOT_TELL,
+                                              "syncs succeed, but no counter shows where they go");
 }
 
 static bool counted(struct flush_facts *facts)
@@ -102,8 +109,8 @@ static bool counted(struct flush_facts *facts)
     const bool network = facts->exam->mount->network;
     const bool all = facts->arrived >= facts->trial->syncs * ARRIVING_SYNC_SHARE;
     facts->exam->checklist->syncs_reach_storage = all;
-    return ADD_LINE(facts->exam, all ? CHECK_PASS : CHECK_CANNOT_TELL, "%.0f of %.0f syncs reached the %s",
-                    facts->arrived, facts->trial->syncs,
+    return ADD_LINE(facts->exam, all ? CHECK_PASS : CHECK_CANNOT_TELL,
+                    "%.0f of %.0f syncs reached the %s", facts->arrived, facts->trial->syncs,
                     network              ? "server"
                     : facts->needs_flush ? "disk as a flush"
                                          : "disk, which writes through and needs no flush");

@@ -19,9 +19,12 @@ static void judge_mount(const struct examination *exam)
     const char *directory = exam->mount->bound_directory;
     const char *volume = exam->mount->device ? exam->mount->device : type;
     if (exam->trials->space.mount_point && directory) {
-        soundness_note(exam, ADD_LINE(exam, CHECK_WARNING, "%s, a bind mount of %s on %s", type, directory, volume),
+        soundness_note(
+            exam,
+            ADD_LINE(exam, CHECK_WARNING, "%s, a bind mount of %s on %s", type, directory, volume),
             "bind-mount", "If it should have a volume of its own, mount that here.",
-            "is a bind mount of the directory %s on %s, and shares its space and speed.", directory, volume);
+            "is a bind mount of the directory %s on %s, and shares its space and speed.", directory,
+            volume);
     } else if (exam->trials->space.mount_point) {
         ADD_LINE(exam, CHECK_PASS, "%s, mounted here", type);
     } else if (!exam->checklist->expect_mount) {
@@ -66,17 +69,19 @@ static void judge_writable(const struct examination *exam)
 static void judge_sync_option(const struct examination *exam)
 {
     if (mount_has_option(exam->mount, "sync"))
-        soundness_note(exam, ADD_LINE(exam, CHECK_WARNING, "mounted with sync"), "sync-mount",
-                       "Mount it without sync, unless your software relies on that instead of fsync.",
-                       "is mounted with sync, so every write waits for storage as a commit does.");
+        soundness_note(
+            exam, ADD_LINE(exam, CHECK_WARNING, "mounted with sync"), "sync-mount",
+            "Mount it without sync, unless your software relies on that instead of fsync.",
+            "is mounted with sync, so every write waits for storage as a commit does.");
 }
 
 static void judge_journal(const struct examination *exam)
 {
     if (exam->mount->no_journal)
-        soundness_note(exam, ADD_LINE(exam, CHECK_WARNING, "the file system has none"), "no-journal",
-                       "Add one with `tune2fs -O has_journal`, or use ext4 or XFS.",
-                       "has no journal, so a crash can damage the file system and needs a full fsck.");
+        soundness_note(
+            exam, ADD_LINE(exam, CHECK_WARNING, "the file system has none"), "no-journal",
+            "Add one with `tune2fs -O has_journal`, or use ext4 or XFS.",
+            "has no journal, so a crash can damage the file system and needs a full fsck.");
 }
 
 static void judge_space(const struct examination *exam)
@@ -199,7 +204,8 @@ static void judge_network(const struct examination *exam)
         return;
     char *found = NULL;
     for (size_t i = 0; i < COUNT_OF(risks); i++)
-        if (mount_has_option(exam->mount, risks[i].option) && !is_default_of_smb(exam->mount, risks[i].option))
+        if (mount_has_option(exam->mount, risks[i].option) &&
+            !is_default_of_smb(exam->mount, risks[i].option))
             text_append(&found, "%s%s (%s)", found ? "; " : "", risks[i].option, risks[i].risk);
     soundness_note(
         exam,
@@ -244,7 +250,8 @@ void soundness_judge_identity(struct checklist *checklist, const struct machine 
 {
     static const struct soundness_rule rules[] = {
         {GROUP_IS, "mount", judge_mount},         {GROUP_IS, "storage", judge_storage},
-        {GROUP_IS, "writable", judge_writable},   {GROUP_IS, "sync", judge_sync_option}, {GROUP_IS, "journal", judge_journal}, {GROUP_IS, "space", judge_space},
+        {GROUP_IS, "writable", judge_writable},   {GROUP_IS, "sync", judge_sync_option},
+        {GROUP_IS, "journal", judge_journal},     {GROUP_IS, "space", judge_space},
         {GROUP_IS, "alignment", judge_alignment}, {GROUP_IS, "array", judge_redundancy},
         {GROUP_IS, "network", judge_network},     {GROUP_IS, "limits", judge_limits},
     };

@@ -41,7 +41,8 @@ void soundness_judge_readback(const struct examination *exam)
     else if (!known(trial->seconds))
         ADD_LINE(exam, CHECK_CANNOT_TELL, "not finished");
     else if (trial->device_read_bytes >= trial->bytes * NEARLY_ALL)
-        ADD_LINE(exam, CHECK_PASS, "%s came back intact from the %s", amount.text, soundness_far_end(exam->mount));
+        ADD_LINE(exam, CHECK_PASS, "%s came back intact from the %s", amount.text,
+                 soundness_far_end(exam->mount));
     else if (!known(trial->device_read_bytes) && trial->cached_bytes == 0)
         ADD_LINE(exam, CHECK_PASS, "%s came back intact, past this machine's page cache",
                  amount.text);

@@ -62,7 +62,7 @@ int profile_parse(const char *name, const char *text, struct profile_list *profi
     struct profile *profile = schema_append(&profile_schema, profiles);
     profile->name = text_copy(name);
     const size_t before = requirements->count;
-    char *copy = decode_legacy(text);
+    char *copy = text_copy(text);
     char *rest = copy;
     int status = 0;
     for (size_t number = 1; status == 0 && rest; number++) {

@@ -81,10 +81,11 @@ static int parse_figure(const char *name, struct requirement *requirement, struc
          requirement->figure++)
         if (text_equal(name, required_figure_names[requirement->figure]))
             return 0;
-    return REFUSE(error,
-                  "there is no figure '%s'. Use mean, p50, p90, p95, p99, p999 or max, or none for the "
-                  "rate.",
-                  name);
+    return REFUSE(
+        error,
+        "there is no figure '%s'. Use mean, p50, p90, p95, p99, p999 or max, or none for the "
+        "rate.",
+        name);
 }
 
 static int parse_subject(char *word, struct requirement *requirement, struct error *error)

@@ -43,7 +43,8 @@ static struct rate offered_rate(const struct requirement *requirement)
 {
     if (requirement && known(requirement->offered_ops_per_second))
         return (struct rate){RATE_OPERATIONS, requirement->offered_ops_per_second};
-    return (struct rate){RATE_BYTES, requirement ? fmax(requirement->offered_bytes_per_second, 0) : 0};
+    return (struct rate){RATE_BYTES,
+                         requirement ? fmax(requirement->offered_bytes_per_second, 0) : 0};
 }
 
 // At the depth that gives the best rate, latency would be the time spent in our own queue. A set
@@ -51,7 +52,8 @@ static struct rate offered_rate(const struct requirement *requirement)
 static uint64_t depth_of(const struct requirement *requirement)
 {
     const int test = choice_named(disk_test_names, requirement->test);
-    const bool queues = test >= 0 ? !disk_traits[test].serial : test_named(requirement->test) == TEST_RR;
+    const bool queues =
+        test >= 0 ? !disk_traits[test].serial : test_named(requirement->test) == TEST_RR;
     const bool paced = offered_rate(requirement).value > 0;
     return requirement->depth ? requirement->depth
                               : queues && !paced && is_latency_figure(requirement->figure);
@@ -101,7 +103,8 @@ static void add_quick_look(struct speed_test_list *tests, const struct request *
         LIST_PUSH(*tests, {.load = loads[i]});
 }
 
-static struct speed_test_list tests_for(const struct check_job *job, const struct checklist *checklist)
+static struct speed_test_list tests_for(const struct check_job *job,
+                                        const struct checklist *checklist)
 {
     struct speed_test_list tests = {0};
     FOR_EACH (requirement, checklist->requirements) {
@@ -131,7 +134,8 @@ static struct net_job net_job_for(const struct check_job *job,
     const uint64_t depth = depth_of(requirement);
     net.request.tests = (struct choice_list){1, {test}};
     net.request.seconds = seconds;
-    net.request.rates = (struct rate_list){offered_rate(requirement).value > 0, {offered_rate(requirement)}};
+    net.request.rates =
+        (struct rate_list){offered_rate(requirement).value > 0, {offered_rate(requirement)}};
     net.request.workers = requirement->workers ? requirement->workers : job->request.workers;
     *(test == NET_RR ? &net.requests : &net.blocks) =
         (struct whole_list){requirement->block_bytes > 0, {requirement->block_bytes}};
@@ -201,9 +205,11 @@ static void repeat_on_disk(struct repeat_step *repeat, struct disk_step *first)
     struct disk_options options = first->options;
     options.scope = SCOPE_STEP;
     for (int attempt = 1;
-         attempt < MAX_ATTEMPTS && result->complete && is_too_close(speed, repeat->checklist); attempt++) {
+         attempt < MAX_ATTEMPTS && result->complete && is_too_close(speed, repeat->checklist);
+         attempt++) {
         FOR_EACH (earlier, result->measurements)
-            if (earlier->scope == SCOPE_TOTAL && earlier->started_at >= speed->measurement->started_at)
+            if (earlier->scope == SCOPE_TOTAL &&
+                earlier->started_at >= speed->measurement->started_at)
                 earlier->scope = SCOPE_STEP;
         options.like = speed->measurement;
         options.seconds *= 2;
@@ -216,7 +222,8 @@ static int run_repeats(void *data, struct error *error)
     struct repeat_step *repeat = data;
     struct disk_step *first = repeat->step.base;
     if (first->measurement)
-        repeat->test->measurement = result_measurement(repeat->step.list->result, first->measurement->id);
+        repeat->test->measurement =
+            result_measurement(repeat->step.list->result, first->measurement->id);
     const int ready = disk_target_enter(first->target, error);
     if (ready > 0)
         repeat_on_disk(repeat, first);
@@ -261,14 +268,16 @@ static int add_disk_steps(struct step_list *steps, const struct check_job *job,
     const struct disk_mode mode = {{.size = required ? required->size_bytes : 0,
                                     .most_size = required ? 0 : QUICK_SPAN,
                                     .wants_writes = true},
-                                   job->request.engine, &job->request.cpus,
+                                   job->request.engine,
+                                   &job->request.cpus,
                                    .buffered = required && required->buffered};
     struct disk_target *target = target_for(steps, checklist->target, &mode, error);
     if (target && target->session.stopped)
         return 0;
     const struct disk_options options = options_for(job, required);
-    struct disk_step *first =
-        target ? disk_step_add_rate(target, &speed->load, &options, offered_rate(required), NULL, error) : NULL;
+    struct disk_step *first = target ? disk_step_add_rate(target, &speed->load, &options,
+                                                          offered_rate(required), NULL, error)
+                                     : NULL;
     if (!first)
         return refuse_as_setting(required, error);
     const double longer = required ? options.seconds * ((1 << MAX_ATTEMPTS) - 2) : 0;
@@ -308,7 +317,8 @@ static int measure_link(const struct check_job *job, const struct checklist *che
 }
 
 static int run_tests(const struct check_job *job, const struct checklist *checklist,
-                     const struct speed_test_list *tests, struct step_list *steps, struct error *error)
+                     const struct speed_test_list *tests, struct step_list *steps,
+                     struct error *error)
 {
     int status = 0;
     for (size_t i = 0; i < tests->count && status == 0; i++)
@@ -316,7 +326,8 @@ static int run_tests(const struct check_job *job, const struct checklist *checkl
             status = add_disk_steps(steps, job, checklist, &tests->items[i], error);
     if (status == 0)
         status = steps_run(steps, error);
-    for (size_t i = 0; i < tests->count && status == 0 && steps->result->complete && !interrupt_signal(); i++)
+    for (size_t i = 0;
+         i < tests->count && status == 0 && steps->result->complete && !interrupt_signal(); i++)
         if (is_network(tests->items[i].first))
             status = measure_link(job, checklist, &tests->items[i], steps, error);
     steps_free(steps);
@@ -327,7 +338,8 @@ int check_speed_plan(const struct check_job *job, const struct checklist *checkl
                      struct result *result, struct error *error)
 {
     const struct speed_test_list tests = tests_for(job, checklist);
-    const int status = run_tests(job, checklist, &tests, &(struct step_list){result, .dry_run = true}, error);
+    const int status =
+        run_tests(job, checklist, &tests, &(struct step_list){result, .dry_run = true}, error);
     free(tests.items);
     return status;
 }

@@ -70,15 +70,15 @@ int trial_direct(const struct trial_site *site, struct mount_trials *trials, str
     for (int round = 0; round < READ_ROUNDS; round++)
         if (trial_read(site, SPAN_BYTES, 0, error) < 0)
             return -1;
-    trial->device_read_bytes =
-        mount_counters_read(site->mount).own.read_bytes - before.read_bytes;
+    trial->device_read_bytes = mount_counters_read(site->mount).own.read_bytes - before.read_bytes;
     trial->bytes = READ_ROUNDS * SPAN_BYTES;
     trial->cached_bytes = trial_cached_bytes(site, SPAN_BYTES);
 
     if (!(trial->cached_bytes > 0)) {
         trial->alignment_bytes = find_alignment(site);
         // Network and FUSE file systems each have their own way with mapped pages.
-        trial->writes_use_cache = site->mount->device && !mount_is_fuse(site->mount) && write_spares_mapped_pages(site);
+        trial->writes_use_cache =
+            site->mount->device && !mount_is_fuse(site->mount) && write_spares_mapped_pages(site);
     }
     trial->misaligned_accepted = pwrite(site->fd, site->buffer + 1, 1, 1) == 1;
     return 0;

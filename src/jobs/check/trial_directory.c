@@ -49,7 +49,8 @@ int trial_space(const char *directory, struct space_trial *space, struct error *
     }
     // CephFS has more free inodes than inodes, and some FUSE programs leave the count at zero.
     struct statfs kind;
-    const bool unstated = room.f_favail > room.f_files ||
+    const bool unstated =
+        room.f_favail > room.f_files ||
         (room.f_favail == 0 && statfs(directory, &kind) == 0 && kind.f_type == FUSE_MAGIC);
     if (room.f_files > 0 && !unstated) {
         space->total_inodes = (double)room.f_files;

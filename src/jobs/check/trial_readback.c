@@ -54,8 +54,7 @@ static long read_pass(const struct trial_site *site, uint64_t run, size_t bytes,
             wrong += !sealed_block_check(site->buffer + at, run, offset + at, trial);
         trial->bytes += step_at(offset);
     }
-    trial->device_read_bytes +=
-        mount_counters_read(site->mount).own.read_bytes - before.read_bytes;
+    trial->device_read_bytes += mount_counters_read(site->mount).own.read_bytes - before.read_bytes;
     return wrong;
 }
 

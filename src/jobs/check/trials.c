@@ -115,7 +115,8 @@ static bool try_one(struct checklist *checklist, mount_trial *trial, const char 
     if (end == HELPER_FAILED && (trip.error_number == ENOSPC || trip.error_number == EDQUOT))
         checklist->trials.space.full = true;
     else if (end == HELPER_FAILED && refuses_overwrite(checklist->mount, trip.error_number))
-        checklist->trials.operations.overwrite = (struct attempt){ATTEMPT_REFUSED, trip.error_number};
+        checklist->trials.operations.overwrite =
+            (struct attempt){ATTEMPT_REFUSED, trip.error_number};
     else if (end != HELPER_DONE || interrupt_signal())
         give_up(checklist, end, activity, &error, result);
     return end == HELPER_DONE && !checklist->unfinished;
