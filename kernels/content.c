@@ -8,6 +8,7 @@
 
 #define PATTERN_BYTES ((size_t)1 << 20)
 #define STAMP_EVERY 4096
+#define SEGMENT_BYTES ((size_t)16 << 10) // each is made without those before it
 #define REACH_BYTES 16384 // well inside gzip's window
 
 // Of each phrase, gzip keeps the literal bytes and about this much for the reference.
@@ -54,11 +55,9 @@ double content_compressibility(const struct content *content)
     const size_t piece = CONTENT_MIN_BYTES;
     const size_t pieces = content->bytes / piece;
     char *buffer = alloc_zeroed(2 * piece + STAGE_SLACK_BYTES, 1);
-    struct content_stream stream;
-    content_stream_start(&stream, content);
     size_t packed = 0;
     for (size_t i = 1; i <= pieces; i++) {
-        content_stream_fill(&stream, buffer, piece);
+        content_fill((struct object_content){content}, (i - 1) * piece, buffer, piece);
         packed += stage_chain_feed(chain, buffer, piece, i == pieces, buffer + piece);
     }
     free(buffer);
@@ -66,27 +65,48 @@ double content_compressibility(const struct content *content)
     return fmax(0, 1 - (double)packed / (double)(pieces * piece));
 }
 
-void content_stream_start(struct content_stream *stream, const struct content *content)
+// `offset` is the start of a segment.
+static void fill_segment(struct object_content object, uint64_t offset, char *buffer, size_t bytes)
 {
-    *stream = (struct content_stream){.content = content, .stamp = random_seed()};
-    payload_seed(&stream->payload, random_seed());
-}
-
-void content_stream_fill(struct content_stream *stream, char *buffer, size_t bytes)
-{
-    const struct content *content = stream->content;
+    const struct content *content = object.content;
     if (!content->pattern) {
-        payload_fill(&stream->payload, buffer, bytes);
+        struct payload payload;
+        payload_seed(&payload, object.key + offset);
+        payload_fill(&payload, buffer, bytes);
         return;
     }
-    for (size_t done = 0; done < bytes;) {
-        const size_t length = MIN(bytes - done, content->bytes - stream->at);
-        memcpy(buffer + done, content->pattern + stream->at, length);
-        stream->at = (stream->at + length) % content->bytes;
-        done += length;
+    const size_t start = (object.key % content->bytes + offset) % content->bytes;
+    const size_t length = MIN(bytes, content->bytes - start);
+    memcpy(buffer, content->pattern + start, length);
+    memcpy(buffer + length, content->pattern, bytes - length);
+    for (size_t at = 0; at < bytes; at += STAMP_EVERY) {
+        const uint64_t stamp = object.key + offset + at;
+        memcpy(buffer + at, &stamp, MIN(sizeof stamp, bytes - at));
     }
-    for (size_t at = 0; at + sizeof stream->stamp <= bytes; at += STAMP_EVERY) {
-        stream->stamp++;
-        memcpy(buffer + at, &stream->stamp, sizeof stream->stamp);
+}
+
+void content_fill(struct object_content object, uint64_t offset, char *buffer, size_t bytes)
+{
+    for (size_t done = 0, length; done < bytes; done += length) {
+        const size_t skipped = (offset + done) % SEGMENT_BYTES;
+        length = MIN(bytes - done, SEGMENT_BYTES - skipped);
+        char segment[SEGMENT_BYTES];
+        fill_segment(object, offset + done - skipped, skipped ? segment : buffer + done,
+                     skipped + length);
+        if (skipped)
+            memcpy(buffer + done, segment + skipped, length);
     }
+}
+
+bool content_matches(struct object_content object, uint64_t offset, const char *data, size_t bytes)
+{
+    for (size_t done = 0, length; done < bytes; done += length) {
+        const size_t skipped = (offset + done) % SEGMENT_BYTES;
+        length = MIN(bytes - done, SEGMENT_BYTES - skipped);
+        char segment[SEGMENT_BYTES];
+        fill_segment(object, offset + done - skipped, segment, skipped + length);
+        if (memcmp(data + done, segment + skipped, length) != 0)
+            return false;
+    }
+    return true;
 }

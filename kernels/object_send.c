@@ -20,12 +20,12 @@ struct delivery {
 };
 
 struct sender {
-    struct content_stream stream;
+    struct object_content object;
     struct delivery deliveries[OBJECT_MAX_PEERS];
     struct pollfd sockets[OBJECT_MAX_PEERS];
     unsigned replicas;
     size_t piece_bytes;
-    uint64_t unsent;
+    uint64_t loaded, unsent;
 };
 
 static int lost(struct worker *worker, int number)
@@ -36,8 +36,9 @@ static int lost(struct worker *worker, int number)
 static void load_piece(struct worker *worker, size_t header_bytes)
 {
     struct sender *sender = worker->state;
-    const size_t bytes = MIN(sender->unsent, worker->buffer_bytes - header_bytes);
-    content_stream_fill(&sender->stream, worker->buffer + header_bytes, bytes);
+    const size_t bytes = MIN(sender->unsent, OBJECT_SEND_PIECE_BYTES);
+    content_fill(sender->object, sender->loaded, worker->buffer + header_bytes, bytes);
+    sender->loaded += bytes;
     sender->unsent -= bytes;
     sender->piece_bytes = header_bytes + bytes;
     for (unsigned i = 0; i < sender->replicas; i++)
@@ -110,6 +111,8 @@ static void begin_object(struct worker *worker, uint64_t number, uint64_t bytes)
     }
     const uint64_t header = htole64(bytes);
     memcpy(worker->buffer, &header, sizeof header);
+    sender->object = content_of_object(plan->content, plan->seed, number);
+    sender->loaded = 0;
     sender->unsent = bytes;
     load_piece(worker, sizeof header);
 }
@@ -148,7 +151,6 @@ static int prepare(struct worker *worker)
 {
     const struct object_send *plan = worker->parameters;
     struct sender *sender = worker->state;
-    content_stream_start(&sender->stream, plan->content);
     sender->replicas = plan->replicas;
     return 0;
 }

@@ -7,12 +7,14 @@
 #include "kernels/object.h"
 
 #define OBJECT_MAX_PEERS 64
-#define OBJECT_SEND_BUFFER_BYTES ((size_t)256 << 10)
+#define OBJECT_SEND_PIECE_BYTES ((size_t)256 << 10)
+#define OBJECT_SEND_BUFFER_BYTES (OBJECT_SEND_PIECE_BYTES + OBJECT_BLOCK_BYTES)
 
 // Object N goes to `replicas` peers in a row, from peer N modulo their count.
 struct object_send {
     struct object_queue *queue;
     const struct content *content;
+    uint64_t seed; // of the contents
     const int *sockets; // non-blocking; worker W reaches peer P by sockets[P * workers + W]
     unsigned peers, replicas;
 };

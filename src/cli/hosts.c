@@ -34,6 +34,9 @@ static int read_ingest(const struct ingest_options *given, struct hosts_job *job
         return REFUSE(error,
                       "cannot keep %.0f replicas on %zu host%s. Name more, or lower --replicas.",
                       (double)given->replicas, job->hosts.count, plural((double)job->hosts.count));
+    if (given->workers.count > 1 || given->reads_back)
+        return REFUSE(error, "%s is for one sender. Leave it out, or leave out --hosts.",
+                      given->reads_back ? "--read-back" : "a list in --workers");
     if (ingest_options_read(given, &ingest, error) < 0)
         return -1;
     job->workload = ingest.workload;

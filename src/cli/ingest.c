@@ -1,11 +1,9 @@
 #include "cli/ingest.h"
 
-#include "base/interrupt.h"
 #include "base/text.h"
 #include "cli/measuring.h"
 #include "cli/token_option.h"
 #include "jobs/ingest/protocol.h"
-#include "jobs/ingest/upload_job.h"
 #include "kernels/object_send.h"
 #include "topo/describe.h"
 
@@ -32,11 +30,12 @@ static const struct option_spec options[] = {
     OPTION("replicas", "N", read_count, replicas,
            "Add a rung on which each object goes to N of the peers.", .most = OBJECT_MAX_PEERS),
     OPTION("url", "URL", read_repeated, urls,
-           "Put the objects into this repository by HTTP instead. Repeat it to compare several.",
+           "Put the objects into this WebDAV or Fedora repository, or s3://BUCKET/PREFIX, instead. Repeat it to compare several.",
            .repeats = true),
-    OPTION("workers", "N", read_count, request.workers,
-           "Keep N objects in flight (default: one for each CPU, from 4 to 16, for each peer).",
+    OPTION("workers", "N,...", read_counts, workers,
+           "Keep N objects in flight (default: one for each CPU, from 4 to 16, for each peer). A list shows where more stop helping.",
            .most = INGEST_MAX_WORKERS),
+    SWITCH("read-back", reads_back, "Also read the objects back, and check their contents."),
     OPTION_TIME("The window of each rung below the top one (default: 2s)."),
     OPTION_CPUS,
     OPTION_ENGINE,
@@ -75,6 +74,9 @@ int ingest_options_read(const struct ingest_options *given, struct ingest_job *j
         .request = given->request,
         .workload = {given->objects, given->object_sizes.items[0], given->sizes_from,
                      given->sample},
+        .object_sizes = given->object_sizes,
+        .workers = given->workers,
+        .reads_back = given->reads_back,
         .replicas = given->replicas,
     };
     for (size_t i = 0; i < given->stages.count; i++)
@@ -104,38 +106,6 @@ static int check_destination(const struct invocation *invocation, struct error *
     return 0;
 }
 
-static int run_ladders(const struct ingest_options *given, struct ingest_job *job,
-                       struct result *result, struct error *error)
-{
-    struct step_list steps = {result, job->request.dry_run};
-    int status = 0;
-    for (size_t i = 0; i < MAX(given->object_sizes.count, 1) && status == 0; i++) {
-        job->workload.object_bytes = given->object_sizes.items[i];
-        status = ingest_job_add(&steps, job, error);
-    }
-    if (status == 0)
-        status = steps_run(&steps, error);
-    steps_free(&steps);
-    return status;
-}
-
-static int run_uploads(const struct ingest_options *given, struct ingest_job *job,
-                       struct result *result, struct error *error)
-{
-    struct upload_job upload = {job->request, job->workload};
-    for (size_t i = 0; i < given->urls.count; i++)
-        text_list_add(&upload.urls, given->urls.items[i]);
-    int status = 0;
-    for (size_t i = 0; i < MAX(given->object_sizes.count, 1) && status == 0 && result->complete &&
-                       !interrupt_signal();
-         i++) {
-        upload.workload.object_bytes = given->object_sizes.items[i];
-        status = upload_job_run(&upload, result, error);
-    }
-    text_list_free(&upload.urls);
-    return status;
-}
-
 static int run(const struct invocation *invocation, struct result *result, struct error *error)
 {
     const struct ingest_options *given = invocation->options;
@@ -152,7 +122,10 @@ static int run(const struct invocation *invocation, struct result *result, struc
     if (given->peers.count && !job.peers.count)
         return REFUSE(error, "--peer names no host. Write it like vm-4 or vm-4:7801.");
     describe_machine(result);
-    const int status = (given->urls.count ? run_uploads : run_ladders)(given, &job, result, error);
+    for (size_t i = 0; i < given->urls.count; i++)
+        text_list_add(&job.urls, given->urls.items[i]);
+    const int status = ingest_job_run(&job, result, error);
+    text_list_free(&job.urls);
     text_list_free(&job.peers);
     return status;
 }

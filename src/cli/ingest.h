@@ -7,13 +7,13 @@
 struct ingest_options {
     struct request request;
     uint64_t objects, replicas;
-    struct whole_list object_sizes;
+    struct whole_list object_sizes, workers;
+    bool reads_back;
     const char *sizes_from, *sample, *compressibility, *token_file;
     struct choice_list stages;
     struct repeated peers, urls;
 };
 
-// Checks the options that describe the workload, and fills all of the job but where it goes. It
-// is for the first of `object_sizes`.
+// Checks the options that describe the workload, and fills all of the job but where it goes.
 int ingest_options_read(const struct ingest_options *given, struct ingest_job *job,
                         struct error *error);

@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import time
 from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -10,6 +11,8 @@ import pytest
 
 import rigs
 from harness.ingest import await_empty, files_under, leftovers
+from rigs.core import MIB
+from rigs.mock_stores import Answer, Dav, serving
 from rigs.nginx import free_port, webdav
 
 SMALL = ("--objects", 8, "--object-size", "100k")
@@ -96,6 +99,94 @@ def test_an_ended_run_still_deletes(ioceil, nginx, number):
 def test_bad_urls_are_refused_without_showing_secrets(ioceil, arguments, complaint):
     run = ioceil("ingest", *arguments, "--dry-run", status=2)
     assert complaint in run.stderr and "sesame" not in run.stderr + run.stdout
+
+
+@pytest.mark.parametrize("status, most_puts", [(507, 4), (500, 7), (503, 35)])
+def test_a_full_server_is_sent_no_more_and_emptied(ioceil, status, most_puts):
+    store = Dav(capacity=5 * MIB + 1024, when_full=status)
+    with serving(store) as url:
+        run = ioceil.json("ingest", "--url", url, "--object-size", "1M", "--workers", 4, status=3)
+    assert f"HTTP {status}" in run.finding("upload-failed")["message"]
+    assert store.count("PUT") - 6 <= most_puts and not store.sizes
+
+
+@pytest.mark.parametrize("size", [(), ("--object-size", "256k")])
+def test_a_stated_quota_is_respected_and_deleting_is_not_timed(ioceil, size):
+    store = Dav(capacity=8 * MIB, states_quota=True)
+    store.meddle = lambda request: time.sleep(0.1) if request.method == "MKCOL" else None
+    with serving(store) as url:
+        run = ioceil.json("ingest", "--url", url, *size)
+    total = run.total(ops=100)
+    assert store.peak <= 4 * MIB and not store.sizes
+    assert total["seconds"] < run.seconds - 0.1 * total["ingest"]["batches"]
+    assert sum(total["histogram"]["count"]) == 100
+    assert ("smaller-objects" in run.finding_ids) == (not size)
+
+
+def test_no_more_than_512_mib_is_kept_on_a_server(ioceil):
+    store = Dav()
+    with serving(store) as url:
+        run = ioceil.json("ingest", "--url", url, "--sizes-from", "-", stdin="8M\n" * 66)
+    assert run.total(ops=66)["ingest"]["batches"] == 2
+    assert store.peak <= 512 * MIB and not store.sizes
+
+
+def test_workers_that_do_not_fit_shrink_the_usual_size_and_no_other(ioceil):
+    plan = ("ingest", "--url", f"http://127.0.0.1:{free_port()}/", "--workers", "1,64", "--dry-run")
+    assert ioceil.json(*plan).json["plans"][0]["space_bytes"] <= 512 * MIB
+    assert "--objects" in ioceil(*plan, "--object-size", "50M", status=2).stderr
+    ioceil(*plan, "--object-size", "50M", "--objects", 64, status=0)
+
+
+def test_the_knee_is_where_the_server_has_no_more_hands(ioceil, tmp_path):
+    store, hands = Dav(), threading.Semaphore(4)
+
+    def work(request):
+        with hands:
+            time.sleep(0.04 if request.method == "PUT" else 0)
+
+    store.meddle = work
+    with serving(store) as url:
+        run = ioceil("ingest", "--url", url, "--objects", 24, "--object-size", "1k",
+                     "--workers", "2,8,24", "-o", tmp_path / "out", status=0)
+    few, enough, many = run.totals()
+    assert [total["workers"] for total in run.totals()] == [2, 8, 24]
+    assert few["ops_per_second"] < 0.8 * enough["ops_per_second"]
+    assert many["latency_ns"]["p50"] > few["latency_ns"]["p50"]
+    assert [total["knee"]["workers"] for total in run.totals() if "knee" in total] in ([8], [24])
+    assert "WORKERS" in run.stdout
+
+
+@pytest.mark.parametrize("content", [(), ("--compressibility", "60%")])
+def test_objects_are_read_back(ioceil, nginx, content):
+    server = nginx()
+    run = ioceil.json("ingest", "--url", server.url, "--read-back", "--sizes-from", "-", *content,
+                      stdin="0\n5\n4099\n65535\n65536\n3000001\n")
+    assert run.total("http-get", direction="read", ops=6)["bytes"] == run.total("http-put")["bytes"]
+    assert not leftovers(server.files)
+
+
+@pytest.mark.parametrize("spoil", [
+    lambda bodies, path: bodies[path][:-1] + bytes([bodies[path][-1] ^ 1]),
+    lambda bodies, path: bodies[path][:-1],
+    lambda bodies, path: bodies[path] + b"\0",
+    lambda bodies, path: bodies[path[:-1] + "2"],
+], ids=["flipped", "short", "long", "another"])
+def test_an_object_that_comes_back_wrong_is_found(ioceil, spoil):
+    store, bodies = Dav(), {}
+
+    def remember(request):
+        if request.method != "GET":
+            bodies.setdefault(request.path, request.body)
+            return None
+        wrong = request.path.endswith("-3")
+        return Answer(200, spoil(bodies, request.path) if wrong else bodies[request.path])
+
+    store.meddle = remember
+    with serving(store) as url:
+        run = ioceil.json("ingest", "--url", url, *SMALL, "--read-back", status=3)
+    assert run.total("http-get", ops=7)["ingest"]["corrupt_objects"] == 1
+    assert "data-mismatch" in run.finding_ids
 
 
 class LinkedDataStore(BaseHTTPRequestHandler):

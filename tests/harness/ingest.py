@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from rigs import wait_until
+from rigs.mock_stores import KEY_ID, REGION, SECRET
 
 TOKEN = {"IOCEIL_TOKEN": "a-token-for-the-tests-of-ingest"}
 QUICK = ("--time", "50ms")
@@ -39,3 +40,11 @@ def await_commits(directory, count=1):
 
 def await_empty(directory):
     wait_until(lambda: not leftovers(directory), f"{directory} to be emptied")
+
+
+def s3_environment(endpoint, **more):
+    """Leads to this endpoint alone, whatever the user who runs the tests has set for AWS."""
+    return {**{name: None for name in os.environ if name.startswith("AWS_")},
+            "AWS_SHARED_CREDENTIALS_FILE": "/dev/null", "AWS_CONFIG_FILE": "/dev/null",
+            "AWS_ENDPOINT_URL": endpoint, "AWS_REGION": REGION,
+            "AWS_ACCESS_KEY_ID": KEY_ID, "AWS_SECRET_ACCESS_KEY": SECRET, **more}

@@ -4,3 +4,6 @@
 #include "model/result.h"
 
 void diagnose_upload(struct measurement *upload, struct result *result);
+
+// Notes the objects that came back wrong, from a repository or from a ladder.
+void diagnose_read_back(const struct measurement *reads, struct result *result);

@@ -1,0 +1,20 @@
+// Where a --url leads. Working that out contacts nothing.
+#pragma once
+
+#include "jobs/ingest/url/s3_account.h"
+
+// All zeros is none.
+struct location {
+    const struct repository *kind;
+    char *name; // as the user knows it, with a final slash
+    char *url;  // what to ask for over HTTP, likewise
+
+    // S3 only.
+    struct s3_account account;
+    char *bucket_url; // without a final slash, unless that is all of its path
+    char *prefix;     // of the keys: empty, or with a final slash
+};
+
+// Free the location whatever this returns.
+int location_read(struct location *location, const char *url, struct error *error);
+void location_free(struct location *location);

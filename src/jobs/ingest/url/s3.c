@@ -1,0 +1,133 @@
+// S3: its table of operations, and what its errors mean.
+#include "jobs/ingest/url/s3.h"
+
+#include "base/text.h"
+#include "base/units.h"
+#include "jobs/ingest/url/xml.h"
+
+#include <stdio.h>
+#include <string.h>
+
+// AWS allows 15 minutes, and other stores as little as 5.
+#define SKEWED_SECONDS 300
+
+#define KEYS_REMEDY                                                                                \
+    "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile in ~/.aws/credentials."
+#define TOKEN_REMEDY "Get new keys and a new AWS_SESSION_TOKEN."
+#define REGION_REMEDY "Set AWS_REGION to the bucket's region."
+#define CLOCK_REMEDY "Set the clock that is wrong: requests are signed with the time."
+#define RIGHTS_REMEDY                                                                              \
+    "Check the keys, and that they may put, get and delete there. A bucket with versions also "   \
+    "needs s3:ListBucketVersions and s3:DeleteObjectVersion, and large objects "                   \
+    "s3:AbortMultipartUpload."
+#define FULL_REMEDY "The store or the bucket's quota is full: use fewer --objects."
+
+static const struct {
+    const char *code, *remedy;
+} remedies[] = {
+    {"InvalidAccessKeyId", KEYS_REMEDY},
+    {"SignatureDoesNotMatch", KEYS_REMEDY},
+    {"ExpiredToken", TOKEN_REMEDY},
+    {"InvalidToken", TOKEN_REMEDY},
+    {"InvalidTokenId", TOKEN_REMEDY},
+    {"NoSuchBucket", "Create the bucket, or check its name and AWS_ENDPOINT_URL."},
+    {"AuthorizationHeaderMalformed", REGION_REMEDY},
+    {"PermanentRedirect", REGION_REMEDY},
+    {"IllegalLocationConstraintException", REGION_REMEDY},
+    {"RequestTimeTooSkewed", CLOCK_REMEDY},
+};
+
+char *s3_own_keys(const struct site *site)
+{
+    return text_format("%s%s-", site->location->prefix, site->stem);
+}
+
+struct http_reply s3_list(struct site_client *client, const char *query, const char *start)
+{
+    char *prefix = http_escape(start, "");
+    char *url = text_format("%s?prefix=%s&%s=", client->site->location->bucket_url, prefix, query);
+    const struct http_reply reply = client_send(client, &(struct http_request){"GET", url});
+    free(url);
+    free(prefix);
+    return reply;
+}
+
+static void sign(const struct site_client *client, const struct http_request *request,
+                 struct text_list *headers)
+{
+    s3_sign(&client->site->location->account, request, headers);
+}
+
+static const char *remedy_for(const struct http_reply *reply, const char *code)
+{
+    for (size_t i = 0; i < COUNT_OF(remedies); i++)
+        if (text_equal(code, remedies[i].code))
+            return remedies[i].remedy;
+    if (reply->full)
+        return FULL_REMEDY;
+    if (reply->status == 401 || reply->status == 403)
+        return RIGHTS_REMEDY;
+    return !*code && reply->status < 500 && reply->status != 413 && reply->status != 429
+               ? "Check that AWS_ENDPOINT_URL names the store's S3 port."
+               : reply->remedy;
+}
+
+static void describe_error(const struct site_client *client, const struct xml *error,
+                           struct http_reply *reply)
+{
+    const char *code = xml_text(error, "Code");
+    const double offset = http_clock_offset(client->http);
+    char *region = http_header(client->http, "x-amz-bucket-region");
+    if (!region && *xml_text(error, "Region"))
+        region = text_copy(xml_text(error, "Region"));
+    reply->full |= strstr(code, "QuotaExceeded") || strstr(code, "StorageFull");
+    reply->remedy = remedy_for(reply, code);
+    char *summary = text_format("HTTP %ld%s%.60s", reply->status, *code ? " " : "", code);
+    // Not every store has a code of its own for this.
+    if (reply->status / 100 == 4 && reply->status != 404 && fabs(offset) > SKEWED_SECONDS) {
+        text_append(&summary, ", and the store's clock is %s %s this machine's",
+                    format_seconds(fabs(offset)).text, offset > 0 ? "ahead of" : "behind");
+        reply->remedy = CLOCK_REMEDY;
+    } else if (region && text_equal(reply->remedy, REGION_REMEDY)) {
+        text_append(&summary, ", and the bucket is in %.40s", region);
+    } else if (*xml_text(error, "Message")) {
+        text_append(&summary, " (%.200s)", xml_text(error, "Message"));
+    }
+    snprintf(reply->summary, sizeof reply->summary, "%s", summary);
+    free(summary);
+    free(region);
+}
+
+static void interpret(const struct site_client *client, const struct http_request *request,
+                      struct http_reply *reply)
+{
+    if (!reply->status) {
+        if (!strstr(reply->summary, "certificate"))
+            reply->remedy = "Check AWS_ENDPOINT_URL, and that the store is up.";
+        return;
+    }
+    if (!client->site->versioned && (strcasestr(http_headers(client->http), "x-amz-version-id:") ||
+                                     strcasestr(http_headers(client->http), "x-amz-delete-marker: t")))
+        client->site->versioned = true;
+    if (http_succeeded(reply) && !request->xml)
+        return;
+    struct xml *answer = xml_parse(http_text(client->http));
+    // A store that is slow to join the parts says 200 first, and only then whether it could.
+    if (http_succeeded(reply) && answer->children.count &&
+        text_equal(answer->children.items[0]->name, "Error"))
+        reply->status = 500;
+    if (!http_succeeded(reply))
+        describe_error(client, answer, reply);
+    xml_free(answer);
+}
+
+const struct repository s3_repository = {
+    .name = "s3",
+    .retries_errors = true,
+    .clear = s3_clear,
+    .sign = sign,
+    .interpret = interpret,
+    .part_bytes = s3_part_bytes,
+    .put_parts = s3_put_parts,
+    .try_parts = s3_try_parts,
+};

@@ -1,0 +1,21 @@
+// What the files of the S3 repository share.
+#pragma once
+
+#include "jobs/ingest/url/client.h"
+
+// s3_multipart.c
+uint64_t s3_part_bytes(uint64_t object_bytes);
+struct http_reply s3_put_parts(struct site_client *client, uint64_t number,
+                               const struct http_request *whole);
+struct http_reply s3_try_parts(struct site_client *client);
+// Aborts every upload of the site's that is unfinished, and says whether all are gone.
+bool s3_abort_uploads(struct site_client *client);
+
+// s3_delete.c
+bool s3_clear(struct site_client *client);
+
+// Asks the bucket about the keys that start with `start`. `query` is "uploads" or "versions".
+struct http_reply s3_list(struct site_client *client, const char *query, const char *start);
+
+// What every key of the site's starts with, for the caller to free.
+char *s3_own_keys(const struct site *site);
