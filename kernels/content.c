@@ -9,7 +9,7 @@
 #define PATTERN_BYTES ((size_t)1 << 20)
 #define STAMP_EVERY 4096
 #define SEGMENT_BYTES ((size_t)16 << 10) // each is made without those before it
-#define REACH_BYTES 16384 // well inside gzip's window
+#define REACH_BYTES 16384                // well inside gzip's window
 
 // Of each phrase, gzip keeps the literal bytes and about this much for the reference.
 #define REFERENCE_BYTES 3.4

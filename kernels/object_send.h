@@ -14,7 +14,7 @@
 struct object_send {
     struct object_queue *queue;
     const struct content *content;
-    uint64_t seed; // of the contents
+    uint64_t seed;      // of the contents
     const int *sockets; // non-blocking; worker W reaches peer P by sockets[P * workers + W]
     unsigned peers, replicas;
 };

@@ -30,10 +30,12 @@ static const struct option_spec options[] = {
     OPTION("replicas", "N", read_count, replicas,
            "Add a rung on which each object goes to N of the peers.", .most = OBJECT_MAX_PEERS),
     OPTION("url", "URL", read_repeated, urls,
-           "Put the objects into this WebDAV or Fedora repository, or s3://BUCKET/PREFIX, instead. Repeat it to compare several.",
+           "Put the objects into this WebDAV or Fedora repository, or s3://BUCKET/PREFIX, instead. "
+           "Repeat it to compare several.",
            .repeats = true),
     OPTION("workers", "N,...", read_counts, workers,
-           "Keep N objects in flight (default: one for each CPU, from 4 to 16, for each peer). A list shows where more stop helping.",
+           "Keep N objects in flight (default: one for each CPU, from 4 to 16, for each peer). A "
+           "list shows where more stop helping.",
            .most = INGEST_MAX_WORKERS),
     SWITCH("read-back", reads_back, "Also read the objects back, and check their contents."),
     OPTION_TIME("The window of each rung below the top one (default: 2s)."),

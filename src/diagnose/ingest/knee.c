@@ -2,7 +2,8 @@
 
 #include "base/text.h"
 
-// More workers have stopped helping from this share of the best rate, as in disk's and net's search.
+// More workers have stopped helping from this share of the best rate, as in disk's and net's
+// search.
 #define INGEST_KNEE_SHARE 0.95
 
 static bool is_finished_total(const struct measurement *measurement)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "diagnose/steadiness.h"
 #include "model/ingest_detail.h"
 
 #define SHORT_SECONDS 0.1
@@ -163,6 +164,8 @@ void diagnose_ladder(const struct ladder *ladder, struct result *result)
         struct measurement *rung = ladder->rungs[i];
         work_out_floor(rung);
         check_trust(rung);
+        steadiness_doubt(rung);
+        steadiness_note_suspension(result, rung);
         note_step_down(rung, result);
         if (known(rung->ingest->floor_seconds))
             diagnose_rung_limit(ladder, i);

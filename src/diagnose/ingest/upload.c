@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "diagnose/steadiness.h"
 #include "diagnose/thresholds.h"
 #include "model/ingest_detail.h"
 
@@ -43,6 +44,8 @@ void diagnose_upload(struct measurement *upload, struct result *result)
                         "so the server may have had them in memory."
                       : "Only objects that the server accepted are counted. Whether it made them "
                         "durable first cannot be seen from here.");
+    steadiness_doubt(upload);
+    steadiness_note_suspension(result, upload);
     note_retries(upload, result);
     diagnose_read_back(upload, result);
     const double running = fmax(upload->cpu.busiest_share - fmax(upload->cpu.wait_share, 0),

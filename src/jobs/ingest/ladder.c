@@ -182,8 +182,8 @@ static int fit_to_offers(struct ingest *ingest, struct error *error)
         take_share_of_room(ingest, &ingest->peers[i].offer);
     const unsigned usual = MIN(workload_usual_workers(ingest->cpus.count) * climb->peer_count, 64);
     if (fit_workload(ingest, error) < 0 ||
-        workload_workers(&ingest->workload, ingest->asked_workers, usual, &climb->workers,
-                         error) < 0)
+        workload_workers(&ingest->workload, ingest->asked_workers, usual, &climb->workers, error) <
+            0)
         return -1;
     return socket_allow((size_t)(climb->workers + 1) * climb->peer_count, error);
 }
@@ -400,7 +400,8 @@ static void release(void *state)
     free(ingest->peer_names);
 }
 
-int ladder_add(struct step_list *steps, const struct ingest_job *job, const struct workload *workload, uint64_t workers, struct error *error)
+int ladder_add(struct step_list *steps, const struct ingest_job *job,
+               const struct workload *workload, uint64_t workers, struct error *error)
 {
     if (check_peers(job, error) < 0)
         return -1;

@@ -160,8 +160,8 @@ static int send_objects(struct rung_attempt *attempt)
     const struct rung *rung = attempt->rung;
     const struct workload *workload = climb->workload;
     struct object_queue queue = {workload->sizes.items, workload->sizes.count, rung->objects};
-    const struct object_send send = {&queue, &workload->content, random_seed(), attempt->sockets,
-                                     climb->peer_count, rung->replicas};
+    const struct object_send send = {&queue,           &workload->content, random_seed(),
+                                     attempt->sockets, climb->peer_count,  rung->replicas};
     // A local receiver takes the same CPUs from the front.
     const bool shared = attempt->measurement->ingest->loopback;
     int cpus[INGEST_MAX_WORKERS];

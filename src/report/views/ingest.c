@@ -117,12 +117,13 @@ static void view_knee(struct page *page, const struct result *result,
     const struct measurement *most = knee ? series.items[series.count - 1] : NULL;
     const char *place = named ? place_of(fastest) : "";
     if (knee && knee != most)
-        page_add(page, BLOCK_ANSWER,
-                 "%s%sMore workers stopped helping at %.0f: %.0f got %s of that rate, and an object "
-                 "took %s instead of %s.",
-                 place, named ? ": " : "", (double)knee->workers, (double)most->workers,
-                 format_percent(most->bytes_per_second / knee->bytes_per_second).text,
-                 format_ns(most->latency_ns.p50).text, format_ns(knee->latency_ns.p50).text);
+        page_add(
+            page, BLOCK_ANSWER,
+            "%s%sMore workers stopped helping at %.0f: %.0f got %s of that rate, and an object "
+            "took %s instead of %s.",
+            place, named ? ": " : "", (double)knee->workers, (double)most->workers,
+            format_percent(most->bytes_per_second / knee->bytes_per_second).text,
+            format_ns(most->latency_ns.p50).text, format_ns(knee->latency_ns.p50).text);
     else if (knee)
         page_add(page, BLOCK_ANSWER, "%s%sThe rate was still rising at %.0f workers. Try more.",
                  place, named ? ": " : "", (double)most->workers);

@@ -89,8 +89,9 @@ static void reconcile(struct page *page, const struct measurement *costliest,
     const char *limit = cause_names[top->limit];
     if (role_of(costliest) == RUNG_NETWORK && costliest->ingest->loopback &&
         top->limit == CAUSE_CPU)
-        page_add(page, BLOCK_TEXT,
-                 "Both are true: over loopback, what the network rung costs is CPU time for copying.");
+        page_add(
+            page, BLOCK_TEXT,
+            "Both are true: over loopback, what the network rung costs is CPU time for copying.");
     else if (costliest->limit == top->limit)
         page_add(page, BLOCK_TEXT,
                  "Both are true: the %s rung is slow because it runs into that limit (%s) itself.",

@@ -11,7 +11,8 @@
 
 #define CONNECT_SECONDS 5L
 #define BUFFER_BYTES (256L << 10)
-// libcurl sends a body that it is handed whole, and is under this size, in one packet with the head.
+// libcurl sends a body that it is handed whole, and is under this size, in one packet with the
+// head.
 #define INLINE_BYTES ((size_t)64 << 10)
 #define MAX_HEADER_BYTES ((size_t)16 << 10)
 #define MAX_TEXT_BYTES ((size_t)4 << 20) // a thousand versions of the longest key fit
@@ -66,7 +67,8 @@ char *http_base_url(const char *url, struct error *error)
     else if (!valid)
         error_set(
             error, ERROR_REFUSED,
-            "'%s' is not an HTTP URL. Write it like http://host:8080/dav/, with %%20 for a space, " "or like s3://BUCKET/PREFIX.",
+            "'%s' is not an HTTP URL. Write it like http://host:8080/dav/, with %%20 for a space, "
+            "or like s3://BUCKET/PREFIX.",
             url);
     else
         base = text_format("%s%s", url, url[strlen(url) - 1] == '/' ? "" : "/");
@@ -247,7 +249,8 @@ struct http_client *http_open(const struct http_settings *settings, struct error
     client->settings = *settings;
     if (settings->logs_in)
         set_credentials(handle);
-    const char *bundle = settings->ca_bundle ? settings->ca_bundle : http_variable("CURL_CA_BUNDLE");
+    const char *bundle =
+        settings->ca_bundle ? settings->ca_bundle : http_variable("CURL_CA_BUNDLE");
     if (bundle)
         curl_easy_setopt(handle, CURLOPT_CAINFO, bundle);
     curl_easy_setopt(handle, CURLOPT_PROXY, ""); // or the proxy would be what is measured

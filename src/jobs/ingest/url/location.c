@@ -20,10 +20,11 @@ static int check_prefix(const char *prefix, struct error *error)
     free(path);
     if (plain && strlen(prefix) <= MAX_PREFIX_BYTES)
         return 0;
-    return REFUSE(error,
-                  "cannot use that prefix: stores disagree on what it means. Give up to %d bytes of "
-                  "UTF-8, without control characters, //, /./ or /../.",
-                  MAX_PREFIX_BYTES);
+    return REFUSE(
+        error,
+        "cannot use that prefix: stores disagree on what it means. Give up to %d bytes of "
+        "UTF-8, without control characters, //, /./ or /../.",
+        MAX_PREFIX_BYTES);
 }
 
 // A store of one's own takes the bucket in the path, and AWS in the host's name.
@@ -32,10 +33,9 @@ static int find_bucket(struct location *location, const char *bucket, struct err
     const struct s3_account *account = &location->account;
     const char *domain = text_starts(account->region, "cn-") ? "amazonaws.com.cn" : "amazonaws.com";
     const bool in_path = account->endpoint || strpbrk(bucket, OLD_BUCKET_LETTERS);
-    char *endpoint = account->endpoint
-                         ? text_copy(account->endpoint)
-                         : text_format("https://%s%ss3.%s.%s", in_path ? "" : bucket,
-                                       in_path ? "" : ".", account->region, domain);
+    char *endpoint = account->endpoint ? text_copy(account->endpoint)
+                                       : text_format("https://%s%ss3.%s.%s", in_path ? "" : bucket,
+                                                     in_path ? "" : ".", account->region, domain);
     char *base = http_base_url(endpoint, error);
     free(endpoint);
     if (!base)

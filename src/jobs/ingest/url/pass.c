@@ -71,6 +71,8 @@ static void add_batch(struct measurement *total, const struct measurement *batch
     total->bytes = fmax(total->bytes, 0) + batch->bytes;
     total->ops = fmax(total->ops, 0) + batch->ops;
     total->margin = fmax(total->margin, batch->margin);
+    if (known(batch->suspended_seconds))
+        total->suspended_seconds = fmax(total->suspended_seconds, 0) + batch->suspended_seconds;
     const double weight = batch->seconds / total->seconds;
     struct cpu_cost *cpu = &total->cpu;
     cpu->seconds += batch->cpu.seconds;
@@ -110,8 +112,8 @@ static int run_workers(const struct pass *pass, const struct transfer *transfer,
     int cpus[INGEST_MAX_WORKERS];
     for (size_t i = 0; i < pass->workers; i++)
         cpus[i] = pass->cpus->ids[i % pass->cpus->count];
-    struct worker_pool *pool =
-        pool_start(&(struct worker_group){&transfer_kernel, transfer, pass->workers, cpus}, 1, error);
+    struct worker_pool *pool = pool_start(
+        &(struct worker_group){&transfer_kernel, transfer, pass->workers, cpus}, 1, error);
     if (!pool)
         return -1;
     struct measurement *batch = new_measurement(pass, transfer->reads);
@@ -189,11 +191,11 @@ static void note_failures(const struct tally *tally, struct result *result)
     const struct measurement *total = tally->total;
     const struct transfer_report *report = &tally->report;
     const double failures = (double)report->failures;
-    char *message = text_format(
-        "%.0f of %.0f %s failed, and are not counted: %s.%s", failures,
-        failures + (double)report->corrupt_objects + fmax(total->ops, 0),
-        total->direction == DIRECTION_READ ? "reads" : "uploads", report->failure.summary,
-        report->halted ? " The run stopped there." : "");
+    char *message =
+        text_format("%.0f of %.0f %s failed, and are not counted: %s.%s", failures,
+                    failures + (double)report->corrupt_objects + fmax(total->ops, 0),
+                    total->direction == DIRECTION_READ ? "reads" : "uploads",
+                    report->failure.summary, report->halted ? " The run stopped there." : "");
     pass_note_failure(result, total->target, report->failure.remedy, message);
     free(message);
 }
@@ -224,7 +226,8 @@ static int run_batches(const struct pass *pass, struct tally *puts, struct tally
     for (uint64_t first = start, end; first < last; first = end) {
         end = batch_end(pass, first, last);
         const uint64_t failures = puts->report.failures;
-        if (site_open(pass->site, error) < 0 || move_batch(pass, first, end, false, puts, error) < 0)
+        if (site_open(pass->site, error) < 0 ||
+            move_batch(pass, first, end, false, puts, error) < 0)
             return -1;
         // Only a batch that is all there is read back.
         if (pass->reads_back && puts->report.failures == failures && !interrupt_signal() &&

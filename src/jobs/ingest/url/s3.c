@@ -17,7 +17,7 @@
 #define REGION_REMEDY "Set AWS_REGION to the bucket's region."
 #define CLOCK_REMEDY "Set the clock that is wrong: requests are signed with the time."
 #define RIGHTS_REMEDY                                                                              \
-    "Check the keys, and that they may put, get and delete there. A bucket with versions also "   \
+    "Check the keys, and that they may put, get and delete there. A bucket with versions also "    \
     "needs s3:ListBucketVersions and s3:DeleteObjectVersion, and large objects "                   \
     "s3:AbortMultipartUpload."
 #define FULL_REMEDY "The store or the bucket's quota is full: use fewer --objects."
@@ -106,8 +106,9 @@ static void interpret(const struct site_client *client, const struct http_reques
             reply->remedy = "Check AWS_ENDPOINT_URL, and that the store is up.";
         return;
     }
-    if (!client->site->versioned && (strcasestr(http_headers(client->http), "x-amz-version-id:") ||
-                                     strcasestr(http_headers(client->http), "x-amz-delete-marker: t")))
+    if (!client->site->versioned &&
+        (strcasestr(http_headers(client->http), "x-amz-version-id:") ||
+         strcasestr(http_headers(client->http), "x-amz-delete-marker: t")))
         client->site->versioned = true;
     if (http_succeeded(reply) && !request->xml)
         return;

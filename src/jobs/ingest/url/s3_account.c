@@ -164,7 +164,8 @@ int s3_account_load(struct s3_account *account, struct error *error)
     profile.section =
         text_format("%s%s", text_equal(profile.name, "default") ? "" : "profile ", profile.name);
     int status = -1;
-    if (read_lines("AWS_SHARED_CREDENTIALS_FILE", "credentials", &profile.credentials, error) == 0 &&
+    if (read_lines("AWS_SHARED_CREDENTIALS_FILE", "credentials", &profile.credentials, error) ==
+            0 &&
         read_lines("AWS_CONFIG_FILE", "config", &profile.config, error) == 0)
         status = read_account(&profile, account, error);
     text_list_free(&profile.credentials);

@@ -102,8 +102,8 @@ static struct http_reply begin(struct site_client *client, struct open_upload *u
         memcpy(upload->id, id, strlen(id) + 1);
     xml_free(answer);
     // An attempt that ended in an error may have begun an upload all the same.
-    upload->unknown_ids =
-        !reply.status || reply.status >= 500 || client->retries - client->throttled_requests != errors;
+    upload->unknown_ids = !reply.status || reply.status >= 500 ||
+                          client->retries - client->throttled_requests != errors;
     return reply;
 }
 

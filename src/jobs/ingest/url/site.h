@@ -43,9 +43,9 @@ struct site {
     struct open_upload uploads[INGEST_MAX_WORKERS]; // S3: one for each client
 
     _Atomic uint64_t working_ns; // when the server was last seen to be serving somebody
-    _Atomic bool unsettled; // a request was given up, and may yet take effect
-    bool cut_off;           // workers were ended while they waited for answers
-    bool ended;             // by site_remove, and not by ioceil's death
+    _Atomic bool unsettled;      // a request was given up, and may yet take effect
+    bool cut_off;                // workers were ended while they waited for answers
+    bool ended;                  // by site_remove, and not by ioceil's death
     struct http_reply refusal;   // the first that left something behind
     struct cleanup cleanup;
 };

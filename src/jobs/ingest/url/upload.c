@@ -88,8 +88,8 @@ static void describe(const void *data, struct plan *plan)
     plan->test = text_copy(test_names[TEST_HTTP_PUT]);
     plan->target = text_copy(upload->url);
     plan->space_bytes = fmin(bytes, fmax(upload->room_bytes, (double)workload_largest(workload)));
-    plan->action = text_format("put %s, %s in all, under a new prefix", what,
-                               format_size(bytes).text);
+    plan->action =
+        text_format("put %s, %s in all, under a new prefix", what, format_size(bytes).text);
     if (upload->location.bucket_url)
         text_append(&plan->action, " at %s", upload->location.bucket_url);
     text_append(&plan->action, ",%s and delete them",
