@@ -1,7 +1,14 @@
 #include "run/steps.h"
 
+#include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "kernels/payload.h"
+
+struct rounds_step {
+    struct step step;
+    double late_seconds;
+};
 
 void *steps_add(struct step_list *steps, const struct step_type *type, void *base, double seconds)
 {
@@ -44,9 +51,54 @@ static void describe(struct step *step)
     }
 }
 
+static void finish_rounds(const struct step_list *steps)
+{
+    FOR_EACH (step, *steps) {
+        if (step->in_rounds)
+            step->type->finish(step);
+        step->in_rounds = false;
+    }
+}
+
+// The order changes with each turn, so that no test always follows the same other.
+static int run_rounds(void *data, struct error *error)
+{
+    (void)error;
+    const struct rounds_step *rounds = data;
+    const struct step_list *steps = rounds->step.list;
+    LIST(struct step *) turn = {0};
+    FOR_EACH (step, *steps)
+        if (step->in_rounds)
+            LIST_PUSH(turn, step);
+    const uint64_t late_ns = turn.count ? turn.items[0]->began_ns + ns_of(rounds->late_seconds) : 0;
+    uint64_t random = random_seed();
+    for (bool again = true; again;) {
+        again = false;
+        for (size_t left = turn.count; left > 0 && !steps->ended && !interrupt_signal(); left--) {
+            struct step **drawn = &turn.items[random_below(&random, left)];
+            struct step *step = *drawn;
+            *drawn = turn.items[left - 1];
+            turn.items[left - 1] = step;
+            again |= step->type->round(step, clock_ns() > late_ns);
+        }
+    }
+    free((void *)turn.items);
+    finish_rounds(steps);
+    return 0;
+}
+
+void steps_add_rounds(struct step_list *steps, double late_seconds)
+{
+    static const struct step_type type = {sizeof(struct rounds_step), .run = run_rounds};
+    struct rounds_step *step = steps_add(steps, &type, NULL, 0);
+    step->late_seconds = late_seconds;
+}
+
 int steps_run(struct step_list *steps, struct error *error)
 {
-    for (size_t i = 0; i < steps->count && !steps->ended && !interrupt_signal(); i++) {
+    int status = 0;
+    for (size_t i = 0; i < steps->count && status == 0 && !steps->ended && !interrupt_signal();
+         i++) {
         struct step *step = steps->items[i];
         if (steps->dry_run) {
             describe(step);
@@ -54,10 +106,11 @@ int steps_run(struct step_list *steps, struct error *error)
         }
         if (!steps->nested)
             progress_expect(seconds_from(steps, i));
-        if (step->type->run(step, error) < 0)
-            return -1;
+        step->began_ns = clock_ns();
+        status = step->type->run(step, error) < 0 ? -1 : 0;
     }
-    return 0;
+    finish_rounds(steps);
+    return status;
 }
 
 void steps_free(struct step_list *steps)

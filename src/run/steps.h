@@ -13,6 +13,10 @@ struct step_type {
     void (*describe)(const void *step, struct plan *plan);
     // -1 ends the list. It may add steps, which run last.
     int (*run)(void *step, struct error *error);
+    // For a step that `run` has left `in_rounds`. `round` takes one more if it wants one, and says
+    // whether it did. `finish` follows, however the list ends.
+    bool (*round)(void *step, bool late);
+    void (*finish)(void *step);
 };
 
 struct step {
@@ -21,6 +25,8 @@ struct step {
     void *base;     // the earlier step whose outcome this one goes on from, or NULL
     double seconds; // the longest that it takes; NAN if that is not known
     struct plan *plan;
+    uint64_t began_ns;
+    bool in_rounds;
 };
 
 struct step_state {
@@ -41,6 +47,10 @@ struct step_list {
 
 // Appends a step, and returns the type's struct for the caller to fill.
 void *steps_add(struct step_list *steps, const struct step_type *type, void *base, double seconds);
+
+// Lets the steps so far take their rounds in turns, and finishes them. They are late from
+// `late_seconds` after the first of them began.
+void steps_add_rounds(struct step_list *steps, double late_seconds);
 
 // Zeroed memory for what several steps share, such as an open target. `release` may be NULL.
 void *steps_share(struct step_list *steps, size_t size, void (*release)(void *state));

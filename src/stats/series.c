@@ -9,6 +9,11 @@
 #define FEWEST_BATCHES 4
 #define MIN_REGULAR_STEPS 16 // fewer could keep to a straight line by chance
 
+// Rounds of one run share that minute's luck, so more than this many narrow the interval no
+// further.
+#define INDEPENDENT_ROUNDS 4
+#define ROUNDS_BEFORE_A_FALL 5
+
 #define STEP_MIN_SAMPLES 4
 #define STEP_MIN_FALL 0.25
 #define STEP_MIN_EXPLAINED 0.8 // a straight slope explains 0.75 of its variance as a step
@@ -53,7 +58,7 @@ static double margin_of_batches(const double *rates, size_t count, size_t batche
         const size_t first = i * count / batches;
         means[i] = summary_mean(rates + first, (i + 1) * count / batches - first);
     }
-    return summary_t95((double)batches - 1) * summary_deviation(means, batches) /
+    return summary_t95((double)batches - 1, 1) * summary_deviation(means, batches) /
            sqrt((double)batches);
 }
 
@@ -123,4 +128,24 @@ bool series_find_step_down(const double *rates, size_t count, struct step *step)
         return false;
     *step = (struct step){at, before, after};
     return true;
+}
+
+double series_margin_of_rounds(const double *rates, size_t count)
+{
+    return summary_t95((double)count - 1, 1) * summary_deviation(rates, count) /
+           sqrt((double)MIN(count, INDEPENDENT_ROUNDS)) / summary_mean(rates, count);
+}
+
+size_t series_last_level(const double *rates, size_t count, double fall)
+{
+    for (size_t at = count; at-- > 1;) {
+        const double high = summary_quantile(rates + at, count - at, 0.9);
+        const size_t recent = MIN(at, ROUNDS_BEFORE_A_FALL);
+        // The round before may hold some of each level. One lucky round is no level at all.
+        if (rates[at - 1] > sqrt(fall) * high &&
+            summary_quantile(rates + at - recent, recent, 0.5) > fall * high &&
+            summary_quantile(rates, at, 0.5) > fall * high)
+            return at;
+    }
+    return 0;
 }

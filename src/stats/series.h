@@ -36,3 +36,10 @@ struct step {
 
 // Finds a lasting fall from one level to a clearly lower one. A dip or a slow drift is not one.
 bool series_find_step_down(const double *rates, size_t count, struct step *step);
+
+// The margin of the mean of separate rounds; NAN under two.
+double series_margin_of_rounds(const double *rates, size_t count);
+
+// The first of the rounds since the rate last fell by this factor and stayed down; 0 if it never
+// did.
+size_t series_last_level(const double *rates, size_t count, double fall);

@@ -5,6 +5,8 @@
 #include <math.h>
 #include <string.h>
 
+#define MAX_FREEDOM 500 // beyond which t is the normal quantile, within 0.5%
+
 double summary_mean(const double *values, size_t count)
 {
     double sum = 0;
@@ -44,14 +46,29 @@ double summary_quantile(const double *values, size_t count, double share)
     return value;
 }
 
-double summary_t95(double degrees_of_freedom)
+// The share of Student's distribution within t = sqrt(freedom) * tan(angle) of zero.
+static double share_within(double angle, unsigned freedom)
 {
-    static const double few[] = {12.706, 4.303, 3.182, 2.776};
-    const double n = degrees_of_freedom;
-    if (!(n >= 1))
+    const bool odd = freedom % 2;
+    double term = odd ? cos(angle) : 1;
+    double sum = 0;
+    for (unsigned power = odd; power + 2 <= freedom; power += 2) {
+        sum += term;
+        term *= cos(angle) * cos(angle) * (power + 1) / (power + 2);
+    }
+    return odd ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum;
+}
+
+double summary_t95(double degrees_of_freedom, size_t intervals)
+{
+    if (!(degrees_of_freedom >= 1))
         return NAN;
-    if (n < 5)
-        return few[(size_t)n - 1];
-    // The expansion about the normal quantile is within 0.1% from here on.
-    return 1.95996 + 2.37227 / n + 2.8225 / (n * n) + 2.5558 / (n * n * n);
+    const unsigned freedom = (unsigned)fmin(degrees_of_freedom, MAX_FREEDOM);
+    double low = 0;
+    double high = M_PI_2;
+    while (high - low > 1e-10) {
+        const double middle = (low + high) / 2;
+        *(share_within(middle, freedom) < 1 - 0.05 / (double)intervals ? &low : &high) = middle;
+    }
+    return sqrt(freedom) * tan(low);
 }

@@ -14,5 +14,5 @@ double summary_deviation(const double *values, size_t count);
 // Interpolated; share 0.5 is the median.
 double summary_quantile(const double *values, size_t count, double share);
 
-// Student's t for a two-sided 95% interval.
-double summary_t95(double degrees_of_freedom);
+// Student's t for a two-sided 95% interval; for several, wide enough that all hold together.
+double summary_t95(double degrees_of_freedom, size_t intervals);

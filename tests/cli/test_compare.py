@@ -21,6 +21,11 @@ def compare(ioceil, tmp_path):
     return run
 
 
+def in_rounds(**fields):
+    made = measurement(**fields)
+    return {**made, "rounds": [made["bytes_per_second"]] * 5}
+
+
 def changes(run):
     return run.json["comparison"]["changes"]
 
@@ -61,9 +66,23 @@ def test_a_regression_is_beyond_both_noise_and_tolerance(compare, new, margin, o
 
 
 def test_the_table_shows_the_change_with_its_interval(compare):
-    run = compare(measurement(margin=0.03), measurement(rate=80e6, margin=0.04), status=1)
+    run = compare(in_rounds(margin=0.03), in_rounds(rate=80e6, margin=0.04), status=1)
     assert "seq-write 100 MB/s 80.0 MB/s -20% -24% to -16% regression" in words(run.stdout)
     assert "one run on each side" in words(run.stdout)
+
+
+def test_a_bar_from_one_window_counts_for_less_than_one_from_rounds(compare):
+    compare(in_rounds(margin=0.05), in_rounds(rate=90e6, margin=0.05), status=1)
+    compare(measurement(margin=0.05), measurement(rate=90e6, margin=0.05), status=0)
+
+
+def test_the_more_figures_are_judged_the_wider_each_interval(compare):
+    def side(first_rate):
+        return result(*(in_rounds(rate=100e6 if i else first_rate, margin=0.06, target=f"/{i}")
+                        for i in range(10)))
+    compare(in_rounds(margin=0.06), in_rounds(rate=90e6, margin=0.06), status=1)
+    compare(side(100e6), side(90e6), status=0)
+    compare(side(100e6), side(85e6), status=1)
 
 
 def test_several_runs_give_students_interval(compare):
@@ -72,7 +91,7 @@ def test_several_runs_give_students_interval(compare):
     logs = [[math.log(rate) for rate in side] for side in (old, new)]
     means = [sum(side) / 3 for side in logs]
     variance = sum((x - mean) ** 2 for side, mean in zip(logs, means) for x in side) / 4
-    half = 2.776 * math.sqrt(variance * 2 / 3)
+    half = 2.7764451 * math.sqrt(variance * 2 / 3)
     [change] = changes(run)
     assert change["low"] == pytest.approx(math.expm1(means[1] - means[0] - half))
     assert change["high"] == pytest.approx(math.expm1(means[1] - means[0] + half))

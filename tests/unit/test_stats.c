@@ -137,9 +137,50 @@ static void rounding_to_whole_blocks_is_not_noise(void **state)
     assert_true(series_margin_of_steps(rates, 16, 8) == as_noise);
 }
 
+static void students_t_matches_its_table(void **state)
+{
+    (void)state;
+    assert_float_equal(summary_t95(1, 1), 12.706, 1e-3);
+    assert_float_equal(summary_t95(4, 1), 2.776, 1e-3);
+    assert_float_equal(summary_t95(9, 5), 3.250, 1e-3);
+    assert_float_equal(summary_t95(INFINITY, 10), 2.81, 0.02);
+}
+
+static void the_last_level_follows_the_last_lasting_fall(void **state)
+{
+    (void)state;
+    const double two_falls[] = {900, 1000, 950, 400, 410, 400, 400, 220, 100, 101, 99};
+    assert_int_equal(series_last_level(two_falls, COUNT_OF(two_falls), 1.33), 8);
+    assert_int_equal(series_last_level(two_falls, 7, 1.33), 3);
+    const double dip[] = {100, 100, 100, 40, 40, 100, 100};
+    const double spike[] = {100, 100, 100, 300, 100, 100, 100};
+    assert_int_equal(series_last_level(dip, COUNT_OF(dip), 1.33), 0);
+    assert_int_equal(series_last_level(spike, COUNT_OF(spike), 1.33), 0);
+}
+
+// A fifth of the variance is the run's own luck, which no round of it can show.
+static void bars_from_rounds_allow_for_the_luck_of_a_run(void **state)
+{
+    (void)state;
+    uint64_t random = 7;
+    int held = 0;
+    for (int run = 0; run < 1000; run++) {
+        const double luck = (uniform(&random) - 0.5) * 0.1;
+        double rates[8];
+        for (size_t i = 0; i < COUNT_OF(rates); i++)
+            rates[i] = 1 + luck + (uniform(&random) - 0.5) * 0.2;
+        const double mean = summary_mean(rates, COUNT_OF(rates));
+        held += fabs(mean - 1) <= mean * series_margin_of_rounds(rates, COUNT_OF(rates));
+    }
+    assert_in_range(held, 900, 990);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(students_t_matches_its_table),
+        cmocka_unit_test(the_last_level_follows_the_last_lasting_fall),
+        cmocka_unit_test(bars_from_rounds_allow_for_the_luck_of_a_run),
         cmocka_unit_test(rounding_to_whole_blocks_is_not_noise),
         cmocka_unit_test(every_value_is_kept_within_one_percent),
         cmocka_unit_test(merged_percentiles_are_those_of_all_the_samples),

@@ -21,6 +21,13 @@ static bool both_have(const struct match *match, enum metric metric, enum quanti
            known(figure_of(match->runs[SIDE_NEW].items[0], metric, quantity));
 }
 
+static bool is_judged(const struct match *match, enum metric metric)
+{
+    return metric == METRIC_RATE
+               ? match_is_paired(match)
+               : latency_matters(match_example(match)) && both_have(match, metric, QUANTITY_NS);
+}
+
 static enum quantity common_quantity(const struct match *match)
 {
     const enum quantity usual = quantity_of_rate(match_example(match));
@@ -40,7 +47,8 @@ static void note_regression(struct result *result, const struct change *change)
                 format_quantity(change->quantity, change->new).text);
 }
 
-static void add_change(struct result *result, const struct match *match, enum metric metric)
+static void add_change(struct result *result, const struct match *match, enum metric metric,
+                       size_t figures)
 {
     const struct measurement *example = match_example(match);
     struct change *change = schema_append(&change_schema, &result->comparison->changes);
@@ -57,7 +65,7 @@ static void add_change(struct result *result, const struct match *match, enum me
         text_append(&change->label, ", %s", metric_names[metric]);
     change->metric = metric;
     change->quantity = metric == METRIC_RATE ? common_quantity(match) : QUANTITY_NS;
-    judge_change(change, match, result->comparison->tolerance);
+    judge_change(change, match, result->comparison->tolerance, figures);
     if (change->regression)
         note_regression(result, change);
 }
@@ -113,8 +121,8 @@ static void note_noise(struct result *result, const char *new_command)
     const char *remedy = "Give several files on a side: ioceil compare OLD... vs NEW...";
     if (by_noise[NOISE_WITHIN_RUN])
         result_note(result, SEVERITY_INFO, "single-run", NULL, remedy,
-                    "%s one run on each side, an interval shows only the noise within the runs. "
-                    "From run to run it is often wider, above all on a VM.",
+                    "%s one run on each side, the noise is judged from within the runs. "
+                    "It cannot show a machine that is faster in some hours than in others.",
                     by_noise[NOISE_BETWEEN_RUNS] ? "Where a figure has" : "With");
     if (by_noise[NOISE_UNKNOWN])
         result_note(result, SEVERITY_INFO, "unknown-noise", NULL, remedy,
@@ -133,12 +141,14 @@ void compare_sides(const struct result_files sides[SIDES], double tolerance, str
     struct comparison *comparison = result->comparison = schema_new(&comparison_schema);
     comparison->tolerance = tolerance;
     struct matches matches = match_sides(sides);
-    FOR_EACH (match, matches) {
-        add_change(result, &match, METRIC_RATE);
-        for (enum metric metric = METRIC_P50; metric <= METRIC_P99; metric++)
-            if (latency_matters(match_example(&match)) && both_have(&match, metric, QUANTITY_NS))
-                add_change(result, &match, metric);
-    }
+    size_t figures = 0;
+    FOR_EACH (match, matches)
+        for (enum metric metric = METRIC_RATE; metric <= METRIC_P99; metric++)
+            figures += is_judged(&match, metric);
+    FOR_EACH (match, matches)
+        for (enum metric metric = METRIC_RATE; metric <= METRIC_P99; metric++)
+            if (metric == METRIC_RATE || is_judged(&match, metric))
+                add_change(result, &match, metric, figures);
     FOR_EACH (match, matches)
         if (match_is_paired(&match))
             note_unlike_repeats(result, &match);

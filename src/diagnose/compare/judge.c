@@ -12,6 +12,9 @@
 #define MEDIAN_DRIFT 0.1
 // A margin of 100% or more would put the lower end at zero.
 #define WIDEST_MARGIN 0.9
+// A bar from one window held the usual value of a VM's disk 60% of the time: it is half as wide as
+// it should be.
+#define ONE_WINDOW_FACTOR 2
 // Stands in for a figure of zero, which has no logarithm.
 #define NEXT_TO_NOTHING 1e-9
 
@@ -25,6 +28,7 @@ struct side_estimate {
     double mean;
     double squares;     // of the runs' distances from the mean
     struct reach reach; // from within the runs; NAN when they do not say
+    bool in_rounds;     // every run was, so its bar shows how the next may differ
 };
 
 static double log_of(double figure)
@@ -76,11 +80,13 @@ static struct side_estimate estimate_side(const struct selection *runs, const st
 {
     struct number_list logs = {0};
     struct reach reach = {0, 0};
+    bool in_rounds = true;
     FOR_EACH (run, *runs) {
         const double figure = figure_of(run, change->metric, change->quantity);
         if (!known(figure))
             continue;
         LIST_PUSH(*figures, figure);
+        in_rounds &= run->rounds.count > 0;
         LIST_PUSH(logs, log_of(figure));
         const struct reach own = change->metric == METRIC_RATE
                                      ? reach_of_rate(run)
@@ -93,27 +99,41 @@ static struct side_estimate estimate_side(const struct selection *runs, const st
         .mean = summary_mean(logs.items, logs.count),
         .squares = count > 1 ? pow(summary_deviation(logs.items, logs.count), 2) * (count - 1) : 0,
         .reach = {reach.down / count, reach.up / count},
+        .in_rounds = in_rounds,
     };
     free(logs.items);
     return estimate;
 }
 
 // Student's interval with one spread for both sides, so that a single run can face several.
-static double spread_between_runs(const struct side_estimate *old, const struct side_estimate *new)
+static double spread_between_runs(const struct side_estimate *old, const struct side_estimate *new,
+                                  size_t figures)
 {
     const double freedom = (double)(old->runs + new->runs - 2);
     const double variance = (old->squares + new->squares) / freedom;
-    return summary_t95(freedom) * sqrt(variance * (1 / (double)old->runs + 1 / (double)new->runs));
+    return summary_t95(freedom, figures) *
+           sqrt(variance * (1 / (double)old->runs + 1 / (double)new->runs));
 }
 
-static void set_interval(struct change *change, struct side_estimate old, struct side_estimate new)
+static void widen(struct side_estimate *side, double factor)
 {
+    side->reach = (struct reach){side->reach.down * factor, side->reach.up * factor};
+}
+
+static void set_interval(struct change *change, struct side_estimate old, struct side_estimate new,
+                         size_t figures)
+{
+    const double together = summary_t95(INFINITY, figures) / summary_t95(INFINITY, 1);
+    // A latency's reach is wide already, for slow operations that come in clusters.
+    const bool alone = old.runs + new.runs == 2 && change->metric == METRIC_RATE;
+    widen(&old, together * (alone && !old.in_rounds ? ONE_WINDOW_FACTOR : 1));
+    widen(&new, together * (alone && !new.in_rounds ? ONE_WINDOW_FACTOR : 1));
     // A side that does not say how steady it was is taken to be like the other.
     if (!known(old.reach.up))
         old.reach = new.reach;
     if (!known(new.reach.up))
         new.reach = old.reach;
-    const double between = old.runs + new.runs > 2 ? spread_between_runs(&old, &new) : NAN;
+    const double between = old.runs + new.runs > 2 ? spread_between_runs(&old, &new, figures) : NAN;
     change->noise = known(between)        ? NOISE_BETWEEN_RUNS
                     : known(old.reach.up) ? NOISE_WITHIN_RUN
                                           : NOISE_UNKNOWN;
@@ -141,7 +161,8 @@ static double figure_from(const struct side_estimate *estimate, const struct num
     return figures->count == 1 ? figures->items[0] : exp(estimate->mean);
 }
 
-void judge_change(struct change *change, const struct match *match, double tolerance)
+void judge_change(struct change *change, const struct match *match, double tolerance,
+                  size_t figures)
 {
     const struct side_estimate old =
         estimate_side(&match->runs[SIDE_OLD], change, &change->old_runs);
@@ -154,7 +175,7 @@ void judge_change(struct change *change, const struct match *match, double toler
         return;
     }
     change->change = expm1(new.mean - old.mean);
-    set_interval(change, old, new);
+    set_interval(change, old, new, figures);
     // A loss of exactly the tolerance passes, whatever the rounding.
     const bool beyond_tolerance = fabs(change->change) > tolerance + NEXT_TO_NOTHING;
     change->outcome = outcome_of(change, beyond_tolerance);

@@ -6,5 +6,7 @@
 
 double figure_of(const struct measurement *measurement, enum metric metric, enum quantity quantity);
 
-// Fills in the figures and the outcome of a change whose metric and quantity are set.
-void judge_change(struct change *change, const struct match *match, double tolerance);
+// Fills in the figures and the outcome of a change whose metric and quantity are set. The more
+// `figures` are judged together, the wider each one's interval.
+void judge_change(struct change *change, const struct match *match, double tolerance,
+                  size_t figures);

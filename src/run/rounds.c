@@ -1,0 +1,145 @@
+#include "run/rounds.h"
+
+#include "stats/series.h"
+
+#define MAX_ROUNDS 12
+#define SETTLED_MARGIN 0.02
+#define LONGEST_BREAK_SECONDS 0.25
+
+void rounds_free(struct rounds *rounds)
+{
+    FOR_EACH (round, *rounds)
+        schema_free(&measurement_schema, round);
+    free((void *)rounds->items);
+    *rounds = (struct rounds){0};
+}
+
+// Not its headline, which leaves out what came before a step within it.
+static double rate_of(const struct measurement *round)
+{
+    return round->bytes / round->seconds;
+}
+
+static struct number_list counted_rates(const struct rounds *rounds)
+{
+    struct number_list rates = {0};
+    for (size_t i = rounds->first; i < rounds->count; i++)
+        LIST_PUSH(rates, rate_of(rounds->items[i]));
+    return rates;
+}
+
+void rounds_find_step(struct rounds *rounds, double fall, size_t lasting)
+{
+    const struct number_list rates = counted_rates(rounds);
+    const size_t at = series_last_level(rates.items, rates.count, fall);
+    if (at > 0 && rates.count - at >= lasting)
+        rounds->first = rounds->level = rounds->first + at;
+    free(rates.items);
+}
+
+static double seconds_with_break(const struct rounds *rounds, size_t at)
+{
+    const struct measurement *round = rounds->items[at];
+    const double to_next =
+        at + 1 < rounds->count ? rounds->items[at + 1]->started_at - round->started_at : NAN;
+    return to_next < round->seconds + LONGEST_BREAK_SECONDS ? fmax(to_next, round->seconds)
+                                                            : round->seconds;
+}
+
+struct stretch rounds_stretch(const struct rounds *rounds, size_t from, size_t to)
+{
+    struct stretch stretch = {0};
+    for (size_t i = from; i < to; i++) {
+        stretch.seconds += seconds_with_break(rounds, i);
+        stretch.bytes += seconds_with_break(rounds, i) * rate_of(rounds->items[i]);
+    }
+    return stretch;
+}
+
+bool rounds_want_more(const struct rounds *rounds, bool late)
+{
+    const struct number_list rates = counted_rates(rounds);
+    const bool settled = series_margin_of_rounds(rates.items, rates.count) <= SETTLED_MARGIN;
+    free(rates.items);
+    return rates.count < MIN_ROUNDS || (!late && !settled && rates.count < MAX_ROUNDS);
+}
+
+static void merge_latency(const struct rounds *rounds, struct measurement *figure)
+{
+    struct histogram *histogram = alloc_zeroed(1, sizeof *histogram);
+    for (size_t i = rounds->first; i < rounds->count; i++)
+        distribution_add_to(&rounds->items[i]->histogram, &rounds->items[i]->latency_ns, histogram);
+    latency_from_histogram(&figure->latency_ns, histogram);
+    distribution_from_histogram(&figure->histogram, histogram);
+    free(histogram);
+}
+
+static void merge_cpu(const struct rounds *rounds, struct measurement *figure)
+{
+    struct cpu_cost sum = {.busiest_cpu = figure->cpu.busiest_cpu};
+    for (size_t i = rounds->first; i < rounds->count; i++) {
+        const struct measurement *round = rounds->items[i];
+        const double part = round->seconds / figure->seconds;
+        sum.seconds += round->cpu.seconds;
+        sum.ns_per_op += round->cpu.ns_per_op * round->bytes / figure->bytes;
+        sum.ns_per_byte += round->cpu.ns_per_byte * round->bytes / figure->bytes;
+        sum.busiest_share += round->cpu.busiest_share * part;
+        sum.wait_share += round->cpu.wait_share * part;
+        sum.interrupt_share += round->cpu.interrupt_share * part;
+        sum.steal_share += round->cpu.steal_share * part;
+        sum.others_share += round->cpu.others_share * part;
+        sum.throttled_share += round->cpu.throttled_share * part;
+    }
+    figure->cpu = sum;
+}
+
+static void merge_series(const struct rounds *rounds, struct measurement *figure)
+{
+    struct series *series = alloc_zeroed(1, sizeof *series);
+    series_start(series, seconds_with_break(rounds, 0));
+    for (size_t i = 0; i < rounds->count; i++) {
+        const struct stretch one = rounds_stretch(rounds, i, i + 1);
+        series_advance(series, series->last_seconds + one.seconds, series->last_total + one.bytes);
+    }
+    figure->series.interval_seconds = series->interval_seconds;
+    figure->series.bytes_per_second.count = 0;
+    for (size_t i = 0; i < series->count; i++)
+        LIST_PUSH(figure->series.bytes_per_second, round(series->rates[i]));
+    free(series);
+}
+
+static struct step_down step_of(const struct rounds *rounds, double after)
+{
+    if (rounds->level == 0)
+        return (struct step_down){NAN, NAN, NAN};
+    // The last round before the step may hold some of each level.
+    const struct stretch before = rounds_stretch(rounds, 0, MAX(rounds->level - 1, 1));
+    return (struct step_down){rounds_stretch(rounds, 0, rounds->level).seconds,
+                              before.bytes / before.seconds, after};
+}
+
+void rounds_merge(const struct rounds *rounds, struct measurement *figure)
+{
+    if (rounds->first == rounds->count)
+        return;
+    figure->started_at = rounds->items[0]->started_at;
+    figure->bytes = figure->ops = figure->seconds = 0;
+    figure->peak_ops_per_second = figure->suspended_seconds = NAN;
+    for (size_t i = rounds->first; i < rounds->count; i++) {
+        const struct measurement *round = rounds->items[i];
+        figure->bytes += round->bytes;
+        figure->ops += round->ops;
+        figure->seconds += round->seconds;
+        figure->peak_ops_per_second = fmax(figure->peak_ops_per_second, round->peak_ops_per_second);
+        figure->suspended_seconds = fmax(figure->suspended_seconds, round->suspended_seconds);
+    }
+    figure->bytes_per_second = rate_of(figure);
+    figure->ops_per_second = figure->ops / figure->seconds;
+    free(figure->rounds.items);
+    figure->rounds = counted_rates(rounds);
+    figure->margin = series_margin_of_rounds(figure->rounds.items, figure->rounds.count);
+    figure->step_down = step_of(rounds, figure->bytes_per_second);
+    merge_latency(rounds, figure);
+    merge_cpu(rounds, figure);
+    merge_series(rounds, figure);
+}
