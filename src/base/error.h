@@ -9,6 +9,7 @@ enum error_kind {
     ERROR_REFUSED,    // nothing was run: usage, bad input, an unsafe target
     ERROR_UNFINISHED, // it was tried and could not be completed
     ERROR_OWN_LIMIT, // the same, for want of processes, descriptors or memory: no fault of a target
+    ERROR_NO_ROOM,   // the same, because the budget of memory and space did not allow it
 };
 
 // A message names the operation, the object, the cause and the remedy.

@@ -10,6 +10,7 @@
 #include "cli/output.h"
 #include "cli/saving.h"
 #include "jobs/hosts/launcher.h"
+#include "process/oom.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -125,6 +126,7 @@ int command_main(struct words typed)
     // Only for the widths of characters: all text is UTF-8, and numbers never follow the locale.
     if (!setlocale(LC_CTYPE, "C.UTF-8"))
         setlocale(LC_CTYPE, "");
+    oom_rank_self(OOM_PARENT);
     const int status = dispatch(typed);
     if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
         return status;

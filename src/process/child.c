@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/progress.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -61,6 +62,18 @@ pid_t child_start(child_main *run, void *context, int *channel, struct error *er
             *channel = ends[0];
     }
     return pid;
+}
+
+void child_close_all_but(int kept)
+{
+    DIR *listing = opendir("/proc/self/fd");
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        const int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fd > STDERR_FILENO && fd != kept && fd != dirfd(listing))
+            close(fd);
+    }
+    if (listing)
+        closedir(listing);
 }
 
 bool child_wait_status(pid_t pid, double seconds, int *status)

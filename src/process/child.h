@@ -17,6 +17,9 @@ pid_t child_start(child_main *run, void *context, int *channel, struct error *er
 
 pid_t child_fork(void);
 
+// In a child that lives long, and must not keep the parent's sockets or scratch files open.
+void child_close_all_but(int kept);
+
 // Waits at most `seconds` for the child to end by itself; true if it did and has been reaped.
 bool child_wait(pid_t pid, double seconds);
 // The same, with what waitpid says of it. *status is left alone if it had been reaped before.

@@ -1,7 +1,6 @@
 #include "process/cleanup.h"
 
 #include "base/interrupt.h"
-#include "base/sysfile.h"
 #include "process/child.h"
 #include "process/reply.h"
 
@@ -18,20 +17,6 @@ struct removal {
     const struct cleanup_plan *plan;
     bool abandoned;
 };
-
-// It outlives its parent, and must not keep the parent's sockets or files open.
-static void close_all_but(int kept)
-{
-    struct text_list names = {0};
-    sysfile_set_root("");
-    sysfile_list(&names, "/proc/self/fd");
-    FOR_EACH (name, names) {
-        const int fd = (int)strtol(name, NULL, 10);
-        if (fd > STDERR_FILENO && fd != kept)
-            close(fd);
-    }
-    text_list_free(&names);
-}
 
 static int remove_call(void *data, struct error *error)
 {
@@ -50,7 +35,7 @@ static void clean_up(void *context, int channel)
     // A session of its own, so that a kill of the whole process group leaves it to tidy up.
     prctl(PR_SET_PDEATHSIG, 0);
     setsid();
-    close_all_but(channel);
+    child_close_all_but(channel);
     const struct helper_call making = making_call(plan);
     if (plan->make && reply_send(&making, channel) < 0)
         return;

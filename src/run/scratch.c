@@ -8,18 +8,19 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#define MAX_ON_DISK (4 * GIB)
-#define MAX_IN_MEMORY (64 * MIB)
-#define MIN_FREE (2 * MIB)
+#define FEWEST_STEPS 8
 #define RESERVING_STEP (128 * MIB)
 #define RESERVING_SECONDS 0.3
 
 static int explain_failure(const char *directory, int cause, struct error *error)
 {
+    if (is_own_limit(cause)) {
+        error_set_limit(error, cause, "cannot make a scratch file");
+        return -1;
+    }
     const char *remedy = "Check `dmesg` and the health of the file system.";
     enum error_kind kind = ERROR_REFUSED;
     if (cause == EROFS) {
@@ -58,44 +59,30 @@ static bool is_memory(const struct statfs *status)
     return status->f_type == TMPFS_MAGIC || status->f_type == RAMFS_MAGIC;
 }
 
-int scratch_room_of(const char *directory, struct scratch_room *room, struct error *error)
-{
-    struct statfs status;
-    if (statfs(directory, &status) < 0)
-        return explain_failure(directory, errno, error);
-    // A file system that states no size or no inode count has no such limit to keep under.
-    room->free_bytes =
-        status.f_blocks ? status.f_bavail * (uint64_t)status.f_frsize : 2 * MAX_IN_MEMORY;
-    room->free_files = status.f_files ? status.f_ffree : UINT32_MAX;
-    room->cap_bytes = MIN(room->free_bytes / 2, is_memory(&status) ? MAX_IN_MEMORY : MAX_ON_DISK);
-    struct rlimit largest_file;
-    if (getrlimit(RLIMIT_FSIZE, &largest_file) == 0)
-        room->cap_bytes = MIN(room->cap_bytes, largest_file.rlim_cur);
-    if (room->free_bytes < MIN_FREE)
-        return FAIL(error,
-                    "cannot make a scratch file in %s: it is full, with %s of space left. "
-                    "Free some space, or name a file on it to measure reads alone.",
-                    directory, format_size((double)room->free_bytes).text);
-    return 0;
-}
-
-// Some file systems allocate as slowly as they write. There the rest of the file stays a hole.
-static bool allocate(int fd, uint64_t bytes)
+// Some file systems allocate as slowly as they write, and on a shared one other hosts may be
+// reserving too. Then the rest of the file stays a hole.
+static bool allocate(int fd, uint64_t bytes, double floor_bytes)
 {
     const uint64_t began_ns = clock_ns();
-    for (uint64_t at = 0; at < bytes && seconds_since(began_ns) < RESERVING_SECONDS;
-         at += RESERVING_STEP)
-        if (fallocate(fd, 0, (off_t)at, (off_t)MIN(RESERVING_STEP, bytes - at)) < 0)
+    const uint64_t step = CLAMP(roundup(bytes / FEWEST_STEPS, MIB), MIB, RESERVING_STEP);
+    for (uint64_t at = 0; at < bytes && seconds_since(began_ns) < RESERVING_SECONDS; at += step) {
+        // On mergerfs and SMB a file without a name cannot tell.
+        struct statfs status;
+        const bool told = fstatfs(fd, &status) == 0;
+        if (told &&
+            (is_memory(&status) || (double)status.f_bavail * (double)status.f_frsize < floor_bytes))
+            return true;
+        if (fallocate(fd, 0, (off_t)at, (off_t)MIN(step, bytes - at)) < 0)
             return errno == EOPNOTSUPP;
+    }
     return true;
 }
 
-int scratch_reserve(int fd, uint64_t bytes, struct error *error)
+int scratch_reserve(int fd, bool afresh, uint64_t bytes, double floor_bytes, struct error *error)
 {
     // With its size set beforehand, direct writes need not extend the file one at a time.
-    struct statfs status;
-    if (ftruncate(fd, 0) == 0 && fstatfs(fd, &status) == 0 &&
-        (is_memory(&status) || allocate(fd, bytes)) && ftruncate(fd, (off_t)bytes) == 0)
+    if ((!afresh || ftruncate(fd, 0) == 0) && allocate(fd, bytes, floor_bytes) &&
+        ftruncate(fd, (off_t)bytes) == 0)
         return 0;
     return FAIL(error, "reserving %s for the scratch file failed: %s. %s",
                 format_size((double)bytes).text, strerror(errno),

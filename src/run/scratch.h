@@ -11,12 +11,6 @@
 // An empty file in the directory, open for reading and writing, or -1.
 int scratch_open(const char *directory, struct error *error);
 
-struct scratch_room {
-    uint64_t free_bytes, free_files;
-    uint64_t cap_bytes; // the most that scratch data takes unless the user says otherwise
-};
-
-int scratch_room_of(const char *directory, struct scratch_room *room, struct error *error);
-
-// Empties the file and reserves `bytes` for it, where the file system can.
-int scratch_reserve(int fd, uint64_t bytes, struct error *error);
+// Reserves `bytes` for the file, emptied first if `afresh`, where the file system can and while it
+// has more than `floor_bytes` free.
+int scratch_reserve(int fd, bool afresh, uint64_t bytes, double floor_bytes, struct error *error);

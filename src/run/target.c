@@ -23,7 +23,9 @@
 #define RESERVING_SECONDS 15
 #define LOOKING_SECONDS 1
 #define CLOSING_SECONDS 2
-#define SIDE_SHARE 8 // an eighth of the cap is kept for appends and small files
+#define SIDE_SHARE 8 // an eighth of the usual claim is kept for appends and small files
+#define SPAN_UNIT 4096
+#define MIN_CLAIM_BYTES (512 * KIB)
 
 // Everything that touches the target runs as a helper call, on a copy of this.
 struct visit {
@@ -33,6 +35,7 @@ struct visit {
     double cached_share;
     int fd;
     struct blob extents;
+    struct room room;
 };
 
 bool descriptor_set_direct(int fd, bool direct)
@@ -59,29 +62,47 @@ static void ask_about_direct_io(struct target *target)
 #endif
 }
 
-static int open_directory(struct target *target, const struct target_options *options,
-                          struct error *error)
+static int open_directory(struct visit *visit, struct error *error)
 {
-    struct scratch_room room;
-    target->fd = scratch_open(target->path, error);
-    if (target->fd < 0 || scratch_room_of(target->path, &room, error) < 0)
-        return -1;
-    if (options->size > room.free_bytes / 2)
-        return REFUSE(error,
-                      "--size %s is more than half of the %s free in %s, and could starve "
-                      "its other users. Use %s or less.",
-                      format_size((double)options->size).text,
-                      format_size((double)room.free_bytes).text, target->path,
-                      format_size((double)room.free_bytes / 2.02).text);
+    struct target *target = &visit->target;
     target->writable = true;
-    target->side_bytes = room.cap_bytes / SIDE_SHARE;
-    target->side_files = room.free_files / 2;
-    target->size =
-        options->size ? options->size : (room.cap_bytes - target->side_bytes) / 4096 * 4096;
-    if (!options->size && options->most_size)
-        target->size = MIN(target->size, options->most_size);
-    if (options->size)
-        target->side_bytes = MIN(target->side_bytes, options->size);
+    target->fd = scratch_open(target->path, error);
+    return target->fd < 0 ? -1 : budget_look(target->path, &visit->room, error);
+}
+
+static uint64_t span_within(const struct target *target, double claimed)
+{
+    return (uint64_t)((claimed - (double)target->side_bytes) / target->cost) / SPAN_UNIT *
+           SPAN_UNIT;
+}
+
+// A dry run takes what it is offered, and claims nothing.
+static int claim_space(struct target *target, const struct room *room,
+                       const struct target_options *options, struct error *error)
+{
+    const double size = (double)options->size;
+    if (budget_check_space(room, size, error) < 0) {
+        error_set(error, ERROR_REFUSED, "--size %s. Use %s or less.", error->message,
+                  format_size(room->most_bytes / 1.01).text);
+        return -1;
+    }
+    const double span = options->size ? size : (double)options->most_size;
+    double side = room->usual_bytes / SIDE_SHARE;
+    if (span > 0)
+        side = fmin(side, options->size ? span : span / (SIDE_SHARE - 1));
+    double bytes = span > 0 ? span * room->cost + side : INFINITY;
+    bytes = fmin(bytes, options->size ? room->most_bytes + side : room->usual_bytes);
+    if (!options->dry_run) {
+        const double least = options->size ? size + side : fmin(bytes, MIN_CLAIM_BYTES);
+        target->claim = budget_claim_space(room, least, bytes, error);
+        if (!target->claim)
+            return -1;
+        bytes = budget_claimed(target->claim);
+    }
+    target->cost = room->cost;
+    target->side_bytes = (uint64_t)(options->size ? side : fmin(side, bytes / SIDE_SHARE));
+    target->side_files = (uint64_t)budget_files(room, bytes);
+    target->size = options->size ? options->size : span_within(target, bytes);
     return 0;
 }
 
@@ -102,6 +123,10 @@ static int open_existing(struct target *target, const struct target_options *opt
     target->fd = open(target->path, flags | O_NOATIME);
     if (target->fd < 0 && errno == EPERM)
         target->fd = open(target->path, flags);
+    if (target->fd < 0 && is_own_limit(errno)) {
+        error_set_limit(error, errno, "cannot open the target");
+        return -1;
+    }
     if (target->fd < 0)
         return REFUSE(error, "cannot open %s: %s. %s", target->path, strerror(errno),
                       errno == EBUSY
@@ -143,8 +168,8 @@ static int open_call(void *data, struct error *error)
         return REFUSE(error,
                       "--destroy-data is for a block device, and %s is not one. Leave it out.",
                       target->path);
-    if ((target->kind == TARGET_DIRECTORY ? open_directory : open_existing)(target, &visit->options,
-                                                                            error) < 0)
+    if ((target->kind == TARGET_DIRECTORY ? open_directory(visit, error)
+                                          : open_existing(target, &visit->options, error)) < 0)
         return -1;
     ask_about_direct_io(target);
     visit->fd = target->fd;
@@ -206,7 +231,8 @@ int target_open(struct target *target, const char *path, const struct target_opt
     *target = visit.target;
     target->fd = visit.fd;
     target->mount = volume_of(path, error);
-    if (!target->mount)
+    if (!target->mount ||
+        (target->kind == TARGET_DIRECTORY && claim_space(target, &visit.room, options, error) < 0))
         return -1;
     // Before Linux 6.1 only the option tells that ext4 takes O_DIRECT and ignores it.
     target->direct &= !mount_has_option(target->mount, "data=journal");
@@ -221,6 +247,7 @@ void target_close(struct target *target)
 {
     if (target->fd >= 0)
         helper_close(target->fd, target->stalled ? 0 : CLOSING_SECONDS);
+    budget_release(target->claim);
     schema_free(&mount_schema, target->mount);
     free(target->written.items);
     *target = (struct target){.fd = -1};
@@ -228,8 +255,10 @@ void target_close(struct target *target)
 
 static int reserve_call(void *data, struct error *error)
 {
-    const struct target *target = &((struct visit *)data)->target;
-    return scratch_reserve(target->fd, target->size, error);
+    const struct visit *visit = data;
+    const struct target *target = &visit->target;
+    return scratch_reserve(target->fd, visit->forget, target->size, budget_floor(target->claim),
+                           error);
 }
 
 static int cache_call(void *data, struct error *error)
@@ -257,7 +286,21 @@ int target_renew(struct target *target, struct error *error)
     target->reserved = true;
     if (target->kind != TARGET_DIRECTORY)
         return 0;
-    return visit_target(target, &(struct visit){0}, reserve_call, seconds, error);
+    return visit_target(target, &(struct visit){.forget = true}, reserve_call, seconds, error);
+}
+
+void target_resize(struct target *target, uint64_t size)
+{
+    size = size / SPAN_UNIT * SPAN_UNIT;
+    if (!target->claim) {
+        target->size = MIN(target->size, size);
+        return;
+    }
+    budget_resize(target->claim, (double)size * target->cost + (double)target->side_bytes);
+    target->size = span_within(target, budget_claimed(target->claim));
+    if (target->reserved)
+        visit_target(target, &(struct visit){0}, reserve_call, RESERVING_SECONDS,
+                     &(struct error){0});
 }
 
 int target_open_side_file(struct target *target, struct error *error)

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "kernels/extents.h"
 #include "model/storage.h"
+#include "run/budget.h"
 
 enum target_kind {
     TARGET_DIRECTORY,
@@ -33,6 +34,8 @@ struct target {
     uint64_t alignment, size;
     uint64_t side_bytes, side_files; // what appends and small files may take beside that span
     struct extents written;
+    struct claim *claim; // on the budget, for all of those
+    double cost;         // as in struct room
 };
 
 // Close the target whatever this returns.
@@ -42,6 +45,10 @@ void target_close(struct target *target);
 
 // Forgets what was written and, in a scratch file, makes the whole span new space again.
 int target_renew(struct target *target, struct error *error);
+
+// Changes the span of a scratch file, and keeps what was written. It grows as far as the budget
+// allows, which is to half of the free space. Shrink it only before anything is written.
+void target_resize(struct target *target, uint64_t size);
 
 // Another scratch file beside the first, or -1. Close it with helper_close.
 int target_open_side_file(struct target *target, struct error *error);

@@ -6,6 +6,8 @@
 #include "base/progress.h"
 #include "base/units.h"
 #include "process/child.h"
+#include "process/oom.h"
+#include "run/budget.h"
 #include "topo/placement.h"
 
 #include <errno.h>
@@ -21,6 +23,8 @@
 #define PREPARING_SECONDS 20
 #define RELEASING_SECONDS 0.1
 #define STACK_BYTES (1 * MIB)
+// The stack that is used, a ring, counters and the kernel's own structures.
+#define THREAD_BYTES (128 * KIB)
 #define PHASE_NOT_STARTED (-1)
 
 enum worker_state {
@@ -50,6 +54,7 @@ struct worker_pool {
     size_t shared_bytes, size;
     pid_t pid;
     bool reaped;
+    struct claim *memory;
 };
 
 static int equip(struct worker *worker, const struct kernel *kernel)
@@ -95,6 +100,8 @@ static void *work(void *argument)
             syscall(SYS_futex, worker->phase, FUTEX_WAIT, PHASE_NOT_STARTED, NULL, NULL, 0);
         status = kernel->run(worker);
     }
+    if (status < 0 && is_own_limit(worker->error_number))
+        worker->error.kind = ERROR_OWN_LIMIT;
     member->failed = status < 0;
     member->stage = STAGE_RETURNED;
     if (equipped && kernel->release)
@@ -107,6 +114,7 @@ static void run_pool_process(void *context, int channel)
 {
     (void)channel;
     const struct worker_pool *pool = context;
+    oom_rank_self(OOM_WORKER);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);
@@ -194,13 +202,30 @@ static int await_readiness(struct worker_pool *pool, struct error *error)
     }
 }
 
+double pool_memory_bytes(double workers, double buffer_bytes)
+{
+    return workers * (buffer_bytes + THREAD_BYTES);
+}
+
+static bool claim_memory(struct worker_pool *pool, size_t group_count, struct error *error)
+{
+    double bytes = 0;
+    for (const struct worker_group *group = pool->groups; group < pool->groups + group_count;
+         group++)
+        bytes +=
+            pool_memory_bytes(group->workers, (double)(group->buffer_bytes + group->dirty_bytes +
+                                                       group->kernel->state_bytes));
+    pool->memory = budget_alarm(error) ? NULL : budget_claim_memory(bytes, error);
+    return pool->memory;
+}
+
 struct worker_pool *pool_start(const struct worker_group *groups, size_t group_count,
                                struct error *error)
 {
     struct worker_pool *pool = alloc_zeroed(1, sizeof *pool);
     pool->groups =
         memcpy(alloc_zeroed(group_count, sizeof *groups), groups, group_count * sizeof *groups);
-    if (lay_out(pool, group_count, error))
+    if (claim_memory(pool, group_count, error) && lay_out(pool, group_count, error))
         pool->pid = child_start(run_pool_process, pool, NULL, error);
     if (pool->pid > 0 && await_readiness(pool, error) == 0)
         return pool;
@@ -265,7 +290,7 @@ void pool_latency(const struct worker_pool *pool, enum phase phase, struct histo
 
 bool pool_finished(const struct worker_pool *pool)
 {
-    return all_reached(pool, STAGE_RETURNED, false);
+    return pool->reaped || all_reached(pool, STAGE_RETURNED, false);
 }
 
 const struct worker *pool_failure(struct worker_pool *pool)
@@ -273,13 +298,18 @@ const struct worker *pool_failure(struct worker_pool *pool)
     for (size_t i = 0; i < pool->size; i++)
         if (pool->shared->members[i].failed)
             return pool_worker(pool, i);
-    if (!child_wait(pool->pid, 0))
+    struct error error;
+    if (budget_alarm(&error))
+        child_end(pool->pid);
+    else if (child_wait(pool->pid, 0))
+        error_set(&error, ERROR_OWN_LIMIT,
+                  "the worker process was killed. Check `dmesg` for the out-of-memory killer.");
+    else
         return NULL;
     pool->reaped = true;
     struct worker_slot *first = &pool->shared->members[0];
     first->failed = true;
-    error_set(&first->worker.error, ERROR_OWN_LIMIT,
-              "the worker process was killed. Check `dmesg` for the out-of-memory killer.");
+    first->worker.error = error;
     return &first->worker;
 }
 
@@ -304,6 +334,7 @@ void pool_free(struct worker_pool *pool)
     }
     if (pool->shared)
         munmap(pool->shared, pool->shared_bytes);
+    budget_release(pool->memory);
     free(pool->groups);
     free(pool);
 }

@@ -17,6 +17,7 @@ struct worker_group {
     const int *cpus;     // one for each worker
     size_t buffer_bytes; // for each worker
     bool uncounted; // helps the run along, as a loopback sender does, but is not what is measured
+    size_t dirty_bytes; // the most that each worker leaves unsynced in the page cache
 };
 
 struct totals {
@@ -25,7 +26,11 @@ struct totals {
 
 struct worker_pool;
 
-// Returns once every worker is prepared and waiting, or NULL.
+// The memory that so many workers take, each with that much in buffers.
+double pool_memory_bytes(double workers, double buffer_bytes);
+
+// Claims the workers' memory from the budget. Returns once every worker is prepared and waiting, or
+// NULL.
 struct worker_pool *pool_start(const struct worker_group *groups, size_t group_count,
                                struct error *error);
 
@@ -47,7 +52,8 @@ void pool_latency(const struct worker_pool *pool, enum phase phase, struct histo
 // Whether every counted worker has returned.
 bool pool_finished(const struct worker_pool *pool);
 
-// The first worker that failed, or NULL. If the child was killed, a worker's error says so.
+// The first worker that failed, or NULL. If the child was killed, a worker's error says so. At the
+// budget's alarm this kills it.
 const struct worker *pool_failure(struct worker_pool *pool);
 
 // The optimisations that any worker went without.

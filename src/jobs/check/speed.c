@@ -11,7 +11,7 @@
 #define QUICK_SECONDS 1.0
 #define REQUIRED_SECONDS 2.0
 #define MAX_ATTEMPTS 3
-#define QUICK_SPAN GIB
+#define QUICK_SPAN (64 * MIB) // a thin store keeps every block that was ever written
 #define BRISK_BYTES_PER_SECOND 20e6
 #define CRAWLING_BYTES_PER_SECOND 2e6
 

@@ -5,7 +5,9 @@
 #include "diagnose/check/soundness.h"
 #include "jobs/check/trial.h"
 #include "process/helper.h"
+#include "run/budget.h"
 #include "run/scratch.h"
+#include "run/shortage.h"
 #include "run/workdir.h"
 #include "topo/volume.h"
 
@@ -15,6 +17,8 @@
 #define TIDYING_SECONDS 2.0
 #define MIN_FREE_BYTES (4 * MIB)
 #define MIN_FREE_INODES 8
+#define MIN_CLAIM_BYTES MIB
+#define MAX_CLAIM_BYTES (64 * MIB) // a trial writes half of it
 
 // What a helper call gets, and what comes back.
 struct trip {
@@ -23,6 +27,7 @@ struct trip {
     const char *target;
     struct mount_trials trials;
     int error_number;
+    struct room room;
 };
 
 static int look_at_directory(void *data, struct error *error)
@@ -31,17 +36,18 @@ static int look_at_directory(void *data, struct error *error)
     return trial_space(trip->target, &trip->trials.space, error);
 }
 
+static int look_at_room(void *data, struct error *error)
+{
+    struct trip *trip = data;
+    return budget_look(trip->target, &trip->room, error);
+}
+
 static int run_trial(void *data, struct error *error)
 {
     struct trip *trip = data;
     trip->site.buffer = aligned_alloc(TRIAL_BUFFER_BYTES, TRIAL_BUFFER_BYTES);
     trip->site.fd = scratch_open(trip->target, error);
-    struct scratch_room room;
-    int status = trip->site.fd < 0 ? -1 : scratch_room_of(trip->target, &room, error);
-    if (status == 0) {
-        trip->site.room_bytes = (double)room.cap_bytes;
-        status = trip->trial(&trip->site, &trip->trials, error);
-    }
+    const int status = trip->site.fd < 0 ? -1 : trip->trial(&trip->site, &trip->trials, error);
     trip->error_number = errno;
     return status;
 }
@@ -52,7 +58,7 @@ static void give_up(struct checklist *checklist, enum helper_end end, const char
     const char *target = checklist->target;
     checklist->unfinished = true;
     result->complete = false;
-    if (interrupt_signal())
+    if (interrupt_signal() || shortage_note(result, target, activity, error))
         return;
     if (end == HELPER_STALLED)
         result_note(result, SEVERITY_FAILURE, "stalled", target,
@@ -122,7 +128,7 @@ static bool try_one(struct checklist *checklist, mount_trial *trial, const char 
     return end == HELPER_DONE && !checklist->unfinished;
 }
 
-void check_trials_run(struct checklist *checklist, double seconds, struct result *result)
+static void try_all(struct checklist *checklist, struct trial_site site, struct result *result)
 {
     static const struct {
         mount_trial *trial;
@@ -133,7 +139,6 @@ void check_trials_run(struct checklist *checklist, double seconds, struct result
         {trial_sync, "trying syncs"},
         {trial_compression, "looking for compression"},
     };
-    struct trial_site site = {.mount = checklist->mount, .seconds = seconds};
     for (size_t i = 0; i < COUNT_OF(trials); i++)
         if (!try_one(checklist, trials[i].trial, trials[i].activity, site, result))
             return;
@@ -148,4 +153,24 @@ void check_trials_run(struct checklist *checklist, double seconds, struct result
     site.directory = workdir.path;
     try_one(checklist, trial_operations, activity, site, result);
     workdir_remove(&workdir, TIDYING_SECONDS);
+}
+
+void check_trials_run(struct checklist *checklist, double seconds, struct result *result)
+{
+    struct trip trip = {.target = checklist->target};
+    struct error error;
+    const enum helper_end end =
+        helper_call(&(struct helper_call){look_at_room, &trip, sizeof trip, STALL_SECONDS}, &error);
+    const double wanted = fmin(trip.room.usual_bytes, MAX_CLAIM_BYTES);
+    struct claim *claim =
+        end == HELPER_DONE ? budget_claim_space(&trip.room, MIN_CLAIM_BYTES, wanted, &error) : NULL;
+    if (claim)
+        try_all(checklist,
+                (struct trial_site){.mount = checklist->mount,
+                                    .room_bytes = budget_claimed(claim),
+                                    .seconds = seconds},
+                result);
+    else
+        give_up(checklist, end, "finding room for scratch files", &error, result);
+    budget_release(claim);
 }

@@ -63,7 +63,7 @@ int contender_open(struct contender *contender, const struct contention_job *job
     // Several may be on one file system, and together they keep to one scratch file's room.
     struct target *target = &contender->session->target;
     if (target->kind == TARGET_DIRECTORY)
-        target->size = MIN(target->size / job->directory_count, MAX_SPAN_BYTES) / 4096 * 4096;
+        target_resize(target, MIN(target->size / job->directory_count, MAX_SPAN_BYTES));
     return 0;
 }
 

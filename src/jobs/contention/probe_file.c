@@ -5,6 +5,7 @@
 #include "base/progress.h"
 #include "kernels/payload.h"
 #include "process/helper.h"
+#include "run/shortage.h"
 #include "run/target.h"
 
 #include <errno.h>
@@ -72,7 +73,8 @@ static int choose_extent(struct probe_file *file, struct error *error)
 static int prepare(struct probe_file *file, const char *path, const struct contention_job *job,
                    struct error *error)
 {
-    const struct target_options options = {.dry_run = job->request.dry_run};
+    const struct target_options options = {.dry_run = job->request.dry_run,
+                                           .most_size = PROBE_FILE_BYTES};
     if (target_open(file->target, path, &options, error) < 0)
         return -1;
     file->fd = file->target->fd;
@@ -98,7 +100,9 @@ int probe_file_make(struct probe_file *file, const char *path, const struct cont
                     "%s is in memory, so its probe says nothing about any disk.", path);
     if (status == 0 || error->kind == ERROR_REFUSED || interrupt_signal())
         return status;
-    if (file->target->stalled)
+    if (error->kind != ERROR_UNFINISHED)
+        shortage_note(result, path, "preparation", error);
+    else if (file->target->stalled)
         result_note(result, SEVERITY_FAILURE, "stalled", path,
                     "Check `dmesg`, and the storage behind it.",
                     "%s stalled before the recording began: %s.", path, error->message);

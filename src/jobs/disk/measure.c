@@ -8,6 +8,7 @@
 #include "jobs/disk/prepare.h"
 #include "jobs/disk/run.h"
 #include "jobs/disk/search.h"
+#include "run/budget.h"
 
 #include <unistd.h>
 
@@ -40,7 +41,6 @@ int disk_load_check(const struct disk_session *session, const struct disk_load *
     least.workers = MAX(load->workers, 1);
     least.block_bytes =
         load->block_bytes ? load->block_bytes : MAX(RANDOM_BLOCK, target->alignment);
-    const double memory = (double)least.block_bytes * (double)(least.depth * least.workers);
     const uint64_t threads = disk_load_threads(session, &least);
     const bool has_own_files =
         load->test == DISK_FILES || (load->test == DISK_COMMIT && load->commit == COMMIT_APPEND);
@@ -57,12 +57,9 @@ int disk_load_check(const struct disk_session *session, const struct disk_load *
             (unsigned long long)least.block_bytes, target->path,
             (unsigned long long)target->alignment,
             (unsigned long long)roundup(least.block_bytes, target->alignment));
-    if (memory > (double)sysconf(_SC_PHYS_PAGES) * getpagesize() / 4)
-        return REFUSE(
-            error,
-            "block, depth and workers together need %s of buffers, over a quarter of this "
-            "machine's memory. Lower one of them.",
-            format_size(memory).text);
+    if (budget_check_memory(disk_load_memory(session, &least), "block, depth and workers together",
+                            error) < 0)
+        return -1;
     if (threads > MAX_WORKERS)
         return REFUSE(error,
                       "without io_uring this depth takes %llu threads, and the most is %d. Lower "
@@ -83,7 +80,7 @@ int disk_load_check(const struct disk_session *session, const struct disk_load *
                       "--block, or %s.",
                       test, target->path, (unsigned long long)blocks, plural((double)blocks),
                       format_size((double)least.block_bytes).text, (unsigned long long)threads,
-                      has_own_files ? "free more space: this test takes at most a sixteenth of it"
+                      has_own_files ? "free more space: this test takes at most 3% of it"
                                     : "a larger target");
     return 0;
 }
@@ -107,7 +104,9 @@ void disk_load_choose(const struct disk_session *session, struct disk_load *load
     if (!load->depth && plain)
         load->depth = 1;
     if (!load->depth && paced) {
-        const uint64_t room = MIN(16 * MIB, session->target.size) / load->block_bytes;
+        const uint64_t room =
+            MIN((uint64_t)fmin(16 * MIB, session->memory_bytes), session->target.size) /
+            load->block_bytes;
         const uint64_t most = MIN(session->mode.engine == ENGINE_SYNC ? 16 : 256, room);
         load->depth =
             MAX(MIN(4 + (uint64_t)(load->ops_per_second * PACED_SECONDS_IN_FLIGHT), most) /

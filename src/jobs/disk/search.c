@@ -47,6 +47,7 @@ static bool is_safe(const struct disk_search *disk, struct search_point point)
     const double bytes = search_in_flight(point);
     return load.depth <= MAX_DEPTH && threads <= MAX(MAX_THREADS, load.workers) &&
            bytes <= (double)MAX(MAX_BYTES * MAX(load.workers / 8, 1), 2 * load.block_bytes) &&
+           disk_load_memory(disk->session, &load) <= disk->session->memory_bytes &&
            bytes <= expected_rate(disk) * DRAIN_SECONDS &&
            disk_blocks_available(disk->session, &load) >= threads;
 }

@@ -2,7 +2,9 @@
 
 #include "base/interrupt.h"
 #include "base/text.h"
+#include "run/budget.h"
 #include "run/engine.h"
+#include "run/shortage.h"
 #include "topo/cgroup.h"
 #include "topo/describe.h"
 #include "topo/device.h"
@@ -33,7 +35,7 @@ void disk_session_stop(struct disk_session *session, const char *activity,
     const char *path = session->target.path ? session->target.path : "no target";
     session->stopped = true;
     session->result->complete = false;
-    if (interrupt_signal())
+    if (interrupt_signal() || shortage_note(session->result, path, activity, error))
         return;
     if (session->target.stalled)
         result_note(
@@ -135,6 +137,7 @@ int disk_session_open(struct disk_session *session, const char *path, const stru
 {
     static const struct cpu_list any;
     *session = (struct disk_session){.mode = *mode, .result = result, .target.fd = -1};
+    session->memory_bytes = budget_usual_memory();
     describe_machine(result);
     if (mode->engine == ENGINE_AUTO && (mode->polled || mode->sqpoll || mode->no_op))
         session->mode.engine = ENGINE_IO_URING;

@@ -45,6 +45,7 @@ struct disk_session {
     struct target target;
     struct cpu_list cpus; // best first
     struct cgroup_limit_list rules;
+    double memory_bytes; // for the buffers of a load that is searched for, or for dirty pages
     bool write_back;
     bool filled;  // as much has been written as there was time for
     bool stopped; // by an error, a stall or a signal; the result says which

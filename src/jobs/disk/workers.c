@@ -9,6 +9,13 @@ uint64_t disk_load_threads(const struct disk_session *session, const struct disk
     return load->workers * (session->mode.engine == ENGINE_SYNC ? load->depth : 1);
 }
 
+double disk_load_memory(const struct disk_session *session, const struct disk_load *load)
+{
+    const double threads = (double)disk_load_threads(session, load);
+    return pool_memory_bytes(threads, (double)load->block_bytes * (double)load->depth *
+                                          (double)load->workers / threads);
+}
+
 static enum durability durability_of(const struct disk_session *session,
                                      const struct disk_load *load)
 {

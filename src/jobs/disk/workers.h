@@ -26,6 +26,8 @@ struct disk_group {
 // The threads of a load: without io_uring, one for each operation in flight.
 uint64_t disk_load_threads(const struct disk_session *session, const struct disk_load *load);
 
+double disk_load_memory(const struct disk_session *session, const struct disk_load *load);
+
 // A seq-write takes the target's unwritten space, and the other tests its written space, which must
 // be there. The worker group points into itself, so it must not be moved. Free it whatever this
 // returns.

@@ -1,9 +1,8 @@
 #include "jobs/ingest/protocol.h"
 
 #include "base/clock.h"
-#include "base/sysfile.h"
 #include "process/helper.h"
-#include "run/scratch.h"
+#include "run/budget.h"
 #include "stats/series.h"
 
 #include <errno.h>
@@ -42,7 +41,7 @@ DEFINE_SCHEMA(ingest_request);
 
 struct look {
     const char *directory;
-    struct scratch_room room;
+    struct room room;
 };
 
 static int look_at(void *data, struct error *error)
@@ -52,20 +51,12 @@ static int look_at(void *data, struct error *error)
         return REFUSE(error,
                       "cannot store objects in %s: %s. Name a directory that you can write to.",
                       look->directory, strerror(errno));
-    if (scratch_room_of(look->directory, &look->room, error) < 0)
+    if (budget_look(look->directory, &look->room, error) < 0)
         return REFUSE(error,
                       "cannot store objects in %s: it has no free space. Free some, or name "
                       "another directory.",
                       look->directory);
     return 0;
-}
-
-static double available_memory_bytes(void)
-{
-    char *figures = sysfile_text("/proc/meminfo");
-    const double kibibytes = figures ? sysfile_field(figures, "MemAvailable") : NAN;
-    free(figures);
-    return kibibytes * 1024;
 }
 
 int ingest_offer_make(const char *directory, struct ingest_offer *offer, struct error *error)
@@ -77,15 +68,12 @@ int ingest_offer_make(const char *directory, struct ingest_offer *offer, struct 
         error_prefix(error, "cannot look at %s", directory);
     if (end != HELPER_DONE)
         return -1;
-    // The usual workload is larger than one scratch file may be. A lower cap, such as that on
-    // files in memory, holds for all the objects together unless the user asks for more.
-    const struct scratch_room *room = &look.room;
-    offer->room_bytes = floor((double)room->free_bytes / 2);
-    if (room->cap_bytes < MIN(INGEST_MAX_SAMPLE_BYTES, room->free_bytes / 2)) {
-        offer->usual_bytes = (double)room->cap_bytes;
-        offer->room_bytes = fmin(offer->room_bytes, available_memory_bytes() / 2);
-    }
-    offer->room_objects = floor((double)room->free_files / 2);
+    // The usual workload may be larger than one scratch file, but keeps to the same share.
+    const struct room *room = &look.room;
+    offer->room_bytes = room->most_bytes;
+    offer->usual_bytes = room->usual_bytes < INGEST_MAX_SAMPLE_BYTES ? room->usual_bytes
+                                                                     : floor(room->most_bytes / 2);
+    offer->room_objects = floor(room->free_files / 2);
     return 0;
 }
 

@@ -9,6 +9,7 @@
 #include "observe/counters.h"
 #include "process/helper.h"
 #include "run/engine.h"
+#include "run/shortage.h"
 #include "run/workdir.h"
 #include "topo/cgroup.h"
 #include "topo/device.h"
@@ -185,6 +186,8 @@ static void describe_work(const struct worker_pool *pool, struct ingest_receiver
 static void note_end(const struct reception *reception, const struct window_outcome *outcome)
 {
     const struct worker *failed = pool_failure(reception->pool);
+    if (failed && shortage_note(reception->result, NULL, "storing", &failed->error))
+        return;
     if (failed)
         result_note(reception->result, SEVERITY_FAILURE, "io-error", NULL, NULL, "%s",
                     failed->error.message);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "process/helper.h"
+#include "run/budget.h"
 #include "run/scratch.h"
 #include "topo/volume.h"
 
@@ -26,7 +27,7 @@ static const char *identity(const struct mount *mount)
 
 static bool try_directory(struct hunt *hunt, const char *directory, struct error *error)
 {
-    struct scratch_room room;
+    struct room room;
     struct mount *mount = directory ? volume_of(directory, error) : NULL;
     const bool there = mount && text_equal(identity(mount), identity(hunt->mount));
     schema_free(&mount_schema, mount);
@@ -34,7 +35,7 @@ static bool try_directory(struct hunt *hunt, const char *directory, struct error
     if (fd < 0)
         return false;
     close(fd);
-    return scratch_room_of(directory, &room, error) == 0 && realpath(directory, hunt->found);
+    return budget_look(directory, &room, error) == 0 && realpath(directory, hunt->found);
 }
 
 static bool try_subdirectories(struct hunt *hunt)
