@@ -101,3 +101,12 @@ def cpu_quota(undo: ExitStack, cores: float) -> Cgroup:
     group = undo.enter_context(cgroup("cpu", "cpu"))
     group.limit_cpu(cores)
     return group
+
+
+@rig
+def memory_limit(undo: ExitStack, size: int) -> Cgroup:
+    """A cgroup with this much memory, the page cache included."""
+    group = undo.enter_context(cgroup("memory", "memory"))
+    (group.path / ("memory.limit_in_bytes" if group.version == 1 else "memory.max")).write_text(
+        str(size))
+    return group

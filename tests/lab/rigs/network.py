@@ -2,13 +2,14 @@
 
 import os
 import signal
+import subprocess
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .core import RigError, Unavailable, Word, need, need_root, rig, step, unique_name
+from .core import RigError, Unavailable, Word, helper, need, need_root, rig, step, unique_name
 from .disks import mount_point
-from .processes import wait_until
+from .processes import end_group, wait_until
 
 # Of each 1514-byte frame that the shaper counts, IPv4 TCP with timestamps carries 1448.
 TCP_PAYLOAD_SHARE = 1448 / 1514
@@ -143,6 +144,27 @@ def link(undo: ExitStack, bits_per_second: float = 0) -> tuple[Host, Host]:
     near, far = undo.enter_context(host()), undo.enter_context(host())
     plug(near, Port(far.name, INTERFACE))
     far.far_port = Port(near.name, INTERFACE)
+    near.peers, far.peers = [far], [near]
+    bring_up(near, 1)
+    bring_up(far, 2)
+    if bits_per_second:
+        near.shape(bits_per_second)
+    return near, far
+
+
+@rig
+def distant_link(undo: ExitStack, round_trip_seconds: float,
+                 bits_per_second: float = 0) -> tuple[Host, Host]:
+    """Two hosts that are far apart. Their packets have no Ethernet header."""
+    ends = near, far = undo.enter_context(host()), undo.enter_context(host())
+    line = undo.enter_context(subprocess.Popen(
+        [helper("delay_line"), str(round_trip_seconds / 2),
+         *(f"/run/netns/{end.name}" for end in ends)],
+        stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True))
+    undo.callback(end_group, line)
+    if not line.stdout or not line.stdout.readline():
+        raise Unavailable("this kernel has no tun devices")
+    near.far_port, far.far_port = Port(far.name, INTERFACE), Port(near.name, INTERFACE)
     near.peers, far.peers = [far], [near]
     bring_up(near, 1)
     bring_up(far, 2)

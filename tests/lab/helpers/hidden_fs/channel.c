@@ -21,7 +21,7 @@ static struct {
     double bytes_per_second, iops, slack_seconds;
     double burst_bytes_per_second, burst_iops, credit_bytes, credit_requests;
     double read_cache_bytes, caches_writes, hits_age, write_cache_bytes;
-    double latency_seconds, sync_seconds, stall_seconds;
+    double latency_seconds, sync_seconds, call_seconds, stall_seconds;
     double neighbours, neighbour_bytes;
     double failing, damage, damage_every;
     double read_bytes, written_bytes, reads, writes, syncs, damaged_blocks;
@@ -44,6 +44,7 @@ static const struct {
     {"write_cache_bytes", &state.write_cache_bytes},
     {"latency_seconds", &state.latency_seconds},
     {"sync_seconds", &state.sync_seconds},
+    {"call_seconds", &state.call_seconds},
     {"stall_seconds", &state.stall_seconds},
     {"neighbours", &state.neighbours},
     {"neighbour_bytes", &state.neighbour_bytes},
@@ -160,6 +161,14 @@ int channel_pass(enum operation operation, struct range range)
                       operation == OPERATION_READ ? bytes : 0)
                ? 0
                : -EIO;
+}
+
+void channel_call(void)
+{
+    pthread_mutex_lock(&lock);
+    if (state.call_seconds > 0)
+        sleep_until(now() + state.call_seconds);
+    pthread_mutex_unlock(&lock);
 }
 
 enum damage channel_next_damage(void)

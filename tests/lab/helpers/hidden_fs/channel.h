@@ -22,6 +22,9 @@ enum damage {
 /* Waits for the operation's turn. Returns 0, or -EIO while that operation is set to fail. */
 int channel_pass(enum operation operation, struct range range);
 
+/* Waits as long as a call on a name or an inode takes. */
+void channel_call(void);
+
 /* What is to happen to the next block that is written. */
 enum damage channel_next_damage(void);
 

@@ -39,9 +39,17 @@ static int outcome(ssize_t result)
     return result < 0 ? -errno : (int)result;
 }
 
+static int outcome_of_call(int result)
+{
+    const int kept = outcome(result);
+
+    channel_call();
+    return kept;
+}
+
 static int on_getattr(const char *path, struct stat *status, struct fuse_file_info *file)
 {
-    return outcome(file ? fstat((int)file->fh, status) : lstat(relative(path), status));
+    return outcome_of_call(file ? fstat((int)file->fh, status) : lstat(relative(path), status));
 }
 
 static int on_readdir(const char *path, void *listing, fuse_fill_dir_t add, off_t offset,
@@ -54,7 +62,7 @@ static int on_readdir(const char *path, void *listing, fuse_fill_dir_t add, off_
         return -errno;
     for (const struct dirent *entry; (entry = readdir(directory));)
         add(listing, entry->d_name, NULL, 0, 0);
-    return outcome(closedir(directory));
+    return outcome_of_call(closedir(directory));
 }
 
 static int on_create(const char *path, mode_t mode, struct fuse_file_info *file)
@@ -65,7 +73,7 @@ static int on_create(const char *path, mode_t mode, struct fuse_file_info *file)
         return -errno;
     file->fh = (uint64_t)fd;
     file->direct_io = 1;
-    return 0;
+    return outcome_of_call(0);
 }
 
 static int on_open(const char *path, struct fuse_file_info *file)
@@ -167,27 +175,44 @@ static int on_fallocate(const char *path, int mode, off_t offset, off_t size,
 
 static int on_truncate(const char *path, off_t size, struct fuse_file_info *file)
 {
-    return outcome(file ? ftruncate((int)file->fh, size) : truncate(relative(path), size));
+    return outcome_of_call(file ? ftruncate((int)file->fh, size) : truncate(relative(path), size));
 }
 
 static int on_rename(const char *from, const char *to, unsigned flags)
 {
-    return outcome(renameat2(AT_FDCWD, relative(from), AT_FDCWD, relative(to), flags));
+    return outcome_of_call(renameat2(AT_FDCWD, relative(from), AT_FDCWD, relative(to), flags));
 }
 
 static int on_mkdir(const char *path, mode_t mode)
 {
-    return outcome(mkdir(relative(path), mode));
+    return outcome_of_call(mkdir(relative(path), mode));
 }
 
 static int on_unlink(const char *path)
 {
-    return outcome(unlink(relative(path)));
+    return outcome_of_call(unlink(relative(path)));
 }
 
 static int on_rmdir(const char *path)
 {
-    return outcome(rmdir(relative(path)));
+    return outcome_of_call(rmdir(relative(path)));
+}
+
+static int on_chmod(const char *path, mode_t mode, struct fuse_file_info *file)
+{
+    return outcome_of_call(file ? fchmod((int)file->fh, mode) : chmod(relative(path), mode));
+}
+
+static int on_chown(const char *path, uid_t user, gid_t group, struct fuse_file_info *file)
+{
+    return outcome_of_call(file ? fchown((int)file->fh, user, group)
+                                : lchown(relative(path), user, group));
+}
+
+static int on_utimens(const char *path, const struct timespec times[2], struct fuse_file_info *file)
+{
+    return outcome_of_call(file ? futimens((int)file->fh, times)
+                                : utimensat(AT_FDCWD, relative(path), times, AT_SYMLINK_NOFOLLOW));
 }
 
 static int on_statfs(const char *path, struct statvfs *status)
@@ -243,6 +268,9 @@ static const struct fuse_operations operations = {
     .mkdir = on_mkdir,
     .unlink = on_unlink,
     .rmdir = on_rmdir,
+    .chmod = on_chmod,
+    .chown = on_chown,
+    .utimens = on_utimens,
     .statfs = on_statfs,
 };
 
