@@ -10,6 +10,7 @@ struct device_counters {
     double reads, read_bytes, read_seconds;
     double writes, write_bytes, write_seconds;
     double flushes, flush_seconds;
+    double discards, discard_bytes, discard_seconds;
     double busy_seconds, queue_seconds; // time with anything in flight, and weighted by how much
     double in_flight;                   // a level: a difference keeps the later one
 };
