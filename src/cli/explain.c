@@ -12,6 +12,7 @@
 #include <limits.h>
 
 #define DEFAULT_PID_SECONDS 10
+#define LONGEST_PID_SECONDS 60
 // Typed figures may disagree by this much, for rounding.
 #define ROUNDING_SHARE 0.02
 
@@ -236,8 +237,10 @@ static int run(const struct invocation *invocation, struct result *result, struc
     options->watch.command = invocation->program.items;
     options->watch.command_words = invocation->program.count;
     options->watch.divert_output = invocation->output.json;
-    if ((options->watch.pid || options->watch.cgroup) && options->watch.seconds == 0)
+    if (watches(options) && !options->watch.command_words && options->watch.seconds == 0) {
         options->watch.seconds = DEFAULT_PID_SECONDS;
+        options->watch.most_seconds = LONGEST_PID_SECONDS;
+    }
     struct token token = {0};
     if (check_options(options, error) < 0 ||
         (options->peer && token_load(options->token_file, &token, error) < 0))

@@ -73,7 +73,9 @@ static const struct field mount_use_fields[] = {
     FIELD(write_weight, FIGURE, "The same for writing."),
     FIELD(streamed_bytes, FIGURE,
           "How far its files there were seen to be passed through, or to grow."),
+    FIELD(read_ahead_bytes, FIGURE, "How far the kernel reads ahead there."),
     FIELD(direct, FLAG, "A file there was open with O_DIRECT."),
+    FIELD(synchronous, FLAG, "It is mounted with the option sync."),
 };
 DEFINE_SCHEMA(mount_use);
 #undef SCHEMA_OF
@@ -88,6 +90,9 @@ static const struct field device_use_fields[] = {
     FIELD(flushes_per_second, FIGURE, "Cache flushes."),
     FIELD(queue, FIGURE, "The mean number of requests in flight."),
     FIELD(busy_share, FIGURE, "Time with any in flight."),
+    FIELD(read_ns, FIGURE, "The mean time of a read."),
+    FIELD(write_ns, FIGURE, "Of a write."),
+    FIELD(flush_ns, FIGURE, "Of a flush."),
     FIELD(own_read_bytes, FIGURE, "Read by the application itself. Only when traced."),
     FIELD(own_write_bytes, FIGURE, "Written by its own threads, and not by writeback."),
     FIELD(own_reads, FIGURE, "Its read requests."),
@@ -96,6 +101,29 @@ static const struct field device_use_fields[] = {
     FIELD(own_seconds, FIGURE, "The time in flight of all those requests, summed."),
 };
 DEFINE_SCHEMA(device_use);
+#undef SCHEMA_OF
+
+#define SCHEMA_OF struct peer_use
+static const struct field peer_use_fields[] = {
+    FIELD(name, TEXT, "HOST:PORT, or :PORT for all the clients of that port.",
+          .privacy = PRIVATE_HOST),
+    FIELD(serving, FLAG, "The application accepted these connections."),
+    FIELD(loopback, FLAG, "All their far ends are on this machine."),
+    FIELD(internal, FLAG, "The far end is the application itself."),
+    FIELD(connections, SETTING, "Connections seen."),
+    FIELD(seconds, FIGURE, "Time in which any of them was in use."),
+    FIELD(busy_connections, FIGURE, "The mean number in use in that time."),
+    FIELD(sent_bytes, FIGURE, "Bytes that the far end acknowledged."),
+    FIELD(received_bytes, FIGURE, "Bytes from it."),
+    FIELD(exchanges, FIGURE, "Requests with their answers: data segments in or out, the fewer."),
+    FIELD(round_trip_ns, FIGURE, "The least round trip of the busiest connection."),
+    FIELD(unanswered, FIGURE, "The mean number of requests that waited for an answer, in use."),
+    FIELD(streaming_seconds, FIGURE, "Time in which bulk data was arriving without a pause."),
+    FIELD(backlog_seconds, FIGURE, "Time with data that the path had yet to take."),
+    FIELD(held_seconds, FIGURE, "Time in which Nagle's algorithm held a small segment back."),
+    FIELD(receiver_limited_seconds, FIGURE, "Time with data for which the receiver had no room."),
+};
+DEFINE_SCHEMA(peer_use);
 #undef SCHEMA_OF
 
 #define SCHEMA_OF struct network_use
@@ -113,6 +141,8 @@ static const struct field network_use_fields[] = {
     FIELD(round_trip_ns, FIGURE, "The least round trip of the busiest connection."),
     FIELD(backlog_share, FIGURE, "Time with data that the path to another host had yet to take."),
     FIELD(receiver_limited_share, FIGURE, "Time with data for which the receiver had no room."),
+    FIELD(listening, FLAG, "It listens on a TCP port."),
+    FIELD(peers, LIST, "Its connections, by their far end.", .schema = &peer_use_schema),
 };
 static DEFINE_SCHEMA(network_use);
 #undef SCHEMA_OF
@@ -120,14 +150,19 @@ static DEFINE_SCHEMA(network_use);
 #define SCHEMA_OF struct recording
 static const struct field recording_fields[] = {
     FIELD(name, TEXT, "The command line.", .privacy = PRIVATE_COMMAND),
+    FIELD(driver, TEXT, "The command that loaded it meanwhile, which was not watched itself.",
+          .privacy = PRIVATE_COMMAND),
     FIELD(measurement, TEXT, "The id of the measurement that sums it up."),
     FIELD(pid, INDEX, "The process at the root of the family."),
-    FIELD(exit_status, INDEX, "A command's exit status; 128 + N after signal N."),
+    FIELD(exit_status, INDEX, "The command's or the driver's exit status; 128 + N after signal N."),
     FIELD(signal, INDEX, "The signal that ended it."),
     FIELD(stopped, FLAG, "ioceil ended the command, after --time or a signal."),
     FIELD(started_at, MOMENT, "The start, in seconds since 1970."),
     FIELD(seconds, FIGURE, "How long it was watched."),
     FIELD(samples, FIGURE, "How often its threads were looked at."),
+    FIELD(looks, FIGURE,
+          "Looks at one thread. Of many, each sample takes the busy and a few more."),
+    FIELD(sightings, FIGURE, "Those that found it working, or waiting for a device or an answer."),
     FIELD(overhead_share, FIGURE, "The share of one core that watching took."),
     FIELD(allowed_cpus, SETTING, "The CPUs on which it could run."),
     FIELD(cpu_seconds, FIGURE, "CPU time of the whole family, with children that have ended."),
@@ -137,7 +172,9 @@ static const struct field recording_fields[] = {
     FIELD(sleeping_share, FIGURE,
           "Time in which a thread slept or waited for a terminal, and the others did that or "
           "waited for children."),
+    FIELD(contenders, FIGURE, "The mean number of threads that waited for a mutex or a file lock."),
     FIELD(read_bytes, FIGURE, "Read from storage, not from the cache."),
+    FIELD(reread_bytes, FIGURE, "The part of that which its cgroup had had to evict before."),
     FIELD(write_bytes, FIGURE, "Written directly, or made dirty in the cache."),
     FIELD(cancelled_bytes, FIGURE, "Dirty data that it deleted before it was written out."),
     FIELD(dirty_bytes, FIGURE, "An estimate of what it wrote that was not on a disk at the end."),
@@ -158,6 +195,9 @@ static const struct field recording_fields[] = {
     FIELD(mounts, LIST, "Where it had files open.", .schema = &mount_use_schema),
     FIELD(devices, LIST, "The devices under those mounts.", .schema = &device_use_schema),
     FIELD(limits, LIST, "The cgroup rules that bound it.", .schema = &cgroup_limit_schema),
+    FIELD(limit_usage, FIGURES,
+          "For each of those, the bytes or requests of its whole cgroup; for a CPU quota, the "
+          "seconds for which it held the cgroup back."),
 };
 DEFINE_SCHEMA(recording);
 
@@ -175,6 +215,30 @@ double thread_wait_seconds(const struct thread_record *thread, enum wait_kind ki
         if (wait->kind == kind && known(wait->seconds))
             seconds += wait->seconds;
     return seconds;
+}
+
+size_t recording_interval_at(const struct recording *recording, double seconds)
+{
+    size_t at = recording->intervals.count;
+    while (at > 0 && recording->intervals.items[at - 1]->at_seconds >= seconds)
+        at--;
+    return at;
+}
+
+const struct mount_use *recording_mount(const struct recording *recording, const char *path)
+{
+    FOR_EACH (mount, recording->mounts)
+        if (path && text_equal(mount->path, path))
+            return mount;
+    return NULL;
+}
+
+const struct peer_use *recording_peer(const struct recording *recording, const char *name)
+{
+    FOR_EACH (peer, recording->network.peers)
+        if (name && text_equal(peer->name, name))
+            return peer;
+    return NULL;
 }
 
 const struct mount_use *recording_main_mount(const struct recording *recording, bool writing)

@@ -40,15 +40,24 @@ struct activity {
 struct mount_use {
     char *path, *type, *directory;
     struct text_list devices;
-    double read_weight, write_weight, streamed_bytes;
-    bool direct;
+    double read_weight, write_weight, streamed_bytes, read_ahead_bytes;
+    bool direct, synchronous;
 };
 
 struct device_use {
     char *name;
     double read_bytes_per_second, write_bytes_per_second, reads_per_second, writes_per_second;
     double flushes_per_second, queue, busy_share;
+    double read_ns, write_ns, flush_ns;
     double own_read_bytes, own_write_bytes, own_reads, own_writes, own_flushes, own_seconds;
+};
+
+struct peer_use {
+    char *name;
+    bool serving, loopback, internal;
+    uint64_t connections;
+    double seconds, busy_connections, sent_bytes, received_bytes, exchanges, round_trip_ns;
+    double unanswered, streaming_seconds, backlog_seconds, held_seconds, receiver_limited_seconds;
 };
 
 struct network_use {
@@ -57,16 +66,19 @@ struct network_use {
     double sent_bytes, received_bytes, loopback_bytes, retransmits, round_trip_ns;
     double unclaimed_sent_bytes, unclaimed_received_bytes;
     double backlog_share, receiver_limited_share;
+    bool listening;
+    LIST(struct peer_use *) peers;
 };
 
 struct recording {
-    char *name, *measurement;
+    char *name, *driver, *measurement;
     int pid, exit_status, signal;
     bool stopped;
-    double started_at, seconds, samples, overhead_share;
+    double started_at, seconds, samples, looks, sightings, overhead_share;
     uint64_t allowed_cpus;
-    double cpu_seconds, runnable_share, computing_share, sleeping_share;
-    double read_bytes, write_bytes, cancelled_bytes, dirty_bytes, machine_dirty_growth_bytes;
+    double cpu_seconds, runnable_share, computing_share, sleeping_share, contenders;
+    double read_bytes, reread_bytes, write_bytes, cancelled_bytes, dirty_bytes,
+        machine_dirty_growth_bytes;
     double read_call_bytes, write_call_bytes, read_calls, write_calls;
     struct network_use network;
     struct activity overall;
@@ -77,15 +89,23 @@ struct recording {
     LIST(struct mount_use *) mounts;
     LIST(struct device_use *) devices;
     struct cgroup_limit_list limits;
+    struct number_list limit_usage;
 };
 
 extern const struct schema recording_schema, thread_record_schema, thread_wait_schema,
-    activity_schema, mount_use_schema, device_use_schema;
+    activity_schema, mount_use_schema, device_use_schema, peer_use_schema;
 
 // A time of this thread as a share of the run; for a group that ran side by side, of their lives.
 double thread_share(const struct recording *recording, const struct thread_record *thread,
                     double seconds);
 double thread_wait_seconds(const struct thread_record *thread, enum wait_kind kind);
+
+// The position of the interval that holds this moment; their number if it is yet to end.
+size_t recording_interval_at(const struct recording *recording, double seconds);
+
+// NULL if it used no mount of that path, or had no such peer.
+const struct mount_use *recording_mount(const struct recording *recording, const char *path);
+const struct peer_use *recording_peer(const struct recording *recording, const char *name);
 
 // The mount that it wrote or read most, or NULL.
 const struct mount_use *recording_main_mount(const struct recording *recording, bool writing);

@@ -12,8 +12,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-// Established, both FIN-WAITs, CLOSE-WAIT, LAST-ACK and CLOSING, by the kernel's numbers.
-#define CONNECTED_STATES (1 << 1 | 1 << 4 | 1 << 5 | 1 << 8 | 1 << 9 | 1 << 11)
+// Established, both FIN-WAITs, CLOSE-WAIT, LAST-ACK, LISTEN and CLOSING, by the kernel's numbers.
+#define LISTEN_STATE 10
+#define OPEN_STATES (1 << 1 | 1 << 4 | 1 << 5 | 1 << 8 | 1 << 9 | 1 << LISTEN_STATE | 1 << 11)
 
 static int open_namespace(pid_t pid)
 {
@@ -75,6 +76,15 @@ static void take_addresses(const struct inet_diag_msg *socket, struct connection
                            memcmp(far, socket->id.idiag_src, sizeof socket->id.idiag_src) == 0;
 }
 
+// The kernel keeps these times in ticks. Within one tick, data that is yet to be acknowledged, or
+// was acknowledged later, came after what was received.
+static bool spoke_last(const struct tcp_info *info)
+{
+    if (info->tcpi_last_data_sent != info->tcpi_last_data_recv)
+        return info->tcpi_last_data_sent < info->tcpi_last_data_recv;
+    return info->tcpi_unacked > 0 || info->tcpi_last_ack_recv < info->tcpi_last_data_recv;
+}
+
 static void take_connection(struct nlmsghdr *message, struct connection_list *connections)
 {
     struct inet_diag_msg *socket = NLMSG_DATA(message);
@@ -91,6 +101,9 @@ static void take_connection(struct nlmsghdr *message, struct connection_list *co
         .inode = socket->idiag_inode,
         .id = socket->id,
         .family = socket->idiag_family,
+        .local_port = ntohs(socket->id.idiag_sport),
+        .peer_port = ntohs(socket->id.idiag_dport),
+        .listening = socket->idiag_state == LISTEN_STATE,
         .paced = info.tcpi_max_pacing_rate < UINT32_MAX,
         .sent_bytes = (double)info.tcpi_bytes_acked,
         .received_bytes = (double)info.tcpi_bytes_received,
@@ -101,6 +114,12 @@ static void take_connection(struct nlmsghdr *message, struct connection_list *co
         .least_round_trip_ns = info.tcpi_min_rtt * 1e3,
         .busy_seconds = (double)info.tcpi_busy_time / 1e6,
         .receiver_limited_seconds = (double)info.tcpi_rwnd_limited / 1e6,
+        .sent_segments = info.tcpi_data_segs_out,
+        .received_segments = info.tcpi_data_segs_in,
+        .segment_bytes = info.tcpi_snd_mss,
+        .seconds_since_sent = info.tcpi_last_data_sent / 1e3,
+        .seconds_since_received = info.tcpi_last_data_recv / 1e3,
+        .spoke_last = socket->idiag_rqueue == 0 && spoke_last(&info),
     };
     take_addresses(socket, &connection);
     LIST_PUSH(*connections, connection);
@@ -115,7 +134,7 @@ static void ask(int diagnostics, uint8_t family, const struct inet_diag_sockid *
         struct inet_diag_req_v2 body;
     } request = {
         {sizeof request, SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | (id ? 0 : NLM_F_DUMP)},
-        {family, IPPROTO_TCP, 1 << (INET_DIAG_INFO - 1), 0, CONNECTED_STATES,
+        {family, IPPROTO_TCP, 1 << (INET_DIAG_INFO - 1), 0, OPEN_STATES,
          id ? *id : (struct inet_diag_sockid){0}},
     };
     if (send(diagnostics, &request, sizeof request, 0) < 0)

@@ -13,11 +13,15 @@ struct connection {
     struct inet_diag_sockid id;
     uint8_t family;
     char peer[INET6_ADDRSTRLEN];
-    bool loopback;
+    uint16_t local_port, peer_port;
+    bool listening, loopback;
     bool paced; // its owner has capped its rate
     double sent_bytes, received_bytes, retransmits;
     double unsent_bytes, unacknowledged_segments, round_trip_ns, least_round_trip_ns;
     double busy_seconds, receiver_limited_seconds;
+    double sent_segments, received_segments, segment_bytes; // of those that carried data
+    double seconds_since_sent, seconds_since_received;
+    bool spoke_last; // the last data on it went out, not in
 };
 
 // free(list.items) releases one.

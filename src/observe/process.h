@@ -76,13 +76,3 @@ bool descriptor_state_read(pid_t pid, int fd, struct descriptor_state *state);
 
 // Reads a short file of /proc/PID or /proc/PID/task/TID in three system calls. False if it fails.
 bool task_file_read(pid_t pid, pid_t tid, const char *name, char *text, size_t size);
-
-struct blocking {
-    enum wait_kind kind; // WAIT_ABSENT if it turned out to be runnable
-    char where[32];      // the system call, or else the kernel function
-    int fd;              // the file that it waits for, or -1
-};
-
-// Where a thread in this state (from task_status_read) waits. Without the right to trace it, the
-// kernel function decides; without the right to read that either, only the state does.
-struct blocking thread_blocking(pid_t pid, pid_t tid, char state);

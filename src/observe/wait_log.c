@@ -247,7 +247,8 @@ static bool holds_lock(const struct thread_state *thread)
 {
     char group[NAME_BYTES];
     char waiting[NAME_BYTES];
-    return thread->waiters > 0 && thread->queue.kind == WAIT_LOCK &&
+    return thread->waiters > 0 && thread->queue.kind != WAIT_CHILD &&
+           thread->queue.kind != WAIT_PIPE &&
            text_equal(with_group(&thread->site, group).group,
                       with_group(&thread->queue, waiting).group);
 }
@@ -268,7 +269,7 @@ static enum rank rank_of(const struct thread_state *thread)
     case WAIT_EVENTS:
     case WAIT_RECEIVE:
         if (site->serving)
-            return RANK_RESTING;
+            return holds_lock(thread) ? RANK_WORKING : RANK_RESTING;
         return site->where && !thread->dormant ? RANK_WORKING : RANK_PASSIVE;
     case WAIT_OTHER:
         return thread->dormant ? RANK_PASSIVE : RANK_WORKING;
@@ -277,11 +278,15 @@ static enum rank rank_of(const struct thread_state *thread)
     }
 }
 
+bool thread_is_working(const struct thread_state *thread)
+{
+    return rank_of(thread) == RANK_WORKING;
+}
+
 void wait_log_instant(struct wait_log *log, const struct thread_state *threads, size_t count,
                       double seconds)
 {
     fold_if_full(log);
-    log->instants++;
     double weights[RANK_WORKING + 1] = {0};
     enum rank highest = RANK_PASSIVE;
     for (size_t i = 0; i < count; i++) {
@@ -317,17 +322,15 @@ void wait_log_instant(struct wait_log *log, const struct thread_state *threads, 
     free(occupied.items);
 }
 
-void wait_log_next_interval(struct wait_log *log, bool halved)
+void wait_log_join(struct wait_log *log, size_t interval)
 {
-    log->interval++;
-    if (!halved)
-        return;
-    log->interval /= 2;
     FOR_EACH (record, log->records) {
         struct number_list *times = &record->intervals;
-        for (size_t i = 0; i < times->count; i++)
-            times->items[i / 2] = times->items[i] + (i % 2 ? times->items[i / 2] : 0);
-        times->count = (times->count + 1) / 2;
+        if (times->count <= interval + 1)
+            continue;
+        times->items[interval] += times->items[interval + 1];
+        memmove(&times->items[interval + 1], &times->items[interval + 2],
+                (--times->count - interval - 1) * sizeof(double));
     }
 }
 

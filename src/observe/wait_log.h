@@ -9,8 +9,7 @@
 struct wait_log {
     struct wait_list records;
     struct text_map positions;
-    size_t interval; // the one that is being filled
-    size_t instants;
+    size_t interval; // the recording's interval to which instants go
 };
 
 // A thread at an instant. When traced, only one at the end of a chain of waits, with the threads
@@ -30,8 +29,11 @@ void wait_log_instant(struct wait_log *log, const struct thread_state *threads, 
 void wait_log_add(struct wait_log *log, const struct wait_site *site, double seconds, double calls,
                   double bytes);
 
-// Starts the next interval. With `halved`, each two earlier ones become one first.
-void wait_log_next_interval(struct wait_log *log, bool halved);
+// Whether it works, or waits for a device or an answer; and not for a timer, a request or a thread.
+bool thread_is_working(const struct thread_state *thread);
+
+// Makes one interval of this one and the next.
+void wait_log_join(struct wait_log *log, size_t interval);
 
 // Moves the records into `waits`, the longest first, with this many intervals each.
 void wait_log_finish(struct wait_log *log, size_t intervals, struct wait_list *waits);

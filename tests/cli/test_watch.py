@@ -124,7 +124,7 @@ def test_another_users_process_is_refused(ioceil, nobody):
 @pytest.mark.parametrize("arguments, message", [
     ([], "something to watch"),
     (["--pid", "2147483647"], "not running"),
-    (["--pid", "2147483647", "--", "true"], "not both"),
+    (["--pid", "2147483647", "--cgroup", "x"], "not both"),
     (["--", "no-such-program"], "cannot run 'no-such-program'"),
     (["--", "ls | wc"], "sh -c")])
 def test_refusals(ioceil, arguments, message):

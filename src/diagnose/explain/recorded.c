@@ -200,7 +200,7 @@ static void note_cancelled_data(struct result *result, const struct recording *r
                      run);
 }
 
-void recorded_summarise(struct result *result, struct recording *recording)
+struct measurement *recorded_summarise(struct result *result, struct recording *recording)
 {
     struct measurement *run = result_add(result, schema_new(&measurement_schema));
     recording->measurement = text_copy(run->id);
@@ -235,4 +235,5 @@ void recorded_summarise(struct result *result, struct recording *recording)
                                  "Its figures may not be those of a whole run.",
                                  "The command ended with status %d.", recording->exit_status),
                      run);
+    return run;
 }

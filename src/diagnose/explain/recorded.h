@@ -5,7 +5,7 @@
 #include "model/result.h"
 
 // Adds the measurement that sums up a recording, and the findings about it.
-void recorded_summarise(struct result *result, struct recording *recording);
+struct measurement *recorded_summarise(struct result *result, struct recording *recording);
 
 // Bytes that it moved over a link. The last bytes of each connection escape the samples, so what
 // the interfaces carried for nobody else is added when it fits that.

@@ -1,23 +1,30 @@
 #include "jobs/explain/files.h"
 
+#include "base/sysfile.h"
 #include "base/text.h"
+#include "base/units.h"
+#include "model/mount_path.h"
 #include "observe/open_files.h"
+#include "observe/process.h"
 #include "topo/device.h"
 
 #include <fcntl.h>
-#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 // The kernel counts no bytes by file, so mounts are ranked by these signs of use.
 #define WEIGHT_STANDARD_STREAM 0.1
 #define WEIGHT_OPEN 1.0
 #define WEIGHT_DIRECT 20.0
-#define WEIGHT_AWAITED 50.0
 #define WEIGHT_PER_BYTE_MOVED 1e-4
+#define WEIGHT_PER_SECOND_AWAITED 2e4
+// A scan reads this many of a process's descriptors again, and weighs at most as many files.
+#define DESCRIPTORS_PER_SCAN 32
+#define MAPS_SECONDS 1.0
 
 static bool look_at(const char *path, struct statx *status)
 {
@@ -25,12 +32,27 @@ static bool look_at(const char *path, struct statx *status)
                  STATX_TYPE | STATX_INO | STATX_SIZE | STATX_MNT_ID, status) == 0;
 }
 
+static bool look_at_descriptor(pid_t pid, int fd, struct statx *status)
+{
+    char link[64];
+    snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, fd);
+    return look_at(link, status);
+}
+
 static bool holds(const char *path, const struct statx *file)
 {
     struct statx status;
-    return look_at(path, &status) &&
-           (device_of_file(&status) == device_of_file(file) ||
-            ((status.stx_mask & STATX_MNT_ID) && status.stx_mnt_id == file->stx_mnt_id));
+    return look_at(path, &status) && (device_of_file(&status) == device_of_file(file) ||
+                                      ((status.stx_mask & file->stx_mask & STATX_MNT_ID) &&
+                                       status.stx_mnt_id == file->stx_mnt_id));
+}
+
+static struct mount_use *add_use(struct recording *recording, char *path)
+{
+    struct mount_use *use = schema_append(&mount_use_schema, &recording->mounts);
+    use->path = path;
+    use->read_weight = use->write_weight = use->streamed_bytes = 0;
+    return use;
 }
 
 // For a device used raw, or mounted only in the application's own namespace.
@@ -39,11 +61,18 @@ static struct mount_use *use_bare_device(struct recording *recording, dev_t devi
     char *name = device_named_by_number(device);
     if (!name)
         return NULL;
-    struct mount_use *use = schema_append(&mount_use_schema, &recording->mounts);
-    use->path = text_format("/dev/%s", name);
+    struct mount_use *use = add_use(recording, text_format("/dev/%s", name));
     LIST_PUSH(use->devices, device_whole(name));
     free(name);
     return use;
+}
+
+static double read_ahead_bytes(const struct mount *mount, const struct statx *file)
+{
+    return KIB * (mount->queues.count
+                      ? sysfile_number("/sys/block/%s/queue/read_ahead_kb", mount->queues.items[0])
+                      : sysfile_number("/sys/class/bdi/%u:%u/read_ahead_kb", file->stx_dev_major,
+                                       file->stx_dev_minor));
 }
 
 static struct mount_use *use_mount(const struct file_scan *scan, const struct statx *file)
@@ -54,9 +83,10 @@ static struct mount_use *use_mount(const struct file_scan *scan, const struct st
         FOR_EACH (use, scan->recording->mounts)
             if (text_equal(use->path, mount->path))
                 return use;
-        struct mount_use *use = schema_append(&mount_use_schema, &scan->recording->mounts);
-        use->path = text_copy(mount->path);
+        struct mount_use *use = add_use(scan->recording, text_copy(mount->path));
         use->type = text_copy(mount->type);
+        use->synchronous = mount_has_option(mount, "sync");
+        use->read_ahead_bytes = read_ahead_bytes(mount, file);
         FOR_EACH (queue, mount->queues)
             text_list_add(&use->devices, queue);
         return use;
@@ -69,85 +99,225 @@ static struct known_volume *find_volume(struct file_scan *scan, const struct sta
     for (size_t i = 0; i < scan->volumes.count; i++)
         if (scan->volumes.items[i].device == device_of_file(file))
             return &scan->volumes.items[i];
-    struct mount_use *use = use_mount(scan, file);
-    if (use && !known(use->read_weight))
-        use->read_weight = use->write_weight = use->streamed_bytes = 0;
-    LIST_PUSH(scan->volumes, {device_of_file(file), use, 0});
+    LIST_PUSH(scan->volumes, {device_of_file(file), use_mount(scan, file)});
     return &scan->volumes.items[scan->volumes.count - 1];
 }
 
-// Since the last scan. A file that is written with pwrite grows while its position stands still.
-struct progress {
-    double moved_bytes, grown_bytes;
-};
-
-static struct progress advance(struct tree_process *member, int fd, const struct statx *file,
-                               const struct descriptor_state *state)
+struct mount_use *files_mount_of(struct file_scan *scan, dev_t device)
 {
-    const struct file_position now = {fd, file->stx_ino, state->position, (double)file->stx_size};
-    for (size_t i = 0; i < member->positions.count; i++) {
-        struct file_position before = member->positions.items[i];
-        if (before.fd != fd)
-            continue;
-        member->positions.items[i] = now;
-        if (before.inode != now.inode) // one of a series of files
-            before.bytes = before.size = 0;
-        return (struct progress){fmax(now.bytes - before.bytes, 0),
-                                 fmax(now.size - before.size, 0)};
+    const struct statx file = {.stx_dev_major = major(device), .stx_dev_minor = minor(device)};
+    return find_volume(scan, &file)->use;
+}
+
+const struct mount_use *files_mount_of_path(struct file_scan *scan, const char *path)
+{
+    const struct mount *mount = mount_holding(scan->machine, path);
+    const struct mount_use *use = mount ? recording_mount(scan->recording, mount->path) : NULL;
+    struct statx root;
+    return use || !mount || !look_at(mount->path, &root) ? use : find_volume(scan, &root)->use;
+}
+
+const struct mount_use *files_mapped_mount(struct file_scan *scan, struct descriptor_table *table,
+                                           double seconds)
+{
+    if (seconds < table->mapped_seconds)
+        return table->mapped;
+    table->mapped_seconds = seconds + MAPS_SECONDS;
+    char *maps = sysfile_text("/proc/%d/maps", table->pid);
+    struct text_list lines = {0};
+    text_split(maps ? maps : "", "\n", &lines);
+    const char *largest = NULL;
+    uint64_t most = 0;
+    FOR_EACH (line, lines) {
+        char *at;
+        const uint64_t start = strtoull(line, &at, 16);
+        const uint64_t bytes = *at ? strtoull(at + 1, &at, 16) - start : 0;
+        const char *path = strchr(at, '/');
+        if (path && bytes > most && !strstr(path, " (deleted)")) {
+            largest = path;
+            most = bytes;
+        }
     }
-    LIST_PUSH(member->positions, now);
-    return (struct progress){0};
+    table->mapped = largest ? files_mount_of_path(scan, largest) : NULL;
+    text_list_free(&lines);
+    free(maps);
+    return table->mapped;
 }
 
-static double weigh(const struct tree_process *member, int fd, const struct descriptor_state *state)
+static void identify_path(struct file_scan *scan, pid_t pid, struct descriptor *descriptor)
 {
-    double weight = fd <= STDERR_FILENO ? WEIGHT_STANDARD_STREAM : WEIGHT_OPEN;
-    weight += state->flags & O_DIRECT ? WEIGHT_DIRECT : 0;
-    FOR_EACH (awaited, member->awaited_fds)
-        weight += awaited == fd ? WEIGHT_AWAITED : 0;
-    return weight;
-}
-
-static void note_file(struct file_scan *scan, struct tree_process *member, int fd, char *target)
-{
-    char link[64];
     struct statx file;
     struct descriptor_state state;
-    snprintf(link, sizeof link, "/proc/%d/fd/%d", member->pid, fd);
-    if (!look_at(link, &file) || !(S_ISREG(file.stx_mode) || S_ISBLK(file.stx_mode)))
+    if (!look_at_descriptor(pid, descriptor->fd, &file))
         return;
-    struct known_volume *volume = find_volume(scan, &file);
-    struct mount_use *use = volume->use;
-    if (!use || !descriptor_state_read(member->pid, fd, &state))
+    if (S_ISFIFO(file.stx_mode))
+        descriptor->type = DESCRIPTOR_PIPE;
+    if (!S_ISREG(file.stx_mode) && !S_ISBLK(file.stx_mode) && !S_ISDIR(file.stx_mode))
         return;
-    const int access = state.flags & O_ACCMODE;
-    const struct progress progress = advance(member, fd, &file, &state);
-    const double moved = access == O_RDONLY ? progress.moved_bytes
-                                            : fmax(progress.moved_bytes, progress.grown_bytes);
-    const double weight = weigh(member, fd, &state) + moved * WEIGHT_PER_BYTE_MOVED;
-    use->streamed_bytes += moved;
-    use->read_weight += access != O_WRONLY ? weight : 0;
-    use->write_weight += access != O_RDONLY ? weight : 0;
-    use->direct |= (state.flags & O_DIRECT) != 0;
-    if (weight > volume->best_weight && use->type) {
-        volume->best_weight = weight;
-        text_set(&use->directory, "%s", dirname(target));
+    descriptor->mount = find_volume(scan, &file)->use;
+    if (descriptor->mount && descriptor_state_read(pid, descriptor->fd, &state)) {
+        descriptor->type = S_ISDIR(file.stx_mode) ? DESCRIPTOR_DIRECTORY : DESCRIPTOR_FILE;
+        descriptor->flags = state.flags;
     }
 }
 
-void files_scan(struct file_scan *scan, struct tree_process *member, struct number_list *sockets)
+// False if it has been closed.
+static bool identify(struct file_scan *scan, pid_t pid, struct descriptor *descriptor)
+{
+    char target[PATH_MAX];
+    if (!descriptor_target(pid, descriptor->fd, target, sizeof target))
+        return false;
+    if (text_equal(target, descriptor->target))
+        return true;
+    // One of a series of files is passed through from its start.
+    const double start = descriptor->target ? 0 : NAN;
+    free(descriptor->target);
+    *descriptor = (struct descriptor){descriptor->fd, .target = text_copy(target),
+                                      .position = start, .size = start};
+    if (text_starts(target, "socket:[")) {
+        descriptor->type = DESCRIPTOR_SOCKET;
+        descriptor->inode = strtoull(target + strlen("socket:["), NULL, 10);
+    } else if (text_starts(target, "pipe:")) {
+        descriptor->type = DESCRIPTOR_PIPE;
+    } else if (text_starts(target, "anon_inode:")) {
+        descriptor->type = DESCRIPTOR_EVENT;
+    } else if (text_starts(target, "/dev/pts/") || text_starts(target, "/dev/tty")) {
+        descriptor->type = DESCRIPTOR_TERMINAL;
+    } else if (target[0] == '/' && !text_equal(target, "/dev/null")) {
+        identify_path(scan, pid, descriptor);
+    }
+    return true;
+}
+
+// A file that is written with pwrite grows while its position stands still.
+static double advance(struct descriptor *descriptor, double position, double size)
+{
+    const double moved = fmax(position - descriptor->position, 0);
+    const double grown = fmax(size - descriptor->size, 0);
+    descriptor->position = position;
+    descriptor->size = size;
+    return (descriptor->flags & O_ACCMODE) == O_RDONLY ? moved : fmax(moved, grown);
+}
+
+static void set_directory(struct mount_use *use, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    if (use->type && slash)
+        text_set(&use->directory, "%.*s", (int)MAX(slash - path, 1), path);
+}
+
+static void weigh(struct file_scan *scan, pid_t pid, struct descriptor *descriptor)
+{
+    struct statx file;
+    struct descriptor_state state;
+    if (!look_at_descriptor(pid, descriptor->fd, &file) ||
+        !descriptor_state_read(pid, descriptor->fd, &state))
+        return;
+    struct known_volume *volume = find_volume(scan, &file);
+    if (!volume->use)
+        return;
+    descriptor->flags = state.flags;
+    const int access = state.flags & O_ACCMODE;
+    const double moved = advance(descriptor, state.position, (double)file.stx_size);
+    const double weight = (descriptor->fd <= STDERR_FILENO ? WEIGHT_STANDARD_STREAM : WEIGHT_OPEN) +
+                          (state.flags & O_DIRECT ? WEIGHT_DIRECT : 0) +
+                          moved * WEIGHT_PER_BYTE_MOVED;
+    volume->use->streamed_bytes += moved;
+    volume->use->direct |= (state.flags & O_DIRECT) != 0;
+    volume->read_weight += access != O_WRONLY ? weight : 0;
+    volume->write_weight += access != O_RDONLY ? weight : 0;
+    if (weight > volume->best_weight) {
+        volume->best_weight = weight;
+        set_directory(volume->use, descriptor->target);
+    }
+}
+
+void files_scan(struct file_scan *scan, struct descriptor_table *table)
 {
     struct pid_list fds = {0};
-    process_descriptors(member->pid, &fds);
-    FOR_EACH (fd, fds) {
-        char target[PATH_MAX];
-        descriptor_target(member->pid, fd, target, sizeof target);
-        if (text_starts(target, "socket:["))
-            LIST_PUSH(*sockets, strtod(target + strlen("socket:["), NULL));
-        else if (target[0] == '/' && !text_starts(target, "/dev/pts/") &&
-                 !text_equal(target, "/dev/null"))
-            note_file(scan, member, fd, target);
+    process_descriptors(table->pid, &fds);
+    const __typeof__(table->known) old = table->known;
+    table->known = (__typeof__(old)){0};
+    table->has_sockets = table->has_direct = false;
+    size_t at = 0;
+    for (size_t i = 0; i < fds.count; i++) {
+        struct descriptor descriptor = {fds.items[i]};
+        for (; at < old.count && old.items[at].fd <= descriptor.fd; at++)
+            if (old.items[at].fd == descriptor.fd)
+                descriptor = old.items[at];
+            else
+                free(old.items[at].target);
+        const bool due = (i + table->next) % fds.count < DESCRIPTORS_PER_SCAN;
+        if ((due || !descriptor.target) && !identify(scan, table->pid, &descriptor)) {
+            free(descriptor.target);
+            continue;
+        }
+        if (due && descriptor.type == DESCRIPTOR_FILE)
+            weigh(scan, table->pid, &descriptor);
+        table->has_sockets |= descriptor.type == DESCRIPTOR_SOCKET;
+        table->has_direct |= (descriptor.flags & O_DIRECT) != 0;
+        LIST_PUSH(table->known, descriptor);
     }
-    member->awaited_fds.count = 0;
+    for (; at < old.count; at++)
+        free(old.items[at].target);
+    table->next += DESCRIPTORS_PER_SCAN;
+    free(old.items);
     free(fds.items);
+}
+
+const struct descriptor *files_describe(struct file_scan *scan, struct descriptor_table *table,
+                                        int fd)
+{
+    size_t at = table->known.count;
+    while (at > 0 && table->known.items[at - 1].fd >= fd)
+        at--;
+    if (at == table->known.count || table->known.items[at].fd != fd) {
+        LIST_PUSH(table->known, {0});
+        memmove(&table->known.items[at + 1], &table->known.items[at],
+                (table->known.count - at - 1) * sizeof(struct descriptor));
+        table->known.items[at] = (struct descriptor){fd};
+    }
+    return identify(scan, table->pid, &table->known.items[at]) ? &table->known.items[at] : NULL;
+}
+
+static void add_awaited(struct mount_use *use, const struct wait_list *waits, double best_weight)
+{
+    FOR_EACH (wait, *waits) {
+        const struct wait_site *site = &wait->site;
+        if (!(wait->wall_seconds > 0) || !text_equal(site->mount, use->path))
+            continue;
+        const double weight = wait->wall_seconds * WEIGHT_PER_SECOND_AWAITED;
+        const bool writes = site->kind == WAIT_SYNC || site->direction == DIRECTION_WRITE;
+        use->read_weight += writes ? 0 : weight;
+        use->write_weight += site->direction == DIRECTION_READ ? 0 : weight;
+        use->direct |= site->direct;
+        if (weight > best_weight && site->where && path_is_under(site->where, use->path) &&
+            !text_equal(site->where, use->path)) {
+            best_weight = weight;
+            set_directory(use, site->where);
+        }
+    }
+}
+
+void files_rank_mounts(struct file_scan *scan, const struct wait_list *waits)
+{
+    FOR_EACH (use, scan->recording->mounts) {
+        double best_weight = 0;
+        use->read_weight = use->write_weight = 0;
+        FOR_EACH (volume, scan->volumes) {
+            if (volume.use != use)
+                continue;
+            use->read_weight += volume.read_weight;
+            use->write_weight += volume.write_weight;
+            best_weight = fmax(best_weight, volume.best_weight);
+        }
+        add_awaited(use, waits, best_weight);
+    }
+}
+
+void descriptor_table_free(struct descriptor_table *table)
+{
+    FOR_EACH (descriptor, table->known)
+        free(descriptor.target);
+    free(table->known.items);
 }

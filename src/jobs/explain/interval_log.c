@@ -45,13 +45,15 @@ static struct activity rates_between(const struct activity *before, const struct
 
 static double end_seconds(const void *series, size_t at)
 {
-    return ((const struct recording *)series)->intervals.items[at]->at_seconds;
+    return ((const struct interval_log *)series)->recording->intervals.items[at]->at_seconds;
 }
 
 static double step(const void *series, size_t at)
 {
-    const struct activity *here = ((const struct recording *)series)->intervals.items[at];
-    const struct activity *next = ((const struct recording *)series)->intervals.items[at + 1];
+    const struct activity *here =
+        ((const struct interval_log *)series)->recording->intervals.items[at];
+    const struct activity *next =
+        ((const struct interval_log *)series)->recording->intervals.items[at + 1];
     return share_step(here->running_cpus, next->running_cpus) +
            ratio_step(here->read_bytes_per_second, next->read_bytes_per_second, RATE_FLOOR) +
            ratio_step(here->write_bytes_per_second, next->write_bytes_per_second, RATE_FLOOR) +
@@ -61,7 +63,9 @@ static double step(const void *series, size_t at)
 
 static void join(void *series, size_t at, double next_share)
 {
-    struct recording *recording = series;
+    struct interval_log *log = series;
+    struct recording *recording = log->recording;
+    wait_log_join(&log->waits, at);
     struct activity **pair = &recording->intervals.items[at];
     const double seconds = pair[0]->seconds + pair[1]->seconds;
     for (size_t i = 0; i < activity_schema.field_count; i++)
@@ -161,11 +165,12 @@ void interval_log_add(struct interval_log *log, struct activity totals)
     const size_t count = recording->intervals.count;
     LIST_PUSH(recording->intervals, schema_copy(&activity_schema, &interval));
     if (count > 0 && interval.seconds < SHORTEST_INTERVAL * INTERVAL_SECONDS)
-        join(recording, count - 1,
+        join(log, count - 1,
              interval.seconds /
                  (interval.seconds + recording->intervals.items[count - 1]->seconds));
-    downsample((struct samples){recording, recording->intervals.count, end_seconds, step, join},
+    downsample((struct samples){log, recording->intervals.count, end_seconds, step, join},
                MAX_INTERVALS);
+    log->waits.interval = recording->intervals.count;
     log->due_seconds = (floor(totals.at_seconds / INTERVAL_SECONDS) + 1) * INTERVAL_SECONDS;
 }
 
@@ -183,15 +188,20 @@ static void record_device(struct recording *recording, const char *name,
         .flushes_per_second = growth->flushes / seconds,
         .queue = growth->queue_seconds / seconds,
         .busy_share = fmin(growth->busy_seconds / seconds, 1),
+        .read_ns = growth->reads > 0 ? growth->read_seconds / growth->reads * 1e9 : NAN,
+        .write_ns = growth->writes > 0 ? growth->write_seconds / growth->writes * 1e9 : NAN,
+        .flush_ns = growth->flushes > 0 ? growth->flush_seconds / growth->flushes * 1e9 : NAN,
     };
+    use->own_read_bytes = use->own_write_bytes = use->own_reads = use->own_writes = NAN;
+    use->own_flushes = use->own_seconds = NAN;
     if (is_used(recording, name, NOTABLE_USE))
         add_device(&recording->overall, growth);
 }
 
 static bool makes_writes_durable(const struct recording *recording)
 {
-    FOR_EACH (thread, recording->threads)
-        if (thread_wait_seconds(thread, WAIT_SYNC) > 0)
+    FOR_EACH (wait, recording->waits)
+        if (wait->site.kind == WAIT_SYNC)
             return true;
     const struct mount_use *mount = recording_main_mount(recording, true);
     return mount && mount->direct;
@@ -211,6 +221,7 @@ static double estimate_dirty(const struct recording *recording, double device_by
 void interval_log_finish(struct interval_log *log)
 {
     struct recording *recording = log->recording;
+    wait_log_finish(&log->waits, recording->intervals.count, &recording->waits);
     recording->overall = rates_between(&log->first, &log->last);
     recording->overall.resident_bytes = log->peak_resident_bytes;
     recording->machine_dirty_growth_bytes = log->last.dirty_bytes - log->first.dirty_bytes;

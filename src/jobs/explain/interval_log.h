@@ -3,6 +3,7 @@
 
 #include "model/recording.h"
 #include "observe/counters.h"
+#include "observe/wait_log.h"
 
 #define INTERVAL_SECONDS 1.0
 
@@ -13,6 +14,7 @@ struct device_account {
 
 struct interval_log {
     struct recording *recording;
+    struct wait_log waits;
     LIST(struct device_account) devices;
     // Running totals, in the fields that will hold their rates.
     struct activity first, last;
@@ -24,5 +26,5 @@ void interval_log_start(struct interval_log *log, struct recording *recording);
 // Ends an interval. `totals` has the time and the application's running totals since the start.
 void interval_log_add(struct interval_log *log, struct activity totals);
 
-// Fills in the whole run, its devices and its dirty data. The threads must be in the recording.
+// Fills in the whole run, its waits, its devices and its dirty data.
 void interval_log_finish(struct interval_log *log);

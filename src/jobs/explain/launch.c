@@ -1,5 +1,7 @@
 #include "jobs/explain/launch.h"
 
+#include "process/oom.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <spawn.h>
@@ -27,7 +29,9 @@ pid_t launch_command(const char *const *words, size_t count, bool divert_output,
         posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
 
     pid_t pid;
+    oom_rank_self(OOM_INHERITED);
     const int failure = posix_spawnp(&pid, words[0], &actions, &attributes, argv, environ);
+    oom_rank_self(OOM_PARENT);
     posix_spawn_file_actions_destroy(&actions);
     posix_spawnattr_destroy(&attributes);
     free(argv);

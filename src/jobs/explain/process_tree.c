@@ -1,14 +1,29 @@
 #include "jobs/explain/process_tree.h"
 
-#include "jobs/explain/thread.h"
+#include "jobs/explain/instant.h"
 
 #define KIND(name) (1U << WAIT_##name)
-#define RUNNABLE KIND(ABSENT)
 // Waits that only pass on another thread's.
 #define PASSIVE (KIND(PIPE) | KIND(CHILD))
 #define RESTING (KIND(SLEEP) | KIND(TERMINAL) | KIND(STOPPED))
 
-static void find_threads(struct tree_process *member)
+// Each sample looks at this many of the threads that were not lately seen working, and reads the
+// exact times of a few.
+#define QUIET_THREADS_PER_SAMPLE 48
+#define REFRESHED_PER_SAMPLE 4
+#define BUSY_SAMPLES 50
+// In a larger process, no one thread's bytes are worth the time that it takes to read them.
+#define MAX_THREADS_COUNTED 32
+
+// One pass over the threads.
+struct pass {
+    size_t sample, stride, position;
+    bool all;
+    unsigned kinds;
+    double contenders;
+};
+
+static void find_threads(struct process_tree *tree, struct tree_process *member)
 {
     struct pid_list tids = {0};
     process_threads(member->pid, &tids);
@@ -16,61 +31,91 @@ static void find_threads(struct tree_process *member)
     size_t next = 0; // both lists are in order of birth, so the search is short
     FOR_EACH (tid, tids) {
         size_t tried = 0;
-        while (tried < tracked && member->threads.items[next++ % tracked]->tid != tid)
+        while (tried < tracked && member->threads.items[next++ % tracked]->handle.tid != tid)
             tried++;
         if (tried < tracked)
             continue;
-        struct tracked_thread *thread = alloc_zeroed(1, sizeof *thread);
-        *thread = (struct tracked_thread){.pid = member->pid, .tid = tid};
-        if (member->has_past)
-            thread_take_baseline(thread);
+        struct tracked_thread *thread =
+            thread_new(member->pid, tid, member->has_past, tids.count <= MAX_THREADS_COUNTED);
+        thread->turn = tree->threads_seen++;
         LIST_PUSH(member->threads, thread);
     }
     free(tids.items);
-    member->has_past = false;
 }
 
 static void adopt_children(struct process_tree *tree, const struct tracked_thread *thread)
 {
     struct pid_list children = {0};
-    thread_children(thread->pid, thread->tid, &children);
+    thread_children(thread->handle.pid, thread->handle.tid, &children);
     FOR_EACH (child, children)
         process_table_adopt(&tree->processes, child);
     free(children.items);
 }
 
-// Returns the kinds of wait that its threads are in.
-static unsigned sample_member(struct process_tree *tree, struct tree_process *member,
-                              double seconds)
+static bool refresh(struct process_tree *tree, struct tracked_thread *thread)
 {
-    unsigned kinds = 0;
+    const double waited = thread->schedule.waiting_seconds;
+    const bool ran = thread_refresh(thread, tree->processes.boot_seconds, tree->seconds);
+    tree->waiting_seconds += fmax(thread->schedule.waiting_seconds - waited, 0);
+    return ran;
+}
+
+// What a look at a quiet thread finds stands until its next turn, whatever it is. Otherwise a pool
+// whose threads work seldom and briefly would be counted short.
+static void look(struct process_tree *tree, struct tree_process *member,
+                 struct tracked_thread *thread, const struct pass *pass)
+{
+    const bool busy =
+        pass->sample >= thread->busy_from_sample && pass->sample < thread->busy_until_sample;
+    if (!busy && (thread->turn + pass->sample) % pass->stride != 0)
+        return;
+    thread->ended = !thread_look(thread, &member->descriptors, &tree->sources);
+    tree->recording->looks++;
+    if (thread->ended || !thread_is_working(&(struct thread_state){thread->site}))
+        return;
+    tree->recording->sightings++;
+    thread->busy_from_sample = busy ? thread->busy_from_sample : pass->sample + pass->stride;
+    thread->busy_until_sample = pass->sample + pass->stride + BUSY_SAMPLES;
+}
+
+// True if the process's threads are no longer those that are listed.
+static bool sample_thread(struct process_tree *tree, struct tree_process *member,
+                          struct tracked_thread *thread, struct pass *pass)
+{
+    const bool due =
+        (pass->position++ + tree->next_refresh) % MAX(tree->threads, 1) < REFRESHED_PER_SAMPLE;
+    const bool ran = !member->has_past &&
+                     (pass->all || due || !thread->seen || thread->site.kind == WAIT_STOPPED) &&
+                     refresh(tree, thread);
+    if (!thread->ended)
+        look(tree, member, thread, pass);
+    if (thread->ended)
+        return true;
+    const bool may_have_children = thread->counts_bytes || thread->handle.tid == member->pid;
+    if ((ran && !pass->all) || thread->site.kind == WAIT_CHILD ||
+        (member->has_past && may_have_children))
+        adopt_children(tree, thread);
+    thread_credit(thread, tree->seconds);
+    pass->kinds |= 1U << thread->site.kind;
+    pass->contenders += thread->blocking.contended;
+    return ran && (size_t)thread->status.threads != member->threads.count;
+}
+
+static void sample_member(struct process_tree *tree, struct tree_process *member, struct pass *pass)
+{
     bool listed = member->threads.count == 0;
     if (listed)
-        find_threads(member);
+        find_threads(tree, member);
+    member->ended = true;
     for (size_t i = 0; i < member->threads.count; i++) {
         struct tracked_thread *thread = member->threads.items[i];
-        if (thread->ended)
-            continue;
-        const double waited =
-            (thread->seen ? thread->schedule : thread->first_schedule).waiting_seconds;
-        const bool ran = thread_sample(thread, tree->processes.boot_seconds, seconds);
-        tree->waiting_seconds += fmax(thread->schedule.waiting_seconds - waited, 0);
-        if (ran)
-            adopt_children(tree, thread);
-        const bool changed =
-            thread->ended || (size_t)thread->status.threads != member->threads.count;
-        if (changed && (ran || thread->ended) && !listed) {
-            find_threads(member);
+        if (!thread->ended && sample_thread(tree, member, thread, pass) && !listed) {
+            find_threads(tree, member);
             listed = true;
         }
-        if (thread->ended)
-            continue;
-        kinds |= 1U << thread->blocking.kind;
-        if (thread->blocking.fd >= 0)
-            LIST_PUSH(member->awaited_fds, thread->blocking.fd);
+        member->ended &= thread->ended;
     }
-    member->ended = kinds == 0;
-    return kinds;
+    member->has_past = false;
 }
 
 // The first thread stays listed until the whole process has been waited for.
@@ -78,9 +123,9 @@ static void retire_threads(struct process_tree *tree, struct tree_process *membe
 {
     size_t kept = 0;
     FOR_EACH (thread, member->threads) {
-        if (all || (thread->ended && thread->tid != member->pid)) {
-            thread_record(thread, tree->seconds, tree->recording);
-            free(thread);
+        if (all || (thread->ended && thread->handle.tid != member->pid)) {
+            thread_flush(thread, tree->sources.log);
+            thread_retire(thread, tree->seconds, tree->recording);
         } else {
             member->threads.items[kept++] = thread;
         }
@@ -92,23 +137,23 @@ static void release_member(void *tree, void *attachment)
 {
     struct tree_process *member = attachment;
     retire_threads(tree, member, true);
-    free(member->threads.items);
-    free(member->awaited_fds.items);
-    free(member->positions.items);
+    free((void *)member->threads.items);
+    descriptor_table_free(&member->descriptors);
     free(member);
 }
 
-void process_tree_start(struct process_tree *tree, struct recording *recording, pid_t pid,
-                        const struct named_cgroup *cgroup)
+void process_tree_start(struct process_tree *tree, struct recording *recording,
+                        struct site_sources sources, pid_t pid, const struct named_cgroup *cgroup)
 {
     *tree = (struct process_tree){recording,
+                                  sources,
                                   {.root = pid,
                                    .cgroup = cgroup,
                                    .launched = !pid && !cgroup,
                                    .release = release_member,
                                    .context = tree}};
     process_table_start(&tree->processes);
-    recording->samples = 0;
+    recording->samples = recording->looks = recording->sightings = 0;
 }
 
 static struct tree_process *member_of(const struct process_tree *tree, struct process_entry *entry)
@@ -116,7 +161,8 @@ static struct tree_process *member_of(const struct process_tree *tree, struct pr
     if (!entry->attachment) {
         struct tree_process *member = entry->attachment = alloc_zeroed(1, sizeof *member);
         struct task_status status;
-        member->pid = entry->pid;
+        member->pid = member->descriptors.pid = entry->pid;
+        member->scanned_clock_seconds = NAN;
         member->has_past =
             task_status_read(entry->pid, 0, &status) && process_predates(&tree->processes, &status);
     }
@@ -131,11 +177,25 @@ static void list_members(struct process_tree *tree)
             LIST_PUSH(tree->members, entry->attachment);
 }
 
-void process_tree_sample(struct process_tree *tree, double seconds)
+static void tally_kinds(struct process_tree *tree, const struct pass *pass, double elapsed)
+{
+    const unsigned kinds = pass->kinds & ~KIND(ABSENT);
+    if (kinds & KIND(CPU))
+        tree->runnable_seconds += elapsed;
+    if ((kinds & ~PASSIVE) == KIND(CPU))
+        tree->computing_seconds += elapsed;
+    // Not with a pipe: beside a sleeping timer thread, that may be the real wait.
+    if ((kinds & RESTING) && !(kinds & ~(KIND(CHILD) | RESTING)))
+        tree->sleeping_seconds += elapsed;
+    tree->contending_seconds += pass->contenders * elapsed;
+}
+
+void process_tree_sample(struct process_tree *tree, double seconds, bool all)
 {
     const double elapsed = seconds - tree->seconds;
     tree->seconds = seconds;
-    unsigned kinds = 0;
+    struct pass pass = {(size_t)tree->recording->samples,
+                        1 + tree->threads / QUIET_THREADS_PER_SAMPLE, .all = all};
     // The table grows meanwhile.
     for (size_t i = 0; i < tree->processes.entries.count; i++) {
         struct process_entry *entry = tree->processes.entries.items[i];
@@ -143,17 +203,16 @@ void process_tree_sample(struct process_tree *tree, double seconds)
             continue;
         struct tree_process *member = member_of(tree, entry);
         if (!member->ended)
-            kinds |= sample_member(tree, member, seconds);
+            sample_member(tree, member, &pass);
         retire_threads(tree, member, false);
     }
     list_members(tree);
-    if (kinds & RUNNABLE)
-        tree->runnable_seconds += elapsed;
-    if ((kinds & ~PASSIVE) == RUNNABLE)
-        tree->computing_seconds += elapsed;
-    // Not with a pipe: beside a sleeping timer thread, that may be the real wait.
-    if ((kinds & RESTING) && !(kinds & ~(KIND(CHILD) | RESTING)))
-        tree->sleeping_seconds += elapsed;
+    tree->threads = pass.position;
+    tree->next_refresh += REFRESHED_PER_SAMPLE;
+    tree->sweeps += 1 / (double)pass.stride;
+    tally_kinds(tree, &pass, elapsed);
+    if (tree->sources.log)
+        instant_record(tree, elapsed);
     tree->recording->samples++;
 }
 
@@ -180,6 +239,7 @@ void process_tree_finish(struct process_tree *tree)
     recording->runnable_share = tree->runnable_seconds / tree->seconds;
     recording->computing_share = tree->computing_seconds / tree->seconds;
     recording->sleeping_share = tree->sleeping_seconds / tree->seconds;
+    recording->contenders = tree->contending_seconds / tree->seconds;
     recording->cpu_seconds = tree->processes.subject_total.cpu_seconds;
     const struct task_io *io = &tree->processes.subject_total.io;
     recording->read_bytes = io->read_bytes;

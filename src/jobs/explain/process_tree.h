@@ -1,13 +1,8 @@
 // The threads of the processes that are being watched.
 #pragma once
 
+#include "jobs/explain/thread_site.h"
 #include "observe/process_table.h"
-
-struct file_position {
-    int fd;
-    uint64_t inode;
-    double bytes, size;
-};
 
 // The attachment of an entry of the process table.
 struct tree_process {
@@ -15,26 +10,27 @@ struct tree_process {
     bool has_past; // its threads are yet to be listed, and ran before the watch began
     bool ended;    // though it may not have been waited for yet
     LIST(struct tracked_thread *) threads;
-    // For the scan of its files: those it was seen waiting for since the last scan, and where
-    // that scan found each.
-    struct pid_list awaited_fds;
-    LIST(struct file_position) positions;
+    struct descriptor_table descriptors;
+    double scanned_clock_seconds; // its CPU time when its descriptors were last listed
 };
 
 struct process_tree {
     struct recording *recording;
+    struct site_sources sources;
     struct process_table processes;
     LIST(struct tree_process *) members; // those that had not ended at the last sample
-    double seconds, waiting_seconds, resident_bytes;
-    double runnable_seconds, computing_seconds, sleeping_seconds;
+    size_t threads, threads_seen, next_refresh;
+    double seconds, sweeps, waiting_seconds, resident_bytes;
+    double runnable_seconds, computing_seconds, sleeping_seconds, contending_seconds;
 };
 
 // The subject is a process, a cgroup, or with neither the command that ioceil is about to start.
-void process_tree_start(struct process_tree *tree, struct recording *recording, pid_t pid,
-                        const struct named_cgroup *cgroup);
+void process_tree_start(struct process_tree *tree, struct recording *recording,
+                        struct site_sources sources, pid_t pid, const struct named_cgroup *cgroup);
 
-// Looks at every thread, `seconds` into the run.
-void process_tree_sample(struct process_tree *tree, double seconds);
+// Looks at the busy threads and at some of the others, `seconds` into the run. With `all`, it also
+// reads every thread's exact times.
+void process_tree_sample(struct process_tree *tree, double seconds, bool all);
 
 // Brings the totals up to date.
 void process_tree_count(struct process_tree *tree);

@@ -8,30 +8,36 @@
 #define MAX_NAMES 500
 #define OTHER_THREADS "(others)"
 
-void thread_take_baseline(struct tracked_thread *thread)
+struct tracked_thread *thread_new(pid_t pid, pid_t tid, bool has_past, bool counts_bytes)
 {
-    task_schedule_read(thread->pid, thread->tid, &thread->first_schedule);
-    task_status_read(thread->pid, thread->tid, &thread->first_status);
-    thread->first_io = task_io_read(thread->pid, thread->tid);
+    struct tracked_thread *thread = alloc_zeroed(1, sizeof *thread);
+    *thread = (struct tracked_thread){{pid, tid, -1}, .counts_bytes = counts_bytes};
+    if (!has_past)
+        return thread;
+    thread->seen = task_schedule_read(pid, tid, &thread->schedule) &&
+                   task_status_read(pid, tid, &thread->status);
+    thread->ended = !thread->seen || thread->status.state == 'Z';
+    thread->first_schedule = thread->schedule;
+    thread->first_status = thread->status;
+    thread->ran_seconds = -INFINITY;
+    thread_group_name(thread->status.name, thread->group, sizeof thread->group);
+    if (counts_bytes)
+        thread->first_io = task_io_read(pid, tid);
+    return thread;
 }
 
-static void tally(struct wait_count *wait, const char *where, double seconds)
+bool thread_refresh(struct tracked_thread *thread, double boot_seconds, double seconds)
 {
-    wait->seconds += seconds;
-    if (wait->lead == 0)
-        memcpy(wait->where, where, sizeof wait->where);
-    wait->lead += text_equal(wait->where, where) ? 1 : -1;
-}
-
-bool thread_sample(struct tracked_thread *thread, double boot_seconds, double seconds)
-{
+    const struct thread_handle *handle = &thread->handle;
     struct task_schedule schedule;
-    if (!task_schedule_read(thread->pid, thread->tid, &schedule)) {
+    if (!task_schedule_read(handle->pid, handle->tid, &schedule)) {
         thread->ended = true;
         return false;
     }
-    const bool ran = !thread->blocking.kind || schedule.wakeups != thread->schedule.wakeups;
-    if (ran && !task_status_read(thread->pid, thread->tid, &thread->status)) {
+    if (thread->seen && schedule.wakeups == thread->schedule.wakeups &&
+        schedule.running_seconds == thread->schedule.running_seconds)
+        return false;
+    if (!task_status_read(handle->pid, handle->tid, &thread->status)) {
         thread->ended = true;
         return false;
     }
@@ -40,14 +46,33 @@ bool thread_sample(struct tracked_thread *thread, double boot_seconds, double se
             CLAMP(thread->status.started_seconds - boot_seconds, 0, seconds);
     thread->seen = true;
     thread->schedule = schedule;
+    thread->ran_seconds = seconds;
+    thread->ended = thread->status.state == 'Z' || thread->status.state == 'X';
+    thread_group_name(thread->status.name, thread->group, sizeof thread->group);
+    return true;
+}
+
+void thread_credit(struct tracked_thread *thread, double seconds)
+{
+    if (!thread->site.kind)
+        return;
     const double elapsed = seconds - thread->until_seconds;
     thread->until_seconds = seconds;
-    thread->ended = thread->status.state == 'Z' || thread->status.state == 'X';
-    if (ran && !thread->ended)
-        thread->blocking = thread_blocking(thread->pid, thread->tid, thread->status.state);
-    if (thread->blocking.kind && !thread->ended)
-        tally(&thread->waits[thread->blocking.kind], thread->blocking.where, elapsed);
-    return ran;
+    thread->site_seconds += elapsed;
+    if (thread->site.kind == WAIT_CPU)
+        return;
+    struct wait_count *wait = &thread->waits[thread->site.kind];
+    wait->seconds += elapsed;
+    if (wait->lead == 0)
+        memcpy(wait->where, thread->blocking.call, sizeof wait->where);
+    wait->lead += text_equal(wait->where, thread->blocking.call) ? 1 : -1;
+}
+
+void thread_flush(struct tracked_thread *thread, struct wait_log *log)
+{
+    if (log && thread->site_seconds > 0)
+        wait_log_add(log, &thread->site, thread->site_seconds, 0, 0);
+    thread->site_seconds = 0;
 }
 
 static double running_seconds(const struct tracked_thread *thread)
@@ -57,10 +82,11 @@ static double running_seconds(const struct tracked_thread *thread)
 
 void thread_count_bytes(struct tracked_thread *thread)
 {
-    if (thread->blocking.kind && thread->counted_wakeups == thread->schedule.wakeups)
+    if (!thread->counts_bytes ||
+        (thread->site.kind != WAIT_CPU && thread->counted_wakeups == thread->schedule.wakeups))
         return;
     thread->counted_wakeups = thread->schedule.wakeups;
-    const struct task_io io = task_io_read(thread->pid, thread->tid);
+    const struct task_io io = task_io_read(thread->handle.pid, thread->handle.tid);
     const double bytes = fmax(io.read_call_bytes - thread->first_io.read_call_bytes,
                               io.write_call_bytes - thread->first_io.write_call_bytes);
     if (bytes > 0) {
@@ -132,10 +158,9 @@ static void file_record(struct recording *recording, struct thread_record *recor
     LIST_PUSH(recording->threads, record);
 }
 
-void thread_record(const struct tracked_thread *thread, double seconds, struct recording *recording)
+static void record_thread(const struct tracked_thread *thread, double seconds,
+                          struct recording *recording)
 {
-    if (!thread->seen)
-        return;
     const double running = running_seconds(thread);
     const double waiting =
         fmax(thread->schedule.waiting_seconds - thread->first_schedule.waiting_seconds, 0);
@@ -144,8 +169,8 @@ void thread_record(const struct tracked_thread *thread, double seconds, struct r
     const double system = thread->status.system_seconds - thread->first_status.system_seconds;
     struct thread_record *record = schema_new(&thread_record_schema);
     *record = (struct thread_record){
-        .pid = thread->pid,
-        .tid = thread->tid,
+        .pid = thread->handle.pid,
+        .tid = thread->handle.tid,
         .name = text_copy(thread->status.name),
         .count = 1,
         .seconds = life,
@@ -167,6 +192,15 @@ void thread_record(const struct tracked_thread *thread, double seconds, struct r
     file_record(recording, record, seconds);
 }
 
+void thread_retire(struct tracked_thread *thread, double seconds, struct recording *recording)
+{
+    if (thread->seen)
+        record_thread(thread, seconds, recording);
+    thread_handle_close(&thread->handle);
+    free(thread->site.where);
+    free(thread);
+}
+
 static int longer_wait_first(const void *a, const void *b)
 {
     const double first = (*(struct thread_wait *const *)a)->seconds;
@@ -179,8 +213,9 @@ static double working_seconds(const void *item)
 {
     const struct thread_record *record = *(struct thread_record *const *)item;
     return record->running_seconds + record->waiting_seconds +
-           thread_wait_seconds(record, WAIT_DISK) + thread_wait_seconds(record, WAIT_SYNC) +
-           thread_wait_seconds(record, WAIT_SEND);
+           thread_wait_seconds(record, WAIT_METADATA) + thread_wait_seconds(record, WAIT_FAULT) +
+           thread_wait_seconds(record, WAIT_WRITEBACK) + thread_wait_seconds(record, WAIT_DISK) +
+           thread_wait_seconds(record, WAIT_SYNC) + thread_wait_seconds(record, WAIT_SEND);
 }
 
 static int busier_thread_first(const void *a, const void *b)

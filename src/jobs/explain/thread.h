@@ -1,7 +1,11 @@
 // One thread's time: exact for running and waiting to run, and sampled for where it blocks.
 #pragma once
 
+#include "observe/blocking.h"
 #include "observe/process.h"
+#include "observe/wait_log.h"
+
+#define GROUP_BYTES 32
 
 struct wait_count {
     double seconds;
@@ -10,29 +14,42 @@ struct wait_count {
 };
 
 struct tracked_thread {
-    pid_t pid, tid;
-    bool seen, ended;
-    double from_seconds, until_seconds;
+    struct thread_handle handle;
+    bool seen, ended, counts_bytes;
+    double from_seconds, until_seconds, ran_seconds;
     struct task_status first_status, status;
     struct task_schedule first_schedule, schedule;
     struct task_io first_io;
     double bytes, cpu_ns_per_byte, counted_wakeups;
-    struct blocking blocking;
     struct wait_count waits[WAIT_KINDS];
+
+    // The last look, which stands until the next. The site owns `where` alone.
+    struct blocking blocking;
+    struct wait_site site;
+    char group[GROUP_BYTES];
+    double site_seconds; // there, and not yet in the log
+    // It is looked at in every sample between these, and otherwise when its turn comes.
+    size_t busy_from_sample, busy_until_sample, turn;
 };
 
-// From here on, rather than from its birth.
-void thread_take_baseline(struct tracked_thread *thread);
+// With `has_past`, its times count from now rather than from its birth.
+struct tracked_thread *thread_new(pid_t pid, pid_t tid, bool has_past, bool counts_bytes);
 
-// Accounts for the time up to `seconds` into a run that began `boot_seconds` after boot. True if
-// the thread has run since the last sample, and so may have started others.
-bool thread_sample(struct tracked_thread *thread, double boot_seconds, double seconds);
+// Reads its exact times, `seconds` into a run that began `boot_seconds` after boot. True if it has
+// run since the last reading, and so may have started others.
+bool thread_refresh(struct tracked_thread *thread, double boot_seconds, double seconds);
+
+// Credits the time up to `seconds` to what the last look found.
+void thread_credit(struct tracked_thread *thread, double seconds);
+
+// Adds the time at its site to the log, which may be NULL.
+void thread_flush(struct tracked_thread *thread, struct wait_log *log);
 
 void thread_count_bytes(struct tracked_thread *thread);
 
-// Adds it to the recording. One that lived for under half of `seconds` joins others of its name.
-void thread_record(const struct tracked_thread *thread, double seconds,
-                   struct recording *recording);
+// Adds it to the recording and frees it. One that lived for under half of `seconds` joins others
+// of its name.
+void thread_retire(struct tracked_thread *thread, double seconds, struct recording *recording);
 
 // Sorts the recording's threads and their waits, the longest first.
 void threads_sort(struct recording *recording);

@@ -5,6 +5,7 @@
 #include "observe/system.h"
 #include "stats/summary.h"
 
+#include <string.h>
 #include <unistd.h>
 
 // A round trip this much above the least, with this many segments out, is a queue in the path.
@@ -13,7 +14,15 @@
 #define QUEUED_SEGMENTS 10
 // Ethernet, IPv4 and TCP with timestamps.
 #define HEADER_BYTES 66
-#define MAX_GLANCED_CONNECTIONS 8
+#define GLANCED_CONNECTIONS 4
+#define MAX_PEERS 64
+#define OTHER_PEERS "others"
+// A connection that has been silent for this long is not in use.
+#define SILENT_SECONDS 1.0
+// Data that arrives at this rate, with pauses no longer than a few ticks, is a stream.
+#define STREAM_BYTES_PER_SECOND 100e3
+#define STREAM_PAUSE_SECONDS 0.02
+#define STREAM_ASYMMETRY 8
 
 static struct wire_totals read_wire(pid_t pid)
 {
@@ -82,15 +91,40 @@ static bool has_backlog(const struct connection *connection)
     return !connection->paced && (connection->unsent_bytes > 0 || queued);
 }
 
-// The shares of the time since the last sample for which some connection was held up.
-struct hold_up {
-    double by_path, by_receiver;
-};
-
-static void account(struct traffic *traffic, const struct connection *now,
-                    const struct connection *before, struct hold_up *held)
+static enum connection_state state_of(const struct peer_use *peer, const struct connection *now,
+                                      const struct connection *before, double span)
 {
+    if (now->unsent_bytes > 0 && now->unsent_bytes < now->segment_bytes &&
+        now->unacknowledged_segments == 1)
+        return CONNECTION_HELD;
+    if (has_backlog(now)) {
+        const double busy = now->busy_seconds - before->busy_seconds;
+        const double limited = now->receiver_limited_seconds - before->receiver_limited_seconds;
+        if (limited > busy / 2)
+            return CONNECTION_RECEIVER_FULL;
+        if (!now->loopback)
+            return CONNECTION_BACKLOG;
+    }
+    if (fmin(now->seconds_since_sent, now->seconds_since_received) > SILENT_SECONDS)
+        return CONNECTION_UNUSED;
+    const double received = now->received_bytes - before->received_bytes;
+    const double segments = now->received_segments - before->received_segments;
+    if (received > STREAM_BYTES_PER_SECOND * span &&
+        segments > STREAM_ASYMMETRY * (now->sent_segments - before->sent_segments) &&
+        now->seconds_since_received <= STREAM_PAUSE_SECONDS)
+        return CONNECTION_STREAMING;
+    // What goes one way only, such as a log, expects no answer.
+    const bool converses = now->sent_segments > 0 && now->received_segments > 0;
+    return converses && now->spoke_last != peer->serving ? CONNECTION_UNANSWERED
+                                                         : CONNECTION_BETWEEN_REQUESTS;
+}
+
+static void account(struct traffic *traffic, struct own_connection *own,
+                    const struct connection *now, double seconds)
+{
+    const struct connection *before = &own->latest;
     struct network_use *use = traffic->use;
+    struct peer_account *peer = &traffic->peers.items[own->peer];
     const double sent = now->sent_bytes - before->sent_bytes;
     const double received = now->received_bytes - before->received_bytes;
     *(now->loopback ? &traffic->loopback_sent_bytes : &use->sent_bytes) += sent;
@@ -101,22 +135,29 @@ static void account(struct traffic *traffic, const struct connection *now,
         text_set(&use->peer, "%s", now->peer);
         use->round_trip_ns = now->least_round_trip_ns;
     }
-    if (!has_backlog(now))
-        return;
-    const double busy = now->busy_seconds - before->busy_seconds;
-    const double limited = now->receiver_limited_seconds - before->receiver_limited_seconds;
-    const double by_receiver = busy > 0 ? CLAMP(limited / busy, 0, 1) : 0;
-    held->by_receiver = fmax(held->by_receiver, by_receiver);
-    if (!now->loopback)
-        held->by_path = fmax(held->by_path, 1 - by_receiver);
+    peer->use->sent_bytes += sent;
+    peer->use->received_bytes += received;
+    peer->use->exchanges += fmax(fmin(now->sent_segments, now->received_segments) -
+                                     fmin(before->sent_segments, before->received_segments),
+                                 0);
+    if (sent + received > peer->busiest_bytes) {
+        peer->busiest_bytes = sent + received;
+        peer->use->round_trip_ns = now->least_round_trip_ns;
+    }
+    own->used |= sent + received > 0;
+    if (seconds > own->read_seconds)
+        own->state = own->used || now->unsent_bytes > 0
+                         ? state_of(peer->use, now, before, seconds - own->read_seconds)
+                         : CONNECTION_UNUSED;
+    own->latest = *now;
+    own->read_seconds = seconds;
 }
 
-static const struct connection *find_connection(const struct connection_list *list,
-                                                const struct connection *connection)
+// Works on either sort of list, since an own_connection starts with its connection.
+static void *find_connection(const struct connection *connection, void *items, size_t count,
+                             size_t size)
 {
-    return list->count
-               ? bsearch(connection, list->items, list->count, sizeof *connection, compare_cookies)
-               : NULL;
+    return count ? bsearch(connection, items, count, size, compare_cookies) : NULL;
 }
 
 static bool is_held(const struct number_list *sockets, const struct connection *connection)
@@ -126,91 +167,181 @@ static bool is_held(const struct number_list *sockets, const struct connection *
            bsearch(&inode, sockets->items, sockets->count, sizeof inode, compare_numbers);
 }
 
-static void replace_list(struct connection_list *list, struct connection_list latest)
+static bool has_port(const struct number_list *ports, uint16_t port)
 {
-    if (latest.count > 0)
-        qsort(latest.items, latest.count, sizeof *latest.items, compare_cookies);
-    free(list->items);
-    *list = latest;
+    FOR_EACH (other, *ports)
+        if (other == port)
+            return true;
+    return false;
 }
 
-static struct hold_up sample_connections(struct traffic *traffic, const struct number_list *sockets)
+// The ports on which anyone in the namespace listens, and those of the application.
+struct listeners {
+    struct number_list all, own;
+};
+
+static size_t place_peer(struct traffic *traffic, const struct connection *connection,
+                         const struct listeners *listeners)
 {
-    static const struct connection unopened;
-    const bool baseline = traffic->attached && traffic->seconds == 0;
-    struct connection_list all = {0};
-    struct connection_list own = {0};
+    const bool serving = has_port(&listeners->all, connection->local_port);
+    char *name = serving ? text_format(":%u", connection->local_port)
+                         : text_format(strchr(connection->peer, ':') ? "[%s]:%u" : "%s:%u",
+                                       connection->peer, connection->peer_port);
+    if (!serving && traffic->peers.count >= MAX_PEERS &&
+        !text_map_has(&traffic->peer_positions, name))
+        text_set(&name, OTHER_PEERS);
+    const size_t at = text_map_place(&traffic->peer_positions, name);
+    if (at == traffic->peers.count) {
+        struct peer_use *use = schema_append(&peer_use_schema, &traffic->use->peers);
+        *use = (struct peer_use){text_copy(name), serving, .loopback = true, .round_trip_ns = NAN};
+        use->internal =
+            !serving && connection->loopback && has_port(&listeners->own, connection->peer_port);
+        LIST_PUSH(traffic->peers, {use});
+    }
+    free(name);
+    traffic->peers.items[at].use->loopback &= connection->loopback;
+    traffic->peers.items[at].use->connections++;
+    traffic->use->connections++;
+    return at;
+}
+
+static void count_other(struct traffic *traffic, const struct connection *now)
+{
+    const struct connection *before =
+        find_connection(now, traffic->others.items, traffic->others.count, sizeof *now);
+    traffic->others_sent_bytes += before ? now->sent_bytes - before->sent_bytes : 0;
+    traffic->others_received_bytes += before ? now->received_bytes - before->received_bytes : 0;
+}
+
+static void sort_connections(struct traffic *traffic, const struct connection_list *all,
+                             const struct number_list *sockets, const struct listeners *listeners,
+                             double seconds)
+{
+    __typeof__(traffic->own) own = {0};
     struct connection_list others = {0};
-    struct hold_up held = {0};
     size_t continued = 0;
-    connections_read(traffic->diagnostics, &all);
-    FOR_EACH (connection, all) {
-        const struct connection *before = find_connection(&traffic->own, &connection);
-        if (before || is_held(sockets, &connection)) {
+    FOR_EACH (connection, *all) {
+        const struct own_connection *before =
+            find_connection(&connection, traffic->own.items, traffic->own.count, sizeof *before);
+        if (!connection.listening && (before || is_held(sockets, &connection))) {
             continued += before != NULL;
-            traffic->use->connections += !before;
-            if (!baseline)
-                account(traffic, &connection, before ? before : &unopened, &held);
-            LIST_PUSH(own, connection);
-        } else if (!connection.loopback) {
-            before = find_connection(&traffic->others, &connection);
-            traffic->others_sent_bytes += before ? connection.sent_bytes - before->sent_bytes : 0;
-            traffic->others_received_bytes +=
-                before ? connection.received_bytes - before->received_bytes : 0;
+            struct own_connection entry = {.read_seconds = traffic->seconds};
+            if (before)
+                entry = *before;
+            else
+                entry.peer = place_peer(traffic, &connection, listeners);
+            if (traffic->attached && !traffic->scanned)
+                entry.latest = connection;
+            account(traffic, &entry, &connection, seconds);
+            LIST_PUSH(own, entry);
+        } else if (!connection.listening && !connection.loopback) {
+            count_other(traffic, &connection);
             LIST_PUSH(others, connection);
         }
     }
-    traffic->churning = continued < traffic->own.count;
-    traffic->use->closed += traffic->churning ? traffic->own.count - continued : 0;
-    replace_list(&traffic->own, own);
-    replace_list(&traffic->others, others);
-    free(all.items);
-    return held;
+    traffic->use->closed += traffic->own.count - continued;
+    free(traffic->own.items);
+    free(traffic->others.items);
+    traffic->own = own;
+    traffic->others = others;
 }
 
-// What a sample finds stands for all the time since the one before.
-static void credit(struct traffic *traffic, struct hold_up held, double seconds)
+void traffic_scan(struct traffic *traffic, struct number_list *sockets, double seconds)
 {
-    const double span = seconds - traffic->seconds;
-    traffic->observed_seconds += span;
-    traffic->backlog_seconds += held.by_path * span;
-    traffic->receiver_limited_seconds += held.by_receiver * span;
-    traffic->seconds = seconds;
-}
-
-void traffic_sample(struct traffic *traffic, struct number_list *sockets, double seconds,
-                    bool ended)
-{
-    struct hold_up held = {0};
     if (sockets->count > 0)
         qsort(sockets->items, sockets->count, sizeof(double), compare_numbers);
+    struct connection_list all = {0};
     if (traffic->diagnostics >= 0 && sockets->count + traffic->own.count > 0)
-        held = sample_connections(traffic, sockets);
-    // The connections of an application that has ended say nothing of its last moments.
-    if (!ended)
-        credit(traffic, held, seconds);
+        connections_read(traffic->diagnostics, &all);
+    if (all.count > 0)
+        qsort(all.items, all.count, sizeof *all.items, compare_cookies);
+    struct listeners listeners = {0};
+    FOR_EACH (connection, all) {
+        if (connection.listening)
+            LIST_PUSH(listeners.all, connection.local_port);
+        if (connection.listening && is_held(sockets, &connection))
+            LIST_PUSH(listeners.own, connection.local_port);
+    }
+    traffic->use->listening |= listeners.own.count > 0;
+    sort_connections(traffic, &all, sockets, &listeners, seconds);
+    free(listeners.all.items);
+    free(listeners.own.items);
+    free(all.items);
+    traffic->scanned = true;
+    traffic->churning = false;
     if (traffic->resident) // its counters vanish with its last process
         traffic_count_wire(traffic);
 }
 
-void traffic_glance(struct traffic *traffic, double seconds)
+static void glance(struct traffic *traffic, double seconds)
 {
-    const struct connection_list *own = &traffic->own;
-    if (own->count == 0 || own->count > MAX_GLANCED_CONNECTIONS || traffic->churning)
-        return;
     struct connection_list latest = {0};
-    for (size_t i = 0; i < own->count; i++)
-        connections_read_again(traffic->diagnostics, &own->items[i], &latest);
-    // One that has closed may have a successor, which only a full sample finds.
-    if (latest.count != own->count) {
-        free(latest.items);
-        return;
+    const size_t count = traffic->own.count;
+    for (size_t tried = 0, read = 0; tried < count && read < GLANCED_CONNECTIONS; tried++) {
+        struct own_connection *own = &traffic->own.items[traffic->next_glance++ % count];
+        if (own->read_seconds >= seconds || (!own->state && count > GLANCED_CONNECTIONS))
+            continue;
+        read++;
+        latest.count = 0;
+        connections_read_again(traffic->diagnostics, &own->latest, &latest);
+        if (latest.count == 1 && !latest.items[0].listening)
+            account(traffic, own, &latest.items[0], seconds);
+        else // its successor, which only a scan finds, is likely to do the same until then
+            traffic->churning = true;
     }
-    struct hold_up held = {0};
-    for (size_t i = 0; i < latest.count; i++)
-        account(traffic, &latest.items[i], &own->items[i], &held);
-    credit(traffic, held, seconds);
-    replace_list(&traffic->own, latest);
+    free(latest.items);
+}
+
+void traffic_sample(struct traffic *traffic, double seconds)
+{
+    glance(traffic, seconds);
+    for (size_t i = 0; i < traffic->peers.count; i++)
+        memset(traffic->peers.items[i].counts, 0, sizeof traffic->peers.items[i].counts);
+    for (size_t i = 0; i < traffic->own.count; i++)
+        traffic->peers.items[traffic->own.items[i].peer].counts[traffic->own.items[i].state]++;
+    const double span = seconds - traffic->seconds;
+    bool backlog = false;
+    bool receiver_full = false;
+    for (size_t i = 0; i < traffic->peers.count; i++) {
+        struct peer_account *peer = &traffic->peers.items[i];
+        double busy = 0;
+        for (enum connection_state state = CONNECTION_UNUSED + 1; state < CONNECTION_STATES;
+             state++)
+            busy += peer->counts[state];
+        peer->busy_seconds += busy * span;
+        peer->unanswered_seconds += peer->counts[CONNECTION_UNANSWERED] * span;
+        peer->use->seconds += busy > 0 ? span : 0;
+        peer->use->streaming_seconds += peer->counts[CONNECTION_STREAMING] > 0 ? span : 0;
+        peer->use->held_seconds += peer->counts[CONNECTION_HELD] > 0 ? span : 0;
+        peer->use->backlog_seconds += peer->counts[CONNECTION_BACKLOG] > 0 ? span : 0;
+        peer->use->receiver_limited_seconds +=
+            peer->counts[CONNECTION_RECEIVER_FULL] > 0 ? span : 0;
+        backlog |= peer->counts[CONNECTION_BACKLOG] > 0;
+        receiver_full |= peer->counts[CONNECTION_RECEIVER_FULL] > 0;
+    }
+    traffic->backlog_seconds += backlog ? span : 0;
+    traffic->receiver_limited_seconds += receiver_full ? span : 0;
+    traffic->seconds = seconds;
+}
+
+const struct peer_use *traffic_peer_of(const struct traffic *traffic, uint64_t inode)
+{
+    for (size_t i = 0; i < traffic->own.count; i++)
+        if (traffic->own.items[i].latest.inode == inode)
+            return traffic->peers.items[traffic->own.items[i].peer].use;
+    return NULL;
+}
+
+enum wait_kind peer_awaited(const struct peer_account *peer)
+{
+    const double *counts = peer->counts;
+    if (peer->use->internal)
+        return WAIT_ABSENT;
+    if (counts[CONNECTION_BACKLOG] + counts[CONNECTION_RECEIVER_FULL] + counts[CONNECTION_HELD] > 0)
+        return WAIT_SEND;
+    return !peer->use->serving && counts[CONNECTION_UNANSWERED] + counts[CONNECTION_STREAMING] > 0
+               ? WAIT_RECEIVE
+               : WAIT_ABSENT;
 }
 
 void traffic_finish(struct traffic *traffic)
@@ -226,13 +357,19 @@ void traffic_finish(struct traffic *traffic)
              0);
     if (use->connections > 0) {
         use->loopback_bytes = fmax(traffic->loopback_sent_bytes, traffic->loopback_received_bytes);
-        use->backlog_share = traffic->backlog_seconds / traffic->observed_seconds;
-        use->receiver_limited_share = traffic->receiver_limited_seconds / traffic->observed_seconds;
+        use->backlog_share = traffic->backlog_seconds / traffic->seconds;
+        use->receiver_limited_share = traffic->receiver_limited_seconds / traffic->seconds;
     }
     if (traffic->diagnostics >= 0)
         close(traffic->diagnostics);
     else
         use->sent_bytes = use->received_bytes = use->retransmits = NAN;
+    FOR_EACH (peer, traffic->peers) {
+        peer.use->busy_connections = peer.busy_seconds / peer.use->seconds;
+        peer.use->unanswered = peer.unanswered_seconds / peer.use->seconds;
+    }
+    free(traffic->peers.items);
+    text_map_free(&traffic->peer_positions);
     free(traffic->own.items);
     free(traffic->others.items);
 }

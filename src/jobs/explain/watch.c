@@ -3,47 +3,61 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "base/suspension.h"
 #include "base/sysfile.h"
 #include "base/text.h"
 #include "diagnose/explain/recorded.h"
+#include "diagnose/steadiness.h"
 #include "jobs/explain/files.h"
 #include "jobs/explain/interval_log.h"
 #include "jobs/explain/launch.h"
+#include "jobs/explain/process_tree.h"
+#include "jobs/explain/rereads.h"
 #include "jobs/explain/traffic.h"
 #include "observe/cpu_budget.h"
 #include "observe/limit_watch.h"
+#include "process/child.h"
 #include "topo/describe.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-// Samples are spaced so that watching stays within a share of a core: more at first, so that a
-// short run gets enough of them, and a head start to find the way round a command that is starting.
-#define HEAD_START_SECONDS 0.002
+// Shares of a core. Samples get more at first, so that a short run has enough of them, and more
+// where there are many threads.
+#define SAMPLE_BUDGET 0.005
+#define OPENING_BUDGET 0.007
+#define CROWD_BUDGET 0.008
+#define SCAN_BUDGET 0.003
 #define OPENING_SECONDS 2.0
-#define OPENING_BUDGET 0.0065
-#define CPU_BUDGET 0.004
-#define SHORTEST_PAUSE_SECONDS 0.02
+#define CROWD_THREADS 64
+#define SHORTEST_PAUSE_SECONDS 0.015
 // Files, sockets, cgroups and totals cost more than threads, and change less often.
-#define SAMPLES_PER_SCAN 4
-#define EARLY_SCANS 2
-#define LONGEST_SCAN_GAP_SECONDS 0.5
+#define SHORTEST_SCAN_GAP_SECONDS 0.08
+#define EARLY_SCANS 3
+// Shares are then good to about a tenth; or else the application is plainly idle.
+#define ENOUGH_SIGHTINGS 60
+#define ENOUGH_SWEEPS 25
 #define GRACE_SECONDS 2.0
 #define SURVIVORS_NAMED 8
 
 struct watch {
     const struct watch_job *job;
     struct recording *recording;
-    pid_t root;
+    pid_t root; // the watch ends with this process: the command, or else the one that was named
+    bool launched, driven;
     int root_fd; // readable once the root has ended; -1 if the kernel has no such thing
     uint64_t start_ns;
-    double scanned_seconds, throttled_seconds;
-    struct cpu_budget budget;
+    double scanned_seconds, throttled_seconds, suspended_seconds;
+    struct cpu_budget budget, scan_budget;
+    struct rereads rereads;
     struct named_cgroup cgroup;
     cpu_set_t allowed;
     struct process_tree tree;
@@ -74,13 +88,10 @@ static int check_cgroup(const char *name, struct error *error)
 
 int watch_job_check(const struct watch_job *job, struct error *error)
 {
-    if (job->cgroup && (job->pid || job->command_words))
-        return REFUSE(error, "give either --cgroup or %s, not both.",
-                      job->pid ? "--pid" : "-- COMMAND");
+    if (job->cgroup && job->pid)
+        return REFUSE(error, "give either --cgroup or --pid, not both.");
     if (job->cgroup)
         return check_cgroup(job->cgroup, error);
-    if (job->pid && job->command_words)
-        return REFUSE(error, "give either --pid or -- COMMAND, not both.");
     if (!job->pid)
         return 0;
     const pid_t pid = (pid_t)job->pid;
@@ -105,7 +116,9 @@ int watch_job_check(const struct watch_job *job, struct error *error)
 static void reap(struct watch *watch)
 {
     int status;
-    for (pid_t pid; watch->job->command_words && (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    const pid_t awaited = watch->launched ? -1 : watch->root;
+    for (pid_t pid;
+         (watch->launched || watch->driven) && (pid = waitpid(awaited, &status, WNOHANG)) > 0;) {
         if (pid != watch->root)
             continue;
         watch->recording->signal = WIFSIGNALED(status) ? WTERMSIG(status) : -1;
@@ -119,38 +132,61 @@ static void follow_limits(struct watch *watch)
 {
     const size_t earlier = watch->limits.limits.count;
     limit_watch_read(&watch->limits);
-    FOR_EACH (followed, watch->limits.limits)
-        if (followed.limit->kind == LIMIT_CPU && known(followed.used))
-            watch->throttled_seconds += followed.used;
+    struct number_list *usage = &watch->recording->limit_usage;
+    for (size_t i = 0; i < earlier; i++) {
+        const struct followed_limit *followed = &watch->limits.limits.items[i];
+        if (!known(followed->used))
+            continue;
+        usage->items[i] = fmax(usage->items[i], 0) + followed->used;
+        watch->throttled_seconds += followed->limit->kind == LIMIT_CPU ? followed->used : 0;
+    }
     struct pid_list pids = process_table_subject(&watch->tree.processes);
     limit_watch_find(&watch->limits, &pids, false);
     free(pids.items);
-    for (size_t i = earlier; i < watch->limits.limits.count; i++)
+    for (size_t i = earlier; i < watch->limits.limits.count; i++) {
         LIST_PUSH(watch->recording->limits,
                   schema_copy(&cgroup_limit_schema, watch->limits.limits.items[i].limit));
+        LIST_PUSH(*usage, NAN);
+    }
 }
 
-static void scan(struct watch *watch, double seconds, bool ended)
+static void scan_member(struct watch *watch, struct tree_process *member,
+                        struct number_list *sockets)
 {
-    reap(watch);
-    process_tree_count(&watch->tree);
-    follow_limits(watch);
-    struct number_list sockets = {0};
-    FOR_EACH (member, watch->tree.members) {
-        const size_t earlier = sockets.count;
-        files_scan(&watch->files, member, &sockets);
-        if (sockets.count > earlier)
+    const struct process_entry *entry = process_table_find(&watch->tree.processes, member->pid);
+    if (entry->clock_seconds != member->scanned_clock_seconds) {
+        member->scanned_clock_seconds = entry->clock_seconds;
+        files_scan(&watch->files, &member->descriptors);
+        if (member->descriptors.has_sockets)
             traffic_follow(&watch->traffic, member->pid);
         cpu_set_t allowed;
         if (sched_getaffinity(member->pid, sizeof allowed, &allowed) == 0) {
             CPU_OR(&watch->allowed, &watch->allowed, &allowed);
         }
     }
-    traffic_sample(&watch->traffic, &sockets, seconds, ended);
+    FOR_EACH (descriptor, member->descriptors.known)
+        if (descriptor.type == DESCRIPTOR_SOCKET)
+            LIST_PUSH(*sockets, (double)descriptor.inode);
+}
+
+static void scan(struct watch *watch, double seconds)
+{
+    struct number_list sockets = {0};
+    FOR_EACH (member, watch->tree.members)
+        scan_member(watch, member, &sockets);
+    traffic_scan(&watch->traffic, &sockets, seconds);
     free(sockets.items);
+    watch->scanned_seconds = seconds;
+}
+
+static void count(struct watch *watch)
+{
+    reap(watch);
+    process_tree_count(&watch->tree);
+    follow_limits(watch);
+    rereads_count(&watch->rereads, &watch->tree.processes);
     watch->log.peak_resident_bytes =
         fmax(watch->log.peak_resident_bytes, watch->tree.resident_bytes);
-    watch->scanned_seconds = seconds;
 }
 
 static void close_interval(struct watch *watch, double seconds)
@@ -158,6 +194,7 @@ static void close_interval(struct watch *watch, double seconds)
     const struct usage *usage = &watch->tree.processes.subject_total;
     const struct traffic *traffic = &watch->traffic;
     traffic_count_wire(&watch->traffic);
+    files_rank_mounts(&watch->files, &watch->log.waits.records);
     const struct activity totals = {
         .at_seconds = seconds,
         .running_cpus = usage->cpu_seconds,
@@ -187,53 +224,102 @@ static bool pause_for(const struct watch *watch, double seconds)
     return !process_is_running(watch->root, &status);
 }
 
+static bool has_enough(const struct watch *watch)
+{
+    return !watch->tree.sources.log || watch->recording->sightings >= ENOUGH_SIGHTINGS ||
+           watch->tree.sweeps >= ENOUGH_SWEEPS;
+}
+
+// When the watch is to end, as things stand.
+static double end_seconds(const struct watch *watch)
+{
+    const struct watch_job *job = watch->job;
+    return !(job->seconds > 0) ? INFINITY
+           : has_enough(watch) ? job->seconds
+                               : fmax(job->seconds, job->most_seconds);
+}
+
 static double next_pause(struct watch *watch)
 {
     const double now = seconds_since(watch->start_ns);
-    cpu_budget_end(&watch->budget);
-    cpu_budget_begin(&watch->budget, URGENCY_NONE);
-    watch->budget.share = now < OPENING_SECONDS ? OPENING_BUDGET : CPU_BUDGET;
-    double pause = fmax(cpu_budget_pause(&watch->budget), SHORTEST_PAUSE_SECONDS);
+    watch->budget.share = watch->tree.threads > CROWD_THREADS ? CROWD_BUDGET
+                          : now < OPENING_SECONDS             ? OPENING_BUDGET
+                                                              : SAMPLE_BUDGET;
+    double pause =
+        CLAMP(cpu_budget_pause(&watch->budget), SHORTEST_PAUSE_SECONDS, INTERVAL_SECONDS / 3);
     // Uneven, so as not to beat against a throttle's period or the application's own.
     pause *= 0.5 + (double)(clock_ns() % 1009) / 1009;
-    if (pause < INTERVAL_SECONDS / 2)
-        pause = fmin(pause, watch->log.due_seconds - now);
-    return watch->job->seconds > 0 ? fmin(pause, watch->job->seconds - now) : pause;
+    return fmax(fmin(pause, fmin(watch->log.due_seconds, end_seconds(watch)) - now), 0);
+}
+
+// The first sample lists every thread and descriptor. That is done once, so it is not held against
+// the budgets, which would leave a large application unsampled for seconds.
+static void take_sample(struct watch *watch, double seconds, bool last)
+{
+    const double samples = watch->recording->samples;
+    const bool due = last || seconds >= watch->log.due_seconds;
+    cpu_budget_begin(&watch->budget, URGENCY_NONE);
+    process_tree_sample(&watch->tree, seconds, last);
+    if (samples > 0)
+        cpu_budget_end(&watch->budget);
+
+    const bool wanted =
+        watch->traffic.churning || seconds >= watch->scanned_seconds + SHORTEST_SCAN_GAP_SECONDS;
+    const bool scans = (cpu_budget_begin(&watch->scan_budget, URGENCY_NONE) && wanted) || last ||
+                       samples == 0 || (watch->launched && samples < EARLY_SCANS);
+    if (scans || due)
+        count(watch);
+    if (scans)
+        scan(watch, seconds);
+    traffic_sample(&watch->traffic, seconds);
+    if (due)
+        close_interval(watch, seconds);
+    if (samples > 0)
+        cpu_budget_end(&watch->scan_budget);
 }
 
 // True if the root ended by itself.
 static bool record(struct watch *watch)
 {
-    bool ended = watch->job->command_words && pause_for(watch, SHORTEST_PAUSE_SECONDS / 4);
-    for (size_t sample = 0;; sample++) {
+    bool ended = watch->launched && pause_for(watch, SHORTEST_PAUSE_SECONDS / 3);
+    for (struct suspension suspension = {0};;) {
         const double seconds = seconds_since(watch->start_ns);
-        const bool timed_out = watch->job->seconds > 0 && seconds >= watch->job->seconds;
-        const bool last = ended || timed_out || interrupt_signal();
-        const bool due = last || seconds >= watch->log.due_seconds;
-        process_tree_sample(&watch->tree, seconds);
-        if (due || sample < EARLY_SCANS || sample % SAMPLES_PER_SCAN == 0 ||
-            seconds > watch->scanned_seconds + LONGEST_SCAN_GAP_SECONDS)
-            scan(watch, seconds, ended);
-        else
-            traffic_glance(&watch->traffic, seconds);
-        if (due)
-            close_interval(watch, seconds);
+        const bool last = ended || seconds >= end_seconds(watch) || interrupt_signal();
+        take_sample(watch, seconds, last);
         if (last) {
             watch->recording->seconds = seconds;
             return ended || watch->recording->exit_status >= 0;
         }
         progress_tick();
-        ended = pause_for(watch, next_pause(watch)) || watch->recording->exit_status >= 0;
+        const double pause = next_pause(watch);
+        suspension_mark(&suspension);
+        ended = pause_for(watch, pause) || watch->recording->exit_status >= 0;
+        watch->suspended_seconds += suspension_since(&suspension, pause);
     }
+}
+
+static void signal_descendants(pid_t root, int sent)
+{
+    struct pid_list pids = {0};
+    LIST_PUSH(pids, root);
+    for (size_t i = 0; i < pids.count; i++)
+        thread_children(pids.items[i], pids.items[i], &pids);
+    FOR_EACH (pid, pids)
+        kill(pid, sent);
+    free(pids.items);
 }
 
 // Only ever for a command that we started. Ctrl-C at a terminal has reached it already.
 static void stop_command(struct watch *watch)
 {
     const int caught = interrupt_signal();
-    if (caught != SIGINT || !pause_for(watch, GRACE_SECONDS / 4))
+    const int sent = caught == SIGHUP ? SIGHUP : SIGTERM;
+    const bool ended = caught == SIGINT && pause_for(watch, GRACE_SECONDS / 4);
+    if (!ended && watch->driven)
+        signal_descendants(watch->root, sent);
+    else if (!ended)
         FOR_EACH (member, watch->tree.members)
-            kill(member->pid, caught == SIGHUP ? SIGHUP : SIGTERM);
+            kill(member->pid, sent);
     pause_for(watch, GRACE_SECONDS);
     reap(watch);
 }
@@ -265,12 +351,8 @@ static void note_survivors(struct watch *watch, struct result *result, double gr
     free(names);
 }
 
-static char *name_of(const struct watch_job *job)
+static char *command_line(const struct watch_job *job)
 {
-    if (job->cgroup)
-        return text_copy(job->cgroup);
-    if (job->pid)
-        return process_command_line((pid_t)job->pid);
     char *name = NULL;
     for (size_t i = 0; i < job->command_words; i++) {
         char *word = text_as_shell_word(job->command[i]);
@@ -286,73 +368,125 @@ static void finish(struct watch *watch)
     recording->allowed_cpus = (uint64_t)CPU_COUNT(&watch->allowed);
     process_tree_finish(&watch->tree);
     traffic_finish(&watch->traffic);
+    recording->reread_bytes = rereads_finish(&watch->rereads);
     limit_watch_free(&watch->limits);
     named_cgroup_free(&watch->cgroup);
     interval_log_finish(&watch->log);
+    files_rank_mounts(&watch->files, &recording->waits);
     free(watch->files.volumes.items);
     if (watch->root_fd >= 0)
         close(watch->root_fd);
+}
+
+static pid_t start_function(const struct watch_job *job, struct error *error)
+{
+    const pid_t pid = child_fork();
+    if (pid == 0)
+        _exit(job->drive(job->context));
+    return pid < 0 ? REFUSE(error, "cannot start the load: %s.", strerror(errno)) : pid;
+}
+
+static int start_root(struct watch *watch, struct error *error)
+{
+    const struct watch_job *job = watch->job;
+    if (!watch->launched && !watch->driven) {
+        if (job->seconds > 0)
+            progress_expect(job->seconds);
+        progress_activity("watching %s%s", watch->recording->name,
+                          job->seconds > 0 ? "" : "; Ctrl-C ends");
+        return 0;
+    }
+    signal(SIGCHLD, SIG_DFL); // if it were ignored, the exit status would be lost
+    prctl(PR_SET_CHILD_SUBREAPER, watch->launched);
+    watch->root = job->drive
+                      ? start_function(job, error)
+                      : launch_command(job->command, job->command_words, job->divert_output, error);
+    if (watch->root > 0 && watch->launched)
+        process_table_adopt(&watch->tree.processes, watch->root);
+    return watch->root < 0 ? -1 : 0;
+}
+
+// Each thread's file stays open. A command has been started by now, with the limit as it was.
+static void allow_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+static void end_command(struct watch *watch, bool ended, struct result *result)
+{
+    if ((watch->launched || watch->driven) && !ended) {
+        watch->recording->stopped = true;
+        stop_command(watch);
+    }
+    if (watch->launched)
+        note_survivors(watch, result, GRACE_SECONDS / (ended ? 20 : 4));
+    prctl(PR_SET_CHILD_SUBREAPER, 0);
+}
+
+static int start(struct watch *watch, struct error *error)
+{
+    const struct watch_job *job = watch->job;
+    struct recording *recording = watch->recording;
+    recording->name = job->cgroup ? text_copy(job->cgroup)
+                      : job->pid  ? process_command_line((pid_t)job->pid)
+                                  : command_line(job);
+    recording->driver = watch->driven ? command_line(job) : NULL;
+    interval_log_start(&watch->log, recording);
+    traffic_start(&watch->traffic, &recording->network, !watch->launched);
+    const struct site_sources sources = {&watch->files, &watch->traffic, &watch->log.waits};
+    process_tree_start(&watch->tree, recording, sources, (pid_t)job->pid,
+                       job->cgroup ? &watch->cgroup : NULL);
+    watch->start_ns = clock_ns();
+    // What the load does to the server must not be missed while its threads are being listed.
+    if (watch->driven)
+        take_sample(watch, 0, false);
+    if (start_root(watch, error) < 0)
+        return -1;
+    allow_descriptors();
+    watch->root_fd = (int)syscall(SYS_pidfd_open, watch->root, 0);
+    recording->pid = watch->launched ? watch->root : job->pid ? (int)job->pid : -1;
+    recording->started_at = clock_epoch_at(watch->start_ns);
+    return 0;
 }
 
 struct recording *watch_job_run(const struct watch_job *job, struct result *result,
                                 struct error *error)
 {
     struct recording *recording = schema_new(&recording_schema);
+    const bool named = job->pid || job->cgroup;
     struct watch watch = {
         .job = job,
         .recording = recording,
         .root = (pid_t)job->pid,
+        .launched = !named,
+        .driven = named && (job->command_words || job->drive),
         .root_fd = -1,
         .files = {recording, describe_machine(result)},
         .budget = {OPENING_BUDGET},
+        .scan_budget = {SCAN_BUDGET},
     };
-    const bool launched = job->command_words > 0;
     if (job->cgroup && named_cgroup_find(job->cgroup, &watch.cgroup, error) < 0) {
         schema_free(&recording_schema, recording);
         return NULL;
     }
-    recording->name = name_of(job);
-    interval_log_start(&watch.log, recording);
-    traffic_start(&watch.traffic, &recording->network, !launched);
-    process_tree_start(&watch.tree, recording, watch.root, job->cgroup ? &watch.cgroup : NULL);
-    watch.start_ns = clock_ns();
-    if (!launched) {
-        if (job->seconds > 0)
-            progress_expect(job->seconds);
-        progress_activity("watching %s%s", recording->name,
-                          job->seconds > 0 ? "" : "; Ctrl-C ends");
-    } else {
-        signal(SIGCHLD, SIG_DFL); // if it were ignored, the exit status would be lost
-        prctl(PR_SET_CHILD_SUBREAPER, 1);
-        watch.root = launch_command(job->command, job->command_words, job->divert_output, error);
-    }
-    if (watch.root < 0) {
+    if (start(&watch, error) < 0) {
         finish(&watch);
         schema_free(&recording_schema, recording);
         return NULL;
     }
-    cpu_budget_begin(&watch.budget, URGENCY_NONE);
-    watch.budget.debt_seconds = watch.budget.spent_seconds = -HEAD_START_SECONDS;
-    watch.root_fd = (int)syscall(SYS_pidfd_open, watch.root, 0);
-    recording->pid = watch.root ? watch.root : -1;
-    recording->started_at = clock_epoch_at(watch.start_ns);
-    if (launched)
-        process_table_adopt(&watch.tree.processes, watch.root);
-
+    const double cpu_before = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
     const bool ended = record(&watch);
-    cpu_budget_end(&watch.budget);
     recording->overhead_share =
-        (watch.budget.spent_seconds + HEAD_START_SECONDS) / recording->seconds;
+        (clock_seconds(CLOCK_THREAD_CPUTIME_ID) - cpu_before) / recording->seconds;
     progress_clear();
-    if (launched && !ended) {
-        recording->stopped = true;
-        stop_command(&watch);
-    }
-    if (launched)
-        note_survivors(&watch, result, GRACE_SECONDS / (ended ? 20 : 4));
-    prctl(PR_SET_CHILD_SUBREAPER, 0);
+    end_command(&watch, ended, result);
     finish(&watch);
     LIST_PUSH(result->recordings, recording);
-    recorded_summarise(result, recording);
+    struct measurement *run = recorded_summarise(result, recording);
+    // Its counters ran on while only ioceil was stopped, so the rate stands.
+    run->suspended_seconds = watch.suspended_seconds > 0 ? watch.suspended_seconds : NAN;
+    steadiness_note_suspension(result, run);
     return recording;
 }

@@ -3,14 +3,20 @@
 
 #include "model/recording.h"
 #include "model/result.h"
+#include "observe/tracer.h"
 
 struct watch_job {
-    const char *const *command; // its words; or else `pid` or `cgroup`
+    const char *const *command; // with `pid` or `cgroup`, it only drives them
     size_t command_words;
     uint64_t pid;
     const char *cgroup;
-    double seconds;     // at most; 0 is until it ends. A command that outlasts this gets SIGTERM.
-    bool divert_output; // the command's standard output goes to standard error
+    double seconds;      // at most; 0 is until it ends. A command that outlasts this gets SIGTERM.
+    bool divert_output;  // the command's standard output goes to standard error
+    double most_seconds; // if longer, it goes on until then while the samples are too few
+    enum trace_mode trace;
+    // In place of a command that drives `pid`: runs in a child, whose exit status it returns.
+    int (*drive)(void *context);
+    void *context;
 };
 
 // Refuses a job with more than one subject, or with one that cannot be read.
