@@ -6,6 +6,11 @@ PACKAGES := liburing hwloc numa mount blkid smartcols jansson libxxhash libcrypt
 TRACER ?= 1
 PACKAGES += $(if $(filter 0,$(TRACER)),,libbpf)
 
+ifeq ($(shell $(PKG_CONFIG) --exists 'liburing < 2.3' && echo old),old)
+$(error ioceil needs liburing 2.3 or later, and this is $(shell $(PKG_CONFIG) --modversion liburing). \
+	Install a newer one, or use the tarball (docs/install.md))
+endif
+
 comma := ,
 SANITIZE ?=
 BUILD ?= build$(if $(SANITIZE),/$(subst $(comma),-,$(SANITIZE)))

@@ -43,6 +43,8 @@ static const struct option_spec net_option_specs[] = {
     OPTION("protocol", "NAME", read_choice, job.protocol,
            "ioceil; iperf3 for `iperf3 -s` (port 5201); raw for `iperf -s` or `nc -l` (port 5001).",
            .choices = net_protocol_names),
+    OPTION("bind", "ADDRESS", read_text, job.bind,
+           "Go through the interface that has this address or name (default: as the route says)."),
     OPTION_TOKEN_FILE,
     OPTION_CPUS,
     OPTION("far-cpus", "LIST", read_cpus, job.far_cpus,

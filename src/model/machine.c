@@ -25,8 +25,10 @@ static const struct field nic_fields[] = {
     FIELD(bits_per_second, FIGURE, "The speed that it states."),
     FIELD(mtu, SETTING, "Its largest packet, in bytes."),
     FIELD(queues, SETTING, "Its receive queues."),
+    FIELD(below, TEXTS, "What a bridge, bond or VLAN is made of."),
     FIELD(node, INDEX, "The NUMA node that it is attached to."),
-    FIELD(is_virtual, FLAG, "It is software, so a stated speed means little."),
+    FIELD(is_virtual, FLAG,
+          "It is software with no hardware below, so a stated speed means little."),
     FIELD(down, FLAG, "It is off or has no link."),
 };
 DEFINE_SCHEMA(nic);

@@ -32,8 +32,9 @@ struct nic {
     char *name, *driver;
     double bits_per_second; // nominal
     uint64_t mtu, queues;
+    struct text_list below;
     int node;
-    bool is_virtual; // veth, bridge, virtio and the like: a stated speed means little
+    bool is_virtual; // veth, virtio and the like: a stated speed means little
     bool down;
 };
 

@@ -17,6 +17,8 @@ struct net_end {
     struct number_list cpus;
     double seconds;
     struct cpu_cost cpu;
+    int packet_cpu;
+    double packet_softirq_share, packet_busy_share;
     char *interface;
     bool virtual_interface;
     double nominal_bits_per_second;

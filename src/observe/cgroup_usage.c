@@ -63,15 +63,58 @@ static double io_usage(const char *directory, const char *device, enum limit_kin
     return usage;
 }
 
-double cgroup_limit_usage(const char *directory, const struct cgroup_limit *limit)
+static struct limit_usage cost_usage(const char *directory, const char *device)
 {
-    if (limit->kind >= LIMIT_READ_BYTES && limit->kind <= LIMIT_WRITE_OPS)
-        return io_usage(directory, limit->device, limit->kind);
-    char *text = limit->kind == LIMIT_CPU ? sysfile_text("%s/cpu.stat", directory) : NULL;
-    const double seconds = fmax(sysfile_field(text, "throttled_usec") / 1e6,
-                                sysfile_field(text, "throttled_time") / 1e9);
+    char *number = sysfile_text("/sys/class/block/%s/dev", device);
+    char *text = sysfile_text("%s/io.stat", directory);
+    struct limit_usage usage = {NAN, NAN, NAN};
+    if (number && text) {
+        usage.total = device_field(text, number, "cost.usage") / 1e6;
+        usage.pace = device_field(text, number, "cost.vrate") / 100;
+    }
+    free(number);
     free(text);
-    return seconds;
+    return usage;
+}
+
+static struct limit_usage quota_usage(const char *directory)
+{
+    char *text = sysfile_text("%s/cpu.stat", directory);
+    char *most = sysfile_text("%s/cpu.max", directory);
+    const char *space = most ? strchr(most, ' ') : NULL;
+    const double period_us =
+        space ? strtod(space, NULL) : sysfile_number("%s/cpu.cfs_period_us", directory);
+    const struct limit_usage usage = {fmax(sysfile_field(text, "throttled_usec") / 1e6,
+                                           sysfile_field(text, "throttled_time") / 1e9),
+                                      sysfile_field(text, "nr_throttled") * period_us / 1e6, NAN};
+    free(most);
+    free(text);
+    return usage;
+}
+
+struct limit_usage cgroup_limit_usage(const char *directory, const struct cgroup_limit *limit)
+{
+    if (limit->kind == LIMIT_CPU)
+        return quota_usage(directory);
+    if (limit->kind == LIMIT_IO_COST)
+        return cost_usage(directory, limit->device);
+    return (struct limit_usage){
+        limit_is_rate(limit) ? io_usage(directory, limit->device, limit->kind) : NAN, NAN, NAN};
+}
+
+double cgroup_limit_used(const struct cgroup_limit *limit, const struct limit_usage *now,
+                         const struct limit_usage *before)
+{
+    // A restart makes the cgroup anew, with its counters at zero.
+    const double used = now->total >= before->total ? now->total - before->total : NAN;
+    if (limit->kind == LIMIT_IO_COST) // the kernel may give out less than the rule's most
+        return now->pace > 0 ? used * limit->value / now->pace : NAN;
+    if (limit->kind != LIMIT_CPU)
+        return used;
+    // Throttled time is summed over the CPUs. In a period that ran out, they were the quota's
+    // worth that ran and the worth that was withheld.
+    const double periods = now->period_seconds - before->period_seconds;
+    return used / fmax(limit->value + (periods > 0 ? used / periods : 0), 1);
 }
 
 static bool add_children(const char *directory, struct text_list *queue)

@@ -1,7 +1,6 @@
 #include "observe/limit_watch.h"
 
 #include "base/text.h"
-#include "observe/cgroup_usage.h"
 #include "topo/cgroup.h"
 
 #define MAX_CGROUPS 16
@@ -35,7 +34,7 @@ static void follow_limits_of(struct limit_watch *watch, pid_t pid,
         if (directory)
             LIST_PUSH(watch->limits,
                       {schema_copy(&cgroup_limit_schema, limit), directory,
-                       old ? old->total : cgroup_limit_usage(directory, limit), NAN});
+                       old ? old->usage : cgroup_limit_usage(directory, limit), NAN});
     }
     schema_free_list(&cgroup_limit_schema, &limits);
 }
@@ -63,10 +62,9 @@ void limit_watch_read(struct limit_watch *watch)
 {
     for (size_t i = 0; i < watch->limits.count; i++) {
         struct followed_limit *followed = &watch->limits.items[i];
-        const double total = cgroup_limit_usage(followed->directory, followed->limit);
-        // A restart makes the cgroup anew, with its counters at zero.
-        followed->used = total >= followed->total ? total - followed->total : NAN;
-        followed->total = total;
+        const struct limit_usage usage = cgroup_limit_usage(followed->directory, followed->limit);
+        followed->used = cgroup_limit_used(followed->limit, &usage, &followed->usage);
+        followed->usage = usage;
     }
 }
 

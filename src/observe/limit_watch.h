@@ -1,13 +1,14 @@
 // Follows the cgroup limits on some processes, which can come and go during a run.
 #pragma once
 
+#include "observe/cgroup_usage.h"
 #include "observe/process.h"
 
 struct followed_limit {
     struct cgroup_limit *limit;
     char *directory;
-    double total; // see cgroup_limit_usage
-    double used;  // since the reading before; NAN if that is not known
+    struct limit_usage usage;
+    double used; // since the reading before, as cgroup_limit_used gives it
 };
 
 // All zeros follows none.

@@ -6,6 +6,7 @@
 #include <math.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <unicode/utf8.h>
 #include <unistd.h>
 #include <wchar.h>
 
@@ -39,8 +40,14 @@ static size_t take_character(const char *text, size_t *width)
     mbstate_t state = {0};
     const size_t length = mbrtowc(&wide, text, MB_CUR_MAX, &state);
     const bool valid = length > 0 && length <= MB_CUR_MAX;
-    *width += valid ? (size_t)MAX(wcwidth(wide), 0) : 1;
-    return valid ? length : 1;
+    if (valid) {
+        *width += (size_t)MAX(wcwidth(wide), 0);
+        return length;
+    }
+    // Without a UTF-8 locale, tables count a column for each byte. The character still stays whole.
+    const size_t bytes = 1 + (size_t)U8_COUNT_TRAIL_BYTES(*text);
+    *width += strnlen(text, bytes);
+    return strnlen(text, bytes);
 }
 
 static size_t width_of(const char *text)
@@ -111,10 +118,11 @@ static char *cell_text(const struct cell *cell)
 {
     char *text = text_as_printable(cell->text);
     // Without a UTF-8 locale the library cannot tell a character's width.
-    for (char *sign; MB_CUR_MAX == 1 && (sign = strstr(text, "±"));) {
-        sign[0] = '+';
-        sign[1] = '-';
-    }
+    static const char *const plain[][2] = {{"±", "+-"}, {"▁", "_"}, {"▂", "."},
+                                           {"▃", ":"},  {"▄", "-"}, {"▅", "="},
+                                           {"▆", "+"},  {"▇", "*"}, {"█", "#"}};
+    for (size_t i = 0; MB_CUR_MAX == 1 && i < COUNT_OF(plain); i++)
+        text_replace(&text, plain[i][0], plain[i][1]);
     if (isnan(cell->bar))
         return text;
     char bar[BAR_WIDTH + 1] = {0};

@@ -2,13 +2,13 @@
 
 #include "base/clock.h"
 #include "observe/counters.h"
-#include "observe/process.h"
+#include "observe/limit_watch.h"
 
 #include <unistd.h>
 
 struct cpu_reading {
     uint64_t at_ns;
-    double own_seconds, own_user_seconds, throttled_seconds;
+    double own_seconds, own_user_seconds;
     struct cpu_times all;
     struct cpu_times *cpus;
     struct thread_times *threads;
@@ -18,6 +18,7 @@ struct cpu_meter {
     const struct worker_pool *pool;
     size_t cpu_count;
     struct cpu_reading start;
+    struct limit_watch limits;
 };
 
 static double process_user_seconds(pid_t pid)
@@ -40,7 +41,6 @@ static struct cpu_reading take_reading(const struct cpu_meter *meter)
         reading.threads[i] = thread_times_read(pid, pool_thread_of(meter->pool, i));
     reading.all = cpu_times_read(reading.cpus, meter->cpu_count);
     reading.own_user_seconds = process_user_seconds(pid);
-    reading.throttled_seconds = cgroup_throttled_seconds(0);
     return reading;
 }
 
@@ -50,6 +50,7 @@ struct cpu_meter *cpu_meter_start(const struct worker_pool *pool)
     meter->pool = pool;
     for (size_t i = 0; i < pool_size(pool); i++)
         meter->cpu_count = MAX(meter->cpu_count, (size_t)pool_worker(pool, i)->cpu + 1);
+    limit_watch_find(&meter->limits, &(struct pid_list){(pid_t[]){getpid()}, 1}, false);
     meter->start = take_reading(meter);
     return meter;
 }
@@ -93,6 +94,17 @@ static void find_busiest(const struct cpu_meter *meter, const struct cpu_reading
     }
 }
 
+// Each ancestor counts the time that its own quota took.
+static double throttled_seconds(struct limit_watch *limits)
+{
+    limit_watch_read(limits);
+    double seconds = 0;
+    FOR_EACH (followed, limits->limits)
+        if (followed.limit->kind == LIMIT_CPU)
+            seconds += followed.used;
+    return seconds;
+}
+
 double cpu_meter_stop(struct cpu_meter *meter, struct cpu_cost *cost)
 {
     const struct cpu_reading *start = &meter->start;
@@ -110,9 +122,11 @@ double cpu_meter_stop(struct cpu_meter *meter, struct cpu_cost *cost)
     const double added = fmin(fmax(unexplained, 0), interrupts);
     cost->seconds = own + added;
     cost->others_share = fmin(others / capacity, 1);
-    cost->throttled_share = MIN(1, (end.throttled_seconds - start->throttled_seconds) / seconds);
+    const double throttled = throttled_seconds(&meter->limits);
+    cost->throttled_share = MIN(1, throttled / seconds);
     find_busiest(meter, &end, interrupts > 0 ? added / interrupts : 0, cost);
 
+    limit_watch_free(&meter->limits);
     free(end.cpus);
     free(end.threads);
     free(start->cpus);

@@ -92,7 +92,19 @@ static struct cgroup_limit *add_limit(struct cgroup_limit_list *limits,
     return limit;
 }
 
-// Lines start with MAJOR:MINOR, followed by the value under v1 and by KEY=VALUE pairs under v2.
+// The device of a line that starts with MAJOR:MINOR, for the caller to free; or NULL.
+static char *device_of_line(const char *line)
+{
+    char *rest;
+    const unsigned high = (unsigned)strtoul(line, &rest, 10);
+    if (*rest != ':')
+        return NULL;
+    const unsigned low = (unsigned)strtoul(rest + 1, NULL, 10);
+    char *name = device_named_by_number(makedev(high, low));
+    return name ? name : text_format("%u:%u", high, low);
+}
+
+// After the device comes the value under v1, and KEY=VALUE pairs under v2.
 static void read_io_rule(const struct cgroup_place *group, const char *file, const char *key,
                          enum limit_kind kind, struct cgroup_limit_list *limits)
 {
@@ -101,19 +113,72 @@ static void read_io_rule(const struct cgroup_place *group, const char *file, con
     struct text_list lines = {0};
     text_split(text ? text : "", "\n", &lines);
     FOR_EACH (line, lines) {
-        char *rest;
-        const unsigned high = (unsigned)strtoul(line, &rest, 10);
-        if (*rest != ':')
-            continue;
-        const unsigned low = (unsigned)strtoul(rest + 1, &rest, 10);
-        const double value = key ? sysfile_field(rest, key) : strtod(rest, NULL);
+        const double value =
+            key ? sysfile_field(line, key) : strtod(line + strcspn(line, " "), NULL);
         struct cgroup_limit *limit = add_limit(limits, group, kind, rule, value);
-        if (limit && !(limit->device = device_named_by_number(makedev(high, low))))
-            limit->device = text_format("%u:%u", high, low);
+        if (limit)
+            limit->device = device_of_line(line);
     }
     text_list_free(&lines);
     free(rule);
     free(text);
+}
+
+// io.cost is set at the root, and paces every cgroup below it that has the io controller.
+static void read_io_cost(const struct cgroup_place *group, struct cgroup_limit_list *limits)
+{
+    const struct cgroup_place root = {.name = (char[]){"/"}};
+    struct text_list lines = {0};
+    char *text = sysfile_text("%s/../io.cost.qos", group->directory);
+    if (text && sysfile_exists("%s/io.weight", group->directory))
+        text_split(text, "\n", &lines);
+    FOR_EACH (line, lines) {
+        const double most = sysfile_field(line, "enable") * sysfile_field(line, "max") / 100;
+        struct cgroup_limit *limit = add_limit(limits, &root, LIMIT_IO_COST, "io.cost.qos", most);
+        if (limit)
+            limit->device = device_of_line(line);
+    }
+    text_list_free(&lines);
+    free(text);
+}
+
+static bool is_as_strict(const struct cgroup_limit_list *own, const struct cgroup_limit *other)
+{
+    FOR_EACH (target, *own)
+        if (text_equal(target->device, other->device) && target->value <= other->value)
+            return true;
+    return false;
+}
+
+// A cgroup that misses its io.latency target has the kernel throttle its laxer siblings.
+static void read_io_latency(const struct cgroup_place *group, struct cgroup_limit_list *limits)
+{
+    if (!sysfile_exists("%s/io.latency", group->directory))
+        return;
+    struct cgroup_limit_list own = {0};
+    struct cgroup_limit_list others = {0};
+    struct text_list siblings = {0};
+    read_io_rule(group, "io.latency", "target", LIMIT_IO_LATENCY, &own);
+    sysfile_list(&siblings, "%s/..", group->directory);
+    const int parent = (int)(strrchr(group->name, '/') - group->name);
+    FOR_EACH (name, siblings) {
+        struct cgroup_place sibling = {.name = text_format("%.*s/%s", parent, group->name, name),
+                                       .directory =
+                                           text_format("%s/../%s", group->directory, name)};
+        read_io_rule(&sibling, "io.latency", "target", LIMIT_IO_LATENCY, &others);
+        free(sibling.name);
+        free(sibling.directory);
+    }
+    FOR_EACH (other, others) {
+        if (is_as_strict(&own, other))
+            continue;
+        struct cgroup_limit *limit = schema_copy(&cgroup_limit_schema, other);
+        limit->value /= 1e6;
+        LIST_PUSH(*limits, limit);
+    }
+    schema_free_list(&cgroup_limit_schema, &own);
+    schema_free_list(&cgroup_limit_schema, &others);
+    text_list_free(&siblings);
 }
 
 static void read_io(const struct cgroup_place *group, struct cgroup_limit_list *limits)
@@ -132,6 +197,10 @@ static void read_io(const struct cgroup_place *group, struct cgroup_limit_list *
             read_io_rule(group, rules[i].old_file, NULL, rules[i].kind, limits);
         else
             read_io_rule(group, "io.max", rules[i].key, rules[i].kind, limits);
+    }
+    if (group->version == 2 && strlen(group->directory) > group->top) {
+        read_io_cost(group, limits);
+        read_io_latency(group, limits);
     }
 }
 

@@ -18,11 +18,40 @@
 
 #define NET "/sys/class/net/%s"
 #define BITS_PER_MEGABIT 1e6
+#define DEEPEST_STACK 8 // as the kernel allows
 
 static bool is_paravirtual(const char *driver)
 {
     return text_equal(driver, "virtio_net") || text_equal(driver, "hv_netvsc") ||
            text_equal(driver, "vmxnet3") || text_equal(driver, "vif");
+}
+
+// The NAME of each link called PREFIXNAME.
+static void list_linked(const char *directory, const char *prefix, struct text_list *names)
+{
+    struct text_list entries = {0};
+    sysfile_list(&entries, "%s", directory);
+    FOR_EACH (entry, entries)
+        if (text_starts(entry, prefix))
+            text_list_add(names, entry + strlen(prefix));
+    text_list_free(&entries);
+}
+
+bool nic_repeats_another(pid_t pid, const char *name)
+{
+    char *directory = pid ? text_format("/proc/%d/root" NET, pid, name) : text_format(NET, name);
+    struct text_list lower = {0};
+    struct text_list upper = {0};
+    list_linked(directory, "lower_", &lower);
+    list_linked(directory, "upper_", &upper);
+    bool repeats = lower.count > 0 && !sysfile_exists("%s/device", directory);
+    // Hyper-V's adapter is a device itself, and counts the traffic of its virtual function too.
+    FOR_EACH (above, upper)
+        repeats |= sysfile_exists("%s/upper_%s/device", directory, above);
+    text_list_free(&lower);
+    text_list_free(&upper);
+    free(directory);
+    return repeats;
 }
 
 static void read_sysfs(struct nic *nic)
@@ -39,6 +68,7 @@ static void read_sysfs(struct nic *nic)
     nic->is_virtual = !driver || is_paravirtual(nic->driver);
     char *directory = text_format(NET, name);
     nic->node = device_node_of_directory(directory);
+    list_linked(directory, "lower_", &nic->below);
     while (sysfile_exists(NET "/queues/rx-%u", name, (unsigned)nic->queues))
         nic->queues++;
     free(directory);
@@ -99,7 +129,30 @@ static bool read_socket(int socket_fd, struct nic *nic)
     return true;
 }
 
-struct nic *describe_nic(const char *name)
+static struct nic *describe_at(const char *name, int depth);
+
+// A bridge, bond or VLAN has the node and the speed of the hardware below it. A bond knows its
+// own speed, which depends on its mode.
+static void inherit(struct nic *nic, int depth)
+{
+    double fastest = NAN;
+    size_t placed = 0;
+    FOR_EACH (name, nic->below) {
+        struct nic *lower = describe_at(name, depth + 1);
+        if (lower && !lower->down && (lower->node >= 0 || !lower->is_virtual))
+            nic->node = placed++ == 0 || nic->node == lower->node ? lower->node : -1;
+        if (lower && !lower->down && !lower->is_virtual) {
+            nic->is_virtual = false;
+            fastest = fmax(fastest, lower->bits_per_second);
+        }
+        schema_free(&nic_schema, lower);
+    }
+    if (known(fastest) &&
+        !(known(nic->bits_per_second) && sysfile_exists(NET "/bonding", nic->name)))
+        nic->bits_per_second = fastest;
+}
+
+static struct nic *describe_at(const char *name, int depth)
 {
     if (strlen(name) >= IFNAMSIZ)
         return NULL;
@@ -112,10 +165,18 @@ struct nic *describe_nic(const char *name)
         read_sysfs(nic);
     if (socket_fd >= 0)
         close(socket_fd);
-    if (exists)
-        return nic;
-    schema_free(&nic_schema, nic);
-    return NULL;
+    if (!exists) {
+        schema_free(&nic_schema, nic);
+        return NULL;
+    }
+    if (depth < DEEPEST_STACK && !is_paravirtual(nic->driver))
+        inherit(nic, depth);
+    return nic;
+}
+
+struct nic *describe_nic(const char *name)
+{
+    return describe_at(name, 0);
 }
 
 void describe_nics(struct machine *machine)

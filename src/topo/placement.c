@@ -144,8 +144,10 @@ static bool bind_memory(void *memory, size_t bytes, int node)
         return true;
     unsigned long mask[MAX_NODES / WORD_BITS] = {0};
     mask[node / WORD_BITS] = 1UL << (node % WORD_BITS);
-    // A kernel without NUMA has only local memory.
-    return mbind(memory, bytes, MPOL_BIND, mask, MAX_NODES + 1, 0) == 0 || errno == ENOSYS;
+    // A kernel without NUMA has only local memory. A node without memory gives EINVAL, and the
+    // pinned worker's first touch then takes the nearest, which is the best that there is.
+    return mbind(memory, bytes, MPOL_BIND, mask, MAX_NODES + 1, 0) == 0 || errno == ENOSYS ||
+           errno == EINVAL;
 }
 
 void *placement_map(size_t bytes, int cpu, bool *bound)

@@ -10,11 +10,6 @@
 
 #define DEFAULT_PORT 7801
 
-struct address {
-    char host[256]; // a name or a number, without brackets
-    uint16_t port;
-};
-
 struct endpoint {
     union {
         struct sockaddr any;
@@ -22,6 +17,18 @@ struct endpoint {
         struct sockaddr_in6 six;
     };
     socklen_t length;
+};
+
+// Where a connection starts. All zeros leaves that to the routing table.
+struct origin {
+    struct endpoint endpoint;
+    int interface; // its index, or 0 for any
+};
+
+struct address {
+    char host[256]; // a name or a number, without brackets
+    uint16_t port;
+    struct origin origin; // of connections to it
 };
 
 struct endpoint_list {
@@ -40,6 +47,10 @@ int address_parse(const char *text, uint16_t default_port, struct address *addre
 struct address_text address_format(const struct address *address);
 int address_resolve(const struct address *address, struct endpoint_list *endpoints,
                     struct error *error);
+
+// From one of this machine's addresses, or the name of an interface.
+int origin_parse(const char *text, struct origin *origin, struct error *error);
+struct origin origin_of_socket(int fd);
 
 // The two ends of a socket. An IPv4 address that came through an IPv6 socket is given as IPv4.
 struct endpoint endpoint_local(int fd);

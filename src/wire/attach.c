@@ -40,11 +40,10 @@ static int fail_to_attach(struct session *session, struct error *error)
 
 static int attach_batch(struct session *session, const char *congestion, int *fds, size_t count)
 {
-    const struct endpoint server = endpoint_remote(session->fd);
     const uint64_t deadline_ns = clock_ns() + ns_of(CONNECT_SECONDS);
     struct proof answers[BATCH];
     for (size_t i = 0; i < count; i++) {
-        fds[i] = socket_start(&server, SOCK_STREAM, congestion);
+        fds[i] = socket_start_beside(session->fd, SOCK_STREAM, congestion);
         if (fds[i] < 0)
             return -1;
     }
@@ -70,9 +69,8 @@ static int attach_batch(struct session *session, const char *congestion, int *fd
 // Hellos are sent until the server says, on the control connection, that it has them all.
 static int attach_datagrams(struct session *session, int *fds, size_t count, struct error *error)
 {
-    const struct endpoint server = endpoint_remote(session->fd);
     for (size_t i = 0; i < count; i++) {
-        fds[i] = socket_start(&server, SOCK_DGRAM, NULL);
+        fds[i] = socket_start_beside(session->fd, SOCK_DGRAM, NULL);
         if (fds[i] < 0)
             return fail_to_attach(session, error);
     }

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define MAX_RESULT_BYTES (1U << 20)
+#define ERROR_TOO_LONG 37
 #define ERROR_NOT_AUTHORISED 142
 
 // Each is one signed byte on the control connection.
@@ -58,6 +59,11 @@ static int explain_state(struct iperf3 *client, int state, struct error *error)
         return FAIL(error, "cannot use %s: it does not answer as iperf3 does. Check the port.",
                     peer);
     socket_read(client->control, codes, sizeof codes, deadline());
+    if (be32toh(codes[0]) == ERROR_TOO_LONG)
+        return FAIL(error,
+                    "iperf3 at %s refuses a test this long: it has --server-max-duration. Use a "
+                    "shorter --time, and allow for the warm-up.",
+                    peer);
     return FAIL(error, "iperf3 at %s gave up with its error %u%s. See its output.", peer,
                 be32toh(codes[0]),
                 be32toh(codes[0]) == ERROR_NOT_AUTHORISED ? ": it wants a password" : "");
@@ -127,12 +133,11 @@ static json_t *parameters_of(const struct iperf3_test *test)
 int iperf3_start(struct iperf3 *client, const struct iperf3_test *test, int *fds,
                  struct error *error)
 {
-    const struct endpoint server = endpoint_remote(client->control);
     if (send_json(client, parameters_of(test), error) < 0 ||
         expect(client, CREATE_STREAMS, error) < 0)
         return -1;
     for (size_t i = 0; i < test->streams; i++) {
-        fds[i] = socket_start(&server, SOCK_STREAM, test->congestion);
+        fds[i] = socket_start_beside(client->control, SOCK_STREAM, test->congestion);
         if (fds[i] < 0 ||
             socket_write(fds[i], client->cookie, sizeof client->cookie, deadline()) < 0)
             return lose(client, error);

@@ -63,6 +63,9 @@ char *socket_interface(int fd)
     const bool scoped = to.any.sa_family == AF_INET6 && to.six.sin6_scope_id != 0 &&
                         !endpoint_same_host(&from, &to);
     char name[IF_NAMESIZE];
+    const int bound = origin_of_socket(fd).interface;
+    if (bound && !endpoint_same_host(&from, &to))
+        return text_copy(if_indextoname((unsigned)bound, name));
     return text_copy(
         if_indextoname(scoped ? to.six.sin6_scope_id : outgoing_index(&from, &to), name));
 }

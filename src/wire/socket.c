@@ -78,7 +78,19 @@ static int use_congestion(int fd, const char *name)
     return setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, name, (socklen_t)strlen(name));
 }
 
-int socket_start(const struct endpoint *endpoint, int type, const char *congestion)
+static int bind_origin(int fd, const struct origin *origin)
+{
+    if (origin->interface && socket_set(fd, SOL_SOCKET, SO_BINDTOIFINDEX, origin->interface) < 0)
+        return -1;
+    if (origin->endpoint.length == 0)
+        return 0;
+    // The port is left to connect(), which can share one among different peers.
+    socket_set(fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1);
+    return bind(fd, &origin->endpoint.any, origin->endpoint.length);
+}
+
+static int socket_start(const struct origin *origin, const struct endpoint *endpoint, int type,
+                        const char *congestion)
 {
     const int fd = socket(endpoint->any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
@@ -86,9 +98,17 @@ int socket_start(const struct endpoint *endpoint, int type, const char *congesti
     if (type == SOCK_STREAM && (socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1) < 0 ||
                                 (congestion && use_congestion(fd, congestion) < 0)))
         return close_keeping_errno(fd);
-    if (connect(fd, &endpoint->any, endpoint->length) < 0 && errno != EINPROGRESS)
+    if (bind_origin(fd, origin) < 0 ||
+        (connect(fd, &endpoint->any, endpoint->length) < 0 && errno != EINPROGRESS))
         return close_keeping_errno(fd);
     return fd;
+}
+
+int socket_start_beside(int first, int type, const char *congestion)
+{
+    const struct origin origin = origin_of_socket(first);
+    const struct endpoint server = endpoint_remote(first);
+    return socket_start(&origin, &server, type, congestion);
 }
 
 int socket_await_connection(int fd, uint64_t deadline_ns)
@@ -111,7 +131,10 @@ int socket_connect(const struct address *address, const char *server, struct err
     for (size_t i = 0; i < endpoints.count && number != EINTR; i++) {
         const uint64_t now_ns = MIN(clock_ns(), deadline_ns);
         const uint64_t turn_ns = (deadline_ns - now_ns) / (endpoints.count - i);
-        const int fd = socket_start(&endpoints.items[i], SOCK_STREAM, NULL);
+        const struct endpoint *from = &address->origin.endpoint;
+        if (from->length > 0 && from->any.sa_family != endpoints.items[i].any.sa_family)
+            continue;
+        const int fd = socket_start(&address->origin, &endpoints.items[i], SOCK_STREAM, NULL);
         if (fd >= 0 && socket_await_connection(fd, now_ns + turn_ns) == 0)
             return fd;
         // A refusal says more than another family's missing route.
@@ -119,9 +142,19 @@ int socket_connect(const struct address *address, const char *server, struct err
         socket_abort(fd);
     }
     const struct address_text name = address_format(address);
+    if (number == 0)
+        return REFUSE(
+            error,
+            "cannot connect to %s from the address of --bind: one is IPv4 and the other IPv6.",
+            name.text);
     if (number == ECONNREFUSED)
         return FAIL(error, "cannot connect to %s: nothing listens there. Run `%s` on that host.",
                     name.text, server);
+    if (address->origin.interface && number != EINTR)
+        return FAIL(error,
+                    "cannot connect to %s through the interface of --bind: %s. Check that the host "
+                    "is reached that way, and that its answers come back the same way.",
+                    name.text, strerror(number));
     if (number == ETIMEDOUT)
         return FAIL(error,
                     "cannot connect to %s: no answer in %g s. Check that the host is up, and that "

@@ -11,9 +11,9 @@
 // Tries each of the host's addresses. `server` is the command to suggest if nothing listens there.
 int socket_connect(const struct address *address, const char *server, struct error *error);
 
-// Starts to connect and returns at once. `congestion` may be NULL. -1 with errno set on failure,
-// like the next five.
-int socket_start(const struct endpoint *endpoint, int type, const char *congestion);
+// Starts another connection between the same two addresses as `first`, and returns at once.
+// `congestion` may be NULL. -1 with errno set on failure, like the next five.
+int socket_start_beside(int first, int type, const char *congestion);
 int socket_await_connection(int fd, uint64_t deadline_ns);
 
 int socket_wait(int fd, short events, uint64_t deadline_ns);

@@ -135,6 +135,12 @@ def test_a_refused_mbind_costs_only_the_binding(ioceil, tmp_path):
     assert run.total()["engine"] == "io_uring"
 
 
+def test_a_node_without_memory_is_not_taken_for_a_missing_capability(ioceil, tmp_path):
+    run = ioceil.json("disk", tmp_path, "--test", "rand-read", *FIXED,
+                      prefix=rigs.refusing("mbind", "EINVAL"))
+    assert "mbind" not in [finding.get("subject") for finding in run.json.get("findings", [])]
+
+
 def measuring(ioceil, directory, test):
     running = ioceil.start("disk", directory, "--test", test, "--time", "30s", "--size", "4M",
                            "--block", "4k", "--depth", "1", "--workers", "1", "--json")

@@ -70,3 +70,11 @@ def test_the_tarball_uses_its_own_libraries_wherever_it_lies(tmp_path):
                if "=>" in line and str(tmp_path) not in line}
     assert "libc" in foreign and foreign <= {"libc", "libm", "libresolv", "libdl", "libpthread"}
     assert "core" in output(link, "topo")
+
+
+def test_an_old_liburing_stops_the_build_with_one_line(tmp_path):
+    (tmp_path / "liburing.pc").write_text("Name: liburing\nDescription: old\nVersion: 2.1\n")
+    done = subprocess.run(["make", "-s", "-n", "-C", PROJECT], capture_output=True, text=True,
+                          env={**os.environ, "PKG_CONFIG_PATH": tmp_path}, check=False)
+    [line] = done.stderr.splitlines()
+    assert done.returncode != 0 and "liburing 2.3 or later, and this is 2.1" in line

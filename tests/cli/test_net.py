@@ -1,7 +1,10 @@
 """`ioceil net` over loopback."""
 
+import json
 import os
 import signal
+import socket
+import struct
 import time
 
 import pytest
@@ -150,9 +153,29 @@ def test_a_dry_run_connects_to_nothing(ioceil):
     ("--congestion no-such-thing", "Choose from"),
     ("--protocol iperf3", "needs a server"),
     ("--protocol raw --reverse --dry-run localhost", "cannot do --reverse"),
+    ("--bind 127.0.0.1", "Name one"),
+    ("--bind 198.18.255.254 --dry-run localhost", "not an address of this machine"),
+    ("--bind 127.0.0.1:5000 --dry-run localhost", "address alone"),
     ("localhost:70000", "up to 65535"),
     ("--dry-run http://localhost/", "HOST:PORT"),
     ("--dry-run localhost localhost", "--hosts"),
 ])
 def test_what_cannot_be_obeyed_is_refused(ioceil, arguments, message):
     assert message in ioceil("net", *arguments.split(), status=2).stderr
+
+
+@pytest.mark.parametrize("seconds, message", [("5s", "closed"), ("30s", "--server-max-duration")])
+def test_iperf3_is_asked_for_no_longer_than_the_run(ioceil, seconds, message):
+    """A stand-in for `iperf3 -s --server-max-duration 10`, as far as its decision."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.settimeout(20)
+        running = ioceil.start("net", f"127.0.0.1:{listener.getsockname()[1]}", "--protocol",
+                               "iperf3", "--streams", 1, "--time", seconds)
+        with listener.accept()[0] as control:
+            control.recv(37, socket.MSG_WAITALL)
+            control.sendall(bytes([9]))
+            [length] = struct.unpack("!I", control.recv(4, socket.MSG_WAITALL))
+            if json.loads(control.recv(length, socket.MSG_WAITALL))["time"] > 10:
+                control.sendall(struct.pack("!bII", -2, 37, 0))
+        run = running.wait()
+    assert run.status == 3 and message in run.stdout + run.stderr

@@ -186,6 +186,19 @@ def test_cgroup_v2_limits_include_the_ancestors(ioceil, tree):
         ("cpu", 1.5, None, own), ("memory", 1 << 30, None, own)}
 
 
+def test_io_cost_and_a_stricter_siblings_io_latency_are_limits(ioceil, tree):
+    sda, sdb = tree.numbers["sda"], tree.numbers["sdb"]
+    tree.mount("/sys/fs/cgroup", "cgroup2", "cgroup2")
+    tree.write("/proc/self", {"cgroup": "0::/batch"})
+    tree.write("/sys/fs/cgroup", {
+        "io.cost.qos": f"{sda} enable=1 ctrl=user min=50.00 max=150.00\n{sdb} enable=0 max=100.00",
+        "batch/cgroup.procs": 1, "batch/io.weight": "default 100",
+        "batch/io.latency": f"{sda} target=5000",
+        "db/io.latency": f"{sda} target=9000\n{sdb} target=2000"})
+    assert limits_of(machine_of(ioceil, env=tree.env)) == {
+        ("io-cost", 1.5, "sda", "/"), ("io-latency", 0.002, "sdb", "/db")}
+
+
 def test_cgroup_v1_in_a_container_that_sees_only_its_own_branch(ioceil, tree):
     tree.write("/proc/self", {"cgroup": "3:blkio:/docker/1/job\n2:cpu,cpuacct:/docker/1/job\n0::/"})
     for name in ("blkio", "cpu,cpuacct"):
@@ -214,6 +227,20 @@ def test_a_nic_has_its_speed_mtu_and_node(ioceil, tree):
     assert machine_of(ioceil, env=tree.env)["nics"] == [{
         "name": "ens3", "driver": "mlx5_core", "bits_per_second": 25e9, "mtu": 9000, "queues": 2,
         "node": 1}]
+
+
+def test_a_bridge_on_a_vlan_on_a_bond_has_the_node_and_speed_of_its_hardware(ioceil, tree):
+    for number in (3, 4):
+        tree.nic(f"ens{number}", 25000, slot=tree.slot(number, node=1))
+    tree.nic("veth0", 100000)
+    tree.nic("bond0", 50000, below=["ens3", "ens4"], files={"bonding/mode": "802.3ad 4"})
+    tree.nic("bond0.7", -1, below=["bond0"])
+    tree.nic("br0", 100000, below=["bond0.7", "veth0"])
+    tree.nic("br1", 100000, below=["veth0"])
+    nics = by("name", machine_of(ioceil, env=tree.env)["nics"])
+    assert nics["br0"] == {"name": "br0", "bits_per_second": 50e9, "mtu": 1500, "node": 1,
+                           "below": ["bond0.7", "veth0"]}
+    assert nics["br1"]["is_virtual"] and "node" not in nics["br1"]
 
 
 @pytest.mark.parametrize("maker, product, hypervisor", [

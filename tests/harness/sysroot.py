@@ -42,6 +42,17 @@ class Sysroot:
     def partition(self, disk, name, start=2048):
         self.device(name, self.places[disk], files={"partition": 1, "start": start})
 
+    def nic(self, name, megabits, slot=None, below=(), files=None):
+        place = self.places[name] = f"{slot or '/sys/devices/virtual'}/net/{name}"
+        self.write(place, {"speed": megabits, "mtu": 1500, "carrier": 1, **(files or {})})
+        self.link(f"/sys/class/net/{name}", place)
+        if slot:
+            self.link(f"{place}/device", slot)
+            self.link(f"{slot}/driver", "/sys/bus/pci/drivers/ice")
+        for lower in below:
+            self.link(f"{place}/lower_{lower}", self.places[lower])
+            self.link(f"{self.places[lower]}/upper_{name}", place)
+
     def mount(self, path, fs, source, options="rw", root="/", parent=None):
         """Returns its id. `source` may be a device's name. The first mount must be /."""
         own = 20 + len(self.mounts)

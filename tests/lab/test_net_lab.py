@@ -6,6 +6,7 @@ import pytest
 
 import rigs
 from harness.net import NO_TOKEN, WITH_TOKEN, serve
+from rigs.network import Port
 
 SLOW = 80e6
 UDP_PAYLOAD_SHARE = 1472 / 1514
@@ -227,3 +228,19 @@ def test_large_requests_at_a_set_rate_keep_to_it(ioceil, lab):
     total = Link(ioceil, lab, SLOW).measure("--response", "2M", "--clients", 1, "--rate", "1/s",
                                             "--time", "1500ms").total()
     assert (total["ops_per_second"], total["limit"]) == (pytest.approx(1, rel=0.1), "none")
+
+
+@pytest.mark.parametrize("bind, arguments", [
+    ("198.18.0.2", ["--streams", 2]), ("second", ["--test", "udp", "--rate", "10Mbit/s"])])
+def test_bind_chooses_between_two_interfaces_on_one_subnet(ioceil, lab, bind, arguments):
+    near, spare, far = lab(rigs.bridge(3, SLOW))
+    spare.run("ip", "link", "set", "eth0", "down", "name", "second", "netns", near.name)
+    near.run("sh", "-c", "ip address add 198.18.0.2/16 dev second && ip link set second up && "
+             "echo 1 >/proc/sys/net/ipv4/conf/all/arp_ignore")
+    Port(near.name, "second").shape(SLOW / 4)
+    serve(ioceil, listen="::", prefix=far.prefix)
+    total = ioceil.json("net", far.address, "--bind", bind, *arguments, *ONE_SECOND,
+                        prefix=near.prefix, env=WITH_TOKEN).total()
+    local = total["net"]["local"]
+    assert local["interface"] == "second" and local["interface_sent_bytes"] >= local["sent_bytes"] / 2
+    assert total["bytes_per_second"] < SLOW / 8 / 3

@@ -8,7 +8,8 @@
 
 #define NEARLY_SATURATED 0.75
 #define LIGHTLY_LOADED 0.25
-#define FULL_LINK 0.85 // of its nominal speed; TCP over Ethernet can reach 0.94
+#define FULL_LINK 0.85    // of its nominal speed; TCP over Ethernet can reach 0.94
+#define BYPASSED_LINK 1.1 // no burst or rounding takes a link this far past its speed
 #define REAL_GAIN 0.1
 #define UNWAVERING 0.003
 #define MOSTLY 0.5
@@ -75,7 +76,8 @@ static bool cpu_quota(const struct facts *facts)
 
 static bool full_link(const struct facts *facts)
 {
-    return facts->net->nominal_share >= FULL_LINK &&
+    // A bridge also carries traffic between its own ports, which its hardware never sees.
+    return facts->net->nominal_share >= FULL_LINK && facts->net->nominal_share <= BYPASSED_LINK &&
            name_limit(facts->measurement, CAUSE_NETWORK,
                       "The payload alone is %s of the interface's speed.",
                       format_percent(facts->net->nominal_share).text);
@@ -144,6 +146,24 @@ static bool saturated_core(const struct facts *facts)
 {
     return facts->busiest >= FULL_SHARE && !buffers_hide_waits(facts) && !path_hides_waits(facts) &&
            blame_cpu(facts);
+}
+
+// Packets queue for such a core as they would for a link, so TCP cannot tell the two apart.
+static bool saturated_packet_core(const struct facts *facts)
+{
+    const struct net_detail *net = facts->net;
+    const struct net_end *end =
+        net->remote.packet_softirq_share > fmax(net->local.packet_softirq_share, 0) ? &net->remote
+                                                                                    : &net->local;
+    return !net->loopback && end->packet_busy_share >= FULL_SHARE &&
+           end->packet_softirq_share >= MOSTLY &&
+           name_limit(facts->measurement, CAUSE_CPU,
+                      "The %s's core %d has no worker, but takes the packets: it was %s busy, %s "
+                      "in softirq. "
+                      "Spread them over more queues or cores, or look at the firewall rules.",
+                      end_name(facts, end), end->packet_cpu,
+                      format_percent(end->packet_busy_share).text,
+                      format_percent(end->packet_softirq_share).text);
 }
 
 // Before the cores are looked at, because a flood fills the sender's whatever the path does.
@@ -320,6 +340,7 @@ static RULES_OF(const struct facts) rules[] = {
     {"paced-requests", paced_requests},
     {"lost-datagrams", lost_datagrams},
     {"saturated-core", saturated_core},
+    {"saturated-packet-core", saturated_packet_core},
     {"more-load-helped", more_load_helped},
     {"nearly-saturated-core", nearly_saturated_core},
     {"over-loopback", over_loopback},

@@ -14,8 +14,6 @@
 // iperf3 closes its port for a moment after each test.
 #define REOPENING_SECONDS 1.0
 #define RETRY_NS (10 * NS_PER_MS)
-// The server ends a test that overstays; this covers a wait for other hosts.
-#define SPARE_SECONDS 60
 // iperf 2 reads the first bytes as a request, which could ask it to connect back. Zeros ask
 // nothing.
 #define BLANK_HEADER_BYTES 256
@@ -120,7 +118,8 @@ static int converse_with_iperf3(struct foreign *foreign)
     const struct iperf3_test test = {
         .streams = request->flows,
         .block_bytes = request->block_bytes,
-        .most_seconds = request->warm_up_seconds + request->seconds + SPARE_SECONDS,
+        // No more, as a server may refuse long tests. It allows any test some time to overstay.
+        .most_seconds = request->warm_up_seconds + request->seconds,
         .reverse = request->direction == DIRECTION_RECEIVE,
         .congestion = request->congestion,
     };
@@ -152,7 +151,7 @@ static int connect_raw(struct foreign *foreign)
     const uint64_t deadline_ns = clock_ns() + ns_of(CONNECT_SECONDS);
     for (size_t i = 0; i < client->request.flows; i++) {
         if (i > 0)
-            fds[i] = socket_start(&client->remote_address, SOCK_STREAM, client->request.congestion);
+            fds[i] = socket_start_beside(fds[0], SOCK_STREAM, client->request.congestion);
         if (fds[i] < 0 || socket_write(fds[i], blank, sizeof blank, deadline_ns) < 0)
             return FAIL(foreign->error,
                         "cannot open stream %zu to %s: %s. `nc -l` takes only one; `iperf -s` "

@@ -98,6 +98,8 @@ static int check_job(const struct net_job *job, struct error *error)
     struct cpu_list cpus;
     if (job->peer && job->far_cpus.count)
         return REFUSE(error, "--far-cpus is only for loopback. Give --cpus to `ioceil serve`.");
+    if (job->bind && !job->peer)
+        return REFUSE(error, "--bind chooses the way to a HOST. Name one, or leave it out.");
     if (check_options_apply(job, error) < 0 || check_protocol(job, error) < 0 ||
         (job->peer && net_job_address(job, &address, error) < 0) ||
         (job->congestion && check_congestion(job->congestion, error) < 0) ||

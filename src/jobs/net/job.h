@@ -28,6 +28,7 @@ struct net_job {
     struct request request;
     const char *peer;          // HOST[:PORT] as the user wrote it; NULL for loopback
     const struct token *token; // for a peer; may be NULL
+    const char *bind;          // this end's address or interface; NULL for the route's
     enum net_protocol protocol;
     struct cpu_list far_cpus; // over loopback, the other end's CPUs
 

@@ -29,6 +29,10 @@ int net_job_address(const struct net_job *job, struct address *address, struct e
     if (address->port == 0)
         return REFUSE(error, "cannot connect to %s: give the port that the server printed.",
                       job->peer);
+    if (job->bind && origin_parse(job->bind, &address->origin, error) < 0) {
+        error_prefix(error, "--bind");
+        return -1;
+    }
     return 0;
 }
 

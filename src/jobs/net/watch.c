@@ -64,11 +64,9 @@ static void close_tcp(const struct net_watch *watch, struct net_report *report)
 
 // The CPU meter takes the machine's interrupts for its own run's. With both ends on one machine
 // each would count them all, so an end's cost is capped by how busy its own cores were.
-static void cap_cpu(const struct net_watch *watch, struct net_end *end)
+static void cap_cpu(const struct net_watch *watch, const struct cpu_times *now, struct net_end *end)
 {
     const double seconds = end->seconds;
-    struct cpu_times *now = alloc_zeroed(MAX_CPUS, sizeof *now);
-    cpu_times_read(now, MAX_CPUS);
     double busy_seconds = 0;
     FOR_EACH (number, end->cpus) {
         const int cpu = (int)number;
@@ -80,14 +78,44 @@ static void cap_cpu(const struct net_watch *watch, struct net_end *end)
     }
     if (busy_seconds > 0 && busy_seconds < end->cpu.seconds)
         end->cpu.seconds = busy_seconds;
-    free(now);
+}
+
+static bool has_worker(const struct net_end *end, int cpu)
+{
+    FOR_EACH (number, end->cpus)
+        if ((int)number == cpu)
+            return true;
+    return false;
+}
+
+// The NIC's interrupt or RPS decides where packets are processed, whatever the workers' cores.
+static void find_packet_cpu(const struct net_watch *watch, const struct cpu_times *now,
+                            struct net_end *end)
+{
+    for (size_t i = 0; i < watch->count; i++) {
+        int cpu = -1;
+        getsockopt(watch->fds[i], SOL_SOCKET, SO_INCOMING_CPU, &cpu, &(socklen_t){sizeof cpu});
+        if (cpu < 0 || cpu >= MAX_CPUS || has_worker(end, cpu))
+            continue;
+        const struct cpu_times times = cpu_times_since(&now[cpu], &watch->cpus[cpu]);
+        const double softirq = MIN(1, cpu_interrupt_seconds(&times) / end->seconds);
+        if (softirq > fmax(end->packet_softirq_share, 0)) {
+            end->packet_cpu = cpu;
+            end->packet_softirq_share = softirq;
+            end->packet_busy_share = MAX(0, 1 - cpu_idle_seconds(&times) / end->seconds);
+        }
+    }
 }
 
 void net_watch_close(struct net_watch *watch, bool same_machine, struct net_report *report)
 {
     report->end.seconds = seconds_since(watch->opened_ns);
+    struct cpu_times *now = alloc_zeroed(MAX_CPUS, sizeof *now);
+    cpu_times_read(now, MAX_CPUS);
     if (same_machine)
-        cap_cpu(watch, &report->end);
+        cap_cpu(watch, now, &report->end);
+    find_packet_cpu(watch, now, &report->end);
+    free(now);
     if (watch->datagrams)
         report->udp.receiver_drops = socket_drops_read(watch->fds, watch->count) - watch->drops;
     else

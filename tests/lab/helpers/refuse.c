@@ -27,7 +27,8 @@ static const struct named_number calls[] = {
     {NULL, -1},
 };
 
-static const struct named_number errors[] = {{"EPERM", EPERM}, {"ENOSYS", ENOSYS}, {NULL, -1}};
+static const struct named_number errors[] = {
+    {"EPERM", EPERM}, {"ENOSYS", ENOSYS}, {"EINVAL", EINVAL}, {NULL, -1}};
 
 static int look_up(const struct named_number *table, const char *name)
 {
