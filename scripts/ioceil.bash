@@ -12,8 +12,8 @@ _ioceil() {
         net) words=' --test --time --streams --reverse --bidir --block --request --response --clients --rate --congestion --discard --zero-copy --batch --protocol --bind --token-file --cpus --far-cpus --workers --per-core --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         serve) words=' --listen --dir --cpus --max-time --token-file --no-auth --json --output --html --quiet --help' ;;
         ingest) words=' --objects --object-size --sizes-from --stage --compressibility --sample --peer --replicas --url --workers --read-back --time --cpus --engine --token-file --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
-        watch) words=' --pid --cgroup --time --json --output --html --quiet --help' ;;
-        explain) words=' --disk --net --net-per-node --app-rate --app-bytes --app-time --app-cpu --app-latency --object-size --clients --nodes --replicas --reads --data --name --bytes --pid --cgroup --time --measure --peer --token-file --json --output --html --quiet --help' ;;
+        watch) words=' --pid --cgroup --time --trace --json --output --html --quiet --help' ;;
+        explain) words=' --disk --net --net-per-node --app-rate --app-bytes --app-time --app-cpu --app-latency --object-size --clients --nodes --replicas --reads --data --name --bytes --pid --cgroup --time --trace --measure --peer --token-file --json --output --html --quiet --help' ;;
         check) words=' --profile --require --tolerance --expect-mount --time --peer --token-file --cpus --workers --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         contention) words=' --time --pid --cgroup --peer --token-file --baseline --replay --probe-commits --rate --interval --matrix --test --cpus --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         import) words=' --bytes --json --output --html --quiet --help' ;;
@@ -33,6 +33,8 @@ _ioceil() {
         net:--engine) words=' auto io_uring sync' ;;
         ingest:--stage) words=' md5 sha1 sha256 gzip aes' ;;
         ingest:--engine) words=' auto io_uring sync' ;;
+        watch:--trace) words=' auto on off' ;;
+        explain:--trace) words=' auto on off' ;;
         check:--engine) words=' auto io_uring sync' ;;
         contention:--test) words=' seq-read rand-read seq-write' ;;
         contention:--engine) words=' auto io_uring sync' ;;

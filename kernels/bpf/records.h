@@ -180,7 +180,10 @@ struct io_sum {
 
 struct cpu_state {
     __u64 calls, processes, counts[CALL_COUNTS];
-    __u64 light_events, events, timed_ns, dropped;
+    __u64 dropped, turn;
+    struct {
+        __u64 events, timed_ns;
+    } costs[2];    // of others, and of followed threads
     __u32 tid;     // of the followed thread that runs here, or 0
     __u8 returned; // from a call, since it got the CPU
     __u8 softirq;  // the waker_kind of the one that is being served

@@ -78,13 +78,15 @@ static __always_inline struct thread_trace *current_thread(const struct cpu_stat
 // Reading the clock for every event would be much of the cost that it measures.
 static __always_inline __u64 event_begin(struct cpu_state *cpu)
 {
-    return ++cpu->events % TIMED_EVENT_PERIOD ? 0 : bpf_ktime_get_ns();
+    return ++cpu->turn % TIMED_EVENT_PERIOD ? 0 : bpf_ktime_get_ns();
 }
 
-static __always_inline int event_end(struct cpu_state *cpu, __u64 began_ns)
+static __always_inline int event_end(struct cpu_state *cpu, __u64 began_ns, bool followed)
 {
+    __typeof__(&cpu->costs[0]) cost = followed ? &cpu->costs[1] : &cpu->costs[0];
+    cost->events++;
     if (began_ns)
-        cpu->timed_ns += bpf_ktime_get_ns() - began_ns;
+        cost->timed_ns += bpf_ktime_get_ns() - began_ns;
     return 0;
 }
 

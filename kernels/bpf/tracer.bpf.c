@@ -23,7 +23,7 @@ int on_switch(__u64 *arguments)
     if (previous->pid)
         switch_out(cpu, (__u8)arguments[0], (__u32)previous->pid, &now);
     switch_in(cpu, (__u32)next->pid, now);
-    return event_end(cpu, began_ns);
+    return event_end(cpu, began_ns, now || cpu->tid);
 }
 
 SEC("tp_btf/sched_waking")
@@ -41,7 +41,7 @@ int on_waking(__u64 *arguments)
     }
     if (thread && thread->span.state == TRACED_BLOCKED)
         end_wait(cpu, thread, id);
-    return event_end(cpu, began_ns);
+    return event_end(cpu, began_ns, thread);
 }
 
 // Unlike the tracepoint for fork, this one also sees io_uring's workers.
@@ -53,6 +53,8 @@ int on_new_task(__u64 *arguments)
     const __u32 parent = local_pid(current_task()), pid = local_pid(task);
     const __u64 *following = bpf_map_lookup_elem(&processes, &parent);
     const __u64 now = bpf_ktime_get_ns();
+    if (!following && pid != parent) // its id may have been that of a process that was followed
+        bpf_map_delete_elem(&processes, &pid);
     if (!following || (*following == FOLLOW_NEXT_CHILD && pid == parent))
         return 0;
     if (*following == FOLLOW_NEXT_CHILD)
@@ -73,7 +75,7 @@ int on_return(__u64 *arguments)
     const struct pt_regs___arm64 *arm64 = (const struct pt_regs___arm64 *)arguments[0];
     const __u64 number =
         bpf_core_field_exists(x86->orig_ax) ? x86->orig_ax : (__u64)arm64->syscallno;
-    cpu->light_events++;
+    event_end(cpu, 0, cpu->tid);
     cpu->returned = true;
     if (!registers_offset) {
         const struct task_struct *task = current_task();
@@ -101,11 +103,10 @@ int on_softirq(__u64 *arguments)
 {
     CPU_OR_RETURN(cpu);
     const __u32 vector = (__u32)arguments[0];
-    cpu->light_events += 2;
     cpu->softirq = vector == NET_RX_SOFTIRQ || vector == NET_TX_SOFTIRQ ? WAKER_NETWORK
                    : vector == TIMER_SOFTIRQ                            ? WAKER_TIMER
                                                                         : WAKER_KERNEL;
-    return 0;
+    return event_end(cpu, 0, cpu->tid);
 }
 
 SEC("tp_btf/softirq_exit")
@@ -113,7 +114,7 @@ int on_softirq_end(__u64 *arguments)
 {
     CPU_OR_RETURN(cpu);
     cpu->softirq = WAKER_NONE;
-    return 0;
+    return event_end(cpu, 0, cpu->tid);
 }
 
 // The tick is also where a thread is found that computes and never leaves its CPU.
@@ -122,8 +123,8 @@ int on_timer(__u64 *arguments)
 {
     CPU_OR_RETURN(cpu);
     const __u32 id = (__u32)bpf_get_current_pid_tgid();
-    cpu->light_events += 2;
     cpu->in_timer = true;
+    event_end(cpu, 0, cpu->tid);
     if (cpu->tid || !id || bpf_map_lookup_elem(&threads, &id))
         return 0;
     const struct thread_trace *thread = adopt(cpu, current_task(), TRACED_RUNNING);
@@ -137,7 +138,7 @@ int on_timer_end(__u64 *arguments)
 {
     CPU_OR_RETURN(cpu);
     cpu->in_timer = false;
-    return 0;
+    return event_end(cpu, 0, cpu->tid);
 }
 
 // It fires just before the pause.
@@ -173,7 +174,7 @@ static __always_inline int note_dirtier(const struct address_space *mapping)
     const __u64 began_ns = event_begin(cpu);
     if (mapping && (cpu->tid || any_is_watched()))
         claim(cpu, mapping->host, 0);
-    return event_end(cpu, began_ns);
+    return event_end(cpu, began_ns, cpu->tid);
 }
 
 SEC("tp_btf/writeback_dirty_folio")
@@ -195,7 +196,7 @@ int on_request(__u64 *arguments)
     CPU_OR_RETURN(cpu);
     const __u64 began_ns = event_begin(cpu);
     count_request(word_at((__u64)arguments + settings.bio_argument * sizeof *arguments));
-    return event_end(cpu, began_ns);
+    return event_end(cpu, began_ns, cpu->tid);
 }
 
 SEC("tp_btf/block_rq_complete")
@@ -209,7 +210,7 @@ int on_request_end(__u64 *arguments)
         time_request((__u64)bio);
         bio = BPF_CORE_READ(bio, bi_next);
     }
-    return event_end(cpu, began_ns);
+    return event_end(cpu, began_ns, cpu->tid);
 }
 
 // Of a device with no request queue, such as LVM's or md's.
@@ -219,7 +220,7 @@ int on_bio_end(__u64 *arguments)
     CPU_OR_RETURN(cpu);
     const __u64 began_ns = event_begin(cpu);
     time_request(word_at((__u64)(arguments + 1)));
-    return event_end(cpu, began_ns);
+    return event_end(cpu, began_ns, cpu->tid);
 }
 
 // NOLINTEND(misc-unused-parameters,readability-non-const-parameter)

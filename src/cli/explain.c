@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/inputs.h"
 #include "cli/token_option.h"
+#include "cli/trace_option.h"
 #include "import/load.h"
 #include "jobs/explain/job.h"
 #include "jobs/explain/watch.h"
@@ -56,6 +57,7 @@ static const struct option_spec option_specs[] = {
            "Watch this cgroup or systemd unit, also across restarts."),
     OPTION("time", "T", read_duration, watch.seconds,
            "Watch for this long (default: 10s for --pid or --cgroup; a command, until it ends)."),
+    OPTION_TRACE(watch.trace),
     SWITCH("measure", measure, "Measure the ceilings that are missing, after any watching."),
     OPTION("peer", "HOST", read_text, peer,
            "With --measure: the `ioceil serve` at the link's far end."),

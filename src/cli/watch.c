@@ -1,5 +1,6 @@
 #include "jobs/explain/watch.h"
 #include "cli/command.h"
+#include "cli/trace_option.h"
 
 #include <limits.h>
 
@@ -11,6 +12,7 @@ static const struct option_spec options[] = {
            "Watch this cgroup or systemd unit, also across restarts."),
     OPTION("time", "T", read_duration, seconds,
            "Stop after this long; a command still running gets SIGTERM (default: when it ends)."),
+    OPTION_TRACE(trace),
     {0},
 };
 

@@ -192,6 +192,7 @@ static const struct field recording_fields[] = {
           .schema = &wait_record_schema),
     FIELD(tracing, SECTION, "Present if it was traced, and not only sampled.",
           .schema = &tracing_schema),
+    FIELD(untraced, TEXT, "Why it could only be sampled."),
     FIELD(mounts, LIST, "Where it had files open.", .schema = &mount_use_schema),
     FIELD(devices, LIST, "The devices under those mounts.", .schema = &device_use_schema),
     FIELD(limits, LIST, "The cgroup rules that bound it.", .schema = &cgroup_limit_schema),

@@ -86,6 +86,7 @@ struct recording {
     LIST(struct thread_record *) threads;
     struct wait_list waits;
     struct tracing *tracing;
+    char *untraced;
     LIST(struct mount_use *) mounts;
     LIST(struct device_use *) devices;
     struct cgroup_limit_list limits;

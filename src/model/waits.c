@@ -58,6 +58,7 @@ static const struct field tracing_fields[] = {
     FIELD(events, FIGURE, "Calls, switches and wake-ups of the application that were seen."),
     FIELD(dropped, FIGURE, "Those that found no room in the kernel's tables."),
     FIELD(cost_share, FIGURE, "The share of the application's time that tracing took."),
+    FIELD(machine_cost_share, FIGURE, "The share of one core that it took on the whole machine."),
     FIELD(processes, FIGURE, "Processes that it started."),
     FIELD(calls, FIGURE, "Its system calls."),
     FIELD(commits, FIGURE, "Those that made data durable."),
@@ -65,7 +66,6 @@ static const struct field tracing_fields[] = {
     FIELD(opens, FIGURE, "Files that it opened."),
     FIELD(name_changes, FIGURE, "Names that it made, moved or removed."),
     FIELD(accepts, FIGURE, "Connections that it accepted."),
-    FIELD(reread_bytes, FIGURE, "Bytes that it read again after they were evicted."),
 };
 DEFINE_SCHEMA(tracing);
 

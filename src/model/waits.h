@@ -57,8 +57,8 @@ struct wait_list {
 };
 
 struct tracing {
-    double events, dropped, cost_share;
-    double processes, calls, commits, creates, opens, name_changes, accepts, reread_bytes;
+    double events, dropped, cost_share, machine_cost_share;
+    double processes, calls, commits, creates, opens, name_changes, accepts;
 };
 
 extern const struct schema wait_site_schema, wait_queue_schema, wait_record_schema, tracing_schema;

@@ -177,7 +177,8 @@ static void take_record(void *context, const void *record, size_t size)
         LIST_PUSH(tracer->spans, *span);
 }
 
-static void give_instant(void *context, uint64_t instant, const struct chain *chains, size_t count)
+static void give_instant(void *context, uint64_t instant, uint64_t instants,
+                         const struct chain *chains, size_t count)
 {
     struct tracer *tracer = context;
     tracer->ends.count = 0;
@@ -190,8 +191,8 @@ static void give_instant(void *context, uint64_t instant, const struct chain *ch
             end.queue = site_of_span(&tracer->names, chain->queue);
         LIST_PUSH(tracer->ends, end);
     }
-    const struct traced_instant traced = {instant << INSTANT_SHIFT, seconds_of(1 << INSTANT_SHIFT),
-                                          tracer->ends.items, count};
+    const struct traced_instant traced = {
+        instant << INSTANT_SHIFT, seconds_of(instants << INSTANT_SHIFT), tracer->ends.items, count};
     tracer->reader->instant(tracer->reader->context, &traced);
 }
 
@@ -274,9 +275,12 @@ static void add_cpu(void *context, const void *key, const void *value)
     totals->opens += cpu->counts[COUNT_OPENS] + cpu->counts[COUNT_CREATES];
     totals->name_changes += cpu->counts[COUNT_NAME_CHANGES];
     totals->accepts += cpu->counts[COUNT_ACCEPTS];
-    totals->events += cpu->events + cpu->light_events;
+    totals->events += cpu->costs[0].events + cpu->costs[1].events;
+    totals->own_events += cpu->costs[1].events;
     totals->dropped += cpu->dropped;
-    totals->cpu_seconds += seconds_of(cpu->timed_ns) * TIMED_EVENT_PERIOD;
+    totals->cpu_seconds +=
+        seconds_of(cpu->costs[0].timed_ns + cpu->costs[1].timed_ns) * TIMED_EVENT_PERIOD;
+    totals->own_cpu_seconds += seconds_of(cpu->costs[1].timed_ns) * TIMED_EVENT_PERIOD;
 }
 
 struct trace_totals tracer_totals(const struct tracer *tracer)
@@ -286,5 +290,6 @@ struct trace_totals tracer_totals(const struct tracer *tracer)
         return totals;
     programs_visit(tracer->programs, TRACE_CPUS, false, add_cpu, &totals);
     totals.cpu_seconds += (double)totals.events * tracer->event_seconds;
+    totals.own_cpu_seconds += (double)totals.own_events * tracer->event_seconds;
     return totals;
 }

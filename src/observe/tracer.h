@@ -32,8 +32,8 @@ struct chain_end {
     struct traced_wait queue;
 };
 
-// Instants are 4.2 ms apart. A thread that sleeps for seconds on a lock, on a child or for events
-// is left out, unless another waits for it.
+// Instants are 4.2 ms apart, or a multiple of that if many threads are active. A thread that sleeps
+// for seconds on a lock, on a child or for events is left out, unless another waits for it.
 struct traced_instant {
     uint64_t at_ns; // as clock_ns()
     double seconds; // that it stands for
@@ -93,6 +93,9 @@ struct trace_totals {
     // Of the tracer itself, on the whole machine.
     uint64_t events, dropped;
     double cpu_seconds; // in the kernel: an estimate from timed events
+    // The part of those that fell on the followed threads.
+    uint64_t own_events;
+    double own_cpu_seconds;
 };
 
 enum trace_scope {

@@ -7,6 +7,7 @@
 // The attachment of an entry of the process table.
 struct tree_process {
     pid_t pid;
+    bool followed; // by the tracer
     bool has_past; // its threads are yet to be listed, and ran before the watch began
     bool ended;    // though it may not have been waited for yet
     LIST(struct tracked_thread *) threads;

@@ -13,6 +13,7 @@
 #include "jobs/explain/launch.h"
 #include "jobs/explain/process_tree.h"
 #include "jobs/explain/rereads.h"
+#include "jobs/explain/traced.h"
 #include "jobs/explain/traffic.h"
 #include "observe/cpu_budget.h"
 #include "observe/limit_watch.h"
@@ -65,6 +66,7 @@ struct watch {
     struct traffic traffic;
     struct limit_watch limits;
     struct interval_log log;
+    struct traced traced;
 };
 
 static int check_cgroup(const char *name, struct error *error)
@@ -179,10 +181,22 @@ static void scan(struct watch *watch, double seconds)
     watch->scanned_seconds = seconds;
 }
 
+// The tracer finds descendants itself, but not those that were there before it, or that join a
+// cgroup.
+static void follow_members(const struct watch *watch)
+{
+    FOR_EACH (member, watch->tree.members) {
+        if (!member->followed)
+            tracer_follow(watch->traced.tracer, member->pid);
+        member->followed = true;
+    }
+}
+
 static void count(struct watch *watch)
 {
     reap(watch);
     process_tree_count(&watch->tree);
+    follow_members(watch);
     follow_limits(watch);
     rereads_count(&watch->rereads, &watch->tree.processes);
     watch->log.peak_resident_bytes =
@@ -258,6 +272,7 @@ static void take_sample(struct watch *watch, double seconds, bool last)
 {
     const double samples = watch->recording->samples;
     const bool due = last || seconds >= watch->log.due_seconds;
+    traced_read(&watch->traced, watch->start_ns, last);
     cpu_budget_begin(&watch->budget, URGENCY_NONE);
     process_tree_sample(&watch->tree, seconds, last);
     if (samples > 0)
@@ -373,6 +388,7 @@ static void finish(struct watch *watch)
     named_cgroup_free(&watch->cgroup);
     interval_log_finish(&watch->log);
     files_rank_mounts(&watch->files, &recording->waits);
+    traced_finish(&watch->traced);
     free(watch->files.volumes.items);
     if (watch->root_fd >= 0)
         close(watch->root_fd);
@@ -398,6 +414,8 @@ static int start_root(struct watch *watch, struct error *error)
     }
     signal(SIGCHLD, SIG_DFL); // if it were ignored, the exit status would be lost
     prctl(PR_SET_CHILD_SUBREAPER, watch->launched);
+    if (watch->launched)
+        tracer_follow_next_child(watch->traced.tracer);
     watch->root = job->drive
                       ? start_function(job, error)
                       : launch_command(job->command, job->command_words, job->divert_output, error);
@@ -435,7 +453,8 @@ static int start(struct watch *watch, struct error *error)
     recording->driver = watch->driven ? command_line(job) : NULL;
     interval_log_start(&watch->log, recording);
     traffic_start(&watch->traffic, &recording->network, !watch->launched);
-    const struct site_sources sources = {&watch->files, &watch->traffic, &watch->log.waits};
+    const struct site_sources sources = {&watch->files, &watch->traffic,
+                                         watch->traced.tracer ? NULL : &watch->log.waits};
     process_tree_start(&watch->tree, recording, sources, (pid_t)job->pid,
                        job->cgroup ? &watch->cgroup : NULL);
     watch->start_ns = clock_ns();
@@ -467,7 +486,9 @@ struct recording *watch_job_run(const struct watch_job *job, struct result *resu
         .budget = {OPENING_BUDGET},
         .scan_budget = {SCAN_BUDGET},
     };
-    if (job->cgroup && named_cgroup_find(job->cgroup, &watch.cgroup, error) < 0) {
+    if ((job->cgroup && named_cgroup_find(job->cgroup, &watch.cgroup, error) < 0) ||
+        traced_open(&watch.traced, job->trace, &watch.files, &watch.log.waits, error) < 0) {
+        named_cgroup_free(&watch.cgroup);
         schema_free(&recording_schema, recording);
         return NULL;
     }

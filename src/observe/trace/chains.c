@@ -2,6 +2,8 @@
 
 #include "observe/trace/sites.h"
 
+#define THREADS_AT_EVERY_INSTANT 48
+
 struct thread {
     uint32_t tid;
     const struct span_record *span, *spans_end; // those that are yet to pass
@@ -151,11 +153,13 @@ void chains_follow(struct span_list *spans, uint64_t first, uint64_t limit, chai
     for (size_t i = 0; i < sweep.threads.count; i++)
         if (!is_dormant(&sweep.threads.items[i]))
             LIST_PUSH(awake, &sweep.threads.items[i]);
-    for (sweep.instant = first; sweep.instant < limit; sweep.instant++) {
+    const uint64_t stride = 1 + awake.count / THREADS_AT_EVERY_INSTANT;
+    for (sweep.instant = first; sweep.instant < limit; sweep.instant += stride) {
         sweep.chains.count = 0;
         FOR_EACH (thread, awake)
             join_chain(&sweep, thread);
-        visit(context, sweep.instant, sweep.chains.items, sweep.chains.count);
+        visit(context, sweep.instant, MIN(stride, limit - sweep.instant), sweep.chains.items,
+              sweep.chains.count);
     }
     free(awake.items);
     free(sweep.threads.items);

@@ -20,8 +20,9 @@ struct chain {
     const struct span_record *queue; // the commonest of their waits, or NULL
 };
 
-typedef void chain_visitor(void *context, uint64_t instant, const struct chain *chains,
-                           size_t count);
+// Among many threads, one instant stands for this many `instants`.
+typedef void chain_visitor(void *context, uint64_t instant, uint64_t instants,
+                           const struct chain *chains, size_t count);
 
 // Visits the instants from `first` up to but without `limit`; an instant is a time shifted by
 // INSTANT_SHIFT. A span that has not ended has an `end_ns` of 0, and may have an ended twin.
