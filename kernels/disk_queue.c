@@ -170,13 +170,11 @@ static int step_paced(struct queue *queue)
         queue->reaped_now = 0;
     }
     const unsigned most = MIN(room(queue), queue->batch);
-    unsigned due = 0;
-    while (due < most && pacer_due(pacer, due) <= queue->now_ns)
-        due++;
-    enqueue(queue, due);
+    for (unsigned i = 0; i < most && pacer_due(pacer) <= queue->now_ns; i++)
+        enqueue(queue, 1);
     if (room(queue) == 0)
         return ring_submit_and_wait(&queue->disk->ring, 1, 0);
-    const uint64_t next_ns = pacer_due(pacer, 0);
+    const uint64_t next_ns = pacer_due(pacer);
     const uint64_t now_ns = clock_ns();
     if (next_ns <= now_ns || queue->disk->parameters->polled)
         return ring_submit_and_wait(&queue->disk->ring, 0, 0);

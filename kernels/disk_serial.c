@@ -50,7 +50,7 @@ static bool await_turn(const struct disk_worker *disk)
         if (!pacer_is_set(&disk->pacer))
             return true;
         const uint64_t now_ns = clock_ns();
-        const uint64_t due_ns = pacer_due(&disk->pacer, 0);
+        const uint64_t due_ns = pacer_due(&disk->pacer);
         if (due_ns <= now_ns)
             return true;
         clock_sleep_until(MIN(due_ns, now_ns + PACER_LONGEST_SLEEP_NS));

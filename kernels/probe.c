@@ -1,6 +1,7 @@
 #include "kernels/probe.h"
 
 #include "base/clock.h"
+#include "kernels/pacer.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -25,14 +26,6 @@ static uint64_t queued_ns(const struct probe_state *state)
     const char *second =
         pread(state->schedstat, text, sizeof text - 1, 0) > 0 ? strchr(text, ' ') : NULL;
     return second ? strtoull(second, NULL, 10) : 0;
-}
-
-// Each slot has its own fixed place in the first half of its period. An even beat would lock on to
-// the scheduler's tick or a throttle's time slice, and always see the same part of it.
-static uint64_t due_after_ns(uint64_t slot, uint64_t period_ns)
-{
-    const uint64_t golden = (slot * UINT64_C(0x9e3779b97f4a7c15)) >> 56;
-    return slot * period_ns + golden * period_ns / 512;
 }
 
 void probe_count_wait(struct histogram *histogram, uint64_t latency_ns, uint64_t period_ns)
@@ -80,19 +73,21 @@ static void time_action(struct worker *worker, uint64_t number)
 static int run(struct worker *worker)
 {
     const struct probe_parameters *probe = worker->parameters;
-    const uint64_t start = clock_ns() + probe->period_ns * worker->index / worker->count;
-    for (uint64_t slot = 0; worker_phase(worker) != PHASE_DRAIN;) {
-        const uint64_t due = start + due_after_ns(slot, probe->period_ns);
+    struct pacer pacer =
+        pacer_start(worker, 1e9 * worker->count / (double)probe->period_ns, clock_ns());
+    pacer.uneven = true;
+    while (worker_phase(worker) != PHASE_DRAIN) {
+        const uint64_t due = pacer_due(&pacer);
         uint64_t now = clock_ns();
         for (; now < due; now = clock_ns())
             clock_sleep_until(due);
         if (worker_phase(worker) == PHASE_DRAIN)
             break;
         if (probe->act)
-            time_action(worker, slot);
+            time_action(worker, pacer.taken);
         else
             record(worker, now - due, now);
-        slot = (clock_ns() - start) / probe->period_ns + 1;
+        pacer_skip_past(&pacer, clock_ns());
     }
     return 0;
 }

@@ -1,14 +1,13 @@
-// Whose turn it is to send, and when: idle flows in a queue, and a schedule for a set rate.
+// Whose turn it is to send, and when: idle flows in a queue, and a pacer for a set rate.
 #pragma once
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "kernels/pacer.h"
 
 struct turns {
     unsigned *idle, capacity, first, count;
-    double interval_ns; // 0 sends as soon as a flow is idle
-    double due_ns;      // after `start_ns`
-    uint64_t start_ns;
+    struct pacer pacer; // starts at the first turn; if not set, a flow sends as soon as it is idle
     uint64_t most_lag_ns; // turns missed for longer than this are skipped, not made up in a burst
 };
 
@@ -19,7 +18,7 @@ static inline void turns_open(struct turns *turns, unsigned flows, double per_se
     *turns = (struct turns){.idle = alloc_zeroed(flows, sizeof *turns->idle),
                             .capacity = flows,
                             .count = flows,
-                            .interval_ns = per_second > 0 ? 1e9 / per_second : 0,
+                            .pacer.interval_ns = per_second > 0 ? 1e9 / per_second : 0,
                             .most_lag_ns = most_lag_ns};
     for (unsigned i = 0; i < flows; i++)
         turns->idle[i] = i;
@@ -43,15 +42,13 @@ static inline bool turns_take(struct turns *turns, uint64_t now_ns, unsigned *fl
     if (turns->count == 0)
         return false;
     *due_ns = now_ns;
-    if (turns->interval_ns > 0) {
-        if (!turns->start_ns)
-            turns->start_ns = now_ns;
-        const double elapsed_ns = (double)(now_ns - turns->start_ns);
-        if (turns->due_ns > elapsed_ns)
+    if (pacer_is_set(&turns->pacer)) {
+        if (!turns->pacer.start_ns)
+            turns->pacer.start_ns = now_ns;
+        if (pacer_due(&turns->pacer) > now_ns)
             return false;
-        turns->due_ns = MAX(turns->due_ns, elapsed_ns - (double)turns->most_lag_ns);
-        *due_ns = turns->start_ns + (uint64_t)turns->due_ns;
-        turns->due_ns += turns->interval_ns;
+        pacer_delay_to(&turns->pacer, now_ns - MIN(turns->most_lag_ns, now_ns));
+        *due_ns = pacer_take(&turns->pacer);
     }
     *flow = turns->idle[turns->first];
     turns->first = turns->first + 1 < turns->capacity ? turns->first + 1 : 0;
@@ -62,5 +59,5 @@ static inline bool turns_take(struct turns *turns, uint64_t now_ns, unsigned *fl
 // How long to sleep after turns_take has said no; 0 is until something completes.
 static inline uint64_t turns_pause_ns(const struct turns *turns, uint64_t now_ns)
 {
-    return turns->count ? (uint64_t)(turns->due_ns - (double)(now_ns - turns->start_ns)) + 1 : 0;
+    return turns->count ? pacer_due(&turns->pacer) - now_ns : 0;
 }
