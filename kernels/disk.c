@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <math.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define FIRST_ROUND_BYTES (128 * KIB)
@@ -50,8 +51,14 @@ int disk_finish_transfer(struct disk_worker *disk, bool write, char *data, uint6
         if (done >= bytes)
             return 0;
         const off_t at = (off_t)(offset + done);
-        outcome = write ? pwrite(disk->fd, data + done, bytes - done, at)
-                        : pread(disk->fd, data + done, bytes - done, at);
+        const int fd = disk->region.fd;
+        const int flags = disk->parameters->write_flags;
+        if (!write)
+            outcome = pread(fd, data + done, bytes - done, at);
+        else if (!flags)
+            outcome = pwrite(fd, data + done, bytes - done, at);
+        else
+            outcome = pwritev2(fd, &(struct iovec){data + done, bytes - done}, 1, at, flags);
         if (outcome < 0)
             outcome = -errno;
     }
@@ -63,15 +70,38 @@ int disk_fail_sync(struct disk_worker *disk, int error_number)
                        strerror(error_number), remedy_for(error_number));
 }
 
-void disk_wrap_round(struct disk_worker *disk)
+int disk_sync(struct disk_worker *disk)
 {
     const struct disk_parameters *parameters = disk->parameters;
     struct disk_report *report = disk->worker->report;
-    disk->next_block = 0;
+    const int fd = disk->region.fd;
+    const uint64_t began_ns = parameters->sync_every ? clock_ns() : 0;
+    if ((parameters->sync_metadata ? fsync(fd) : fdatasync(fd)) < 0)
+        return disk_fail_sync(disk, errno);
+    disk->synced_writes = disk->writes;
+    if (parameters->sync_every && worker_phase(disk->worker) == PHASE_WINDOW)
+        histogram_add(&report->syncs, clock_ns() - began_ns, 1);
+    return 0;
+}
+
+// Where the file system cannot, the log is appended to, as the database's would be.
+static void preallocate(const struct disk_worker *disk)
+{
+    const uint64_t bytes = disk->region.blocks * disk->parameters->layout.block_bytes;
+    if (disk->parameters->preallocates)
+        fallocate(disk->region.fd, 0, 0, (off_t)bytes);
+}
+
+void disk_wrap_round(struct disk_worker *disk, enum disk_side side)
+{
+    const struct disk_parameters *parameters = disk->parameters;
+    struct disk_report *report = disk->worker->report;
+    disk->next_block[side] = 0;
     if (parameters->forget_on_wrap)
-        posix_fadvise(disk->fd, 0, 0, POSIX_FADV_DONTNEED);
-    // An emptied file is appended to afresh.
-    if (parameters->durability != DURABLE_EACH_APPEND || ftruncate(disk->fd, 0) < 0)
+        posix_fadvise(disk->region.fd, 0, 0, POSIX_FADV_DONTNEED);
+    if (parameters->appends && ftruncate(disk->region.fd, 0) == 0)
+        preallocate(disk);
+    else
         report->wrapped = true;
 }
 
@@ -87,35 +117,48 @@ static int open_ring(struct disk_worker *disk)
     if (ring_open(&disk->ring, &options, disk->worker) < 0)
         return -1;
     const bool real = !parameters->no_op;
-    const bool fixed_file = real && io_uring_register_files(&disk->ring.uring, &disk->fd, 1) == 0;
+    const bool fixed_file =
+        real && io_uring_register_files(&disk->ring.uring, &disk->region.fd, 1) == 0;
     disk_queue_prepare(disk, fixed_file, real && ring_register_buffer(&disk->ring, disk->worker));
     return 0;
+}
+
+static struct disk_region region_of(const struct worker *worker)
+{
+    const struct disk_parameters *parameters = worker->parameters;
+    if (parameters->regions)
+        return parameters->regions[worker->index];
+    const uint64_t start = layout_region_start(&parameters->layout, worker->index, worker->count);
+    const uint64_t blocks =
+        layout_region_start(&parameters->layout, worker->index + 1, worker->count) - start;
+    return (struct disk_region){parameters->fd, start, blocks,
+                                .ops = parameters->once ? blocks : 0};
 }
 
 static int prepare(struct worker *worker)
 {
     struct disk_worker *disk = worker->state;
     const struct disk_parameters *parameters = worker->parameters;
-    const bool own_file = parameters->durability == DURABLE_EACH_APPEND;
-    const uint64_t start = layout_region_start(&parameters->layout, worker->index, worker->count);
     disk->worker = worker;
     disk->parameters = parameters;
-    disk->fd = own_file ? parameters->append_fds[worker->index] : parameters->fd;
-    disk->first_block = own_file ? 0 : start;
-    disk->region_blocks =
-        layout_region_start(&parameters->layout, worker->index + 1, worker->count) - start;
+    disk->region = region_of(worker);
+    disk->mixed = parameters->write_percent % 100 != 0;
+    disk->capped = parameters->caps[DISK_READS] > 0 || parameters->caps[DISK_WRITES] > 0;
     disk->random = random_seed();
+    disk->shuffle = random_seed();
+    disk->shuffle_mask = UINT64_MAX >> __builtin_clzll((disk->region.blocks - 1) | 1);
     payload_seed(&disk->payload, random_seed());
     // Successive runs must not all read the same first blocks, which some cache would then hold.
-    if (parameters->write_percent == 0)
-        disk->next_block = random_below(&disk->random, disk->region_blocks);
+    if (parameters->write_percent == 0 && !parameters->regions)
+        disk->next_block[DISK_READS] = random_below(&disk->random, disk->region.blocks);
+    preallocate(disk);
     return parameters->uring ? open_ring(disk) : 0;
 }
 
 static int issue(struct disk_worker *disk, uint64_t quota)
 {
     const struct disk_parameters *parameters = disk->parameters;
-    const bool commits = parameters->durability >= DURABLE_EACH_DATA;
+    const bool commits = parameters->durability == DURABLE_EACH;
     const int status =
         parameters->uring && !commits ? disk_queue_run(disk, quota) : disk_serial_run(disk, quota);
     struct disk_report *report = disk->worker->report;
@@ -127,7 +170,7 @@ static int issue(struct disk_worker *disk, uint64_t quota)
 static int sync_bytes(struct disk_worker *disk, uint64_t bytes)
 {
     disk->worker->settling_bytes = bytes;
-    const int cause = fdatasync(disk->fd) < 0 ? errno : 0;
+    const int cause = fdatasync(disk->region.fd) < 0 ? errno : 0;
     disk->worker->settling_bytes = 0;
     return cause ? disk_fail_sync(disk, cause) : 0;
 }
@@ -140,12 +183,13 @@ static int run_rounds(struct disk_worker *disk)
     struct disk_report *report = worker->report;
     const struct disk_parameters *parameters = disk->parameters;
     uint64_t quota = howmany(FIRST_ROUND_BYTES, parameters->layout.block_bytes);
-    uint64_t left = parameters->once ? disk->region_blocks : UINT64_MAX;
+    uint64_t left = disk->region.ops ? disk->region.ops : UINT64_MAX;
     double shortest_sync = INFINITY;
     while (left > 0 && worker_phase(worker) != PHASE_DRAIN) {
         const uint64_t began_ns = clock_ns();
         // Writing a block twice in one round would let the cache absorb one of the writes.
-        if (issue(disk, MIN(MIN(quota, left), disk->region_blocks)) < 0)
+        if (issue(disk, MIN(MIN(quota, left), MIN(disk->region.blocks, parameters->round_blocks))) <
+            0)
             return -1;
         const uint64_t cached_ns = clock_ns();
         counter_add(&report->cached_ns, cached_ns - began_ns);
@@ -172,16 +216,22 @@ static int run(struct worker *worker)
 {
     struct disk_worker *disk = worker->state;
     const struct disk_parameters *parameters = disk->parameters;
-    disk->pacer = pacer_start(worker, parameters->ops_per_second, clock_ns());
+    const uint64_t start_ns = clock_ns();
+    disk->pacer = pacer_start(worker, parameters->ops_per_second, start_ns);
+    for (enum disk_side side = 0; side < DISK_SIDES; side++)
+        disk->caps[side] = pacer_start(worker, parameters->caps[side], start_ns);
     if (parameters->durability == DURABLE_IN_ROUNDS)
         return run_rounds(disk);
-    if (issue(disk, parameters->once ? disk->region_blocks : UINT64_MAX) < 0)
+    if (issue(disk, disk->region.ops ? disk->region.ops : UINT64_MAX) < 0)
         return -1;
-    if (parameters->durability != DURABLE_AT_END || disk->writes == 0 || parameters->no_op)
+    const bool on_the_clock = parameters->durability == DURABLE_AT_END;
+    if (!(on_the_clock || parameters->durability == DURABLE_AFTER_END) || disk->writes == 0 ||
+        parameters->no_op)
         return 0;
     const uint64_t began_ns = clock_ns();
     const int status = sync_bytes(disk, disk->writes * parameters->layout.block_bytes);
-    worker->settle_ns = clock_ns() - began_ns;
+    struct disk_report *report = worker->report;
+    *(on_the_clock ? &worker->settle_ns : &report->last_sync_ns) = clock_ns() - began_ns;
     return status;
 }
 

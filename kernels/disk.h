@@ -7,33 +7,62 @@
 #define DISK_MAX_DEPTH 4096
 
 enum durability {
-    DURABLE_AT_END,      // one sync after the drain
-    DURABLE_IN_ROUNDS,   // buffered writes count only once a sync has covered them
-    DURABLE_EACH_DATA,   // each write is followed by fdatasync
-    DURABLE_EACH_APPEND, // each worker appends to a file of its own, with fsync
+    DURABLE_AT_END,    // one sync after the drain, on the clock
+    DURABLE_AFTER_END, // the same off the clock, to see what a cache still held
+    DURABLE_IN_ROUNDS, // buffered writes count only once a sync has covered them
+    DURABLE_EACH,      // a commit: each write is followed by a sync, which is part of its latency
+    DURABLE_NEVER,
+};
+
+enum disk_side {
+    DISK_READS,
+    DISK_WRITES,
+    DISK_SIDES,
+};
+
+// Where one worker works.
+struct disk_region {
+    int fd;
+    uint64_t first_block, blocks; // of the layout
+    uint64_t shift_bytes;         // added to each of their offsets
+    uint64_t ops;                 // it stops after so many; 0 for no limit
 };
 
 struct disk_parameters {
     int fd;
-    const int *append_fds; // one for each worker, with DURABLE_EACH_APPEND
     struct layout layout;
+    // One for each worker, each gone through from its start. If NULL, they divide the layout.
+    const struct disk_region *regions;
     unsigned depth; // 1 without io_uring, where threads stand in for depth
     unsigned write_percent;
     enum durability durability;
+    uint64_t sync_every; // writes between further syncs, which are timed apart; 0 for none
+    bool sync_metadata;  // those and a commit's are fsync, and not fdatasync
+    int write_flags;     // RWF_SYNC or RWF_DSYNC, on every write
+    bool appends;        // a full region's file is emptied, and written afresh
+    bool preallocates;   // with its space set aside first, as a database does for its log
     bool sequential;
+    bool shuffled;         // a random load takes every block once before it takes any again
     bool once;             // stop at the end of the region and do not wrap round
     bool forget_on_wrap;   // drop the region from the page cache before reading it again
     double ops_per_second; // of all workers, for an open-loop load; 0 for flat out
+    // Instead, the most a second for all workers, with latency timed from the issue; 0 for no cap.
+    double caps[DISK_SIDES];
     double round_seconds;
+    uint64_t round_blocks; // the most that a worker leaves unsynced in a round
     bool uring, polled, no_op;
     const int *sqpoll_cpus; // one for each worker, or NULL
 };
 
-// Of the whole run, warm-up and drain included.
 struct disk_report {
+    // Of the whole run, warm-up and drain included.
     _Atomic uint64_t issued, writes;
     _Atomic bool wrapped;
-    _Atomic uint64_t cached_ns; // with DURABLE_IN_ROUNDS, the time outside the syncs
+    _Atomic uint64_t cached_ns;    // with DURABLE_IN_ROUNDS, the time outside the syncs
+    _Atomic uint64_t last_sync_ns; // with DURABLE_AFTER_END
+
+    // Of the window: the two sides of a mixed load, and the syncs of `sync_every`.
+    struct histogram sides[DISK_SIDES], syncs;
 };
 
 // A worker's buffer holds `depth` blocks, this far apart.

@@ -36,8 +36,9 @@ void disk_queue_prepare(struct disk_worker *disk, bool fixed_file, bool fixed_bu
         ring->sqes[i] = (struct io_uring_sqe){
             .opcode = parameters->no_op ? IORING_OP_NOP : read,
             .flags = fixed_file ? IOSQE_FIXED_FILE : 0,
-            .fd = fixed_file ? 0 : disk->fd,
+            .fd = fixed_file ? 0 : disk->region.fd,
             .len = (unsigned)parameters->layout.block_bytes,
+            .rw_flags = parameters->write_flags, // which reads ignore
         };
     }
     disk->entry = ring->sqes[0];
@@ -62,14 +63,15 @@ static void enqueue(struct queue *queue, unsigned count)
     for (unsigned i = 0; i < count; i++) {
         struct io_uring_sqe *entry = &ring->sqes[ring->sqe_tail++ & ring->ring_mask];
         char *data = slot_data(disk, slots[i]);
-        const uint64_t offset = disk_next_offset(disk);
+        const enum disk_side side = disk_next_side(disk, queue->now_ns);
+        const uint64_t offset = disk_next_offset(disk, side);
         entry->off = offset;
         entry->addr = (uintptr_t)data;
         entry->user_data = slots[i];
         disk->slots[slots[i]] = (struct slot){queue->now_ns, offset};
         if (parameters->write_percent == 0)
             continue;
-        const bool write = disk_next_is_write(disk);
+        const bool write = side == DISK_WRITES;
         entry->opcode = disk_opcode(disk, write);
         if (write) {
             payload_fill(&disk->payload, data, parameters->layout.block_bytes);
@@ -116,6 +118,9 @@ static int reap(struct queue *queue)
             disk_finish_transfer(disk, done->user_data & WRITE_TAG, slot_data(disk, slot),
                                  disk->slots[slot].offset, done->res) < 0)
             return -1;
+        if (disk->mixed)
+            disk_count_side(disk, done->user_data & WRITE_TAG ? DISK_WRITES : DISK_READS,
+                            now_ns - disk->slots[slot].began_ns);
         if (disk->slots[slot].began_ns != began_ns) {
             if (alike)
                 histogram_add(&counters->latency, now_ns - began_ns, alike);
@@ -140,7 +145,8 @@ static unsigned room(const struct queue *queue)
     uint64_t depth = queue->depth;
     if (pacer_is_set(&queue->disk->pacer))
         depth = MIN(depth, MIN_PACED_DEPTH + MAX(queue->reaped_before, queue->reaped_now));
-    return (unsigned)MIN(depth - MIN(depth, queue->in_flight), queue->quota);
+    const uint64_t most = MIN(queue->quota, disk_writes_before_sync(queue->disk));
+    return (unsigned)MIN(depth - MIN(depth, queue->in_flight), most);
 }
 
 // Waking once for the completions that are due in the next moment, and not for each, measured 25%
@@ -152,29 +158,40 @@ static unsigned worth_gathering(const struct queue *queue)
     return queue->disk->parameters->polled ? 1 : (unsigned)MAX(MIN(due, most), 1);
 }
 
+static bool sync_is_due(const struct queue *queue)
+{
+    return disk_writes_before_sync(queue->disk) == 0;
+}
+
+static int sync_queue(struct queue *queue)
+{
+    const int status = disk_sync(queue->disk);
+    queue->now_ns = clock_ns();
+    return status;
+}
+
 static int step_flat_out(struct queue *queue)
 {
     const unsigned count = MIN(room(queue), queue->batch);
     enqueue(queue, count);
-    const unsigned wanted = room(queue) > 0 ? 0 : worth_gathering(queue);
+    const unsigned wanted = room(queue) > 0 || sync_is_due(queue) ? 0 : worth_gathering(queue);
     // The limit keeps a sudden pause from adding to the latency of those that are already done.
     return ring_submit_and_wait(&queue->disk->ring, wanted, wanted > 1 ? 2 * GATHER_NS : 0);
 }
 
 static int step_paced(struct queue *queue)
 {
-    const struct pacer *pacer = &queue->disk->pacer;
     if (queue->now_ns - queue->epoch_ns > PACING_EPOCH_NS) {
         queue->epoch_ns = queue->now_ns;
         queue->reaped_before = queue->reaped_now;
         queue->reaped_now = 0;
     }
     const unsigned most = MIN(room(queue), queue->batch);
-    for (unsigned i = 0; i < most && pacer_due(pacer) <= queue->now_ns; i++)
+    for (unsigned i = 0; i < most && disk_next_due(queue->disk) <= queue->now_ns; i++)
         enqueue(queue, 1);
     if (room(queue) == 0)
-        return ring_submit_and_wait(&queue->disk->ring, 1, 0);
-    const uint64_t next_ns = pacer_due(pacer);
+        return ring_submit_and_wait(&queue->disk->ring, sync_is_due(queue) ? 0 : 1, 0);
+    const uint64_t next_ns = disk_next_due(queue->disk);
     const uint64_t now_ns = clock_ns();
     if (next_ns <= now_ns || queue->disk->parameters->polled)
         return ring_submit_and_wait(&queue->disk->ring, 0, 0);
@@ -195,17 +212,19 @@ int disk_queue_run(struct disk_worker *disk, uint64_t quota)
         .depth = parameters->depth,
         .batch = (unsigned)CLAMP(fit, 1, MAX_IN_BATCH),
     };
+    const bool paced = pacer_is_set(&disk->pacer) || disk->capped;
     for (;;) {
         if (worker_phase(disk->worker) == PHASE_DRAIN)
             queue.quota = 0;
         if (queue.quota == 0 && queue.in_flight == 0)
             return 0;
-        const int status = pacer_is_set(&disk->pacer) ? step_paced(&queue) : step_flat_out(&queue);
+        const int status = paced ? step_paced(&queue) : step_flat_out(&queue);
         if (status < 0)
             return WORKER_FAIL(disk->worker, -status,
                                "submitting to io_uring failed: %s. Try --engine sync.",
                                strerror(-status));
-        if (reap(&queue) < 0)
+        // As in fio, a sync does not wait for the writes that are in flight.
+        if (reap(&queue) < 0 || (sync_is_due(&queue) && sync_queue(&queue) < 0))
             return -1;
     }
 }

@@ -6,12 +6,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-static int sync_by_call(struct disk_worker *disk)
-{
-    const bool append = disk->parameters->durability == DURABLE_EACH_APPEND;
-    return (append ? fsync(disk->fd) : fdatasync(disk->fd)) < 0 ? disk_fail_sync(disk, errno) : 0;
-}
-
 static int write_by_ring(struct disk_worker *disk, uint64_t offset, int *outcome)
 {
     struct io_uring *uring = &disk->ring.uring;
@@ -40,30 +34,30 @@ static int transfer(struct disk_worker *disk, bool write, uint64_t offset)
         return -1;
     if (disk_finish_transfer(disk, write, disk->worker->buffer, offset, outcome) < 0)
         return -1;
-    return disk->parameters->durability >= DURABLE_EACH_DATA ? sync_by_call(disk) : 0;
+    return disk->parameters->durability == DURABLE_EACH ? disk_sync(disk) : 0;
 }
 
-// False if the drain came first.
-static bool await_turn(const struct disk_worker *disk)
+// Returns a moment at which the next operation was due, or UINT64_MAX if the drain came first.
+static uint64_t await_turn(const struct disk_worker *disk)
 {
+    const uint64_t due_ns = disk_next_due(disk);
     while (worker_phase(disk->worker) != PHASE_DRAIN) {
-        if (!pacer_is_set(&disk->pacer))
-            return true;
-        const uint64_t now_ns = clock_ns();
-        const uint64_t due_ns = pacer_due(&disk->pacer);
+        // Under caps, the side that comes next depends on the time.
+        const uint64_t now_ns = due_ns || disk->capped ? clock_ns() : 0;
         if (due_ns <= now_ns)
-            return true;
+            return now_ns;
         clock_sleep_until(MIN(due_ns, now_ns + PACER_LONGEST_SLEEP_NS));
     }
-    return false;
+    return UINT64_MAX;
 }
 
 int disk_serial_run(struct disk_worker *disk, uint64_t quota)
 {
     const uint64_t block_bytes = disk->parameters->layout.block_bytes;
-    for (; quota > 0 && await_turn(disk); quota--) {
-        const bool write = disk_next_is_write(disk);
-        const uint64_t offset = disk_next_offset(disk);
+    for (uint64_t turn_ns; quota > 0 && (turn_ns = await_turn(disk)) != UINT64_MAX; quota--) {
+        const enum disk_side side = disk_next_side(disk, turn_ns);
+        const bool write = side == DISK_WRITES;
+        const uint64_t offset = disk_next_offset(disk, side);
         if (write)
             payload_fill(&disk->payload, disk->worker->buffer, block_bytes);
         disk->issued++;
@@ -72,9 +66,17 @@ int disk_serial_run(struct disk_worker *disk, uint64_t quota)
             pacer_is_set(&disk->pacer) ? pacer_take(&disk->pacer) : clock_ns();
         if (transfer(disk, write, offset) < 0)
             return -1;
-        const uint64_t now_ns = clock_ns();
+        uint64_t now_ns = clock_ns();
+        const uint64_t latency_ns = now_ns - began_ns;
+        if (disk_writes_before_sync(disk) == 0) {
+            if (disk_sync(disk) < 0)
+                return -1;
+            now_ns = clock_ns();
+        }
         struct phase_counters *counters = disk_counters(disk);
-        histogram_add(&counters->latency, now_ns - began_ns, 1);
+        histogram_add(&counters->latency, latency_ns, 1);
+        if (disk->mixed)
+            disk_count_side(disk, side, latency_ns);
         counters_add(counters, now_ns, 1, block_bytes);
     }
     return 0;

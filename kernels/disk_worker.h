@@ -13,10 +13,12 @@ struct slot {
 struct disk_worker {
     struct worker *worker;
     const struct disk_parameters *parameters;
-    int fd;
-    uint64_t first_block, region_blocks, next_block, random;
-    uint64_t issued, writes;
-    struct pacer pacer;
+    struct disk_region region;
+    uint64_t next_block[DISK_SIDES]; // a sequential load reads and writes at places of their own
+    uint64_t random, shuffle, shuffle_mask;
+    uint64_t issued, writes, synced_writes;
+    struct pacer pacer, caps[DISK_SIDES];
+    bool capped, mixed;
     struct payload payload;
     struct ring ring;
     struct io_uring_sqe entry; // a read, lacking only its offset and buffer
@@ -42,25 +44,79 @@ int disk_finish_transfer(struct disk_worker *disk, bool write, char *data, uint6
 
 int disk_fail_sync(struct disk_worker *disk, int error_number);
 
-void disk_wrap_round(struct disk_worker *disk);
+// The sync of a commit, or the one that `sync_every` has made due.
+int disk_sync(struct disk_worker *disk);
 
-static inline uint64_t disk_next_offset(struct disk_worker *disk)
+void disk_wrap_round(struct disk_worker *disk, enum disk_side side);
+
+// A full-period generator over the next power of two, whose values are scrambled one to one so that
+// its low bits show no pattern. Those beyond the region are passed over.
+static inline uint64_t disk_next_shuffled(struct disk_worker *disk)
 {
-    uint64_t block;
-    if (!disk->parameters->sequential) {
-        block = random_below(&disk->random, disk->region_blocks);
-    } else {
-        if (disk->next_block == disk->region_blocks)
-            disk_wrap_round(disk);
-        block = disk->next_block++;
+    const uint64_t mask = disk->shuffle_mask;
+    const unsigned half = (unsigned)__builtin_popcountll(mask) / 2 + 1;
+    for (;;) {
+        disk->shuffle = (disk->shuffle * UINT64_C(6364136223846793005) + 1) & mask;
+        uint64_t block = disk->shuffle ^ disk->shuffle >> half;
+        block = block * UINT64_C(0xbf58476d1ce4e5b9) & mask;
+        block ^= block >> half;
+        if (block < disk->region.blocks)
+            return block;
     }
-    return layout_offset(&disk->parameters->layout, disk->first_block + block);
 }
 
-static inline bool disk_next_is_write(struct disk_worker *disk)
+static inline uint64_t disk_next_offset(struct disk_worker *disk, enum disk_side side)
+{
+    const struct disk_parameters *parameters = disk->parameters;
+    uint64_t block;
+    if (parameters->sequential || parameters->shuffled) {
+        if (disk->next_block[side] == disk->region.blocks)
+            disk_wrap_round(disk, side);
+        block = disk->next_block[side]++;
+        if (!parameters->sequential)
+            block = disk_next_shuffled(disk);
+    } else {
+        block = random_below(&disk->random, disk->region.blocks);
+    }
+    return layout_offset(&parameters->layout, disk->region.first_block + block) +
+           disk->region.shift_bytes;
+}
+
+// When the next operation may start; 0 for at once.
+static inline uint64_t disk_next_due(const struct disk_worker *disk)
+{
+    if (!disk->capped)
+        return pacer_due(&disk->pacer);
+    if (!disk->mixed)
+        return pacer_due(&disk->caps[disk->parameters->write_percent > 0]);
+    return MIN(pacer_due(&disk->caps[DISK_READS]), pacer_due(&disk->caps[DISK_WRITES]));
+}
+
+// For an operation that is due. A side that is at its cap gives way to the other.
+static inline enum disk_side disk_next_side(struct disk_worker *disk, uint64_t now_ns)
 {
     const unsigned percent = disk->parameters->write_percent;
-    return percent == 100 || (percent > 0 && random_below(&disk->random, 100) < percent);
+    bool write = disk->mixed ? random_below(&disk->random, 100) < percent : percent > 0;
+    if (disk->capped) {
+        if (disk->mixed && pacer_due(&disk->caps[write]) > now_ns)
+            write = !write;
+        pacer_take(&disk->caps[write]);
+    }
+    return write ? DISK_WRITES : DISK_READS;
+}
+
+static inline uint64_t disk_writes_before_sync(const struct disk_worker *disk)
+{
+    const uint64_t every = disk->parameters->sync_every;
+    return every ? every - (disk->writes - disk->synced_writes) : UINT64_MAX;
+}
+
+static inline void disk_count_side(struct disk_worker *disk, enum disk_side side,
+                                   uint64_t latency_ns)
+{
+    struct disk_report *report = disk->worker->report;
+    if (worker_phase(disk->worker) == PHASE_WINDOW)
+        histogram_add(&report->sides[side], latency_ns, 1);
 }
 
 static inline unsigned char disk_opcode(const struct disk_worker *disk, bool write)

@@ -9,7 +9,8 @@ struct pacer {
     uint64_t start_ns, taken;
     double interval_ns;
     // Each operation has its own fixed place in the first half of its interval. An even beat would
-    // lock on to the scheduler's tick or a throttle's time slice, and always see the same part of it.
+    // lock on to the scheduler's tick or a throttle's time slice, and always see the same part of
+    // it.
     bool uneven;
 };
 

@@ -7,7 +7,7 @@
 static const struct option_spec options[] = {
     OPTION_TEST(disk_test_names,
                 "seq-write, seq-read, rand-read, rand-write, commit (the default five), "
-                "rand-mixed (70% reads), latency, files."),
+                "rand-mixed, latency, files."),
     OPTION_TIME("Measure each test for this long (default: until it is steady, at most 5s)."),
     OPTION("block", "S,...", read_sizes, blocks,
            "The size of one operation (default: 4k, or searched if sequential).", .most = GIB),
@@ -20,6 +20,8 @@ static const struct option_spec options[] = {
            "The span of the file; a scratch file is filled to exactly this size. Appends may span "
            "less.",
            .least = 4096),
+    OPTION("reads", "PERCENT", read_percent, read_share,
+           "The share of rand-mixed that is reads (default: 70%)."),
     OPTION_RATE,
     OPTION("commit", "SHAPE,...", read_choices, commits,
            "append (+ fsync; the default) or overwrite (+ fdatasync).",

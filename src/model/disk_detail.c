@@ -43,6 +43,16 @@ static const struct field cache_below_fields[] = {
 DEFINE_SCHEMA(cache_below);
 #undef SCHEMA_OF
 
+#define SCHEMA_OF struct disk_operations
+static const struct field disk_operations_fields[] = {
+    FIELD(ops_per_second, FIGURE, "Their part of the rate."),
+    FIELD(bytes_per_second, FIGURE, "The same in bytes."),
+    FIELD(latency_ns, PART, "Of these alone.", .schema = &latency_schema),
+    FIELD(histogram, PART, "The whole distribution.", .schema = &distribution_schema),
+};
+DEFINE_SCHEMA(disk_operations);
+#undef SCHEMA_OF
+
 #define SCHEMA_OF struct disk_detail
 static const struct field disk_detail_fields[] = {
     FIELD(mount, TEXT, "The mount point that holds the target.", .privacy = PRIVATE_PATH),
@@ -55,7 +65,12 @@ static const struct field disk_detail_fields[] = {
     FIELD(no_op, FLAG, "No data was moved: this is ioceil's own ceiling."),
     FIELD(commit, CHOICE, "append + fsync, or overwrite + fdatasync.",
           .choices = commit_shape_names),
+    FIELD(read_percent, SETTING, "The mix that was asked for, if not the usual 70."),
     FIELD(write_share, FIGURE, "The share of operations that were writes."),
+    FIELD(reads, SECTION, "The reads of a mixed load.", .schema = &disk_operations_schema),
+    FIELD(writes, SECTION, "Its writes.", .schema = &disk_operations_schema),
+    FIELD(syncs, SECTION, "The syncs that a fio job makes every so many writes.",
+          .schema = &disk_operations_schema),
     FIELD(span_bytes, FIGURE, "The space over which the operations were spread."),
     FIELD(wrapped, FLAG, "A sequential write filled its space, and went on by overwriting it."),
     FIELD(sync_seconds, FIGURE, "Time spent in the final sync, or in all syncs of a buffered run."),

@@ -1,6 +1,7 @@
 // Settings and evidence of a disk test. disk_detail.c says what each field means.
 #pragma once
 
+#include "model/latency.h"
 #include "model/machine.h"
 
 enum commit_shape {
@@ -42,12 +43,21 @@ struct cache_below {
     struct number_list working_set_bytes, working_set_bytes_per_second;
 };
 
+// One kind of operation within a load.
+struct disk_operations {
+    double ops_per_second, bytes_per_second;
+    struct latency latency_ns;
+    struct distribution histogram;
+};
+
 struct disk_detail {
     char *mount, *device, *file_system;
     int device_node;
     bool buffered, polled, sqpoll, no_op;
     enum commit_shape commit;
+    uint64_t read_percent;
     double write_share, span_bytes;
+    struct disk_operations *reads, *writes, *syncs;
     bool wrapped;
     double sync_seconds, unsynced_bytes_per_second, longest_pause_seconds;
 
@@ -63,7 +73,7 @@ struct disk_detail {
     struct cgroup_limit *throttle;
 };
 
-extern const struct schema disk_detail_schema, cache_below_schema;
+extern const struct schema disk_detail_schema, disk_operations_schema, cache_below_schema;
 
 // Whether the figure is a cache's: one was seen, and the load did not get behind it.
 bool disk_is_cached(const struct disk_detail *disk);

@@ -11,6 +11,7 @@ enum test {
     TEST_RAND_READ,
     TEST_RAND_WRITE,
     TEST_RAND_MIXED,
+    TEST_SEQ_MIXED, // only a fio job does this
     TEST_COMMIT,
     TEST_LATENCY,
     TEST_FILES,
@@ -33,6 +34,7 @@ enum role {
     ROLE_ONE_FLOW,
     ROLE_CEILING, // found first, so that a rate can be a share of it
     ROLE_SCALING,
+    ROLE_JOB,                // one of several fio jobs that are reported together
     ROLE_BESIDE_APPLICATION, // a ceiling measured while the application went on
     // With --hosts. A figure of scope `host` is one host alone, or one ordered pair.
     ROLE_ALONE,

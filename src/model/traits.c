@@ -78,6 +78,8 @@ static char *mode_of(const struct measurement *measurement)
         text_list_add(&words, "no-op");
     if (disk && disk->commit == COMMIT_OVERWRITE)
         text_list_add(&words, commit_shape_names[disk->commit]);
+    if (disk && disk->read_percent)
+        LIST_PUSH(words, text_format("%" PRIu64 "%% reads", disk->read_percent));
     if (measurement->net && measurement->net->bidirectional)
         text_list_add(&words, "bidirectional");
     if (measurement->ingest)

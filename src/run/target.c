@@ -87,7 +87,7 @@ static int claim_space(struct target *target, const struct room *room,
         return -1;
     }
     const double span = options->size ? size : (double)options->most_size;
-    double side = room->usual_bytes / SIDE_SHARE;
+    double side = options->no_side_files ? 0 : room->usual_bytes / SIDE_SHARE;
     if (span > 0)
         side = fmin(side, options->size ? span : span / (SIDE_SHARE - 1));
     double bytes = span > 0 ? span * room->cost + side : INFINITY;

@@ -18,6 +18,7 @@ struct target_options {
     bool wants_writes;   // refuse a target that cannot be written
     const char *destroy; // the value of --destroy-data
     bool dry_run;
+    bool no_side_files;
     uint64_t most_size; // of a span that is chosen; 0 for the usual
 };
 

@@ -29,6 +29,11 @@ static int check_combinations(const struct disk_job *job, struct error *error)
         return REFUSE(
             error,
             "--commit shapes the commit test, which --test leaves out. Add it, or drop --commit.");
+    if (job->read_share > 0 && !choice_list_has(tests, DISK_RAND_MIXED))
+        return REFUSE(error, "--reads sets the mix of rand-mixed. Add that to --test.");
+    if (job->read_share >= 1 || fabs(remainder(job->read_share * 100, 1)) > 1e-6)
+        return REFUSE(error, "--reads takes a whole percentage from 1 to 99. For one kind alone, "
+                             "use --test rand-read or rand-write.");
     if (request->rates.count && choice_list_has(tests, DISK_FILES))
         return REFUSE(error, "files runs flat out, so --rate does not apply. Run it on its own.");
     if (choice_list_has(tests, DISK_FILES) &&
@@ -104,6 +109,7 @@ static int add_test(const struct disk_job *job, struct disk_target *target, enum
             .depth = serial ? 1 : job->depths.items[i / shapes % depths],
             .block_bytes = job->blocks.items[i / shapes / depths],
             .workers = job->request.workers,
+            .read_percent = test == DISK_RAND_MIXED ? (unsigned)round(job->read_share * 100) : 0,
         };
         if (add_load(&job->request, target, &load, error) < 0)
             return -1;

@@ -9,6 +9,7 @@ struct disk_job {
     struct choice_list commits; // values of enum commit_shape
     bool buffered, polled, sqpoll, no_op;
     const char *destroy;
+    double read_share; // of rand-mixed; 0 for the usual
 };
 
 // Refuses what is contradictory or unsafe, for all the targets, before it measures any.

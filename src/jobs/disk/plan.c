@@ -46,7 +46,7 @@ static void append_fio_target(char **command, const struct target *target,
 static void append_fio_rate(char **command, const struct disk_load *load)
 {
     const double each = load->ops_per_second / (double)load->workers;
-    const double writes = each * disk_traits[load->test].write_percent / 100;
+    const double writes = each * disk_write_percent(load) / 100;
     if (load->test == DISK_RAND_MIXED)
         text_append(command, " --rate_iops=%.0f,%.0f", ceil(each - writes), ceil(writes));
     else
@@ -76,8 +76,10 @@ static char *fio_command(const struct disk_session *session, struct disk_load lo
                 uring ? "io_uring" : "psync", (unsigned long long)(uring ? load.depth : 1),
                 (unsigned long long)load.workers, !mode->buffered);
     if (load.test == DISK_RAND_MIXED)
-        text_append(&command, " --rwmixwrite=%u", traits->write_percent);
-    if (load.test == DISK_COMMIT)
+        text_append(&command, " --rwmixwrite=%u", disk_write_percent(&load));
+    if (load.log)
+        text_append(&command, " --fdatasync=1");
+    else if (load.test == DISK_COMMIT)
         text_append(&command, load.commit == COMMIT_APPEND ? " --fsync=1 --fallocate=none"
                                                            : " --fdatasync=1 --overwrite=1");
     else if (traits->write_percent)

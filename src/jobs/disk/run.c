@@ -35,7 +35,7 @@ struct measurement *disk_measurement_new(const struct disk_session *session,
     struct measurement *measurement = schema_new(&measurement_schema);
     measurement->resource = RESOURCE_DISK;
     measurement->test = text_copy(disk_test_names[load->test]);
-    measurement->direction = direction_of(disk_traits[load->test].write_percent);
+    measurement->direction = direction_of(disk_write_percent(load));
     measurement->target = text_copy(target->path);
     measurement->engine = text_copy(engine_names[mode->engine]);
     measurement->block_bytes = load->block_bytes;
@@ -53,6 +53,8 @@ struct measurement *disk_measurement_new(const struct disk_session *session,
     disk->sqpoll = mode->sqpoll;
     disk->no_op = mode->no_op;
     disk->commit = load->test == DISK_COMMIT ? load->commit : COMMIT_ABSENT;
+    if (disk_write_percent(load) != disk_traits[load->test].write_percent)
+        disk->read_percent = load->read_percent;
     disk->memory_backed = target->mount->memory_backed;
     disk->direct_refused = !target->direct && !mode->buffered && !mode->no_op;
     disk->compressed = target->compressed;
@@ -132,36 +134,66 @@ struct worker_pool *disk_run_group(struct disk_session *session, const struct wo
     return pool;
 }
 
-static void read_reports(struct disk_session *session, const struct disk_group *group,
+static struct disk_operations *operations_of(const struct histogram *histogram, double per_count,
+                                             double bytes_each)
+{
+    if (histogram_count(histogram) == 0)
+        return NULL;
+    struct disk_operations *operations = schema_new(&disk_operations_schema);
+    operations->ops_per_second = (double)histogram_count(histogram) * per_count;
+    operations->bytes_per_second = operations->ops_per_second * bytes_each;
+    latency_from_histogram(&operations->latency_ns, histogram);
+    distribution_from_histogram(&operations->histogram, histogram);
+    return operations;
+}
+
+void disk_read_reports(const struct worker_pool *pool, struct measurement *measurement)
+{
+    struct disk_detail *disk = measurement->disk;
+    struct disk_report *sum = alloc_zeroed(1, sizeof *sum);
+    for (size_t i = 0; i < pool_size(pool); i++) {
+        const struct disk_report *report = pool_worker(pool, i)->report;
+        const struct disk_parameters *parameters = pool_group_of(pool, i)->parameters;
+        sum->issued += report->issued;
+        sum->writes += report->writes;
+        sum->cached_ns += report->cached_ns / pool_size(pool);
+        for (size_t side = 0; side < DISK_SIDES && parameters->write_percent % 100; side++)
+            histogram_merge(&sum->sides[side], &report->sides[side]);
+        if (parameters->sync_every)
+            histogram_merge(&sum->syncs, &report->syncs);
+    }
+    const double block_bytes = (double)measurement->block_bytes;
+    struct disk_counters *counters = &disk->counters;
+    if (measurement->direction == DIRECTION_MIXED && sum->issued > 0) {
+        const double each =
+            measurement->ops_per_second / (double)(histogram_count(&sum->sides[DISK_READS]) +
+                                                   histogram_count(&sum->sides[DISK_WRITES]));
+        disk->reads = operations_of(&sum->sides[DISK_READS], each, block_bytes);
+        disk->writes = operations_of(&sum->sides[DISK_WRITES], each, block_bytes);
+        disk->write_share = (double)sum->writes / (double)sum->issued;
+        counters->issued_write_bytes = round(counters->issued_read_bytes * disk->write_share);
+        counters->issued_read_bytes -= counters->issued_write_bytes;
+    }
+    disk->syncs = operations_of(&sum->syncs, 1 / measurement->seconds, NAN);
+    if (sum->cached_ns > 0 && disk->buffered) {
+        const double cached_seconds = seconds_of(sum->cached_ns);
+        disk->sync_seconds = MAX(counters->seconds - cached_seconds, 0);
+        disk->unsynced_bytes_per_second = (double)sum->issued * block_bytes / cached_seconds;
+    }
+    free(sum);
+}
+
+static void mark_written(struct disk_session *session, const struct disk_group *group,
                          const struct worker_pool *pool, struct measurement *measurement)
 {
     const struct layout *layout = &group->parameters.layout;
-    struct disk_detail *disk = measurement->disk;
-    const bool fills =
-        text_equal(measurement->test, disk_test_names[DISK_SEQ_WRITE]) && !disk->no_op;
-    double issued = 0;
-    double writes = 0;
-    double cached_seconds = 0;
     for (unsigned i = 0; i < group->group.workers; i++) {
         const struct disk_report *report = pool_worker(pool, i)->report;
         const uint64_t start = layout_region_start(layout, i, group->group.workers);
         const uint64_t region = layout_region_start(layout, i + 1, group->group.workers) - start;
-        issued += (double)report->issued;
-        writes += (double)report->writes;
-        cached_seconds += seconds_of(report->cached_ns) / group->group.workers;
-        disk->wrapped |= fills && report->wrapped;
-        if (fills && !measurement->incomplete)
+        measurement->disk->wrapped |= report->wrapped;
+        if (!measurement->incomplete)
             layout_mark(layout, start, MIN(report->issued, region), &session->target.written);
-    }
-    struct disk_counters *counters = &disk->counters;
-    if (measurement->direction == DIRECTION_MIXED && issued > 0) {
-        disk->write_share = writes / issued;
-        counters->issued_write_bytes = round(counters->issued_read_bytes * disk->write_share);
-        counters->issued_read_bytes -= counters->issued_write_bytes;
-    }
-    if (cached_seconds > 0 && disk->buffered) {
-        disk->sync_seconds = MAX(counters->seconds - cached_seconds, 0);
-        disk->unsynced_bytes_per_second = issued * (double)layout->block_bytes / cached_seconds;
     }
 }
 
@@ -178,7 +210,9 @@ struct measurement *disk_run(struct disk_session *session, const struct disk_loa
         pool = disk_run_group(session, &group.group, measurement->direction == DIRECTION_WRITE,
                               plan, measurement);
     if (pool) {
-        read_reports(session, &group, pool, measurement);
+        disk_read_reports(pool, measurement);
+        if (load->test == DISK_SEQ_WRITE && !session->mode.no_op)
+            mark_written(session, &group, pool, measurement);
         measurement->disk->span_bytes =
             (double)(group.parameters.layout.blocks * load->block_bytes);
         measurement->disk->unwritten = group.unwritten;

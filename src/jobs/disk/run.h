@@ -16,6 +16,9 @@ struct worker_pool *disk_run_group(struct disk_session *session, const struct wo
                                    bool writes, const struct window_plan *plan,
                                    struct measurement *measurement);
 
+// Adds what the disk kernel's workers reported: the two sides of a mixed load, and its syncs.
+void disk_read_reports(const struct worker_pool *pool, struct measurement *measurement);
+
 // Runs a load. The measurement is the caller's, undiagnosed. NULL if the session stopped before
 // anything was measured; `incomplete` if it stopped later.
 struct measurement *disk_run(struct disk_session *session, const struct disk_load *load,

@@ -3,6 +3,7 @@
 #include "process/helper.h"
 
 #define DEFAULT_ROUND_SECONDS 0.25
+#define LOG_BYTES (64 * MIB) // one segment of etcd's
 
 uint64_t disk_load_threads(const struct disk_session *session, const struct disk_load *load)
 {
@@ -20,19 +21,18 @@ static enum durability durability_of(const struct disk_session *session,
                                      const struct disk_load *load)
 {
     if (load->test == DISK_COMMIT)
-        return load->commit == COMMIT_OVERWRITE ? DURABLE_EACH_DATA : DURABLE_EACH_APPEND;
+        return DURABLE_EACH;
     // Without direct I/O, the cache could swallow more than the disk can sync in time.
     const bool cached = (session->mode.buffered && !load->once) || !session->target.direct;
-    return cached && disk_traits[load->test].write_percent && !session->mode.no_op
-               ? DURABLE_IN_ROUNDS
-               : DURABLE_AT_END;
+    return cached && disk_write_percent(load) && !session->mode.no_op ? DURABLE_IN_ROUNDS
+                                                                      : DURABLE_AT_END;
 }
 
 static struct layout choose_layout(struct disk_group *group, const struct disk_session *session,
                                    const struct disk_load *load)
 {
     const struct target *target = &session->target;
-    const bool appends = group->parameters.durability == DURABLE_EACH_APPEND;
+    const bool appends = group->parameters.appends;
     const uint64_t least_appended = load->block_bytes * load->workers;
     struct extent span = {0, appends ? MAX(target->side_bytes, least_appended) : target->size};
     const struct extents whole = {&span, 1};
@@ -66,13 +66,17 @@ static void place_threads(struct disk_group *group, const struct disk_session *s
 static int open_append_files(struct disk_group *group, struct disk_session *session,
                              struct error *error)
 {
-    group->append_fds = alloc_zeroed(group->group.workers, sizeof *group->append_fds);
-    group->parameters.append_fds = group->append_fds;
-    for (size_t i = 0; i < group->group.workers; i++) {
-        group->append_fds[i] = target_open_side_file(&session->target, error);
-        if (group->append_fds[i] < 0)
+    const unsigned workers = group->group.workers;
+    const struct layout *layout = &group->parameters.layout;
+    const uint64_t most_blocks =
+        group->parameters.preallocates ? howmany(LOG_BYTES, layout->block_bytes) : UINT64_MAX;
+    group->parameters.regions = group->regions = alloc_zeroed(workers, sizeof *group->regions);
+    for (size_t i = 0; i < workers; i++) {
+        const int fd = target_open_side_file(&session->target, error);
+        if (fd < 0)
             return -1;
-        descriptor_set_direct(group->append_fds[i], !session->mode.buffered);
+        descriptor_set_direct(fd, !session->mode.buffered);
+        group->regions[i] = (struct disk_region){fd, 0, MIN(layout->blocks / workers, most_blocks)};
     }
     return 0;
 }
@@ -85,6 +89,7 @@ int disk_group_prepare(struct disk_group *group, struct disk_session *session,
     const struct disk_traits *traits = &disk_traits[load->test];
     const uint64_t threads = disk_load_threads(session, load);
     const unsigned depth = mode->engine == ENGINE_SYNC ? 1 : (unsigned)load->depth;
+    const bool appends = load->test == DISK_COMMIT && load->commit != COMMIT_OVERWRITE;
     *group = (struct disk_group){
         .group = {&disk_kernel, &group->parameters, (unsigned)threads,
                   .buffer_bytes = depth * disk_slot_bytes(load->block_bytes)},
@@ -92,8 +97,11 @@ int disk_group_prepare(struct disk_group *group, struct disk_session *session,
             {
                 .fd = target->fd,
                 .depth = depth,
-                .write_percent = traits->write_percent,
+                .write_percent = disk_write_percent(load),
                 .durability = durability_of(session, load),
+                .sync_metadata = appends && !load->log,
+                .appends = appends,
+                .preallocates = appends && load->log,
                 .sequential = traits->sequential || load->test == DISK_COMMIT,
                 .once = load->once,
                 .forget_on_wrap = mode->buffered && target->writable && load->test == DISK_SEQ_READ,
@@ -107,6 +115,13 @@ int disk_group_prepare(struct disk_group *group, struct disk_session *session,
     };
     group->parameters.layout = choose_layout(group, session, load);
     place_threads(group, session, load);
+    if (group->parameters.durability == DURABLE_IN_ROUNDS) {
+        group->parameters.round_blocks =
+            MAX((uint64_t)session->memory_bytes / threads / load->block_bytes, 1);
+        group->group.dirty_bytes =
+            MIN(group->parameters.round_blocks, group->parameters.layout.blocks / threads) *
+            load->block_bytes;
+    }
     if (group->parameters.layout.blocks < threads)
         return REFUSE(error,
                       "%s has room for %llu whole block%s of %s, and each of %llu threads needs "
@@ -116,17 +131,14 @@ int disk_group_prepare(struct disk_group *group, struct disk_session *session,
                       format_size((double)load->block_bytes).text, (unsigned long long)threads);
     if (target->fd >= 0)
         descriptor_set_direct(target->fd, !mode->buffered || load->once);
-    return group->parameters.durability == DURABLE_EACH_APPEND
-               ? open_append_files(group, session, error)
-               : 0;
+    return group->parameters.appends ? open_append_files(group, session, error) : 0;
 }
 
 void disk_group_free(struct disk_group *group, const struct disk_session *session)
 {
-    for (size_t i = 0; group->append_fds && i < group->group.workers && group->append_fds[i] > 0;
-         i++)
-        helper_close(group->append_fds[i], session->target.stalled ? 0 : 1);
-    free(group->append_fds);
+    for (size_t i = 0; group->regions && i < group->group.workers && group->regions[i].blocks; i++)
+        helper_close(group->regions[i].fd, session->target.stalled ? 0 : 1);
+    free(group->regions);
     free(group->cpus);
     free(group->sqpoll_cpus);
     free(group->parameters.layout.pieces.items);

@@ -14,13 +14,22 @@ struct disk_load {
     double round_seconds;  // between the syncs of buffered writes; 0 for the usual
     bool once;             // a seq-write that stops when the space is full
     bool overwrite;        // a seq-write over the whole span, new or not
+    bool
+        log; // a commit that appends into space set aside, with fdatasync, as a database's log does
+    unsigned read_percent; // of a rand-mixed; 0 for the usual
 };
+
+static inline unsigned disk_write_percent(const struct disk_load *load)
+{
+    return load->read_percent ? 100 - load->read_percent : disk_traits[load->test].write_percent;
+}
 
 struct disk_group {
     struct worker_group group;
     struct disk_parameters parameters;
-    int *cpus, *sqpoll_cpus, *append_fds;
-    bool unwritten; // the reads are of holes, for want of anything else
+    int *cpus, *sqpoll_cpus;
+    struct disk_region *regions; // for appends, each in a file of its own
+    bool unwritten;              // the reads are of holes, for want of anything else
 };
 
 // The threads of a load: without io_uring, one for each operation in flight.

@@ -5,6 +5,7 @@
 #include "base/interrupt.h"
 #include "base/text.h"
 #include "model/machine.h"
+#include "run/budget.h"
 #include "run/window.h"
 #include "wire/token.h"
 
@@ -115,6 +116,7 @@ void agent_task_run(agent_runner *runner, struct agent_request *request, struct 
     struct task task = {line, schema_new(&agent_note_schema)};
     struct error error;
     interrupt_catch();
+    budget_share_among((unsigned)MAX(request->hosts, 1));
     window_set_gate(wait_at_gate, &task);
     if (unpack_request(request, &error) < 0) {
         task.ending->trouble = text_copy(error.message);

@@ -170,6 +170,7 @@ void round_run(struct coordinator *coordinator, struct round *round)
         member->delays.count = 0;
         if (member->state != MEMBER_IDLE || interrupt_signal())
             continue;
+        member->request->hosts = round->count;
         line_send_object(&member->line, "run", &agent_request_schema, member->request);
         member->state = MEMBER_BUSY;
     }

@@ -71,6 +71,8 @@ static void request_repeat(const struct coordinator *coordinator, struct member 
     request_number(request, "workers", (double)alone->workers, "");
     if (alone->disk->commit)
         request_option(request, "commit", commit_shape_names[alone->disk->commit]);
+    if (alone->disk->read_percent)
+        request_number(request, "reads", (double)alone->disk->read_percent, "");
     if (known(alone->offered_ops_per_second))
         request_number(request, "rate", alone->offered_ops_per_second, "/s");
     const struct typed_option *size = hosts_job_option(coordinator->job, "size");

@@ -20,6 +20,7 @@ static const struct field agent_request_fields[] = {
     FIELD(aliases, LIST, "Words that stand for others.", .schema = &agent_alias_schema),
     FIELD(gate_first, FLAG, "Wait for the common start before the command."),
     FIELD(brief, FLAG, "Leave out the machine and the searches."),
+    FIELD(hosts, SETTING, "Hosts that run at once."),
     FIELD(senders, SETTING, "Hosts that store at each peer at once."),
 };
 DEFINE_SCHEMA(agent_request);

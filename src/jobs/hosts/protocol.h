@@ -31,6 +31,7 @@ struct agent_request {
     LIST(struct agent_alias *) aliases;
     bool gate_first;  // the command has no gate of its own, so wait before it
     bool brief;       // leave out the machine, and the steps of searches
+    uint64_t hosts;   // that run at once, and may draw on the same space
     uint64_t senders; // for ingest: how many hosts store at each peer at once
 };
 

@@ -54,6 +54,31 @@ static void add_depth(struct table *table, const struct measurement *measurement
         table_cell(table, "%llu", (unsigned long long)measurement->depth);
 }
 
+// The two sides of a mixed load, each with its own latency.
+static void view_sides(struct page *page, const struct rows *rows)
+{
+    struct table *table = page_table(page);
+    FOR_EACH (row, *rows) {
+        const struct disk_operations *sides[] = {row->disk->reads, row->disk->writes};
+        for (size_t i = 0; i < COUNT_OF(sides) && sides[0] && sides[1]; i++) {
+            const struct latency *latency = &sides[i]->latency_ns;
+            table_cell(in_column(table, "TEST", COLUMN_LEFT), "%s %s",
+                       row->test ? row->test : "mixed", i ? "writes" : "reads");
+            table_text(in_column(table, "BLOCK", COLUMN_RIGHT),
+                       format_size((double)row->block_bytes).text);
+            add_depth(in_column(table, "DEPTH", COLUMN_RIGHT), row);
+            table_figure(in_column(table, "RATE", COLUMN_RIGHT), row,
+                         format_byte_rate(row->disk->no_op ? NAN : sides[i]->bytes_per_second));
+            table_figure(in_column(table, "IOPS", COLUMN_RIGHT), row,
+                         format_count(sides[i]->ops_per_second));
+            table_text(in_column(table, "p50", COLUMN_RIGHT), format_ns(latency->p50).text);
+            table_text(in_column(table, "p99", COLUMN_RIGHT), format_ns(latency->p99).text);
+            table_text(in_column(table, "MAX", COLUMN_RIGHT | COLUMN_MINOR),
+                       format_ns(latency->max).text);
+        }
+    }
+}
+
 static void view_figures(struct page *page, const struct rows *rows)
 {
     bool paced = false;
@@ -216,6 +241,7 @@ static void view_target(struct page *page, const struct result *result,
     const struct rows figures = rows_of(result, first->target, is_headline);
     const struct rows cores = rows_of(result, first->target, is_core_row);
     view_figures(page, &figures);
+    view_sides(page, &figures);
     view_cores(page, &cores);
     view_evidence(page, &figures);
     free(figures.items);
