@@ -20,6 +20,9 @@ static int check_net(const struct hosts_job *job, struct error *error)
         return REFUSE(error, "net --hosts measures between the hosts. Name at least two.");
     if (protocol && strcasecmp(protocol->value, "ioceil") != 0)
         return REFUSE(error, "net --hosts starts ioceil's own servers. Leave out --protocol.");
+    if (hosts_job_option(job, "bind"))
+        return REFUSE(error, "--bind is one machine's address. Leave it out, and name the hosts by "
+                             "their addresses on the network to measure.");
     return 0;
 }
 

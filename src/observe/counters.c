@@ -2,7 +2,7 @@
 
 #include "base/sysfile.h"
 #include "base/text.h"
-#include "topo/cgroup.h"
+#include "topo/describe.h"
 #include "topo/device.h"
 
 #include <ctype.h>
@@ -42,16 +42,20 @@ static void add_columns(const char *text, double *sums, size_t count)
     }
 }
 
-// A multipath NVMe namespace counts no flushes, and on older kernels nothing at all, so its paths
-// stand in for it. There they must stand in for its partitions too.
+// A multipath NVMe namespace counts no flushes, and on older kernels nothing at all, and its
+// partitions never count. Its paths stand in for both.
 static void list_counting(const char *name, struct text_list *counting)
 {
-    const size_t before = counting->count;
-    char *owner = device_is_counted(name) ? text_copy(name) : device_whole(name);
-    device_paths(owner, counting);
-    if (counting->count == before)
+    struct text_list paths = {0};
+    char *whole = text_starts(name, "nvme") ? device_whole(name) : text_copy(name);
+    device_paths(whole, &paths);
+    if (paths.count == 0)
         text_list_add(counting, name);
-    free(owner);
+    FOR_EACH (path, paths)
+        if (!text_list_has(counting, path))
+            text_list_add(counting, path);
+    text_list_free(&paths);
+    free(whole);
 }
 
 struct device_counters device_counters_read(const struct text_list *devices)
@@ -198,24 +202,6 @@ struct thread_times thread_times_read(pid_t pid, pid_t tid)
     return (struct thread_times){.running = ns[0] / 1e9, .waiting = ns[1] / 1e9};
 }
 
-double cgroup_throttled_seconds(pid_t pid)
-{
-    int version;
-    char *directory = cgroup_directory(pid, "cpu", &version);
-    double total = NAN;
-    // Each ancestor counts the time that its own quota took.
-    for (char *end, *text; directory && (end = strrchr(directory, '/')) &&
-                           (text = sysfile_text("%s/cpu.stat", directory));
-         *end = '\0') {
-        const double seconds = version == 1 ? sysfile_field(text, "throttled_time") / 1e9
-                                            : sysfile_field(text, "throttled_usec") / 1e6;
-        total = (isnan(total) ? 0 : total) + (isnan(seconds) ? 0 : seconds);
-        free(text);
-    }
-    free(directory);
-    return total;
-}
-
 struct nic_counters nic_counters_read(pid_t pid, const char *name)
 {
     enum {
@@ -236,7 +222,8 @@ struct nic_counters nic_counters_read(pid_t pid, const char *name)
             continue;
         *colon = '\0';
         line += strspn(line, " ");
-        if (name ? text_equal(line, name) : !text_equal(line, "lo")) {
+        if (name ? text_equal(line, name)
+                 : !text_equal(line, "lo") && !nic_repeats_another(pid, line)) {
             add_columns(colon + 1, sums, COLUMNS);
             found = true;
         }

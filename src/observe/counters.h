@@ -61,12 +61,10 @@ struct thread_times {
 
 struct thread_times thread_times_read(pid_t pid, pid_t tid);
 
-// Seconds for which a CPU quota has held back the cgroups of this process (0 for our own).
-double cgroup_throttled_seconds(pid_t pid);
-
 struct nic_counters {
     double received_bytes, sent_bytes, received_packets, sent_packets, drops, errors;
 };
 
-// In the network namespace of `pid` (0 for our own). NULL sums all interfaces but loopback.
+// In the network namespace of `pid` (0 for our own). NULL sums all interfaces but loopback, and
+// counts bytes once where they pass a bridge, bond or VLAN.
 struct nic_counters nic_counters_read(pid_t pid, const char *name);

@@ -1,6 +1,7 @@
 #include "run/scratch.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -38,6 +39,14 @@ static int explain_failure(const char *directory, int cause, struct error *error
     return -1;
 }
 
+// A store of whole objects, such as rclone without its cache, cannot.
+static bool can_change_in_place(int fd)
+{
+    if (ftruncate(fd, 1) == 0)
+        return ftruncate(fd, 0) == 0;
+    return errno != EPERM && errno != EOPNOTSUPP && errno != ENOSYS;
+}
+
 int scratch_open(const char *directory, struct error *error)
 {
     int fd = open(directory, O_TMPFILE | O_RDWR | O_EXCL | O_NOATIME | O_CLOEXEC, 0600);
@@ -47,9 +56,23 @@ int scratch_open(const char *directory, struct error *error)
         char *name = text_format("%s/.ioceil-XXXXXX", directory);
         fd = mkostemp(name, O_CLOEXEC);
         cause = errno;
+        const bool whole_files_only = fd >= 0 && !can_change_in_place(fd);
+        if (whole_files_only) {
+            // It stores the file after its close, name or no name; but at once if there is data.
+            file_write_all(fd, "", 1);
+            close(fd);
+        }
         if (fd >= 0)
             unlink(name);
         free(name);
+        if (whole_files_only) {
+            error_set(error, ERROR_REFUSED,
+                      "cannot use %s: it takes whole files, and cannot change one in place. Name a "
+                      "file on it to measure reads, or mount rclone with --vfs-cache-mode writes.",
+                      directory);
+            errno = EOPNOTSUPP;
+            return -1;
+        }
     }
     return fd < 0 ? explain_failure(directory, cause, error) : fd;
 }

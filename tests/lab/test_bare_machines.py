@@ -14,4 +14,4 @@ def test_a_sparkline_stays_whole_without_locales(ioceil, lab):
     assert "▁" in ioceil("report", saved, status=0).stdout
     bare = ioceil("report", saved, prefix=after("mount -t tmpfs tmpfs /usr/lib/locale"), status=0)
     assert bare.stdout.isascii() and "\\x" not in bare.stdout
-    assert re.search("[_.:=+*#-]{10}", bare.stdout)
+    assert re.search(r"ms  [_.:=+*#-]{6}\n", bare.stdout)

@@ -61,8 +61,10 @@ def test_bindfs_over_a_slow_disk_gives_the_disks_rate(ioceil, lab):
 
 
 def test_rclone_with_its_write_cache_fails(ioceil, lab):
-    mount = lab(fuse.rclone(lab(rigs.disk()).path, "writes"))
+    store = lab(rigs.disk()).path
+    mount = lab(fuse.rclone(store, "writes"))
     run = ioceil.json("check", mount, *ANY_COMMIT, *QUICK, status=1)
+    assert os.listdir(mount) == os.listdir(store) == ["lost+found"]
     assert "no-flush" in findings_of(run) and requirement_of(run)["outcome"] != "pass"
     assert not findings_of(run) & {"io-error", "no-space"}
 

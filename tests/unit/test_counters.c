@@ -1,7 +1,7 @@
 #include "base/file.h"
 #include "base/sysfile.h"
 #include "base/text.h"
-#include "observe/counters.h"
+#include "observe/mount_counters.h"
 
 #include <ftw.h>
 #include <math.h>
@@ -58,6 +58,12 @@ static void a_multipath_namespace_is_counted_on_its_paths(void **state)
     put("/sys/class/block/nvme0c1n1/stat", "2 0 0 0 0 0 0 0 0 0 0 0 0 0 0 5 0\n");
     assert_true(read_devices("nvme0n1").reads == 3);
     assert_true(read_devices("nvme0n1").flushes == 9);
+    put("/sys/class/block/nvme0n1/nvme0n1p1/partition", "1\n");
+    put("/sys/class/block/nvme0n1/nvme0n1p1/stat", "0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0\n");
+    char *link = text_format("%s/sys/class/block/nvme0n1p1", root);
+    assert_int_equal(symlink("nvme0n1/nvme0n1p1", link), 0);
+    free(link);
+    assert_true(read_devices("nvme0n1p1").reads == 3);
 }
 
 static void an_older_device_mapper_counts_with_accounting_shown_as_off(void **state)
@@ -101,6 +107,45 @@ static void all_interfaces_means_all_but_loopback(void **state)
     assert_true(isnan(nic_counters_read(0, "eth1").received_bytes));
 }
 
+static void stacked_interfaces_count_once(void **state)
+{
+    (void)state;
+    put("/proc/self/net/dev", "  ens3: 0 0 0 0 0 0 0 0 100 1 0 0 0 0 0 0\n"
+                              " bond0: 0 0 0 0 0 0 0 0 100 1 0 0 0 0 0 0\n"
+                              "   br0: 0 0 0 0 0 0 0 0 100 1 0 0 0 0 0 0\n"
+                              "netvsc: 0 0 0 0 0 0 0 0 7 1 0 0 0 0 0 0\n"
+                              "    vf: 0 0 0 0 0 0 0 0 5 1 0 0 0 0 0 0\n");
+    put("/sys/class/net/bond0/lower_ens3/device", "");
+    put("/sys/class/net/br0/lower_bond0/mtu", "");
+    put("/sys/class/net/netvsc/device", "");
+    put("/sys/class/net/netvsc/lower_vf/device", "");
+    put("/sys/class/net/vf/upper_netvsc/device", "");
+    assert_true(nic_counters_read(0, NULL).sent_bytes == 107);
+    assert_true(nic_counters_read(0, "br0").sent_bytes == 100);
+}
+
+static void nfs_is_counted_by_its_own_mount(void **state)
+{
+    (void)state;
+    put("/proc/self/mountstats",
+        "device filer:/a mounted on /my\\040data with fstype nfs4 statvers=1.1\n"
+        "\tbytes:\t1 2 3 4 8192 4096 2 1 \n"
+        "\t        READ: 2 2 0 400 8400 1 6 8 0\n"
+        "\t       WRITE: 1 3 2 4300 160 0 20 21 0\n"
+        "\t      COMMIT: 1 1 0 180 100 0 10 11 0\n"
+        "\tLAYOUTCOMMIT: 9 9 0 0 0 0 0 0 0\n"
+        "device filer:/b mounted on /other with fstype nfs4 statvers=1.1\n"
+        "\tbytes:\t9 9 9 9 9 9 9 9 \n");
+    struct mount mount = {.path = (char[]){"/my data"}, .type = (char[]){"nfs4"}};
+    const struct mount_counters counters = mount_counters_read(&mount);
+    assert_true(counters.own.read_bytes == 8192 && counters.own.write_bytes == 4096);
+    assert_true(counters.own.flushes == 1 && counters.server.retransmissions == 2);
+    assert_float_equal(counters.server.round_trip_seconds, 0.036, 1e-6);
+    assert_float_equal(counters.server.total_seconds, 0.040, 1e-6);
+    mount.path = (char[]){"/other"};
+    assert_true(isnan(mount_counters_read(&mount).own.reads));
+}
+
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
 {
     (void)status, (void)kind, (void)place;
@@ -117,6 +162,8 @@ int main(void)
         cmocka_unit_test(milliseconds_wrap_at_32_bits),
         cmocka_unit_test(an_offline_cpu_has_no_times),
         cmocka_unit_test(all_interfaces_means_all_but_loopback),
+        cmocka_unit_test(stacked_interfaces_count_once),
+        cmocka_unit_test(nfs_is_counted_by_its_own_mount),
     };
     const int failures = cmocka_run_group_tests(tests, NULL, NULL);
     nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS);

@@ -6,7 +6,7 @@
 #include "jobs/ingest/task.h"
 #include "jobs/serve/server.h"
 #include "model/ingest_detail.h"
-#include "observe/counters.h"
+#include "observe/mount_counters.h"
 #include "process/helper.h"
 #include "run/engine.h"
 #include "run/shortage.h"
@@ -223,15 +223,14 @@ static struct ingest_receiver *receive(struct reception *reception)
     struct ingest_receiver *receiver =
         schema_append(&ingest_receiver_schema, &measurement->ingest->receivers);
 
-    const struct device_counters devices = device_counters_read(&mount->devices);
-    const struct device_counters disks = device_counters_read(&mount->disks);
+    const struct device_counters before = mount_counters_read(mount).own;
     const struct window_plan plan = plan_window(reception);
     const struct window_outcome outcome = ingest_window_run(reception->pool, &plan, measurement);
     if (reception->task.plan.stores) {
-        const struct device_counters after = device_counters_read(&mount->devices);
-        receiver->device_bytes = after.write_bytes - devices.write_bytes;
-        receiver->device_writes = after.writes - devices.writes;
-        receiver->device_flushes = device_counters_read(&mount->disks).flushes - disks.flushes;
+        const struct device_counters after = mount_counters_read(mount).own;
+        receiver->device_bytes = after.write_bytes - before.write_bytes;
+        receiver->device_writes = after.writes - before.writes;
+        receiver->device_flushes = after.flushes - before.flushes;
         describe_store(mount, receiver);
         describe_work(reception->pool, receiver);
     }
