@@ -1,6 +1,7 @@
 #include "import/context.h"
 
 #include "base/text.h"
+#include "import/text/paste.h"
 #include "import/text/scan.h"
 
 #include <inttypes.h>
@@ -8,6 +9,7 @@
 
 #define MAX_REMARKS 200
 #define LINES_NAMED 4
+#define UNREAD_LINES_NAMED 20
 #define LONGEST_QUOTE 200
 
 static const struct {
@@ -62,6 +64,23 @@ void import_reassure(struct import_context *import, enum caveat_kind kind)
     for (size_t i = import->doubts.count; i > 0 && doubts[i - 1].run == run; i--)
         if (doubts[i - 1].caveat && doubts[i - 1].caveat->kind == kind)
             doubts[i - 1].caveat = NULL;
+}
+
+void import_enter_directory(struct import_context *import, uint64_t line, const char *directory)
+{
+    LIST_PUSH(import->directories, {line, text_copy(directory)});
+}
+
+void import_pass_over(struct import_context *import, uint64_t line, const char *text)
+{
+    struct number_list *lines = &import->unread_lines;
+    char *rate = paste_find_rate(text);
+    if (rate && !(lines->count && lines->items[lines->count - 1] == (double)line))
+        LIST_PUSH(*lines, (double)line);
+    if (import->unread_rate)
+        free(rate);
+    else
+        import->unread_rate = rate;
 }
 
 void import_warn(struct import_context *import, const char *id, uint64_t line, const char *advice,
@@ -154,6 +173,68 @@ static void sort_by_line(struct measurement **runs, size_t count)
     free(places);
 }
 
+static void resolve_path(char **path, const char *directory)
+{
+    static const char *const here[] = {"$PWD/", "${PWD}/", "./"};
+    const char *rest = *path;
+    for (size_t i = 0; i < COUNT_OF(here); i++)
+        rest += text_starts(rest, here[i]) ? strlen(here[i]) : 0;
+    if (!directory || (*rest && strchr("/~$\\", *rest)) || strchr(rest, ':'))
+        return;
+    const bool itself = text_is_any(rest, "|.");
+    const bool joins = !itself && directory[strlen(directory) - 1] != '/';
+    text_set(path, "%s%s%s", directory, joins ? "/" : "", itself ? "" : rest);
+}
+
+// The runs are in the order of their lines.
+static void resolve_paths(struct import_context *import)
+{
+    size_t next = 0;
+    const char *directory = NULL;
+    FOR_EACH (run, import->runs) {
+        while (next < import->directories.count &&
+               import->directories.items[next].line <= run->source->line)
+            directory = import->directories.items[next++].directory;
+        if (run->resource == RESOURCE_DISK && run->target)
+            resolve_path(&run->target, directory);
+    }
+}
+
+static int by_value(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static void report_unread(struct import_context *import)
+{
+    struct number_list *lines = &import->unread_lines;
+    if (lines->count == 0)
+        return;
+    qsort(lines->items, lines->count, sizeof *lines->items, by_value);
+    char *named = NULL;
+    for (size_t i = 0; i < MIN(lines->count, UNREAD_LINES_NAMED); i++)
+        text_append(&named, "%s%.0f", i ? ", " : "", lines->items[i]);
+    if (lines->count > UNREAD_LINES_NAMED)
+        text_append(&named, " and %zu more", lines->count - UNREAD_LINES_NAMED);
+    result_note(import->result, SEVERITY_WARNING, "unread-rate", import->file,
+                "If it matters, give it to 'ioceil explain' with --app-rate, --disk or --net, as "
+                "in --app-rate 12MB/s.",
+                "%s, line%s %s: %s '%s' was not read, since it is in no format that ioceil knows.",
+                import->file, plural((double)lines->count), named,
+                lines->count > 1 ? "a rate such as" : "the rate", import->unread_rate);
+    free(named);
+}
+
+static void forget_context(struct import_context *import)
+{
+    FOR_EACH (change, import->directories)
+        free(change.directory);
+    free(import->directories.items);
+    free(import->unread_lines.items);
+    free(import->unread_rate);
+    free(import->doubts.items);
+}
+
 static void apply_caveat(struct measurement *run, const struct caveat *caveat)
 {
     run->source->cached |= caveat->kind == CAVEAT_CACHED;
@@ -231,12 +312,13 @@ struct result *import_finish(struct import_context *import)
     settle_rejection(import);
     if (import->refused) {
         schema_free_list(&measurement_schema, &import->runs);
-        free(import->doubts.items);
+        forget_context(import);
         schema_free_list(&result_schema, &import->saved);
         result_free(result);
         return NULL;
     }
     sort_by_line(import->runs.items, import->runs.count);
+    resolve_paths(import);
     FOR_EACH (run, import->runs)
         hand_over(import, run);
     for (size_t i = 0; i < import->doubts.count; i++)
@@ -246,8 +328,9 @@ struct result *import_finish(struct import_context *import)
         result_note(result, SEVERITY_WARNING, "skipped-run", import->file, NULL,
                     "%s has %zu more lines that were skipped or are in doubt.", import->file,
                     import->remarks - MAX_REMARKS);
+    report_unread(import);
     free(import->runs.items);
-    free(import->doubts.items);
+    forget_context(import);
     return join_saved(import);
 }
 

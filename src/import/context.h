@@ -26,12 +26,20 @@ struct doubt {
     const struct caveat *caveat;
 };
 
+struct directory_change {
+    uint64_t line;
+    char *directory; // NULL if it is not known from here on
+};
+
 struct import_context {
     const char *file;
     struct result *result; // takes findings at once, and the runs at the end
     LIST(struct measurement *) runs;
     LIST(struct doubt) doubts;
     LIST(struct result *) saved; // results that the file holds whole
+    LIST(struct directory_change) directories;
+    struct number_list unread_lines; // those with a rate that no importer took
+    char *unread_rate;               // the first such rate
     size_t remarks;
     char *rejection; // the first
     uint64_t rejection_line;
@@ -52,6 +60,11 @@ void import_doubt(struct import_context *import, struct measurement *run,
                   const struct caveat *caveat);
 // Withdraws the doubts of one kind about the run added last.
 void import_reassure(struct import_context *import, enum caveat_kind kind);
+
+// From this line on, a disk figure's relative path is in this directory, which may be NULL.
+void import_enter_directory(struct import_context *import, uint64_t line, const char *directory);
+// A line that gave no figure. If it has a rate, the user is told.
+void import_pass_over(struct import_context *import, uint64_t line, const char *text);
 
 // A warning about one line. `message` continues the words "FILE, line N: ".
 void import_warn(struct import_context *import, const char *id, uint64_t line, const char *advice,

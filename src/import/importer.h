@@ -7,6 +7,7 @@
 
 #include <jansson.h>
 
+struct form_reader;
 struct importer;
 
 // Where the reading of a file stands.
@@ -37,7 +38,8 @@ struct importer {
     // Hands over any open run and frees what the state holds. It is called when another importer
     // takes a line, and for all at the end.
     void (*finish)(struct reading *reading, void *state);
-    bool ends_at_command; // it is also finished before the next command replaces its own
+    bool ends_at_command;            // it is also finished before the next command replaces its own
+    const struct form_reader *forms; // for those that forms.h makes
 };
 
 // Finishes the previous owner. An importer calls this before it acts on a line that it takes.
@@ -63,4 +65,5 @@ static inline bool reading_after_prose(const struct reading *reading)
 
 extern const struct importer dd_importer, time_importer, iperf2_importer, iperf3_importer,
     fio_importer, benchtool_importer, durations_importer, dstat_importer, table_importer,
-    notes_importer, saved_importer;
+    notes_importer, saved_importer, iostat_importer, rsync_importer, rclone_importer, warp_importer,
+    pgbench_importer, ioping_importer, pg_test_fsync_importer;

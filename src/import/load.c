@@ -11,15 +11,33 @@
 
 // A line goes to the first that knows it, so the looser formats come last.
 static const struct importer *const importers[] = {
-    &saved_importer,     &dstat_importer,     &fio_importer,   &iperf3_importer,
-    &iperf2_importer,    &benchtool_importer, &dd_importer,    &time_importer,
-    &durations_importer, &table_importer,     &notes_importer, NULL,
+    &saved_importer,
+    &dstat_importer,
+    &fio_importer,
+    &iperf3_importer,
+    &iperf2_importer,
+    &benchtool_importer,
+    &iostat_importer,
+    &rsync_importer,
+    &rclone_importer,
+    &warp_importer,
+    &pgbench_importer,
+    &ioping_importer,
+    &pg_test_fsync_importer,
+    &dd_importer,
+    &time_importer,
+    &durations_importer,
+    &table_importer,
+    &notes_importer,
+    NULL,
 };
 
 static void explain_nothing_found(const char *name, const struct result *result, bool blank,
                                   struct error *error)
 {
     const struct finding *skipped = result_find(result, "skipped-run", NULL);
+    if (!skipped)
+        skipped = result_find(result, "unread-rate", NULL);
     if (skipped)
         error_set(error, ERROR_REFUSED, "found no figure that can be used. %s %s", skipped->message,
                   skipped->advice ? skipped->advice : "");
@@ -31,7 +49,8 @@ static void explain_nothing_found(const char *name, const struct result *result,
     else
         error_set(error, ERROR_REFUSED,
                   "cannot read %s: found no figures. Looked for a saved result; the output of dd, "
-                  "time, iperf, iperf3, fio, BenchTool, dstat or dool; a CSV table with columns "
+                  "time, iperf, iperf3, fio, iostat, dstat, dool, ioping, pg_test_fsync, rsync, "
+                  "rclone, warp, pgbench or BenchTool; a CSV table with columns "
                   "such as name, objects, size and duration; and notes with 'Size:' and "
                   "'Duration:' lines. See 'ioceil import --help'.",
                   name);

@@ -131,6 +131,20 @@ static void follow_cache(struct reading *reading, const char *line)
     }
 }
 
+// The prompt shows the directory, or else the last `cd` does.
+static void follow_directory(struct reading *reading, const char *line, const char *command)
+{
+    char *shown = shell_prompt_directory(line, command);
+    const struct shell_step *cd = shell_step(&reading->command, "cd|pushd|popd|su", 0);
+    const bool elsewhere = text_has_any(reading->command.text, "ssh |docker |kubectl ");
+    if (!shown && !cd && !elsewhere)
+        return;
+    const char *to = shell_runs(cd, "cd|pushd") && cd->words.count > 1 ? cd->words.items[1] : "";
+    const char *directory = !cd ? shown : *to == '/' ? to : NULL;
+    import_enter_directory(reading->import, reading->line, elsewhere ? NULL : directory);
+    free(shown);
+}
+
 static void follow_commands(struct transcript *transcript, const char *line)
 {
     struct reading *reading = &transcript->reading;
@@ -151,12 +165,14 @@ static void follow_commands(struct transcript *transcript, const char *line)
         return;
     }
     char *text = text_format("%.*s%s%.*s", (int)kept, before ? before : "", listed ? "; " : "",
-                             (int)shell_length_before_comment(command), command);
+                             (int)shell_command_length(line, command), command);
     if (reading->owner && reading->owner->ends_at_command)
         reading->owner->finish(reading, reading->owner_state);
     reading->run_step = NULL;
     shell_parse(&reading->command, text);
     reading->command_line = reading->line;
+    if (!continued)
+        follow_directory(reading, line, command);
     transcript->listing |= reading->command.loops && !shell_step(&reading->command, "done", 0);
     transcript->command_continues = *text && text[strlen(text) - 1] == '\\';
     free(text);
@@ -170,6 +186,14 @@ static char *piece_end(char *at)
     return at;
 }
 
+static void pass_over(struct reading *reading, const char *line)
+{
+    if (paste_is_prose(line))
+        reading->prose_line = reading->line;
+    if (!reading_at_command(reading))
+        import_pass_over(reading->import, reading->line, line);
+}
+
 static char *read_piece(struct transcript *transcript, char *start)
 {
     struct reading *reading = &transcript->reading;
@@ -181,8 +205,8 @@ static char *read_piece(struct transcript *transcript, char *start)
         paste_clean(stamp_skip(start), transcript->clean);
         follow_commands(transcript, transcript->clean);
         follow_cache(reading, transcript->clean);
-        if (!offer(transcript, transcript->clean, NULL) && paste_is_prose(transcript->clean))
-            reading->prose_line = reading->line;
+        if (!offer(transcript, transcript->clean, NULL))
+            pass_over(reading, transcript->clean);
         reading->first &= !*transcript->clean;
     } else {
         import_warn(reading->import, "skipped-run", reading->line, NULL,

@@ -10,7 +10,7 @@ struct source {
     char *printed;
     double printed_bytes_per_second;
     char *basis;
-    bool unnamed, from_json, cached, paced;
+    bool unnamed, from_json, cached, paced, synced, copied;
     double loss_share;
 };
 

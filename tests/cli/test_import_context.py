@@ -6,16 +6,11 @@ import subprocess
 import pytest
 from pytest import approx
 
-from harness.importing import Importer, fixture, rates
+from harness.importing import fixture, rates
 
 DIRECT = "of=/mnt/f bs=1M oflag=direct"
 RECORDS = "1000+0 records in\n1000+0 records out\n"
 COPIED = RECORDS + "1048576000 bytes (1.0 GB, 1000 MiB) copied, 10.0000 s, 105 MB/s\n"
-
-
-@pytest.fixture
-def read(ioceil, tmp_path):
-    return Importer(ioceil, tmp_path)
 
 
 def findings(run):

@@ -3,14 +3,9 @@
 import pytest
 from pytest import approx
 
-from harness.importing import Importer, rates
+from harness.importing import rates
 
 GIB = 2**30
-
-
-@pytest.fixture
-def read(ioceil, tmp_path):
-    return Importer(ioceil, tmp_path)
 
 
 def iperf2(stream, megabits, span="0.0-10.0"):

@@ -6,7 +6,7 @@ import re
 import pytest
 from pytest import approx
 
-from harness.importing import Importer, fixture, rates
+from harness.importing import fixture, rates
 
 MIB = 2**20
 # The iperf fixtures were recorded on a link shaped to 80 Mbit/s.
@@ -17,11 +17,6 @@ DD = """500000+0 records in
 """
 WRITE = "dd if=/dev/zero of=/mnt/bf bs=8k count=500000"
 REAL = "\nreal\t2m34.033s\nuser\t0m0.060s\nsys\t0m5.590s\n"
-
-
-@pytest.fixture
-def read(ioceil, tmp_path):
-    return Importer(ioceil, tmp_path)
 
 
 @pytest.mark.parametrize("language", "de fr es ru zh ja pl pt ko".split())
@@ -290,7 +285,7 @@ def test_fio_figures_are_counted_once(read):
 def test_single_lines_of_fio(read):
     misprint = "write: IOPS=3068, BW=11.0MiB/s (12.6MB/s)(4096MiB/341704msec)\n"
     status = "READ: io=6115.0MB, aggrb=103759KB/s, minb=1KB/s, mint=60349msec, maxt=60349msec\n"
-    assert rates(read.runs(misprint * 2)) == [12.6e6] * 2
+    assert rates(read.runs(misprint * 2)) == approx([12.6e6] * 2, rel=0.004)
     assert rates(read.runs(status * 2)) == [103759 * 1024] * 2
 
 

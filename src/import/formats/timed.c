@@ -130,6 +130,18 @@ static void time_dd(struct reading *reading, const struct time_state *state,
         import_reassure(reading->import, CAVEAT_CACHED);
 }
 
+// rsync and rclone time themselves coarsely, and know nothing of a sync that follows.
+static void time_copy(struct reading *reading, struct measurement *run, double seconds)
+{
+    const double bytes = reading->transfer_bytes ? (double)reading->transfer_bytes : run->bytes;
+    if (run->incomplete || !(seconds > 0) || !known(bytes))
+        return;
+    run_recompute(run, bytes, seconds);
+    run->ops_per_second = run->ops / seconds;
+    text_set(&run->source->basis, "bytes over real time");
+    import_reassure(reading->import, CAVEAT_ESTIMATE);
+}
+
 static const struct shell_step *timed_step(const struct shell_line *command, int timer,
                                            const char *programs)
 {
@@ -155,10 +167,9 @@ static const char *operand_from_end(const struct shell_step *step, size_t back)
 static void describe_netcat(const struct shell_line *command, const struct shell_step *step,
                             struct measurement *run)
 {
-    bool listens = false;
+    bool listens = shell_has_letter(step, 'l');
     FOR_EACH (word, step->words)
-        listens |=
-            (word[0] == '-' && strchr(word, 'l') && word[1] != '-') || text_has_any(word, "listen");
+        listens |= text_has_any(word, "listen");
     const bool fed = shell_word_after(step, "<") || (step > command->steps.items && step[-1].piped);
     const bool drains = shell_word_after(step, ">") || step->piped;
     if (fed != drains)
@@ -200,6 +211,7 @@ static void describe(struct reading *reading, const struct shell_line *command, 
         const char *last = operand_from_end(copy, 0);
         const bool reads = text_equal(output ? output : last, "/dev/null") || copy->piped;
         run->resource = RESOURCE_DISK;
+        run->source->copied = !reads && !text_equal(last, "/dev/zero");
         run->direction = reads ? DIRECTION_READ : DIRECTION_WRITE;
         run->test = text_format("seq-%s", direction_names[run->direction]);
         if (reads)
@@ -346,7 +358,14 @@ static bool time_line(struct reading *reading, void *context, const char *line)
     const bool after_dd = run && text_equal(run->source->tool, "dd") &&
                           run->source->line > reading->command_line &&
                           (follows_tool || (reading->run_step && timer));
-    if (after_dd && (follows_tool || !timed_step(&reading->command, timer, NETWORK_TOOLS "|cp"))) {
+    const bool after_copy =
+        follows_tool && (before == &rsync_importer || before == &rclone_importer);
+    if (after_copy && run && run->source->line > MAX(reading->command_line, state->block_line)) {
+        time_copy(reading, run, seconds);
+    } else if (after_copy) {
+        time_transfer(reading, state, &reading->command, MAX(timer, 1), seconds);
+    } else if (after_dd &&
+               (follows_tool || !timed_step(&reading->command, timer, NETWORK_TOOLS "|cp"))) {
         time_dd(reading, state, run, timer, seconds);
     } else if (!follows_tool && (timer || !strstr(line, "% cpu "))) {
         time_transfer(reading, state, timer ? &reading->command : &state->named, MAX(timer, 1),

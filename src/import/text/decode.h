@@ -9,4 +9,3 @@
 // free: it is UTF-8, every line ends in LF, and byte order marks and a terminal's escape
 // sequences are gone. Archives and other binary files are refused with NULL.
 char *decode_text(char *data, size_t length, struct error *error);
-#define decode_legacy text_copy

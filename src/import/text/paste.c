@@ -4,8 +4,10 @@
 #include "import/text/scan.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <string.h>
 
+#define LONGEST_NUMBER 24
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 const char *paste_skip_margin(const char *line)
@@ -64,4 +66,37 @@ bool paste_is_prose(const char *line)
     while (*line && !isalpha((unsigned char)*line) && (unsigned char)*line < 0x80)
         line++;
     return *line;
+}
+
+static bool is_rate_unit(const char *unit)
+{
+    static const char things[] = "b|ib|byte|bytes|ibyte|o|bit|bits|ibit|ops|op|obj|objects|req|"
+                                 "reqs|requests|files|io";
+    char amount[16];
+    snprintf(amount, sizeof amount, "%.*s", (int)strcspn(unit, "/"), unit);
+    const char *bare = amount + (prefix_power(*amount) > 0);
+    const char *per = strchr(unit, '/');
+    if (!per)
+        return text_is_any(amount, "iops|tps|qps|rps|bps") || text_is_any(bare, "bps|iops");
+    return text_is_any(per, "/s|/sec|/second") &&
+           (text_is_any(amount, things) ||
+            (bare > amount && (!*bare || text_is_any(bare, things))));
+}
+
+char *paste_find_rate(const char *line)
+{
+    if (!strchr(line, '/') && !strcasestr(line, "ps"))
+        return NULL;
+    for (const char *at = line; *(at += strcspn(at, DIGITS));) {
+        const char *start = at;
+        at += strspn(at, DIGITS ".,");
+        const char *unit = scan_spaces(at + (prefix_power(*at) && at[1] == ' '));
+        char word[16] = {0};
+        for (size_t i = 0;
+             i + 1 < sizeof word && (isalpha((unsigned char)unit[i]) || unit[i] == '/'); i++)
+            word[i] = unit[i];
+        if (start + strspn(start, "0.,") < at && at - start < LONGEST_NUMBER && is_rate_unit(word))
+            return text_copy_part(start, (size_t)(unit - start) + strlen(word));
+    }
+    return NULL;
 }

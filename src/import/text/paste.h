@@ -12,3 +12,6 @@ void paste_clean(const char *line, char *clean);
 
 // Whether a clean line has someone's words, unlike "...", "[snip]" or a tool's "[  3] Sent".
 bool paste_is_prose(const char *line);
+
+// A copy of the first rate above zero in the line, such as "11.2MB/s" or "3k IOPS"; or NULL.
+char *paste_find_rate(const char *line);

@@ -91,7 +91,27 @@ const char *shell_find_command(const char *line)
         command = after_prompt(line);
     if (command)
         return command;
-    return calls_known_tool(line) ? line : NULL;
+    if (calls_known_tool(line))
+        return line;
+    // Its options make a call of fio unmistakable, even inside a sentence.
+    command = strstr(line, "fio -");
+    const bool own_word = command && (command == line || strchr(" *`'\"(:/", command[-1]));
+    return own_word && strchr(command, '=') && !strstr(line, "% cpu") ? command : NULL;
+}
+
+char *shell_prompt_directory(const char *line, const char *command)
+{
+    const char *end = line + strcspn(line, "$#%>");
+    if (end >= command)
+        return NULL;
+    // "ann@box:/srv$", "[ann@box /srv]$" and "/srv #". The second often shows only the last part.
+    const char *start = line + strcspn(line, "/~");
+    while (end > start && strchr(" ]", end[-1]))
+        end--;
+    return start < end && (start == line || strchr(": ", start[-1])) &&
+                   !memchr(start, '(', (size_t)(end - start))
+               ? text_copy_part(start, (size_t)(end - start))
+               : NULL;
 }
 
 // The first " #" outside quotation marks, or the end.
@@ -105,8 +125,14 @@ static const char *find_hash(const char *at)
     return at;
 }
 
-size_t shell_length_before_comment(const char *command)
+size_t shell_command_length(const char *line, const char *command)
 {
+    const char *close =
+        command > line && strchr("*`'\"", command[-1]) && strstr(command, "fio -") == command
+            ? strchr(command, command[-1])
+            : NULL;
+    if (close)
+        return (size_t)(close - command);
     const char *at = find_hash(command);
     // A prompt that was not recognised may end in # too, but the tool then comes after it.
     char *before = text_copy_part(command, (size_t)(at - command));
@@ -310,6 +336,16 @@ const char *shell_value(const struct shell_step *step, const char *prefix)
         if (text_starts(step->words.items[i - 1], prefix))
             return step->words.items[i - 1] + strlen(prefix);
     return NULL;
+}
+
+bool shell_has_letter(const struct shell_step *step, char letter)
+{
+    for (size_t i = 1; step && i < step->words.count; i++) {
+        const char *word = step->words.items[i];
+        if (word[0] == '-' && word[1] != '-' && strchr(word, letter))
+            return true;
+    }
+    return false;
 }
 
 const char *shell_word_after(const struct shell_step *step, const char *word)

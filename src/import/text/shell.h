@@ -24,7 +24,10 @@ struct shell_line {
 // NULL if the line is no command.
 const char *shell_find_command(const char *line);
 
-size_t shell_length_before_comment(const char *command);
+// Its length, up to a comment or the end of the quotation that it stands in.
+size_t shell_command_length(const char *line, const char *command);
+// The working directory that the line's prompt shows in full, for the caller to free; or NULL.
+char *shell_prompt_directory(const char *line, const char *command);
 
 // Replaces the contents of `line`.
 void shell_parse(struct shell_line *line, const char *text);
@@ -43,5 +46,7 @@ const struct shell_step *shell_step_that(const struct shell_line *line, const ch
 bool shell_hides_errors(const struct shell_step *step);
 // What follows `prefix` in the last word that has it, such as "bs=", or NULL. Accepts NULL.
 const char *shell_value(const struct shell_step *step, const char *prefix);
+// Whether an option is given by its letter, alone or among others as in -dxy. Accepts NULL.
+bool shell_has_letter(const struct shell_step *step, char letter);
 // The word after `word`, such as "<" or "-b", or NULL. Accepts NULL.
 const char *shell_word_after(const struct shell_step *step, const char *word);

@@ -135,7 +135,9 @@ static const struct caveat *describe_copy(const struct shell_step *step, const c
         dd_set_path(run, DIRECTION_WRITE, output);
         if (text_equal(input, "/dev/zero") && has_flag(step, "conv=", "sparse"))
             return &only_holes;
-        const bool waits = has_flag(step, "oflag=", "direct|dsync|sync|fsync") ||
+        run->source->copied = input && !text_is_any(input, "/dev/zero|" RANDOM);
+        run->source->synced = has_flag(step, "oflag=", "dsync|sync|fsync");
+        const bool waits = run->source->synced || has_flag(step, "oflag=", "direct") ||
                            has_flag(step, "conv=", "fsync|fdatasync") ||
                            text_starts(output, "/dev/rdisk");
         return waits ? NULL : &unsynced_write;

@@ -36,6 +36,17 @@ static const char *scan_rate_unit(const char *at, double *worth)
     return at + strcspn(at, " \t,.;)|`*\"'");
 }
 
+// dd's count is always of bytes, in one of the languages of coreutils.
+static bool means_bytes(const char *word, bool spaced)
+{
+    char stem[4] = {0};
+    memcpy(stem, word, strnlen(word, sizeof stem - 1));
+    // Only scripts without spaces join the word to the count.
+    return (unsigned char)*word >= 0x80 ||
+           (spaced &&
+            (text_is_any(stem, "byt|bai|baj|bay|bá|bea|oct|okt|tav") || text_starts(word, "bito")));
+}
+
 // Other tools print a size, a time and a rate too. These agree, in dd's words or in its layout.
 static bool is_plausible(const struct dd_statistics *statistics, const char *after_bytes)
 {
@@ -44,9 +55,7 @@ static bool is_plausible(const struct dd_statistics *statistics, const char *aft
     memcpy(head, word, strnlen(word, sizeof head - 1));
     if (text_starts(word, "bytes") && text_has_any(head, "copied|transferred in"))
         return true;
-    const bool letter = (*word | 0x20) >= 'a' && (*word | 0x20) <= 'z';
-    // Only scripts without spaces join the word to the count; "4k" is a size in prose.
-    if ((!letter || word == after_bytes) && (unsigned char)*word < 0x80)
+    if (!means_bytes(word, word > after_bytes))
         return false;
     const double slow = statistics->bytes / (statistics->seconds.value + statistics->seconds.step);
     const double fast =
@@ -86,6 +95,9 @@ bool dd_read_statistics(const char *line, struct dd_statistics *statistics)
         double worth;
         const char *unit_end = bytes.step == 1 ? scan_rate_unit(end, &worth) : NULL;
         if (unit_end) {
+            // BSD's rate is a whole number, so a comma in it groups thousands.
+            if (scan_word(end, "bytes/") && end - at > 4 && end[-4] == ',' && figure.step < 1)
+                figure = (struct figure){round(figure.value * 1000), 1};
             figure = (struct figure){figure.value * worth, figure.step * worth};
             *statistics = (struct dd_statistics){bytes.value, seconds, figure, at, unit_end};
             return is_plausible(statistics, after_bytes);
@@ -118,6 +130,10 @@ enum dd_message dd_read_message(const char *line)
         return DD_NO_MESSAGE;
     if (scan_has_full_disk(line))
         return DD_FULL;
+    // Nothing can be lost by a sync that /dev/null or a pipe does not support.
+    if (strstr(line, "sync") &&
+        text_has_any(line, "/dev/null|/dev/zero|/dev/stdout|'standard output': Invalid"))
+        return DD_WARNING;
     if (text_has_any(line, "warning|Warnung|Achtung|avertissement|attention|atención|aviso|"
                            "attenzione|waarschuwing|uwaga|предупреждение|警告|경고|short write"))
         return DD_WARNING;

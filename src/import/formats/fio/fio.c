@@ -14,12 +14,16 @@ struct fio_state {
     struct fio_run run;
     struct fio_entry entry;
     bool has_figures, in_status;
-    bool headless; // the entry's figures were pasted without its header
+    bool after_total; // of all clients
+    bool headless;    // the entry's figures were pasted without its header
     double status_id, first_pid;
     unsigned status_sides; // a bit for each that the current status block has given
     char *complaint;
     json_t *document;       // the one that `run` came from
-    struct fio_setup setup; // last, since it outlasts a run
+    struct fio_setup setup; // from here on, members outlast a run
+    struct fio_run bare;    // output without options, which the command below it may have made
+    char *setup_command;
+    bool command_spent; // on such output
 };
 
 static void close_entry(struct reading *reading, struct fio_state *state)
@@ -34,9 +38,8 @@ static void close_entry(struct reading *reading, struct fio_state *state)
     *entry = (struct fio_entry){0};
 }
 
-static void fio_finish(struct reading *reading, void *context)
+static void end_run(struct reading *reading, struct fio_state *state)
 {
-    struct fio_state *state = context;
     close_entry(reading, state);
     if (state->complaint && !state->has_figures) {
         struct fio_group *group =
@@ -50,12 +53,43 @@ static void fio_finish(struct reading *reading, void *context)
     memset(state, 0, offsetof(struct fio_state, setup));
 }
 
+// People also give the command below its output. It is that run's, unless it made the next one.
+static void settle_bare_run(struct reading *reading, struct fio_state *state, bool more_follows,
+                            const char *next_name)
+{
+    struct fio_run *run = &state->bare;
+    bool own = run->groups.count > 0 &&
+               (!more_follows || (next_name && !fio_setup_names(&state->setup, next_name)));
+    FOR_EACH (group, run->groups)
+        own &= fio_setup_fits(&state->setup, &group);
+    for (size_t i = 0; own && i < run->groups.count; i++)
+        fio_setup_apply(&state->setup, &run->groups.items[i]);
+    if (own) {
+        run->command = text_copy(state->setup_command);
+        state->command_spent = true;
+        fio_setup_forget(&state->setup);
+    }
+    fio_import(reading->import, run);
+}
+
+static void fio_finish(struct reading *reading, void *context)
+{
+    struct fio_state *state = context;
+    settle_bare_run(reading, state, false, NULL);
+    end_run(reading, state);
+    free(state->setup_command);
+    state->setup_command = NULL;
+}
+
 static void take(struct reading *reading, struct fio_state *state, bool starts_run)
 {
     reading_take(reading);
     if (starts_run || state->document)
-        fio_finish(reading, state);
-    if (!state->run.command && shell_step(&reading->command, "fio|fio.exe", 0))
+        end_run(reading, state);
+    state->run.has_clients |=
+        shell_value(shell_step(&reading->command, "fio", 0), "--client") != NULL;
+    if (!state->run.command && !state->command_spent &&
+        shell_step(&reading->command, "fio|fio.exe", 0))
         state->run.command = text_copy(reading->command.text);
 }
 
@@ -90,12 +124,18 @@ static char *job_name(const char *line, const char *marker)
 static void read_job_header(struct reading *reading, struct fio_state *state, const char *line,
                             double id)
 {
+    // Each client repeats the headers, after its name in angle brackets.
+    const char *after_client = *line == '<' ? scan_past(line, "> ") : NULL;
     const size_t count = state->run.groups.count;
+    char *name =
+        job_name(after_client && strstr(after_client, ": (g=") ? after_client : line, ": (g=");
+    settle_bare_run(reading, state, true, name);
     take(reading, state,
-         state->has_figures || state->run.version ||
-             (count && id < state->run.groups.items[count - 1].id));
+         state->has_figures ||
+             (!after_client &&
+              (state->run.version || (count && id < state->run.groups.items[count - 1].id))));
+    state->run.has_clients |= after_client != NULL;
     struct fio_group *group = group_for(reading, state, id);
-    char *name = job_name(line, ": (g=");
     struct fio_options job = *fio_setup_options(&state->setup, name);
     fio_read_header_options(line, &job);
     if (group->name) {
@@ -113,8 +153,23 @@ static void read_entry_header(struct reading *reading, struct fio_state *state, 
 {
     const double pid = scan_number(scan_past(line, "pid="));
     // --status-interval prints the same jobs again and again, with all that they have done so far.
-    const bool again = state->has_figures && pid == state->first_pid && state->in_status;
-    take(reading, state, state->in_status && !again);
+    const bool repeated = state->has_figures && pid == state->first_pid && state->in_status &&
+                          !state->run.has_clients;
+    // The total of all clients replaces their own figures, unless it adds up groups that took
+    // turns.
+    const bool total = text_starts(line, "All clients:");
+    const bool again = repeated || total;
+    char *name = job_name(line, ": (groupid=");
+    settle_bare_run(reading, state, true, name);
+    take(reading, state,
+         state->after_total || (state->in_status && !again && !state->run.has_clients));
+    close_entry(reading, state);
+    state->run.has_clients |= total;
+    state->after_total = total;
+    if (total && state->run.groups.count > 1) {
+        free(name);
+        return;
+    }
     for (size_t i = 0; again && i < state->run.groups.count; i++) {
         struct fio_group *group = &state->run.groups.items[i];
         memset(group->entries, 0, sizeof group->entries);
@@ -127,8 +182,9 @@ static void read_entry_header(struct reading *reading, struct fio_state *state, 
     state->in_status = state->headless = false;
     open_entry(reading, state, id);
     struct fio_group *group = group_for(reading, state, id);
-    if (!group->name && (group->name = job_name(line, ": (groupid=")))
+    if (!group->name && (group->name = text_copy(name)))
         group->options = *fio_setup_options(&state->setup, group->name);
+    free(name);
     group->jobs += fmax(scan_number(scan_past(line, "jobs=")), 1);
     if (scan_number(scan_past(line, "err=")) > 0 && !group->failure) {
         const char *words = strstr(line, "err=");
@@ -143,6 +199,9 @@ static bool read_side(struct reading *reading, struct fio_state *state, const ch
     struct fio_rate_line figures;
     if (!fio_read_job_line(line, &figures))
         return false;
+    if (state->after_total && !state->entry.open)
+        return true;
+    settle_bare_run(reading, state, true, NULL);
     const enum fio_side side = figures.side;
     // Lines pasted without their header are runs of their own.
     const bool loose = !state->entry.open || state->entry.work[side].line;
@@ -172,6 +231,10 @@ static bool read_status(struct reading *reading, struct fio_state *state, const 
     struct fio_rate_line figures;
     if (!fio_read_status_line(line, &figures))
         return false;
+    // Such a line is about one client alone.
+    if (state->run.has_clients && state->has_figures)
+        return true;
+    settle_bare_run(reading, state, true, NULL);
     const enum fio_side side = figures.side;
     const struct figure rate = figures.rate;
     struct fio_work work = figures.work;
@@ -202,12 +265,28 @@ static bool read_status(struct reading *reading, struct fio_state *state, const 
 static void follow_command(struct reading *reading, struct fio_state *state)
 {
     const struct shell_step *step = shell_step(&reading->command, "fio|fio.exe", 0);
+    // A command that goes on over several lines is offered anew with each.
+    const bool goes_on = state->setup_command &&
+                         text_starts(reading->command.text, state->setup_command) &&
+                         !state->has_figures;
+    if (!goes_on)
+        settle_bare_run(reading, state, false, NULL);
+    state->command_spent = false;
+    if (step && state->has_figures && !state->run.command && !state->document &&
+        state->setup.job_count == 0) {
+        close_entry(reading, state);
+        state->bare = state->run;
+        state->run = (struct fio_run){0};
+    }
     if ((state->setup.has_command || state->has_figures) && *reading->command.text)
         fio_setup_forget(&state->setup);
     if (state->has_figures)
-        fio_finish(reading, state);
-    if (step)
+        end_run(reading, state);
+    if (step) {
         fio_setup_read_command(&state->setup, step);
+        free(state->setup_command);
+        state->setup_command = scan_copy(reading->command.text, "\\");
+    }
 }
 
 static bool read_within_run(struct reading *reading, struct fio_state *state, const char *line)
@@ -223,10 +302,13 @@ static bool read_within_run(struct reading *reading, struct fio_state *state, co
     } else if (text_starts(line, "fio: terminating on signal")) {
         state->run.interrupted = true;
     } else if (known(writes)) {
-        state->run.device_ios[FIO_READ] = fmax(state->run.device_ios[FIO_READ], reads.value);
-        state->run.device_ios[FIO_WRITE] = fmax(state->run.device_ios[FIO_WRITE], writes);
+        struct figure merged = {NAN, 0};
+        const char *at = scan_word(scan_figure(scan_past(line, " merge="), &merged), "/");
+        fio_count_device(&state->run, FIO_READ, reads.value, merged.value);
+        fio_count_device(&state->run, FIO_WRITE, writes, scan_number(at));
     } else {
-        return state->entry.open && fio_read_latency(&state->entry, line);
+        return (state->entry.open && fio_read_latency(&state->entry, line)) ||
+               (text_starts(line, "Jobs: ") && !state->has_figures);
     }
     return true;
 }
@@ -256,12 +338,16 @@ static bool fio_line(struct reading *reading, void *context, const char *line)
     } else if (known(entry_id)) {
         read_entry_header(reading, state, line, entry_id);
     } else if (known(status_id)) {
-        take(reading, state, state->in_status && status_id <= state->status_id);
+        take(reading, state,
+             state->in_status && status_id <= state->status_id && !state->run.has_clients);
         state->status_id = status_id;
         state->status_sides = 0;
     } else if (text_starts(line, "fio-") && is_digit(line[4]) && !strchr(line, ' ')) {
         take(reading, state, state->has_figures);
         text_set(&state->run.version, "%s", line + strlen("fio-"));
+    } else if (text_starts(line, "hostname=") && strstr(line, "fio=")) {
+        take(reading, state, state->has_figures);
+        state->run.has_clients = true;
     } else if (is_complaint(reading, state, line)) {
         take(reading, state, state->in_status);
         if (!state->complaint)
@@ -313,6 +399,7 @@ static bool fio_document(struct reading *reading, void *context, json_t *json)
     if (!json_object_get(json, "fio version"))
         return false;
     reading_take(reading);
+    settle_bare_run(reading, state, true, NULL);
     if (state->document && json_equal(json, state->document) && supersedes(json, state->document))
         return true;
     // Under --output-format=normal,json, the text so far was only the start of this run.

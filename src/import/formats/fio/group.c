@@ -10,6 +10,10 @@
 // Larger requests are split on their way down, so counting them proves nothing.
 #define LARGEST_UNSPLIT_BLOCK 131072
 #define REACHED_DEVICE 0.9
+// Splitting only adds requests, so far fewer than were issued cannot be.
+#define MISSED_DEVICE 0.5
+// fio reads the devices' counters four times a second, and misses the end of a shorter run.
+#define COUNTED_SECONDS 1
 #define RUNS_COMPARED 64
 #define SECTOR_BYTES 512
 
@@ -20,6 +24,9 @@ static const struct caveat unknown_options = {
     "Paste its command or job file too, or measure with 'ioceil disk'."};
 static const struct caveat idle_engine = {CAVEAT_HOLLOW, "fio's engine does no I/O",
                                           "Use an engine such as io_uring, libaio or psync."};
+static const struct caveat contradicted = {
+    CAVEAT_HOLLOW, "fio's own disk statistics show far fewer requests than it issued",
+    "It may have read holes, or a cache. Write the file in full first, or use 'ioceil disk'."};
 static const struct caveat rate_limited = {CAVEAT_PACED, "fio was given a rate to keep to", NULL};
 static const struct caveat interrupted = {CAVEAT_PARTIAL, "fio was interrupted",
                                           "Let it run to its end."};
@@ -82,6 +89,8 @@ void fio_set_option(struct fio_options *options, const char *name, const char *v
         options->syncs |= on;
     else if (text_is_any(name, "rate|rate_iops"))
         options->paced = on;
+    if (text_is_any(name, "sync"))
+        options->synchronous = on;
     if (text_is_any(name, "fsync|fdatasync"))
         options->commits = text_equal(value, "1");
 }
@@ -154,6 +163,12 @@ void fio_add_work(struct fio_group *group, enum fio_side side, const struct fio_
     total->printed_rate = NAN;
 }
 
+void fio_count_device(struct fio_run *run, enum fio_side side, double ios, double merges)
+{
+    run->device_ios[side] = fmax(run->device_ios[side], ios);
+    run->all_requests[side] += fmax(ios, 0) + fmax(merges, 0);
+}
+
 static char *test_name_of(const struct fio_group *group, enum fio_side side)
 {
     const char *rw = group->options.mixes_patterns ? "" : group->options.rw;
@@ -173,14 +188,19 @@ static const struct caveat *cache_doubt(const struct fio_run *run, const struct 
     const struct fio_options *options = &group->options;
     if (text_is_any(options->engine, "null|falloc|ftruncate|cpuio"))
         return &idle_engine;
-    if (options->direct == FIO_ON || (side == FIO_WRITE && options->syncs) ||
-        text_has_any(options->engine, "rbd|rados|spdk|nvme|net|http|iscsi|uring_cmd"))
-        return NULL;
     // The disk statistics are for the whole run.
     double ops = 0;
     FOR_EACH (other, run->groups)
         ops += other.work[side].ops;
     const struct fio_work *work = &group->work[side];
+    // Some devices, such as the head of a multipath NVMe drive, count nothing at all.
+    const bool counts = run->all_requests[FIO_READ] + run->all_requests[FIO_WRITE] > 0;
+    if (options->direct == FIO_ON && side != FIO_MIXED && counts && !run->has_clients &&
+        work->seconds >= COUNTED_SECONDS && run->all_requests[side] < MISSED_DEVICE * ops)
+        return &contradicted;
+    if (options->direct == FIO_ON || (side == FIO_WRITE && options->syncs) ||
+        text_has_any(options->engine, "rbd|rados|spdk|nvme|net|http|iscsi|uring_cmd"))
+        return NULL;
     if (side != FIO_MIXED && work->bytes / work->ops <= LARGEST_UNSPLIT_BLOCK &&
         run->device_ios[side] >= REACHED_DEVICE * ops)
         return NULL;
@@ -221,6 +241,15 @@ static struct measurement *add_run(struct import_context *import, const struct f
     return added;
 }
 
+// fio times a write without the sync after it, and before 3.5 did not time the sync at all.
+static struct latency commit_latency(const struct fio_group *group, const struct measurement *run)
+{
+    struct latency latency = group->sync_latency;
+    if (!known(latency.mean) && run->depth <= 1 && !group->options.paced)
+        latency.mean = (double)MAX(run->workers, 1) * 1e9 / run->ops_per_second;
+    return latency;
+}
+
 static void add_side(struct import_context *import, const struct fio_run *run,
                      const struct fio_group *group, enum fio_side side)
 {
@@ -238,9 +267,10 @@ static void add_side(struct import_context *import, const struct fio_run *run,
     run_recompute(added, work->bytes, work->seconds);
     added->ops = round(work->ops);
     added->ops_per_second = work->ops / work->seconds;
-    added->latency_ns = test_of(added) == TEST_COMMIT && known(group->sync_latency.mean)
-                            ? group->sync_latency
-                            : work->latency;
+    added->latency_ns =
+        test_of(added) == TEST_COMMIT ? commit_latency(group, added) : work->latency;
+    added->source->synced =
+        side == FIO_WRITE && (group->options.commits || group->options.synchronous);
     if (work->printed[0])
         run_printed(added, work->printed, strchr(work->printed, '\0'), work->printed_rate);
     const struct caveat *caveat = cache_doubt(run, group, side);

@@ -24,6 +24,7 @@ struct fio_options {
     double depth, jobs;
     enum fio_switch direct;
     bool syncs, commits; // at all; after every write
+    bool synchronous;    // the file was opened so that each write waits
     bool paced;
     bool mixes_patterns; // `rw` is that of only some of the jobs
 };
@@ -58,7 +59,10 @@ struct fio_run {
     LIST(struct fio_group) groups;
     char *version, *command;
     bool from_json, interrupted;
-    double device_ios[2]; // reads and writes, from the disk statistics
+    bool has_clients; // it ran on several hosts, with --client
+    // From the disk statistics, for reads and for writes.
+    double device_ios[2];   // of the busiest device
+    double all_requests[2]; // of all devices, with those that were merged
 };
 
 // The group with this id and host, which is added if it is new. Valid until the next call.
@@ -73,6 +77,9 @@ void fio_join(struct fio_group *group, const char *name, const struct fio_option
 struct fio_options *fio_options_of(struct fio_group *group, enum fio_side side);
 struct fio_work fio_no_work(void);
 void fio_add_work(struct fio_group *group, enum fio_side side, const struct fio_work *work);
+
+// Takes in one device's line of the disk statistics. Either count may be NAN.
+void fio_count_device(struct fio_run *run, enum fio_side side, double ios, double merges);
 
 // Hands the groups over as runs, and empties `run`.
 void fio_import(struct import_context *import, struct fio_run *run);

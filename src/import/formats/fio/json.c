@@ -143,14 +143,15 @@ void fio_read_document(struct reading *reading, const json_t *json, struct fio_r
     size_t i;
     const json_t *item;
     run->from_json = true;
+    run->has_clients = !jobs;
     run->version = scan_copy(scan_word(document_text(json, "fio version"), "fio-"), " ");
     json_array_foreach (jobs ? jobs : json_object_get(json, "client_stats"), i, item)
         if (!reading->import->refused)
             read_job(reading, run, json, item);
     json_array_foreach (json_object_get(json, "disk_util"), i, item) {
-        run->device_ios[FIO_READ] =
-            fmax(run->device_ios[FIO_READ], document_number(item, "read_ios"));
-        run->device_ios[FIO_WRITE] =
-            fmax(run->device_ios[FIO_WRITE], document_number(item, "write_ios"));
+        fio_count_device(run, FIO_READ, document_number(item, "read_ios"),
+                         document_number(item, "read_merges"));
+        fio_count_device(run, FIO_WRITE, document_number(item, "write_ios"),
+                         document_number(item, "write_merges"));
     }
 }

@@ -27,7 +27,7 @@ static const char *scan_bytes(const char *at, bool always_binary, struct figure 
     const char *after_bits = scan_word(at, "bit"); // unit_base=1
     worth /= after_bits ? 8 : 1;
     *bytes = (struct figure){bytes->value * worth, bytes->step * worth};
-    return *at == 'B' ? at + 1 : after_bits;
+    return after_bits ? after_bits : at + (*at == 'B');
 }
 
 // Under kb_base=1000, 64 KiB is printed as 65.5kB: the roundest size that prints so is the true
@@ -83,7 +83,9 @@ static bool read_rate(const char *line, const char *key, bool old, struct fio_wo
                       struct figure *rate)
 {
     const char *start = scan_spaces(scan_past(line, key));
-    const char *end = scan_word(scan_bytes(start, old, rate), "/s");
+    const char *size_end = scan_bytes(start, old, rate);
+    // The total of several clients has no unit: "BW=260Mi (273M)".
+    const char *end = scan_word(size_end, "(") ? size_end : scan_word(size_end, "/s");
     if (!end)
         return false;
     snprintf(work->printed, sizeof work->printed, "%.*s", (int)(end - start), start);
@@ -116,6 +118,13 @@ static bool read_figures(const char *line, const char *key, bool old, const char
     work->seconds = scan_number(milliseconds) / 1000;
     if (!read_rate(line, key, old, work, &figures->rate) || !(work->seconds > 0))
         return false;
+    // The total often has a digit more than either rate.
+    struct figure total;
+    struct figure *rate = &figures->rate;
+    if (!old && scan_bytes(scan_past(line, ")("), false, &total) &&
+        total.step / work->seconds < rate->step &&
+        fabs(total.value / work->seconds - rate->value) <= rate->step)
+        *rate = (struct figure){total.value / work->seconds, total.step / work->seconds};
     figures->iops = scan_count(scan_past(line, old ? "iops=" : "IOPS="));
     work->bytes = figures->rate.value * work->seconds;
     work->ops = figures->iops * work->seconds;

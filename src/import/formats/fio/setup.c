@@ -3,8 +3,12 @@
 #include "base/text.h"
 #include "import/text/scan.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
+
+// fio prints IOPS as a whole number of three digits.
+#define ROUNDING 0.05
 
 void fio_setup_forget(struct fio_setup *setup)
 {
@@ -60,6 +64,12 @@ void fio_setup_read_command(struct fio_setup *setup, const struct shell_step *st
         const char *next = i + 1 < step->words.count ? step->words.items[i + 1] : "-";
         char *name = *word == '-' ? scan_copy(word + strspn(word, "-"), "=") : NULL;
         const char *value = strchr(word, '=') ? strchr(word, '=') + 1 : *next == '-' ? "1" : next;
+        // The last option of a command in a sentence carries the sentence's punctuation.
+        char *trimmed = text_copy(value);
+        for (size_t end = strlen(trimmed); end > 1 && strchr(".,:", trimmed[end - 1]) &&
+                                           isalnum((unsigned char)trimmed[end - 2]);)
+            trimmed[--end] = '\0';
+        value = trimmed;
         if (text_equal(name, "name")) {
             // The whole job is in sight, so an option that is not there is off.
             if (setup->global.direct == FIO_UNSEEN)
@@ -70,6 +80,7 @@ void fio_setup_read_command(struct fio_setup *setup, const struct shell_step *st
             for (size_t job = 0; job < jobs_of_file && !setup->section[0]; job++)
                 fio_set_option(&setup->jobs[job].options, name, value);
         }
+        free(trimmed);
         free(name);
     }
 }
@@ -90,4 +101,39 @@ const struct fio_options *fio_setup_options(const struct fio_setup *setup, const
 {
     const size_t index = setup->job_count == 1 ? 0 : find_job(setup, name);
     return index < setup->job_count ? &setup->jobs[index].options : &setup->global;
+}
+
+bool fio_setup_names(const struct fio_setup *setup, const char *name)
+{
+    return find_job(setup, name) < setup->job_count;
+}
+
+bool fio_setup_fits(const struct fio_setup *setup, const struct fio_group *group)
+{
+    const struct fio_options *options = fio_setup_options(setup, group->name);
+    bool fits = !group->name || setup->job_count == 0 || fio_setup_names(setup, group->name);
+    fits &= !group->options.rw[0] || !options->rw[0] || text_equal(group->options.rw, options->rw);
+    for (enum fio_side side = FIO_READ; side <= FIO_WRITE; side++) {
+        const struct fio_work *work = &group->work[side];
+        const double block = options->block_bytes[side];
+        fits &= !group->entries[side] || (fio_goes(options, side) &&
+                                          !(block > 0 && fabs(work->bytes / block - work->ops) >
+                                                             ROUNDING * work->ops + work->seconds));
+    }
+    return fits;
+}
+
+void fio_setup_apply(const struct fio_setup *setup, struct fio_group *group)
+{
+    const struct fio_options shown = group->options;
+    group->options = *fio_setup_options(setup, group->name);
+    group->options.commits |= shown.commits;
+    group->options.syncs |= shown.syncs;
+    if (!shown.rw[0])
+        return;
+    // The job's header is the better witness of what it shows.
+    memcpy(group->options.rw, shown.rw, sizeof shown.rw);
+    memcpy(group->options.engine, shown.engine, sizeof shown.engine);
+    memcpy(group->options.block_bytes, shown.block_bytes, sizeof shown.block_bytes);
+    group->options.depth = shown.depth;
 }

@@ -27,3 +27,9 @@ void fio_setup_read_line(struct fio_setup *setup, const char *line);
 
 // Those of the named job, or of the only one, or else the global ones. The name may be NULL.
 const struct fio_options *fio_setup_options(const struct fio_setup *setup, const char *name);
+
+// Whether a job of this name was seen.
+bool fio_setup_names(const struct fio_setup *setup, const char *name);
+// Whether these options can have made a group that was read before them.
+bool fio_setup_fits(const struct fio_setup *setup, const struct fio_group *group);
+void fio_setup_apply(const struct fio_setup *setup, struct fio_group *group);

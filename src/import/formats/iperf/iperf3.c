@@ -21,6 +21,9 @@ struct lane {
     double first_id, from, interval_end, furthest_end;
     double covered;          // by the intervals shown, in seconds; some may have been cut
     double latest_from_zero; // the stream, or -1 for their sum
+    double first_end;        // and half an interval more, since streams end unevenly
+    double latest_id;
+    bool awaits_receiver;
     size_t streams_at_start;
     struct series series;
 };
@@ -134,8 +137,10 @@ static void take(struct reading *reading, struct iperf3_state *state, bool start
 static void add_interval(struct lane *lane, const struct iperf_line *line, uint64_t number)
 {
     struct iperf3_totals *tally = &lane->intervals;
-    if (tally->streams.parts + tally->sum.parts == 0)
+    if (tally->streams.parts + tally->sum.parts == 0) {
         lane->from = line->start;
+        lane->first_end = line->end + (line->end - line->start) / 2;
+    }
     struct iperf_total *total = line->is_sum ? &tally->sum : &tally->streams;
     const double id = line->is_sum ? -1 : line->id;
     // Mail wraps "sender" and "receiver" away, and leaves the same span stated again.
@@ -164,9 +169,16 @@ static void read_figures(struct reading *reading, struct iperf3_state *state,
                          const struct iperf_line *line)
 {
     struct lane *lane = &state->lanes[line->role == DIRECTION_RECEIVE];
-    const bool receiver = strstr(line->rest, "receiver");
-    const bool labelled = receiver || strstr(line->rest, "sender");
-    const bool summary = labelled || (state->in_summary && line->start == 0);
+    const bool labelled = strstr(line->rest, "receiver") || strstr(line->rest, "sender");
+    // Where the tags were cut off, a summary is known by its header or by spanning the intervals.
+    const bool spans = lane->furthest_end > lane->first_end && line->end >= lane->furthest_end;
+    const bool summary = labelled || (line->start == 0 && (state->in_summary || spans));
+    // The receiver's line follows the sender's.
+    const double id = line->is_sum ? -1 : line->id;
+    const bool receiver = labelled ? strstr(line->rest, "receiver") != NULL
+                                   : summary && lane->awaits_receiver && id == lane->latest_id;
+    lane->awaits_receiver = summary && !receiver;
+    lane->latest_id = id;
     const bool on_server = state->is_server && !state->sends_by_header;
     struct iperf3_totals *tally =
         receiver || (!labelled && on_server) ? &lane->receiver : &lane->sender;
@@ -195,7 +207,7 @@ static bool read_remark(struct iperf3_state *state, const char *text)
     const bool header = strstr(text, "] Interval");
     const bool rule = strstr(text, "- - - - -") || strstr(text, "Test Complete");
     if (header) {
-        state->in_summary = state->after_rule && strstr(text, "Datagrams");
+        state->in_summary = state->after_rule;
         state->test.udp |= strstr(text, "Datagrams") != NULL;
         if (!state->has_figures)
             state->sends_by_header = strstr(text, "Retr") || strstr(text, "  Total Datagrams");

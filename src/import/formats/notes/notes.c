@@ -62,8 +62,16 @@ static void import_add_notes(struct import_context *import, struct notes_state *
     const struct note *unread = unread_need(state, sized || counted || rated, timed);
     const bool is_sequel = timed && state->follows_run && state->name;
     // One such line alone is likely to be about something else, as the size that stat prints is.
-    if (sized + counted + rated + timed + (unread != NULL) < 2 && !is_sequel)
+    if (sized + counted + rated + timed + (unread != NULL) < 2 && !is_sequel) {
+        const struct note *rate =
+            &state->notes[values[QUANTITY_RATE].text ? QUANTITY_RATE : QUANTITY_OPS_RATE];
+        if (rated) {
+            char *text = text_format("%s %s", rate->text, rate->meaning.unit);
+            import_pass_over(import, rate->line, text);
+            free(text);
+        }
         return;
+    }
     state->follows_run = true;
     if (unread) {
         char *reason =
@@ -247,7 +255,7 @@ static void keep_unread(const struct reading *reading, struct notes_state *state
                         const struct note_text *text, struct label_meaning meaning)
 {
     const bool is_size = quantity_dimension(meaning.quantity) == DIMENSION_SIZE;
-    if (meaning.vague || !text->has_colon || !*text->value)
+    if (meaning.vague || !*text->value)
         return;
     if (meaning.quantity == QUANTITY_OBJECTS &&
         (strpbrk(text->value, DIGITS) ||
@@ -266,8 +274,6 @@ static bool read_note(struct reading *reading, struct notes_state *state, const 
     if (!note_split(line, &text))
         return false;
     const bool is_number = entry_is_number(text.value);
-    if (!is_number && !text.has_colon)
-        return false;
     if (!is_number && read_status(reading, state, text.label, text.value))
         return true;
     const struct label_meaning meaning = label_read(text.label);
@@ -292,31 +298,17 @@ static bool read_note(struct reading *reading, struct notes_state *state, const 
     return true;
 }
 
-// Where a second label starts, as in "Size: 5 GB, duration: 9 s" or "Size: 5 GB Duration: 9 s".
-static const char *next_label(const char *line)
+static bool notes_line(struct reading *reading, void *context, const char *line)
 {
-    const char *value = scan_past(line, ": ");
-    const char *at = value ? strstr(value, ": ") : NULL;
-    while (at && at > value && !is_digit(at[-1]) &&
-           !(at[-1] == ' ' && (strchr(",;", at[-2]) || (*at >= 'A' && *at <= 'Z'))))
-        at--;
-    return at && at[-1] == ' ' && at > value ? at : NULL;
-}
-
-static bool notes_line(struct reading *reading, void *state, const char *line)
-{
+    struct notes_state *state = context;
     if (!*line || strlen(line) > LONGEST_NOTE)
         return false;
-    bool taken = false;
-    for (const char *at = line; at;) {
-        const char *next = next_label(at);
-        char *piece = text_copy_part(at, next ? (size_t)(next - at) : strlen(at));
-        taken |= read_note(reading, state, piece);
-        free(piece);
-        at = next;
-    }
+    const bool taken = read_note(reading, state, line);
     if (!taken)
         follow_headings(reading, state, line);
+    else if (state->notes[QUANTITY_RATE].line != reading->line &&
+             state->notes[QUANTITY_OPS_RATE].line != reading->line)
+        import_pass_over(reading->import, reading->line, line);
     return taken;
 }
 

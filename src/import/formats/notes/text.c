@@ -26,12 +26,6 @@ bool note_split(const char *line, struct note_text *text)
 {
     const char *label_end = line + strcspn(line, ":");
     const char *value_start = label_end + 1;
-    text->has_colon = *label_end;
-    if (!text->has_colon) {
-        label_end = value_start = line + strcspn(line, DIGITS "~");
-        if (label_end - line > 5 && text_starts(label_end - 5, " was "))
-            label_end -= 5;
-    }
     // A label in quotation marks is a key in what is left of some JSON.
     if (!*label_end || label_end == line || label_end - line > LONGEST_LABEL ||
         strchr("\"'", *line))
@@ -41,12 +35,10 @@ bool note_split(const char *line, struct note_text *text)
     note_copy_bare(text->label, line, label_end);
     note_copy_bare(text->value, value_start, value_end);
     snprintf(text->remark, sizeof text->remark, "%.*s", (int)strcspn(remark, ")"), remark);
-    size_t length = strlen(text->value);
+    const size_t length = strlen(text->value);
     if (length > 0 && strchr(".,", text->value[length - 1]))
-        text->value[--length] = '\0';
-    // Without a colon, only a unit tells a note from a setting, such as runtime=60.
-    return text->has_colon ||
-           (value_start[-1] == ' ' && length > 0 && !is_digit(text->value[length - 1]));
+        text->value[length - 1] = '\0';
+    return true;
 }
 
 bool note_is_value_of(enum quantity quantity, const char *value)
@@ -68,7 +60,7 @@ bool note_is_value_of(enum quantity quantity, const char *value)
 // Past the sign in "100 * 50 MB" or "100 files x 50 MB", or NULL.
 static const char *after_times_sign(const char *value)
 {
-    static const char *const signs[] = {"*", "×", "x", "X", " of ", " à ", "s, "};
+    static const char *const signs[] = {"*", "×", "x", "X", " of ", "s, "};
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         const char *after = scan_spaces(scan_past(value, signs[i]));
         if (after && is_digit(*after))

@@ -8,10 +8,9 @@
 struct note_text {
     char label[LONGEST_NOTE + 1], value[LONGEST_NOTE + 1];
     char remark[LONGEST_NOTE + 1]; // in brackets, or after an equals sign or a semicolon
-    bool has_colon;
 };
 
-// False if the line, of at most LONGEST_NOTE bytes, is not a label with a value.
+// False if the line, of at most LONGEST_NOTE bytes, is not a label, a colon and a value.
 bool note_split(const char *line, struct note_text *text);
 
 // Copies the text without the bullets, emphasis and heading marks around it.

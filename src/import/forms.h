@@ -1,0 +1,64 @@
+// An importer for a tool whose output is lines of fixed forms. The tool lists those forms, and
+// says what a block of them comes to.
+#pragma once
+
+#include "import/importer.h"
+#include "import/text/pattern.h"
+
+enum form_kind {
+    FORM_OPENING, // only this tool prints it, ahead of a figure
+    FORM_FIGURE,  // only this tool prints it, and it holds the figure
+    FORM_DETAIL,  // it is the tool's if it stands close below a line that is
+    FORM_FAILURE, // a detail which says that the run failed
+};
+
+struct form {
+    const char *marker;  // text that the line has, which is far quicker to look for
+    const char *pattern; // see pattern.h
+    enum form_kind kind;
+    int tag; // the tool's own number for it
+    const struct caveat *caveat;
+    const char *const *also; // more patterns to try on the same line, or NULL; ends with NULL
+    bool decimal;            // its k and M count in 1000s
+};
+
+// The lines about one figure.
+struct form_block {
+    struct captures seen;
+    const struct form *opening, *figure; // NULL until such a line has come
+    uint64_t line;
+    bool after_prose; // words that are not the tool's stand before its figure
+    const struct caveat *caveat;
+    char failure[120];
+};
+
+struct form_reader {
+    const char *tool;
+    enum resource resource;
+    const struct form *forms; // the first that matches counts; ends with {0}
+    bool opening_lasts;       // one opening heads several figures
+    // Folds a later block of the same run, such as a progress report, into the earlier one, and
+    // returns true. May be NULL.
+    bool (*fold)(struct form_block *earlier, const struct form_block *later);
+    // Why the block gives no figure, or NULL. May be NULL.
+    const char *(*flaw)(const struct form_block *block);
+    // Completes a run that has what the captures plainly say. The command may be NULL, and
+    // so may this.
+    void (*describe)(struct import_context *import, const struct form_block *block,
+                     const struct shell_step *command, struct measurement *run);
+};
+
+struct form_state {
+    const struct form_reader *reader;
+    struct form_block open, held;
+    struct captures heading;
+};
+
+bool forms_line(struct reading *reading, void *state, const char *line);
+void forms_finish(struct reading *reading, void *state);
+
+#define FORM_IMPORTER(reader)                                                                      \
+    {                                                                                              \
+        sizeof(struct form_state), forms_line, NULL, forms_finish, .ends_at_command = true,        \
+                                                                   .forms = &(reader)              \
+    }
