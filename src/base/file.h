@@ -14,8 +14,12 @@ char *file_read(const char *path, size_t limit, size_t *length, struct error *er
 // Writes everything, or returns -1 with errno set.
 int file_write_all(int fd, const void *data, size_t length);
 
+// A pipe, a device, or a descriptor such as /dev/stdout or /dev/fd/3, whatever is behind it.
+bool file_is_stream(const char *path);
+
 // Refuses a path that file_save could not use, so that a long run is not wasted.
 int file_check_saveable(const char *path, struct error *error);
 
-// A reader sees the old file or the new one, never a part. Pipes and terminals are just written.
+// A stream is written to. A file is replaced at a stroke and keeps its owner and permissions. Where
+// a new file could not stand in for the old one, that is overwritten, once there is room.
 int file_save(const char *path, const void *data, size_t length, struct error *error);

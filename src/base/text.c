@@ -155,6 +155,26 @@ char *text_as_printable(const char *text)
     return escape(text, true);
 }
 
+char *text_read_shell_word(const char *text, size_t *length, char *open_quote)
+{
+    char *word = alloc_zeroed(strlen(text) + 1, 1);
+    char *end = word;
+    char quote = '\0';
+    const char *at = text;
+    for (; *at && (quote || !strchr(" \t\n", *at)); at++) {
+        if (quote ? *at == quote : *at == '\'' || *at == '"') {
+            quote = (char)(quote ? '\0' : *at);
+        } else {
+            at += *at == '\\' && at[1] && (!quote || (quote == '"' && strchr("\"\\$`", at[1])));
+            *end++ = *at;
+        }
+    }
+    *length = (size_t)(at - text);
+    if (open_quote)
+        *open_quote = quote;
+    return word;
+}
+
 char *text_as_shell_word(const char *text)
 {
     static const char plain[] =

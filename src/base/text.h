@@ -38,6 +38,11 @@ char *text_as_printable(const char *text);
 // One word of a POSIX shell command, quoted only if it needs to be.
 char *text_as_shell_word(const char *text);
 
+// Reads the word of a shell command that starts at `text`, and how long it is there. Quotes and
+// backslashes work as in a shell, and nothing is expanded. *open_quote, if not NULL, is the
+// quotation mark that was never closed, or 0.
+char *text_read_shell_word(const char *text, size_t *length, char *open_quote);
+
 // The candidate that `typed` is most likely a slip for, or NULL.
 const char *text_nearest(const char *typed, const char *const *candidates, size_t count);
 

@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "base/interrupt.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "cli/help.h"
 #include "cli/hosts.h"
@@ -13,8 +14,10 @@
 #include "process/oom.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <string.h>
+#include <unistd.h>
 
 enum exit_status {
     EXIT_DONE = 0,
@@ -55,6 +58,7 @@ int invocation_run(const struct invocation *invocation, struct result *result, s
     result->complete = result->complete && !failed && !interrupted;
     if (failed && !interrupted)
         result_note(result, SEVERITY_FAILURE, "unfinished", NULL, NULL, "%s", error->message);
+    result_mask_secrets(result);
     return 0;
 }
 
@@ -121,12 +125,23 @@ static int dispatch(struct words typed)
     return status;
 }
 
+// A socket or a scratch file that took the number of a closed stream would be written to as that
+// stream, and closed in every child. The stand-in fails each read and write, as the stream did.
+static void hold_standard_streams(void)
+{
+    for (int stream = 0; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0)
+            open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+}
+
 int command_main(struct words typed)
 {
     // Only for the widths of characters: all text is UTF-8, and numbers never follow the locale.
     if (!setlocale(LC_CTYPE, "C.UTF-8"))
         setlocale(LC_CTYPE, "");
+    hold_standard_streams();
     oom_rank_self(OOM_PARENT);
+    secrets_learn(typed.items, typed.count);
     const int status = dispatch(typed);
     if ((fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE)
         return status;

@@ -108,6 +108,7 @@ static int load_file(const char *path, struct result_files *loaded, struct error
     struct result *result = load_result(path, NULL, error);
     if (!result)
         return -1;
+    result_mask_secrets(result);
     LIST_PUSH(loaded->results, result);
     text_list_add(&loaded->files, path);
     return 0;

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/progress.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "model/json.h"
@@ -17,6 +18,7 @@ void output_complain(const char *format, ...)
     va_start(arguments, format);
     char *raw = text_vformat(format, arguments);
     va_end(arguments);
+    secrets_mask_text(&raw);
     char *text = text_as_printable(raw);
     progress_clear();
     fprintf(stderr, "ioceil: %s\n", text);
@@ -27,6 +29,7 @@ void output_complain(const char *format, ...)
 static void show_progress(const char *activity, double seconds_left)
 {
     char *line = text_as_printable(activity ? activity : "");
+    secrets_mask_text(&line);
     if (known(seconds_left))
         text_set(&line, "about %s left: %s", format_seconds(ceil(seconds_left)).text, line);
     // A line that wrapped could not be drawn over.

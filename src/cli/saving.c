@@ -14,10 +14,7 @@
 
 static bool is_stream(const char *path)
 {
-    struct stat status;
-    return path &&
-           (text_starts(path, "/dev/std") || text_starts(path, "/dev/fd/") ||
-            text_starts(path, "/proc/") || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)));
+    return path && file_is_stream(path);
 }
 
 struct saving saving_plan(const struct output_options *options)

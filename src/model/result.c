@@ -1,6 +1,7 @@
 #include "model/result.h"
 
 #include "base/file.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "model/checklist.h"
 #include "model/cluster.h"
@@ -186,6 +187,33 @@ struct result *result_parse(const char *text, size_t length, struct error *error
         return result;
     result_free(result);
     return NULL;
+}
+
+// Names and sentences may quote a command, so its secrets are learnt first.
+static void mask_command(char **text, const struct field *field, void *context)
+{
+    (void)context;
+    if (field->privacy != PRIVATE_COMMAND)
+        return;
+    struct text_list words = {0};
+    text_split(*text, " '\"", &words);
+    secrets_learn((const char *const *)words.items, words.count);
+    text_list_free(&words);
+    secrets_mask_command(text);
+}
+
+static void mask_text(char **text, const struct field *field, void *context)
+{
+    (void)context;
+    if (field->privacy != PRIVATE_NOT && field->privacy != PRIVATE_COMMAND)
+        secrets_mask_text(text);
+}
+
+void result_mask_secrets(struct result *result)
+{
+    secrets_mask_words(&result->command_line);
+    schema_visit_texts(&result_schema, result, mask_command, NULL);
+    schema_visit_texts(&result_schema, result, mask_text, NULL);
 }
 
 int result_save(const struct result *result, const char *path, struct error *error)

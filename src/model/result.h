@@ -46,6 +46,9 @@ struct finding *result_note(struct result *result, enum severity severity, const
     PRINTF_LIKE(6);
 void finding_cite(struct finding *finding, const struct measurement *measurement);
 
+// Masks passwords and tokens in its commands and URLs. It comes before any showing or saving.
+void result_mask_secrets(struct result *result);
+
 // Moves everything from `from`, which is freed. Measurements are renumbered, and so are citations:
 // any text field named "measurement" or "measurements".
 void result_absorb(struct result *into, struct result *from);

@@ -1,6 +1,7 @@
 #include "observe/process.h"
 
 #include "base/clock.h"
+#include "base/secrets.h"
 #include "base/sysfile.h"
 #include "base/text.h"
 
@@ -189,12 +190,15 @@ char *process_command_line(pid_t pid)
     ssize_t length = read_task_file(pid, 0, "cmdline", text, sizeof text);
     while (length > 0 && (text[length - 1] == '\0' || text[length - 1] == ' '))
         text[--length] = '\0';
-    for (ssize_t i = 0; i < length; i++)
-        if (text[i] == '\0')
-            text[i] = ' ';
+    struct text_list words = {0};
+    for (ssize_t at = 0; at < length; at += (ssize_t)strlen(text + at) + 1)
+        text_list_add(&words, text + at);
+    secrets_mask_words(&words);
+    char *line = length > 0 ? text_join(&words, " ") : NULL;
+    text_list_free(&words);
+    if (line)
+        return line;
     struct task_status status;
-    if (length > 0)
-        return text_copy(text);
     return task_status_read(pid, 0, &status) ? text_copy(status.name) : NULL;
 }
 

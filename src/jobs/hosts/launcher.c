@@ -13,26 +13,11 @@
 
 #define PLAIN_PATH "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-"
 
-// Quotes and backslashes work as in a shell. Nothing is expanded.
 static int split_words(const char *text, struct text_list *words, struct error *error)
 {
-    char *word = NULL;
     char quote = '\0';
-    for (const char *at = text; *at; at++) {
-        if (!quote && strchr(" \t\n", *at)) {
-            if (word)
-                LIST_PUSH(*words, word);
-            word = NULL;
-        } else if (quote ? *at == quote : *at == '\'' || *at == '"') {
-            quote = (char)(quote ? '\0' : *at);
-            text_append(&word, "%s", "");
-        } else {
-            at += *at == '\\' && at[1] && (!quote || (quote == '"' && strchr("\"\\$`", at[1])));
-            text_append(&word, "%c", *at);
-        }
-    }
-    if (word)
-        LIST_PUSH(*words, word);
+    for (size_t length = 0; *(text += strspn(text, " \t\n")); text += length)
+        LIST_PUSH(*words, text_read_shell_word(text, &length, &quote));
     return quote ? REFUSE(error, "--launcher: a %c is never closed. Add the other.", quote) : 0;
 }
 

@@ -1,0 +1,294 @@
+#include "base/secrets.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+#include <string.h>
+#include <strings.h>
+
+#define MASK "***"
+#define SPACES " \t\n"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+#define LONGEST_NAME 128
+#define SHORTEST_TOKEN 20 // a user name this long, with no password, is itself the secret
+#define MAX_NESTING 4
+#define MAX_LEARNT 1000 // each is looked for in every text
+
+// Patterns for a name in lower case, with "-" for each separator and at both ends.
+#define SECRET_NAMES                                                                               \
+    "*@(password|passwd|passphrase|secret|credential|authorization|apikey|accesskey|accountkey|"   \
+    "privatekey|requirepass|masterauth|signature)*|*@(token|pwd|sshpass|dbpass|storepass|keypass|" \
+    "cookie)-|*-@(pass|passin|passout|pw|auth|key|sig|sas)-"
+// These say where a secret is, or how to ask for it.
+#define HARMLESS_NAMES                                                                             \
+    "*-@(file|path|dir|command|cmd|stdin|fd|env|prompt|id|name|length|size|type|version)-|"        \
+    "-@(no|ask)-*|-?(old)pwd-"
+
+// Programs that take a secret after a letter. MySQL's clients prompt unless it is joined to it.
+static const struct custom {
+    const char *programs, *options;
+    bool joined_only;
+} customs[] = {
+    {"@(mysql*|mariadb*|mydumper|myloader|xtrabackup|7z*|rar|unrar)", "p", true},
+    {"@(sshpass|mongo*|cqlsh|nodetool|influx*|login|rabbitmqadmin|mosquitto_*)", "p"},
+    {"@(redis-cli|redis-benchmark|valkey-cli|valkey-benchmark|memtier_benchmark)", "a"},
+    {"@(zip|unzip|sqlcmd|bcp|ipmitool|mosquitto_*)", "P"},
+    {"ldap*", "w"},
+    {"openssl", "kK"},
+};
+
+// Programs that take a user and a password as one word, and what stands between the two.
+static const struct login {
+    const char *programs, *options, *separator;
+} logins[] = {
+    {"@(smbclient|smbget|rpcclient)", "@(-U|--user)", "%"},
+    {"lftp", "-u", ","},
+    {"@(ab|http|https)", "@(-A|-P|-a)", ":"},
+    {"@(curl|etcdctl)", "@(-u|-U|--user|--proxy-user)", ":"},
+};
+
+static bool matches(const char *patterns, const char *text)
+{
+    return fnmatch(patterns, text, FNM_EXTMATCH) == 0;
+}
+
+static bool is_secret_name(const char *name, size_t length)
+{
+    for (; length > 0 && *name == '-'; length--)
+        name++;
+    if (length == 0 || length > LONGEST_NAME)
+        return false;
+    char plain[2 * LONGEST_NAME + 3] = "-";
+    size_t end = 1;
+    for (size_t i = 0; i < length; i++) {
+        const unsigned char c = (unsigned char)name[i];
+        if (i > 0 && isupper(c) && islower((unsigned char)name[i - 1]))
+            plain[end++] = '-';
+        plain[end++] = (char)(isalnum(c) ? tolower(c) : '-');
+    }
+    plain[end] = '-';
+    return matches("@(" SECRET_NAMES ")", plain) && !matches("@(" HARMLESS_NAMES ")", plain);
+}
+
+// Returns the offset just past the mask.
+static size_t mask(char **text, size_t start, size_t length)
+{
+    if (length == 0)
+        return start;
+    text_set(text, "%.*s" MASK "%s", (int)start, *text, *text + start + length);
+    return start + strlen(MASK);
+}
+
+// USER:PASSWORD@HOST. People leave "@" and "/" in a password unescaped, so it runs to the last "@".
+static void mask_user(char **text, size_t start)
+{
+    const char *user = *text + start;
+    const char *end = memrchr(user, '@', strcspn(user, SPACES));
+    const size_t name = strcspn(user, ":/@");
+    if (!end)
+        return;
+    if (user[name] == '@' && name >= SHORTEST_TOKEN)
+        mask(text, start, name);
+    const char *colon = *text + start + strcspn(*text + start, ":/");
+    end = memrchr(colon, '@', strcspn(colon, SPACES));
+    const size_t digits = *colon ? strspn(colon + 1, "0123456789") : 0;
+    const bool port = digits > 0 && colon[1 + digits] == '/';
+    if (*colon == ':' && end && !port && (*text)[start] != '[')
+        mask(text, (size_t)(colon + 1 - *text), (size_t)(end - colon - 1));
+}
+
+// NAME=VALUE, and JSON's "NAME": "VALUE", from an offset up to any of `enders`.
+static void mask_settings(char **text, size_t at, const char *enders, const char *value_enders)
+{
+    while ((*text)[at] && !strchr(enders, (*text)[at])) {
+        const char *name = *text + at;
+        const size_t length = strspn(name, NAME_CHARACTERS);
+        const char *value = name + length + 1;
+        const bool json = text_starts(name + length, "\":");
+        at += MAX(length, 1);
+        if ((name[length] != '=' && !json) || !is_secret_name(name, length))
+            continue;
+        if (json)
+            value += 1 + strspn(value + 1, " ");
+        const char quote[] = {(char)(*value == '"' || *value == '\'' ? *value : 0), 0};
+        value += strlen(quote);
+        at = mask(text, (size_t)(value - *text), strcspn(value, *quote ? quote : value_enders));
+    }
+}
+
+static void mask_urls(char **text)
+{
+    for (const char *found = strstr(*text, "://"); found;) {
+        const size_t start = (size_t)(found - *text) + strlen("://");
+        mask_user(text, start);
+        mask_settings(text, start, SPACES, SPACES "&;'\"");
+        // What follows in the same word has been seen to.
+        found = strstr(*text + start + strcspn(*text + start, SPACES), "://");
+    }
+}
+
+// What the words so far say about the next.
+struct reading {
+    char letters[2 * COUNT_OF(customs) + 1], joined_letters[2];
+    const struct login *login;
+    bool oracle, secret_next, login_next;
+    int nesting;
+};
+
+static void notice_program(struct reading *reading, const char *word)
+{
+    const char *name = word + strlen(word);
+    while (name > word && !strchr("/;|&(`", name[-1]))
+        name--;
+    for (size_t i = 0; i < COUNT_OF(customs); i++) {
+        char *letters = customs[i].joined_only ? reading->joined_letters : reading->letters;
+        if (matches(customs[i].programs, name) && !strstr(letters, customs[i].options))
+            memcpy(letters + strlen(letters), customs[i].options, strlen(customs[i].options));
+    }
+    for (size_t i = 0; i < COUNT_OF(logins); i++)
+        if (matches(logins[i].programs, name))
+            reading->login = &logins[i];
+    reading->oracle |= matches("@(sqlplus|sqlldr|rman|expdp|impdp)", name);
+}
+
+static void mask_from(char **word, size_t start)
+{
+    mask(word, start, strlen(*word + start));
+}
+
+static void mask_after(char **word, const char *separator)
+{
+    const char *found = strstr(*word, separator);
+    if (found)
+        mask_from(word, (size_t)(found - *word) + 1);
+}
+
+// True if the word is an option that is secret for the program in hand.
+static bool mask_by_custom(struct reading *reading, char **word)
+{
+    const char *text = *word;
+    const char letter = (char)(text[0] == '-' && text[1] != '-' ? text[1] : 0);
+    if (letter && (strchr(reading->letters, letter) || strchr(reading->joined_letters, letter))) {
+        reading->secret_next = !text[2] && strchr(reading->letters, letter);
+        mask_from(word, 2);
+        return true;
+    }
+    char *option = text_copy_part(text, letter ? 2 : strcspn(text, "="));
+    const bool logs_in = reading->login && matches(reading->login->options, option);
+    reading->login_next = logs_in && text_equal(option, text);
+    free(option);
+    if (logs_in)
+        mask_after(word, reading->login->separator);
+    return logs_in;
+}
+
+static void mask_line(char **line, int nesting);
+
+// NOLINTNEXTLINE(misc-no-recursion): a word can be a script, to MAX_NESTING
+static void mask_word(struct reading *reading, char **word)
+{
+    const bool secret = reading->secret_next && !text_starts(*word, "--");
+    const bool login = reading->login_next;
+    reading->secret_next = reading->login_next = false;
+    if (secret) {
+        // Unquoted, as in the command line of a running process, a header is several words.
+        reading->secret_next = matches("@(Bearer|Basic|Token)", *word);
+        mask_from(word, reading->secret_next ? strlen(*word) : 0);
+        return;
+    }
+    if (login) {
+        mask_after(word, reading->login->separator);
+        return;
+    }
+    const size_t name = strspn(*word, NAME_CHARACTERS);
+    const char after = (*word)[name];
+    if (is_secret_name(*word, name) && (after == '=' || after == ':')) {
+        reading->secret_next = after == ':' && !(*word)[name + 1];
+        mask_from(word, name + 1 + strspn(*word + name + 1, " "));
+        return;
+    }
+    if (!after && is_secret_name(*word, name)) {
+        // A bare "token" or "secrets.db" is more likely a subcommand or a file than a setting.
+        reading->secret_next = **word == '-' || strcasecmp(*word, "password") == 0 ||
+                               (strchr(*word, '_') && !strchr(*word, '.'));
+        if (reading->secret_next)
+            return;
+    }
+    if (mask_by_custom(reading, word))
+        return;
+    mask_urls(word);
+    if (strpbrk(*word, SPACES) && **word != '{' && reading->nesting < MAX_NESTING)
+        mask_line(word, reading->nesting + 1);
+    mask_settings(word, 0, "", SPACES "&;,");
+    // Go's USER:PASSWORD@tcp(HOST), and Oracle's USER/PASSWORD@SERVICE.
+    const char *equals = strchr(*word, '=');
+    const char *socket = strstr(*word, "@tcp(");
+    if (socket)
+        mask_user(word, equals && equals < socket ? (size_t)(equals + 1 - *word) : 0);
+    const size_t user = strspn(*word, NAME_CHARACTERS);
+    if (reading->oracle && isalpha((unsigned char)**word) && (*word)[user] == '/')
+        mask(word, user + 1, strcspn(*word + user + 1, "@"));
+    notice_program(reading, *word);
+}
+
+void secrets_mask_words(struct text_list *words)
+{
+    struct reading reading = {0};
+    for (size_t i = 0; i < words->count; i++)
+        mask_word(&reading, &words->items[i]);
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): a word can be a script, to MAX_NESTING
+static void mask_line(char **line, int nesting)
+{
+    struct reading reading = {.nesting = nesting};
+    for (size_t at = strspn(*line, SPACES); (*line)[at]; at += strspn(*line + at, SPACES)) {
+        size_t length;
+        char *word = text_read_shell_word(*line + at, &length, NULL);
+        char *before = text_copy(word);
+        mask_word(&reading, &word);
+        if (!text_equal(word, before)) {
+            char *shown = length == strlen(before) ? text_copy(word) : text_as_shell_word(word);
+            text_set(line, "%.*s%s%s", (int)at, *line, shown, *line + at + length);
+            length = strlen(shown);
+            free(shown);
+        }
+        at += length;
+        free(before);
+        free(word);
+    }
+}
+
+void secrets_mask_command(char **line)
+{
+    mask_line(line, 0);
+}
+
+// Each phrase is followed by its masked form.
+static struct text_list learnt;
+
+void secrets_learn(const char *const *words, size_t count)
+{
+    struct text_list masked = {0};
+    for (size_t i = 0; i < count; i++)
+        text_list_add(&masked, words[i]);
+    secrets_mask_words(&masked);
+    for (size_t i = 0; i < count && learnt.count < MAX_LEARNT; i++) {
+        if (text_equal(words[i], masked.items[i]))
+            continue;
+        // On its own a password may be an everyday word, or the name of the program.
+        const bool bare = i > 0 && text_equal(masked.items[i], MASK);
+        const char *before = bare ? masked.items[i - 1] : "";
+        LIST_PUSH(learnt, text_format("%s%s%s", before, bare ? " " : "", words[i]));
+        LIST_PUSH(learnt, text_format("%s%s%s", before, bare ? " " : "", masked.items[i]));
+    }
+    text_list_free(&masked);
+}
+
+void secrets_mask_text(char **text)
+{
+    for (size_t i = 0; i < learnt.count; i += 2)
+        text_replace(text, learnt.items[i], learnt.items[i + 1]);
+    mask_urls(text);
+}
