@@ -54,8 +54,8 @@ struct form_state {
     struct captures heading;
 };
 
-bool forms_line(struct reading *reading, void *state, const char *line);
-void forms_finish(struct reading *reading, void *state);
+bool forms_line(struct reading *reading, void *context, const char *line);
+void forms_finish(struct reading *reading, void *context);
 
 #define FORM_IMPORTER(reader)                                                                      \
     {                                                                                              \

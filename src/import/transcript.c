@@ -139,7 +139,8 @@ static void follow_directory(struct reading *reading, const char *line, const ch
     const bool elsewhere = text_has_any(reading->command.text, "ssh |docker |kubectl ");
     if (!shown && !cd && !elsewhere)
         return;
-    const char *to = shell_runs(cd, "cd|pushd") && cd->words.count > 1 ? cd->words.items[1] : "";
+    const char *to =
+        cd && shell_runs(cd, "cd|pushd") && cd->words.count > 1 ? cd->words.items[1] : "";
     const char *directory = !cd ? shown : *to == '/' ? to : NULL;
     import_enter_directory(reading->import, reading->line, elsewhere ? NULL : directory);
     free(shown);

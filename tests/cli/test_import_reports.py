@@ -1,5 +1,7 @@
 """What people paste beside dd, fio and iperf: iostat, rsync, rclone, warp and PostgreSQL's own."""
 
+import textwrap
+
 import pytest
 
 from harness.importing import fixture, rates
@@ -30,6 +32,13 @@ def test_iostat_of_old_with_a_wrapped_name_and_decimal_commas(read):
         report.format(*row) for row in [(1, 8), (100, 800), (300, 2400)])
     assert part(read.one(text), "target", "direction", "bytes_per_second", "ops_per_second") == (
         "vg-a-long-name", "read", 1600.5 * 512, 200)
+
+
+def test_iostat_that_mail_wrapped(read):
+    text = fixture("iostat/extended.txt")
+    wrapped = "\n".join(textwrap.fill(" ".join(line.split()), 40) if len(line) > 80 else line
+                        for line in text.splitlines())
+    assert read.figures(wrapped) == read.figures(text)
 
 
 def test_iostats_mean_since_boot_is_never_given_in_silence(read):

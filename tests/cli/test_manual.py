@@ -131,7 +131,7 @@ def findings_in_the_source():
     found = {}
     for pattern in (r'SEVERITY_(?P<severity>[A-Z]+),\s*"(?P<id>[a-z-]+)"',
                     r'"(?P<id>[a-z-]+)", SEVERITY_(?P<severity>[A-Z]+)',
-                    r'(?:soundness_note|harvest_warn)\(\s*[\w>-]+,\s*'
+                    r'(?:soundness_note|import_warn)\(\s*[\w>-]+,\s*'
                     r'(?:(?:\w+\(.*?\)|line),\s*)?"(?P<id>[a-z-]+)",'):
         for match in re.finditer(pattern, source, re.S):
             severity = match.groupdict().get("severity")

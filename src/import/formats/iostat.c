@@ -33,9 +33,10 @@ struct device_series {
 
 struct iostat_state {
     struct text_list titles;
-    char *wrapped; // a long name, which old versions put on a line of its own
-    uint64_t line;
+    struct text_list cells; // of a row so far: mail wraps it, and old versions wrap a long name
+    uint64_t line, header_line;
     bool from_start, skips_boot;
+    bool counted; // this report is among `reports`
     size_t reports[COUNT_OF(sides)];
     LIST(struct device_series) series;
 };
@@ -82,6 +83,9 @@ static void read_row(struct reading *reading, struct iostat_state *state,
                      const struct text_list *cells)
 {
     const char *device = cells->items[column_of(state, "Device|Device:")];
+    for (size_t side = 0; side < COUNT_OF(sides) && !state->counted; side++)
+        state->reports[side] += has_rates(state, side);
+    state->counted = true;
     for (size_t side = 0; side < COUNT_OF(sides); side++) {
         const double rate = fmax(fmax(cell_of(state, cells, sides[side].kib, KIB),
                                       cell_of(state, cells, sides[side].mib, MIB)),
@@ -134,7 +138,7 @@ static void iostat_finish(struct reading *reading, void *context)
                                         : "it has no report after its first, the mean since boot",
                     "Run it during the load with an interval, as in: iostat -dxy 5 3.");
     free(state->series.items);
-    free(state->wrapped);
+    text_list_free(&state->cells);
     text_list_free(&state->titles);
     *state = (struct iostat_state){0};
 }
@@ -162,8 +166,8 @@ static bool read_header(struct reading *reading, struct iostat_state *state, con
         state->skips_boot = shell_has_letter(command, 'y');
         state->from_start |= state->skips_boot;
     }
-    for (size_t side = 0; side < COUNT_OF(sides); side++)
-        state->reports[side] += has_rates(state, side);
+    state->header_line = reading->line;
+    state->counted = false;
     return true;
 }
 
@@ -179,23 +183,28 @@ static bool iostat_line(struct reading *reading, void *context, const char *line
         return true;
     if (state->titles.count == 0)
         return false;
-    struct text_list cells = {0};
-    if (state->wrapped)
-        text_list_add(&cells, state->wrapped);
-    text_split(line, " \t", &cells);
+    if (reading->line == state->header_line + 1 && !strpbrk(line, DIGITS) &&
+        text_has_any(line, "/s|await|%util|-sz")) {
+        text_split(line, " 	", &state->titles);
+        state->header_line++;
+        return true;
+    }
+    struct text_list *cells = &state->cells;
+    if (!is_digit(*line))
+        text_list_free(cells);
+    text_split(line, " 	", cells);
     size_t numbers = 0;
-    FOR_EACH (cell, cells)
+    FOR_EACH (cell, *cells)
         numbers += is_digit(*cell);
-    const bool is_row = cells.count == state->titles.count && numbers + 1 >= cells.count &&
-                        !is_digit(cells.items[column_of(state, "Device|Device:")][0]);
+    const bool fits = numbers + 1 == cells->count;
+    const bool is_row = fits && cells->count == state->titles.count &&
+                        !is_digit(cells->items[column_of(state, "Device|Device:")][0]);
     if (is_row) {
         reading_take(reading);
-        read_row(reading, state, &cells);
+        read_row(reading, state, cells);
     }
-    free(state->wrapped);
-    state->wrapped =
-        cells.count == 1 && reading->owner_line + 1 == reading->line ? text_copy(line) : NULL;
-    text_list_free(&cells);
+    if (!fits || cells->count >= state->titles.count)
+        text_list_free(cells);
     return is_row;
 }
 

@@ -17,6 +17,11 @@ enum {
 static const struct caveat unsynced = {CAVEAT_CACHED, "pg_test_fsync did not sync those writes",
                                        NULL};
 
+#define METHOD(name, syncs)                                                                        \
+    {                                                                                              \
+        name, name " {ops_rate} ops/sec", FORM_FIGURE, syncs                                       \
+    }
+
 static const struct form forms[] = {
     {"sync methods", "Compare file sync methods using one {block} write", FORM_OPENING, ONE_WRITE},
     {"sync methods", "Compare file sync methods using two {block} writes", FORM_OPENING,
@@ -24,10 +29,15 @@ static const struct form forms[] = {
     {"write sizes", "Compare open_sync with", FORM_OPENING, ONE_WRITE},
     {"is honored", "Test if fsync on non-write", FORM_OPENING, ONE_WRITE},
     {"Non-", "Non-~ed {block} writes:", FORM_OPENING, ONE_WRITE},
-    {"ops/sec", "{factor} * {block} {name} write~ {ops_rate} ops/sec", FORM_FIGURE,
+    {"open_sync", "{factor} * {block} open_sync write~ {ops_rate} ops/sec", FORM_FIGURE,
      SYNCS_EACH_WRITE},
-    {"open_", "{name} {ops_rate} ops/sec {} usecs/op", FORM_FIGURE, SYNCS_EACH_WRITE},
-    {"sync", "{name} {ops_rate} ops/sec {} usecs/op", FORM_FIGURE, SYNCS_ONCE},
+    METHOD("open_datasync", SYNCS_EACH_WRITE),
+    METHOD("open_sync", SYNCS_EACH_WRITE),
+    METHOD("fdatasync", SYNCS_ONCE),
+    METHOD("fsync_writethrough", SYNCS_ONCE),
+    METHOD("fsync", SYNCS_ONCE),
+    METHOD("write, fsync, close", SYNCS_ONCE),
+    METHOD("write, close, fsync", SYNCS_ONCE),
     {"usecs/op", "write {ops_rate} ops/sec {} usecs/op", FORM_FIGURE, NEVER_SYNCS, &unsynced},
     {0},
 };
@@ -42,7 +52,7 @@ static void describe(struct import_context *import, const struct form_block *blo
     const double writes = fmax(of[SLOT_FACTOR], block->opening ? block->opening->tag : 1);
     const double commits = syncs == SYNCS_EACH_WRITE ? writes : 1;
     text_set(&run->test, "%s", test_names[syncs == NEVER_SYNCS ? TEST_SEQ_WRITE : TEST_COMMIT]);
-    run->name = scan_copy(block->seen.name, "");
+    run->name = syncs == NEVER_SYNCS ? NULL : text_copy(block->figure->marker);
     run->direction = DIRECTION_WRITE;
     run->depth = 1;
     run->ops_per_second *= commits;

@@ -39,7 +39,7 @@ static double whole_in(const char *cell)
 {
     struct numeral numeral;
     const bool read = numeral_read(cell, NUMERAL_WRITTEN, &numeral) && !*numeral.rest;
-    const double value = read ? fmax(numeral.with_point, numeral.with_comma) : NAN;
+    const double value = read ? (double)fmaxl(numeral.with_point, numeral.with_comma) : NAN;
     return isfinite(value) ? value : NAN;
 }
 
