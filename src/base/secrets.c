@@ -286,9 +286,25 @@ void secrets_learn(const char *const *words, size_t count)
     text_list_free(&masked);
 }
 
+// A sentence gives a command in quotation marks.
+static void mask_quoted(char **text)
+{
+    for (const char *open = strstr(*text, " '"); open;) {
+        const size_t start = (size_t)(open - *text) + 2;
+        const size_t length = strcspn(*text + start, "'");
+        char *line = text_copy_part(*text + start, length);
+        mask_line(&line, 0);
+        if (strstr(line, MASK))
+            text_set(text, "%.*s%s%s", (int)start, *text, line, *text + start + length);
+        open = strstr(*text + start + strlen(line), " '");
+        free(line);
+    }
+}
+
 void secrets_mask_text(char **text)
 {
     for (size_t i = 0; i < learnt.count; i += 2)
         text_replace(text, learnt.items[i], learnt.items[i + 1]);
     mask_urls(text);
+    mask_quoted(text);
 }

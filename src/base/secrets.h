@@ -5,7 +5,8 @@
 
 // Each changes heap strings in place, and leaves masked text as it is.
 
-// In any text: the passwords of URLs and their secret parameters, and what secrets_learn was shown.
+// In any text: the passwords of URLs and their secret parameters, commands in quotation marks,
+// and what secrets_learn was shown.
 void secrets_mask_text(char **text);
 void secrets_learn(const char *const *words, size_t count);
 

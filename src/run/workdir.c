@@ -1,9 +1,10 @@
 #include "run/workdir.h"
 
 #include "base/clock.h"
+#include "run/scratch_directory.h"
+#include "topo/volume.h"
 
 #include <errno.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,10 +13,19 @@
 #define MAKING_SECONDS 4
 #define REMOVAL_TRIES 5
 
-static int make_directory(void *path, struct error *error)
+// The clean-up process's copy.
+struct making {
+    char path[PATH_MAX];
+    int mark;
+};
+
+static int make_directory(void *data, struct error *error)
 {
-    if (mkdtemp(path))
+    struct making *making = data;
+    if (mkdtemp(making->path)) {
+        making->mark = scratch_directory_mark(making->path, volume_of(making->path, error));
         return 0;
+    }
     const bool misnamed =
         errno == ENOENT || errno == ENOTDIR || errno == EACCES || errno == EROFS || errno == EPERM;
     error_set(error, misnamed ? ERROR_REFUSED : ERROR_UNFINISHED,
@@ -23,34 +33,32 @@ static int make_directory(void *path, struct error *error)
     return -1;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status;
-    (void)kind;
-    (void)place;
-    remove(path);
-    return 0;
-}
-
-static int remove_directory(void *path, bool abandoned, struct error *error)
+static int remove_directory(void *data, bool abandoned, struct error *error)
 {
     (void)abandoned;
-    (void)error;
-    // A dying worker may still add a file behind the walk.
-    for (int tries = 0; tries < REMOVAL_TRIES && access(path, F_OK) == 0; tries++) {
+    const struct making *making = data;
+    if (making->mark >= 0)
+        close(making->mark);
+    double bytes = 0;
+    // A dying worker may still add a file behind the walk, or hold one open on a server.
+    for (int tries = 1; tries <= REMOVAL_TRIES; tries++) {
+        if (scratch_directory_remove(making->path, &bytes))
+            return 0;
         clock_sleep_until(clock_ns() + (uint64_t)tries * 100 * NS_PER_MS);
-        nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
     }
-    return 0;
+    return FAIL(error, "%s could not be removed.", making->path);
 }
 
 int workdir_make(struct workdir *workdir, const char *parent, struct error *error)
 {
-    snprintf(workdir->path, sizeof workdir->path, "%s/.ioceil-XXXXXX", parent);
-    const struct cleanup_plan plan = {make_directory, remove_directory, workdir->path,
-                                      sizeof workdir->path, MAKING_SECONDS};
-    if (cleanup_start(&workdir->cleanup, &plan, error) == 0)
+    struct making making = {0};
+    snprintf(making.path, sizeof making.path, "%s/" SCRATCH_PREFIX "XXXXXX", parent);
+    const struct cleanup_plan plan = {make_directory, remove_directory, &making, sizeof making,
+                                      MAKING_SECONDS};
+    if (cleanup_start(&workdir->cleanup, &plan, error) == 0) {
+        memcpy(workdir->path, making.path, sizeof making.path);
         return 0;
+    }
     *workdir = (struct workdir){0};
     error_prefix(error, "cannot make a scratch directory in %s", parent);
     return -1;

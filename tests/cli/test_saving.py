@@ -89,7 +89,8 @@ def test_a_watched_command_is_no_likelier_to_be_killed(ioceil):
     assert ioceil("watch", "--quiet", "--", *show, status=0).stdout == own
 
 
-def test_secrets_of_an_imported_command_are_masked(ioceil):
-    run = ioceil.json("import", "-", stdin=f"$ time mysqldump -p{SECRET} shop\n\nreal\t0m9.000s\n"
-                                           "user\t0m1.000s\nsys\t0m0.500s\n")
-    assert "mysqldump" in run.stdout and SECRET not in run.stdout
+@pytest.mark.parametrize("size", [[], ["--bytes", "1GB"]])
+def test_secrets_of_an_imported_command_are_masked(ioceil, size):
+    run = ioceil("import", "-", "--json", *size,
+                 stdin=f"$ time mysqldump -p{SECRET} shop\n\nreal\t0m9.000s\nuser\t0m1.000s\n")
+    assert "mysqldump" in run.stdout + run.stderr and SECRET not in run.stdout + run.stderr

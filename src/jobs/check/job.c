@@ -8,6 +8,7 @@
 #include "jobs/check/speed.h"
 #include "jobs/check/trials.h"
 #include "model/plan.h"
+#include "run/leftovers.h"
 #include "topo/describe.h"
 
 #define LONGEST_TRIAL_SECONDS 0.5
@@ -98,6 +99,8 @@ int check_job_run(const struct check_job *job, struct result *result, struct err
     const struct machine *machine = describe_machine(result);
     if (check_speed_vet(job, result, error) < 0)
         return -1;
+    for (size_t i = 0; i < job->directory_count; i++)
+        leftovers_sweep(job->directories[i], job->request.dry_run, result);
     for (size_t i = 0; i < job->directory_count; i++)
         if (check_trials_locate(add_checklist(job, job->directories[i], machine, result), result,
                                 error) < 0)

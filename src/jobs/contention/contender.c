@@ -11,6 +11,7 @@
 #include "jobs/disk/search.h"
 #include "model/json.h"
 #include "process/helper.h"
+#include "run/leftovers.h"
 
 #include <string.h>
 
@@ -57,6 +58,7 @@ int contender_open(struct contender *contender, const struct contention_job *job
         .engine = job->request.engine,
         .cpus = &job->request.cpus};
     contender->name = job->directories[index];
+    leftovers_sweep(contender->name, job->request.dry_run, result);
     contender->session = alloc_zeroed(1, sizeof *contender->session);
     if (disk_session_open(contender->session, contender->name, &mode, result, error) < 0)
         return -1;
