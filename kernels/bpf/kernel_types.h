@@ -25,6 +25,9 @@
 #define ANON_INODE_FS_MAGIC 0x09041934
 #define MINOR_BITS 20
 
+#define FUTEX_COMMAND_MASK 0x7f
+#define FUTEX_WAIT 0
+
 #define AF_UNIX 1
 #define AF_INET 2
 #define AF_INET6 10
@@ -41,6 +44,7 @@
 
 // NOLINTBEGIN(clang-diagnostic-reserved-identifier): the names are the kernel's
 enum req_flag_bits {
+    __REQ_SYNC,
     __REQ_FUA,
     __REQ_PREFLUSH,
 };

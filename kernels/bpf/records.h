@@ -45,6 +45,9 @@ enum call_count {
     COUNT_NAME_CHANGES,
     COUNT_ACCEPTS,
     CALL_COUNTS,
+    // These are not counted, but show whether a thread owes an answer.
+    COUNT_RECEIVED = CALL_COUNTS,
+    COUNT_SENT,
 };
 
 struct trace_settings {
@@ -71,6 +74,8 @@ enum {
     TARGET_IS_LOCAL = 4,
     TARGET_WAS_READ = 8, // by the thread's last request
     TARGET_WAS_WRITTEN = 16,
+    TARGET_IS_SIGNALS = 32,     // a signalfd
+    TARGET_IS_PLAIN_FUTEX = 64, // FUTEX_WAIT, which glibc uses for mutexes alone
 };
 
 struct target_record {
@@ -115,6 +120,9 @@ enum {
     WAIT_IS_STOPPED = 4,
     WAIT_HAS_NO_DESCRIPTORS = 8, // a poll or select that only sleeps
     WAIT_IS_TO_SEND = 16,        // for events on a socket whose buffer is full
+    WAIT_HAS_REQUEST = 32,       // the thread has received, and not sent since
+    WAIT_IS_FOR_MUTEX = 64,
+    WAIT_IS_REPEATED = 128, // it was woken, and found the same lock taken again
 };
 
 struct wait_key {
@@ -151,7 +159,8 @@ struct thread_trace {
     __u64 first_seen_ns, running_ns, runnable_ns, wakeups;
     struct target_record requested;
     __u64 epoll, named_id;
-    __u8 call_counted, throttled;
+    __u32 returns; // from calls, since it last blocked
+    __u8 call_counted, throttled, moved;
 };
 
 // In place of the time since which a process is followed.
@@ -185,7 +194,8 @@ struct cpu_state {
         __u64 events, timed_ns;
     } costs[2];    // of others, and of followed threads
     __u32 tid;     // of the followed thread that runs here, or 0
-    __u8 returned; // from a call, since it got the CPU
+    __u32 returns; // from calls, since it got the CPU
+    __u8 moved;    // COUNT_RECEIVED or COUNT_SENT, whichever it did last
     __u8 softirq;  // the waker_kind of the one that is being served
     __u8 in_timer;
 };

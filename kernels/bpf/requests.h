@@ -176,6 +176,10 @@ __noinline int count_request(__u64 address)
         else if (!by_kernel && (cpu->tid || is_watched(request.key.device)))
             claim_io_cgroup(cpu);
     }
+    // A commit starts by writing its own pages, also one that O_SYNC or the mount asks for.
+    if (owner && !writeback &&
+        BPF_CORE_READ(bio, bi_opf) >> bpf_core_enum_value(enum req_flag_bits, __REQ_SYNC) & 1)
+        claim(cpu, disk, request.start_ns);
     if (!owner && by_kernel && !reads) {
         owner = owner_of(disk);
         if (owner && request.start_ns - owner->at_ns > COMMITTER_NS)

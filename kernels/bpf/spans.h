@@ -94,7 +94,13 @@ __noinline int describe_wait(__u32 id, __u64 task_address, __u64 file)
 static __always_inline void begin_wait(struct cpu_state *cpu, struct thread_trace *thread, __u32 id)
 {
     struct wait_key *wait = &thread->span.wait;
+    const __u64 earlier = wait->target.id;
     describe_wait(id, (__u64)current_task(), 0);
+    if (wait->target.kind == TARGET_LOCK && wait->target.id == earlier && thread->returns == 1)
+        wait->flags |= WAIT_IS_REPEATED;
+    if (thread->moved == COUNT_RECEIVED)
+        wait->flags |= WAIT_HAS_REQUEST;
+    thread->returns = 0;
     const __u64 number = wait->call;
     const __u8 operand = number < TRACED_CALLS ? settings.operands[number] : OPERAND_NONE;
     const bool for_disk = wait->flags & WAIT_IS_FOR_IO && wait->flags & WAIT_IS_UNINTERRUPTIBLE;
@@ -165,6 +171,16 @@ static __always_inline void end_thread(struct cpu_state *cpu, struct thread_trac
     bpf_map_delete_elem(&threads, &id);
 }
 
+// Returns from calls are noted on the CPU, which is cheaper than finding the thread.
+static __always_inline void take_returns(struct cpu_state *cpu, struct thread_trace *thread)
+{
+    if (cpu->returns)
+        thread->call_counted = thread->throttled = false;
+    thread->returns += cpu->returns;
+    thread->moved = cpu->moved ? cpu->moved : thread->moved;
+    cpu->returns = 0;
+}
+
 static __always_inline void switch_out(struct cpu_state *cpu, bool preempted, __u32 id, __u64 *now)
 {
     const struct task_struct *task = current_task();
@@ -180,8 +196,7 @@ static __always_inline void switch_out(struct cpu_state *cpu, bool preempted, __
     }
     *now = bpf_ktime_get_ns();
     cpu->tid = thread->span.wait.tid;
-    if (cpu->returned)
-        thread->call_counted = thread->throttled = false;
+    take_returns(cpu, thread);
     bpf_core_read(thread->span.name, sizeof thread->span.name, &task->comm);
     enter_state(cpu, thread, state ? TRACED_BLOCKED : TRACED_RUNNABLE, *now);
     if (state == TASK_DEAD)
@@ -194,7 +209,7 @@ static __always_inline void switch_in(struct cpu_state *cpu, __u32 id, __u64 now
 {
     struct thread_trace *thread = id ? bpf_map_lookup_elem(&threads, &id) : NULL;
     cpu->tid = thread ? thread->span.wait.tid : 0;
-    cpu->returned = false;
+    cpu->returns = cpu->moved = 0;
     if (!thread)
         return;
     // It was woken on its way to sleep, before it had left its CPU.

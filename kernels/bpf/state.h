@@ -11,6 +11,8 @@
 #include <bpf/bpf_helpers.h>
 
 #define MAX_PID_NAMESPACE_DEPTH 8
+// An event that seems longer was interrupted, or its virtual CPU was.
+#define LONGEST_EVENT_NS 20000
 #define X86_COMPAT_SEGMENT 0x23
 #define ARM64_COMPAT_MODE 0x10
 
@@ -85,8 +87,8 @@ static __always_inline int event_end(struct cpu_state *cpu, __u64 began_ns, bool
 {
     __typeof__(&cpu->costs[0]) cost = followed ? &cpu->costs[1] : &cpu->costs[0];
     cost->events++;
-    if (began_ns)
-        cost->timed_ns += bpf_ktime_get_ns() - began_ns;
+    const __u64 took_ns = began_ns ? bpf_ktime_get_ns() - began_ns : 0;
+    cost->timed_ns += took_ns < LONGEST_EVENT_NS ? took_ns : LONGEST_EVENT_NS;
     return 0;
 }
 

@@ -8,6 +8,8 @@
 #define MAX_PATH_STEPS 32
 #define MAX_POLLED 8
 #define LOOPBACK_NETWORK 127
+#define MUTEX_CONTENDED 2
+#define SIGNALFD_NAME 0x666c616e6769735b // "[signalf"
 
 static __always_inline struct name_record *blank_name(enum name_form form)
 {
@@ -165,6 +167,8 @@ static __always_inline void describe_file(struct thread_trace *thread, const str
         *target = (struct target_record){.id = BPF_CORE_READ(inode, i_ino), .kind = TARGET_PIPE};
     } else if (!type || BPF_CORE_READ(inode, i_sb, s_magic) == ANON_INODE_FS_MAGIC) {
         target->kind = TARGET_EVENT;
+        if (word_at((__u64)BPF_CORE_READ(file, f_path.dentry, d_name.name)) == SIGNALFD_NAME)
+            target->flags = TARGET_IS_SIGNALS;
     } else {
         const __u32 flags = BPF_CORE_READ(file, f_flags);
         *target = inode_target(inode);
@@ -289,6 +293,10 @@ static __always_inline const struct file *describe_operand(struct thread_trace *
         break;
     case OPERAND_LOCK:
         wait->target = (struct target_record){.id = call->first, .kind = TARGET_LOCK};
+        if (((__u32)call->second & FUTEX_COMMAND_MASK) != FUTEX_WAIT)
+            break;
+        wait->target.flags = TARGET_IS_PLAIN_FUTEX;
+        wait->flags |= (__u32)call->third == MUTEX_CONTENDED ? WAIT_IS_FOR_MUTEX : 0;
         break;
     case OPERAND_REQUESTS:
         wait->target = thread->requested;

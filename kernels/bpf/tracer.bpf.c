@@ -76,7 +76,7 @@ int on_return(__u64 *arguments)
     const __u64 number =
         bpf_core_field_exists(x86->orig_ax) ? x86->orig_ax : (__u64)arm64->syscallno;
     event_end(cpu, 0, cpu->tid);
-    cpu->returned = true;
+    cpu->returns++;
     if (!registers_offset) {
         const struct task_struct *task = current_task();
         registers_offset = word_at((__u64)arguments) - (__u64)BPF_CORE_READ(task, stack);
@@ -85,6 +85,10 @@ int on_return(__u64 *arguments)
         return 0;
     __u64 count = settings.counts[number];
     cpu->calls += cpu->tid != 0;
+    if (count >= CALL_COUNTS) {
+        cpu->moved = arguments[1] ? (__u8)count : COUNT_SENT;
+        return 0;
+    }
     if (count == COUNT_NONE || (!cpu->tid && count != COUNT_COMMITS))
         return 0;
     const struct call call = call_of(current_task());
@@ -92,7 +96,7 @@ int on_return(__u64 *arguments)
         count_commit((__u32)call.first);
     if (count == COUNT_OPENS && (is_descriptor(call.first) ? call.third : call.second) & O_CREAT)
         count = COUNT_CREATES;
-    if (cpu->tid && call.number == number && count < CALL_COUNTS)
+    if (cpu->tid && call.number == number)
         cpu->counts[count]++;
     return 0;
 }
@@ -149,8 +153,7 @@ int on_dirty_throttling(__u64 *arguments)
     struct thread_trace *thread = current_thread(cpu);
     if (!thread)
         return 0;
-    if (cpu->returned)
-        thread->call_counted = cpu->returned = false;
+    take_returns(cpu, thread);
     thread->throttled = true;
     return 0;
 }

@@ -2,13 +2,19 @@
 
 #include "observe/trace/sites.h"
 
+#include <string.h>
+#include <sys/syscall.h>
+
 #define THREADS_AT_EVERY_INSTANT 48
+// Two threads that share a lock each queue as long as they hold it; a producer hardly queues.
+#define TURN_TAKING_RATIO 4
 
 struct thread {
     uint32_t tid;
     const struct span_record *span, *spans_end; // those that are yet to pass
+    bool takes_turns; // it queues behind others for a good part of the time that it sleeps
     // The rest holds for one instant.
-    uint64_t resolved_at, listed_at;
+    uint64_t resolved_at, listed_at, repeated_lock;
     struct thread *end;
     size_t chain, votes;
 };
@@ -99,7 +105,46 @@ static struct thread *chain_end_of(struct sweep *sweep, struct thread *thread)
 
 static bool same_wait(const struct span_record *a, const struct span_record *b)
 {
-    return a->wait.call == b->wait.call && a->wait.target.id == b->wait.target.id;
+    return a->wait.call == b->wait.call &&
+           strncmp(a->name, b->name, strcspn(a->name, "0123456789")) == 0;
+}
+
+static bool takes_turns(const struct thread *thread)
+{
+    uint64_t queued_ns = 0, slept_ns = 0;
+    for (const struct span_record *span = thread->span; span < thread->spans_end; span++) {
+        if (!span->end_ns || span->state != TRACED_BLOCKED)
+            continue;
+        queued_ns += span->wait.waker == WAKER_THREAD ? span->end_ns - span->start_ns : 0;
+        slept_ns += span->wait.waker == WAKER_TIMER ? span->end_ns - span->start_ns : 0;
+    }
+    return queued_ns > slept_ns / TURN_TAKING_RATIO;
+}
+
+// An idle pool is woken in the end by a request or a timer too, but is not held up by it.
+static bool is_held_up(const struct span_record *waiter, struct thread *end)
+{
+    const struct wait_key *own = &waiter->wait, *last = &end->span->wait;
+    if (end->span->state != TRACED_BLOCKED)
+        return true;
+    const enum wait_kind kind = site_kind(own), last_kind = site_kind(last);
+    const bool for_request = last->target.kind == TARGET_CLIENT && last_kind != WAIT_SEND;
+    if (kind == WAIT_CHILD || kind == WAIT_PIPE || (last_kind != WAIT_SLEEP && !for_request))
+        return true;
+    if (last_kind != WAIT_SLEEP)
+        return own->flags & WAIT_HAS_REQUEST;
+    if (own->call != SYS_futex || own->flags & WAIT_IS_FOR_MUTEX)
+        return kind != WAIT_EVENTS;
+    // Go's runtime keeps its timers in these calls, and its idle threads take turns at them.
+    if (last->call == SYS_nanosleep || last->call == SYS_epoll_pwait ||
+        last->target.flags & TARGET_IS_PLAIN_FUTEX)
+        return false;
+    if (end->takes_turns || !(own->flags & WAIT_IS_REPEATED))
+        return end->takes_turns;
+    // A holder that takes the lock straight back leaves several to find it taken again and again.
+    const bool shared = end->repeated_lock == own->target.id;
+    end->repeated_lock = own->target.id;
+    return shared;
 }
 
 static void join_chain(struct sweep *sweep, struct thread *thread)
@@ -110,10 +155,10 @@ static void join_chain(struct sweep *sweep, struct thread *thread)
     if (end->listed_at != sweep->instant) {
         end->listed_at = sweep->instant;
         end->chain = sweep->chains.count;
-        end->votes = 0;
+        end->votes = end->repeated_lock = 0;
         LIST_PUSH(sweep->chains, (struct chain){end->span});
     }
-    if (end == thread)
+    if (end == thread || !is_held_up(thread->span, end))
         return;
     struct chain *chain = &sweep->chains.items[end->chain];
     chain->waiters++;
@@ -150,9 +195,12 @@ void chains_follow(struct span_list *spans, uint64_t first, uint64_t limit, chai
         sweep.threads.items[sweep.threads.count - 1].spans_end = span + 1;
     }
     LIST(struct thread *) awake = {0};
-    for (size_t i = 0; i < sweep.threads.count; i++)
-        if (!is_dormant(&sweep.threads.items[i]))
-            LIST_PUSH(awake, &sweep.threads.items[i]);
+    for (struct thread *thread = sweep.threads.items;
+         thread < sweep.threads.items + sweep.threads.count; thread++) {
+        thread->takes_turns = takes_turns(thread);
+        if (!is_dormant(thread))
+            LIST_PUSH(awake, thread);
+    }
     const uint64_t stride = 1 + awake.count / THREADS_AT_EVERY_INSTANT;
     for (sweep.instant = first; sweep.instant < limit; sweep.instant += stride) {
         sweep.chains.count = 0;

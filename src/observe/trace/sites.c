@@ -36,6 +36,13 @@ static const struct {
     {SYS_symlinkat, COUNT_NAME_CHANGES},
     {SYS_accept, COUNT_ACCEPTS},
     {SYS_accept4, COUNT_ACCEPTS},
+    {SYS_recvfrom, COUNT_RECEIVED},
+    {SYS_recvmsg, COUNT_RECEIVED},
+    {SYS_sendto, COUNT_SENT},
+    {SYS_sendmsg, COUNT_SENT},
+    {SYS_write, COUNT_SENT},
+    {SYS_writev, COUNT_SENT},
+    {SYS_sendfile, COUNT_SENT},
 #ifdef SYS_open
     {SYS_open, COUNT_OPENS},
     {SYS_creat, COUNT_CREATES},
@@ -116,6 +123,12 @@ static enum wait_kind events_kind(const struct wait_key *wait)
         return WAIT_SLEEP;
     if (wait->call == SYS_io_uring_enter)
         return wait->waker == WAKER_KERNEL ? WAIT_DISK : WAIT_EVENTS;
+    if (wait->waker == WAKER_THREAD && wait->target.flags & TARGET_IS_SIGNALS)
+        return WAIT_LOCK; // a latch, as PostgreSQL calls it
+    // Another host's data comes in an interrupt, so a thread woke it through something else.
+    if (wait->waker == WAKER_THREAD && is_socket(&wait->target) &&
+        !(wait->target.flags & TARGET_IS_LOCAL))
+        return WAIT_EVENTS;
     if (is_socket(&wait->target))
         return wait->flags & WAIT_IS_TO_SEND ? WAIT_SEND : WAIT_RECEIVE;
     if (wait->target.kind == TARGET_PIPE)

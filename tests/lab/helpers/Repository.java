@@ -43,7 +43,8 @@ public class Repository {
                     call();
                 }
             }
-            default -> call();
+            case "/call" -> call();
+            default -> { }
         }
         exchange.sendResponseHeaders(204, -1);
         exchange.close();

@@ -64,6 +64,11 @@ def rclone_download(stand: Stand, files: float) -> Program:
                    "copy", "--http-url", url, ":http:", stand.scratch)
 
 
+def rclone_paced(stand: Stand, size: float) -> Program:
+    return command(stand, "rclone", "--config=/dev/null", "copy", f"--bwlimit={size:.0f}B",
+                   random_file(stand.scratch / "file", size * stand.seconds), stand.data)
+
+
 def tar_extract(stand: Stand, files: float, size: int = 30_000) -> Program:
     source = tree(stand.scratch / "source", files * stand.seconds, size)
     step("tar", "-cf", stand.scratch / "files.tar", "-C", source, ".")

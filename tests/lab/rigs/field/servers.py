@@ -103,12 +103,16 @@ def redis(stand: Stand, requests_per_second: float, test: str = "set", clients: 
     return Program(driver, None if watch_client else pid, REDIS_RATE)
 
 
-def repository(stand: Stand, path: str, threads: int = 200, clients: int = 64) -> Program:
+def repository(stand: Stand, path: str, threads: int = 200, clients: int = 64,
+               pause_milliseconds: int = 0) -> Program:
     need("java")
     pid = stand.serve(8080, *stand.confined, "java", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
                       "-Xmx256m", HELPERS / "Repository.java",
                       stand.data if path == "journal" else stand.scratch, 8080, threads)
-    return Program(wrk(stand, clients, f"http://{stand.address}:8080/{path}"), pid, WRK_RATE)
+    script = stand.scratch / "pause.lua"
+    script.write_text(f"function delay() return {pause_milliseconds} end")
+    return Program(wrk(stand, clients, f"http://{stand.address}:8080/{path}",
+                       *(["-s", script] if pause_milliseconds else [])), pid, WRK_RATE)
 
 
 def web_root(stand: Stand, directives: str = "") -> tuple[Path, str, int]:

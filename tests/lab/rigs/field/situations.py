@@ -142,8 +142,8 @@ SITUATIONS = {
         partial(servers.redis, requests_per_second=6000, test="get", durable=False),
         Conditions(cpus=0.1)),
     "xz": Situation(
-        "compresses on one thread", "xz", "cpu", partial(commands.compress, size=1.5 * MB),
-        relaxed=partial(commands.compress, size=1.5 * MB, level=0)),
+        "compresses on one thread", "xz", "cpu", partial(commands.compress, size=0.7 * MB),
+        relaxed=partial(commands.compress, size=0.7 * MB, level=0)),
     "nginx-link": Situation(
         "serves objects over 40 Mbit/s", "nginx", "network", servers.nginx,
         Conditions(link_bits_per_second=40e6), Conditions(link_bits_per_second=160e6)),
@@ -151,11 +151,17 @@ SITUATIONS = {
         "uploads over 40 Mbit/s", "rsync", "network", partial(commands.rsync_upload, size=5 * MB),
         Conditions(link_bits_per_second=40e6)),
     "phases": Situation(
-        "downloads over 20 Mbit/s, compresses, then syncs to a slow disk", "curl, xz, sync", "network",
-        partial(commands.download_compress_sync, size=2.5 * MB),
-        Conditions(link_bits_per_second=20e6, disk_bytes_per_second=2.5 * MB),
-        Conditions(disk_bytes_per_second=2.5 * MB), given=("--net", "20Mbit/s"),
+        "downloads over 10 Mbit/s, compresses, then syncs to a slow disk", "curl, xz, sync", "network",
+        partial(commands.download_compress_sync, size=1.25 * MB),
+        Conditions(link_bits_per_second=10e6, disk_bytes_per_second=1.5 * MB),
+        Conditions(disk_bytes_per_second=1.5 * MB), given=("--net", "10Mbit/s"),
         phases=("network", "cpu", "disk")),
+    "idle-pool": Situation(
+        "200 threads get 20 requests a second", "Java", "none",
+        partial(servers.repository, path="nothing", clients=1, pause_milliseconds=50), flush(5)),
+    "paced": Situation(
+        "copies at the 2 MB/s that its `--bwlimit` allows", "rclone", "none",
+        partial(commands.rclone_paced, size=2 * MB), flush(5)),
     "idle": Situation(
         "gets 20 queries a second", "PostgreSQL", "none",
         partial(servers.postgres, script="select", clients=4, rate=20), flush(5)),
