@@ -3,7 +3,7 @@
 _ioceil() {
     local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD - 1]} words='' listed=''
     if ((COMP_CWORD == 1)); then
-        words='--help --version survey topo disk net serve ingest watch explain check contention import compare report'
+        words='--help --version survey topo disk net serve ingest watch explain check contention import fio compare report'
     elif [[ $word == -* ]]; then
         case ${COMP_WORDS[1]} in
         survey) words=' --all --peer --token-file --test --time --per-core --size --cpus --workers --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
@@ -17,6 +17,7 @@ _ioceil() {
         check) words=' --profile --require --tolerance --expect-mount --time --peer --token-file --cpus --workers --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         contention) words=' --time --pid --cgroup --peer --token-file --baseline --replay --probe-commits --rate --interval --matrix --test --cpus --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         import) words=' --bytes --json --output --html --quiet --help' ;;
+        fio) words=' --destroy-data --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         compare) words=' --tolerance --json --output --html --quiet --help' ;;
         report) words=' --format --save --redact --json --output --html --quiet --help' ;;
         esac

@@ -47,14 +47,16 @@ struct command {
     const char *const *examples; // whole command lines, then NULL
     const struct option_spec *options;
     size_t options_size;
-    bool runs_program;  // takes "-- COMMAND"
-    bool on_hosts;      // takes --hosts
-    bool prints_itself; // the result is not drawn, saved or printed for it
+    bool runs_program;        // takes "-- COMMAND"
+    bool takes_other_options; // another tool's, which stay among the operands
+    bool on_hosts;            // takes --hosts
+    bool prints_itself;       // the result is not drawn, saved or printed for it
 
     // Fills the result. After -1, whatever was measured before an ERROR_UNFINISHED is still shown.
     int (*run)(const struct invocation *invocation, struct result *result, struct error *error);
     // Optional, with --hosts: says which rounds the options call for.
-    void (*choose_rounds)(const struct invocation *invocation, struct hosts_job *job);
+    int (*choose_rounds)(const struct invocation *invocation, struct hosts_job *job,
+                         struct error *error);
 };
 
 // Every command, then NULL.
@@ -74,4 +76,4 @@ int command_main(struct words typed);
 
 extern const struct command survey_command, topo_command, disk_command, net_command, serve_command,
     ingest_command, watch_command, explain_command, check_command, contention_command,
-    import_command, compare_command, report_command;
+    import_command, fio_command, compare_command, report_command;

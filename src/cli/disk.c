@@ -1,7 +1,10 @@
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/measuring.h"
 #include "jobs/disk/job.h"
 #include "jobs/hosts/job.h"
+
+#include <string.h>
 
 #define OPTIONS_OF struct disk_job
 static const struct option_spec options[] = {
@@ -44,19 +47,26 @@ static int run(const struct invocation *invocation, struct result *result, struc
     static const char *const no_target[] = {NULL};
     const struct disk_job *job = invocation->options;
     const struct words *targets = &invocation->operands;
-    if (targets->count > 0)
-        return disk_job_run(job, targets->items, targets->count, result, error);
+    if (targets->count > 0) {
+        const int status = disk_job_run(job, targets->items, targets->count, result, error);
+        if (status < 0 && text_equal(strrchr(targets->items[0], '.'), ".fio"))
+            error_prefix(error, "to run a job file, use `ioceil fio`; here");
+        return status;
+    }
     if (job->no_op)
         return disk_job_run(job, no_target, 1, result, error);
     return REFUSE(error,
                   "disk needs a target. Name a directory, a file or a device: ioceil disk /mnt");
 }
 
-static void choose_rounds(const struct invocation *invocation, struct hosts_job *job)
+static int choose_rounds(const struct invocation *invocation, struct hosts_job *job,
+                         struct error *error)
 {
+    (void)error;
     const struct disk_job *given = invocation->options;
     job->seconds = given->request.seconds;
     job->disks = true;
+    return 0;
 }
 
 const struct command disk_command = {

@@ -70,8 +70,9 @@ static int read_job(const struct invocation *invocation, struct hosts_job *job, 
     if (hosts_job_option(job, "destroy-data") && job->hosts.count > 1)
         return REFUSE(error, "--destroy-data names one device, and that name may be another disk "
                              "on each host. Run it with one host at a time.");
-    if (invocation->command->choose_rounds)
-        invocation->command->choose_rounds(invocation, job);
+    if (invocation->command->choose_rounds &&
+        invocation->command->choose_rounds(invocation, job, error) < 0)
+        return -1;
     if (text_equal(job->command, "net"))
         return check_net(job, error);
     return text_equal(job->command, "ingest") ? read_ingest(invocation->options, job, error) : 0;
@@ -92,6 +93,7 @@ int hosts_run(const struct invocation *invocation, struct result *result, struct
     text_list_free(&job.operands);
     free(job.options.items);
     free(job.other_tests);
+    free(job.job_file);
     return status;
 }
 

@@ -130,6 +130,12 @@ static int read_words(struct invocation *invocation, const struct bindings *bind
         } else {
             const char *value = NULL;
             struct binding *binding = find_binding(bindings, word, &value);
+            // Such a tool's -output=x is not -o with the value "utput=x".
+            if (invocation->command->takes_other_options &&
+                (!binding || (word[1] != '-' && word[2]))) {
+                operands[invocation->operands.count++] = word;
+                continue;
+            }
             if (!binding)
                 return refuse_unknown(invocation->command, bindings, word, error);
             if (binding->option->value_name && !value && i + 1 < typed->count &&

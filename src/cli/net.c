@@ -77,12 +77,15 @@ static int run_net(const struct invocation *invocation, struct result *result, s
     return status;
 }
 
-static void choose_rounds(const struct invocation *invocation, struct hosts_job *job)
+static int choose_rounds(const struct invocation *invocation, struct hosts_job *job,
+                         struct error *error)
 {
+    (void)error;
     struct net_options *given = invocation->options;
     given->job.request = given->request;
     job->seconds = given->request.seconds;
     job->net_tests = net_job_tests(&given->job);
+    return 0;
 }
 
 const struct command net_command = {

@@ -45,8 +45,10 @@ static int run(const struct invocation *invocation, struct result *result, struc
                       error);
 }
 
-static void choose_rounds(const struct invocation *invocation, struct hosts_job *job)
+static int choose_rounds(const struct invocation *invocation, struct hosts_job *job,
+                         struct error *error)
 {
+    (void)error;
     const struct survey_options *given = invocation->options;
     const struct choice_list *tests = &given->request.tests;
     for (int test = 0; survey_test_names[test]; test++) {
@@ -62,6 +64,7 @@ static void choose_rounds(const struct invocation *invocation, struct hosts_job 
     job->seconds = given->request.seconds;
     job->disks = job->other_tests != NULL;
     job->net_is_part = job->net_tests.count > 0;
+    return 0;
 }
 
 const struct command survey_command = {

@@ -19,7 +19,8 @@ static bool is_shown(const struct result *result, const struct measurement *meas
         (role_of(measurement) == ROLE_CEILING || role_of(measurement) == ROLE_SCALING ||
          test_of(measurement) == TEST_FILES);
     return (measurement->scope == SCOPE_TOTAL || measurement->scope == SCOPE_CORE ||
-            measurement->scope == SCOPE_HOST || has_row) &&
+            measurement->scope == SCOPE_HOST || has_row ||
+            (role_of(measurement) == ROLE_JOB && !result->cluster)) &&
            known(measurement->seconds);
 }
 

@@ -9,10 +9,10 @@ static const struct {
     const char *command;
     void (*fill)(struct page *page, const struct result *result);
 } views[] = {
-    {"survey", view_survey},   {"topo", view_topo},       {"disk", view_disk},
-    {"net", view_net},         {"ingest", view_ingest},   {"watch", view_watch},
-    {"explain", view_explain}, {"check", view_check},     {"contention", view_contention},
-    {"import", view_import},   {"compare", view_compare},
+    {"survey", view_survey},   {"topo", view_topo},     {"disk", view_disk},
+    {"net", view_net},         {"ingest", view_ingest}, {"watch", view_watch},
+    {"explain", view_explain}, {"check", view_check},   {"contention", view_contention},
+    {"import", view_import},   {"fio", view_fio},       {"compare", view_compare},
 };
 
 static void view_plans(struct page *page, const struct result *result)

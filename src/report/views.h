@@ -11,6 +11,7 @@ void view_result(struct page *page, const struct result *result);
 void view_survey(struct page *page, const struct result *result);
 void view_topo(struct page *page, const struct result *result);
 void view_disk(struct page *page, const struct result *result);
+void view_fio(struct page *page, const struct result *result);
 void view_net(struct page *page, const struct result *result);
 void view_ingest(struct page *page, const struct result *result);
 void view_watch(struct page *page, const struct result *result);

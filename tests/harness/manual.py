@@ -137,7 +137,22 @@ class Rehearsal:
         saved = self.around.saved.get(self.command, self.around.saved["disk"])
         return shutil.copy(samples.get(Path(written).suffix, saved), self.fresh(written))
 
+    def fio_word(self, written):
+        """One of fio's own options, or a job file, made small."""
+        name, _, value = written.partition("=")
+        if value.startswith("/dev/"):
+            raise NoStandIn
+        if not written.startswith("-"):
+            job = (PROJECT / "docs/examples/database.fio").read_text()
+            return self.text_file(written, re.sub(
+                "runtime=.*", "runtime=200ms", job).replace("size=64m", "size=2m"))
+        if name == "--directory":
+            return f"{name}={self.directory(value)}"
+        return {"--size": "--size=256k", "--runtime": "--runtime=200ms"}.get(name, written)
+
     def operand(self, written):
+        if self.command == "fio":
+            return self.fio_word(written)
         kinds = help_of(self.command).splitlines()[0]
         if written.startswith("/dev/"):
             raise NoStandIn

@@ -112,7 +112,8 @@ static void note_unlike_repeats(struct result *result, const struct match *match
     }
 }
 
-static void note_noise(struct result *result, const char *new_command)
+static void note_noise(struct result *result, const struct matches *matches,
+                       const struct result_files sides[SIDES])
 {
     size_t by_noise[NOISE_UNKNOWN + 1] = {0};
     FOR_EACH (change, result->comparison->changes)
@@ -128,12 +129,16 @@ static void note_noise(struct result *result, const char *new_command)
         result_note(result, SEVERITY_INFO, "unknown-noise", NULL, remedy,
                     "With one run on each side and no error bar, the noise is not known, so a rate "
                     "is judged by the tolerance alone.");
-    if (by_noise[NOISE_BETWEEN_RUNS] + by_noise[NOISE_WITHIN_RUN] + by_noise[NOISE_UNKNOWN] == 0)
-        result_note(result, SEVERITY_WARNING, "undecided", NULL,
-                    text_equal(new_command, "contention")
-                        ? "Use `ioceil contention --replay NEW --baseline OLD` for recordings."
-                        : "Run the same tests with the same block size on both sides.",
-                    "The two sides have no measurement in common.");
+    if (by_noise[NOISE_BETWEEN_RUNS] + by_noise[NOISE_WITHIN_RUN] + by_noise[NOISE_UNKNOWN] > 0)
+        return;
+    char *why = matches_why_unpaired(matches, sides);
+    result_note(result, SEVERITY_WARNING, "undecided", NULL,
+                text_equal(sides[SIDE_NEW].results.items[0]->command, "contention")
+                    ? "Use `ioceil contention --replay NEW --baseline OLD` for recordings."
+                    : "Run the same tests with the same settings on both sides.",
+                "The two sides have no measurement in common%s%s.", why ? ". " : "",
+                why ? why : "");
+    free(why);
 }
 
 void compare_sides(const struct result_files sides[SIDES], double tolerance, struct result *result)
@@ -153,7 +158,6 @@ void compare_sides(const struct result_files sides[SIDES], double tolerance, str
         if (match_is_paired(&match))
             note_unlike_repeats(result, &match);
     list_differences(comparison, sides, &matches);
-    matches_free(&matches);
 
     for (enum side side = 0; side < SIDES; side++) {
         for (size_t i = 0; i < sides[side].results.count; i++) {
@@ -162,5 +166,6 @@ void compare_sides(const struct result_files sides[SIDES], double tolerance, str
             note_doubtful_file(result, sides[side].results.items[i], file, side);
         }
     }
-    note_noise(result, sides[SIDE_NEW].results.items[0]->command);
+    note_noise(result, &matches, sides);
+    matches_free(&matches);
 }

@@ -2,10 +2,12 @@
 
 #include "base/text.h"
 #include "model/quantity.h"
+#include "model/source.h"
 #include "model/text_map.h"
 
 #define RESOURCE_KINDS (RESOURCE_SYSTEM + 1)
 #define NO_PARTNER SIZE_MAX
+#define MAX_NEAREST_SOUGHT 100 // of each side's figures
 
 // Runs of one side that measured the same thing.
 struct match_group {
@@ -75,12 +77,37 @@ static bool place_matters(const struct result_files sides[SIDES], enum resource 
     return several || shared;
 }
 
+static bool is_fio_output(const struct measurement *measurement)
+{
+    return measurement->source && text_equal(measurement->source->tool, "fio");
+}
+
+// Of ioceil's own disk figures, only those of a fio job have a name.
+static bool is_fio_job(const struct measurement *measurement)
+{
+    return measurement->disk && measurement->name && !measurement->source;
+}
+
+static bool side_has(const struct result_files *side, bool (*wanted)(const struct measurement *))
+{
+    FOR_EACH (result, side->results)
+        FOR_EACH (measurement, result->measurements)
+            if (wanted(measurement))
+                return true;
+    return false;
+}
+
 static unsigned traits_that_matter(const struct result_files sides[SIDES], enum resource resource)
 {
     unsigned traits = ALL_TRAITS;
     for (enum trait trait = 0; trait < FIRST_WORK_TRAIT; trait++)
         if (!place_matters(sides, resource, trait))
             traits &= ~TRAIT_BIT(trait);
+    // fio names its file, or nothing, where ioceil names the directory of its scratch file.
+    for (enum side side = 0; side < SIDES; side++)
+        if (resource == RESOURCE_DISK && side_has(&sides[side], is_fio_output) &&
+            side_has(&sides[SIDES - 1 - side], is_fio_job))
+            traits &= ~TRAIT_BIT(TRAIT_TARGET);
     return traits;
 }
 
@@ -93,8 +120,7 @@ static char *key_of(const struct measurement *measurement, unsigned traits)
 
 static void add_run(struct grouping *grouping, const struct measurement *run, unsigned traits)
 {
-    const unsigned family = PLACE_TRAITS | TRAIT_BIT(TRAIT_TEST) | TRAIT_BIT(TRAIT_DIRECTION) |
-                            TRAIT_BIT(TRAIT_CORE) | TRAIT_BIT(TRAIT_MODE);
+    const unsigned family = PLACE_TRAITS | TRAIT_BIT(TRAIT_DIRECTION) | TRAIT_BIT(TRAIT_CORE);
     char *key = key_of(run, traits & ~traits_searched(run));
     const size_t position = text_map_place(&grouping->keys, key);
     free(key);
@@ -104,23 +130,37 @@ static void add_run(struct grouping *grouping, const struct measurement *run, un
     LIST_PUSH(grouping->groups.items[position].runs, run);
 }
 
-// The same work, though perhaps pushed harder, or with a size that one side searched or left out.
+// fio's output does not say whether a job was buffered, what its cap was, or the pattern of unlike
+// jobs that it reports together.
+static bool fio_leaves_unsaid(const struct measurement *output, const struct measurement *job,
+                              enum trait trait)
+{
+    return is_fio_output(output) && is_fio_job(job) &&
+           (trait == TRAIT_MODE || trait == TRAIT_OFFERED ||
+            (trait == TRAIT_TEST && test_of(output) == TEST_OTHER));
+}
+
+// A size that one side searched or left out is no difference.
+static bool differ_in(const struct measurement *a, const struct measurement *b, enum trait trait)
+{
+    if (((traits_searched(a) | traits_searched(b)) & TRAIT_BIT(trait)) ||
+        fio_leaves_unsaid(a, b, trait) || fio_leaves_unsaid(b, a, trait))
+        return false;
+    char *one = trait_value(a, trait);
+    char *other = trait_value(b, trait);
+    const bool optional = trait == TRAIT_STAGE || (trait >= TRAIT_BLOCK && trait < TRAIT_OFFERED);
+    const bool differ = !text_equal(one, other) && !(optional && (!one || !other));
+    free(one);
+    free(other);
+    return differ;
+}
+
+// The same work, though perhaps pushed harder.
 static bool same_work(const struct match_group *a, const struct match_group *b)
 {
-    if (!text_equal(a->family, b->family))
-        return false;
-    const struct measurement *first = a->runs.items[0];
-    const struct measurement *second = b->runs.items[0];
-    const unsigned searched = traits_searched(first) | traits_searched(second);
-    bool same = true;
-    for (enum trait trait = FIRST_WORK_TRAIT; same && trait < FIRST_EFFORT_TRAIT; trait++) {
-        char *one = trait_value(first, trait);
-        char *other = trait_value(second, trait);
-        const bool unstated = (!one || !other) && trait != TRAIT_OFFERED;
-        same = (searched & TRAIT_BIT(trait)) || unstated || text_equal(one, other);
-        free(one);
-        free(other);
-    }
+    bool same = text_equal(a->family, b->family);
+    for (enum trait trait = FIRST_WORK_TRAIT; same && trait < FIRST_EFFORT_TRAIT; trait++)
+        same = !differ_in(a->runs.items[0], b->runs.items[0], trait);
     return same;
 }
 
@@ -215,6 +255,69 @@ struct matches match_sides(const struct result_files sides[SIDES])
     }
     label_matches(&matches);
     return matches;
+}
+
+// What keeps two figures from being paired. Effort does only where a side has a sweep.
+static unsigned differences(const struct measurement *a, const struct measurement *b,
+                            unsigned traits)
+{
+    unsigned found = 0;
+    for (enum trait trait = 0; trait < TRAIT_COUNT && (trait < FIRST_EFFORT_TRAIT || !found);
+         trait++)
+        if ((traits & TRAIT_BIT(trait)) && differ_in(a, b, trait))
+            found |= TRAIT_BIT(trait);
+    return found;
+}
+
+static char *describe_differences(const struct measurement *old, const struct measurement *new,
+                                  unsigned found)
+{
+    char *text = NULL;
+    for (enum trait trait = 0; trait < TRAIT_COUNT; trait++) {
+        if (!(found & TRAIT_BIT(trait)))
+            continue;
+        char *values[] = {trait_text(old, trait), trait_text(new, trait)};
+        text_append(&text, "%s%s (%s against %s)", text ? ", " : "The nearest two differ in ",
+                    trait_title(trait), values[0] ? values[0] : "none",
+                    values[1] ? values[1] : "none");
+        free(values[0]);
+        free(values[1]);
+    }
+    return text;
+}
+
+char *matches_why_unpaired(const struct matches *matches, const struct result_files sides[SIDES])
+{
+    struct selection runs[SIDES] = {0};
+    FOR_EACH (match, *matches) {
+        struct selection *own = &runs[match.runs[SIDE_OLD].count ? SIDE_OLD : SIDE_NEW];
+        if (own->count < MAX_NEAREST_SOUGHT)
+            LIST_PUSH(*own, match_example(&match));
+    }
+    unsigned traits[RESOURCE_KINDS];
+    for (enum resource resource = 0; resource < RESOURCE_KINDS; resource++)
+        traits[resource] = traits_that_matter(sides, resource);
+    char *text = NULL;
+    int fewest = TRAIT_COUNT + 1;
+    FOR_EACH (old, runs[SIDE_OLD]) {
+        FOR_EACH (new, runs[SIDE_NEW]) {
+            const unsigned found = differences(old, new, traits[old->resource]);
+            if (old->resource != new->resource && !text)
+                text = text_format("The old side measures %s, and the new one %s",
+                                   resource_names[old->resource], resource_names[new->resource]);
+            if (old->resource != new->resource || !found || __builtin_popcount(found) >= fewest)
+                continue;
+            fewest = __builtin_popcount(found);
+            free(text);
+            text = describe_differences(old, new, found);
+        }
+    }
+    if (!runs[SIDE_OLD].count || !runs[SIDE_NEW].count)
+        text =
+            text_format("The %s side has no finished figure", runs[SIDE_OLD].count ? "new" : "old");
+    free((void *)runs[SIDE_OLD].items);
+    free((void *)runs[SIDE_NEW].items);
+    return text;
 }
 
 void matches_free(struct matches *matches)

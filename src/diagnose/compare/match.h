@@ -21,6 +21,9 @@ bool match_takes(const struct measurement *measurement);
 struct matches match_sides(const struct result_files sides[SIDES]);
 void matches_free(struct matches *matches);
 
+// For sides with no pair: a sentence on what differed, without its full stop, to free; or NULL.
+char *matches_why_unpaired(const struct matches *matches, const struct result_files sides[SIDES]);
+
 // A new run if there is one, and otherwise an old one.
 const struct measurement *match_example(const struct match *match);
 bool match_is_paired(const struct match *match);

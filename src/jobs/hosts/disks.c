@@ -39,8 +39,10 @@ static struct round request_whole(const struct coordinator *coordinator, bool dr
             request_option(request, "test", job->other_tests);
         if (dry_run)
             request_option(request, "dry-run", NULL);
-        FOR_EACH (operand, job->operands)
-            request_operand(request, operand);
+        if (job->job_file)
+            request_file(request, NULL, "the jobs as sent", job->job_file);
+        for (size_t i = 0; i < job->operands.count && !job->job_file; i++)
+            request_operand(request, job->operands.items[i]);
     }
     return round;
 }
@@ -135,6 +137,7 @@ static struct selection repeat(const struct load *load, struct round *round, con
 static struct measurement *total_of(const struct selection *parts)
 {
     struct measurement *total = total_over_common_window(parts);
+    total->name = text_copy(parts->items[0]->name);
     total->stage = text_copy(phase_of(parts->items[0]));
     return total;
 }
@@ -347,7 +350,8 @@ void add_disk_rounds(struct coordinator *coordinator)
         return;
     struct disk_rounds *rounds = steps_share(&coordinator->steps, sizeof *rounds, release);
     rounds->coordinator = coordinator;
-    if (coordinator_skips(coordinator, PART_ALONE) || hosts < 2) {
+    // fio's jobs run as they would with its --client: on all hosts, once.
+    if (coordinator_skips(coordinator, PART_ALONE) || hosts < 2 || coordinator->job->job_file) {
         coordinator_add(coordinator, measure_at_once, rounds, role_names[ROLE_TOGETHER],
                         plans.longest_seconds, "run the above on all hosts at once");
         return;

@@ -39,6 +39,7 @@ struct hosts_job {
     struct choice_list net_tests; // to run between the hosts
     bool net_is_part;             // of a survey, so the options are not those of `net`
     char *other_tests;            // then its --test for each host, which the job owns
+    char *job_file;               // fio's jobs, in place of the operands; the job owns it too
 
     // For ingest, whose workload is divided among the hosts.
     struct workload_options workload;

@@ -112,7 +112,10 @@ void request_file(struct agent_request *request, const char *option, const char 
                   const char *content)
 {
     char *used = text_format("{file %zu}", request->aliases.count);
-    request_option(request, option, used);
+    if (option)
+        request_option(request, option, used);
+    else
+        request_operand(request, used);
     request_alias(request, used, name);
     request->aliases.items[request->aliases.count - 1]->content = text_copy(content);
     free(used);

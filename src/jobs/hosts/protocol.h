@@ -65,6 +65,6 @@ void request_operand(struct agent_request *request, const char *operand);
 
 // The result will say `shown` wherever it would say `used`.
 void request_alias(struct agent_request *request, const char *used, const char *shown);
-// An option whose value is a file with this text in it.
+// An option whose value is a file, or for NULL an operand that is one, with this text in it.
 void request_file(struct agent_request *request, const char *option, const char *name,
                   const char *content);
