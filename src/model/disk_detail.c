@@ -13,7 +13,7 @@ static const struct field disk_counters_fields[] = {
     FIELD(device_write_bytes, FIGURE, "Bytes that the device counted as written, by anyone."),
     FIELD(device_reads, FIGURE, "Its read requests, after merging and splitting."),
     FIELD(device_writes, FIGURE, "Its write requests."),
-    FIELD(flushes, FIGURE, "Cache flushes on the disks below."),
+    FIELD(flushes, FIGURE, "Cache flushes on the disks below, or NFS commits."),
     FIELD(process_read_bytes, FIGURE,
           "Bytes that the kernel fetched from storage for the workers."),
     FIELD(neighbour_bytes, FIGURE, "Bytes moved on other partitions of the same disk."),
@@ -53,6 +53,17 @@ static const struct field disk_operations_fields[] = {
 DEFINE_SCHEMA(disk_operations);
 #undef SCHEMA_OF
 
+#define SCHEMA_OF struct server_use
+static const struct field server_use_fields[] = {
+    FIELD(requests, FIGURE, "READ, WRITE and COMMIT requests."),
+    FIELD(retransmissions, FIGURE, "Those that were sent again."),
+    FIELD(round_trip_ns, FIGURE, "The mean time of one on the network and in the server."),
+    FIELD(client_ns, FIGURE, "The mean time of one in this machine's NFS client."),
+    FIELD(round_trip_share, FIGURE, "The round trip's share of the two."),
+};
+static DEFINE_SCHEMA(server_use);
+#undef SCHEMA_OF
+
 #define SCHEMA_OF struct disk_detail
 static const struct field disk_detail_fields[] = {
     FIELD(mount, TEXT, "The mount point that holds the target.", .privacy = PRIVATE_PATH),
@@ -82,6 +93,11 @@ static const struct field disk_detail_fields[] = {
     FIELD(cached_share, FIGURE, "The share of the data that the run left in the page cache."),
     FIELD(achieved_depth, FIGURE, "The mean number of operations in flight, over all workers."),
     FIELD(device_depth, FIGURE, "The mean number of requests at the device."),
+    FIELD(bottom_depth, FIGURE, "The same at the disks, below any LVM, encryption and RAID."),
+    FIELD(server, PART, "On NFS, where the time went.", .schema = &server_use_schema),
+    FIELD(layer_thread, TEXT, "The busiest kernel thread of dm-crypt or md."),
+    FIELD(layer_thread_share, FIGURE, "How full those threads kept the cores that they could use."),
+    FIELD(cost_share, FIGURE, "The share that was used of what io.cost gives out on the disk."),
     FIELD(memory_backed, FLAG, "The target is memory."),
     FIELD(direct_refused, FLAG, "The file system does not accept direct I/O."),
     FIELD(unwritten, FLAG, "The file has no written data, so its holes were read."),

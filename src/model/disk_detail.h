@@ -25,6 +25,12 @@ struct disk_counters {
     double process_read_bytes, neighbour_bytes;
 };
 
+// From the counters of an NFS mount.
+struct server_use {
+    double requests, retransmissions;
+    double round_trip_ns, client_ns, round_trip_share;
+};
+
 enum cache_sign {
     CACHE_NONE_SEEN,
     CACHE_OLDEST_BLOCKS,
@@ -62,7 +68,10 @@ struct disk_detail {
     double sync_seconds, unsynced_bytes_per_second, longest_pause_seconds;
 
     struct disk_counters counters;
-    double cached_share, achieved_depth, device_depth;
+    double cached_share, achieved_depth, device_depth, bottom_depth;
+    struct server_use server;
+    char *layer_thread;
+    double layer_thread_share, cost_share;
     bool memory_backed, direct_refused, unwritten, compressed, write_back;
 
     struct cache_below *cache;

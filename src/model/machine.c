@@ -121,7 +121,7 @@ char *limit_describe(const struct cgroup_limit *limit)
         return text_format("a share of up to %s of the speed in its cost model",
                            format_percent(value).text);
     case LIMIT_IO_LATENCY:
-        return text_format("only the I/O that keeps its own latency within %s",
+        return text_format("the I/O that leaves another cgroup's latency within %s",
                            format_seconds(value).text);
     default:
         return text_copy(format_number(value).text);

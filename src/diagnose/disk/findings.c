@@ -62,7 +62,7 @@ static void note_throttle(struct result *result, const struct measurement *measu
         return;
     char *amount = limit_describe(rule);
     finding_cite(result_note(result, SEVERITY_WARNING, "throttled", measurement->target, NULL,
-                             "%s is held at %s by %s in %s.",
+                             "%s is held to %s by %s in %s.",
                              measurement->target ? measurement->target : "ioceil", amount,
                              rule->rule, rule->cgroup),
                  measurement);

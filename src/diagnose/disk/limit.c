@@ -50,7 +50,7 @@ const struct cgroup_limit *disk_nearest_rule(const struct measurement *measureme
     const struct cgroup_limit *nearest = NULL;
     *share = 0;
     FOR_EACH (rule, measurement->disk->rules) {
-        const double own = rule->kind == LIMIT_CPU ? 0 : own_share_of(measurement, rule);
+        const double own = limit_is_rate(rule) ? own_share_of(measurement, rule) : 0;
         if (own > *share && own < ESCAPED_LIMIT) {
             *share = own;
             nearest = rule;
@@ -60,14 +60,23 @@ const struct cgroup_limit *disk_nearest_rule(const struct measurement *measureme
 }
 
 // A throttle holds requests before the device counts them, so their time shows only in our clock.
+// Layers above the throttle count that time too.
+static bool waited_above_device(const struct measurement *measurement)
+{
+    const struct disk_detail *disk = measurement->disk;
+    return fmin(disk->device_depth, disk->bottom_depth) < disk->achieved_depth / 2 &&
+           !(measurement->cpu.busiest_share >= FULL_SHARE);
+}
+
 static const struct cgroup_limit *rule_binding_indirectly(const struct measurement *measurement)
 {
     const struct disk_detail *disk = measurement->disk;
-    if (!(disk->device_depth < disk->achieved_depth / 2) ||
-        measurement->cpu.busiest_share >= FULL_SHARE)
+    if (!waited_above_device(measurement))
         return NULL;
     FOR_EACH (rule, disk->rules) {
-        const double own = rule->kind == LIMIT_CPU ? 0 : own_share_of(measurement, rule);
+        if (rule->kind == LIMIT_IO_COST && disk->cost_share >= DEVICE_AT_LIMIT)
+            return rule;
+        const double own = limit_is_rate(rule) ? own_share_of(measurement, rule) : 0;
         // Traffic far above a rule is not charged to it, as a journal's writes are not.
         const double device = device_share_of(measurement, rule);
         if (own > 0 && own < ESCAPED_LIMIT && device >= DEVICE_AT_LIMIT && device < ESCAPED_LIMIT)
@@ -116,7 +125,8 @@ static bool by_throttle(struct measurement *measurement)
         text_append(evidence, "held the workers for %s of the time.",
                     format_percent(measurement->cpu.throttled_share).text);
     } else {
-        measurement->disk->bound = is_byte_rule(rule) ? BOUND_BANDWIDTH : BOUND_IOPS;
+        if (limit_is_rate(rule))
+            measurement->disk->bound = is_byte_rule(rule) ? BOUND_BANDWIDTH : BOUND_IOPS;
         if (direct)
             text_append(evidence, "the run used %s of that.", format_percent(share).text);
         else
@@ -146,6 +156,39 @@ static bool by_cpu(struct measurement *measurement)
                     format_percent(cpu->wait_share).text);
     text_append(evidence, "; more or faster cores would go further.");
     return true;
+}
+
+static bool by_layer_threads(struct measurement *measurement)
+{
+    const struct disk_detail *disk = measurement->disk;
+    return disk->layer_thread && disk->layer_thread_share >= FULL_SHARE &&
+           name_limit(measurement, CAUSE_CPU,
+                      "The kernel's threads for encryption or RAID were %s busy, most of all %s.",
+                      format_percent(disk->layer_thread_share).text, disk->layer_thread);
+}
+
+// io.latency has no counter, so it is named only where nothing else makes requests wait: commits,
+// the page cache and merging all leave the device fewer than were in flight.
+static bool by_latency_target(struct measurement *measurement)
+{
+    struct disk_detail *disk = measurement->disk;
+    const struct disk_counters *counters = &disk->counters;
+    if (!waited_above_device(measurement) || disk->commit || disk->buffered ||
+        test_of(measurement) == TEST_FILES ||
+        !(counters->device_reads + counters->device_writes >=
+          DEVICE_AT_LIMIT * counters->issued_ops))
+        return false;
+    FOR_EACH (rule, disk->rules) {
+        if (rule->kind != LIMIT_IO_LATENCY)
+            continue;
+        disk->throttle = schema_copy(&cgroup_limit_schema, rule);
+        return name_limit(
+            measurement, CAUSE_THROTTLE,
+            "Requests waited above the device, where the kernel holds them to keep the "
+            "io.latency of the cgroup %s within %s.",
+            rule->cgroup, format_seconds(rule->value).text);
+    }
+    return false;
 }
 
 static bool by_suspicion(struct measurement *measurement)
@@ -229,9 +272,16 @@ static bool by_default(struct measurement *measurement)
 }
 
 static RULES_OF(struct measurement) rules[] = {
-    {"schedule", by_schedule},   {"throttle", by_throttle}, {"cpu", by_cpu},
-    {"suspicion", by_suspicion}, {"sync", by_sync},         {"concurrency", by_concurrency},
-    {"disk", by_disk},           {"default", by_default},
+    {"schedule", by_schedule},
+    {"throttle", by_throttle},
+    {"cpu", by_cpu},
+    {"layer-threads", by_layer_threads},
+    {"latency-target", by_latency_target},
+    {"suspicion", by_suspicion},
+    {"sync", by_sync},
+    {"concurrency", by_concurrency},
+    {"disk", by_disk},
+    {"default", by_default},
 };
 
 void disk_judge_limit(struct measurement *measurement)
@@ -240,4 +290,10 @@ void disk_judge_limit(struct measurement *measurement)
         name_limit(measurement, CAUSE_UNKNOWN, "The run was cut short.");
     else
         FIRST_RULE(rules, measurement);
+    const struct server_use *server = &measurement->disk->server;
+    if (known(server->round_trip_ns))
+        text_append(
+            &measurement->limit_evidence,
+            " An NFS request spent %s on the network and in the server, and %s in this client.",
+            format_ns(server->round_trip_ns).text, format_ns(server->client_ns).text);
 }

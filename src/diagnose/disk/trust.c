@@ -46,7 +46,7 @@ bool disk_skipped_flushes(const struct measurement *measurement)
 
 // Operations that waited in the kernel for each other, as behind an inode lock, never were in
 // flight together. A throttle or a full core holds them back too, but those are limits and are
-// named as such.
+// named as such. Behind FUSE, the device sees its program's requests and not ours.
 static bool fell_short_of_depth(const struct measurement *measurement, double *reached)
 {
     const struct disk_detail *disk = measurement->disk;
@@ -55,9 +55,9 @@ static bool fell_short_of_depth(const struct measurement *measurement, double *r
     const double merging = fmax(disk->counters.issued_ops / requests, 1);
     *reached = disk->device_depth * merging;
     return asked >= MIN_JUDGED_DEPTH && !text_list_has(&measurement->searched, "depth") &&
-           known(disk->achieved_depth) && !disk->buffered && disk->rules.count == 0 &&
-           measurement->cpu.busiest_share < 0.5 && *reached < 1.5 &&
-           *reached < SHORT_DEPTH_SHARE * asked;
+           known(disk->achieved_depth) && known(disk->counters.process_read_bytes) &&
+           !disk->buffered && disk->rules.count == 0 && measurement->cpu.busiest_share < 0.5 &&
+           *reached < 1.5 && *reached < SHORT_DEPTH_SHARE * asked;
 }
 
 static char *suspicion(const struct measurement *measurement, double reached)
@@ -104,9 +104,13 @@ static char *agreement(const struct measurement *measurement)
     const double counted = (counters->issued_read_bytes > 0 ? counters->device_read_bytes : 0) +
                            (counters->issued_write_bytes > 0 ? counters->device_write_bytes : 0);
     char *evidence =
-        text_format("The device counted %s for the %s issued", format_bytes(counted).text,
+        text_format("The %s counted %s for the %s issued",
+                    known(measurement->disk->server.requests) ? "NFS client" : "device",
+                    format_bytes(counted).text,
                     format_bytes(counters->issued_read_bytes + counters->issued_write_bytes).text);
-    if (commits(measurement) && measurement->disk->write_back)
+    if (known(measurement->disk->server.requests))
+        text_append(&evidence, ", as far as the server, whose own cache cannot be seen");
+    else if (commits(measurement) && measurement->disk->write_back)
         text_append(&evidence, ", and %.0f flushes for %.0f commits", counters->flushes,
                     counters->issued_ops);
     else if (measurement->disk->cached_share == 0)

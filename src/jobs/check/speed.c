@@ -81,6 +81,7 @@ static struct disk_load load_for(const struct requirement *requirement,
                                  requirement->workers ? requirement->workers : request->workers};
     if (load.test == DISK_COMMIT)
         load.commit = requirement->overwrite ? COMMIT_OVERWRITE : COMMIT_APPEND;
+    load.log = load.commit == COMMIT_APPEND && requirement->buffered;
     if (load.depth && !load.workers)
         load.workers = 1;
     return load;

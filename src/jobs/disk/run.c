@@ -2,22 +2,45 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "observe/counters.h"
+#include "observe/cgroup_usage.h"
+#include "observe/layer_threads.h"
+#include "observe/mount_counters.h"
 #include "observe/process.h"
 #include "run/engine.h"
+
+#include <unistd.h>
 
 #define PAUSE_WORTH_TELLING 1.0
 
 struct device_reading {
-    struct device_counters device, whole_device, disks;
+    struct mount_counters mount;
+    struct device_counters whole_device, disks;
+    struct limit_usage cost;
     double process_read_bytes;
 };
 
-static struct device_reading take_reading(const struct mount *mount, const struct worker_pool *pool)
+static const struct cgroup_limit *cost_rule(const struct disk_detail *disk)
 {
-    return (struct device_reading){
-        device_counters_read(&mount->devices), device_counters_read(&mount->queues),
-        device_counters_read(&mount->disks), task_io_read(pool_pid(pool), 0).read_bytes};
+    FOR_EACH (rule, disk->rules)
+        if (rule->kind == LIMIT_IO_COST)
+            return rule;
+    return NULL;
+}
+
+static struct device_reading take_reading(const struct mount *mount, const struct worker_pool *pool,
+                                          const struct disk_detail *disk)
+{
+    const struct cgroup_limit *cost = cost_rule(disk);
+    char *directory = cost ? cgroup_limit_directory(0, cost) : NULL;
+    // FUSE's reads are charged to its program, and NFS's readahead on some kernels to nobody.
+    const bool charged = !mount_is_fuse(mount) && !(mount->network && disk->buffered);
+    const struct device_reading reading = {
+        mount_counters_read(mount), device_counters_read(&mount->queues),
+        device_counters_read(&mount->disks),
+        directory ? cgroup_limit_usage(directory, cost) : (struct limit_usage){NAN, NAN, NAN},
+        charged ? task_io_read(pool_pid(pool), 0).read_bytes : NAN};
+    free(directory);
+    return reading;
 }
 
 static enum direction direction_of(unsigned write_percent)
@@ -64,11 +87,38 @@ struct measurement *disk_measurement_new(const struct disk_session *session,
     return measurement;
 }
 
+static void record_server(const struct server_counters *server, struct disk_detail *disk)
+{
+    if (!(server->requests > 0))
+        return;
+    disk->server = (struct server_use){
+        .requests = server->requests,
+        .retransmissions = server->retransmissions,
+        .round_trip_ns = server->round_trip_seconds * 1e9 / server->requests,
+        .client_ns =
+            fmax(server->total_seconds - server->round_trip_seconds, 0) * 1e9 / server->requests,
+        .round_trip_share = MIN(1, server->round_trip_seconds / server->total_seconds),
+    };
+}
+
+// dm-crypt shares its work among as many threads as there are cores and requests.
+static void record_layer_load(struct layer_load load, struct measurement *measurement)
+{
+    struct disk_detail *disk = measurement->disk;
+    const double usable = fmin((double)sysconf(_SC_NPROCESSORS_ONLN),
+                               (double)MAX(measurement->depth * measurement->workers, 1));
+    disk->layer_thread = load.busiest;
+    if (load.busiest)
+        disk->layer_thread_share =
+            fmin(fmax(load.busiest_seconds, load.seconds / usable) / disk->counters.seconds, 1);
+}
+
 static void record_counters(const struct device_reading *before, const struct device_reading *after,
                             const struct window_outcome *outcome, bool writes,
                             struct disk_detail *disk)
 {
-    const struct device_counters device = device_counters_since(&after->device, &before->device);
+    const struct mount_counters counted = mount_counters_since(&after->mount, &before->mount);
+    const struct device_counters device = counted.own;
     const struct device_counters whole =
         device_counters_since(&after->whole_device, &before->whole_device);
     disk->counters = (struct disk_counters){
@@ -80,12 +130,19 @@ static void record_counters(const struct device_reading *before, const struct de
         .device_write_bytes = device.write_bytes,
         .device_reads = device.reads,
         .device_writes = device.writes,
-        .flushes = after->disks.flushes - before->disks.flushes,
+        .flushes = device.flushes,
         .process_read_bytes = after->process_read_bytes - before->process_read_bytes,
         .neighbour_bytes =
             MAX(0, whole.read_bytes + whole.write_bytes - device.read_bytes - device.write_bytes),
     };
     disk->device_depth = device.queue_seconds / outcome->whole_seconds;
+    disk->bottom_depth =
+        device_counters_since(&after->disks, &before->disks).queue_seconds / outcome->whole_seconds;
+    record_server(&counted.server, disk);
+    const struct cgroup_limit *cost = cost_rule(disk);
+    if (cost)
+        disk->cost_share = cgroup_limit_used(cost, &after->cost, &before->cost) / cost->value /
+                           outcome->whole_seconds;
     disk->sync_seconds = outcome->settle_seconds > 0 ? outcome->settle_seconds : NAN;
     if (outcome->silent_seconds >= PAUSE_WORTH_TELLING)
         disk->longest_pause_seconds = outcome->silent_seconds;
@@ -120,10 +177,14 @@ struct worker_pool *disk_run_group(struct disk_session *session, const struct wo
     ungated.headline = false;
     if (plan->headline)
         window_await_gate(measurement);
-    const struct device_reading before = take_reading(session->target.mount, pool);
+    struct layer_threads threads = layer_threads_start(session->target.mount);
+    const struct device_reading before =
+        take_reading(session->target.mount, pool, measurement->disk);
     const struct window_outcome outcome = window_run(pool, &ungated, measurement);
-    const struct device_reading after = take_reading(session->target.mount, pool);
+    const struct device_reading after =
+        take_reading(session->target.mount, pool, measurement->disk);
     record_counters(&before, &after, &outcome, writes, measurement->disk);
+    record_layer_load(layer_threads_finish(&threads), measurement);
     if (!known(measurement
                    ->offered_ops_per_second)) // Little's law; a paced latency includes the backlog
         measurement->disk->achieved_depth =

@@ -1,5 +1,6 @@
 #include "jobs/disk/workers.h"
 
+#include "base/text.h"
 #include "process/helper.h"
 
 #define DEFAULT_ROUND_SECONDS 0.25
@@ -22,8 +23,11 @@ static enum durability durability_of(const struct disk_session *session,
 {
     if (load->test == DISK_COMMIT)
         return DURABLE_EACH;
-    // Without direct I/O, the cache could swallow more than the disk can sync in time.
-    const bool cached = (session->mode.buffered && !load->once) || !session->target.direct;
+    // Without direct I/O, the cache could swallow more than the disk can sync in time. FUSE
+    // and ZFS can accept O_DIRECT and still have a cache behind it.
+    const struct mount *mount = session->target.mount;
+    const bool cached = (session->mode.buffered && !load->once) || !session->target.direct ||
+                        mount_is_fuse(mount) || text_equal(mount->type, "zfs");
     return cached && disk_write_percent(load) && !session->mode.no_op ? DURABLE_IN_ROUNDS
                                                                       : DURABLE_AT_END;
 }
