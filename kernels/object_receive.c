@@ -27,6 +27,7 @@ struct receiver {
 
     bool receiving, ended;
     int received;
+    uint64_t number; // of the object in hand
     uint64_t counted_bytes, answered_ns;
 };
 
@@ -146,7 +147,8 @@ static int discard_object(struct receiver *receiver, uint64_t bytes)
 static int store_object(struct receiver *receiver, uint64_t bytes)
 {
     struct store *store = &receiver->store;
-    if (store_create(store, bytes, !receiver->inbox) < 0)
+    stage_chain_start(receiver->chain, receiver->number);
+    if (store_create(store, receiver->number, bytes, !receiver->inbox) < 0)
         return -1;
     uint64_t left = bytes;
     do {
@@ -171,40 +173,47 @@ static int store_object(struct receiver *receiver, uint64_t bytes)
         if (left)
             count_progress(receiver, store->done_bytes);
     } while (left);
-    return await_writes(receiver) < 0 || store_finish(store) < 0 ? -1 : 1;
+    const unsigned char *sha512 = stage_chain_digest(receiver->chain, STAGE_SHA512);
+    return await_writes(receiver) < 0 || store_finish(store, sha512) < 0 ? -1 : 1;
 }
 
 // Returns 1 with the object's size, or 0 when there are no more.
 static int next_object(struct receiver *receiver, uint64_t *bytes)
 {
-    uint64_t word;
     if (receiver->socket < 0)
-        return working(receiver) && object_queue_take(receiver->plan->queue, &word, bytes);
-    for (size_t held = 0; held < sizeof word;) {
+        return working(receiver) &&
+               object_queue_take(receiver->plan->queue, &receiver->number, bytes);
+    uint64_t header[2];
+    const size_t length = receiver->plan->numbered ? sizeof header : sizeof *header;
+    for (size_t held = 0; held < length;) {
         if (!working(receiver))
             return 0;
-        const ssize_t got = receive(receiver, (char *)&word + held, sizeof word - held);
+        const ssize_t got = receive(receiver, (char *)header + held, length - held);
         if (got < 0)
             return -1;
         held += (size_t)got;
     }
-    *bytes = le64toh(word);
+    *bytes = le64toh(header[0]);
+    receiver->number =
+        receiver->plan->numbered ? le64toh(header[1]) : receiver->number + receiver->worker->count;
     return 1;
 }
 
 // Returns why the object may not be stored, or NULL.
 static const char *objection(const struct object_receive *plan, uint64_t bytes)
 {
-    struct object_allowance *allowance = plan->allowance;
-    const int64_t footprint = (int64_t)object_footprint(MIN(bytes, OBJECT_MAX_BYTES));
-    const int64_t before = atomic_fetch_sub(&allowance->bytes, footprint);
+    struct object_budget *budget = plan->budget;
+    const int64_t footprint =
+        (int64_t)object_footprint(MIN(bytes, OBJECT_MAX_BYTES), plan->store.layout);
+    const int64_t files = (int64_t)object_files(plan->store.layout);
+    const int64_t before = atomic_fetch_sub(&budget->bytes, footprint);
     if (bytes > OBJECT_MAX_BYTES || before < footprint ||
-        atomic_fetch_sub(&allowance->objects, 1) < 1)
+        atomic_fetch_sub(&budget->objects, files) < files)
         return "an ingest may take only half of the free space and inodes";
     struct statvfs space;
     if (before / SPACE_CHECK_BYTES != (before - footprint) / SPACE_CHECK_BYTES &&
         fstatvfs(plan->store.directory, &space) == 0 && space.f_blocks > 0 &&
-        space.f_bavail * space.f_frsize < allowance->reserve_bytes + (uint64_t)footprint)
+        space.f_bavail * space.f_frsize < budget->reserve_bytes + (uint64_t)footprint)
         return "something else is filling the file system too";
     return NULL;
 }
@@ -266,6 +275,7 @@ static int prepare(struct worker *worker)
     receiver->worker = worker;
     receiver->socket = plan->sockets ? plan->sockets[worker->index] : -1;
     receiver->store.fd = -1;
+    receiver->number = (uint64_t)worker->index - worker->count;
     if (receiver->socket >= 0)
         fcntl(receiver->socket, F_SETFL, 0);
     payload_seed(&receiver->payload, random_seed());

@@ -7,7 +7,7 @@
 #include "kernels/stage.h"
 
 // What the objects of one run may still take up. Whatever a client sends, it gets no more.
-struct object_allowance {
+struct object_budget {
     _Atomic int64_t bytes, objects;
     uint64_t reserve_bytes; // free space to leave, should others be writing too
 };
@@ -17,10 +17,11 @@ struct object_receive {
     struct object_queue *queue; // for the disk alone
     bool stores;                // false for the network alone
     struct store_settings store;
-    struct object_allowance *allowance;
+    struct object_budget *budget;
     _Atomic unsigned *finished; // workers with nothing more to write; starts at 0
     struct stage_list stages;
     bool io_uring;
+    bool numbered; // the client says what each object's number is
 };
 
 size_t object_receive_buffer_bytes(const struct object_receive *plan);

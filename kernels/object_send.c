@@ -9,8 +9,6 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#define PHASE_CHECK_MS 20
-
 // One replica of the object in flight.
 struct delivery {
     size_t sent;        // of the piece in the buffer
@@ -28,7 +26,7 @@ struct sender {
     uint64_t loaded, unsent;
 };
 
-static int lost(struct worker *worker, int number)
+int object_connection_lost(struct worker *worker, int number)
 {
     return WORKER_FAIL(worker, number, "a data connection broke: %s.", strerror(number));
 }
@@ -56,7 +54,7 @@ static int offer_piece(struct worker *worker)
             const ssize_t taken = send(sender->sockets[i].fd, worker->buffer + *sent,
                                        sender->piece_bytes - *sent, MSG_NOSIGNAL);
             if (taken < 0 && errno != EAGAIN && errno != EINTR)
-                return lost(worker, errno);
+                return object_connection_lost(worker, errno);
             *sent += (size_t)MAX(taken, 0);
         }
         sender->sockets[i].events = *sent < sender->piece_bytes ? POLLIN | POLLOUT : POLLIN;
@@ -72,7 +70,7 @@ static int read_answers(struct worker *worker, int fd, struct delivery *delivery
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return 0;
     if (got <= 0)
-        return lost(worker, got ? errno : ECONNRESET);
+        return object_connection_lost(worker, got ? errno : ECONNRESET);
     const size_t held = delivery->answer_bytes + (size_t)got;
     delivery->answer_bytes = held % sizeof(uint64_t);
     const size_t whole = held - delivery->answer_bytes;
@@ -109,12 +107,12 @@ static void begin_object(struct worker *worker, uint64_t number, uint64_t bytes)
         sender->sockets[i].fd = plan->sockets[peer * worker->count + worker->index];
         sender->deliveries[i].confirmed = 0;
     }
-    const uint64_t header = htole64(bytes);
-    memcpy(worker->buffer, &header, sizeof header);
+    const uint64_t header[] = {htole64(bytes), htole64(number)};
+    memcpy(worker->buffer, header, sizeof header);
     sender->object = content_of_object(plan->content, plan->seed, number);
     sender->loaded = 0;
     sender->unsent = bytes;
-    load_piece(worker, sizeof header);
+    load_piece(worker, plan->numbered ? sizeof header : sizeof *header);
 }
 
 // A sample ends at once, in the middle of an object: finishing it could take minutes.
@@ -127,7 +125,8 @@ static int send_object(struct worker *worker, uint64_t number, uint64_t bytes)
         const int behind = offer_piece(worker);
         const bool next_piece = behind == 0 && sender->unsent > 0;
         uint64_t confirmed;
-        if (behind < 0 || await_answers(worker, next_piece ? 0 : PHASE_CHECK_MS, &confirmed) < 0)
+        if (behind < 0 ||
+            await_answers(worker, next_piece ? 0 : OBJECT_PHASE_CHECK_MS, &confirmed) < 0)
             return -1;
         const bool acknowledged = confirmed == OBJECT_ACKNOWLEDGED;
         confirmed = MIN(confirmed, bytes);

@@ -7,6 +7,7 @@
 #include "kernels/object.h"
 
 #define OBJECT_MAX_PEERS 64
+#define OBJECT_PHASE_CHECK_MS 20
 #define OBJECT_SEND_PIECE_BYTES ((size_t)256 << 10)
 #define OBJECT_SEND_BUFFER_BYTES (OBJECT_SEND_PIECE_BYTES + OBJECT_BLOCK_BYTES)
 
@@ -17,6 +18,10 @@ struct object_send {
     uint64_t seed;      // of the contents
     const int *sockets; // non-blocking; worker W reaches peer P by sockets[P * workers + W]
     unsigned peers, replicas;
+    bool numbered; // the objects are to be read back
 };
 
 extern const struct kernel object_send_kernel;
+
+// Fails the worker with that errno, and is worth -1.
+int object_connection_lost(struct worker *worker, int number);

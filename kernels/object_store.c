@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 #include "base/clock.h"
+#include "kernels/ocfl.h"
 #include "kernels/stage.h"
 
 #include <errno.h>
@@ -19,23 +20,25 @@
 // An idle disk does not wait longer than this for a slow link to fill a piece.
 #define PATIENCE_NS (10 * NS_PER_MS)
 
-struct file_name {
-    char text[48];
-};
+#define FIRST_BATCH_BYTES (UINT64_C(128) << 10)
+#define MIN_BATCH_BYTES (UINT64_C(32) << 10)
 
-static struct file_name file_name(const struct store *store, const char *ending)
+struct object_path store_path(const struct store_settings *settings, uint64_t number)
 {
-    struct file_name name;
-    snprintf(name.text, sizeof name.text, "%u-%" PRIu64 "%s", store->worker->index, store->number,
-             ending);
-    return name;
+    return settings->layout == LAYOUT_OCFL ? ocfl_content(number) : object_path("%" PRIu64, number);
+}
+
+static struct object_path draft_path(const struct store *store)
+{
+    return store->settings->layout == LAYOUT_OCFL ? ocfl_staged_content(store->number)
+                                                  : object_path("%" PRIu64 ".part", store->number);
 }
 
 static int fail(struct store *store, const char *action, int number)
 {
     const bool full = number == ENOSPC || number == EDQUOT;
-    return WORKER_FAIL(store->worker, number, "cannot %s object %s: %s. %s", action,
-                       file_name(store, "").text, strerror(number),
+    return WORKER_FAIL(store->worker, number, "cannot %s object %" PRIu64 ": %s. %s", action,
+                       store->number, strerror(number),
                        full ? "Free some space, or use fewer --objects."
                             : "Look for the cause in the receiver's kernel log.");
 }
@@ -59,17 +62,24 @@ void store_start(struct store *store, const struct store_settings *settings, str
                             .ring = ring,
                             .piece_bytes = STORE_MIN_PIECE_BYTES,
                             .depth = MIN_DEPTH,
+                            .batch_bytes = settings->batches ? FIRST_BATCH_BYTES : 0,
                             .fd = -1};
     for (size_t i = 0; i < STORE_SLOTS; i++)
         store->slots[i].data = worker->buffer + i * slot_bytes(settings);
 }
 
-int store_create(struct store *store, uint64_t bytes, bool exact)
+int store_create(struct store *store, uint64_t number, uint64_t bytes, bool exact)
 {
     store_stop(store);
-    store->number++;
+    store->number = number;
     store->offset = store->done_bytes = store->rest_bytes = 0;
-    store->fd = openat(store->settings->directory, file_name(store, ".part").text,
+    if (store->settings->layout == LAYOUT_OCFL) {
+        const uint64_t start_ns = clock_ns();
+        if (ocfl_begin(store->settings->directory, number) < 0)
+            return fail(store, "make the directories of", errno);
+        counter_add(&store->report->layout_ns, clock_ns() - start_ns);
+    }
+    store->fd = openat(store->settings->directory, draft_path(store).text,
                        O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (store->fd < 0)
         return fail(store, "create", errno);
@@ -210,52 +220,120 @@ int store_written(struct store *store, struct store_slot *slot, int outcome)
 
 static int sync_directory(struct store *store)
 {
-    // Some network and FUSE file systems cannot sync a directory, and say EINVAL.
-    if (fsync(store->settings->directory) < 0 && errno != EINVAL)
-        return fail(store, "sync the directory of", errno);
-    return 0;
+    return object_sync_directory(store->settings->directory) < 0
+               ? fail(store, "sync the directory of", errno)
+               : 0;
 }
 
-static int commit(struct store *store)
+static int commit_flat(struct store *store)
 {
     const int directory = store->settings->directory;
-    const uint64_t start_ns = clock_ns();
     if (fsync(store->fd) < 0)
         return fail(store, "sync", errno);
     store_stop(store);
-    if (renameat(directory, file_name(store, ".part").text, directory, file_name(store, "").text) <
-        0)
+    if (renameat(directory, draft_path(store).text, directory,
+                 store_path(store->settings, store->number).text) < 0)
         return fail(store, "rename", errno);
-    if (sync_directory(store) < 0)
-        return -1;
-    counter_add(&store->report->commits, 1);
-    counter_add(&store->report->commit_ns, clock_ns() - start_ns);
+    return sync_directory(store);
+}
+
+static int write_out(struct store *store, const int *files, size_t count, bool waits)
+{
+    const unsigned flags = SYNC_FILE_RANGE_WRITE |
+                           (waits ? SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WAIT_AFTER : 0);
+    for (size_t i = 0; i < count; i++)
+        if (sync_file_range(files[i], 0, 0, flags) < 0 && errno != ENOSYS)
+            return fail(store, "write", errno);
     return 0;
 }
 
-int store_finish(struct store *store)
+// A batch grows while it is synced quickly. One that is slow however small is waiting for other
+// programs' writes, so batches are then given up.
+static int sync_batch(struct store *store)
 {
+    const uint64_t start_ns = clock_ns();
+    if (syncfs(store->settings->directory) < 0)
+        return fail(store, "sync", errno);
+    const uint64_t took_ns = clock_ns() - start_ns;
+    store->unsynced_bytes = 0;
+    if (took_ns < QUICK_NS)
+        store->batch_bytes = MIN(2 * store->batch_bytes, store_buffer_bytes(store->settings));
+    else if (took_ns > SLOW_NS)
+        store->batch_bytes = store->batch_bytes > MIN_BATCH_BYTES ? store->batch_bytes / 2 : 0;
+    return 0;
+}
+
+// Even without a commit the data must reach the device, or the page cache would be measured. Small
+// files go in batches, as write-back sends those of a repository that never syncs. The object's
+// contents are the first of the files.
+static int write_unsynced(struct store *store, const int *files, size_t count)
+{
+    const size_t now = !store->batch_bytes ? count : !store->small;
+    if ((now > 1 && write_out(store, files, now, false) < 0) ||
+        write_out(store, files, now, true) < 0)
+        return -1;
+    if (now == count)
+        return 0;
+    store->unsynced_bytes +=
+        object_footprint(store->small ? store->offset : 0, store->settings->layout);
+    return store->unsynced_bytes >= store->batch_bytes ? sync_batch(store) : 0;
+}
+
+// With all their writes under way first, one commit of the journal can serve every file.
+static int sync_files(struct store *store, const int *files, size_t count)
+{
+    if (write_out(store, files, count, false) < 0)
+        return -1;
+    for (size_t i = 0; i < count; i++)
+        if (fsync(files[i]) < 0)
+            return fail(store, "sync", errno);
+    return 0;
+}
+
+static int finish_ocfl(struct store *store, const unsigned char *sha512)
+{
+    const struct store_settings *settings = store->settings;
+    int files[1 + OCFL_OWN_FILES] = {store->fd};
+    if (ocfl_describe(settings->directory, store->number, sha512, files + 1) < 0)
+        return fail(store, "write the inventory of", errno);
+    int status = (settings->commit ? sync_files : write_unsynced)(store, files, COUNT_OF(files));
+    // Some network file systems cannot rename a directory while a file in it is open.
+    store_stop(store);
+    for (size_t i = 1; i < COUNT_OF(files); i++)
+        close(files[i]);
+    if (status == 0 && ocfl_publish(settings->directory, store->number, settings->commit) < 0)
+        status = fail(store, "rename", errno);
+    return status;
+}
+
+int store_finish(struct store *store, const unsigned char *sha512)
+{
+    const struct store_settings *settings = store->settings;
     if (store->rest_bytes) {
         if (fcntl(store->fd, F_SETFL, 0) < 0)
             return fail(store, "write the end of", errno);
         if (write_now(store, store->rest, store->rest_bytes, store->offset) < 0)
             return -1;
     }
-    if (store->settings->commit)
-        return commit(store);
-    // Even without a commit the data must reach the device, or the page cache would be measured.
-    const unsigned write_and_wait =
-        SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
-    if (sync_file_range(store->fd, 0, 0, write_and_wait) < 0 && errno != ENOSYS)
-        return fail(store, "write", errno);
+    if (settings->layout == LAYOUT_FLAT && !settings->commit)
+        return write_unsynced(store, &store->fd, 1);
+    const uint64_t start_ns = clock_ns();
+    if ((settings->layout == LAYOUT_OCFL ? finish_ocfl(store, sha512) : commit_flat(store)) < 0)
+        return -1;
+    counter_add(&store->report->commits, settings->commit);
+    counter_add(settings->commit ? &store->report->commit_ns : &store->report->layout_ns,
+                clock_ns() - start_ns);
     return 0;
 }
 
 int store_settle(struct store *store)
 {
-    if (store->fd < 0)
-        return 0;
-    return fsync(store->fd) < 0 ? fail(store, "sync", errno) : sync_directory(store);
+    if (store->unsynced_bytes)
+        return sync_batch(store);
+    if (store->fd >= 0 && fsync(store->fd) < 0)
+        return fail(store, "sync", errno);
+    const bool wrote = store->report && store->report->stored_bytes > 0;
+    return store->fd >= 0 || (wrote && !store->settings->commit) ? sync_directory(store) : 0;
 }
 
 void store_stop(struct store *store)

@@ -14,6 +14,10 @@ struct store_settings {
     size_t most_piece_bytes; // a power of two between the two above
     bool direct;             // try O_DIRECT
     bool commit;             // fsync, rename and sync the directory for each object
+    // Without commits, small files may be left to the page cache and synced in batches. That writes
+    // out everything on the file system, so it needs one with no backlog.
+    bool batches;
+    enum object_layout layout;
 };
 
 struct store_slot {
@@ -27,7 +31,7 @@ struct store_slot {
 // For the parent.
 struct store_report {
     _Atomic uint64_t stored_bytes, commits;
-    _Atomic uint64_t busy_ns, stage_ns, commit_ns; // the last two are parts of the first
+    _Atomic uint64_t busy_ns, stage_ns, commit_ns, layout_ns, read_ns; // the first, and parts of it
     _Atomic bool refused_direct;
 };
 
@@ -40,6 +44,8 @@ struct store {
     unsigned current, in_flight, depth;
     size_t piece_bytes;
 
+    uint64_t unsynced_bytes, batch_bytes; // of small files; 0 waits for each
+
     int fd;
     uint64_t number, offset;
     bool small, direct;
@@ -49,12 +55,15 @@ struct store {
     uint64_t done_bytes; // of this object, before any stage
 };
 
+// Where an object is once it has been committed.
+struct object_path store_path(const struct store_settings *settings, uint64_t number);
+
 size_t store_buffer_bytes(const struct store_settings *settings);
 void store_start(struct store *store, const struct store_settings *settings, struct worker *worker,
                  struct ring *ring);
 
 // `exact` promises that the file will be as long as the object.
-int store_create(struct store *store, uint64_t bytes, bool exact);
+int store_create(struct store *store, uint64_t number, uint64_t bytes, bool exact);
 
 static inline bool store_has_room(const struct store *store)
 {
@@ -69,7 +78,7 @@ int store_append(struct store *store, size_t bytes, uint64_t source_bytes, bool 
 int store_written(struct store *store, struct store_slot *slot, int outcome);
 
 // Both need every write to have completed. store_settle makes durable what no commit covered.
-int store_finish(struct store *store);
+int store_finish(struct store *store, const unsigned char *sha512); // the digest is for OCFL
 int store_settle(struct store *store);
 
 void store_stop(struct store *store);

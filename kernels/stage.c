@@ -1,7 +1,6 @@
 #include "kernels/stage.h"
 
 #include "base/alloc.h"
-#include "kernels/payload.h"
 
 #include <openssl/evp.h>
 #include <zlib.h>
@@ -11,14 +10,14 @@
 #define GZIP_MEMORY_LEVEL 8
 #define GCM_TAG_BYTES 16
 
-const char *const stage_names[] = {"md5", "sha1", "sha256", "gzip", "aes", NULL};
+const char *const stage_names[] = {"md5", "sha1", "sha256", "sha512", "gzip", "aes", NULL};
 
 struct stage_chain {
     struct stage_list stages;
     EVP_MD_CTX *digests[STAGE_COUNT];
     EVP_CIPHER_CTX *cipher;
     uint64_t nonce[2];
-    z_stream deflater;
+    z_stream deflater, inflater; // without gzip, the second only holds the piece that was loaded
     unsigned char outcomes[STAGE_COUNT][EVP_MAX_MD_SIZE];
 };
 
@@ -30,16 +29,29 @@ bool stage_list_has(const struct stage_list *stages, enum stage stage)
     return false;
 }
 
+static bool changes_data(enum stage stage)
+{
+    return stage == STAGE_GZIP || stage == STAGE_AES;
+}
+
+bool stage_list_ends_in_sha512(const struct stage_list *stages)
+{
+    for (size_t i = stages->count; i-- > 0 && !changes_data(stages->items[i]);)
+        if (stages->items[i] == STAGE_SHA512)
+            return true;
+    return false;
+}
+
 static bool open_digest(struct stage_chain *chain, enum stage stage, const EVP_MD *algorithm)
 {
     chain->digests[stage] = EVP_MD_CTX_new();
     return chain->digests[stage] && EVP_DigestInit_ex(chain->digests[stage], algorithm, NULL);
 }
 
-// The key is thrown away: nothing that is encrypted here is ever read again.
+// Only the work matters, and a fixed key lets another process read the objects back.
 static bool open_cipher(struct stage_chain *chain)
 {
-    const uint64_t key[4] = {random_seed(), random_seed(), random_seed(), random_seed()};
+    const uint64_t key[4] = {1, 2, 3, 4};
     chain->cipher = EVP_CIPHER_CTX_new();
     return chain->cipher &&
            EVP_EncryptInit_ex(chain->cipher, EVP_aes_256_gcm(), NULL, (const unsigned char *)key,
@@ -55,8 +67,11 @@ static bool open_stage(struct stage_chain *chain, enum stage stage)
         return open_digest(chain, stage, EVP_sha1());
     case STAGE_SHA256:
         return open_digest(chain, stage, EVP_sha256());
+    case STAGE_SHA512:
+        return open_digest(chain, stage, EVP_sha512());
     case STAGE_GZIP:
-        return deflateInit2(&chain->deflater, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS,
+        return inflateInit2(&chain->inflater, GZIP_WINDOW_BITS) == Z_OK &&
+               deflateInit2(&chain->deflater, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW_BITS,
                             GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK;
     default:
         return open_cipher(chain);
@@ -88,7 +103,17 @@ void stage_chain_free(struct stage_chain *chain)
         EVP_MD_CTX_free(chain->digests[i]);
     EVP_CIPHER_CTX_free(chain->cipher);
     deflateEnd(&chain->deflater);
+    inflateEnd(&chain->inflater);
     free(chain);
+}
+
+void stage_chain_start(struct stage_chain *chain, uint64_t number)
+{
+    chain->nonce[0] = number;
+    if (chain->cipher)
+        EVP_EncryptInit_ex(chain->cipher, NULL, NULL, NULL, (const unsigned char *)chain->nonce);
+    if (stage_list_has(&chain->stages, STAGE_GZIP))
+        inflateReset(&chain->inflater);
 }
 
 static void feed_digest(struct stage_chain *chain, enum stage stage, const unsigned char *data,
@@ -109,8 +134,7 @@ static void feed_cipher(struct stage_chain *chain, unsigned char *data, size_t b
         unsigned char *tag = chain->outcomes[STAGE_AES];
         EVP_EncryptFinal_ex(chain->cipher, tag, &length);
         EVP_CIPHER_CTX_ctrl(chain->cipher, EVP_CTRL_GCM_GET_TAG, GCM_TAG_BYTES, tag);
-        chain->nonce[0]++;
-        EVP_EncryptInit_ex(chain->cipher, NULL, NULL, NULL, (const unsigned char *)chain->nonce);
+        stage_chain_start(chain, chain->nonce[0] + 1);
     }
 }
 
@@ -144,6 +168,43 @@ size_t stage_chain_feed(struct stage_chain *chain, char *data, size_t bytes, boo
         }
     }
     return bytes;
+}
+
+// Of gzip and aes, the one that data meets last; STAGE_COUNT without either.
+static enum stage outermost(const struct stage_list *stages)
+{
+    for (size_t i = stages->count; i-- > 0;)
+        if (changes_data(stages->items[i]))
+            return stages->items[i];
+    return STAGE_COUNT;
+}
+
+// GCM encrypts in counter mode, so to encrypt again is to decrypt, and costs the same.
+void stage_chain_load(struct stage_chain *chain, char *stored, size_t bytes)
+{
+    chain->inflater.next_in = (unsigned char *)stored;
+    chain->inflater.avail_in = (unsigned)bytes;
+    if (outermost(&chain->stages) == STAGE_AES)
+        feed_cipher(chain, chain->inflater.next_in, bytes, false);
+}
+
+ssize_t stage_chain_restore(struct stage_chain *chain, char *unpacked, size_t room, char **piece)
+{
+    z_stream *inflater = &chain->inflater;
+    if (!stage_list_has(&chain->stages, STAGE_GZIP)) {
+        const ssize_t bytes = inflater->avail_in;
+        *piece = (char *)inflater->next_in;
+        inflater->avail_in = 0;
+        return bytes;
+    }
+    *piece = unpacked;
+    inflater->next_out = (unsigned char *)unpacked;
+    inflater->avail_out = (unsigned)room;
+    const int status = inflate(inflater, Z_NO_FLUSH);
+    const size_t bytes = room - inflater->avail_out;
+    if (chain->cipher && outermost(&chain->stages) == STAGE_GZIP)
+        feed_cipher(chain, (unsigned char *)unpacked, bytes, false);
+    return status == Z_OK || status == Z_STREAM_END || status == Z_BUF_ERROR ? (ssize_t)bytes : -1;
 }
 
 const unsigned char *stage_chain_digest(const struct stage_chain *chain, enum stage stage)

@@ -11,7 +11,7 @@ _ioceil() {
         disk) words=' --test --time --block --depth --workers --size --reads --rate --commit --buffered --per-core --cpus --engine --poll --sqpoll --no-op --destroy-data --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         net) words=' --test --time --streams --reverse --bidir --block --request --response --clients --rate --congestion --discard --zero-copy --batch --protocol --bind --token-file --cpus --far-cpus --workers --per-core --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         serve) words=' --listen --dir --cpus --max-time --token-file --no-auth --json --output --html --quiet --help' ;;
-        ingest) words=' --objects --object-size --sizes-from --stage --compressibility --sample --peer --replicas --url --workers --read-back --time --cpus --engine --token-file --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
+        ingest) words=' --objects --object-size --sizes-from --stage --layout --compressibility --sample --peer --replicas --url --pid --workers --read-back --time --cpus --engine --token-file --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         watch) words=' --pid --cgroup --time --trace --json --output --html --quiet --help' ;;
         explain) words=' --disk --net --net-per-node --app-rate --app-bytes --app-time --app-cpu --app-latency --object-size --clients --nodes --replicas --reads --data --name --bytes --pid --cgroup --time --trace --measure --peer --token-file --json --output --html --quiet --help' ;;
         check) words=' --profile --require --tolerance --expect-mount --time --peer --token-file --cpus --workers --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
@@ -32,7 +32,8 @@ _ioceil() {
         net:--zero-copy) words=' auto on off' ;;
         net:--protocol) words=' ioceil iperf3 raw' ;;
         net:--engine) words=' auto io_uring sync' ;;
-        ingest:--stage) words=' md5 sha1 sha256 gzip aes' ;;
+        ingest:--stage) words=' md5 sha1 sha256 sha512 gzip aes' ;;
+        ingest:--layout) words=' flat ocfl' ;;
         ingest:--engine) words=' auto io_uring sync' ;;
         watch:--trace) words=' auto on off' ;;
         explain:--trace) words=' auto on off' ;;

@@ -6,11 +6,12 @@
 
 struct ingest_options {
     struct request request;
-    uint64_t objects, replicas;
+    uint64_t objects, replicas, pid;
     struct whole_list object_sizes, workers;
     bool reads_back;
     const char *sizes_from, *sample, *compressibility, *token_file;
     struct choice_list stages;
+    enum object_layout layout;
     struct repeated peers, urls;
 };
 

@@ -4,12 +4,12 @@
 
 #include "model/measurement.h"
 
-// What one receiver saw during one rung.
+// What one receiver saw during one rung. For a read-back, its bytes and requests are those read.
 struct ingest_receiver {
     char *peer, *device, *file_system, *engine;
     bool memory_backed, write_cache, buffered;
     double received_bytes, stored_bytes, commits, seconds, settle_seconds;
-    double stage_share, commit_share;
+    double stage_share, commit_share, layout_share, read_share;
     double device_bytes, device_writes, device_flushes;
     double throttle_bytes_per_second, throttle_ops_per_second;
     char *throttle_rule;

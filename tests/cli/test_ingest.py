@@ -1,6 +1,7 @@
 """The ladder, locally and against servers on loopback."""
 
 import fcntl
+import gzip
 import json
 import os
 import pty
@@ -14,7 +15,7 @@ import termios
 import pytest
 
 import rigs
-from harness import BINARY
+from harness import BINARY, net, ocfl
 from harness.ingest import (QUICK, SLOW, TOKEN, await_commits, await_empty, files_under, leftovers,
                             rungs, start_store)
 
@@ -104,6 +105,8 @@ def test_a_list_of_sizes_gives_a_ladder_for_each(ioceil, store):
 @pytest.mark.parametrize("arguments, complaint", [
     ((), "needs a place"),
     ((".", "--peer", "127.0.0.1"), "only one place"),
+    ((".", "--layout", "ocfl", "--stage", "sha512,gzip"), "sha512 after gzip"),
+    ((".", "--pid", 1), "one --url"),
     (("absent",), "No such file"),
     ((".", "--replicas", 2), "2 replicas in 1 place"),
     (("--peer", "127.0.0.1,127.0.0.1:7801", "--dry-run"), "named twice"),
@@ -171,7 +174,7 @@ def test_a_killed_client_leaves_nothing_and_the_server_goes_on(ioceil, store):
     _, peer = start_store(ioceil, store)
     running = ioceil.start("ingest", "--peer", peer, *SLOW, env=TOKEN)
     await_commits(store)
-    assert all(re.fullmatch(r"\d+-\d+(\.part)?", file.name) for file in files_under(store))
+    assert all(re.fullmatch(r"\d+(\.part)?|\.owner", file.name) for file in files_under(store))
     running.stop(signal.SIGKILL)
     await_empty(store)
     assert ioceil.json("ingest", "--peer", peer, *SMALL, env=TOKEN).total()["ops"] == 6
@@ -204,3 +207,58 @@ def test_the_ladder_fits_80_columns(ioceil, store):
     with open(screen, "rb") as drawn:
         rows = [line for line in drawn.read1().decode().splitlines() if "/s " in line]
     assert len(rows) >= 4 and max(map(len, rows)) <= 80, "\n".join(rows)
+
+
+def test_ocfl_is_a_rung_with_a_floor_both_with_and_without_syncs(ioceil, store, tmp_path):
+    run = ioceil("ingest", store, *SMALL, "--layout", "ocfl", "--stage", "md5", "-o",
+                 tmp_path / "out", status=0)
+    ladder = rungs(run)
+    assert list(ladder) == ["network", "disk", "both", "md5", "sha512", "ocfl", "commit"]
+    assert [name for name in ladder if "layout" in ladder[name]["ingest"]] == ["ocfl", "commit"]
+    assert [receivers(ladder[name])[0]["commits"] for name in ("ocfl", "commit")] == [0, 6]
+    assert "Without a sync" in run.stdout and not leftovers(store)
+
+
+@pytest.mark.parametrize("options", [
+    ("--engine", "sync"),
+    ("--stage", "aes"),
+    ("--stage", "gzip,aes", "--layout", "ocfl"),
+    ("--stage", "aes,gzip"),
+])
+def test_what_was_stored_is_read_back(ioceil, store, options):
+    sizes = [0, 1, 4097, 131_072, 1_179_648, 3_000_001]
+    run = ioceil.json("ingest", store, "--sizes-from", "-", "--read-back", *QUICK, *options,
+                      stdin="\n".join(map(str, sizes)))
+    reads = run.total("read-back", direction="read", ops=6, bytes=sum(sizes))
+    assert receivers(reads)[0]["stored_bytes"] == receivers(run.total("ingest"))[0]["stored_bytes"]
+    assert reads["ingest"]["corrupt_objects"] == 0
+    assert 0 < reads["ingest"]["first_byte_ns"]["max"] <= reads["latency_ns"]["max"]
+    assert not leftovers(store)
+
+
+def test_a_list_of_workers_gives_a_total_for_each_and_one_knee(ioceil, store, tmp_path):
+    run = ioceil("ingest", store, *SMALL, "--workers", "1,3", "-o", tmp_path / "out", status=0)
+    assert [total["workers"] for total in run.totals()] == [1, 3]
+    assert sum("knee" in total for total in run.totals()) == 1
+    assert run.stdout.count("The floor is") == 1 and "WORKERS" in run.stdout
+
+
+@pytest.mark.parametrize("commits, stages", [(False, ["sha512"]), (True, ["gzip", "sha512"])])
+def test_the_tree_meets_the_ocfl_specification(ioceil, store, commits, stages):
+    """A server keeps a rung's files until it is told to stop."""
+    sizes = [0, 5, 131_072, 1_000_003]
+    server = net.serve(ioceil, "--dir", store)
+    with net.Session(server.port, service="ingest") as session:
+        session.receive()
+        session.send("order", workers=2, engine="auto", stores=True, commits=commits, layout="ocfl",
+                     stages=stages, sizes=sizes, largest_bytes=max(sizes), warm_up_seconds=0,
+                     seconds=30, most_bytes=3_000_000)
+        assert [session.receive()[0] for _ in range(2)] == ["prepared", "ready"]
+        session.send("go")
+        assert [session.receive()[0] for _ in range(2)] == ["going", "done"]
+        declaration, = store.rglob("0=ocfl_1.1")
+        objects = ocfl.read_storage_root(declaration.parent)
+    unpack = gzip.decompress if "gzip" in stages else bytes
+    assert len(objects) >= 8
+    assert {len(unpack(files["data"])) for files in objects.values()} == set(sizes)
+    await_empty(store)

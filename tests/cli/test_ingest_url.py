@@ -101,7 +101,7 @@ def test_bad_urls_are_refused_without_showing_secrets(ioceil, arguments, complai
     assert complaint in run.stderr and "sesame" not in run.stderr + run.stdout
 
 
-@pytest.mark.parametrize("status, most_puts", [(507, 4), (500, 7), (503, 35)])
+@pytest.mark.parametrize("status, most_puts", [(507, 5), (500, 12), (503, 50)])
 def test_a_full_server_is_sent_no_more_and_emptied(ioceil, status, most_puts):
     store = Dav(capacity=5 * MIB + 1024, when_full=status)
     with serving(store) as url:

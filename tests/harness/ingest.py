@@ -34,7 +34,7 @@ def files_under(directory):
 
 def await_commits(directory, count=1):
     """Wait until one rung has committed that many objects."""
-    wait_until(lambda: sum(not file.suffix for file in files_under(directory)) >= count,
+    wait_until(lambda: sum(file.name.isdigit() for file in files_under(directory)) >= count,
                "committed objects", 20)
 
 

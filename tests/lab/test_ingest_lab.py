@@ -66,7 +66,7 @@ def test_replicas_share_the_senders_link(ioceil, lab):
 def test_where_space_is_short_there_are_fewer_objects(ioceil, lab):
     disk = lab(rigs.disk(options="nobarrier", size=300 * MIB))
     run = ioceil.json("ingest", disk, *QUICK)
-    assert run.total()["objects"] == 2 and {"fewer-objects", "no-flush"} <= run.finding_ids
+    assert run.total()["objects"] == 1 and {"fewer-objects", "no-flush"} <= run.finding_ids
     assert "half of what is free" in ioceil("ingest", disk, "--objects", 3, status=2).stderr
     assert not leftovers(disk)
 

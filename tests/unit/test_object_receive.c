@@ -73,7 +73,7 @@ static int receive_objects(struct object_receive plan)
 static void check_and_remove(int directory, size_t number, bool compressed)
 {
     static char stored[MAX_BYTES + 1];
-    char *name = text_format("0-%zu", number + 1);
+    char *name = text_format("%zu", number);
     gzFile file = gzdopen(openat(directory, name, O_RDONLY), "rb");
     assert_non_null(file);
     assert_int_equal(gzread(file, stored, sizeof stored), sizes[number]);
@@ -88,11 +88,11 @@ static void check_ingest(bool io_uring, struct stage_list stages, int64_t room_b
 {
     char path[] = "/tmp/ioceil-test-XXXXXX";
     assert_non_null(mkdtemp(path));
-    struct object_allowance allowance = {room_bytes, 100};
+    struct object_budget budget = {room_bytes, 100};
     const struct object_receive plan = {
         .stores = true,
         .store = {open(path, O_RDONLY | O_DIRECTORY), STORE_MAX_PIECE_BYTES, true, true},
-        .allowance = &allowance,
+        .budget = &budget,
         .stages = stages,
         .io_uring = io_uring && ring_probe() == 0,
     };
@@ -117,7 +117,7 @@ static void gzip_files_unpack_to_what_was_sent(void **state)
     check_ingest(false, (struct stage_list){1, {STAGE_GZIP}}, INT64_MAX, COUNT_OF(sizes));
 }
 
-static void a_client_gets_no_more_than_the_allowance(void **state)
+static void a_client_gets_no_more_than_the_budget(void **state)
 {
     (void)state;
     check_ingest(true, (struct stage_list){0}, 2000000, 6);
@@ -128,7 +128,8 @@ static void digests_match_their_published_values(void **state)
     (void)state;
     struct error error;
     struct stage_chain *chain = stage_chain_new(
-        &(struct stage_list){4, {STAGE_MD5, STAGE_SHA1, STAGE_SHA256, STAGE_AES}}, &error);
+        &(struct stage_list){5, {STAGE_MD5, STAGE_SHA1, STAGE_SHA256, STAGE_SHA512, STAGE_AES}},
+        &error);
     assert_non_null(chain);
     for (int object = 0; object < 2; object++) {
         char text[] = "abc";
@@ -137,6 +138,7 @@ static void digests_match_their_published_values(void **state)
         assert_memory_equal(stage_chain_digest(chain, STAGE_MD5), "\x90\x01\x50\x98", 4);
         assert_memory_equal(stage_chain_digest(chain, STAGE_SHA1), "\xa9\x99\x3e\x36", 4);
         assert_memory_equal(stage_chain_digest(chain, STAGE_SHA256), "\xba\x78\x16\xbf", 4);
+        assert_memory_equal(stage_chain_digest(chain, STAGE_SHA512), "\xdd\xaf\x35\xa1", 4);
         assert_memory_not_equal(text, "abc", 3);
     }
     stage_chain_free(chain);
@@ -163,7 +165,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(files_hold_what_was_sent),
         cmocka_unit_test(gzip_files_unpack_to_what_was_sent),
-        cmocka_unit_test(a_client_gets_no_more_than_the_allowance),
+        cmocka_unit_test(a_client_gets_no_more_than_the_budget),
         cmocka_unit_test(digests_match_their_published_values),
         cmocka_unit_test(contents_compress_as_stated),
     };

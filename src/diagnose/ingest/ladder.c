@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "diagnose/ingest/upload.h"
 #include "diagnose/steadiness.h"
 #include "model/ingest_detail.h"
 
@@ -74,28 +75,30 @@ static void check_receiver(struct measurement *rung, const struct ingest_receive
 {
     const struct label device = format_bytes(receiver->device_bytes);
     const struct label stored = format_bytes(receiver->stored_bytes);
+    const bool reads = rung->direction == DIRECTION_READ;
+    const char *moved = reads ? "read" : "wrote";
+    const char *handled = reads ? "read back" : "stored";
     if (receiver->memory_backed)
         rule(rung, TRUST_UNVERIFIED, "%s keeps its files in memory.", receiver->peer);
     else if (!known(receiver->device_bytes))
         rule(rung, TRUST_UNVERIFIED, "%s has no usable device counters to check against.",
              receiver->peer);
     else if (receiver->device_bytes >= LADDER_BORNE_OUT * receiver->stored_bytes)
-        rule(rung, TRUST_VERIFIED, "The device under %s wrote %s for the %s stored.",
-             receiver->peer, device.text, stored.text);
+        rule(rung, TRUST_VERIFIED, "The device under %s %s %s for the %s %s.", receiver->peer,
+             moved, device.text, stored.text, handled);
     else if (rung->ingest->compressibility > 1 - LADDER_BORNE_OUT)
         rule(rung, TRUST_UNVERIFIED,
-             "The device under %s wrote %s for the %s stored, which the file system may have "
-             "compressed.",
-             receiver->peer, device.text, stored.text);
+             "The device under %s %s %s for the %s %s, which the file system may have compressed.",
+             receiver->peer, moved, device.text, stored.text, handled);
     else
-        rule(rung, TRUST_SUSPECT, "The device under %s wrote only %s of the %s stored.",
-             receiver->peer, device.text, stored.text);
+        rule(rung, TRUST_SUSPECT, "The device under %s %s only %s of the %s %s.", receiver->peer,
+             moved, device.text, stored.text, handled);
 }
 
 static void check_trust(struct measurement *rung)
 {
     const struct ingest_detail *detail = rung->ingest;
-    if (rung->direction == DIRECTION_WRITE) {
+    if (rung->direction != DIRECTION_SEND) {
         FOR_EACH (receiver, detail->receivers)
             check_receiver(rung, receiver);
     }
@@ -156,19 +159,29 @@ static void note_step_down(struct measurement *top, struct result *result)
         top->step_down = (struct step_down){NAN, NAN, NAN};
 }
 
+static void judge_rung(struct measurement *rung, struct result *result)
+{
+    work_out_floor(rung);
+    check_trust(rung);
+    steadiness_doubt(rung);
+    steadiness_note_suspension(result, rung);
+    note_step_down(rung, result);
+}
+
 void diagnose_ladder(const struct ladder *ladder, struct result *result)
 {
     if (ladder->count == 0)
         return;
     for (size_t i = 0; i < ladder->count; i++) {
-        struct measurement *rung = ladder->rungs[i];
-        work_out_floor(rung);
-        check_trust(rung);
-        steadiness_doubt(rung);
-        steadiness_note_suspension(result, rung);
-        note_step_down(rung, result);
-        if (known(rung->ingest->floor_seconds))
+        judge_rung(ladder->rungs[i], result);
+        if (known(ladder->rungs[i]->ingest->floor_seconds))
             diagnose_rung_limit(ladder, i);
+    }
+    if (ladder->read_back) {
+        judge_rung(ladder->read_back, result);
+        diagnose_read_back(ladder->read_back, result);
+        if (known(ladder->read_back->ingest->floor_seconds))
+            diagnose_read_back_limit(ladder->read_back);
     }
     work_out_costs(ladder);
     summarise(ladder);

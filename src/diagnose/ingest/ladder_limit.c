@@ -9,6 +9,8 @@
 #define NEAR 0.8 // of a lower rung's rate or a cgroup's allowance, to be held by it
 #define ROUND_TRIPS_BIND 0.5
 #define ROUND_TRIPS_MATTER 0.1
+// A server that reads for less of its time than this is mostly waiting to send.
+#define READS_BIND_SHARE 0.5
 
 struct climb {
     struct measurement *rung;
@@ -145,6 +147,31 @@ static bool by_added_work(const struct climb *climb)
     return true;
 }
 
+static bool by_layout(const struct climb *climb)
+{
+    double layout = 0;
+    FOR_EACH (receiver, climb->rung->ingest->receivers)
+        if (receiver->layout_share > fmax(receiver->stage_share, receiver->commit_share))
+            layout = fmax(layout, receiver->layout_share);
+    if (!(layout > 0 && layout >= (1 - climb->share) / 2))
+        return false;
+    return by_cpu(climb) ||
+           name_limit(climb->rung, CAUSE_METADATA,
+                      "The receivers spent %s of their time on OCFL's inventories, directories "
+                      "and renames.",
+                      format_percent(layout).text);
+}
+
+static bool by_reads(const struct climb *climb)
+{
+    FOR_EACH (receiver, climb->rung->ingest->receivers)
+        if (receiver->read_share >= READS_BIND_SHARE && !receiver->memory_backed)
+            return name_limit(climb->rung, CAUSE_DISK,
+                              "The server spent %s of its time waiting for the disk under %s.",
+                              format_percent(receiver->read_share).text, receiver->peer);
+    return false;
+}
+
 static bool by_default(const struct climb *climb)
 {
     return name_limit(
@@ -166,10 +193,22 @@ static RULES_OF(const struct climb) disk_rules[] = {
 };
 
 static RULES_OF(const struct climb) upper_rules[] = {
-    {"lower-rung", by_lower_rung}, {"throttle", by_throttle},
-    {"added-work", by_added_work}, {"cpu", by_cpu},
-    {"default", by_default},
+    {"lower-rung", by_lower_rung}, {"throttle", by_throttle}, {"layout", by_layout},
+    {"added-work", by_added_work}, {"cpu", by_cpu},           {"default", by_default},
 };
+
+static RULES_OF(const struct climb) read_back_rules[] = {
+    {"throttle", by_throttle},
+    {"cpu", by_cpu},
+    {"reads", by_reads},
+    {"link", by_link},
+};
+
+void diagnose_read_back_limit(struct measurement *read_back)
+{
+    const struct climb climb = {.rung = read_back};
+    FIRST_RULE(read_back_rules, &climb);
+}
 
 void diagnose_rung_limit(const struct ladder *ladder, size_t at)
 {

@@ -20,10 +20,12 @@ static void note_retries(const struct measurement *upload, struct result *result
                      upload);
 }
 
-void diagnose_read_back(const struct measurement *reads, struct result *result)
+void diagnose_read_back(struct measurement *reads, struct result *result)
 {
     const double corrupt = reads->ingest->corrupt_objects;
     const char *place = reads->target ? reads->target : reads->peer;
+    reads->incomplete |= corrupt > 0;
+    result->complete &= !(corrupt > 0);
     if (corrupt > 0)
         finding_cite(result_note(result, SEVERITY_FAILURE, "data-mismatch", place,
                                  "Keep no data there until the cause is found.",

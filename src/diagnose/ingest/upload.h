@@ -6,4 +6,4 @@
 void diagnose_upload(struct measurement *upload, struct result *result);
 
 // Notes the objects that came back wrong, from a repository or from a ladder.
-void diagnose_read_back(const struct measurement *reads, struct result *result);
+void diagnose_read_back(struct measurement *reads, struct result *result);

@@ -68,8 +68,8 @@ static void choose_count(struct division *division)
 {
     struct workload *workload = &division->workload;
     const uint64_t hosts = division->hosts.count;
-    const double copies =
-        (double)(object_footprint(workload_size(workload, 0)) * division->replicas);
+    const double copies = workload_object_footprint(workload, workload_size(workload, 0)) *
+                          (double)division->replicas;
     const uint64_t usual = MAX(howmany(workload->objects, hosts), MIN_OBJECTS_PER_HOST);
     double share = (double)usual;
     FOR_EACH (member, division->hosts)
@@ -200,7 +200,8 @@ static int measure_size(struct coordinator *coordinator, uint64_t object_bytes, 
                                 .replicas = MAX(job->replicas, 1),
                                 .among_hosts = job->operands.count > 0};
     const struct workload_options options = {job->workload.objects, object_bytes,
-                                             job->workload.sizes_from};
+                                             job->workload.sizes_from,
+                                             .layout = job->workload.layout};
     int status = workload_make(&division.workload, &options, error);
     const size_t count = division.hosts.count;
     if (status == 0 && count > 0 && division.among_hosts && count < division.replicas)

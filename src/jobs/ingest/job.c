@@ -3,6 +3,7 @@
 #include "diagnose/ingest/knee.h"
 #include "jobs/ingest/ladder.h"
 #include "jobs/ingest/url/upload.h"
+#include "jobs/ingest/watched.h"
 
 static void release_workload(void *workload)
 {
@@ -16,8 +17,10 @@ static int add_size(struct step_list *steps, const struct ingest_job *job, uint6
     struct workload_options options = job->workload;
     options.object_bytes = object_bytes;
     int status = workload_make(workload, &options, error);
-    FOR_EACH (url, job->urls)
-        status = status < 0 || !upload_add(steps, job, workload, url, error) ? -1 : 0;
+    if (status == 0 && job->pid)
+        return watched_ingest_add(steps, job, workload, error);
+    for (size_t i = 0; i < job->urls.count && status == 0; i++)
+        status = upload_add(steps, job, workload, job->urls.items[i], error);
     for (size_t i = 0; !job->urls.count && i < MAX(job->workers.count, 1) && status == 0; i++)
         status = ladder_add(steps, job, workload, job->workers.items[i], error);
     return status;

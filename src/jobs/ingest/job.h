@@ -18,6 +18,7 @@ struct ingest_job {
     const char *directory;
     struct text_list peers; // HOST[:PORT]
     struct text_list urls;
+    uint64_t pid; // of the one URL's server. The floor is then on its mount, or in `directory`.
     const struct token *token;
     uint64_t replicas; // each object goes to this many of the peers; 0 means 1
     unsigned senders;  // clients that store at each peer at once, and so share its room; 0 means 1

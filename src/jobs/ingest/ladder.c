@@ -8,6 +8,7 @@
 #include "model/ingest_detail.h"
 #include "process/child.h"
 #include "run/engine.h"
+#include "run/leftovers.h"
 #include "run/workdir.h"
 #include "topo/placement.h"
 
@@ -106,9 +107,14 @@ static int connect_peer(struct ingest *ingest, struct ingest_peer *peer, struct 
     return greet(peer, &address, ingest->job->token, error);
 }
 
+static double largest_footprint(const struct ingest *ingest)
+{
+    return workload_object_footprint(&ingest->workload, workload_largest(&ingest->workload));
+}
+
 static void take_share_of_room(struct ingest *ingest, struct ingest_offer *offer)
 {
-    const double largest = (double)object_footprint(workload_largest(&ingest->workload));
+    const double largest = largest_footprint(ingest);
     if (ingest->workload.count_is_ours && largest <= offer->usual_bytes)
         offer->room_bytes = fmin(offer->room_bytes, offer->usual_bytes);
     ingest->least_sample_bytes = fmin(ingest->least_sample_bytes, offer->usual_bytes);
@@ -124,14 +130,15 @@ static uint64_t objects_that_fit(const struct ingest *ingest, unsigned replicas,
     double bytes[OBJECT_MAX_PEERS] = {0};
     double objects[OBJECT_MAX_PEERS] = {0};
     for (uint64_t number = 0; number < most; number++) {
-        const double footprint = (double)object_footprint(workload_size(&ingest->workload, number));
+        const double footprint =
+            workload_object_footprint(&ingest->workload, workload_size(&ingest->workload, number));
         most_bytes -= footprint;
         if (most_bytes < 0)
             return number;
         for (unsigned i = 0; i < replicas; i++) {
             const size_t at = (number + i) % ingest->climb.peer_count;
             bytes[at] += footprint;
-            objects[at]++;
+            objects[at] += (double)object_files(ingest->workload.layout);
             *full = &ingest->peers[at];
             if (bytes[at] > (*full)->offer.room_bytes || objects[at] > (*full)->offer.room_objects)
                 return number;
@@ -150,7 +157,7 @@ static int fit_workload(struct ingest *ingest, struct error *error)
         return 0;
     char *wanted = workload_describe(workload);
     char *room = text_format("%s", format_size(full->offer.room_bytes).text);
-    if (full->offer.room_objects < (double)workload->objects)
+    if (full->offer.room_objects < (double)(workload->objects * object_files(workload->layout)))
         text_append(&room, " and %.0f files", full->offer.room_objects);
     int status = 0;
     if (workload->count_is_ours && fitting > 0) {
@@ -190,8 +197,7 @@ static int fit_to_offers(struct ingest *ingest, struct error *error)
 
 static double sample_bytes(const struct ingest *ingest)
 {
-    const double one_each =
-        (double)object_footprint(workload_largest(&ingest->workload)) * ingest->climb.workers;
+    const double one_each = largest_footprint(ingest) * ingest->climb.workers;
     return CLAMP(workload_footprint(&ingest->workload), ingest->least_sample_bytes,
                  fmax(INGEST_MAX_SAMPLE_BYTES, one_each));
 }
@@ -199,7 +205,7 @@ static double sample_bytes(const struct ingest *ingest)
 static void size_rung(const struct ingest *ingest, struct rung *rung)
 {
     const struct ingest_peer *full;
-    rung->most_bytes = sample_bytes(ingest);
+    rung->most_bytes = rung->whole ? workload_footprint(&ingest->workload) : sample_bytes(ingest);
     if (rung->whole)
         rung->objects = ingest->workload.objects;
     else if (rung->stores)
@@ -217,6 +223,10 @@ static void describe_rung(const void *data, struct plan *plan)
     const struct ingest_job *job = ingest->job;
     plan->test = text_copy(rung->name);
     plan->target = text_copy(job->directory ? job->directory : ingest->peer_names);
+    if (rung->reads) {
+        plan->action = text_copy("read those objects back before they are removed");
+        return;
+    }
     if (!rung->stores) {
         plan->action =
             text_format("send objects%s and store nothing", job->directory ? " over loopback" : "");
@@ -238,14 +248,17 @@ static struct measurement *new_measurement(const struct ingest *ingest, const st
     struct measurement *measurement =
         workload_measurement(&ingest->workload, ingest->climb.workers);
     measurement->resource = RESOURCE_INGEST;
-    measurement->test = text_copy(test_names[TEST_INGEST]);
-    measurement->direction = rung->stores ? DIRECTION_WRITE : DIRECTION_SEND;
+    measurement->test = text_copy(test_names[rung->reads ? TEST_READ_BACK : TEST_INGEST]);
+    measurement->direction = rung->reads    ? DIRECTION_READ
+                             : rung->stores ? DIRECTION_WRITE
+                                            : DIRECTION_SEND;
     measurement->scope = rung->whole ? SCOPE_TOTAL : SCOPE_STEP;
     measurement->stage = text_copy(rung->name);
     measurement->target = text_copy(ingest->job->directory);
     measurement->peer = text_copy(ingest->peer_names);
     measurement->nodes = ingest->climb.peer_count;
     measurement->replicas = rung->replicas;
+    measurement->ingest->layout = rung->layout ? text_copy(layout_names[rung->layout]) : NULL;
     measurement->ingest->sampled = !rung->whole;
     measurement->ingest->loopback = true;
     for (size_t i = 0; i < ingest->climb.peer_count; i++) {
@@ -275,15 +288,24 @@ static int check_duration(const struct ingest *ingest, double seconds, struct er
 
 static int connect_peers(struct ingest *ingest, struct error *error)
 {
-    for (size_t i = 0; i < ingest->climb.peer_count; i++)
-        if (connect_peer(ingest, &ingest->peers[i], error) < 0)
+    const struct ingest_job *job = ingest->job;
+    for (size_t i = 0; i < ingest->climb.peer_count; i++) {
+        struct ingest_peer *peer = &ingest->peers[i];
+        if (connect_peer(ingest, peer, error) < 0)
             return -1;
+        const bool asks_more = job->reads_back || stage_list_has(&job->stages, STAGE_SHA512);
+        if (asks_more && peer->offer.revision < INGEST_REVISION)
+            return REFUSE(error,
+                          "%s runs an ioceil without --read-back, --layout and sha512. Run the "
+                          "same version at both ends.",
+                          peer->name);
+    }
     return fit_to_offers(ingest, error);
 }
 
 static int measure_rung(struct ingest *ingest, struct rung *rung, struct error *error)
 {
-    if (rung->whole && check_duration(ingest, ingest->floor_seconds, error) < 0)
+    if (rung->whole && !rung->reads && check_duration(ingest, ingest->floor_seconds, error) < 0)
         return -1;
     size_rung(ingest, rung);
     progress_activity("%s rung", rung->name);
@@ -295,7 +317,11 @@ static int measure_rung(struct ingest *ingest, struct rung *rung, struct error *
     }
     if (!rung->whole)
         measurement_drop_bulk(measurement);
-    ingest->ladder.rungs[ingest->ladder.count++] = result_add(ingest->climb.result, measurement);
+    result_add(ingest->climb.result, measurement);
+    if (rung->reads)
+        ingest->ladder.read_back = measurement;
+    else
+        ingest->ladder.rungs[ingest->ladder.count++] = measurement;
     if (measurement->bytes_per_second > 0)
         ingest->floor_seconds = fmax(ingest->floor_seconds, workload_bytes(&ingest->workload) /
                                                                 measurement->bytes_per_second);
@@ -337,7 +363,7 @@ static void end_ladder(struct ingest *ingest)
     ingest->workdir = (struct workdir){0};
 }
 
-// The lowest rung connects, and the top one ends the ladder.
+// The lowest rung connects, and the last one ends the ladder.
 static int run_rung(void *data, struct error *error)
 {
     struct rung_step *step = data;
@@ -351,7 +377,7 @@ static int run_rung(void *data, struct error *error)
         step->step.list->ended = true;
         return failures(result) > earlier_failures ? 0 : -1;
     }
-    if (step->rung.whole) {
+    if (step->rung.whole && !step->rung.keeps) {
         for (size_t i = 0; i < ingest->climb.peer_count; i++)
             take_leave(&ingest->peers[i]);
         end_ladder(ingest);
@@ -371,26 +397,43 @@ static struct rung_step *add_rung(struct step_list *steps, struct ingest *ingest
     return step;
 }
 
+// OCFL repositories mostly do not sync, so there the commit comes last, and the rung below it is
+// the floor without one.
 static void add_rungs(struct step_list *steps, struct ingest *ingest)
 {
-    const struct stage_list *stages = &ingest->job->stages;
+    const struct ingest_job *job = ingest->job;
+    const bool ocfl = ingest->workload.layout == LAYOUT_OCFL;
     add_rung(steps, ingest, (struct rung){.sends = true, .replicas = 1}, role_names[RUNG_NETWORK]);
     struct rung rung = {.stores = true, .replicas = 1};
     add_rung(steps, ingest, rung, role_names[RUNG_DISK]);
     rung.sends = true;
-    add_rung(steps, ingest, rung, role_names[RUNG_BOTH]);
-    rung.commits = true;
-    struct rung_step *top = add_rung(steps, ingest, rung, role_names[RUNG_COMMIT]);
-    for (size_t i = 0; i < stages->count; i++) {
-        rung.stages.items[rung.stages.count++] = stages->items[i];
-        top = add_rung(steps, ingest, rung, stage_names[stages->items[i]]);
+    struct rung_step *top = add_rung(steps, ingest, rung, role_names[RUNG_BOTH]);
+    rung.commits = !ocfl;
+    if (!ocfl)
+        top = add_rung(steps, ingest, rung, role_names[RUNG_COMMIT]);
+    for (size_t i = 0; i < job->stages.count; i++) {
+        rung.stages.items[rung.stages.count++] = job->stages.items[i];
+        top = add_rung(steps, ingest, rung, stage_names[job->stages.items[i]]);
     }
+    rung.layout = ingest->workload.layout;
+    if (ocfl)
+        add_rung(steps, ingest, rung, role_names[RUNG_OCFL]);
     rung.replicas = ingest->replicas;
     if (rung.replicas > 1)
         top = add_rung(steps, ingest, rung, role_names[RUNG_REPLICAS]);
+    rung.commits = true;
+    if (ocfl)
+        top = add_rung(steps, ingest, rung, role_names[RUNG_COMMIT]);
     top->rung.whole = true;
+    top->rung.keeps = job->reads_back;
     top->step.seconds = NAN;
     ingest->top = &top->step;
+    if (!job->reads_back)
+        return;
+    rung.stores = rung.commits = false;
+    rung.reads = rung.whole = true;
+    rung.replicas = 1;
+    add_rung(steps, ingest, rung, test_names[TEST_READ_BACK])->step.seconds = NAN;
 }
 
 static void release(void *state)
@@ -422,12 +465,15 @@ int ladder_add(struct step_list *steps, const struct ingest_job *job,
         .engine = job->request.engine,
         .warm_up_seconds = fmin(seconds * WARM_UP_SHARE, MAX_WARM_UP_SECONDS),
         .seconds = seconds,
+        .seed = random_seed(),
         .result = steps->result,
     };
     for (size_t i = 0; i < ingest->climb.peer_count; i++) {
         ingest->peers[i].name = job->directory ? job->directory : job->peers.items[i];
         schema_init(&ingest_offer_schema, &ingest->peers[i].offer);
     }
+    if (job->directory)
+        leftovers_sweep(job->directory, steps->dry_run, steps->result);
     if (placement_order(-1, &job->request.cpus, &ingest->cpus, error) < 0 ||
         (job->directory && ingest_offer_make(job->directory, &ingest->peers[0].offer, error) < 0) ||
         fit_to_offers(ingest, error) < 0)

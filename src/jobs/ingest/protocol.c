@@ -19,6 +19,7 @@ static const struct field ingest_offer_fields[] = {
     FIELD(usual_bytes, FIGURE, "A lower limit, if any, for workloads that the user did not size."),
     FIELD(room_objects, FIGURE, "The files that it may make."),
     FIELD(most_seconds, FIGURE, "How long the session may last."),
+    FIELD(revision, SETTING, "Of the messages that it knows. The first has none."),
 };
 DEFINE_SCHEMA(ingest_offer);
 #undef SCHEMA_OF
@@ -27,15 +28,19 @@ DEFINE_SCHEMA(ingest_offer);
 static const struct field ingest_request_fields[] = {
     FIELD(workers, SETTING, "Receivers, each with its own connection."),
     FIELD(largest_bytes, SETTING, "The largest object, by which buffers are sized."),
+    FIELD(has_small_objects, FLAG, "Some are under 128 KiB, and so go through the page cache."),
     FIELD(engine, TEXT, "auto, io_uring or sync."),
     FIELD(stores, FLAG, "Write each object to a file."),
     FIELD(commits, FLAG, "Make it durable before acknowledging it."),
+    FIELD(layout, TEXT, "ocfl, or else a file for each object."),
+    FIELD(keeps, FLAG, "Objects come with their numbers, and stay for the next request."),
+    FIELD(reads, FLAG, "Send back the objects that were kept."),
     FIELD(shared, FLAG, "Other clients are part of the same run."),
     FIELD(stages, TEXTS, "The processing on the way, in order."),
     FIELD(sizes, FIGURES, "Make up objects of these sizes, in turn, and receive nothing."),
     FIELD(warm_up_seconds, FIGURE, "The warm-up for that."),
     FIELD(seconds, FIGURE, "The window for that."),
-    FIELD(most_bytes, FIGURE, "The space after which that stops."),
+    FIELD(most_bytes, FIGURE, "The most space that the rung takes."),
 };
 DEFINE_SCHEMA(ingest_request);
 
@@ -73,6 +78,7 @@ int ingest_offer_make(const char *directory, struct ingest_offer *offer, struct 
     offer->room_bytes = room->most_bytes;
     offer->usual_bytes = room->usual_bytes < INGEST_MAX_SAMPLE_BYTES ? room->usual_bytes
                                                                      : floor(room->most_bytes / 2);
+    offer->revision = INGEST_REVISION;
     offer->room_objects = floor(room->free_files / 2);
     return 0;
 }

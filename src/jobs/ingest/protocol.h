@@ -4,8 +4,10 @@
 #include "run/window.h"
 
 #define INGEST_SERVICE "ingest"
+// From this revision of the messages, a server knows `layout`, `keeps` and `reads`.
+#define INGEST_REVISION 2
 #define INGEST_MAX_WORKERS 256
-#define INGEST_MAX_ORDERED_SIZES 4096
+#define INGEST_MAX_SIZES 4096
 #define INGEST_MAX_SAMPLE_BYTES (UINT64_C(4) << 30)
 #define INGEST_DRAIN_SECONDS 10.0 // from "stop" to "done"
 #define INGEST_REMOVAL_SECONDS 600.0
@@ -13,12 +15,13 @@
 // At most half of what is free.
 struct ingest_offer {
     double room_bytes, usual_bytes, room_objects, most_seconds;
+    uint64_t revision;
 };
 
 struct ingest_request {
     uint64_t workers, largest_bytes;
-    char *engine;
-    bool stores, commits, shared;
+    char *engine, *layout;
+    bool stores, commits, shared, keeps, reads, has_small_objects;
     struct text_list stages;
 
     // For the disk alone, where the server makes the objects up and times itself.

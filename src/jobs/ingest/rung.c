@@ -4,6 +4,8 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "kernels/object_fetch.h"
+#include "kernels/object_store.h"
 #include "model/ingest_detail.h"
 #include "run/engine.h"
 
@@ -74,30 +76,36 @@ static size_t pulse_all(struct rung_attempt *attempt)
     return finished;
 }
 
-static int send_order(const struct rung_attempt *attempt, size_t peer)
+static int send_request(const struct rung_attempt *attempt, size_t peer)
 {
     const struct climb *climb = attempt->climb;
     const struct rung *rung = attempt->rung;
-    struct ingest_request *order = schema_new(&ingest_request_schema);
-    order->workers = climb->workers;
-    order->largest_bytes = workload_largest(climb->workload);
-    order->engine = text_copy(engine_names[climb->engine]);
-    order->stores = rung->stores;
-    order->commits = rung->commits;
-    order->shared = climb->senders > 1;
+    struct ingest_request *request = schema_new(&ingest_request_schema);
+    request->workers = climb->workers;
+    request->largest_bytes = workload_largest(climb->workload);
+    FOR_EACH (size, climb->workload->sizes)
+        request->has_small_objects |= size < STORE_MIN_PIECE_BYTES;
+    request->engine = text_copy(engine_names[climb->engine]);
+    request->stores = rung->stores;
+    request->commits = rung->commits;
+    request->keeps = rung->keeps;
+    request->reads = rung->reads;
+    request->layout = rung->layout ? text_copy(layout_names[rung->layout]) : NULL;
+    request->shared = climb->senders > 1;
     for (size_t i = 0; i < rung->stages.count; i++)
-        text_list_add(&order->stages, stage_names[rung->stages.items[i]]);
+        text_list_add(&request->stages, stage_names[rung->stages.items[i]]);
+    if (rung->stores)
+        request->most_bytes = fmin(rung->most_bytes, climb->peers[peer].offer.room_bytes);
     if (!rung->sends) {
-        order->workers = (climb->workers + climb->peer_count - 1) / climb->peer_count;
-        order->warm_up_seconds = climb->warm_up_seconds;
-        order->seconds = climb->seconds;
-        order->most_bytes = fmin(rung->most_bytes, climb->peers[peer].offer.room_bytes);
-        for (size_t i = 0; i < MIN(climb->workload->sizes.count, INGEST_MAX_ORDERED_SIZES); i++)
-            LIST_PUSH(order->sizes, (double)workload_size(climb->workload, i));
+        request->workers = (climb->workers + climb->peer_count - 1) / climb->peer_count;
+        request->warm_up_seconds = climb->warm_up_seconds;
+        request->seconds = climb->seconds;
+        for (size_t i = 0; i < MIN(climb->workload->sizes.count, INGEST_MAX_SIZES); i++)
+            LIST_PUSH(request->sizes, (double)workload_size(climb->workload, i));
     }
     const int status = session_send(climb->peers[peer].session, "order", &ingest_request_schema,
-                                    order, attempt->error);
-    schema_free(&ingest_request_schema, order);
+                                    request, attempt->error);
+    schema_free(&ingest_request_schema, request);
     return status;
 }
 
@@ -108,7 +116,7 @@ static bool set_up(struct rung_attempt *attempt)
     attempt->sockets = alloc_zeroed((size_t)climb->peer_count * climb->workers, sizeof(int));
     for (size_t i = 0; i < climb->peer_count; i++) {
         struct session *session = climb->peers[i].session;
-        if (send_order(attempt, i) < 0 ||
+        if (send_request(attempt, i) < 0 ||
             session_receive(session, "prepared", NULL, NULL, STEP_SECONDS, error) < 0 ||
             (attempt->rung->sends &&
              session_attach(session, SOCK_STREAM, NULL, attempt->sockets + attempt->socket_count,
@@ -147,11 +155,26 @@ static void ask_tcp(const struct rung_attempt *attempt, struct ingest_detail *de
         const bool told =
             getsockopt(attempt->sockets[i], IPPROTO_TCP, TCP_INFO, &state, &length) == 0 &&
             state.tcpi_bytes_acked > 0;
-        detail->acknowledged_bytes += told ? (double)state.tcpi_bytes_acked : NAN;
+        const uint64_t delivered =
+            attempt->rung->reads ? state.tcpi_bytes_received : state.tcpi_bytes_acked;
+        detail->acknowledged_bytes += told ? (double)delivered : NAN;
         if (told)
             detail->round_trip_ns = fmin(detail->round_trip_ns, state.tcpi_min_rtt * 1e3);
     }
     detail->confirmed_bytes = (double)attempt->outcome.whole.bytes * attempt->rung->replicas;
+}
+
+static void sum_fetches(const struct worker_pool *pool, struct ingest_detail *detail)
+{
+    struct histogram *first_byte = alloc_zeroed(1, sizeof *first_byte);
+    detail->corrupt_objects = 0;
+    for (size_t i = 0; i < pool_size(pool); i++) {
+        const struct fetch_report *report = pool_worker(pool, i)->report;
+        detail->corrupt_objects += (double)report->corrupt_objects;
+        histogram_merge(first_byte, &report->first_byte);
+    }
+    latency_from_histogram(&detail->first_byte_ns, first_byte);
+    free(first_byte);
 }
 
 static int send_objects(struct rung_attempt *attempt)
@@ -160,15 +183,17 @@ static int send_objects(struct rung_attempt *attempt)
     const struct rung *rung = attempt->rung;
     const struct workload *workload = climb->workload;
     struct object_queue queue = {workload->sizes.items, workload->sizes.count, rung->objects};
-    const struct object_send send = {&queue,           &workload->content, random_seed(),
-                                     attempt->sockets, climb->peer_count,  rung->replicas};
+    const uint64_t seed = rung->keeps || rung->reads ? climb->seed : random_seed();
+    const struct object_send send = {&queue,           &workload->content, seed,
+                                     attempt->sockets, climb->peer_count,  rung->replicas,
+                                     rung->keeps};
     // A local receiver takes the same CPUs from the front.
     const bool shared = attempt->measurement->ingest->loopback;
     int cpus[INGEST_MAX_WORKERS];
     for (size_t i = 0; i < climb->workers; i++)
         cpus[i] = climb->cpus->ids[(i + (shared ? climb->workers : 0)) % climb->cpus->count];
-    const struct worker_group group = {&object_send_kernel, &send, climb->workers, cpus,
-                                       OBJECT_SEND_BUFFER_BYTES};
+    const struct worker_group group = {rung->reads ? &object_fetch_kernel : &object_send_kernel,
+                                       &send, climb->workers, cpus, OBJECT_SEND_BUFFER_BYTES};
     attempt->pool = pool_start(&group, 1, attempt->error);
     if (!attempt->pool)
         return -1;
@@ -184,6 +209,8 @@ static int send_objects(struct rung_attempt *attempt)
     };
     attempt->outcome = ingest_window_run(attempt->pool, &plan, attempt->measurement);
     ask_tcp(attempt, attempt->measurement->ingest);
+    if (rung->reads)
+        sum_fetches(attempt->pool, attempt->measurement->ingest);
     return 0;
 }
 
@@ -316,7 +343,8 @@ static bool judge(const struct rung_attempt *attempt)
     else if (attempt->outcome.end != WINDOW_DONE)
         result_note(result, SEVERITY_FAILURE, "stalled", subject,
                     "Look for the cause in the receiver's kernel log.",
-                    "%s: no more of any object was stored for %s.", subject,
+                    "%s: no more of any object was %s for %s.", subject,
+                    attempt->rung->reads ? "read" : "stored",
                     format_seconds(attempt->outcome.silent_seconds).text);
     return !attempt->lost && !broken && attempt->outcome.end == WINDOW_DONE;
 }

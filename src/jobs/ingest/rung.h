@@ -21,6 +21,7 @@ struct climb {
     const struct workload *workload;
     const struct cpu_list *cpus;
     enum engine engine;
+    uint64_t seed;                   // of the contents of the objects that are kept
     double warm_up_seconds, seconds; // of a sampled rung
     struct result *result;
 };
@@ -28,11 +29,13 @@ struct climb {
 struct rung {
     const char *name;
     bool sends, stores, commits;
+    bool keeps, reads; // leaves its objects for the next rung; fetches those of the last
+    enum object_layout layout;
     struct stage_list stages;
     unsigned replicas;
     bool whole;        // the top rung, which moves the workload exactly once
     uint64_t objects;  // the most to send
-    double most_bytes; // the most for each peer to write, when nothing is sent
+    double most_bytes; // the most that a peer stores
 };
 
 // Fills the measurement's figures and its receivers. After -1 the sessions are fit only to be

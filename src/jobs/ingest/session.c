@@ -3,16 +3,15 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "jobs/ingest/receiver.h"
 #include "jobs/ingest/task.h"
 #include "jobs/serve/server.h"
-#include "model/ingest_detail.h"
-#include "observe/mount_counters.h"
+#include "kernels/object_serve.h"
+#include "kernels/ocfl.h"
 #include "process/helper.h"
 #include "run/engine.h"
 #include "run/shortage.h"
 #include "run/workdir.h"
-#include "topo/cgroup.h"
-#include "topo/device.h"
 #include "topo/placement.h"
 #include "topo/volume.h"
 
@@ -23,6 +22,8 @@
 
 #define REQUEST_SECONDS (INGEST_REMOVAL_SECONDS + 60) // the client may be waiting for another peer
 #define STEP_SECONDS 10.0
+#define BACKLOG_SECONDS 2.0
+#define ABANDONED_REMOVAL_SECONDS 1.0
 
 struct ingest_service {
     struct session *session;
@@ -31,74 +32,116 @@ struct ingest_service {
     struct mount *mount;
     struct cpu_list cpus;
     double stored_bytes;
+    struct workdir workdir; // of this rung, or of the last if it keeps its objects
 };
 
 // One rung.
 struct reception {
-    const struct ingest_service *service;
-    const struct ingest_request *order;
+    struct ingest_service *service;
+    const struct ingest_request *request;
     struct result *result;
     struct ingest_task task;
     int sockets[INGEST_MAX_WORKERS], cpus[INGEST_MAX_WORKERS];
     size_t socket_count;
-    struct workdir workdir;
     struct worker_pool *pool;
     uint64_t stopped_ns;
     bool client_gone;
     struct error *error;
 };
 
-static int read_order(struct reception *reception, struct error *error)
+static int read_request(struct reception *reception, struct error *error)
 {
     const struct ingest_service *service = reception->service;
     struct ingest_task *task = &reception->task;
-    if (ingest_task_read(task, reception->order, &service->offer, error) < 0 ||
+    if (ingest_task_read(task, reception->request, &service->offer, error) < 0 ||
         engine_choose(&task->engine, reception->result, error) < 0)
         return -1;
-    task->plan.io_uring = task->engine == ENGINE_IO_URING;
+    task->plan.io_uring = task->engine == ENGINE_IO_URING && !task->reads;
     task->plan.store.direct = !service->mount->memory_backed;
     return 0;
+}
+
+static void remove_objects(struct ingest_service *service, double seconds)
+{
+    workdir_remove(&service->workdir, seconds);
+    service->workdir = (struct workdir){0};
 }
 
 static int open_directory(void *data, struct error *error)
 {
     struct reception *reception = data;
-    int *fd = &reception->task.plan.store.directory;
-    *fd = open(reception->workdir.path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
-    return *fd < 0 ? FAIL(error, "%s", strerror(errno)) : 0;
+    struct store_settings *store = &reception->task.plan.store;
+    store->directory = open(reception->service->workdir.path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+    if (store->directory < 0 || (store->layout == LAYOUT_OCFL && !reception->task.reads &&
+                                 ocfl_make_root(store->directory) < 0))
+        return FAIL(error, "%s", strerror(errno));
+    return 0;
 }
 
-static int make_directory(struct reception *reception, struct error *error)
+static int sync_backlog(void *directory, struct error *error)
 {
-    if (workdir_make(&reception->workdir, reception->service->settings->directory, error) < 0)
+    return syncfs(*(int *)directory) < 0 ? FAIL(error, "%s", strerror(errno)) : 0;
+}
+
+// Small files are synced in batches only if what others have left unsynced is soon out of the way.
+static bool can_batch(struct reception *reception)
+{
+    struct store_settings *store = &reception->task.plan.store;
+    const bool small = store->layout == LAYOUT_OCFL || reception->request->has_small_objects;
+    struct error unused;
+    return reception->task.plan.stores && !store->commit && small &&
+           helper_call(&(struct helper_call){sync_backlog, &store->directory, 0, BACKLOG_SECONDS},
+                       &unused) == HELPER_DONE;
+}
+
+static int enter_directory(struct reception *reception, struct error *error)
+{
+    struct ingest_service *service = reception->service;
+    if (reception->task.reads != (service->workdir.path[0] != '\0'))
+        return REFUSE(error,
+                      "cannot ingest: only objects that were kept can be read back, and they "
+                      "must be. Run the same version at both ends.");
+    if (!reception->task.reads &&
+        workdir_make(&service->workdir, service->settings->directory, error) < 0)
         return -1;
     const struct helper_call opening = {open_directory, reception, 0, STEP_SECONDS,
                                         &reception->task.plan.store.directory};
-    if (helper_call(&opening, error) == HELPER_DONE)
-        return 0;
-    error_prefix(error, "cannot open %s", reception->workdir.path);
-    return -1;
+    if (helper_call(&opening, error) != HELPER_DONE) {
+        error_prefix(error, "cannot open %s", service->workdir.path);
+        return -1;
+    }
+    reception->task.plan.store.batches = can_batch(reception);
+    return 0;
 }
 
 static int get_ready(struct reception *reception, struct error *error)
 {
     const struct ingest_service *service = reception->service;
-    const unsigned workers = (unsigned)reception->order->workers;
-    if (read_order(reception, error) < 0 || socket_allow(2 * (size_t)workers, error) < 0 ||
-        (reception->task.plan.stores && make_directory(reception, error) < 0) ||
+    struct object_receive *plan = &reception->task.plan;
+    const unsigned workers = (unsigned)reception->request->workers;
+    if (read_request(reception, error) < 0)
+        return -1;
+    const bool reads = reception->task.reads;
+    const size_t descriptors = 2 + (plan->store.layout == LAYOUT_OCFL ? OCFL_OWN_FILES : 0);
+    if (socket_allow(descriptors * workers, error) < 0 ||
+        ((plan->stores || reads) && enter_directory(reception, error) < 0) ||
         session_send(service->session, "prepared", NULL, NULL, error) < 0)
         return -1;
-    if (!reception->task.plan.queue) {
+    if (!plan->queue) {
         if (session_accept(service->session, reception->sockets, workers, error) < 0)
             return -1;
         reception->socket_count = workers;
-        reception->task.plan.sockets = reception->sockets;
+        plan->sockets = reception->sockets;
     }
     for (size_t i = 0; i < workers; i++)
         reception->cpus[i] = service->cpus.ids[i % service->cpus.count];
-    const struct worker_group group = {&object_receive_kernel, &reception->task.plan, workers,
-                                       reception->cpus,
-                                       object_receive_buffer_bytes(&reception->task.plan)};
+    const struct worker_group group = {
+        reads ? &object_serve_kernel : &object_receive_kernel,
+        plan,
+        workers,
+        reception->cpus,
+        reads ? object_serve_buffer_bytes(plan) : object_receive_buffer_bytes(plan),
+        .dirty_bytes = plan->store.batches ? store_buffer_bytes(&plan->store) : 0};
     reception->pool = pool_start(&group, 1, error);
     return reception->pool ? session_send(service->session, "ready", NULL, NULL, error) : -1;
 }
@@ -131,58 +174,6 @@ static bool on_tick(void *context, enum phase phase)
     return !reception->client_gone;
 }
 
-static void describe_throttle(const struct mount *mount, struct ingest_receiver *receiver)
-{
-    struct cgroup_limit_list limits = {0};
-    cgroup_limits(0, &limits);
-    FOR_EACH (limit, limits) {
-        double *lowest = limit->kind == LIMIT_WRITE_BYTES ? &receiver->throttle_bytes_per_second
-                         : limit->kind == LIMIT_WRITE_OPS ? &receiver->throttle_ops_per_second
-                                                          : NULL;
-        if (!lowest || !limit_binds(limit, mount))
-            continue;
-        *lowest = fmin(*lowest, limit->value);
-        char *amount = limit_describe(limit);
-        text_append(&receiver->throttle_rule, "%s%s by %s in %s",
-                    receiver->throttle_rule ? ", " : "", amount, limit->rule, limit->cgroup);
-        free(amount);
-    }
-    schema_free_list(&cgroup_limit_schema, &limits);
-}
-
-static void describe_store(const struct mount *mount, struct ingest_receiver *receiver)
-{
-    receiver->device = text_copy(mount->device);
-    receiver->file_system = text_copy(mount->type);
-    receiver->memory_backed = mount->memory_backed;
-    struct device_list devices = {0};
-    FOR_EACH (disk, mount->disks)
-        device_describe(disk, &devices);
-    FOR_EACH (device, devices)
-        receiver->write_cache |= text_equal(device->write_cache, "write back");
-    schema_free_list(&block_device_schema, &devices);
-    describe_throttle(mount, receiver);
-}
-
-static void describe_work(const struct worker_pool *pool, struct ingest_receiver *receiver)
-{
-    double busy_ns = 0;
-    double stage_ns = 0;
-    double commit_ns = 0;
-    receiver->stored_bytes = receiver->commits = 0;
-    for (size_t i = 0; i < pool_size(pool); i++) {
-        const struct store_report *report = pool_worker(pool, i)->report;
-        receiver->stored_bytes += (double)report->stored_bytes;
-        receiver->commits += (double)report->commits;
-        receiver->buffered |= report->refused_direct;
-        busy_ns += (double)report->busy_ns;
-        stage_ns += (double)report->stage_ns;
-        commit_ns += (double)report->commit_ns;
-    }
-    receiver->stage_share = busy_ns > 0 ? fmin(stage_ns / busy_ns, 1) : NAN;
-    receiver->commit_share = busy_ns > 0 ? fmin(commit_ns / busy_ns, 1) : NAN;
-}
-
 static void note_end(const struct reception *reception, const struct window_outcome *outcome)
 {
     const struct worker *failed = pool_failure(reception->pool);
@@ -197,7 +188,7 @@ static void note_end(const struct reception *reception, const struct window_outc
     else if (outcome->end != WINDOW_DONE)
         result_note(reception->result, SEVERITY_FAILURE, "stalled", NULL,
                     "Look for the cause in the receiver's kernel log.",
-                    "the disk finished no write for %s.",
+                    "the disk finished nothing for %s.",
                     format_seconds(outcome->silent_seconds).text);
 }
 
@@ -205,8 +196,8 @@ static struct window_plan plan_window(struct reception *reception)
 {
     struct window_plan plan = {.on_phase = on_phase, .on_tick = on_tick, .context = reception};
     if (reception->task.plan.queue) {
-        plan.warm_up_seconds = reception->order->warm_up_seconds;
-        plan.seconds = reception->order->seconds;
+        plan.warm_up_seconds = reception->request->warm_up_seconds;
+        plan.seconds = reception->request->seconds;
     } else {
         // Only the client can tell a stall from having sent nothing.
         plan.seconds = plan.stall_seconds = reception->service->offer.most_seconds;
@@ -223,17 +214,11 @@ static struct ingest_receiver *receive(struct reception *reception)
     struct ingest_receiver *receiver =
         schema_append(&ingest_receiver_schema, &measurement->ingest->receivers);
 
-    const struct device_counters before = mount_counters_read(mount).own;
+    const struct mount_counters before = mount_counters_read(mount);
     const struct window_plan plan = plan_window(reception);
     const struct window_outcome outcome = ingest_window_run(reception->pool, &plan, measurement);
-    if (reception->task.plan.stores) {
-        const struct device_counters after = mount_counters_read(mount).own;
-        receiver->device_bytes = after.write_bytes - before.write_bytes;
-        receiver->device_writes = after.writes - before.writes;
-        receiver->device_flushes = after.flushes - before.flushes;
-        describe_store(mount, receiver);
-        describe_work(reception->pool, receiver);
-    }
+    if (reception->task.plan.stores || reception->task.reads)
+        receiver_describe(receiver, mount, reception->pool, &before, reception->task.reads);
     receiver->engine =
         text_copy(engine_names[reception->task.plan.io_uring ? ENGINE_IO_URING : ENGINE_SYNC]);
     receiver->received_bytes = (double)outcome.whole.bytes;
@@ -254,8 +239,9 @@ static int carry_out(struct ingest_service *service, struct reception *reception
         session_receive(session, "go", NULL, NULL, service->offer.most_seconds, error) < 0 ||
         session_send(session, "going", NULL, NULL, error) < 0)
         return -1;
-    service->stored_bytes += fmax(receive(reception)->stored_bytes, 0);
-    if (!reception->order->shared && server_other_runs() > 0)
+    const struct ingest_receiver *receiver = receive(reception);
+    service->stored_bytes += reception->task.plan.stores ? receiver->stored_bytes : 0;
+    if (!reception->request->shared && server_other_runs() > 0)
         result_note(reception->result, SEVERITY_WARNING, "overlapped", NULL,
                     "Run it again when the server is free.",
                     "another client was using the server at the same time.");
@@ -265,12 +251,12 @@ static int carry_out(struct ingest_service *service, struct reception *reception
     return session_receive(session, "stop", NULL, NULL, service->offer.most_seconds, error);
 }
 
-static int serve_rung(struct ingest_service *service, const struct ingest_request *order,
+static int serve_rung(struct ingest_service *service, const struct ingest_request *request,
                       struct error *error)
 {
     struct reception *reception = alloc_zeroed(1, sizeof *reception);
     reception->service = service;
-    reception->order = order;
+    reception->request = request;
     reception->error = error;
     reception->result = result_new("ingest");
     reception->task.plan.store.directory = -1;
@@ -281,7 +267,8 @@ static int serve_rung(struct ingest_service *service, const struct ingest_reques
         socket_abort(reception->sockets[i]);
     if (reception->task.plan.store.directory >= 0)
         close(reception->task.plan.store.directory);
-    workdir_remove(&reception->workdir, status < 0 ? 1 : INGEST_REMOVAL_SECONDS);
+    if (status == 0 && !request->keeps)
+        remove_objects(service, INGEST_REMOVAL_SECONDS);
     result_free(reception->result);
     free(reception);
     return status < 0 ? -1 : session_send(service->session, "clean", NULL, NULL, error);
@@ -310,14 +297,15 @@ int ingest_session(struct session *session, const struct server_settings *settin
     struct ingest_service service = {.session = session, .settings = settings};
     int status = open_service(&service, error);
     for (bool more = true; more && status == 0;) {
-        struct ingest_request *order = schema_new(&ingest_request_schema);
-        status = session_receive(session, "order", &ingest_request_schema, order, REQUEST_SECONDS,
+        struct ingest_request *request = schema_new(&ingest_request_schema);
+        status = session_receive(session, "order", &ingest_request_schema, request, REQUEST_SECONDS,
                                  error);
-        more = order->workers > 0;
+        more = request->workers > 0;
         if (status == 0 && more)
-            status = serve_rung(&service, order, error);
-        schema_free(&ingest_request_schema, order);
+            status = serve_rung(&service, request, error);
+        schema_free(&ingest_request_schema, request);
     }
+    remove_objects(&service, ABANDONED_REMOVAL_SECONDS);
     schema_free(&mount_schema, service.mount);
     if (status < 0)
         return -1;

@@ -1,4 +1,4 @@
-// A client's order, checked and turned into the receivers' parameters.
+// A client's request, checked and turned into the receivers' parameters.
 #pragma once
 
 #include "jobs/ingest/protocol.h"
@@ -9,13 +9,14 @@
 struct ingest_task {
     struct object_receive plan;
     enum engine engine;
+    bool reads; // the plan is for object_serve_kernel
     struct object_queue queue;
-    struct object_allowance allowance;
+    struct object_budget budget;
     _Atomic unsigned finished;
-    uint64_t sizes[INGEST_MAX_ORDERED_SIZES];
+    uint64_t sizes[INGEST_MAX_SIZES];
 };
 
 // Fills a zeroed task, except for what depends on the machine: the plan's sockets, its directory,
-// and whether it uses io_uring and direct I/O. The allowance never exceeds the offer.
-int ingest_task_read(struct ingest_task *task, const struct ingest_request *order,
+// and whether it uses io_uring and direct I/O. The budget never exceeds the offer.
+int ingest_task_read(struct ingest_task *task, const struct ingest_request *request,
                      const struct ingest_offer *offer, struct error *error);

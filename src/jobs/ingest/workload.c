@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "import/text/size_list.h"
-#include "kernels/object.h"
 #include "model/ingest_detail.h"
 #include "stats/summary.h"
 
@@ -114,7 +113,8 @@ static int take_sample(struct content *content, const char *path, struct error *
 int workload_make(struct workload *workload, const struct workload_options *options,
                   struct error *error)
 {
-    *workload = (struct workload){.sizes_from = options->sizes_from, .sample = options->sample};
+    *workload = (struct workload){
+        .sizes_from = options->sizes_from, .sample = options->sample, .layout = options->layout};
     if (options->sizes_from) {
         if (take_sizes(workload, options->sizes_from, error) < 0)
             return -1;
@@ -160,7 +160,7 @@ double workload_footprint(const struct workload *workload)
 {
     double bytes = 0;
     FOR_EACH (size, workload->sizes)
-        bytes += (double)object_footprint(size);
+        bytes += workload_object_footprint(workload, size);
     return bytes * repeats(workload);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/alloc.h"
 #include "kernels/content.h"
+#include "kernels/object.h"
 #include "model/result.h"
 
 #define WORKLOAD_DEFAULT_OBJECTS 100
@@ -15,6 +16,7 @@ struct workload_options {
     const char *sizes_from; // a list of sizes, or a tree whose files give them
     const char *sample;     // a file to take the contents from
     double compressibility;
+    enum object_layout layout;
 };
 
 // All zeros is empty.
@@ -25,6 +27,7 @@ struct workload {
     struct content content;
     double compressibility;
     const char *sizes_from, *sample;
+    enum object_layout layout; // for the space that it takes
 };
 
 // Free the workload whatever this returns.
@@ -35,6 +38,11 @@ void workload_free(struct workload *workload);
 static inline uint64_t workload_size(const struct workload *workload, uint64_t number)
 {
     return workload->sizes.items[number % workload->sizes.count];
+}
+
+static inline double workload_object_footprint(const struct workload *workload, uint64_t bytes)
+{
+    return (double)object_footprint(bytes, workload->layout);
 }
 
 double workload_bytes(const struct workload *workload);

@@ -158,9 +158,8 @@ static void release(void *state)
     location_free(&upload->location);
 }
 
-const struct workload *upload_add(struct step_list *steps, const struct ingest_job *job,
-                                  const struct workload *workload, const char *url,
-                                  struct error *error)
+int upload_add(struct step_list *steps, const struct ingest_job *job,
+               const struct workload *workload, const char *url, struct error *error)
 {
     static const struct step_type type = {sizeof(struct upload_step), describe, run};
     struct upload *upload = steps_share(steps, sizeof *upload, release);
@@ -177,8 +176,8 @@ const struct workload *upload_add(struct step_list *steps, const struct ingest_j
     if (location_read(&upload->location, url, error) < 0 ||
         placement_order(-1, &job->request.cpus, &upload->cpus, error) < 0 ||
         fit_to_room(upload, error) < 0)
-        return NULL;
+        return -1;
     struct upload_step *step = steps_add(steps, &type, NULL, NAN);
     step->upload = upload;
-    return &upload->workload;
+    return 0;
 }

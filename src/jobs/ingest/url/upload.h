@@ -8,8 +8,6 @@
 #define UPLOAD_USUAL_BYTES (512 * MIB)
 
 // Adds a step that gives a total for each number of workers. One that fails leaves a finding, and
-// the list goes on. All the arguments must outlast the steps. Returns the workload as it is sent,
-// which belongs to the step and may yet shrink to the server's quota; or NULL.
-const struct workload *upload_add(struct step_list *steps, const struct ingest_job *job,
-                                  const struct workload *workload, const char *url,
-                                  struct error *error);
+// the list goes on. All the arguments must outlast the steps.
+int upload_add(struct step_list *steps, const struct ingest_job *job,
+               const struct workload *workload, const char *url, struct error *error);

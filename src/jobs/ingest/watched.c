@@ -1,0 +1,213 @@
+#include "jobs/ingest/watched.h"
+
+#include "base/file.h"
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "jobs/explain/job.h"
+#include "jobs/explain/watch.h"
+#include "jobs/ingest/ladder.h"
+#include "jobs/ingest/protocol.h"
+#include "jobs/ingest/url/upload.h"
+#include "model/ingest_detail.h"
+#include "model/json.h"
+#include "model/mount_path.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define MAX_ANSWER_BYTES (64 * MIB)
+
+struct watched {
+    const struct ingest_job *job;
+    const struct workload *workload;
+    struct watch_job watch;
+    struct step_list load; // runs in the watch's child, with a result of its own
+    int answer;            // a memfd, in which the child leaves that result
+
+    const struct recording *recording;
+    struct measurement *upload;
+    char *directory; // where the floor is measured
+};
+
+struct watched_step {
+    struct step step;
+    struct watched *watched;
+};
+
+static int drive(void *context)
+{
+    struct watched *watched = context;
+    struct result *result = watched->load.result;
+    struct error error;
+    interrupt_catch();
+    if (steps_run(&watched->load, &error) < 0) {
+        result->complete = false;
+        result_note(result, SEVERITY_FAILURE, "unfinished", NULL, NULL, "%s", error.message);
+    }
+    char *text = schema_to_text(&result_schema, result, false);
+    const int status = file_write_all(watched->answer, text, strlen(text));
+    free(text);
+    return status < 0;
+}
+
+static int collect_upload(struct watched *watched, struct result *result, struct error *error)
+{
+    size_t length;
+    lseek(watched->answer, 0, SEEK_SET);
+    char *text = file_read_descriptor(watched->answer, MAX_ANSWER_BYTES, &length);
+    struct result *load = text && length ? result_parse(text, length, error) : NULL;
+    free(text);
+    if (!load)
+        return FAIL(error, "the upload ended without a result.");
+    watched->upload = load->measurements.count ? load->measurements.items[0] : NULL;
+    result->complete &= load->complete;
+    result_absorb(result, load);
+    return 0;
+}
+
+// The watch can only count the server's bytes. The upload knows what they were for.
+static void join(struct measurement *server, struct measurement *upload)
+{
+    text_list_add(&upload->ingest->measurements, server->id);
+    text_set(&server->stage, "uploaded");
+    server->direction = DIRECTION_WRITE;
+    server->bytes = upload->bytes;
+    server->ops = upload->ops;
+    server->seconds = upload->seconds;
+    server->bytes_per_second = upload->bytes_per_second;
+    server->ops_per_second = upload->ops_per_second;
+    server->object_bytes = upload->object_bytes;
+    server->clients = upload->clients;
+    server->latency_ns = upload->latency_ns;
+    server->cpu.ns_per_byte = server->cpu.seconds * 1e9 / upload->bytes;
+}
+
+static void describe_watch(const void *data, struct plan *plan)
+{
+    const struct ingest_job *job = ((const struct watched_step *)data)->watched->job;
+    plan->test = text_copy("watch");
+    plan->target = text_format("process %.0f", (double)job->pid);
+    plan->action = text_copy("watch it during that upload");
+}
+
+static int run_watch(void *data, struct error *error)
+{
+    const struct watched_step *step = data;
+    struct watched *watched = step->watched;
+    struct result *result = step->step.list->result;
+    progress_expect(NAN);
+    progress_activity("uploading to %s, and watching its server", watched->job->urls.items[0]);
+    watched->recording = watch_job_run(&watched->watch, result, error);
+    if (!watched->recording || collect_upload(watched, result, error) < 0)
+        return -1;
+    if (watched->upload && !watched->upload->incomplete)
+        join(result_measurement(result, watched->recording->measurement), watched->upload);
+    else
+        step->step.list->ended = true;
+    return 0;
+}
+
+// As near to the top of the mount as is allowed, to keep out of the repository's own tree.
+static char *writable_directory(const struct mount_use *mount, struct error *error)
+{
+    const bool below = mount->directory && path_is_under(mount->directory, mount->path);
+    const char *deepest = below ? mount->directory : mount->path;
+    for (size_t length = strlen(mount->path);; length += 1 + strcspn(deepest + length + 1, "/")) {
+        char *directory = text_copy_part(deepest, length);
+        if (ingest_offer_make(directory, &(struct ingest_offer){0}, error) == 0)
+            return directory;
+        free(directory);
+        if (!deepest[length])
+            return NULL;
+    }
+}
+
+static int measure_floor(struct watched *watched, struct result *result, struct error *error)
+{
+    const struct mount_use *mount = recording_main_mount(watched->recording, true);
+    if (!watched->job->directory && !(mount && mount->path))
+        return FAIL(error, "process %.0f was not seen to write to a file. Is it the URL's server?",
+                    (double)watched->job->pid);
+    watched->directory = watched->job->directory ? text_copy(watched->job->directory)
+                                                 : writable_directory(mount, error);
+    if (!watched->directory)
+        return -1;
+    struct ingest_job job = *watched->job;
+    job.directory = watched->directory;
+    // The workload as it was sent, or as much of it as there is room for at once.
+    struct workload workload = *watched->workload;
+    if (!workload.sizes_from) {
+        workload.sizes.items = &watched->upload->object_bytes;
+        workload.objects = watched->upload->objects;
+        workload.count_is_ours = true;
+    }
+    const uint64_t workers = job.workers.count ? watched->upload->workers : 0;
+    struct step_list ladder = {result};
+    return steps_finish(&ladder, ladder_add(&ladder, &job, &workload, workers, error), error);
+}
+
+static void describe_floor(const void *data, struct plan *plan)
+{
+    const struct watched *watched = ((const struct watched_step *)data)->watched;
+    plan->test = text_copy(test_names[TEST_INGEST]);
+    plan->target = text_copy(watched->job->directory ? watched->job->directory : "its mount");
+    plan->space_bytes = workload_footprint(watched->workload);
+    plan->action = text_copy("measure the floor there with the same objects, in a new directory, "
+                             "and explain the gap");
+}
+
+static int run_floor(void *data, struct error *error)
+{
+    const struct watched_step *step = data;
+    struct watched *watched = step->watched;
+    struct result *result = step->step.list->result;
+    const bool measured = measure_floor(watched, result, error) == 0;
+    if (!measured && !interrupt_signal())
+        result_note(result, SEVERITY_WARNING, "not-measured", watched->directory,
+                    "Name a directory on the server's disk after the options.",
+                    "The floor was not measured: %s", error->message);
+    const struct explain_job explain = {
+        .measure = measured, .watched = true, .data = measured ? watched->directory : NULL};
+    return explain_job_run(&explain, result, error);
+}
+
+static void release(void *state)
+{
+    struct watched *watched = state;
+    steps_free(&watched->load);
+    result_free(watched->load.result);
+    if (watched->answer >= 0)
+        close(watched->answer);
+    free(watched->directory);
+}
+
+int watched_ingest_add(struct step_list *steps, const struct ingest_job *job,
+                       const struct workload *workload, struct error *error)
+{
+    static const struct step_type types[] = {
+        {sizeof(struct watched_step), describe_watch, run_watch},
+        {sizeof(struct watched_step), describe_floor, run_floor},
+    };
+    struct watched *watched = steps_share(steps, sizeof *watched, release);
+    *watched = (struct watched){job,
+                                workload,
+                                {.pid = job->pid, .drive = drive, .context = watched},
+                                {result_new("ingest")},
+                                memfd_create("upload", MFD_CLOEXEC)};
+    if (watched->answer < 0)
+        return FAIL(error, "cannot start the upload: %s.", strerror(errno));
+    if (watch_job_check(&watched->watch, error) < 0 ||
+        (job->directory &&
+         ingest_offer_make(job->directory, &(struct ingest_offer){0}, error) < 0) ||
+        upload_add(steps->dry_run ? steps : &watched->load, job, workload, job->urls.items[0],
+                   error) < 0)
+        return -1;
+    for (size_t i = 0; i < COUNT_OF(types); i++) {
+        struct watched_step *step = steps_add(steps, &types[i], NULL, NAN);
+        step->watched = watched;
+    }
+    return 0;
+}
