@@ -17,7 +17,10 @@
 #include <fcntl.h>
 #include <locale.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+#define MIN_DESCRIPTORS 32
 
 enum exit_status {
     EXIT_DONE = 0,
@@ -79,10 +82,23 @@ static int run_and_report(const struct invocation *invocation, struct result *re
     return status_of(result);
 }
 
+// With fewer, it could not read the machine's own files, and would misjudge it for that.
+static int check_descriptors(struct error *error)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur >= MIN_DESCRIPTORS)
+        return 0;
+    limit.rlim_cur = MIN_DESCRIPTORS;
+    if (setrlimit(RLIMIT_NOFILE, &limit) == 0)
+        return 0;
+    error_set_limit(error, EMFILE, "cannot work with so few descriptors");
+    return -1;
+}
+
 static int run(const struct invocation *invocation)
 {
     struct error error;
-    if (inputs_check_outputs(invocation, &error) < 0 ||
+    if (check_descriptors(&error) < 0 || inputs_check_outputs(invocation, &error) < 0 ||
         output_prepare(&invocation->output, &error) < 0)
         return complain(&error);
     interrupt_catch();

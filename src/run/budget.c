@@ -15,11 +15,21 @@
 #include <sys/resource.h>
 #include <sys/vfs.h>
 
-// Shares of what was free before the first run.
-#define USUAL_SHARE 0.25   // an application can still take 70% at a stroke
-#define MAX_SHARE 0.5      // for one run
-#define ALL_RUNS_SHARE 0.6 // metadata and the alarm's delay must fit in before a quarter is left
-#define ALARM_SHARE 0.33
+// Of what was free before the first run.
+struct shares {
+    double usual;    // for one run, unasked
+    double most;     // for one run
+    double all_runs; // together
+    double alarm;    // that stays free
+    const char *most_in_words;
+};
+
+// An application can still take 70% at a stroke. Metadata and the alarm's delay have to fit in
+// before only a quarter is left.
+static const struct shares space_shares = {0.25, 0.5, 0.55, 0.38, "half"};
+// Buffers that are in flight cannot be given back at once, even by a process that is killed.
+static const struct shares memory_shares = {0.125, 0.25, 0.3, 0.55, "a quarter"};
+
 #define MIN_FILES_SHARE 0.1 // of the inodes, however few the bytes
 
 #define ALARM_CLAIMS 4               // with more free than this many claims, giving back is no help
@@ -64,12 +74,22 @@ void budget_share_among(unsigned hosts)
     sharing_hosts = MAX(hosts, 1);
 }
 
+static const struct shares *shares_of(const struct capacity *capacity)
+{
+    return capacity_is_memory(capacity) ? &memory_shares : &space_shares;
+}
+
+static double most_of(const struct capacity *capacity)
+{
+    return capacity->free_bytes * shares_of(capacity)->most;
+}
+
 static const struct capacity *scarcest(const struct capacities *all)
 {
-    static const struct capacity boundless = {.free_bytes = INFINITY};
+    static const struct capacity boundless = {.free_bytes = 0x1p60};
     const struct capacity *least = &boundless;
     for (size_t i = 0; i < all->count; i++)
-        if (all->items[i].free_bytes < least->free_bytes)
+        if (most_of(&all->items[i]) < most_of(least))
             least = &all->items[i];
     return least;
 }
@@ -105,16 +125,17 @@ int budget_look(const char *directory, struct room *room, struct error *error)
     schema_free(&mount_schema, mount);
 
     const struct capacity *least = scarcest(&room->capacities);
-    room->free_bytes = fmin(least->free_bytes, 0x1p60);
-    room->most_bytes = floor(room->free_bytes * MAX_SHARE / (room->shared ? sharing_hosts : 1));
+    room->free_bytes = least->free_bytes;
+    room->most_bytes = floor(most_of(least) / (room->shared ? sharing_hosts : 1));
     double usual = room->capacities.hidden_pool ? USUAL_ON_HIDDEN_POOL : USUAL_ON_DISK;
     if (type == TMPFS_MAGIC || type == RAMFS_MAGIC)
         usual = USUAL_IN_MEMORY;
     struct rlimit largest_file;
     if (getrlimit(RLIMIT_FSIZE, &largest_file) == 0)
         usual = fmin(usual, (double)largest_file.rlim_cur);
-    room->usual_bytes =
-        floor(fmin(fmin(usual * room->cost, room->most_bytes), room->free_bytes * USUAL_SHARE));
+    room->usual_bytes = floor(fmin(fmin(usual * room->cost, room->most_bytes),
+                                   least->free_bytes * shares_of(least)->usual));
+    room->thin = least->kind == CAPACITY_BACKING || least->kind == CAPACITY_THIN_POOL;
     return room->free_bytes < MIN_FREE ? refuse_full(least, directory, error) : 0;
 }
 
@@ -146,7 +167,8 @@ static double unclaimed(struct claim *claim, const struct capacity **tightest)
         // What others saw may be long out of date, but it cannot be more than they could give back.
         const double first = fmin(others.first_free_bytes, capacity->free_bytes + others.bytes);
         claim->first_free_bytes[i] = fmax(first, capacity->free_bytes);
-        const double left = claim->first_free_bytes[i] * ALL_RUNS_SHARE - others.bytes;
+        const double left =
+            claim->first_free_bytes[i] * shares_of(capacity)->all_runs - others.bytes;
         if (left < least)
             *tightest = capacity;
         least = fmin(least, left);
@@ -165,7 +187,7 @@ static const struct capacity *negotiate(struct claim *claim, double least, doubl
         if (left < least)
             break;
         // Half is left for the next run, unless this one has the capacity to itself.
-        const bool alone = left >= tightest->free_bytes * ALL_RUNS_SHARE;
+        const bool alone = left >= tightest->free_bytes * shares_of(tightest)->all_runs;
         const double bytes = fmax(fmin(wanted, floor(alone ? left : left / 2)), least);
         post(claim, bytes);
         if (unclaimed(claim, &tightest) >= left) {
@@ -181,9 +203,16 @@ static const struct capacity *negotiate(struct claim *claim, double least, doubl
     return tightest;
 }
 
-static double alarm_level(const struct claim *claim, size_t capacity, double bytes)
+static double alarm_level(const struct claim *claim, size_t i, double bytes)
 {
-    return fmin(claim->first_free_bytes[capacity] * ALARM_SHARE, ALARM_CLAIMS * bytes);
+    const double share = shares_of(&claim->capacities.items[i])->alarm;
+    return fmin(claim->first_free_bytes[i] * share, ALARM_CLAIMS * bytes);
+}
+
+// What all runs together leave free.
+static double floor_of(const struct claim *claim, size_t i)
+{
+    return claim->first_free_bytes[i] * (1 - shares_of(&claim->capacities.items[i])->all_runs);
 }
 
 // In a process of its own, since statfs can hang with the disk.
@@ -264,9 +293,8 @@ int budget_check_space(const struct room *room, double bytes, struct error *erro
         return 0;
     const struct capacity *capacity = scarcest(&room->capacities);
     char *left = capacity_describe(capacity, capacity->free_bytes);
-    error_set(error, ERROR_REFUSED,
-              "%s is more than half of %s%s, and could starve its other users",
-              format_size(bytes).text, left,
+    error_set(error, ERROR_REFUSED, "%s is more than %s of %s%s, and could starve its other users",
+              format_size(bytes).text, shares_of(capacity)->most_in_words, left,
               room->shared && sharing_hosts > 1 ? " when every host takes as much" : "");
     free(left);
     return -1;
@@ -276,8 +304,7 @@ static void raise_claim(struct claim *claim, double wanted)
 {
     wanted = fmin(wanted, claim->most_bytes);
     for (size_t i = 0; claim->watch && i < claim->capacities.count; i++) {
-        const double spared = claim->first_free_bytes[i] * (1 - ALL_RUNS_SHARE);
-        wanted = fmin(wanted, claim->bytes + claim->watch->free_bytes[i] - spared);
+        wanted = fmin(wanted, claim->bytes + claim->watch->free_bytes[i] - floor_of(claim, i));
     }
     const double before = claim->bytes;
     if (wanted > before && !negotiate(claim, before, wanted) &&
@@ -304,27 +331,28 @@ double budget_claimed(const struct claim *claim)
 double budget_floor(const struct claim *claim)
 {
     const bool sized = claim->capacities.items[0].kind == CAPACITY_FILE_SYSTEM;
-    return sized ? claim->first_free_bytes[0] * (1 - ALL_RUNS_SHARE) : 0;
+    return sized ? floor_of(claim, 0) : 0;
 }
 
 double budget_usual_memory(void)
 {
     struct capacities memory = {0};
     capacities_add_memory(&memory);
-    return scarcest(&memory)->free_bytes * USUAL_SHARE;
+    return scarcest(&memory)->free_bytes * memory_shares.usual;
 }
 
 static int check_memory(const struct capacities *memory, double bytes, const char *what,
                         struct error *error)
 {
     const struct capacity *capacity = scarcest(memory);
-    if (bytes <= capacity->free_bytes * MAX_SHARE)
+    if (bytes <= most_of(capacity))
         return 0;
     char *left = capacity_describe(capacity, capacity->free_bytes);
-    error_set(error, ERROR_REFUSED,
-              "%s need %s, more than half of %s, and could get another process killed. Use smaller "
-              "blocks or fewer in flight, or run where there is more memory.",
-              what, format_size(bytes).text, left);
+    error_set(
+        error, ERROR_REFUSED,
+        "%s need %s, more than a quarter of %s, and could get another process killed. Use smaller "
+        "blocks or fewer in flight, or run where there is more memory.",
+        what, format_size(bytes).text, left);
     free(left);
     return -1;
 }

@@ -13,7 +13,8 @@ struct room {
     double usual_bytes;            // what a run takes unasked
     double most_bytes;             // what it may take when the user or the evidence asks for more
     double cost;                   // bytes taken for each byte of a file that is overwritten
-    bool shared;                   // other hosts may draw on it, unseen
+    bool thin;   // the scarcest is a pool, which keeps each block that was ever written
+    bool shared; // other hosts may draw on it, unseen
 };
 
 // Blocks if the disk does: call it from a helper call. Fails if the file system is full.

@@ -19,6 +19,8 @@
 #include <xxhash.h>
 
 #define SECTOR_BYTES 512
+#define HARMLESS_SHARE 0.25
+#define MAX_NESTING 4          // of loop files on loop devices
 #define NO_MEMORY_LIMIT 0x1p62 // v1 shows the absence of a limit as nearly 2^63
 
 static double file_system_free(const char *directory)
@@ -168,38 +170,40 @@ static bool pays_for_loop_pages(void)
     return version == 2;
 }
 
-static void add_below(struct capacities *all, const struct mount *mount);
+static void add_below(struct capacities *all, const struct mount *mount, int nesting);
 
-// NOLINTNEXTLINE(misc-no-recursion): a loop file can lie on a loop device
-static void add_backing(struct capacities *all, const char *file)
+// NOLINTNEXTLINE(misc-no-recursion): to MAX_NESTING
+static void add_backing(struct capacities *all, const char *file, int nesting)
 {
     struct stat status;
     const bool seen = stat(file, &status) == 0;
     struct mount *mount = seen ? volume_of(file, &(struct error){0}) : NULL;
     all->hidden_pool |= !mount;
-    const size_t before = all->count;
-    if (mount && S_ISREG(status.st_mode) && status.st_blocks * SECTOR_BYTES < status.st_size) {
+    const double holes = seen ? (double)(status.st_size - status.st_blocks * SECTOR_BYTES) : 0;
+    if (mount && S_ISREG(status.st_mode) && holes > 0) {
         char *copy = text_copy(file);
         const char *directory = dirname(copy);
-        add(all, CAPACITY_BACKING, directory, key_of_mount(mount, directory));
+        // A pool that could take the rest of the file with ease is in no danger from it.
+        if (!(holes < file_system_free(directory) * HARMLESS_SHARE))
+            add(all, CAPACITY_BACKING, directory, key_of_mount(mount, directory));
         if (is_in_memory(directory) && pays_for_loop_pages())
             capacities_add_memory(all);
         free(copy);
+        add_below(all, mount, nesting + 1);
     }
-    if (all->count > before)
-        add_below(all, mount);
     schema_free(&mount_schema, mount);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): it goes on only while it finds new capacities
-static void add_below(struct capacities *all, const struct mount *mount)
+// NOLINTNEXTLINE(misc-no-recursion): to MAX_NESTING
+static void add_below(struct capacities *all, const struct mount *mount, int nesting)
 {
     // The key must differ from that of a file system on the same device.
     FOR_EACH (layer, mount->layers)
         if (!add(all, CAPACITY_THIN_POOL, layer, ~key_of_name(layer)))
             all->hidden_pool |= text_equal(layer, mount->thin_pool);
     FOR_EACH (file, mount->backing_files)
-        add_backing(all, file);
+        if (nesting < MAX_NESTING)
+            add_backing(all, file, nesting);
 }
 
 void capacities_add_mount(struct capacities *all, const struct mount *mount, const char *directory)
@@ -209,7 +213,7 @@ void capacities_add_mount(struct capacities *all, const struct mount *mount, con
         all->hidden_pool = true;
     if (is_in_memory(directory))
         capacities_add_memory(all);
-    add_below(all, mount);
+    add_below(all, mount, 0);
 }
 
 bool capacity_is_memory(const struct capacity *capacity)

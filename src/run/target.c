@@ -100,6 +100,7 @@ static int claim_space(struct target *target, const struct room *room,
         bytes = budget_claimed(target->claim);
     }
     target->cost = room->cost;
+    target->thin = room->thin;
     target->side_bytes = (uint64_t)(options->size ? side : fmin(side, bytes / SIDE_SHARE));
     target->side_files = (uint64_t)budget_files(room, bytes);
     target->size = options->size ? options->size : span_within(target, bytes);
@@ -286,7 +287,9 @@ int target_renew(struct target *target, struct error *error)
     target->reserved = true;
     if (target->kind != TARGET_DIRECTORY)
         return 0;
-    return visit_target(target, &(struct visit){.forget = true}, reserve_call, seconds, error);
+    // An emptied file would be given other blocks, and a thin pool would keep both.
+    return visit_target(target, &(struct visit){.forget = !target->thin}, reserve_call, seconds,
+                        error);
 }
 
 void target_resize(struct target *target, uint64_t size)

@@ -36,7 +36,8 @@ struct target {
     uint64_t side_bytes, side_files; // what appends and small files may take beside that span
     struct extents written;
     struct claim *claim; // on the budget, for all of those
-    double cost;         // as in struct room
+    bool thin;
+    double cost; // both as in struct room
 };
 
 // Close the target whatever this returns.

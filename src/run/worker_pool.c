@@ -84,6 +84,22 @@ _Noreturn static void idle_until_killed(void)
         pause();
 }
 
+static void *do_nothing(void *nothing)
+{
+    return nothing;
+}
+
+// Marks a failure that was ours. io_uring cancels a request for which it cannot start a thread.
+static void own_up(struct worker *worker)
+{
+    pthread_t thread;
+    if (is_own_limit(worker->error_number))
+        worker->error.kind = ERROR_OWN_LIMIT;
+    else if (worker->error_number == ECANCELED &&
+             pthread_create(&thread, NULL, do_nothing, NULL) == EAGAIN)
+        error_set_limit(&worker->error, EAGAIN, "io_uring cannot start a thread");
+}
+
 static void *work(void *argument)
 {
     struct worker_slot *member = argument;
@@ -100,8 +116,8 @@ static void *work(void *argument)
             syscall(SYS_futex, worker->phase, FUTEX_WAIT, PHASE_NOT_STARTED, NULL, NULL, 0);
         status = kernel->run(worker);
     }
-    if (status < 0 && is_own_limit(worker->error_number))
-        worker->error.kind = ERROR_OWN_LIMIT;
+    if (status < 0)
+        own_up(worker);
     member->failed = status < 0;
     member->stage = STAGE_RETURNED;
     if (equipped && kernel->release)

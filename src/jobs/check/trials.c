@@ -49,6 +49,8 @@ static int run_trial(void *data, struct error *error)
     trip->site.fd = scratch_open(trip->target, error);
     const int status = trip->site.fd < 0 ? -1 : trip->trial(&trip->site, &trip->trials, error);
     trip->error_number = errno;
+    if (status < 0 && is_own_limit(errno))
+        error_set_limit(error, errno, "cannot use a scratch file");
     return status;
 }
 
