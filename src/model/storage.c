@@ -31,6 +31,7 @@ static const struct field mount_fields[] = {
     FIELD(read_only, FLAG, "It refuses writes."),
     FIELD(memory_backed, FLAG, "Its files are in RAM."),
     FIELD(network, FLAG, "Its files are on another machine, or on a guest's host."),
+    FIELD(ignores_direct, FLAG, "It is known to accept O_DIRECT and use a cache all the same."),
     FIELD(no_journal, FLAG, "Its file system keeps no journal."),
 };
 DEFINE_SCHEMA(mount);

@@ -17,7 +17,7 @@ struct mount {
     char *thin_pool;
     char *upper_mount, *bound_directory, *drops_syncs;
     int node;
-    bool read_only, memory_backed, network, no_journal;
+    bool read_only, memory_backed, network, no_journal, ignores_direct;
 };
 
 struct mount_list {

@@ -92,6 +92,15 @@ static const struct mount_entry *upper_by_size(const struct mount_table *table,
     return match;
 }
 
+// ZFS has a cache of its own, which no look at the page cache shows, and direct I/O since 2.3.
+static bool is_zfs_without_direct_io(const char *type)
+{
+    char *version = text_equal(type, "zfs") ? sysfile_text("/sys/module/zfs/version") : NULL;
+    const bool old = version && strverscmp(version, "2.3") < 0;
+    free(version);
+    return old;
+}
+
 static void stand_on(struct mount *mount, const struct mount_entry *store)
 {
     char *device = device_of(store);
@@ -105,6 +114,7 @@ static void stand_on(struct mount *mount, const struct mount_entry *store)
         mount->device = device;
     mount->memory_backed |= is_memory_type(store->type);
     mount->network |= store->network;
+    mount->ignores_direct |= is_zfs_without_direct_io(store->type);
 }
 
 // Where stores of different kinds are pooled, no one counter sees every file.
@@ -165,6 +175,7 @@ static struct mount *mount_of(const struct mount_table *table, const struct moun
     mount->upper_mount = upper ? text_copy(upper->path) : NULL;
     mount->bound_directory = shows_a_directory(mount, entry) ? text_copy(entry->root) : NULL;
     mount->drops_syncs = text_copy(option_dropping_syncs(mount));
+    mount->ignores_direct = mount_has_option(mount, "data=journal");
     stand_on(mount, upper ? upper : entry);
     follow_fuse(mount, table, upper ? upper : entry);
     layers_finish(mount);

@@ -181,6 +181,12 @@ def test_a_new_run_that_broke_off_does_not_pass(compare):
     assert "incomplete-baseline" in compare(broken, result(*both)).finding_ids
 
 
+def test_a_suspect_figure_is_compared_with_a_warning(compare):
+    sound = result(measurement())
+    assert "suspect-figure" in compare(sound, result(measurement(trust="suspect"))).finding_ids
+    assert "suspect-figure" not in compare(sound, sound).finding_ids
+
+
 def test_directories_and_standard_input_are_sides(ioceil, tmp_path):
     for i, rate in enumerate((100e6, 101e6, 99e6)):
         save(tmp_path / f"{i}.json", result(measurement(rate=rate)))

@@ -29,6 +29,16 @@ def test_a_survey_covers_the_partition_each_core_and_loopback(ioceil, tmp_path):
     assert run.stderr == "" and json.loads(saved.read_text())["machines"]
 
 
+def test_a_dry_run_says_what_it_samples_and_what_it_would_search(ioceil, tmp_path):
+    large = {"HWLOC_SYNTHETIC": "pack:2 core:8 pu:1"}
+    planned = ioceil.json("survey", tmp_path, "--dry-run", env=large)
+    assert {"sampled-cores", "searched-parameters"} <= planned.finding_ids
+    every = ioceil.json("survey", tmp_path, "--dry-run", "--per-core", env=large)
+    assert "sampled-cores" not in every.finding_ids
+    given = ioceil.json("disk", tmp_path, "--dry-run", "--block", "4k", "--depth", 1)
+    assert "searched-parameters" not in given.finding_ids
+
+
 def test_a_bad_directory_is_refused_before_any_is_measured(ioceil, tmp_path):
     (tmp_path / "file").write_text("text")
     missing = ioceil("survey", tmp_path, tmp_path / "absent", status=2)

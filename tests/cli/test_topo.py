@@ -123,6 +123,13 @@ def test_mergerfs_stands_on_its_branches_if_all_are_disks(ioceil, tree, branches
     assert mount_at(ioceil, tree, "/pool").get("disks") == disks
 
 
+@pytest.mark.parametrize("version, ignores", [("2.1.11-1", True), ("2.3.0-1", None)])
+def test_older_zfs_is_known_to_ignore_direct_io(ioceil, tree, version, ignores):
+    tree.write("/sys/module/zfs", {"version": version})
+    tree.mount("/tank", "zfs", "tank")
+    assert mount_at(ioceil, tree, "/tank").get("ignores_direct") == ignores
+
+
 def test_btrfs_across_nodes_has_every_member_and_no_node(ioceil, tree):
     tree.device("vda", tree.slot(2, node=0) + "/virtio1/block")
     tree.device("dm-0", below=["sdb1"], files={"dm/name": "half", "dm/uuid": "LVM-1"})

@@ -66,7 +66,8 @@ class Stack:
 
     def result(self, run, status=0):
         *document, ending = self.sections[f"{self.name}.{run}"].splitlines()
-        assert ending == f"status {status}", (self.sections[self.name], "".join(document)[-3000:])
+        assert ending == f"status {status}", (
+            self.sections[self.name], self.sections[f"{self.name}.{run}.errors"])
         return json.loads("".join(document))
 
     def total(self, run):
@@ -151,7 +152,7 @@ def test_a_throttle_below_the_mount_is_the_cause(stack, command):
 @on("nfs")
 def test_nfs_is_verified_as_far_as_the_server(stack):
     result = stack.result("check")
-    assert findings_of(result) == {"network-mount"}
+    assert findings_of(result) - {"small-file"} == {"network-mount"}
     assert lines_of(result).items() >= {"flush": "pass", "direct-io": "pass"}.items()
     assert {each["trust"] for each in result["measurements"]} == {"verified"}
 

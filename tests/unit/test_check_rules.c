@@ -3,27 +3,13 @@
 #include "diagnose/check/requirements.h"
 #include "diagnose/check/soundness.h"
 #include "jobs/check/profile.h"
-#include "model/json.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
-#include <string.h>
 
 #include <cmocka.h>
 
-// JSON with ' for ", which reads better in C.
-static void *from_json(const struct schema *schema, const char *text)
-{
-    char *json = text_copy(text);
-    for (char *quote = json; (quote = strchr(quote, '\''));)
-        *quote = '"';
-    void *object = schema_new(schema);
-    struct error error;
-    if (schema_from_text(schema, json, strlen(json), object, &error) < 0)
-        fail_msg("%s", error.message);
-    free(json);
-    return object;
-}
+#include "from_json.h"
 
 static void expect_findings(const char *devices, const char *evidence, const char *expected)
 {

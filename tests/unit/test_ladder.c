@@ -118,6 +118,25 @@ static void bytes_that_missed_the_device_are_suspect(void **state)
     assert_int_equal(top_of(*state)->trust, TRUST_SUSPECT);
 }
 
+static void a_workload_that_is_over_at_once_is_told(void **state)
+{
+    struct fixture *fixture = *state;
+    add_rungs(fixture, 1e5, 2e5, 1e5, 1e5);
+    top_of(fixture)->scope = SCOPE_TOTAL;
+    diagnose_ladder(&fixture->ladder, fixture->result);
+    assert_non_null(result_find(fixture->result, "short-workload", NULL));
+    assert_null(result_find(fixture->result, "buffered-writes", NULL));
+}
+
+static void a_store_without_direct_io_is_told(void **state)
+{
+    struct fixture *fixture = *state;
+    add_rungs(fixture, 100, 200, 100, 100)->buffered = true;
+    expect(fixture, role_names[RUNG_NETWORK], CAUSE_NETWORK);
+    assert_non_null(result_find(fixture->result, "buffered-writes", "far"));
+    assert_null(result_find(fixture->result, "short-workload", NULL));
+}
+
 static int set_up(void **state)
 {
     struct fixture *fixture = *state = alloc_zeroed(1, sizeof *fixture);
@@ -148,6 +167,8 @@ int main(void)
                                         tear_down),
         cmocka_unit_test_setup_teardown(bytes_that_missed_the_device_are_suspect, set_up,
                                         tear_down),
+        cmocka_unit_test_setup_teardown(a_workload_that_is_over_at_once_is_told, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(a_store_without_direct_io_is_told, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -43,6 +43,8 @@ static void judge_direct(const struct examination *exam)
                         soundness_far_end(exam->mount));
         note_direct_ignored(exam, evidence);
         free(evidence);
+    } else if (exam->mount->ignores_direct) {
+        note_direct_ignored(exam, "O_DIRECT is accepted, but this file system caches regardless");
     } else if (trial->writes_use_cache) {
         note_direct_ignored(exam, "reads are direct, but writes go through the page cache");
     } else if (mount_is_nfs(exam->mount) && known(reached)) {

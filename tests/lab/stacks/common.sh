@@ -6,14 +6,16 @@ echo +io >/sys/fs/cgroup/cgroup.subtree_control
 
 # run NAME COMMAND ARGUMENT...: ioceil's JSON and its status, as the section STACK.NAME.
 run() {
-    section "$stack.$1"
+    name=$1
+    section "$stack.$name"
     subcommand=$2
     shift 2
-    ioceil "$subcommand" --json "$@" >/tmp/result
+    ioceil "$subcommand" --json "$@" >/tmp/result 2>/tmp/errors
     status=$?
     sed 's/^ *//' /tmp/result
     echo "status $status"
-    section "$stack.after"
+    section "$stack.$name.errors"
+    cat /tmp/errors
 }
 
 make_ext4() {
