@@ -92,7 +92,7 @@ def test_each_mistake_gets_its_remedy(ioceil, s3, fault, remedy):
     store.clock_offset = 0 if fault else 3600
     run = ingest(ioceil, store, *SMALL, status=3, **fault)
     assert remedy in run.finding("upload-failed")["message"]
-    assert run.finding_ids == {"upload-failed"} and len(store.requests) == 1
+    assert run.finding_ids == {"upload-failed"} and store.count("PUT") == ("url" not in fault)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

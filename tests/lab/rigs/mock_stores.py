@@ -216,6 +216,8 @@ class S3(Store):
 
     def serve_bucket(self, request: Request) -> Answer:
         prefix = request.query.get("prefix", "")
+        if "location" in request.query:
+            return document("LocationConstraint", REGION)
         if "versions" in request.query:
             found = sorted(entry for entry in self.versions if entry[0].startswith(prefix))
             listing = elements(IsTruncated=str(len(found) > PAGE).lower())

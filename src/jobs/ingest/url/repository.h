@@ -14,7 +14,8 @@ struct repository {
     bool (*clear)(struct site_client *client);
 
     // The rest may be NULL.
-    // Makes the place for a batch of objects. The reply matters only if it is none, or a 401.
+    // Gets the place ready for a batch of objects. The reply is a success unless nothing can be
+    // sent.
     struct http_reply (*open)(struct site_client *client);
     // The free space that the server states, or NAN.
     double (*room)(struct site_client *client);

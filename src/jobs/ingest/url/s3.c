@@ -14,6 +14,7 @@
 #define KEYS_REMEDY                                                                                \
     "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile in ~/.aws/credentials."
 #define TOKEN_REMEDY "Get new keys and a new AWS_SESSION_TOKEN."
+#define BUCKET_REMEDY "Create the bucket, or check its name and AWS_ENDPOINT_URL."
 #define REGION_REMEDY "Set AWS_REGION to the bucket's region."
 #define CLOCK_REMEDY "Set the clock that is wrong: requests are signed with the time."
 #define RIGHTS_REMEDY                                                                              \
@@ -30,7 +31,7 @@ static const struct {
     {"ExpiredToken", TOKEN_REMEDY},
     {"InvalidToken", TOKEN_REMEDY},
     {"InvalidTokenId", TOKEN_REMEDY},
-    {"NoSuchBucket", "Create the bucket, or check its name and AWS_ENDPOINT_URL."},
+    {"NoSuchBucket", BUCKET_REMEDY},
     {"AuthorizationHeaderMalformed", REGION_REMEDY},
     {"PermanentRedirect", REGION_REMEDY},
     {"IllegalLocationConstraintException", REGION_REMEDY},
@@ -50,6 +51,16 @@ struct http_reply s3_list(struct site_client *client, const char *query, const c
     free(url);
     free(prefix);
     return reply;
+}
+
+// Some stores would make a missing bucket at the first PUT. A refusal to say is no obstacle.
+static struct http_reply find_bucket(struct site_client *client)
+{
+    char *url = text_format("%s?location=", client->site->location->bucket_url);
+    const struct http_reply reply = client_send(client, &(struct http_request){"GET", url});
+    free(url);
+    const bool missing = text_equal(reply.remedy, BUCKET_REMEDY);
+    return !reply.status || missing ? reply : (struct http_reply){.status = 200};
 }
 
 static void sign(const struct site_client *client, const struct http_request *request,
@@ -126,6 +137,7 @@ const struct repository s3_repository = {
     .name = "s3",
     .retries_errors = true,
     .clear = s3_clear,
+    .open = find_bucket,
     .sign = sign,
     .interpret = interpret,
     .part_bytes = s3_part_bytes,

@@ -105,9 +105,13 @@ static int open_place(struct site_client *client, struct error *error)
     if (!kind->open)
         return 0;
     const struct http_reply reply = kind->open(client);
-    if (!reply.status || reply.status == 401)
-        return refused(&reply, reply.status ? "log in" : "reach the server", error);
-    return 0;
+    if (http_succeeded(&reply))
+        return 0;
+    return refused(&reply,
+                   !reply.status         ? "reach the server"
+                   : reply.status == 401 ? "log in"
+                                         : "store there",
+                   error);
 }
 
 static int probe(struct site_client *client, const struct site_trial *trial, struct error *error)
@@ -120,7 +124,7 @@ static int probe(struct site_client *client, const struct site_trial *trial, str
     struct http_reply reply = client_put(client, &random, SITE_PROBE, PROBE_BYTES);
     if (!http_succeeded(&reply)) {
         site->probe = reply.status >= 300 || reply.unreached ? PROBE_GONE : PROBE_SENT;
-        return refused(&reply, reply.unreached ? "reach the server" : "put a trial object", error);
+        return refused(&reply, "put a trial object", error);
     }
     site->probe = PROBE_ACCEPTED;
     if (trial->reads_back) {

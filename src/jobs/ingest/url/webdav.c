@@ -23,7 +23,8 @@ static struct http_reply make_collection(struct site_client *client)
     site->collection = site->collection_made =
         was_there || http_succeeded(&reply) || reply.abandoned;
     free(url);
-    return reply;
+    // A server without collections may still take objects.
+    return reply.status && reply.status != 401 ? (struct http_reply){.status = 200} : reply;
 }
 
 static bool delete_all(struct site_client *client, url_deleter *delete_url)
