@@ -189,7 +189,7 @@ struct io_sum {
 
 struct cpu_state {
     __u64 calls, processes, counts[CALL_COUNTS];
-    __u64 dropped, turn;
+    __u64 dropped, turn, running_ns;
     struct {
         __u64 events, timed_ns;
     } costs[2];    // of others, and of followed threads

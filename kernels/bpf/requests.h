@@ -25,21 +25,21 @@ static __always_inline bool any_is_watched(void)
     return is_watched(ANY_DEVICE);
 }
 
-static __always_inline struct io_owner current_owner(const struct cpu_state *cpu)
+static __always_inline struct io_owner current_owner(void)
 {
     const struct task_struct *task = current_task();
     const struct task_struct *leader = BPF_CORE_READ(task, group_leader);
     struct io_owner owner = {
         .pid = local_pid(task),
         .parent = local_pid(BPF_CORE_READ(task, real_parent)),
-        .flags = (cpu->tid ? OWNER_IS_FOLLOWED : 0) |
+        .flags = (current_is_followed() ? OWNER_IS_FOLLOWED : 0) |
                  (BPF_CORE_READ(task, flags) & PF_KTHREAD ? OWNER_IS_KERNEL : 0),
     };
     bpf_core_read_str(owner.name, sizeof owner.name, &leader->comm);
     return owner;
 }
 
-static __always_inline void claim(const struct cpu_state *cpu, const void *object, __u64 now)
+static __always_inline void claim(const void *object, __u64 now)
 {
     const __u64 key = (__u64)object;
     struct owner_record *record = bpf_map_lookup_elem(&owners, &key);
@@ -47,7 +47,7 @@ static __always_inline void claim(const struct cpu_state *cpu, const void *objec
         record->at_ns = now;
         return;
     }
-    const struct owner_record claimed = {current_owner(cpu), now};
+    const struct owner_record claimed = {current_owner(), now};
     if (!(claimed.owner.flags & OWNER_IS_KERNEL))
         bpf_map_update_elem(&owners, &key, &claimed, BPF_ANY);
 }
@@ -59,13 +59,12 @@ static __always_inline const struct owner_record *owner_of(const void *object)
 }
 
 // A request that a cgroup's limit holds back is first seen when a kernel thread releases it.
-static __always_inline void claim_io_cgroup(const struct cpu_state *cpu)
+static __always_inline void claim_io_cgroup(void)
 {
     const struct task_struct *task = current_task();
     const struct css_set *set = BPF_CORE_READ(task, cgroups);
     if (bpf_core_enum_value_exists(enum cgroup_subsys_id, io_cgrp_id))
-        claim(cpu,
-              (const void *)word_at((__u64)set + bpf_core_field_offset(set->subsys) +
+        claim((const void *)word_at((__u64)set + bpf_core_field_offset(set->subsys) +
                                     bpf_core_enum_value(enum cgroup_subsys_id, io_cgrp_id) *
                                         sizeof(void *)),
               0);
@@ -89,10 +88,10 @@ __noinline int count_commit(__u32 fd)
     const struct file *file = file_of(current_task(), fd);
     const struct gendisk *disk = BPF_CORE_READ(file, f_inode, i_sb, s_bdev, bd_disk);
     struct io_key key = {.device = device_of(disk)};
-    if (!cpu || !disk || !(cpu->tid || is_watched(key.device)))
+    if (!cpu || !disk || !(current_is_followed() || is_watched(key.device)))
         return 0;
-    claim(cpu, disk, bpf_ktime_get_ns());
-    key.owner = current_owner(cpu);
+    claim(disk, bpf_ktime_get_ns());
+    key.owner = current_owner();
     struct io_sum *sum = io_row(cpu, &key);
     if (sum)
         __sync_fetch_and_add(&sum->commits, 1);
@@ -166,20 +165,21 @@ __noinline int count_request(__u64 address)
         return 0;
     const bool reads = (BPF_CORE_READ(bio, bi_opf) & REQ_OP_MASK) == REQ_OP_READ;
     const struct inode *inode = inode_of(bio);
-    struct request_record request = {{current_owner(cpu), device_of(disk)}, bpf_ktime_get_ns()};
+    struct request_record request = {{current_owner(), device_of(disk)}, bpf_ktime_get_ns()};
     const bool by_kernel = request.key.owner.flags & OWNER_IS_KERNEL;
     const struct owner_record *owner = reads ? NULL : owner_of(inode);
     const bool writeback = owner && (by_kernel || owner->owner.pid != request.key.owner.pid);
     if (bpf_core_field_exists(bio->bi_blkg) && BPF_CORE_READ(bio, bi_blkg, parent)) {
         if (by_kernel && !owner)
             owner = owner_of(BPF_CORE_READ(bio, bi_blkg, blkcg));
-        else if (!by_kernel && (cpu->tid || is_watched(request.key.device)))
-            claim_io_cgroup(cpu);
+        else if (!by_kernel &&
+                 (request.key.owner.flags & OWNER_IS_FOLLOWED || is_watched(request.key.device)))
+            claim_io_cgroup();
     }
     // A commit starts by writing its own pages, also one that O_SYNC or the mount asks for.
     if (owner && !writeback &&
         BPF_CORE_READ(bio, bi_opf) >> bpf_core_enum_value(enum req_flag_bits, __REQ_SYNC) & 1)
-        claim(cpu, disk, request.start_ns);
+        claim(disk, request.start_ns);
     if (!owner && by_kernel && !reads) {
         owner = owner_of(disk);
         if (owner && request.start_ns - owner->at_ns > COMMITTER_NS)

@@ -22,10 +22,12 @@ static __always_inline void enter_state(struct cpu_state *cpu, struct thread_tra
     struct span_record *span = &thread->span;
     if (now < span->start_ns)
         now = span->start_ns;
-    if (span->state == TRACED_RUNNING)
+    if (span->state == TRACED_RUNNING) {
         thread->running_ns += now - span->start_ns;
-    else if (span->state == TRACED_RUNNABLE)
+        cpu->running_ns += now - span->start_ns;
+    } else if (span->state == TRACED_RUNNABLE) {
         thread->runnable_ns += now - span->start_ns;
+    }
     span->end_ns = now;
     if (now >> INSTANT_SHIFT != span->start_ns >> INSTANT_SHIFT)
         send(cpu, span, sizeof *span);
@@ -49,7 +51,7 @@ static __always_inline struct thread_trace *add_thread(struct cpu_state *cpu,
     return bpf_map_lookup_elem(&threads, &id);
 }
 
-// A thread that is older than the order to follow its process has been in this state since then.
+// A thread that is first seen when it is woken has been blocked for as long as it could be seen.
 static __always_inline struct thread_trace *
 adopt(struct cpu_state *cpu, const struct task_struct *task, enum traced_state state)
 {
@@ -57,7 +59,11 @@ adopt(struct cpu_state *cpu, const struct task_struct *task, enum traced_state s
     const __u64 *since_ns = bpf_map_lookup_elem(&processes, &pid);
     if (!since_ns || *since_ns == FOLLOW_NEXT_CHILD)
         return NULL;
-    return add_thread(cpu, task, state, state == TRACED_BLOCKED ? *since_ns : bpf_ktime_get_ns());
+    const __u64 window_ns = window_start_ns();
+    if (!window_ns)
+        return NULL;
+    const __u64 blocked_ns = *since_ns > window_ns ? *since_ns : window_ns;
+    return add_thread(cpu, task, state, state == TRACED_BLOCKED ? blocked_ns : bpf_ktime_get_ns());
 }
 
 // With `file`, only sets the target to that.
@@ -105,7 +111,7 @@ static __always_inline void begin_wait(struct cpu_state *cpu, struct thread_trac
     const __u8 operand = number < TRACED_CALLS ? settings.operands[number] : OPERAND_NONE;
     const bool for_disk = wait->flags & WAIT_IS_FOR_IO && wait->flags & WAIT_IS_UNINTERRUPTIBLE;
     if (for_disk || operand == OPERAND_REQUESTS)
-        claim_io_cgroup(cpu);
+        claim_io_cgroup();
     if (for_disk && wait->target.kind != TARGET_FILE) // as in sendfile or execve
         wait->target = thread->requested;
     if (number >= TRACED_CALLS)
@@ -162,15 +168,6 @@ static __always_inline void end_wait(struct cpu_state *cpu, struct thread_trace 
     enter_state(cpu, thread, TRACED_RUNNABLE, now);
 }
 
-static __always_inline void end_thread(struct cpu_state *cpu, struct thread_trace *thread,
-                                       const struct task_struct *task, __u32 id)
-{
-    send(cpu, thread, sizeof *thread);
-    if (!BPF_CORE_READ(task, signal, live.counter))
-        bpf_map_delete_elem(&processes, &thread->span.pid);
-    bpf_map_delete_elem(&threads, &id);
-}
-
 // Returns from calls are noted on the CPU, which is cheaper than finding the thread.
 static __always_inline void take_returns(struct cpu_state *cpu, struct thread_trace *thread)
 {
@@ -191,7 +188,7 @@ static __always_inline void switch_out(struct cpu_state *cpu, bool preempted, __
     if (!thread) {
         if (state & TASK_UNINTERRUPTIBLE && BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) &&
             any_is_watched())
-            claim_io_cgroup(cpu);
+            claim_io_cgroup();
         return;
     }
     *now = bpf_ktime_get_ns();
@@ -199,10 +196,12 @@ static __always_inline void switch_out(struct cpu_state *cpu, bool preempted, __
     take_returns(cpu, thread);
     bpf_core_read(thread->span.name, sizeof thread->span.name, &task->comm);
     enter_state(cpu, thread, state ? TRACED_BLOCKED : TRACED_RUNNABLE, *now);
-    if (state == TASK_DEAD)
-        end_thread(cpu, thread, task, id);
-    else if (state)
+    if (state == TASK_DEAD) {
+        send(cpu, thread, sizeof *thread);
+        bpf_map_delete_elem(&threads, &id);
+    } else if (state) {
         begin_wait(cpu, thread, id);
+    }
 }
 
 static __always_inline void switch_in(struct cpu_state *cpu, __u32 id, __u64 now)

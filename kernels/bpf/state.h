@@ -40,6 +40,7 @@ MAP(processes, HASH, __u32, __u64, 16384);             // since when each is fol
 MAP(devices, HASH, __u32, __u8, 1024);                 // on which everyone's requests count
 MAP(threads, HASH, __u32, struct thread_trace, 16384); // by the id in the first pid namespace
 MAP(cpus, PERCPU_ARRAY, __u32, struct cpu_state, 1);
+MAP(window, ARRAY, __u32, __u64, 1); // since when threads are traced, or 0 in a pause
 MAP(waits, HASH, struct wait_key, struct wait_sum, 16384);
 MAP(names, LRU_HASH, __u64, struct name_record, 4096);
 MAP(name_scratch, PERCPU_ARRAY, __u32, struct name_record, 1);
@@ -127,6 +128,20 @@ static __always_inline __u32 local_pid(const struct task_struct *task)
 {
     return settings.pid_namespace ? local_id((__u64)BPF_CORE_READ(task, group_leader))
                                   : (__u32)BPF_CORE_READ(task, tgid);
+}
+
+static __always_inline bool current_is_followed(void)
+{
+    const __u32 pid = local_pid(current_task());
+    const __u64 *since_ns = bpf_map_lookup_elem(&processes, &pid);
+    return since_ns && *since_ns != FOLLOW_NEXT_CHILD;
+}
+
+static __always_inline __u64 window_start_ns(void)
+{
+    const __u32 zero = 0;
+    const __u64 *start_ns = bpf_map_lookup_elem(&window, &zero);
+    return start_ns ? *start_ns : 0;
 }
 
 // The system call that a task is in. Outside one, it has entered the kernel by a fault.

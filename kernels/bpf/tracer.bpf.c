@@ -62,7 +62,18 @@ int on_new_task(__u64 *arguments)
     if (pid != parent)
         cpu->dropped += bpf_map_update_elem(&processes, &pid, &now, BPF_ANY) != 0;
     cpu->processes += pid != parent;
-    add_thread(cpu, task, TRACED_RUNNABLE, now);
+    if (window_start_ns())
+        add_thread(cpu, task, TRACED_RUNNABLE, now);
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int on_task_end(__u64 *arguments)
+{
+    const struct task_struct *task = current_task();
+    const __u32 pid = local_pid(task);
+    if (!BPF_CORE_READ(task, signal, live.counter))
+        bpf_map_delete_elem(&processes, &pid);
     return 0;
 }
 
@@ -175,8 +186,8 @@ static __always_inline int note_dirtier(const struct address_space *mapping)
 {
     CPU_OR_RETURN(cpu);
     const __u64 began_ns = event_begin(cpu);
-    if (mapping && (cpu->tid || any_is_watched()))
-        claim(cpu, mapping->host, 0);
+    if (mapping && (any_is_watched() || current_is_followed()))
+        claim(mapping->host, 0);
     return event_end(cpu, began_ns, cpu->tid);
 }
 

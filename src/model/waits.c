@@ -59,6 +59,8 @@ static const struct field tracing_fields[] = {
     FIELD(dropped, FIGURE, "Those that found no room in the kernel's tables."),
     FIELD(cost_share, FIGURE, "The share of the application's time that tracing took."),
     FIELD(machine_cost_share, FIGURE, "The share of one core that it took on the whole machine."),
+    FIELD(paused_share, FIGURE,
+          "Time in which it paused to keep its cost down. Waits and calls are scaled up for it."),
     FIELD(processes, FIGURE, "Processes that it started."),
     FIELD(calls, FIGURE, "Its system calls."),
     FIELD(commits, FIGURE, "Those that made data durable."),

@@ -57,7 +57,7 @@ struct wait_list {
 };
 
 struct tracing {
-    double events, dropped, cost_share, machine_cost_share;
+    double events, dropped, cost_share, machine_cost_share, paused_share;
     double processes, calls, commits, creates, opens, name_changes, accepts;
 };
 

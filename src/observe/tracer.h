@@ -46,10 +46,11 @@ struct traced_waits {
     pid_t pid, tid;
     struct traced_wait wait;
     double seconds;
-    uint64_t calls; // a call that blocked several times counts once
+    double calls; // a call that blocked several times counts once
 };
 
-// A thread's exact times since it was first seen. Given once: when it ends, or at the last read.
+// A thread's exact times since it was first seen. Given when it ends, at a pause, or at the last
+// read.
 struct traced_thread {
     pid_t pid, tid;
     const char *name;
@@ -89,13 +90,13 @@ struct traced_io_list {
 
 struct trace_totals {
     // Of the followed threads: what succeeded, whether it blocked or not.
-    uint64_t processes, calls, commits, creates, opens, name_changes, accepts;
+    double processes, calls, commits, creates, opens, name_changes, accepts;
     // Of the tracer itself, on the whole machine.
-    uint64_t events, dropped;
+    double events, dropped;
     double cpu_seconds; // in the kernel: an estimate from timed events
     // The part of those that fell on the followed threads.
-    uint64_t own_events;
-    double own_cpu_seconds;
+    double own_events, own_cpu_seconds;
+    double paused_seconds;
 };
 
 enum trace_scope {
@@ -118,7 +119,9 @@ void tracer_follow_next_child(struct tracer *tracer);
 // Counts every process's requests to this whole device. Those of followed processes always count.
 void tracer_watch_device(struct tracer *tracer, dev_t device);
 
-// Hands over what has happened since the last call; call it once or twice a second. Instants come
+// Where tracing would cost over 1%, this also pauses it now and then. What was seen before a pause
+// is scaled up to stand for it, and is handed over when it ends.
+// Hands over what has happened since the last call; call it 1 to 8 times a second. Instants come
 // some seconds late, when it is known who ended their waits, and the rest of them with `last`.
 void tracer_read(struct tracer *tracer, const struct trace_reader *reader, bool last);
 

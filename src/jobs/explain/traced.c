@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-#define READ_PERIOD_NS (400 * NS_PER_MS)
+#define READ_PERIOD_NS (125 * NS_PER_MS)
 #define MAX_THREAD_NAMES 500
 
 // All the threads of one name.
@@ -85,7 +85,7 @@ static void take_waits(void *context, const struct traced_waits *waits)
     struct traced *traced = context;
     char *path = NULL;
     const struct wait_site site = site_of(traced, &waits->wait, &path);
-    wait_log_add(traced->log, &site, waits->seconds, (double)waits->calls, 0);
+    wait_log_add(traced->log, &site, waits->seconds, waits->calls, 0);
     free(path);
     struct thread_sum *sum = threads_named(traced, site.group);
     if (sum)
@@ -201,17 +201,18 @@ static struct tracing *record_totals(const struct trace_totals *totals,
 {
     struct tracing *tracing = schema_new(&tracing_schema);
     *tracing = (struct tracing){
-        .events = (double)totals->own_events,
-        .dropped = (double)totals->dropped,
+        .events = totals->own_events,
+        .dropped = totals->dropped,
         .cost_share = totals->own_cpu_seconds / fmax(recording->seconds, recording->cpu_seconds),
         .machine_cost_share = totals->cpu_seconds / recording->seconds,
-        .processes = (double)totals->processes,
-        .calls = (double)totals->calls,
-        .commits = (double)totals->commits,
-        .creates = (double)totals->creates,
-        .opens = (double)totals->opens,
-        .name_changes = (double)totals->name_changes,
-        .accepts = (double)totals->accepts,
+        .paused_share = totals->paused_seconds / recording->seconds,
+        .processes = totals->processes,
+        .calls = totals->calls,
+        .commits = totals->commits,
+        .creates = totals->creates,
+        .opens = totals->opens,
+        .name_changes = totals->name_changes,
+        .accepts = totals->accepts,
     };
     return tracing;
 }
@@ -227,7 +228,8 @@ void traced_finish(struct traced *traced)
     FOR_EACH (device, recording->devices)
         record_requests(traced, device);
     FOR_EACH (sum, traced->threads)
-        record_unsampled(recording, sum);
+        if (totals.paused_seconds == 0) // a pause counts each thread anew
+            record_unsampled(recording, sum);
     threads_sort(recording);
     free(traced->instant.items);
     free(traced->devices.items);

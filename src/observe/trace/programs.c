@@ -26,10 +26,15 @@ __asm__(".pushsection .rodata\n"
 extern const char bpf_object_start[] __attribute__((visibility("hidden")));
 extern const char bpf_object_end[] __attribute__((visibility("hidden")));
 
+struct hook {
+    struct bpf_program *program;
+    struct bpf_link *link; // NULL unless it is attached
+};
+
 struct programs {
     struct bpf_object *object;
     struct bpf_map *maps[TRACE_MAPS];
-    LIST(struct bpf_link *) links;
+    LIST(struct hook) hooks;
     struct ring_buffer *ring;
     record_visitor *visit;
     void *context;
@@ -64,8 +69,12 @@ static const char *tracepoint_of(const struct bpf_program *program)
 
 static bool counts_requests(const char *tracepoint)
 {
-    return text_starts(tracepoint, "block_") || text_starts(tracepoint, "writeback_") ||
-           text_equal(tracepoint, "sys_exit");
+    return text_has_any(tracepoint, "block_|writeback_|sys_exit");
+}
+
+static bool is_frequent(const char *tracepoint)
+{
+    return text_has_any(tracepoint, "sched_switch|sched_waking|sys_exit|softirq_|hrtimer_");
 }
 
 // Distributions backport, so the kernel's types decide and its version does not.
@@ -100,7 +109,7 @@ static int load(struct programs *programs, const struct trace_settings *settings
                 struct error *error)
 {
     static const char *const map_names[TRACE_MAPS] = {"processes", "devices", "threads", "cpus",
-                                                      "waits",     "names",   "io"};
+                                                      "waits",     "names",   "io",      "window"};
     if (!may_trace())
         return REFUSE(error, "it needs root, or CAP_BPF and CAP_PERFMON");
     if (!getenv("IOCEIL_TRACE_LOG"))
@@ -124,6 +133,10 @@ static int load(struct programs *programs, const struct trace_settings *settings
                       strerror(failure));
     for (size_t i = 0; i < TRACE_MAPS; i++)
         programs->maps[i] = bpf_object__find_map_by_name(programs->object, map_names[i]);
+    for (struct bpf_program *program = NULL;
+         (program = bpf_object__next_program(programs->object, program));)
+        if (bpf_program__autoload(program))
+            LIST_PUSH(programs->hooks, {program});
     programs->ring = ring_buffer__new(bpf_object__find_map_fd_by_name(programs->object, "ring"),
                                       on_record, programs, NULL);
     return programs->ring ? 0 : REFUSE(error, "its ring cannot be mapped: %s", strerror(errno));
@@ -141,26 +154,33 @@ struct programs *programs_load(const struct trace_settings *settings, bool threa
 
 int programs_attach(struct programs *programs, struct error *error)
 {
-    for (struct bpf_program *program = NULL;
-         (program = bpf_object__next_program(programs->object, program));) {
-        if (!bpf_program__autoload(program))
-            continue;
-        struct bpf_link *link = bpf_program__attach(program);
-        if (!link)
-            return REFUSE(error, "the tracepoint %s is closed: %s", tracepoint_of(program),
+    for (size_t i = 0; i < programs->hooks.count; i++) {
+        struct hook *hook = &programs->hooks.items[i];
+        if (!hook->link && !(hook->link = bpf_program__attach(hook->program)))
+            return REFUSE(error, "the tracepoint %s is closed: %s", tracepoint_of(hook->program),
                           strerror(errno));
-        LIST_PUSH(programs->links, link);
     }
     return 0;
+}
+
+void programs_pause(struct programs *programs)
+{
+    for (size_t i = 0; i < programs->hooks.count; i++) {
+        struct hook *hook = &programs->hooks.items[i];
+        if (is_frequent(tracepoint_of(hook->program))) {
+            bpf_link__destroy(hook->link);
+            hook->link = NULL;
+        }
+    }
 }
 
 void programs_free(struct programs *programs)
 {
     if (!programs)
         return;
-    FOR_EACH (link, programs->links)
-        bpf_link__destroy(link);
-    free(programs->links.items);
+    FOR_EACH (hook, programs->hooks)
+        bpf_link__destroy(hook.link);
+    free(programs->hooks.items);
     ring_buffer__free(programs->ring);
     bpf_object__close(programs->object);
     free(programs);
@@ -171,10 +191,18 @@ bool programs_get(const struct programs *programs, enum trace_map map, const voi
     return bpf_map_lookup_elem(bpf_map__fd(programs->maps[map]), key, value) == 0;
 }
 
-bool programs_add(const struct programs *programs, enum trace_map map, const void *key,
+void programs_set(const struct programs *programs, enum trace_map map, const void *key,
                   const void *value)
 {
-    return bpf_map_update_elem(bpf_map__fd(programs->maps[map]), key, value, BPF_NOEXIST) == 0;
+    bpf_map_update_elem(bpf_map__fd(programs->maps[map]), key, value, BPF_ANY);
+}
+
+void programs_clear_cpus(const struct programs *programs)
+{
+    struct cpu_state *states =
+        alloc_zeroed((size_t)MAX(libbpf_num_possible_cpus(), 1), sizeof *states);
+    programs_set(programs, TRACE_CPUS, &(uint32_t){0}, states);
+    free(states);
 }
 
 static void visit_cpus(const struct programs *programs, entry_visitor *visit, void *context)

@@ -19,6 +19,7 @@ enum trace_map {
     TRACE_WAITS,
     TRACE_NAMES,
     TRACE_IO,
+    TRACE_WINDOW,
     TRACE_MAPS,
 };
 
@@ -28,14 +29,19 @@ struct programs;
 // not possible here, and `error` says why.
 struct programs *programs_load(const struct trace_settings *settings, bool threads,
                                struct error *error);
+// Attaches those that are not attached.
 int programs_attach(struct programs *programs, struct error *error);
+// Detaches those that run at every call and switch. Requests and new processes are still seen.
+void programs_pause(struct programs *programs);
 void programs_free(struct programs *programs);
 
-// False if the key is absent, or if it was there already.
+// False if the key is absent.
 bool programs_get(const struct programs *programs, enum trace_map map, const void *key,
                   void *value);
-bool programs_add(const struct programs *programs, enum trace_map map, const void *key,
+void programs_set(const struct programs *programs, enum trace_map map, const void *key,
                   const void *value);
+
+void programs_clear_cpus(const struct programs *programs);
 
 // Visits every entry, or for TRACE_CPUS every CPU's value. With `drain`, also removes them.
 typedef void entry_visitor(void *context, const void *key, const void *value);

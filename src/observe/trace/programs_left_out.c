@@ -25,10 +25,17 @@ bool programs_get(const struct programs *programs, enum trace_map map, const voi
     return false;
 }
 
-bool programs_add(const struct programs *programs, enum trace_map map, const void *key,
+void programs_set(const struct programs *programs, enum trace_map map, const void *key,
                   const void *value)
 {
-    return false;
+}
+
+void programs_pause(struct programs *programs)
+{
+}
+
+void programs_clear_cpus(const struct programs *programs)
+{
 }
 
 void programs_visit(const struct programs *programs, enum trace_map map, bool drain,

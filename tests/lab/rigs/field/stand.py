@@ -133,11 +133,13 @@ class Stand:
     def serve(self, port: int, *command: Word) -> int:
         """Start a server on the second host, and give its pid once it listens."""
         host = self.hosts[1]
-        server = self.undo.enter_context(background(*host.network_prefix, *command))
+        log = self.scratch / f"{port}.log"
+        server = self.undo.enter_context(
+            background("sh", "-c", 'exec "$@" 2>"$0"', log, *host.network_prefix, *command))
         wait_until(lambda: server.poll() is not None or host.run("ss", "-Hltn", f"sport = :{port}")
                    or time.sleep(0.1), f"a listener on {port}", START_SECONDS)
         if server.poll() is not None:
-            raise RigError(f"{command} ended with status {server.returncode}")
+            raise RigError(f"{command} ended: {log.read_text()[-500:]}")
         return server.pid
 
     def forget(self) -> None:
