@@ -145,7 +145,10 @@ static int prepare(struct worker *worker)
     disk->mixed = parameters->write_percent % 100 != 0;
     disk->capped = parameters->caps[DISK_READS] > 0 || parameters->caps[DISK_WRITES] > 0;
     disk->random = random_seed();
-    disk->shuffle = random_seed();
+    const bool shared = parameters->shuffle.key != 0;
+    disk->shuffle = shared ? parameters->shuffle : (struct disk_shuffle){random_seed()};
+    disk->shuffle.position += shared ? worker->index : 0;
+    disk->shuffle_stride = shared ? worker->count | 1 : 1;
     disk->shuffle_mask = UINT64_MAX >> __builtin_clzll((disk->region.blocks - 1) | 1);
     payload_seed(&disk->payload, random_seed());
     // Successive runs must not all read the same first blocks, which some cache would then hold.
@@ -164,6 +167,7 @@ static int issue(struct disk_worker *disk, uint64_t quota)
     struct disk_report *report = disk->worker->report;
     report->issued = disk->issued;
     report->writes = disk->writes;
+    report->shuffle_position = disk->shuffle.position;
     return status;
 }
 

@@ -28,6 +28,11 @@ struct disk_region {
     uint64_t ops;                 // it stops after so many; 0 for no limit
 };
 
+// A place in a random order of all the blocks, from which a later run can go on.
+struct disk_shuffle {
+    uint64_t key, position;
+};
+
 struct disk_parameters {
     int fd;
     struct layout layout;
@@ -48,6 +53,8 @@ struct disk_parameters {
     double ops_per_second; // of all workers, for an open-loop load; 0 for flat out
     // Instead, the most a second for all workers, with latency timed from the issue; 0 for no cap.
     double caps[DISK_SIDES];
+    // With a key, shuffled workers share this order. Their regions must then be the same.
+    struct disk_shuffle shuffle;
     double round_seconds;
     uint64_t round_blocks; // the most that a worker leaves unsynced in a round
     bool uring, polled, no_op;
@@ -56,7 +63,7 @@ struct disk_parameters {
 
 struct disk_report {
     // Of the whole run, warm-up and drain included.
-    _Atomic uint64_t issued, writes;
+    _Atomic uint64_t issued, writes, shuffle_position;
     _Atomic bool wrapped;
     _Atomic uint64_t cached_ns;    // with DURABLE_IN_ROUNDS, the time outside the syncs
     _Atomic uint64_t last_sync_ns; // with DURABLE_AFTER_END

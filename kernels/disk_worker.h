@@ -15,7 +15,8 @@ struct disk_worker {
     const struct disk_parameters *parameters;
     struct disk_region region;
     uint64_t next_block[DISK_SIDES]; // a sequential load reads and writes at places of their own
-    uint64_t random, shuffle, shuffle_mask;
+    uint64_t random, shuffle_mask, shuffle_stride;
+    struct disk_shuffle shuffle;
     uint64_t issued, writes, synced_writes;
     struct pacer pacer, caps[DISK_SIDES];
     bool capped, mixed;
@@ -49,17 +50,20 @@ int disk_sync(struct disk_worker *disk);
 
 void disk_wrap_round(struct disk_worker *disk, enum disk_side side);
 
-// A full-period generator over the next power of two, whose values are scrambled one to one so that
-// its low bits show no pattern. Those beyond the region are passed over.
+// Positions up to the next power of two are scrambled one to one, and those that land beyond the
+// region are passed over. The stride is odd, so every position comes round.
 static inline uint64_t disk_next_shuffled(struct disk_worker *disk)
 {
     const uint64_t mask = disk->shuffle_mask;
     const unsigned half = (unsigned)__builtin_popcountll(mask) / 2 + 1;
     for (;;) {
-        disk->shuffle = (disk->shuffle * UINT64_C(6364136223846793005) + 1) & mask;
-        uint64_t block = disk->shuffle ^ disk->shuffle >> half;
-        block = block * UINT64_C(0xbf58476d1ce4e5b9) & mask;
-        block ^= block >> half;
+        uint64_t block = disk->shuffle.position;
+        disk->shuffle.position += disk->shuffle_stride;
+        for (unsigned round = 0; round < 3; round++) {
+            block =
+                (block + (disk->shuffle.key >> 16 * round)) * UINT64_C(0xbf58476d1ce4e5b9) & mask;
+            block ^= block >> half;
+        }
         if (block < disk->region.blocks)
             return block;
     }

@@ -57,17 +57,27 @@ struct layout layout_of(const struct extents *extents, uint64_t block_bytes)
     return layout;
 }
 
+uint64_t extents_blocks(const struct extents *extents, uint64_t block_bytes)
+{
+    const struct layout layout = layout_of(extents, block_bytes);
+    free(layout.pieces.items);
+    return layout.blocks;
+}
+
+struct extent layout_extent(const struct layout *layout, uint64_t first, uint64_t count)
+{
+    const struct piece *next = layout_piece(layout, first) + 1;
+    const uint64_t end =
+        next < layout->pieces.items + layout->pieces.count ? next->first_block : layout->blocks;
+    const uint64_t offset = layout_offset(layout, first);
+    return (struct extent){offset, offset + MIN(count, end - first) * layout->block_bytes};
+}
+
 void layout_mark(const struct layout *layout, uint64_t first, uint64_t count, struct extents *into)
 {
-    for (size_t i = 0; i < layout->pieces.count; i++) {
-        const struct piece *piece = &layout->pieces.items[i];
-        const uint64_t piece_end =
-            i + 1 < layout->pieces.count ? piece[1].first_block : layout->blocks;
-        const uint64_t from = MAX(first, piece->first_block);
-        const uint64_t to = MIN(first + count, piece_end);
-        if (from >= to)
-            continue;
-        const uint64_t offset = layout_offset(layout, from);
-        extents_add(into, offset, offset + (to - from) * layout->block_bytes);
+    for (const uint64_t end = MIN(first + count, layout->blocks); first < end;) {
+        const struct extent extent = layout_extent(layout, first, end - first);
+        extents_add(into, extent.start, extent.end);
+        first += (extent.end - extent.start) / layout->block_bytes;
     }
 }

@@ -34,6 +34,11 @@ struct layout {
 
 struct layout layout_of(const struct extents *extents, uint64_t block_bytes);
 
+uint64_t extents_blocks(const struct extents *extents, uint64_t block_bytes);
+
+// Block `first` and as many of the `count` from there as lie right behind it.
+struct extent layout_extent(const struct layout *layout, uint64_t first, uint64_t count);
+
 // Adds blocks first..first+count to the extents.
 void layout_mark(const struct layout *layout, uint64_t first, uint64_t count, struct extents *into);
 
@@ -44,11 +49,17 @@ static inline uint64_t layout_region_start(const struct layout *layout, unsigned
     return layout->blocks * worker / workers;
 }
 
-static inline uint64_t layout_offset(const struct layout *layout, uint64_t block)
+static inline const struct piece *layout_piece(const struct layout *layout, uint64_t block)
 {
     const struct piece *piece = layout->pieces.items;
     for (size_t count = layout->pieces.count; count > 1; count -= count / 2)
         if (piece[count / 2].first_block <= block)
             piece += count / 2;
+    return piece;
+}
+
+static inline uint64_t layout_offset(const struct layout *layout, uint64_t block)
+{
+    const struct piece *piece = layout_piece(layout, block);
     return piece->offset + (block - piece->first_block) * layout->block_bytes;
 }

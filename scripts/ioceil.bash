@@ -8,7 +8,7 @@ _ioceil() {
         case ${COMP_WORDS[1]} in
         survey) words=' --all --peer --token-file --test --time --per-core --size --cpus --workers --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         topo) words=' --json --output --html --quiet --help' ;;
-        disk) words=' --test --time --block --depth --workers --size --reads --rate --commit --buffered --per-core --cpus --engine --poll --sqpoll --no-op --destroy-data --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
+        disk) words=' --test --time --sustained --block --depth --workers --size --reads --rate --commit --buffered --per-core --cpus --engine --poll --sqpoll --no-op --destroy-data --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         net) words=' --test --time --streams --reverse --bidir --block --request --response --clients --rate --congestion --discard --zero-copy --batch --protocol --bind --token-file --cpus --far-cpus --workers --per-core --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         serve) words=' --listen --dir --cpus --max-time --token-file --no-auth --json --output --html --quiet --help' ;;
         ingest) words=' --objects --object-size --sizes-from --stage --layout --compressibility --sample --peer --replicas --url --pid --workers --read-back --time --cpus --engine --token-file --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;

@@ -11,7 +11,11 @@ static const struct option_spec options[] = {
     OPTION_TEST(disk_test_names,
                 "seq-write, seq-read, rand-read, rand-write, commit (the default five), "
                 "rand-mixed, latency, files."),
-    OPTION_TIME("Measure each test for this long (default: until it is steady, at most 5s)."),
+    OPTION_TIME("One window of this length for each test, with no search for caches or bursts "
+                "(default: several rounds, behind them)."),
+    SWITCH("sustained", sustained,
+           "Go on until the rate steps down and holds, or for --time (default: 1h). The default "
+           "test is then seq-write."),
     OPTION("block", "S,...", read_sizes, blocks,
            "The size of one operation (default: 4k, or searched if sequential).", .most = GIB),
     OPTION("depth", "N,...", read_counts, depths,
@@ -82,7 +86,7 @@ const struct command disk_command = {
         (const char *const[]){"ioceil disk /mnt",
                               "ioceil disk /mnt --test rand-read --block 4k,64k --depth 1,32",
                               "ioceil disk /mnt --test rand-read --rate 25%,50%,90%",
-                              "ioceil disk /mnt --test seq-write --time 2h", NULL},
+                              "ioceil disk /mnt --sustained --time 2h", NULL},
     .options = options,
     .options_size = sizeof(struct disk_job),
     .on_hosts = true,

@@ -18,7 +18,7 @@ static const struct field disk_counters_fields[] = {
           "Bytes that the kernel fetched from storage for the workers."),
     FIELD(neighbour_bytes, FIGURE, "Bytes moved on other partitions of the same disk."),
 };
-static DEFINE_SCHEMA(disk_counters);
+DEFINE_SCHEMA(disk_counters);
 #undef SCHEMA_OF
 
 static const char *const cache_sign_names[] = {

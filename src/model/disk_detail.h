@@ -82,7 +82,8 @@ struct disk_detail {
     struct cgroup_limit *throttle;
 };
 
-extern const struct schema disk_detail_schema, disk_operations_schema, cache_below_schema;
+extern const struct schema disk_detail_schema, disk_counters_schema, disk_operations_schema,
+    cache_below_schema;
 
 // Whether the figure is a cache's: one was seen, and the load did not get behind it.
 bool disk_is_cached(const struct disk_detail *disk);

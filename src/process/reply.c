@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "base/suspension.h"
 #include "base/units.h"
 
 #include <errno.h>
@@ -80,8 +81,13 @@ static bool is_out_of_time(struct listener *listener)
 static enum helper_end receive(struct listener *listener, void *into, size_t length)
 {
     const int channel = listener->helper->channel;
+    struct suspension suspension = {0};
     for (size_t done = 0; done < length;) {
+        suspension_mark(&suspension);
         const bool ready = poll(&(struct pollfd){channel, POLLIN}, 1, TURN_MS) > 0;
+        // The helper was stopped too, and is not late for that.
+        if (suspension_since(&suspension, TURN_MS / 1e3) > 0)
+            listener->start_ns = clock_ns();
         if (!ready && !has_ended(listener->helper->pid)) {
             progress_tick();
             if (is_out_of_time(listener))

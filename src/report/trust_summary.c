@@ -1,6 +1,7 @@
 #include "report/trust_summary.h"
 
 #include "base/text.h"
+#include "model/disk_detail.h"
 
 #include <stdio.h>
 
@@ -22,6 +23,26 @@ static bool is_shown(const struct result *result, const struct measurement *meas
             measurement->scope == SCOPE_HOST || has_row ||
             (role_of(measurement) == ROLE_JOB && !result->cluster)) &&
            known(measurement->seconds);
+}
+
+// The disk command says this for each figure.
+static void append_reach(char **text, const struct result *result)
+{
+    double held = NAN;
+    double checked = NAN;
+    FOR_EACH (measurement, result->measurements) {
+        const struct cache_below *cache = measurement->disk ? measurement->disk->cache : NULL;
+        if (!is_shown(result, measurement) || text_equal(result->command, "disk"))
+            continue;
+        held =
+            known(measurement->step_down.at_seconds) ? held : fmin(held, measurement->held_seconds);
+        checked = cache && !cache->sign ? fmin(checked, cache->checked_bytes) : checked;
+    }
+    if (known(held) && !result_find(result, "step-down", NULL))
+        text_append(text, ". No burst ended within %s", format_seconds(held).text);
+    if (known(checked) && !result_find(result, "cache-below", NULL))
+        text_append(text, ". No cache was seen below this machine, up to %s",
+                    format_bytes(checked).text);
 }
 
 void view_trust_summary(struct page *page, const struct result *result)
@@ -56,6 +77,7 @@ void view_trust_summary(struct page *page, const struct result *result)
     if (known(widest))
         text_append(&text, "; the %serror is %s", all > 1 ? "widest " : "",
                     format_margin(widest).text);
+    append_reach(&text, result);
     page_break(page);
     page_add(page, BLOCK_TEXT, "%s.", text);
     free(text);

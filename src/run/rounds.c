@@ -1,6 +1,7 @@
 #include "run/rounds.h"
 
 #include "stats/series.h"
+#include "stats/summary.h"
 
 #define MAX_ROUNDS 12
 #define SETTLED_MARGIN 0.02
@@ -54,6 +55,15 @@ struct stretch rounds_stretch(const struct rounds *rounds, size_t from, size_t t
         stretch.bytes += seconds_with_break(rounds, i) * rate_of(rounds->items[i]);
     }
     return stretch;
+}
+
+double rounds_spread(const struct rounds *rounds)
+{
+    const struct number_list rates = counted_rates(rounds);
+    const double spread =
+        summary_deviation(rates.items, rates.count) / summary_mean(rates.items, rates.count);
+    free(rates.items);
+    return spread;
 }
 
 bool rounds_want_more(const struct rounds *rounds, bool late)

@@ -26,6 +26,9 @@ struct stretch {
 };
 struct stretch rounds_stretch(const struct rounds *rounds, size_t from, size_t to);
 
+// The standard deviation of those that count, as a share of their mean; NAN under two.
+double rounds_spread(const struct rounds *rounds);
+
 // Whether there are too few, or there is time for more and they disagree.
 bool rounds_want_more(const struct rounds *rounds, bool late);
 

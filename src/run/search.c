@@ -45,6 +45,38 @@ const struct search_trial *search_try(struct search *search, struct search_point
     return &search->trials.items[search->trials.count - 1];
 }
 
+double search_retry(struct search *search, size_t index)
+{
+    const struct search_point point = search->trials.items[index].point;
+    if (!search_has_time(search, point) || !search_try(search, point))
+        return NAN;
+    const double again = search->trials.items[--search->trials.count].rate;
+    double *rate = &search->trials.items[index].rate;
+    const double difference = fabs(again - *rate) / fmax(again, *rate);
+    *rate = (*rate + again) / 2;
+    return difference;
+}
+
+static double distance(struct search_point a, struct search_point b)
+{
+    return fabs(log2((double)a.block_bytes / (double)b.block_bytes)) +
+           fabs(log2((double)a.depth / (double)b.depth));
+}
+
+struct search_point search_usual(const struct search *search, struct search_point usual,
+                                 double noise)
+{
+    const struct search_trial *best = search_best(search);
+    struct search_point chosen = best->point;
+    FOR_EACH (trial, search->trials)
+        if (trial.rate >= best->rate * (1 - noise) &&
+            (trial.point.workers == chosen.workers
+                 ? distance(trial.point, usual) < distance(chosen, usual)
+                 : trial.point.workers < chosen.workers))
+            chosen = trial.point;
+    return chosen;
+}
+
 static uint64_t *along(struct search_point *point, enum search_axis axis)
 {
     if (axis == AXIS_BLOCK)

@@ -55,6 +55,15 @@ bool search_has_time(const struct search *search, struct search_point point);
 // the subject ended the search.
 const struct search_trial *search_try(struct search *search, struct search_point point);
 
+// Runs a trial again if there is time, and gives it the mean rate. Returns the share by which the
+// two differed, or NAN.
+double search_retry(struct search *search, size_t index);
+
+// Where noise hides which of several loads is best, any will do, and the same should be taken each
+// time: the one nearest to `usual` that came within `noise` of the best, with the fewest workers.
+struct search_point search_usual(const struct search *search, struct search_point usual,
+                                 double noise);
+
 struct search_climb {
     enum search_axis axis;
     uint64_t stride, most;

@@ -239,7 +239,7 @@ static void describe_placement(const struct worker_pool *pool, struct measuremen
     }
 }
 
-static bool has_stepped_down(const struct series *series, double whole_op_bytes, struct step *step)
+static bool has_stepped_down(const struct series *series, double whole_op_bytes, struct fall *step)
 {
     if (!series_find_step_down(series->rates, series->count, step))
         return false;
@@ -262,7 +262,7 @@ static void describe_series(const struct series *series, double op_bytes,
     if (series->count && (whole_ops || measurement->ops >= (double)series->count))
         measurement->peak_ops_per_second = fmax(peak / bytes_per_op, measurement->ops_per_second);
 
-    struct step step = {0};
+    struct fall step = {0};
     const bool stepped =
         !measurement->incomplete && has_stepped_down(series, whole_ops ? bytes_per_op : 0, &step);
     const size_t first = stepped ? step.at + 1 : 0;

@@ -107,7 +107,7 @@ static double best_split(const double *rates, size_t count, size_t *at)
     return best > 0 ? best / (deviation * deviation * (double)(count - 1)) : 0;
 }
 
-bool series_find_step_down(const double *rates, size_t count, struct step *step)
+bool series_find_step_down(const double *rates, size_t count, struct fall *step)
 {
     size_t at = 0;
     const double explained = best_split(rates, count, &at);
@@ -126,7 +126,7 @@ bool series_find_step_down(const double *rates, size_t count, struct step *step)
     if (after > before * (1 - STEP_MIN_FALL) || ending > halfway ||
         (explained < STEP_MIN_EXPLAINED && !apart))
         return false;
-    *step = (struct step){at, before, after};
+    *step = (struct fall){at, before, after};
     return true;
 }
 

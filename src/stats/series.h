@@ -29,13 +29,13 @@ double series_margin(const double *rates, size_t count);
 // add up.
 double series_margin_of_steps(const double *rates, size_t count, double steps);
 
-struct step {
+struct fall {
     size_t at; // the first sample at the lower level
     double before, after;
 };
 
 // Finds a lasting fall from one level to a clearly lower one. A dip or a slow drift is not one.
-bool series_find_step_down(const double *rates, size_t count, struct step *step);
+bool series_find_step_down(const double *rates, size_t count, struct fall *step);
 
 // The margin of the mean of separate rounds; NAN under two.
 double series_margin_of_rounds(const double *rates, size_t count);

@@ -14,7 +14,8 @@ def test_ten_percent_either_side_of_a_throttle(ioceil, lab):
     disk = lab(rigs.disk())
     group = lab(rigs.throttle(disk, bytes_per_second=9.9e6))
     run = ioceil.json("check", disk, "--require", "seq-write >= 9MB/s",
-                      "--require", "seq-write >= 11MB/s", prefix=group.prefix, status=1)
+                      "--require", "seq-write >= 11MB/s", "--time", "2s", prefix=group.prefix,
+                      status=1)
     assert findings_of(run) == {"requirement-missed", "throttled"}
     assert [each["outcome"] for each in run.json["checklists"][0]["requirements"]] == [
         "pass", "fail"]
@@ -25,7 +26,7 @@ def test_a_volume_that_gives_its_rating_passes(ioceil, lab):
     disk = lab(rigs.disk())
     group = lab(rigs.throttle(disk, iops=1000))
     run = ioceil.json("check", disk, "--require", "rand-read depth=16 >= 1000 IOPS",
-                      prefix=group.prefix)
+                      "--time", "2s", prefix=group.prefix)
     assert run.json["checklists"][0]["requirements"][0]["tolerance"] == 0.01
 
 
@@ -66,7 +67,7 @@ def test_too_few_samples_are_measured_longer_and_then_undecided(ioceil, lab):
     disk = lab(rigs.hidden_disk(channel))
     channel.delay(sync_seconds=0.005)
     run = ioceil.json("check", disk, "--require", "commit.p999 <= 10s", "--time", "200ms", status=3)
-    assert findings_of(run) == {"undecided"} and run.json["complete"]
+    assert findings_of(run) == {"undecided", "not-ruled-out"} and run.json["complete"]
     assert run.total("commit")["seconds"] == pytest.approx(0.8, rel=0.3)
 
 

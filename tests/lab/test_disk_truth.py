@@ -125,14 +125,6 @@ def test_filling_behind_a_hosts_cache_leaves_time_to_search(ioceil, lab):
     assert len({trial["depth"] for trial in run.measurements(stage="search")}) >= 3
 
 
-def test_without_a_time_it_stops_when_steady(ioceil, hidden):
-    channel, disk = hidden
-    channel.limit(iops=300)
-    total = ioceil.json("disk", disk, "--test", "rand-read", *FIXED).total()
-    assert total["margin"] <= 0.03 or total["seconds"] >= 4.9
-    assert total["ops_per_second"] == pytest.approx(300, rel=0.1)
-
-
 def test_a_cpu_quota_is_a_throttle(ioceil, lab):
     total = ioceil.json("disk", "--no-op", *FIXED, "--time", "700ms",
                         prefix=lab(rigs.cpu_quota(0.1)).prefix).total()

@@ -101,6 +101,20 @@ static void the_knee_is_sought_between_two_strides(void **state)
     }
 }
 
+static void among_loads_that_noise_cannot_tell_apart_the_usual_one_is_taken(void **state)
+{
+    (void)state;
+    const struct search_point usual = {1, 64, 1};
+    struct model model = {1600, .dip_at = 64};
+    struct search search = climbed(&model, 1);
+    assert_int_equal(search_usual(&search, usual, 0.1).depth, 16);
+    model.dip_at = 0;
+    for (int i = 0; i < 4; i++)
+        assert_true(search_retry(&search, 3) > 0.1);
+    assert_int_equal(search_usual(&search, usual, 0.1).depth, 64);
+    search_free(&search);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -108,6 +122,7 @@ int main(void)
         cmocka_unit_test(patience_outlasts_one_bad_trial),
         cmocka_unit_test(no_trial_is_too_large_too_late_or_after_a_failure),
         cmocka_unit_test(a_worker_is_added_at_half_the_depth_if_need_be),
+        cmocka_unit_test(among_loads_that_noise_cannot_tell_apart_the_usual_one_is_taken),
         cmocka_unit_test(the_knee_is_sought_between_two_strides),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

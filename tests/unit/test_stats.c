@@ -81,7 +81,7 @@ static void error_bars_hold_the_truth_for_correlated_samples_too(void **state)
     assert_true(coverage(0.8) >= 0.9); // a plain standard error holds it half the time
 }
 
-static bool steps(double (*level)(size_t), size_t count, struct step *step)
+static bool steps(double (*level)(size_t), size_t count, struct fall *step)
 {
     uint64_t random = 3;
     double rates[SERIES_CAPACITY];
@@ -113,7 +113,7 @@ static double rise(size_t i)
 static void a_step_is_found_and_a_dip_slope_or_rise_is_not(void **state)
 {
     (void)state;
-    struct step step;
+    struct fall step;
     const size_t lengths[] = {40, 1000};
     for (size_t i = 0; i < COUNT_OF(lengths); i++) {
         assert_true(steps(burst, lengths[i], &step));

@@ -76,7 +76,8 @@ static void note_span(struct result *result, const struct measurement *measureme
     const bool matters = measurement->limit == CAUSE_DISK ||
                          measurement->limit == CAUSE_CONCURRENCY ||
                          (measurement->limit == CAUSE_CPU && measurement->trust == TRUST_VERIFIED);
-    if (!matters || !(disk->counters.issued_read_bytes > 0 && disk->span_bytes < SMALL_SPAN) ||
+    if (!matters || (disk->cache && disk->cache->sign) ||
+        !(disk->counters.issued_read_bytes > 0 && disk->span_bytes < SMALL_SPAN) ||
         cite_earlier(result, "small-file", measurement))
         return;
     finding_cite(
@@ -131,6 +132,7 @@ void disk_note_findings(struct result *result, const struct measurement *measure
     if (disk->no_op || measurement->incomplete)
         return;
     note_target(result, measurement);
+    disk_note_cache(result, measurement);
     note_span(result, measurement);
     note_sharing(result, measurement);
     if (measurement->latency_ns.max >= 1e9 &&

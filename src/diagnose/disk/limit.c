@@ -202,6 +202,14 @@ static bool by_suspicion(struct measurement *measurement)
                       "The load did not all reach a device, and no core was full.");
 }
 
+static bool by_cache(struct measurement *measurement)
+{
+    return disk_is_cached(measurement->disk) &&
+           name_limit(measurement, CAUSE_UNKNOWN,
+                      "A cache below this machine served the load, so the disk's own limit was not "
+                      "reached.");
+}
+
 static bool by_sync(struct measurement *measurement)
 {
     const bool files = test_of(measurement) == TEST_FILES;
@@ -278,6 +286,7 @@ static RULES_OF(struct measurement) rules[] = {
     {"layer-threads", by_layer_threads},
     {"latency-target", by_latency_target},
     {"suspicion", by_suspicion},
+    {"cache", by_cache},
     {"sync", by_sync},
     {"concurrency", by_concurrency},
     {"disk", by_disk},

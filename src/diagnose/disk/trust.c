@@ -68,7 +68,7 @@ static char *suspicion(const struct measurement *measurement, double reached)
         return text_copy("The target is memory, so this is no disk's speed.");
     if (disk->unwritten)
         return text_copy(
-            "The file has no written data, and reading holes never reaches the device.");
+            "It has no written data, and reading what was never written takes no real I/O.");
     if (disk->direct_refused)
         return text_copy(
             "The file system does no direct I/O here, so the page cache was in the way.");
@@ -79,6 +79,9 @@ static char *suspicion(const struct measurement *measurement, double reached)
         return text_format(
             "Only %s of the bytes reached the device; %s.", format_percent(reached).text,
             disk->buffered ? "the page cache served the rest" : "a cache took the rest");
+    if (disk_is_cached(disk))
+        return text_copy(
+            "A cache below this machine was seen, and the load did not get behind it.");
     if (disk_skipped_flushes(measurement))
         return text_format(
             "The disk saw %.0f flushes for %.0f commits, so they were not made durable.",

@@ -120,11 +120,20 @@ static struct speed_test_list tests_for(const struct check_job *job,
     return tests;
 }
 
+// Only a requirement is worth the time and space that it takes to get behind a cache.
 static struct disk_options options_for(const struct check_job *job, bool required)
 {
     const double given = job->request.seconds;
-    const double seconds = given > 0 ? given : required ? REQUIRED_SECONDS : QUICK_SECONDS;
-    return (struct disk_options){.seconds = seconds, .search_seconds = required ? 0 : seconds};
+    const double seconds = given > 0 || required ? given : QUICK_SECONDS;
+    return (struct disk_options){.seconds = seconds,
+                                 .search_seconds = required ? 0 : seconds,
+                                 .user_timed = required && given > 0,
+                                 .glance = !required && !(given > 0)};
+}
+
+static double window_seconds(const struct check_job *job)
+{
+    return job->request.seconds > 0 ? job->request.seconds : REQUIRED_SECONDS;
 }
 
 static struct net_job net_job_for(const struct check_job *job,
@@ -213,7 +222,7 @@ static void repeat_on_disk(struct repeat_step *repeat, struct disk_step *first)
                 earlier->started_at >= speed->measurement->started_at)
                 earlier->scope = SCOPE_STEP;
         options.like = speed->measurement;
-        options.seconds *= 2;
+        options.seconds = 2 * (options.seconds > 0 ? options.seconds : REQUIRED_SECONDS);
         speed->measurement = disk_measure(&first->target->session, &first->load, &options);
     }
 }
@@ -281,7 +290,7 @@ static int add_disk_steps(struct step_list *steps, const struct check_job *job,
                                      : NULL;
     if (!first)
         return refuse_as_setting(required, error);
-    const double longer = required ? options.seconds * ((1 << MAX_ATTEMPTS) - 2) : 0;
+    const double longer = required ? window_seconds(job) * ((1 << MAX_ATTEMPTS) - 2) : 0;
     struct repeat_step *repeat = steps_add(steps, &repeat_type, first, longer);
     repeat->test = speed;
     repeat->checklist = checklist;
@@ -293,7 +302,7 @@ static int measure_link(const struct check_job *job, const struct checklist *che
                         struct speed_test *speed, struct step_list *steps, struct error *error)
 {
     struct result *result = steps->result;
-    struct net_job net = net_job_for(job, speed->first, options_for(job, true).seconds);
+    struct net_job net = net_job_for(job, speed->first, window_seconds(job));
     net.request.dry_run = steps->dry_run;
     for (int attempt = 1;; attempt++) {
         const size_t before = result->measurements.count;

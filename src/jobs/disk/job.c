@@ -4,6 +4,9 @@
 #include "jobs/disk/steps.h"
 
 #define CORE_SECONDS 1.0
+#define CORE_ROUND_SECONDS 0.25
+#define SUSTAINED_SECONDS 3600
+#define LATE_SECONDS 60 // after which a target's figures take no more rounds than they must
 
 static bool asks_for_writes(const struct disk_job *job)
 {
@@ -40,6 +43,11 @@ static int check_combinations(const struct disk_job *job, struct error *error)
         (job->polled || job->sqpoll || request->engine == ENGINE_IO_URING))
         return REFUSE(error, "files uses plain system calls, so --engine io_uring, --poll and "
                              "--sqpoll do not apply. Run it on its own.");
+    if (job->sustained &&
+        (request->rates.count || job->no_op || job->buffered || choice_list_has(tests, DISK_FILES)))
+        return REFUSE(error, "--sustained keeps a device under full load, so --rate, --no-op, "
+                             "--buffered and files do not apply. "
+                             "For those, give a long --time.");
     if (request->rates.count && request->per_core)
         return REFUSE(
             error,
@@ -63,6 +71,8 @@ static struct choice_list tests_for(const struct disk_job *job, const struct tar
         return job->request.tests;
     if (job->no_op)
         return (struct choice_list){1, {DISK_RAND_READ}};
+    if (job->sustained)
+        return (struct choice_list){1, {target->writable ? DISK_SEQ_WRITE : DISK_SEQ_READ}};
     if (target->writable)
         return (struct choice_list){
             DISK_BASIC_TESTS,
@@ -71,10 +81,15 @@ static struct choice_list tests_for(const struct disk_job *job, const struct tar
 }
 
 // The ceiling, then each rate of a curve, or each core.
-static int add_load(const struct request *request, struct disk_target *target,
+static int add_load(const struct disk_job *job, struct disk_target *target,
                     const struct disk_load *load, struct error *error)
 {
-    const struct disk_options headline = {request->seconds};
+    const struct request *request = &job->request;
+    const double longest = request->seconds > 0 ? request->seconds : SUSTAINED_SECONDS;
+    const struct disk_options headline =
+        job->sustained ? (struct disk_options){.sustained_seconds = longest}
+                       : (struct disk_options){request->seconds, .user_timed = request->seconds > 0,
+                                               .interleaved = true};
     const struct disk_options of_curve = {request->seconds, .scope = SCOPE_STEP,
                                           .stage = "ceiling"};
     struct disk_step *ceiling = NULL;
@@ -87,8 +102,11 @@ static int add_load(const struct request *request, struct disk_target *target,
         if (!disk_step_add_rate(target, load, &headline, request->rates.items[i], ceiling, error))
             return -1;
     if (request->per_core && ceiling) {
-        const double seconds = request->seconds > 0 ? request->seconds : CORE_SECONDS;
-        disk_step_add_cores(ceiling, NULL, seconds);
+        const double seconds = headline.seconds > 0 ? headline.seconds : CORE_SECONDS;
+        disk_step_add_cores(
+            ceiling, NULL,
+            &(struct disk_options){headline.seconds, CORE_ROUND_SECONDS, .interleaved = true});
+        steps_add_rounds(target->steps, LATE_SECONDS);
         disk_step_add_scaling(ceiling, seconds);
     }
     return 0;
@@ -111,7 +129,7 @@ static int add_test(const struct disk_job *job, struct disk_target *target, enum
             .workers = job->request.workers,
             .read_percent = test == DISK_RAND_MIXED ? (unsigned)round(job->read_share * 100) : 0,
         };
-        if (add_load(&job->request, target, &load, error) < 0)
+        if (add_load(job, target, &load, error) < 0)
             return -1;
     }
     return 0;
@@ -136,6 +154,7 @@ static int add_target(const struct disk_job *job, struct step_list *steps, const
     for (size_t i = 0; i < tests.count && !target->session.stopped; i++)
         if (add_test(job, target, tests.items[i], error) < 0)
             return -1;
+    steps_add_rounds(steps, LATE_SECONDS);
     return 0;
 }
 

@@ -7,7 +7,7 @@ struct disk_job {
     struct request request; // `tests` holds values of enum disk_test
     struct whole_list blocks, depths, sizes;
     struct choice_list commits; // values of enum commit_shape
-    bool buffered, polled, sqpoll, no_op;
+    bool buffered, polled, sqpoll, no_op, sustained;
     const char *destroy;
     double read_share; // of rand-mixed; 0 for the usual
 };

@@ -4,18 +4,19 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "diagnose/disk/disk.h"
+#include "jobs/disk/burst.h"
+#include "jobs/disk/evidence.h"
 #include "jobs/disk/files.h"
 #include "jobs/disk/prepare.h"
-#include "jobs/disk/run.h"
-#include "jobs/disk/search.h"
-#include "run/budget.h"
+#include "jobs/disk/read_cache.h"
+#include "jobs/disk/working_set.h"
 
-#include <unistd.h>
-
-#define RANDOM_BLOCK 4096
 #define MIN_STEADY_SECONDS 1.5
 #define MAX_STEADY_SECONDS 5.0
 #define WARM_UP_SECONDS 0.25
+#define ROUND_SECONDS 0.6
+#define LATE_STEP_FALL 1.5 // rounds that lie apart differ more than those back to back
+#define LATE_STEP_ROUNDS 3
 
 // A figure's time budget: the window and 3 s more with a search, and 2 s without. Part is kept back
 // for the warm-up, the drain and a trial that runs over.
@@ -26,95 +27,6 @@
 #define FILLING_SHARE 0.35
 #define PROBING_SHARE 0.25
 
-#define PACED_SECONDS_IN_FLIGHT 0.25
-#define PACED_OPS_PER_WORKER 100e3
-#define NO_OP_SECONDS 0.02
-#define BURST_FACTOR 2.0
-
-int disk_load_check(const struct disk_session *session, const struct disk_load *load,
-                    struct error *error)
-{
-    const struct target *target = &session->target;
-    const char *test = disk_test_names[load->test];
-    struct disk_load least = *load;
-    least.depth = MAX(load->depth, 1);
-    least.workers = MAX(load->workers, 1);
-    least.block_bytes =
-        load->block_bytes ? load->block_bytes : MAX(RANDOM_BLOCK, target->alignment);
-    const uint64_t threads = disk_load_threads(session, &least);
-    const bool has_own_files =
-        load->test == DISK_FILES || (load->test == DISK_COMMIT && load->commit == COMMIT_APPEND);
-    if (has_own_files && target->kind != TARGET_DIRECTORY)
-        return REFUSE(error, "%s needs a file system, and %s is a device. Name a directory%s.",
-                      test, target->path,
-                      load->test == DISK_COMMIT ? ", or use --commit overwrite" : "");
-    if (!session->mode.buffered && load->test != DISK_FILES &&
-        least.block_bytes % target->alignment)
-        return REFUSE(
-            error,
-            "cannot use blocks of %llu bytes on %s: direct I/O there must be aligned to %llu. "
-            "Use --block %llu, or --buffered.",
-            (unsigned long long)least.block_bytes, target->path,
-            (unsigned long long)target->alignment,
-            (unsigned long long)roundup(least.block_bytes, target->alignment));
-    if (budget_check_memory(disk_load_memory(session, &least), "block, depth and workers together",
-                            error) < 0)
-        return -1;
-    if (threads > MAX_WORKERS)
-        return REFUSE(error,
-                      "without io_uring this depth takes %llu threads, and the most is %d. Lower "
-                      "--depth or --workers.",
-                      (unsigned long long)threads, MAX_WORKERS);
-    if (!target->writable && target->size < least.block_bytes && target->size < RANDOM_BLOCK)
-        return REFUSE(error,
-                      "cannot measure %s: it holds only %s, less than one block. Name a larger "
-                      "file, or its directory.",
-                      target->path, format_size((double)target->size).text);
-    // Files of their own lie beside the scratch file, and the two share the cap on space.
-    const uint64_t room = has_own_files ? target->side_bytes : target->size;
-    const uint64_t blocks =
-        target->writable ? room / least.block_bytes : disk_blocks_available(session, &least);
-    if (blocks < threads)
-        return REFUSE(error,
-                      "%s on %s has room for %llu block%s of %s, and needs %llu. Use a smaller "
-                      "--block, or %s.",
-                      test, target->path, (unsigned long long)blocks, plural((double)blocks),
-                      format_size((double)least.block_bytes).text, (unsigned long long)threads,
-                      has_own_files ? "free more space: this test takes at most 3% of it"
-                                    : "a larger target");
-    return 0;
-}
-
-void disk_load_choose(const struct disk_session *session, struct disk_load *load)
-{
-    const struct disk_traits *traits = &disk_traits[load->test];
-    const bool paced = load->ops_per_second > 0;
-    // The page cache takes writes one at a time whatever the depth, so there is nothing to search.
-    const bool plain = traits->serial || (session->mode.buffered && traits->write_percent);
-    if (load->test == DISK_COMMIT && !load->commit)
-        load->commit = session->target.kind == TARGET_DIRECTORY ? COMMIT_APPEND : COMMIT_OVERWRITE;
-    if (!load->block_bytes && !traits->sequential)
-        load->block_bytes = MAX(RANDOM_BLOCK, session->target.alignment);
-    if (!load->block_bytes && (plain || paced))
-        load->block_bytes = session->target.size >= 16 * MIB ? 128 * KIB : RANDOM_BLOCK;
-    if (!load->workers && (plain || paced))
-        load->workers = plain ? 1
-                              : MIN(1 + (uint64_t)(load->ops_per_second / PACED_OPS_PER_WORKER),
-                                    session->cpus.count);
-    if (!load->depth && plain)
-        load->depth = 1;
-    if (!load->depth && paced) {
-        const uint64_t room =
-            MIN((uint64_t)fmin(16 * MIB, session->memory_bytes), session->target.size) /
-            load->block_bytes;
-        const uint64_t most = MIN(session->mode.engine == ENGINE_SYNC ? 16 : 256, room);
-        load->depth =
-            MAX(MIN(4 + (uint64_t)(load->ops_per_second * PACED_SECONDS_IN_FLIGHT), most) /
-                    load->workers,
-                1);
-    }
-}
-
 static bool is_open(const struct disk_load *load)
 {
     return !load->block_bytes || !load->depth || !load->workers;
@@ -122,12 +34,11 @@ static bool is_open(const struct disk_load *load)
 
 struct window_plan disk_options_plan(const struct disk_options *options)
 {
-    const double most = options->most_seconds > 0 ? options->most_seconds : MAX_STEADY_SECONDS;
     const bool timed = options->seconds > 0;
     return (struct window_plan){
         .warm_up_seconds = timed ? MIN(WARM_UP_SECONDS, options->seconds / 4) : WARM_UP_SECONDS,
-        .seconds = timed ? options->seconds : most,
-        .least_seconds = timed ? 0 : MIN(MIN_STEADY_SECONDS, most),
+        .seconds = timed ? options->seconds : MAX_STEADY_SECONDS,
+        .least_seconds = timed ? 0 : MIN_STEADY_SECONDS,
         .headline = options->scope == SCOPE_ABSENT || options->scope == SCOPE_TOTAL,
     };
 }
@@ -140,12 +51,20 @@ static double search_budget(const struct disk_load *load, const struct disk_opti
     return MIN(allowed, options->search_seconds > 0 ? options->search_seconds : MAX_SEARCH_SECONDS);
 }
 
+static double round_seconds(const struct disk_options *options)
+{
+    return options->round_seconds > 0 ? options->round_seconds : ROUND_SECONDS;
+}
+
 double disk_measure_seconds(const struct disk_load *load, const struct disk_options *options)
 {
     const struct window_plan plan = disk_options_plan(options);
-    const bool prepares =
-        !options->like && !(load->test == DISK_COMMIT && load->commit != COMMIT_OVERWRITE);
-    return plan.seconds + plan.warm_up_seconds + (prepares ? search_budget(load, options) : 0);
+    const bool prepares = !options->like && !disk_load_has_own_files(load);
+    const bool one_window =
+        options->seconds > 0 || load->ops_per_second > 0 || load->test == DISK_FILES;
+    return (one_window ? plan.seconds + plan.warm_up_seconds
+                       : MIN_ROUNDS * round_seconds(options)) +
+           (prepares ? search_budget(load, options) : 0) + options->sustained_seconds;
 }
 
 struct measurement *disk_conclude(struct disk_session *session, struct measurement *measurement,
@@ -156,7 +75,8 @@ struct measurement *disk_conclude(struct disk_session *session, struct measureme
     measurement->offered_share = options->offered_share > 0 ? options->offered_share : NAN;
     disk_judge_trust(measurement);
     disk_judge_limit(measurement);
-    disk_note_findings(session->result, result_add(session->result, measurement));
+    disk_note_findings(session->result,
+                       measurement->id ? measurement : result_add(session->result, measurement));
     return measurement;
 }
 
@@ -180,85 +100,12 @@ static struct measurement *run_window(struct disk_session *session, struct disk_
                               : NAN;
     progress_activity("%s on %s: measuring", disk_test_names[load->test],
                       target->path ? target->path : "no target");
-    struct measurement *measurement = disk_run(session, load, &plan);
+    struct measurement *measurement = disk_run_awake(session, load, &plan);
     if (measurement && watch_cache && !session->stopped)
         measurement->disk->cached_share =
             MAX(0, target_cached_share(target, false) - fmax(before, 0));
     session->filled |= load->test == DISK_SEQ_WRITE && !session->mode.target.size;
     return measurement;
-}
-
-// How near the run came to what one worker can do when the kernel does nothing.
-static double share_of_no_op(const struct disk_session *session, const struct disk_load *load,
-                             double rate)
-{
-    struct disk_session *idle = alloc_zeroed(1, sizeof *idle);
-    *idle = *session;
-    idle->mode = (struct disk_mode){.engine = ENGINE_IO_URING, .no_op = true};
-    idle->target.fd = -1;
-    struct disk_load one = *load;
-    one.workers = 1;
-    const struct window_plan plan = {.seconds = NO_OP_SECONDS};
-    struct measurement *measurement = disk_run(idle, &one, &plan);
-    const double most = measurement ? measurement->ops_per_second * (double)load->workers : NAN;
-    schema_free(&measurement_schema, measurement);
-    free(idle);
-    return rate / most;
-}
-
-// A search can spend a burst allowance, and the window then sees only what follows.
-static void note_spent_burst(struct disk_session *session, const struct measurement *trial,
-                             const struct measurement *ceiling)
-{
-    // A core's share varies, and a throttle's first slice is free: neither is a disk's burst.
-    if (ceiling->limit == CAUSE_CPU || ceiling->limit == CAUSE_THROTTLE || ceiling->disk->no_op)
-        return;
-    if (!trial || known(ceiling->step_down.at_seconds) || ceiling->trust == TRUST_SUSPECT ||
-        !(trial->bytes_per_second >
-          BURST_FACTOR * ceiling->bytes_per_second * (1 + fmax(ceiling->margin, 0))))
-        return;
-    finding_cite(
-        result_note(session->result, SEVERITY_WARNING, "step-down", ceiling->target,
-                    "Spent burst credits or a full cache are the usual causes, but neither is "
-                    "proven here. Plan for the lower rate, which is the one reported.",
-                    "%s on %s reached %s in a short trial, but then held only %s.", ceiling->test,
-                    ceiling->target, format_byte_rate(trial->bytes_per_second).text,
-                    format_byte_rate(ceiling->bytes_per_second).text),
-        ceiling);
-}
-
-static void gather_evidence(struct disk_search *search, const struct disk_load *given,
-                            struct disk_load load, struct measurement *ceiling)
-{
-    const struct disk_session *session = search->session;
-    const struct disk_traits *traits = &disk_traits[load.test];
-    ceiling->disk->deeper_gain = search->deeper_gain;
-    ceiling->disk->wider_gain = search->wider_gain;
-    if (load.ops_per_second > 0 || load.test == DISK_COMMIT ||
-        (session->mode.buffered && traits->write_percent))
-        return;
-    // Later tests read what the window wrote, so these trials must not make new space of it.
-    const double spare = (double)(session->target.size - extents_bytes(&session->target.written));
-    load.overwrite = load.test == DISK_SEQ_WRITE &&
-                     spare < ceiling->bytes_per_second * search->trial_seconds * 8;
-    if (session->mode.engine == ENGINE_IO_URING && !session->mode.no_op)
-        ceiling->disk->tool_share = share_of_no_op(session, &load, ceiling->ops_per_second);
-    if (!session->mode.no_op && !session->target.mount->memory_backed)
-        disk_search_probe(search, &load, ceiling);
-    if (!given->depth && !(ceiling->disk->deeper_gain >= DISK_REAL_GAIN))
-        disk_search_knee(search, &load, ceiling);
-}
-
-static void inherit_evidence(const struct measurement *like, struct measurement *measurement)
-{
-    // What more depth did for the ceiling holds for any run that reaches the ceiling.
-    FOR_EACH (name, like->searched)
-        text_list_add(&measurement->searched, name);
-    if (measurement->bytes_per_second < 0.9 * like->bytes_per_second)
-        return;
-    measurement->disk->deeper_gain = like->disk->deeper_gain;
-    measurement->disk->wider_gain = like->disk->wider_gain;
-    measurement->disk->block_exponent = like->disk->block_exponent;
 }
 
 static void list_searched(const struct disk_load *given, struct measurement *measurement)
@@ -271,49 +118,210 @@ static void list_searched(const struct disk_load *given, struct measurement *mea
         text_list_add(&measurement->searched, "workers");
 }
 
-struct measurement *disk_measure(struct disk_session *session, struct disk_load *load,
-                                 const struct disk_options *options)
+// Whether there is time to see past caches and bursts, and a device that could have them.
+static bool is_thorough(const struct disk_figure *figure)
 {
-    if (session->stopped)
-        return NULL;
-    disk_load_choose(session, load);
-    if (load->test == DISK_FILES)
-        return disk_files_measure(session, load, options);
-    const struct disk_load given = *load;
-    const double budget = search_budget(load, options);
+    const struct disk_session *session = figure->session;
+    return !(figure->options.seconds > 0) && !session->mode.no_op &&
+           !session->target.mount->memory_backed && session->target.direct;
+}
+
+// Returns the time spent on filling that counts against the figure's budget.
+static double prepare_target(struct disk_figure *figure)
+{
+    struct disk_session *session = figure->session;
+    const struct disk_load *load = &figure->load;
+    const struct target *target = &session->target;
+    const bool fills = load->test == DISK_SEQ_WRITE;
+    if (is_thorough(figure) && target->writable && (fills || session->below.soak.count == 0))
+        disk_soak(session, fills ? figure->options.sustained_seconds : 0);
+
     const uint64_t began_ns = clock_ns();
     const struct disk_load first = {load->test, load->commit, MAX(load->block_bytes, RANDOM_BLOCK),
                                     MAX(load->depth, 1), MAX(load->workers, 1)};
-    const double for_filling = MIN(budget * FILLING_SHARE, 2);
-    if (load->test != DISK_SEQ_WRITE && !disk_prepare(session, &first, for_filling, 0))
-        return NULL;
-
-    struct disk_search search;
+    const double for_filling = MIN(search_budget(load, &figure->options) * FILLING_SHARE, 2);
+    if (!fills)
+        disk_prepare(session, &first, for_filling, 0);
     // Filling that runs over does not cost the search its time: a late ceiling beats a false one.
     const double filling =
         session->mode.target.size ? 0 : MIN(seconds_since(began_ns), for_filling);
-    disk_search_start(&search, session, budget * (1 - PROBING_SHARE) - filling);
-    if (is_open(load))
-        disk_search_run(&search, load);
-    const struct measurement *trial = disk_search_trial_at(&search, load);
-    const double left =
-        budget * PROBING_SHARE + seconds_of(search.search.deadline_ns) - seconds_of(clock_ns());
 
-    struct measurement *measurement =
-        session->stopped
-            ? NULL
-            : run_window(session, load, options, trial ? trial->bytes_per_second : INFINITY);
-    if (measurement) {
-        list_searched(&given, measurement);
-        search.search.deadline_ns = clock_ns() + ns_of(left);
-        if (options->like)
-            inherit_evidence(options->like, measurement);
-        else if (!session->stopped)
-            gather_evidence(&search, &given, *load, measurement);
-        disk_conclude(session, measurement, options);
-        if (!measurement->incomplete)
-            note_spent_burst(session, trial, measurement);
+    const bool glances = figure->options.glance && target->direct && !target->mount->memory_backed;
+    if ((is_thorough(figure) || glances) && disk_traits[load->test].write_percent < 100 &&
+        !session->mode.buffered && !session->below.read_cache && !session->stopped)
+        disk_find_read_cache(session, session->below.soak.count > 0);
+    return filling;
+}
+
+static void search(struct disk_figure *figure, double spent_seconds)
+{
+    const double budget = search_budget(&figure->given, &figure->options);
+    struct disk_search *search = &figure->search;
+    figure->load = figure->given;
+    disk_search_end(search);
+    working_set_await(figure->session, &figure->load);
+    disk_search_start(search, figure->session, budget * (1 - PROBING_SHARE) - spent_seconds);
+    search->confirms = !(figure->options.seconds > 0);
+    if (is_open(&figure->load) && !figure->session->stopped)
+        disk_search_run(search, &figure->load);
+    figure->probing_seconds =
+        budget * PROBING_SHARE + seconds_of(search->search.deadline_ns) - seconds_of(clock_ns());
+}
+
+// A sequential write has had its hold in the soak, whose rounds are its history.
+static void adopt_soak(struct disk_figure *figure)
+{
+    const struct rounds *soak = &figure->session->below.soak;
+    figure->held = rounds_stretch(soak, soak->level, soak->count);
+    figure->outlasted = true;
+    if (soak->level == 0 && !(figure->options.sustained_seconds > 0) && !figure->session->stopped)
+        return;
+    FOR_EACH (round, *soak)
+        LIST_PUSH(figure->rounds, schema_copy(&measurement_schema, round));
+    figure->rounds.level = soak->level;
+    figure->rounds.first = figure->session->stopped ? soak->level : soak->count;
+}
+
+static void outlast_burst(struct disk_figure *figure)
+{
+    const struct outlasting outcome =
+        disk_outlast(figure->session, &figure->load, figure->options.sustained_seconds,
+                     disk_search_peak(&figure->search), &figure->rounds);
+    figure->held = outcome.held;
+    figure->outlasted = outcome.passed;
+    // The search saw the burst, for which another load may be best.
+    if (outcome.stepped && is_open(&figure->given) && !figure->session->stopped) {
+        figure->rounds.first = figure->rounds.count;
+        search(figure, 0);
     }
-    disk_search_end(&search);
+}
+
+static bool add_round(struct disk_figure *figure)
+{
+    const struct disk_session *session = figure->session;
+    progress_activity("%s on %s: measuring", disk_test_names[figure->load.test],
+                      session->target.path ? session->target.path : "no target");
+    return !session->stopped && disk_round_add(figure->session, &figure->load,
+                                               round_seconds(&figure->options), &figure->rounds);
+}
+
+static struct measurement *first_rounds(struct disk_figure *figure)
+{
+    struct rounds *rounds = &figure->rounds;
+    if (rounds->first == rounds->count && !add_round(figure))
+        rounds->first = rounds->level;
+    if (rounds->count == 0)
+        return NULL;
+    struct measurement *measurement =
+        schema_copy(&measurement_schema, rounds->items[rounds->count - 1]);
+    disk_rounds_merge(rounds, measurement);
     return measurement;
+}
+
+static struct measurement *one_window(struct disk_figure *figure)
+{
+    const struct measurement *trial = disk_search_trial_at(&figure->search, &figure->load);
+    if (figure->session->stopped)
+        return NULL;
+    const double soaked = disk_soaked_rate(&figure->session->below);
+    return run_window(figure->session, &figure->load, &figure->options,
+                      trial ? trial->bytes_per_second : fmin(soaked, INFINITY));
+}
+
+// A schedule's backlog and the page cache's syncs need a long window, and other hosts a common one.
+static bool goes_in_rounds(const struct disk_figure *figure)
+{
+    const struct disk_session *session = figure->session;
+    const bool cached_writes =
+        (session->mode.buffered || !session->target.direct) && !session->mode.no_op;
+    return !(figure->options.seconds > 0) && !(figure->load.ops_per_second > 0) && !cached_writes &&
+           !window_has_gate();
+}
+
+bool disk_figure_begin(struct disk_figure *figure, struct disk_session *session,
+                       const struct disk_load *load, const struct disk_options *options)
+{
+    *figure = (struct disk_figure){session, *load, .options = *options};
+    if (session->stopped)
+        return false;
+    disk_load_choose(session, &figure->given);
+    figure->load = figure->given;
+    if (load->test == DISK_FILES) {
+        figure->measurement = disk_files_measure(session, &figure->load, options);
+        return false;
+    }
+    search(figure, prepare_target(figure));
+    figure->in_rounds = goes_in_rounds(figure);
+    figure->outlasted = options->like && !disk_is_cached(options->like->disk);
+    if (load->test == DISK_SEQ_WRITE && session->below.soak.count)
+        adopt_soak(figure);
+    else if (is_thorough(figure) && !options->like && !(load->ops_per_second > 0) &&
+             !session->mode.buffered && !session->stopped)
+        outlast_burst(figure);
+    struct measurement *measurement = figure->in_rounds ? first_rounds(figure) : one_window(figure);
+    if (!measurement)
+        return false;
+    list_searched(&figure->given, measurement);
+    disk_attach_cache(session, &figure->load, figure->outlasted, measurement);
+    disk_judge_trust(measurement);
+    figure->measurement = result_add(session->result, measurement);
+    return figure->in_rounds && !session->below.refills && !(options->sustained_seconds > 0);
+}
+
+bool disk_figure_round(struct disk_figure *figure, bool late)
+{
+    if (!figure->in_rounds || !figure->measurement)
+        return false;
+    rounds_find_step(&figure->rounds, LATE_STEP_FALL, LATE_STEP_ROUNDS);
+    return rounds_want_more(&figure->rounds, late) && add_round(figure);
+}
+
+static void conclude(struct disk_figure *figure)
+{
+    struct disk_session *session = figure->session;
+    struct measurement *measurement = figure->measurement;
+    if (figure->in_rounds) {
+        disk_rounds_merge(&figure->rounds, measurement);
+        measurement->incomplete = figure->rounds.count - figure->rounds.first < MIN_ROUNDS ||
+                                  (session->stopped && figure->options.sustained_seconds > 0);
+    }
+    // A step after the hold shows that what was held was the burst.
+    if (figure->held.seconds > 0 && figure->held.bytes / figure->held.seconds <
+                                        LATE_STEP_FALL * measurement->bytes_per_second) {
+        measurement->held_seconds = figure->held.seconds;
+        measurement->held_bytes = figure->held.bytes;
+    }
+    disk_attach_cache(session, &figure->load, figure->outlasted, measurement);
+    const struct measurement *trial = disk_search_trial_at(&figure->search, &figure->load);
+    figure->search.search.deadline_ns = clock_ns() + ns_of(figure->probing_seconds);
+    if (figure->options.like)
+        disk_inherit_evidence(figure->options.like, measurement);
+    else if (!session->stopped && !measurement->incomplete)
+        disk_gather_evidence(&figure->search, &figure->given, figure->load, measurement);
+    disk_conclude(session, measurement, &figure->options);
+    if (figure->options.user_timed)
+        disk_note_not_ruled_out(session->result, measurement);
+    if (!measurement->incomplete)
+        disk_note_spent_burst(session, trial, measurement);
+}
+
+void disk_figure_finish(struct disk_figure *figure, bool all_rounds)
+{
+    while (all_rounds && disk_figure_round(figure, false))
+        continue;
+    if (figure->measurement && figure->load.test != DISK_FILES)
+        conclude(figure);
+    rounds_free(&figure->rounds);
+    disk_search_end(&figure->search);
+}
+
+struct measurement *disk_measure(struct disk_session *session, struct disk_load *load,
+                                 const struct disk_options *options)
+{
+    struct disk_figure figure;
+    disk_figure_begin(&figure, session, load, options);
+    disk_figure_finish(&figure, true);
+    if (figure.load.block_bytes)
+        *load = figure.load;
+    return figure.measurement;
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/progress.h"
 #include "jobs/disk/run.h"
+#include "jobs/disk/working_set.h"
 
 #define FIRST_BLOCK (64 * KIB)
 #define FIRST_SECONDS 0.05
@@ -14,17 +15,10 @@
 #define FOREVER 1e9
 #define SILENT_SECONDS 4
 
-static uint64_t count_blocks(const struct extents *extents, uint64_t block_bytes)
-{
-    const struct layout layout = layout_of(extents, block_bytes);
-    free(layout.pieces.items);
-    return layout.blocks;
-}
-
-static uint64_t unwritten_blocks(const struct target *target, uint64_t block_bytes)
+uint64_t disk_unwritten_blocks(const struct target *target, uint64_t block_bytes)
 {
     struct extents gaps = extents_gaps(&target->written, target->size);
-    const uint64_t blocks = count_blocks(&gaps, block_bytes);
+    const uint64_t blocks = extents_blocks(&gaps, block_bytes);
     free(gaps.items);
     return blocks;
 }
@@ -34,13 +28,14 @@ uint64_t disk_blocks_available(const struct disk_session *session, const struct 
     const struct target *target = &session->target;
     if (load->test == DISK_SEQ_WRITE || target->written.count == 0)
         return target->size / load->block_bytes;
-    return count_blocks(&target->written, load->block_bytes);
+    return extents_blocks(&target->written, load->block_bytes);
 }
 
 static bool renew(struct disk_session *session)
 {
     struct error error;
     session->filled = false;
+    working_set_free(&session->below);
     if (target_renew(&session->target, &error) < 0)
         disk_session_stop(session, "preparation", &error);
     return !session->stopped;
@@ -89,14 +84,14 @@ static void fill(struct disk_session *session, const struct disk_load *load, dou
     while (!session->stopped) {
         // Smaller blocks fill the gaps that larger ones left.
         while (filling.block_bytes > least_block &&
-               unwritten_blocks(target, filling.block_bytes) < filling.depth)
+               disk_unwritten_blocks(target, filling.block_bytes) < filling.depth)
             filling.block_bytes /= 2;
-        filling.depth = MIN(filling.depth, unwritten_blocks(target, filling.block_bytes));
+        filling.depth = MIN(filling.depth, disk_unwritten_blocks(target, filling.block_bytes));
         const double missing = (double)ENOUGH_BYTES - (double)extents_bytes(&target->written);
         const double left =
             fmin(seconds - seconds_since(began_ns) - IN_FLIGHT_SECONDS, missing / pace.rate);
         const bool enough =
-            count_blocks(&target->written, load->block_bytes) >= disk_load_threads(session, load);
+            extents_blocks(&target->written, load->block_bytes) >= disk_load_threads(session, load);
         if (filling.depth == 0 ||
             (enough && !whole && (session->filled || missing <= 0 || left < FIRST_SECONDS)))
             break;
@@ -115,9 +110,7 @@ bool disk_prepare(struct disk_session *session, const struct disk_load *load, do
                   double expected_bytes)
 {
     struct target *target = &session->target;
-    const bool has_own_files =
-        load->test == DISK_FILES || (load->test == DISK_COMMIT && load->commit != COMMIT_OVERWRITE);
-    if (session->stopped || !target->writable || has_own_files)
+    if (session->stopped || !target->writable || disk_load_has_own_files(load) || load->span)
         return !session->stopped;
     if (!target->reserved && !renew(session))
         return false;
@@ -125,8 +118,13 @@ bool disk_prepare(struct disk_session *session, const struct disk_load *load, do
         fill(session, load, seconds);
         return !session->stopped;
     }
-    const double needed =
-        fmax(expected_bytes / (double)load->block_bytes, (double)(load->workers * load->depth));
-    const bool short_of_space = (double)unwritten_blocks(target, load->block_bytes) < needed;
-    return load->overwrite || !short_of_space || target->written.count == 0 || renew(session);
+    const double needed = load->ops ? (double)load->ops
+                                    : fmax(expected_bytes / (double)load->block_bytes,
+                                           (double)(load->workers * load->depth));
+    if (load->overwrite || target->written.count == 0 ||
+        (double)disk_unwritten_blocks(target, load->block_bytes) >= needed)
+        return true;
+    // What a soak wrote has to grow old, for the reads to come.
+    session->below.overwriting = load->soaks || session->below.soak.count > 0;
+    return session->below.overwriting || renew(session);
 }

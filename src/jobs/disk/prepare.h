@@ -11,3 +11,5 @@ bool disk_prepare(struct disk_session *session, const struct disk_load *load, do
 
 // The whole blocks of this size that the load's test can work on.
 uint64_t disk_blocks_available(const struct disk_session *session, const struct disk_load *load);
+
+uint64_t disk_unwritten_blocks(const struct target *target, uint64_t block_bytes);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "jobs/disk/working_set.h"
 #include "observe/cgroup_usage.h"
 #include "observe/layer_threads.h"
 #include "observe/mount_counters.h"
@@ -258,8 +259,8 @@ static void mark_written(struct disk_session *session, const struct disk_group *
     }
 }
 
-struct measurement *disk_run(struct disk_session *session, const struct disk_load *load,
-                             const struct window_plan *plan)
+static struct measurement *run_in_place(struct disk_session *session, const struct disk_load *load,
+                                        const struct window_plan *plan)
 {
     struct measurement *measurement = disk_measurement_new(session, load);
     struct disk_group group;
@@ -274,6 +275,7 @@ struct measurement *disk_run(struct disk_session *session, const struct disk_loa
         disk_read_reports(pool, measurement);
         if (load->test == DISK_SEQ_WRITE && !session->mode.no_op)
             mark_written(session, &group, pool, measurement);
+        working_set_record(session, load, &group, pool);
         measurement->disk->span_bytes =
             (double)(group.parameters.layout.blocks * load->block_bytes);
         measurement->disk->unwritten = group.unwritten;
@@ -284,4 +286,19 @@ struct measurement *disk_run(struct disk_session *session, const struct disk_loa
         return measurement;
     schema_free(&measurement_schema, measurement);
     return NULL;
+}
+
+struct measurement *disk_run(struct disk_session *session, const struct disk_load *load,
+                             const struct window_plan *plan)
+{
+    if (!working_set_await(session, load))
+        return NULL;
+    struct disk_load placed = *load;
+    const struct extents span = working_set_choose(session, &placed);
+    placed.span = span.count ? &span : load->span;
+    struct measurement *measurement = run_in_place(session, &placed, plan);
+    if (measurement && span.count && load->test == DISK_SEQ_WRITE)
+        measurement->disk->wrapped = true;
+    free(span.items);
+    return measurement;
 }

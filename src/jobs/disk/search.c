@@ -4,13 +4,18 @@
 #include "base/text.h"
 #include "diagnose/disk/disk.h"
 #include "jobs/disk/prepare.h"
-#include "jobs/disk/run.h"
+#include "jobs/disk/round.h"
 
 #define AS_GOOD 0.97 // as the best trial
 #define DEARER 1.5   // in CPU time for each operation
 #define BAD_LUCK 0.8 // what a short trial can read, of an equal one, on a shared disk
 #define AT_THROTTLE 0.97
 #define BUSY_WORKER 0.3
+
+#define QUIET 0.04     // trials that differ by less can be taken at their word
+#define MAX_NOISE 0.2  // that a load may fall short of the best, and still be chosen
+#define CONTENDER 0.6  // of the best trial
+#define SMOOTH_OPS 200 // fewer in a trial differ by rounding
 
 #define FIRST_BYTES (128 * KIB)
 #define LARGEST_BLOCK (4 * MIB)
@@ -69,7 +74,7 @@ static struct measurement *measure_briefly(struct disk_search *disk, struct sear
                                      .seconds = disk->trial_seconds};
     struct measurement *measurement = NULL;
     if (disk_prepare(disk->session, &load, 0, expected_rate(disk) * disk->trial_seconds * 2))
-        measurement = disk_run(disk->session, &load, &plan);
+        measurement = disk_run_awake(disk->session, &load, &plan);
     if (measurement && !measurement->incomplete && measurement->bytes_per_second > 0)
         return measurement;
     schema_free(&measurement_schema, measurement);
@@ -131,6 +136,7 @@ void disk_search_start(struct disk_search *disk, struct disk_session *session, d
 void disk_search_end(struct disk_search *disk)
 {
     search_free(&disk->search);
+    disk->search = (struct search){0};
 }
 
 static void raise_block(struct search *search, struct search_point from)
@@ -222,6 +228,29 @@ static double gain_around(const struct search *search, uint64_t block_bytes)
     return deepest / shallower;
 }
 
+// How far a trial may be from another at the same load.
+static double noise_of(struct disk_search *disk)
+{
+    struct search *search = &disk->search;
+    const struct search_trial *best = search_best(search);
+    const double of_soak = 2 * rounds_spread(&disk->session->below.soak);
+    if (best->measurements[0]->ops < SMOOTH_OPS || is_at_throttle(best->measurements[0]))
+        return 0;
+    return fmax(of_soak, search_retry(search, (size_t)(best - search->trials.items)));
+}
+
+static struct search_point choose_despite(struct disk_search *disk, double noise)
+{
+    struct search *search = &disk->search;
+    for (size_t i = search->trials.count; i-- > 0;)
+        if (search->trials.items[i].rate >= CONTENDER * search_best(search)->rate)
+            search_retry(search, i);
+    const struct search_point usual = disk_traits[disk->load.test].sequential
+                                          ? (struct search_point){MIB, 16, 1}
+                                          : (struct search_point){4096, 256, 1};
+    return search_usual(search, usual, fmin(noise, MAX_NOISE));
+}
+
 static struct disk_load first_load(const struct disk_session *session, struct disk_load load)
 {
     load.depth = MAX(load.depth, 1);
@@ -259,7 +288,8 @@ void disk_search_run(struct disk_search *disk, struct disk_load *load)
         disk->wider_gain = search_climb(
             search, search_best(search)->point,
             (struct search_climb){AXIS_WORKERS, 2, most_workers, .trades_depth = !given.depth});
-    *load = load_at(disk, choose(disk));
+    const double noise = disk->confirms ? noise_of(disk) : 0;
+    *load = load_at(disk, noise > QUIET ? choose_despite(disk, noise) : choose(disk));
     disk->deeper_gain = given.depth ? NAN : gain_around(search, load->block_bytes);
 }
 
@@ -268,6 +298,16 @@ const struct measurement *disk_search_trial_at(const struct disk_search *disk,
 {
     const struct search_trial *trial = search_trial_at(&disk->search, point_of(load));
     return trial ? trial->measurements[0] : NULL;
+}
+
+double disk_search_peak(const struct disk_search *disk)
+{
+    double peak = NAN;
+    FOR_EACH (trial, disk->search.trials) {
+        const struct disk_counters *whole = &trial.measurements[0]->disk->counters;
+        peak = fmax(peak, (whole->issued_read_bytes + whole->issued_write_bytes) / whole->seconds);
+    }
+    return peak;
 }
 
 void disk_search_knee(struct disk_search *disk, const struct disk_load *load,

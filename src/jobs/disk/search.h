@@ -11,6 +11,7 @@ struct disk_search {
     double trial_seconds;
     double ceiling; // in bytes a second, once it has been measured
     bool depth_is_free;
+    bool confirms; // spend spare time on trying the best loads again, if the trials were noisy
     double deeper_gain, wider_gain;
 };
 
@@ -25,6 +26,9 @@ void disk_search_run(struct disk_search *disk, struct disk_load *load);
 // The trial at exactly this load, or NULL.
 const struct measurement *disk_search_trial_at(const struct disk_search *disk,
                                                const struct disk_load *load);
+
+// The best rate of any trial, counting its warm-up; NAN if there was none.
+double disk_search_peak(const struct disk_search *disk);
 
 // Sets the ceiling's knee, with one more trial if there is time.
 void disk_search_knee(struct disk_search *disk, const struct disk_load *load,

@@ -2,7 +2,9 @@
 
 #include "base/interrupt.h"
 #include "base/text.h"
+#include "jobs/disk/working_set.h"
 #include "run/budget.h"
+#include "run/device_blocks.h"
 #include "run/engine.h"
 #include "run/shortage.h"
 #include "topo/cgroup.h"
@@ -98,6 +100,23 @@ static void note_holes(struct disk_session *session)
         written > 0 ? "Only the rest was read." : "There is nothing else to read.");
 }
 
+static void avoid_blank_blocks(struct disk_session *session)
+{
+    struct target *target = &session->target;
+    if (target->kind != TARGET_DEVICE || target->writable || session->mode.target.dry_run)
+        return;
+    const double blank = device_find_written(target);
+    if (blank > 0)
+        result_note(session->result, SEVERITY_WARNING, "unwritten-extents", target->path,
+                    "For a figure over all of it, fill it first, or name a directory on it.",
+                    "About %s of %s reads as zeros, and a thin device or an SSD answers for blocks "
+                    "that were never "
+                    "written without any I/O. %s",
+                    format_percent(blank).text, target->path,
+                    target->written.count ? "Only parts with data were read."
+                                          : "No data was found to read.");
+}
+
 static int open_target(struct disk_session *session, const char *path, struct error *error)
 {
     struct target *target = &session->target;
@@ -113,6 +132,7 @@ static int open_target(struct disk_session *session, const char *path, struct er
         study_disks(session, error) < 0)
         return -1;
     note_holes(session);
+    avoid_blank_blocks(session);
     return 0;
 }
 
@@ -161,5 +181,6 @@ int disk_session_open(struct disk_session *session, const char *path, const stru
 void disk_session_close(struct disk_session *session)
 {
     target_close(&session->target);
+    working_set_free(&session->below);
     schema_free_list(&cgroup_limit_schema, &session->rules);
 }

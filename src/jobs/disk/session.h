@@ -1,7 +1,7 @@
 // One target, open for a series of disk runs.
 #pragma once
 
-#include "model/disk_detail.h"
+#include "jobs/disk/below.h"
 #include "model/result.h"
 #include "run/request.h"
 #include "run/target.h"
@@ -46,6 +46,7 @@ struct disk_session {
     struct cpu_list cpus; // best first
     struct cgroup_limit_list rules;
     double memory_bytes; // for the buffers of a load that is searched for, or for dirty pages
+    struct disk_below below;
     bool write_back;
     bool filled;  // as much has been written as there was time for
     bool stopped; // by an error, a stall or a signal; the result says which

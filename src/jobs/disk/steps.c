@@ -1,6 +1,9 @@
 #include "jobs/disk/steps.h"
 
+#include "jobs/disk/burst.h"
 #include "jobs/disk/plan.h"
+#include "jobs/disk/read_cache.h"
+#include "run/leftovers.h"
 
 #define DRAIN_SECONDS 0.45
 #define MAX_THREADS 256
@@ -21,6 +24,8 @@ struct disk_target *disk_target_add(struct step_list *steps, const char *path,
     target->steps = steps;
     target->path = path;
     target->mode = *mode;
+    if (path)
+        leftovers_sweep(path, steps->dry_run, steps->result);
     struct disk_mode looking = *mode;
     looking.target.dry_run = true;
     const int status = disk_session_open(&target->session, path, &looking, steps->result, error);
@@ -61,8 +66,47 @@ static int run_on_target(struct disk_step *step, void (*measure)(struct disk_ste
     const int ready = disk_target_enter(step->target, error);
     if (ready > 0)
         measure(step);
-    disk_target_leave(step->target);
+    if (!step->step.in_rounds)
+        disk_target_leave(step->target);
     return MIN(ready, 0);
+}
+
+static const struct measurement *add_figure(struct disk_step *step, struct disk_load *load)
+{
+    struct disk_figure *figure = alloc_zeroed(1, sizeof *figure);
+    const bool can_wait = disk_figure_begin(figure, &step->target->session, load, &step->options);
+    const struct measurement *measurement = figure->measurement;
+    *load = figure->load;
+    // A figure goes on from its ceiling's evidence, so it cannot finish before that.
+    const struct step *ceiling = step->step.base;
+    if (step->options.interleaved && (can_wait || (ceiling && ceiling->in_rounds))) {
+        LIST_PUSH(step->figures, figure);
+        step->step.in_rounds = true;
+    } else {
+        disk_figure_finish(figure, true);
+        free(figure);
+    }
+    return measurement;
+}
+
+static bool take_rounds(void *data, bool late)
+{
+    const struct disk_step *step = data;
+    bool taken = false;
+    FOR_EACH (figure, step->figures)
+        taken |= disk_figure_round(figure, late);
+    return taken;
+}
+
+static void finish_figures(void *data)
+{
+    const struct disk_step *step = data;
+    FOR_EACH (figure, step->figures) {
+        disk_figure_finish(figure, false);
+        free(figure);
+    }
+    free((void *)step->figures.items);
+    disk_target_leave(step->target);
 }
 
 static struct disk_step *add(struct disk_target *target, const struct step_type *type,
@@ -108,7 +152,7 @@ static void measure_load(struct disk_step *step)
     const struct disk_step *ceiling = step->step.base;
     step->load = load_of(step);
     step->options.like = ceiling ? ceiling->measurement : NULL;
-    step->measurement = disk_measure(&step->target->session, &step->load, &step->options);
+    step->measurement = add_figure(step, &step->load);
 }
 
 static int run_load(void *step, struct error *error)
@@ -120,7 +164,8 @@ struct disk_step *disk_step_add_rate(struct disk_target *target, const struct di
                                      const struct disk_options *options, struct rate rate,
                                      struct disk_step *ceiling, struct error *error)
 {
-    static const struct step_type type = {sizeof(struct disk_step), describe_load, run_load};
+    static const struct step_type type = {sizeof(struct disk_step), describe_load, run_load,
+                                          take_rounds, finish_figures};
     struct disk_step *step = add(target, &type, ceiling, 0);
     step->load = *load;
     step->rate = rate;
@@ -129,6 +174,11 @@ struct disk_step *disk_step_add_rate(struct disk_target *target, const struct di
     const struct disk_load chosen = load_of(step);
     const struct disk_load unsearched = {load->test, load->commit, 1, 1, 1};
     step->step.seconds = disk_measure_seconds(rate.value > 0 ? &unsearched : &chosen, options);
+    // A long write, a look for a read cache, and a long run of small requests.
+    if (!(options->seconds > 0) && !target->has_thorough_step && !target->mode.no_op) {
+        step->step.seconds += 2 * BURST_SECONDS + READ_CACHE_SECONDS;
+        target->has_thorough_step = true;
+    }
     return disk_load_check(&target->session, &chosen, error) < 0 ? NULL : step;
 }
 
@@ -164,7 +214,7 @@ static void measure_cores(struct disk_step *step)
             continue;
         struct disk_load alone = with_workers(ceiling, 1);
         alone.first_cpu = i;
-        disk_measure(session, &alone, &step->options);
+        add_figure(step, &alone);
     }
 }
 
@@ -174,14 +224,18 @@ static int run_cores(void *step, struct error *error)
 }
 
 struct disk_step *disk_step_add_cores(struct disk_step *ceiling, const struct cpu_list *cpus,
-                                      double seconds)
+                                      const struct disk_options *options)
 {
-    static const struct step_type type = {sizeof(struct disk_step), .run = run_cores};
+    static const struct step_type type = {sizeof(struct disk_step), NULL, run_cores, take_rounds,
+                                          finish_figures};
+    const double seconds =
+        options->seconds > 0 ? options->seconds : MIN_ROUNDS * options->round_seconds;
     const double cores = (double)(cpus ? cpus : &ceiling->target->session.cpus)->count;
     struct disk_step *step =
         add(ceiling->target, &type, ceiling, cores * (seconds + CORE_EXTRA_SECONDS));
     step->cpus = cpus;
-    step->options = (struct disk_options){seconds, .scope = SCOPE_CORE};
+    step->options = *options;
+    step->options.scope = SCOPE_CORE;
     return step;
 }
 

@@ -13,6 +13,7 @@ struct disk_target {
     struct disk_mode mode;
     size_t steps_left;
     bool open;
+    bool has_thorough_step; // whose time includes what is done once for the target
 };
 
 // Looks at the path without writing to it. NULL for a refusal. A target that is failing or stalled
@@ -33,6 +34,7 @@ struct disk_step {
     struct rate rate;                      // 0 for flat out
     const struct cpu_list *cpus;           // for each core alone; NULL for all
     const struct measurement *measurement; // once it has run, if it gave one
+    LIST(struct disk_figure *) figures;    // that await their rounds
 };
 
 // One figure. NULL if the target cannot take the load.
@@ -46,7 +48,7 @@ struct disk_step *disk_step_add_rate(struct disk_target *target, const struct di
 
 // At the parameters of a ceiling: each of these CPUs alone; and 1, 2, 4... and all CPUs together.
 struct disk_step *disk_step_add_cores(struct disk_step *ceiling, const struct cpu_list *cpus,
-                                      double seconds);
+                                      const struct disk_options *options);
 void disk_step_add_scaling(struct disk_step *ceiling, double seconds);
 
 // Makes a step that has not run go on from another ceiling, on that one's target.

@@ -26,8 +26,9 @@ static enum durability durability_of(const struct disk_session *session,
     // Without direct I/O, the cache could swallow more than the disk can sync in time. FUSE
     // and ZFS can accept O_DIRECT and still have a cache behind it.
     const struct mount *mount = session->target.mount;
-    const bool cached = (session->mode.buffered && !load->once) || !session->target.direct ||
-                        mount_is_fuse(mount) || text_equal(mount->type, "zfs");
+    const bool cached = (session->mode.buffered && !load->once && !load->soaks) ||
+                        !session->target.direct || mount_is_fuse(mount) ||
+                        text_equal(mount->type, "zfs");
     return cached && disk_write_percent(load) && !session->mode.no_op ? DURABLE_IN_ROUNDS
                                                                       : DURABLE_AT_END;
 }
@@ -40,6 +41,8 @@ static struct layout choose_layout(struct disk_group *group, const struct disk_s
     const uint64_t least_appended = load->block_bytes * load->workers;
     struct extent span = {0, appends ? MAX(target->side_bytes, least_appended) : target->size};
     const struct extents whole = {&span, 1};
+    if (load->span)
+        return layout_of(load->span, load->block_bytes);
     if (appends || load->overwrite || session->mode.no_op)
         return layout_of(&whole, load->block_bytes);
     if (load->test != DISK_SEQ_WRITE) {
@@ -83,6 +86,26 @@ static int open_append_files(struct disk_group *group, struct disk_session *sess
         group->regions[i] = (struct disk_region){fd, 0, MIN(layout->blocks / workers, most_blocks)};
     }
     return 0;
+}
+
+// Workers that share a shuffle keep apart by that, and not by their regions.
+static void assign_regions(struct disk_group *group, const struct disk_load *load)
+{
+    struct disk_parameters *parameters = &group->parameters;
+    const unsigned workers = group->group.workers;
+    parameters->regions = group->regions = alloc_zeroed(workers, sizeof *group->regions);
+    for (unsigned i = 0; i < workers; i++) {
+        const uint64_t start =
+            load->shuffle ? 0 : layout_region_start(&parameters->layout, i, workers);
+        const uint64_t end = load->shuffle
+                                 ? parameters->layout.blocks
+                                 : layout_region_start(&parameters->layout, i + 1, workers);
+        group->regions[i] = (struct disk_region){
+            parameters->fd, start, end - start, .ops = load->ops ? MAX(load->ops / workers, 1) : 0};
+    }
+    parameters->shuffled = load->shuffle != NULL;
+    if (load->shuffle)
+        parameters->shuffle = *load->shuffle;
 }
 
 int disk_group_prepare(struct disk_group *group, struct disk_session *session,
@@ -133,14 +156,18 @@ int disk_group_prepare(struct disk_group *group, struct disk_session *session,
                       target->path, (unsigned long long)group->parameters.layout.blocks,
                       group->parameters.layout.blocks == 1 ? "" : "s",
                       format_size((double)load->block_bytes).text, (unsigned long long)threads);
+    if (load->span || load->ops)
+        assign_regions(group, load);
     if (target->fd >= 0)
-        descriptor_set_direct(target->fd, !mode->buffered || load->once);
+        descriptor_set_direct(target->fd, !mode->buffered || load->once || load->soaks);
     return group->parameters.appends ? open_append_files(group, session, error) : 0;
 }
 
 void disk_group_free(struct disk_group *group, const struct disk_session *session)
 {
-    for (size_t i = 0; group->regions && i < group->group.workers && group->regions[i].blocks; i++)
+    for (size_t i = 0; group->parameters.appends && group->regions && i < group->group.workers &&
+                       group->regions[i].blocks;
+         i++)
         helper_close(group->regions[i].fd, session->target.stalled ? 0 : 1);
     free(group->regions);
     free(group->cpus);

@@ -16,8 +16,18 @@ struct disk_load {
     bool overwrite;        // a seq-write over the whole span, new or not
     bool
         log; // a commit that appends into space set aside, with fdatasync, as a database's log does
-    unsigned read_percent; // of a rand-mixed; 0 for the usual
+    unsigned read_percent;        // of a rand-mixed; 0 for the usual
+    bool soaks;                   // a seq-write that is there to fill caches and spend credit
+    uint64_t ops;                 // stop after so many in all; 0 for no limit
+    const struct extents *span;   // exactly where to go, from its start; NULL for the usual
+    struct disk_shuffle *shuffle; // a random order to go on in, so that no block comes twice
 };
+
+static inline bool disk_load_has_own_files(const struct disk_load *load)
+{
+    return load->test == DISK_FILES ||
+           (load->test == DISK_COMMIT && load->commit != COMMIT_OVERWRITE);
+}
 
 static inline unsigned disk_write_percent(const struct disk_load *load)
 {
@@ -28,7 +38,7 @@ struct disk_group {
     struct worker_group group;
     struct disk_parameters parameters;
     int *cpus, *sqpoll_cpus;
-    struct disk_region *regions; // for appends, each in a file of its own
+    struct disk_region *regions; // NULL where the workers just divide the layout
     bool unwritten;              // the reads are of holes, for want of anything else
 };
 

@@ -42,6 +42,7 @@ struct net_job {
     enum scope scope;       // of the final measurements; absent means total
     const char *stage;      // the same
     bool cores_only;        // the rows for each core, and no total
+    bool in_rounds;         // each window is only the first of a one-way figure's rounds
     bool no_gate;           // do not wait for other hosts, even for a total
     double least_seconds;   // if not 0, a window may end from here on once its figure is steady
     double warm_up_seconds; // if not 0, exactly this long

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "diagnose/net/net.h"
 #include "jobs/net/search.h"
+#include "run/rounds.h"
 #include "topo/placement.h"
 #include "wire/iperf3.h"
 
@@ -16,11 +17,18 @@
 // A rate that was clean for a short trial may not be for a whole window.
 #define UDP_RETREAT 0.9
 
+struct net_figure {
+    struct net_run run;
+    struct measurement *measurement;
+    struct rounds rounds;
+};
+
 struct net_step {
     struct step step;
     struct net_link *link;
     struct net_request request;
-    struct cpu_list cores; // that get a row of their own
+    struct cpu_list cores;           // that get a row of their own
+    LIST(struct net_figure) figures; // that await their rounds
 };
 
 static bool sends_pages(const struct net_job *job, const struct net_request *request)
@@ -128,19 +136,63 @@ static void describe(const void *data, struct plan *plan)
     plan->equivalent = describe_iperf3(job, first);
 }
 
-static void note_findings(struct net_link *link, const struct net_outcome *outcome)
+static void conclude(struct net_step *step, const struct net_run *run,
+                     const struct net_outcome *outcome)
 {
+    const struct net_link *link = step->link;
+    if (link->job->in_rounds) {
+        struct net_figure figure = {*run, outcome->measurements[0]};
+        LIST_PUSH(figure.rounds, schema_copy(&measurement_schema, figure.measurement));
+        LIST_PUSH(step->figures, figure);
+        step->step.in_rounds = true;
+        return;
+    }
     for (size_t i = 0; i < COUNT_OF(outcome->measurements) && outcome->measurements[i]; i++)
         diagnose_net_findings(link->result, outcome->measurements[i]);
 }
 
-static int measure(struct net_link *link, const struct net_run *run)
+static int measure(struct net_step *step, const struct net_run *run)
 {
     struct net_outcome outcome;
-    if (net_link_run(link, run, &outcome) < 0)
+    if (net_link_run(step->link, run, &outcome) < 0)
         return -1;
-    note_findings(link, &outcome);
+    conclude(step, run, &outcome);
     return 0;
+}
+
+static bool take_rounds(void *data, bool late)
+{
+    struct net_step *step = data;
+    struct result *result = step->link->result;
+    bool taken = false;
+    FOR_EACH (figure, step->figures) {
+        struct net_outcome outcome;
+        if (!rounds_want_more(&figure.rounds, late))
+            continue;
+        if (net_link_run(step->link, &figure.run, &outcome) < 0) {
+            step->step.list->ended = true;
+            result->complete = false;
+            return false;
+        }
+        // It is the last in the result, and belongs to the figure instead.
+        result->measurements.count--;
+        LIST_PUSH(figure_at->rounds, outcome.measurements[0]);
+        taken = true;
+    }
+    return taken;
+}
+
+static void finish_figures(void *data)
+{
+    const struct net_step *step = data;
+    FOR_EACH (figure, step->figures) {
+        rounds_merge(&figure.rounds, figure.measurement);
+        figure.measurement->incomplete = figure.rounds.count < MIN_ROUNDS;
+        diagnose_net(figure.measurement, NULL);
+        diagnose_net_findings(step->link->result, figure.measurement);
+        rounds_free(&figure.rounds);
+    }
+    free(step->figures.items);
 }
 
 // Makes a step of a final run that turned out not to be the ceiling, and runs this one instead.
@@ -185,8 +237,9 @@ static int measure_then_search(struct net_link *link, struct net_run *run,
 }
 
 // Leaves the parameters that were found in the trial, and the ceiling of one direction in *ceiling.
-static int measure_ceiling(struct net_link *link, struct net_run *run, double *ceiling)
+static int measure_ceiling(struct net_step *step, struct net_run *run, double *ceiling)
 {
+    struct net_link *link = step->link;
     const struct net_job *job = link->job;
     if (job->cores_only)
         return net_search(link, run, &(struct knee){0});
@@ -196,7 +249,7 @@ static int measure_ceiling(struct net_link *link, struct net_run *run, double *c
         return -1;
     *ceiling = outcome.measurements[1] ? outcome.rate / 2 : outcome.rate;
     if (!job->request.rates.count)
-        note_findings(link, &outcome);
+        conclude(step, run, &outcome);
     return 0;
 }
 
@@ -213,10 +266,9 @@ static struct net_run final_run(const struct net_job *job, struct net_request re
     };
 }
 
-static int measure_cores(const struct net_step *step, struct net_request request)
+static int measure_cores(struct net_step *step, struct net_request request)
 {
-    struct net_link *link = step->link;
-    const struct net_job *job = link->job;
+    const struct net_job *job = step->link->job;
     struct net_run run = final_run(job, request);
     run.scope = SCOPE_CORE;
     run.request.workers = 1;
@@ -224,16 +276,15 @@ static int measure_cores(const struct net_step *step, struct net_request request
         run.request.flows = 1;
     for (size_t i = 0; i < step->cores.count; i++) {
         run.core = step->cores.ids[i];
-        if (measure(link, &run) < 0)
+        if (measure(step, &run) < 0)
             return -1;
     }
     return 0;
 }
 
-static int measure_step(const struct net_step *step)
+static int measure_step(struct net_step *step)
 {
-    struct net_link *link = step->link;
-    const struct net_job *job = link->job;
+    const struct net_job *job = step->link->job;
     const struct rate_list *rates = &job->request.rates;
     struct net_run found = final_run(job, step->request);
     if (rates->count) {
@@ -241,7 +292,7 @@ static int measure_step(const struct net_step *step)
         found.stage = role_names[ROLE_CEILING];
     }
     double ceiling = NAN;
-    if (rates_need_ceiling(&job->request.rates) && measure_ceiling(link, &found, &ceiling) < 0)
+    if (rates_need_ceiling(&job->request.rates) && measure_ceiling(step, &found, &ceiling) < 0)
         return -1;
     struct net_request last = found.request;
     for (size_t i = 0; i < rates->count; i++) {
@@ -249,7 +300,7 @@ static int measure_step(const struct net_step *step)
         last = at_rate(job, found.request, rate, ceiling);
         struct net_run run = final_run(job, last);
         run.offered_share = rate.unit == RATE_SHARE ? rate.value : NAN;
-        if (!job->cores_only && measure(link, &run) < 0)
+        if (!job->cores_only && measure(step, &run) < 0)
             return -1;
     }
     return measure_cores(step, last);
@@ -257,7 +308,7 @@ static int measure_step(const struct net_step *step)
 
 static int run_step(void *data, struct error *error)
 {
-    const struct net_step *step = data;
+    struct net_step *step = data;
     const int status = net_link_open(step->link, error) < 0 ? -1 : measure_step(step);
     step->step.list->ended = step->link->ended;
     return step->link->ended ? 0 : status;
@@ -273,7 +324,8 @@ static double seconds_of_step(const struct net_step *step)
                                        (job->protocol == PROTOCOL_IPERF3 && !request->flows));
     const double each = SETTING_UP_SECONDS + request->warm_up_seconds + request->seconds;
     return (ceiling ? net_search_seconds(request) : 0) +
-           each * (double)(totals + retries + step->cores.count);
+           each * (job->in_rounds ? MIN_ROUNDS : 1) *
+               (double)(totals + retries + step->cores.count);
 }
 
 static int check_request(const struct net_job *job, struct net_request request, struct error *error)
@@ -291,7 +343,8 @@ static int check_request(const struct net_job *job, struct net_request request, 
 int net_step_add(struct step_list *steps, struct net_link *link, const struct net_request *request,
                  struct error *error)
 {
-    static const struct step_type type = {sizeof(struct net_step), describe, run_step};
+    static const struct step_type type = {sizeof(struct net_step), describe, run_step, take_rounds,
+                                          finish_figures};
     const struct net_job *job = link->job;
     const struct rate_list *rates = &job->request.rates;
     struct net_step *step = steps_add(steps, &type, NULL, 0);

@@ -14,6 +14,9 @@
 #define MAX_SEARCH_SECONDS 2.5
 #define SAMPLED_CORES 6
 #define CORE_SECONDS 1.0
+#define ROUND_SECONDS 0.4
+#define CORE_ROUND_SECONDS 0.15
+#define LATE_SECONDS 48 // from here on no round is begun that is not needed, to end within a minute
 
 const char *const survey_test_names[] = {"seq-write", "seq-read", "rand-read", "rand-write",
                                          "commit",    "stream",   NULL};
@@ -52,9 +55,10 @@ static bool wants_disks(const struct survey *survey)
 static struct disk_options options_of(const struct survey *survey)
 {
     const double seconds = survey->request.seconds;
-    return (struct disk_options){seconds, MAX_WINDOW_SECONDS,
+    return (struct disk_options){seconds, ROUND_SECONDS,
                                  seconds > 0 ? MIN(1.1 + seconds / 5, MAX_SEARCH_SECONDS)
-                                             : MAX_SEARCH_SECONDS};
+                                             : MAX_SEARCH_SECONDS,
+                                 .user_timed = seconds > 0, .interleaved = true};
 }
 
 static double core_seconds(const struct survey *survey)
@@ -64,7 +68,16 @@ static double core_seconds(const struct survey *survey)
                                                                                : CORE_SECONDS;
 }
 
-static int add_directory(struct survey_plan *plan, const char *directory, struct error *error)
+static struct disk_step *add_cores(const struct survey_plan *plan, struct disk_step *ceiling)
+{
+    const double seconds = plan->survey->request.seconds > 0 ? core_seconds(plan->survey) : 0;
+    return disk_step_add_cores(
+        ceiling, &plan->cores,
+        &(struct disk_options){seconds, CORE_ROUND_SECONDS, .interleaved = true});
+}
+
+static int add_directory(struct survey_plan *plan, const char *directory, bool alone,
+                         struct error *error)
 {
     const struct survey *survey = plan->survey;
     const struct disk_options options = options_of(survey);
@@ -79,7 +92,6 @@ static int add_directory(struct survey_plan *plan, const char *directory, struct
             error,
             "cannot survey %s: it is not a directory. `ioceil disk` reads a file or a device.",
             directory);
-    struct disk_step *random_read = NULL;
     for (int test = 0; test < DISK_BASIC_TESTS; test++) {
         if (!wants(survey, test))
             continue;
@@ -87,12 +99,14 @@ static int add_directory(struct survey_plan *plan, const char *directory, struct
         struct disk_step *step = disk_step_add(target, &load, &options, error);
         if (!step)
             return -1;
-        random_read = test == DISK_RAND_READ ? step : random_read;
+        if (test == DISK_RAND_READ && (alone || survey->request.per_core))
+            add_cores(plan, step);
+        else if (test == DISK_RAND_READ)
+            LIST_PUSH(plan->random_reads, step);
     }
-    if (random_read && survey->request.per_core)
-        disk_step_add_cores(random_read, &plan->cores, core_seconds(survey));
-    else if (random_read)
-        LIST_PUSH(plan->random_reads, random_read);
+    // A lone partition takes its rounds in turns with the network.
+    if (!alone)
+        steps_add_rounds(&plan->steps, LATE_SECONDS);
     return 0;
 }
 
@@ -124,15 +138,14 @@ static void add_cores_on_fastest(struct survey_plan *plan)
     const struct ceiling_list *ceilings = &plan->random_reads;
     struct fastest_step *step = steps_add(&plan->steps, &type, NULL, 0);
     step->ceilings = ceilings;
-    step->cores = disk_step_add_cores(ceilings->items[ceilings->count - 1], &plan->cores,
-                                      core_seconds(plan->survey));
+    step->cores = add_cores(plan, ceilings->items[ceilings->count - 1]);
 }
 
 static int add_disks(struct survey_plan *plan, const struct text_list *directories,
                      struct error *error)
 {
     FOR_EACH (directory, *directories)
-        if (add_directory(plan, directory, error) < 0)
+        if (add_directory(plan, directory, directories->count == 1, error) < 0)
             return -1;
     if (plan->random_reads.count)
         add_cores_on_fastest(plan);
@@ -160,6 +173,14 @@ static int add_network(struct survey_plan *plan, struct error *error)
     cores->request.cpus = plan->cores;
     cores->request.per_core = cores->cores_only = true;
     cores->least_seconds = 0;
+    // A real link needs longer than a round to open its window.
+    if (!(request->seconds > 0) && !survey->peer && !window_has_gate()) {
+        total->in_rounds = cores->in_rounds = true;
+        total->least_seconds = 0;
+        total->request.seconds = ROUND_SECONDS;
+        cores->request.seconds = CORE_ROUND_SECONDS;
+        total->warm_up_seconds = cores->warm_up_seconds = CORE_ROUND_SECONDS / 3;
+    }
     if (net_job_add(&plan->steps, total, error) < 0 || net_job_add(&plan->steps, cores, error) < 0)
         return -1;
     return request->dry_run ? 0 : net_job_reach(total, error);
@@ -171,9 +192,11 @@ static int add_steps(struct survey_plan *plan, const struct text_list *directori
     const struct survey *survey = plan->survey;
     if (survey->peer && !wants(survey, STREAM_TEST))
         return REFUSE(error, "no test uses --peer. Add stream to --test, or leave --peer out.");
-    if (add_disks(plan, directories, error) < 0)
+    if (add_disks(plan, directories, error) < 0 ||
+        (wants(survey, STREAM_TEST) && add_network(plan, error) < 0))
         return -1;
-    return wants(survey, STREAM_TEST) ? add_network(plan, error) : 0;
+    steps_add_rounds(&plan->steps, LATE_SECONDS);
+    return 0;
 }
 
 static int choose_cores(struct survey_plan *plan, struct error *error)

@@ -205,4 +205,5 @@ void section_load(struct sheet *sheet, const struct result *result)
         }
     }
     free(usable.items);
+    section_cache(sheet, result);
 }

@@ -11,6 +11,7 @@ void section_side_by_side(struct sheet *sheet, const struct result *result);
 void section_cores(struct sheet *sheet, const struct result *result);
 void section_hosts(struct sheet *sheet, const struct result *result);
 void section_load(struct sheet *sheet, const struct result *result);
+void section_cache(struct sheet *sheet, const struct result *result);
 void section_latency(struct sheet *sheet, const struct result *result);
 void section_series(struct sheet *sheet, const struct result *result);
 void section_recordings(struct sheet *sheet, const struct result *result);

@@ -129,6 +129,28 @@ static void begin_line(struct table *table, const struct measurement *row, const
     table_text(table, label);
 }
 
+static void add_reach(struct table *table, const struct measurement *row, bool *named)
+{
+    const struct cache_below *cache = row->disk->cache;
+    if (known(row->held_seconds)) {
+        begin_line(table, row, "burst", named);
+        table_cell(table, "%s for %s and %s without a break.",
+                   known(row->step_down.at_seconds) ? "After the step, it held"
+                                                    : "None was seen: it held",
+                   format_seconds(row->held_seconds).text, format_bytes(row->held_bytes).text);
+    }
+    if (cache && !cache->sign) {
+        begin_line(table, row, "cache", named);
+        table_cell(table, "None was seen below this machine, up to %s%s.",
+                   format_bytes(cache->checked_bytes).text,
+                   cache->device_read ? ", or against the device's other data"
+                                      : "; a larger one is not ruled out");
+    } else if (cache && cache->passed) {
+        begin_line(table, row, "cache", named);
+        table_text(table, "The figure was taken behind the cache below this machine.");
+    }
+}
+
 static void add_evidence(struct table *table, const struct measurement *row)
 {
     const struct disk_detail *disk = row->disk;
@@ -154,13 +176,16 @@ static void add_evidence(struct table *table, const struct measurement *row)
         table_cell(table, "It filled its %s, then wrapped round and overwrote it.",
                    format_size(disk->span_bytes).text);
     }
+    add_reach(table, row, &named);
     begin_line(table, row, row->trust == TRUST_SUSPECT ? "suspect" : "proof", &named);
     table_text(table, row->trust_evidence)->tone =
         row->trust == TRUST_SUSPECT ? TONE_WARNING : TONE_PLAIN;
     begin_line(table, row, "cost", &named);
     struct cell *cost =
-        table_cell(table, "%s of CPU for each operation, held for %s",
+        table_cell(table, "%s of CPU for each operation, over %s",
                    format_ns(row->cpu.ns_per_op).text, format_seconds(row->seconds).text);
+    if (row->rounds.count)
+        text_append(&cost->text, " in %zu rounds", row->rounds.count);
     if (disk->tool_share >= 0.01)
         text_append(&cost->text, "; %s of ioceil's own ceiling",
                     format_percent(disk->tool_share).text);

@@ -1,0 +1,259 @@
+#include "jobs/disk/burst.h"
+
+#include "base/clock.h"
+#include "base/progress.h"
+#include "jobs/disk/prepare.h"
+#include "jobs/disk/run.h"
+
+#define ROUND_SECONDS 0.5
+#define LONGEST_ROUND_SECONDS 10
+#define ROUNDS_IN_ELAPSED 40 // a long hold takes longer rounds
+#define STEP_FALL (4.0 / 3)
+#define LASTING_ROUNDS 6 // at the lower level, or it may be a passing dip
+#define SETTLED 1.15
+#define MAX_OVERTIME 1.5
+
+// A write cache of 2 GB before a medium of half its speed is full after this.
+#define SOAK_BYTES 4.5e9
+#define RAMP_SECONDS 0.05
+#define IN_FLIGHT_SECONDS 0.05
+#define FIRST_BLOCK (64 * KIB)
+#define MAX_DEPTH 32
+#define FLUSHING_SECONDS 0.12
+
+// A cgroup saves up 0.1 s of its allowance. A cache or a credit gains the whole rest.
+#define REST_SECONDS 0.8
+#define RESTED_SECONDS 0.3
+#define REFILLED 1.6
+
+// Where nothing refills, a load needs its own hold only if it is far faster than one that had it.
+#define UNLIKE_FACTOR 2.5
+#define SPENT_IN_SEARCH 2.0
+#define REQUESTS_IN_COMMIT 3
+#define FILLING_CACHE_SECONDS 20 // small writes take longer to fill a cache
+#define OVERFLOW 1.25
+
+struct hold {
+    double seconds;      // it ends at a step, or after this long
+    double least_bytes;  // but goes on for half as long again, if it can reach this
+    double settled_rate; // or as soon as it is down to a rate that was held before
+    bool past_steps;     // a full cache may uncover burst credit, so go on after a step
+};
+
+struct disk_load disk_soaking_load(const struct disk_session *session, double rate)
+{
+    const struct target *target = &session->target;
+    const double bytes =
+        fmin(fmin(rate * IN_FLIGHT_SECONDS, (double)target->size / 8), session->memory_bytes / 2);
+    uint64_t block = MAX(target->alignment, 4096);
+    while (block < MIB && block * 8 <= target->size &&
+           (block < FIRST_BLOCK || (double)block * 4 <= bytes))
+        block *= 2;
+    const double depth = fmin(fmax(bytes / (double)block, 1), MAX_DEPTH);
+    return (struct disk_load){DISK_SEQ_WRITE, .block_bytes = block, .depth = (uint64_t)depth,
+                              .workers = 1, .soaks = true};
+}
+
+static const struct measurement *latest(const struct rounds *rounds)
+{
+    return rounds->items[rounds->count - 1];
+}
+
+double disk_soaked_rate(const struct disk_below *below)
+{
+    const struct stretch level = rounds_stretch(&below->soak, below->soak.level, below->soak.count);
+    return level.bytes / level.seconds;
+}
+
+static bool goes_on(struct rounds *rounds, const struct hold *hold, double elapsed)
+{
+    rounds->first = rounds->level = 0;
+    rounds_find_step(rounds, STEP_FALL, 1);
+    const bool falling = rounds->level > 0 && rounds->count - rounds->level < LASTING_ROUNDS;
+    const double rate = latest(rounds)->bytes_per_second;
+    if (rate <= SETTLED * hold->settled_rate)
+        return false;
+    if (falling)
+        return elapsed < hold->seconds + LASTING_ROUNDS * ROUND_SECONDS;
+    if (rounds->level > 0)
+        return hold->past_steps && elapsed < hold->seconds;
+    const double missing = hold->least_bytes - rounds_stretch(rounds, 0, rounds->count).bytes;
+    return elapsed < hold->seconds ||
+           (missing > 0 && elapsed + missing / rate < MAX_OVERTIME * hold->seconds);
+}
+
+// Half of the cold blocks are left for the figure itself.
+static bool spends_cold_blocks(const struct disk_below *below, const struct disk_load *load)
+{
+    const struct disk_traits *traits = &disk_traits[load->test];
+    const double all = (double)extents_bytes(traits->sequential ? &below->recency : &below->cold);
+    return traits->write_percent < 100 && below->cold.count &&
+           !(all > below->read_cache->most_bytes) &&
+           below->read_bytes[traits->sequential] > all / 3;
+}
+
+static bool keep_up(struct disk_session *session, struct disk_load *load, struct hold hold,
+                    struct rounds *rounds)
+{
+    double elapsed = 0;
+    do {
+        progress_activity("%s on %s: waiting for any burst to end", disk_test_names[load->test],
+                          session->target.path);
+        const double seconds =
+            CLAMP(elapsed / ROUNDS_IN_ELAPSED, ROUND_SECONDS, LONGEST_ROUND_SECONDS);
+        if (!disk_round_add(session, load, seconds, rounds))
+            return false;
+        elapsed = rounds_stretch(rounds, 0, rounds->count).seconds;
+        if (load->soaks)
+            *load = disk_soaking_load(session, latest(rounds)->bytes_per_second);
+    } while (goes_on(rounds, &hold, elapsed) && !spends_cold_blocks(&session->below, load));
+    if (rounds->count - rounds->level < LASTING_ROUNDS / 2 &&
+        !(latest(rounds)->bytes_per_second <= SETTLED * hold.settled_rate))
+        rounds->first = rounds->level = 0;
+    return true;
+}
+
+static struct hold hold_for(const struct disk_below *below, const struct disk_load *load)
+{
+    const struct disk_traits *traits = &disk_traits[load->test];
+    if (load->test == DISK_COMMIT)
+        return (struct hold){BURST_SECONDS,
+                             .settled_rate = below->refills
+                                                 ? below->held_rate[false] / REQUESTS_IN_COMMIT
+                                                 : INFINITY};
+    if (traits->write_percent && below->write_cache)
+        return (struct hold){FILLING_CACHE_SECONDS, OVERFLOW * below->write_cache->most_bytes,
+                             below->held_rate[false]};
+    if (traits->sequential && below->soak.count && !below->refills)
+        return (struct hold){.settled_rate = INFINITY};
+    return (struct hold){BURST_SECONDS, .settled_rate = below->held_rate[traits->sequential] *
+                                                        (below->refills ? 1 : UNLIKE_FACTOR)};
+}
+
+// Rounds that came back to back would outvote those that are spread over the run.
+static void keep_first_and_last(struct rounds *rounds)
+{
+    for (; rounds->count > 2; rounds->count--) {
+        schema_free(&measurement_schema, rounds->items[rounds->count - 2]);
+        rounds->items[rounds->count - 2] = rounds->items[rounds->count - 1];
+    }
+}
+
+struct outlasting disk_outlast(struct disk_session *session, struct disk_load *load,
+                               double sustained_seconds, double peak_rate, struct rounds *rounds)
+{
+    struct disk_below *below = &session->below;
+    const struct hold hold =
+        sustained_seconds > 0 ? (struct hold){sustained_seconds} : hold_for(below, load);
+    if (isinf(hold.settled_rate) || !keep_up(session, load, hold, rounds))
+        return (struct outlasting){0};
+    const struct stretch held = rounds_stretch(rounds, rounds->level, rounds->count);
+    const double rate = held.bytes / held.seconds;
+    const bool settled = latest(rounds)->bytes_per_second <= SETTLED * hold.settled_rate;
+    const bool stepped =
+        rounds->level > 0 || (below->refills && peak_rate > SPENT_IN_SEARCH * rate);
+    double *best = &below->held_rate[disk_traits[load->test].sequential];
+    *best = settled || load->test == DISK_COMMIT ? *best : fmax(*best, rate);
+    below->refills |= stepped;
+    if (!below->refills && !(sustained_seconds > 0))
+        keep_first_and_last(rounds);
+    return (struct outlasting){settled ? (struct stretch){0} : held, stepped,
+                               stepped || settled || held.bytes > hold.least_bytes};
+}
+
+void disk_time_flushes(struct disk_session *session)
+{
+    const bool appends = session->target.kind == TARGET_DIRECTORY;
+    const struct disk_load commits = {DISK_COMMIT,
+                                      appends ? COMMIT_APPEND : COMMIT_OVERWRITE,
+                                      MAX(session->target.alignment, 4096),
+                                      1,
+                                      1,
+                                      .overwrite = true};
+    const struct window_plan plan = {FLUSHING_SECONDS / 3, FLUSHING_SECONDS};
+    struct measurement *timed = disk_run_awake(session, &commits, &plan);
+    session->below.flush_seconds = timed ? fmax(timed->latency_ns.p50 / 1e9, 0) : 0;
+    schema_free(&measurement_schema, timed);
+}
+
+// More is put in flight only as the disk is seen to take it.
+static struct disk_load ramp_up(struct disk_session *session)
+{
+    struct disk_load load = disk_soaking_load(session, 0);
+    for (bool growing = true; growing;) {
+        struct measurement *round = disk_round(session, &load, RAMP_SECONDS);
+        const struct disk_load next =
+            disk_soaking_load(session, round ? round->bytes_per_second : 0);
+        growing = next.block_bytes * next.depth >= 2 * load.block_bytes * load.depth;
+        load = next;
+        schema_free(&measurement_schema, round);
+    }
+    return load;
+}
+
+static bool comes_back_after_rest(struct disk_session *session, const struct disk_load *load)
+{
+    clock_sleep_until(clock_ns() + ns_of(REST_SECONDS));
+    const struct rounds *soak = &session->below.soak;
+    const double after = disk_soaked_rate(&session->below);
+    const struct window_plan plan = {.seconds = RESTED_SECONDS};
+    const bool ready = disk_prepare(session, load, 0, after * (REST_SECONDS + RESTED_SECONDS));
+    struct measurement *rested = ready ? disk_run_awake(session, load, &plan) : NULL;
+    const double burst = soak->items[soak->level - 1]->bytes_per_second;
+    const bool back =
+        rested &&
+        rested->bytes / rested->seconds >
+            fmin(REFILLED * after, (fmax(burst, soak->items[0]->bytes_per_second) + after) / 2);
+    schema_free(&measurement_schema, rested);
+    return back;
+}
+
+// It held what was written beyond what the medium took meanwhile.
+static void describe_write_cache(struct disk_session *session, double early_bytes)
+{
+    struct disk_below *below = &session->below;
+    const struct rounds *soak = &below->soak;
+    const struct stretch burst = rounds_stretch(soak, 0, soak->level);
+    struct cache_below *cache = below->write_cache = schema_new(&cache_below_schema);
+    cache->sign = CACHE_ABSORBED_WRITES;
+    cache->block_bytes = soak->items[0]->block_bytes;
+    cache->medium_bytes_per_second = disk_soaked_rate(below);
+    for (size_t i = 0; i < soak->level; i++)
+        cache->bytes_per_second = fmax(cache->bytes_per_second, soak->items[i]->bytes_per_second);
+    cache->most_bytes = early_bytes + burst.bytes - burst.seconds * cache->medium_bytes_per_second;
+    cache->checked_bytes = rounds_stretch(soak, 0, soak->count).bytes;
+    below->drained_ns = clock_ns() + ns_of(cache->most_bytes / cache->medium_bytes_per_second);
+}
+
+static bool spend_refill(struct disk_session *session)
+{
+    const struct disk_below *below = &session->below;
+    const double rate = disk_soaked_rate(below);
+    struct disk_load load = disk_soaking_load(session, rate);
+    struct rounds rounds = {0};
+    const double took = rounds_stretch(&below->soak, 0, below->soak.count).seconds;
+    keep_up(session, &load, (struct hold){took, .settled_rate = rate, .past_steps = true}, &rounds);
+    rounds_free(&rounds);
+    return !session->stopped;
+}
+
+bool disk_soak(struct disk_session *session, double sustained_seconds)
+{
+    struct disk_below *below = &session->below;
+    if (below->soak.count)
+        return !below->write_cache || spend_refill(session);
+    disk_time_flushes(session);
+    struct disk_load load = ramp_up(session);
+    const double early_bytes = (double)extents_bytes(&session->target.written);
+    const struct hold usual = {BURST_SECONDS, SOAK_BYTES, .past_steps = true};
+    if (session->stopped ||
+        !keep_up(session, &load, sustained_seconds > 0 ? (struct hold){sustained_seconds} : usual,
+                 &below->soak))
+        return false;
+    session->filled = true;
+    below->held_rate[true] = disk_soaked_rate(below);
+    below->refills = below->soak.level > 0 && comes_back_after_rest(session, &load);
+    if (below->refills)
+        describe_write_cache(session, early_bytes);
+    return !session->stopped;
+}
