@@ -9,11 +9,9 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/statvfs.h>
 
 #define INBOX_BYTES STORE_MIN_PIECE_BYTES
 #define ANSWER_EVERY_NS (2 * NS_PER_MS)
-#define SPACE_CHECK_BYTES (4 << 20)
 
 struct receiver {
     const struct object_receive *plan;
@@ -210,11 +208,6 @@ static const char *objection(const struct object_receive *plan, uint64_t bytes)
     if (bytes > OBJECT_MAX_BYTES || before < footprint ||
         atomic_fetch_sub(&budget->objects, files) < files)
         return "an ingest may take only half of the free space and inodes";
-    struct statvfs space;
-    if (before / SPACE_CHECK_BYTES != (before - footprint) / SPACE_CHECK_BYTES &&
-        fstatvfs(plan->store.directory, &space) == 0 && space.f_blocks > 0 &&
-        space.f_bavail * space.f_frsize < budget->reserve_bytes + (uint64_t)footprint)
-        return "something else is filling the file system too";
     return NULL;
 }
 

@@ -9,7 +9,6 @@
 // What the objects of one run may still take up. Whatever a client sends, it gets no more.
 struct object_budget {
     _Atomic int64_t bytes, objects;
-    uint64_t reserve_bytes; // free space to leave, should others be writing too
 };
 
 struct object_receive {

@@ -6,6 +6,8 @@
 
 #include <unistd.h>
 
+#define MIN_METERED_THREADS 64
+
 struct cpu_reading {
     uint64_t at_ns;
     double own_seconds, own_user_seconds;
@@ -27,6 +29,12 @@ static double process_user_seconds(pid_t pid)
     return task_status_read(pid, 0, &status) ? status.user_seconds : NAN;
 }
 
+// Workers take their CPUs in turn, so the first few stand for a crowd, which is slow to read.
+static size_t metered_threads(const struct cpu_meter *meter)
+{
+    return MIN(pool_size(meter->pool), MAX(MIN_METERED_THREADS, 2 * meter->cpu_count));
+}
+
 static struct cpu_reading take_reading(const struct cpu_meter *meter)
 {
     const pid_t pid = pool_pid(meter->pool);
@@ -37,7 +45,7 @@ static struct cpu_reading take_reading(const struct cpu_meter *meter)
         .cpus = alloc_zeroed(meter->cpu_count, sizeof *reading.cpus),
         .threads = alloc_zeroed(pool_size(meter->pool), sizeof *reading.threads),
     };
-    for (size_t i = 0; i < pool_size(meter->pool); i++)
+    for (size_t i = 0; i < metered_threads(meter); i++)
         reading.threads[i] = thread_times_read(pid, pool_thread_of(meter->pool, i));
     reading.all = cpu_times_read(reading.cpus, meter->cpu_count);
     reading.own_user_seconds = process_user_seconds(pid);
@@ -76,7 +84,7 @@ static void find_busiest(const struct cpu_meter *meter, const struct cpu_reading
     // A worker that sleeps while its io-wq threads fill its core is saturated all the same.
     const double shared_out = (end->own_seconds - start->own_seconds) / distinct_cpus(meter);
     double most = -1;
-    for (size_t i = 0; i < pool_size(meter->pool); i++) {
+    for (size_t i = 0; i < metered_threads(meter); i++) {
         const int cpu = pool_worker(meter->pool, i)->cpu;
         const struct cpu_times times = cpu_times_since(&end->cpus[cpu], &start->cpus[cpu]);
         const double waiting = end->threads[i].waiting - start->threads[i].waiting;

@@ -13,10 +13,12 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <math.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -25,6 +27,9 @@
 #define STACK_BYTES (1 * MIB)
 // The stack that is used, a ring, counters and the kernel's own structures.
 #define THREAD_BYTES (128 * KIB)
+#define CROWDED_THREADS 32 // on one CPU
+#define CROWD_WEIGHT 4.0   // in ordinary threads
+#define NICE_STEP 1.25     // the scheduler's factor from one nice value to the next
 #define PHASE_NOT_STARTED (-1)
 
 enum worker_state {
@@ -126,11 +131,29 @@ static void *work(void *argument)
     idle_until_killed(); // the parent has yet to read this thread's CPU time
 }
 
+// Hundreds of busy threads would starve every other program on their CPUs, and the parent that is
+// to stop them. Together they keep the weight of a few.
+static void make_way(const struct worker_pool *pool)
+{
+    unsigned threads[MAX_CPUS] = {0};
+    unsigned most = 0;
+    for (size_t i = 0; i < pool->size; i++) {
+        const int cpu = pool->shared->members[i].worker.cpu;
+        threads[cpu]++;
+        most = MAX(most, threads[cpu]);
+    }
+    if (most > CROWDED_THREADS)
+        setpriority(PRIO_PROCESS, 0,
+                    getpriority(PRIO_PROCESS, 0) +
+                        (int)(log(most / CROWD_WEIGHT) / log(NICE_STEP)));
+}
+
 static void run_pool_process(void *context, int channel)
 {
     (void)channel;
     const struct worker_pool *pool = context;
     oom_rank_self(OOM_WORKER);
+    make_way(pool);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_BYTES);

@@ -113,7 +113,8 @@ def test_hosts_that_share_a_mount_leave_a_quarter(ioceil, lab, tmp_path):
     assert space.least >= space.first / 4 and run.json["complete"], run
 
 
-@pytest.mark.parametrize("words", [["disk", *STREAM, "--rate", "50MB/s", "--time", "20s"]],
+@pytest.mark.parametrize("words", [["disk", *STREAM, "--rate", "50MB/s", "--time", "20s"],
+                                   ["ingest", "--object-size", "1MiB"]],
                          ids=lambda words: words[0])
 def test_an_application_can_grow_by_70_percent(ioceil, lab, words):
     disk = lab(rigs.disk(size=256 * MIB))
@@ -204,7 +205,7 @@ def random_command(choose, directory):
          choose.choice(["4", "32", "256"]), *maybe("--block", "64k", "1M"), *brief],
         ["check", directory, *brief, *maybe("--profile", "etcd", "sap-hana-data")],
         ["survey", directory, "--time", "100ms"],
-        ["ingest", "--dir", directory, *brief, *maybe("--object-size", "4k", "1MiB", "20MiB"),
+        ["ingest", directory, *brief, *maybe("--object-size", "4k", "1MiB", "20MiB"),
          *maybe("--workers", "1", "8", "64")],
         ["contention", directory, "--time", "1s"],
         ["net", "--test", "stream", *maybe("--streams", "1", "16", "128"),

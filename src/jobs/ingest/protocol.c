@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "process/helper.h"
-#include "run/budget.h"
 #include "stats/series.h"
 
 #include <errno.h>
@@ -64,7 +63,8 @@ static int look_at(void *data, struct error *error)
     return 0;
 }
 
-int ingest_offer_make(const char *directory, struct ingest_offer *offer, struct error *error)
+int ingest_offer_room(const char *directory, struct ingest_offer *offer, struct room *room,
+                      struct error *error)
 {
     struct look look = {.directory = directory};
     const enum helper_end end =
@@ -74,13 +74,19 @@ int ingest_offer_make(const char *directory, struct ingest_offer *offer, struct 
     if (end != HELPER_DONE)
         return -1;
     // The usual workload may be larger than one scratch file, but keeps to the same share.
-    const struct room *room = &look.room;
+    *room = look.room;
     offer->room_bytes = room->most_bytes;
     offer->usual_bytes = room->usual_bytes < INGEST_MAX_SAMPLE_BYTES ? room->usual_bytes
                                                                      : floor(room->most_bytes / 2);
     offer->revision = INGEST_REVISION;
     offer->room_objects = floor(room->free_files / 2);
     return 0;
+}
+
+int ingest_offer_make(const char *directory, struct ingest_offer *offer, struct error *error)
+{
+    struct room room;
+    return ingest_offer_room(directory, offer, &room, error);
 }
 
 struct window_outcome ingest_window_run(struct worker_pool *pool, const struct window_plan *plan,

@@ -1,6 +1,7 @@
 // The messages of an ingest session. docs/ingest-protocol.md gives their order.
 #pragma once
 
+#include "run/budget.h"
 #include "run/window.h"
 
 #define INGEST_SERVICE "ingest"
@@ -33,6 +34,9 @@ extern const struct schema ingest_offer_schema, ingest_request_schema;
 
 // Refuses a directory that cannot be written to. Writes nothing, and cannot hang.
 int ingest_offer_make(const char *directory, struct ingest_offer *offer, struct error *error);
+// The same, for a server, which keeps the room to claim from.
+int ingest_offer_room(const char *directory, struct ingest_offer *offer, struct room *room,
+                      struct error *error);
 
 // window_run, for runs that may use up their objects at any moment.
 struct window_outcome ingest_window_run(struct worker_pool *pool, const struct window_plan *plan,

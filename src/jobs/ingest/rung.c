@@ -94,8 +94,9 @@ static int send_request(const struct rung_attempt *attempt, size_t peer)
     request->shared = climb->senders > 1;
     for (size_t i = 0; i < rung->stages.count; i++)
         text_list_add(&request->stages, stage_names[rung->stages.items[i]]);
+    const double share = rung->sends ? (double)rung->replicas / climb->peer_count : 1;
     if (rung->stores)
-        request->most_bytes = fmin(rung->most_bytes, climb->peers[peer].offer.room_bytes);
+        request->most_bytes = fmin(rung->most_bytes * share, climb->peers[peer].offer.room_bytes);
     if (!rung->sends) {
         request->workers = (climb->workers + climb->peer_count - 1) / climb->peer_count;
         request->warm_up_seconds = climb->warm_up_seconds;

@@ -10,6 +10,7 @@
 #include "kernels/ocfl.h"
 #include "process/helper.h"
 #include "run/engine.h"
+#include "run/leftovers.h"
 #include "run/shortage.h"
 #include "run/workdir.h"
 #include "topo/placement.h"
@@ -29,6 +30,9 @@ struct ingest_service {
     struct session *session;
     const struct server_settings *settings;
     struct ingest_offer offer;
+    struct room room;
+    struct claim *claim;   // for the objects in `workdir`
+    struct result *untold; // findings for the first rung to report
     struct mount *mount;
     struct cpu_list cpus;
     double stored_bytes;
@@ -64,7 +68,8 @@ static int read_request(struct reception *reception, struct error *error)
 static void remove_objects(struct ingest_service *service, double seconds)
 {
     workdir_remove(&service->workdir, seconds);
-    service->workdir = (struct workdir){0};
+    budget_release(service->claim);
+    service->claim = NULL;
 }
 
 static int open_directory(void *data, struct error *error)
@@ -94,6 +99,25 @@ static bool can_batch(struct reception *reception)
                        &unused) == HELPER_DONE;
 }
 
+// Objects that the server makes up stop when the room is used. Those of a client must all fit, if
+// it has said how much they take.
+static int claim_room(struct reception *reception, struct error *error)
+{
+    struct ingest_service *service = reception->service;
+    struct object_budget *budget = &reception->task.budget;
+    const double stated = reception->request->most_bytes;
+    const double wanted = fmin(stated, service->offer.room_bytes);
+    const bool elastic = reception->task.plan.queue || !known(stated);
+    const double one =
+        (double)object_footprint(MIN(reception->request->largest_bytes, OBJECT_MAX_BYTES),
+                                 reception->task.plan.store.layout);
+    service->claim =
+        budget_claim_space(&service->room, elastic ? fmin(one, wanted) : wanted, wanted, error);
+    if (service->claim && elastic)
+        budget->bytes = (int64_t)budget_claimed(service->claim);
+    return service->claim ? 0 : -1;
+}
+
 static int enter_directory(struct reception *reception, struct error *error)
 {
     struct ingest_service *service = reception->service;
@@ -102,7 +126,8 @@ static int enter_directory(struct reception *reception, struct error *error)
                       "cannot ingest: only objects that were kept can be read back, and they "
                       "must be. Run the same version at both ends.");
     if (!reception->task.reads &&
-        workdir_make(&service->workdir, service->settings->directory, error) < 0)
+        (claim_room(reception, error) < 0 ||
+         workdir_make(&service->workdir, service->settings->directory, error) < 0))
         return -1;
     const struct helper_call opening = {open_directory, reception, 0, STEP_SECONDS,
                                         &reception->task.plan.store.directory};
@@ -258,7 +283,8 @@ static int serve_rung(struct ingest_service *service, const struct ingest_reques
     reception->service = service;
     reception->request = request;
     reception->error = error;
-    reception->result = result_new("ingest");
+    reception->result = service->untold ? service->untold : result_new("ingest");
+    service->untold = NULL;
     reception->task.plan.store.directory = -1;
     const int status = carry_out(service, reception, error);
 
@@ -282,7 +308,9 @@ static int open_service(struct ingest_service *service, struct error *error)
                              "with `ioceil serve --dir DIR`.");
     service->offer.most_seconds =
         settings->most_seconds > 0 ? settings->most_seconds : SERVER_MAX_SECONDS;
-    if (ingest_offer_make(settings->directory, &service->offer, error) < 0)
+    service->untold = result_new("ingest");
+    leftovers_sweep(settings->directory, false, service->untold);
+    if (ingest_offer_room(settings->directory, &service->offer, &service->room, error) < 0)
         return -1;
     service->mount = volume_of(settings->directory, error);
     if (!service->mount ||
@@ -307,6 +335,7 @@ int ingest_session(struct session *session, const struct server_settings *settin
     }
     remove_objects(&service, ABANDONED_REMOVAL_SECONDS);
     schema_free(&mount_schema, service.mount);
+    result_free(service.untold);
     if (status < 0)
         return -1;
     char *summary = text_format("stored and removed %s", format_bytes(service.stored_bytes).text);

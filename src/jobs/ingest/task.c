@@ -37,9 +37,10 @@ static bool read_sizes(struct ingest_task *task, const struct ingest_request *re
 
 static size_t piece_bytes(const struct ingest_request *request)
 {
+    const size_t most = (size_t)fmin(MAX_BUFFER_BYTES, budget_usual_memory());
     size_t bytes = STORE_MIN_PIECE_BYTES;
     while (bytes < MIN(request->largest_bytes, STORE_MAX_PIECE_BYTES) &&
-           2 * bytes * STORE_SLOTS * request->workers <= MAX_BUFFER_BYTES)
+           2 * bytes * STORE_SLOTS * request->workers <= most)
         bytes *= 2;
     return bytes;
 }
@@ -73,6 +74,5 @@ int ingest_task_read(struct ingest_task *task, const struct ingest_request *requ
     const double most_bytes = request->sizes.count ? request->most_bytes : NAN;
     task->budget.bytes = (int64_t)fmin(fmin(offer->room_bytes, most_bytes), 1e18);
     task->budget.objects = (int64_t)fmin(offer->room_objects, 1e18);
-    task->budget.reserve_bytes = (uint64_t)(offer->room_bytes / 2);
     return 0;
 }
