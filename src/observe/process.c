@@ -6,8 +6,10 @@
 #include "base/text.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -149,6 +151,19 @@ bool task_status_read(pid_t pid, pid_t tid, struct task_status *status)
 bool process_is_running(pid_t pid, struct task_status *status)
 {
     return task_status_read(pid, 0, status) && (status->state != 'Z' || status->threads > 1);
+}
+
+int process_check(pid_t pid, struct task_status *status, struct error *error)
+{
+    if (process_is_running(pid, status))
+        return 0;
+    // A signal of 0 is never sent, and is refused only if the process exists.
+    if (!task_status_read(pid, 0, status) && kill(pid, 0) < 0 && errno == EPERM)
+        return REFUSE(error,
+                      "cannot watch process %d: it is another user's, and /proc is mounted with "
+                      "hidepid. Run as that user or as root.",
+                      pid);
+    return REFUSE(error, "cannot watch process %d: it is not running. Check --pid.", pid);
 }
 
 double process_cpu_seconds(pid_t pid)

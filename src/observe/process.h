@@ -2,6 +2,7 @@
 // of 0 means the whole process. What cannot be read is NAN.
 #pragma once
 
+#include "base/error.h"
 #include "model/recording.h"
 
 #include <sys/types.h>
@@ -38,6 +39,8 @@ bool task_status_read(pid_t pid, pid_t tid, struct task_status *status);
 
 // Reads a process's status. False also if all its threads have ended and it is yet to be reaped.
 bool process_is_running(pid_t pid, struct task_status *status);
+// The same for a pid that the user gave: a refusal says whether it is gone or hidden.
+int process_check(pid_t pid, struct task_status *status, struct error *error);
 
 // With its threads that have ended, and without its children. It takes one system call.
 double process_cpu_seconds(pid_t pid);

@@ -13,6 +13,8 @@
 #include <unistd.h>
 
 #define FEWEST_STEPS 8
+#define SMB1_MAGIC 0xFF534D42 // in the kernel's headers only since 5.17
+#define SMB2_MAGIC 0xFE534D42
 #define RESERVING_STEP (128 * MIB)
 #define RESERVING_SECONDS 0.3
 
@@ -47,14 +49,22 @@ static bool can_change_in_place(int fd)
     return errno != EPERM && errno != EOPNOTSUPP && errno != ENOSYS;
 }
 
-int scratch_open(const char *directory, struct error *error)
+int early_direct_flag(const char *path)
 {
-    int fd = open(directory, O_TMPFILE | O_RDWR | O_EXCL | O_NOATIME | O_CLOEXEC, 0600);
+    struct statfs status;
+    const uint32_t type = statfs(path, &status) == 0 ? (uint32_t)status.f_type : 0;
+    return type == SMB1_MAGIC || type == SMB2_MAGIC ? O_DIRECT : 0;
+}
+
+int scratch_open(const char *directory, bool direct, struct error *error)
+{
+    const int flags = O_CLOEXEC | (direct ? early_direct_flag(directory) : 0);
+    int fd = open(directory, O_TMPFILE | O_RDWR | O_EXCL | O_NOATIME | flags, 0600);
     int cause = errno;
     if (fd < 0 && (cause == EOPNOTSUPP || cause == EISDIR || cause == EINVAL)) {
         // NFS, FUSE and older overlays: the name lasts only from one call to the next.
         char *name = text_format("%s/.ioceil-XXXXXX", directory);
-        fd = mkostemp(name, O_CLOEXEC);
+        fd = mkostemp(name, flags);
         cause = errno;
         const bool whole_files_only = fd >= 0 && !can_change_in_place(fd);
         if (whole_files_only) {

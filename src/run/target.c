@@ -66,7 +66,7 @@ static int open_directory(struct visit *visit, struct error *error)
 {
     struct target *target = &visit->target;
     target->writable = true;
-    target->fd = scratch_open(target->path, error);
+    target->fd = scratch_open(target->path, !target->buffered, error);
     return target->fd < 0 ? -1 : budget_look(target->path, &visit->room, error);
 }
 
@@ -120,7 +120,8 @@ static int open_existing(struct target *target, const struct target_options *opt
         return -1;
     // The kernel refuses an exclusive open of a device in use, in whatever namespace.
     const int flags = (target->writable && !options->dry_run ? O_RDWR : O_RDONLY) |
-                      (target->writable ? O_EXCL : 0) | O_CLOEXEC;
+                      (target->writable ? O_EXCL : 0) |
+                      (target->buffered ? 0 : early_direct_flag(target->path)) | O_CLOEXEC;
     target->fd = open(target->path, flags | O_NOATIME);
     if (target->fd < 0 && errno == EPERM)
         target->fd = open(target->path, flags);
@@ -225,7 +226,7 @@ static int map_file(struct target *target, struct error *error)
 int target_open(struct target *target, const char *path, const struct target_options *options,
                 struct error *error)
 {
-    *target = (struct target){.path = path, .fd = -1};
+    *target = (struct target){.path = path, .fd = -1, .buffered = options->buffered};
     struct visit visit = {.options = *options};
     if (visit_target(target, &visit, open_call, OPENING_SECONDS, error) < 0)
         return -1;
@@ -235,8 +236,7 @@ int target_open(struct target *target, const char *path, const struct target_opt
     if (!target->mount ||
         (target->kind == TARGET_DIRECTORY && claim_space(target, &visit.room, options, error) < 0))
         return -1;
-    // Before Linux 6.1 only the option tells that ext4 takes O_DIRECT and ignores it.
-    target->direct &= !mount_has_option(target->mount, "data=journal");
+    target->direct &= !target->mount->ignores_direct;
     if (target->kind == TARGET_FILE)
         return map_file(target, error);
     if (!target->writable)
@@ -275,7 +275,7 @@ static int cache_call(void *data, struct error *error)
 static int side_file_call(void *data, struct error *error)
 {
     struct visit *visit = data;
-    visit->fd = scratch_open(visit->target.path, error);
+    visit->fd = scratch_open(visit->target.path, !visit->target.buffered, error);
     return visit->fd < 0 ? -1 : 0;
 }
 

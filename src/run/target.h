@@ -19,6 +19,7 @@ struct target_options {
     const char *destroy; // the value of --destroy-data
     bool dry_run;
     bool no_side_files;
+    bool buffered;      // it will be used through the page cache
     uint64_t most_size; // of a span that is chosen; 0 for the usual
 };
 
@@ -27,7 +28,7 @@ struct target {
     enum target_kind kind;
     int fd;
     struct mount *mount;
-    bool writable;
+    bool writable, buffered;
     bool direct;   // O_DIRECT is accepted and not known to be ignored, which proves nothing
     bool reserved; // a scratch file's space has been set aside
     bool stalled;  // an operation on it never returned

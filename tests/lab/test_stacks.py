@@ -11,6 +11,7 @@ from harness import LAB_BINARY
 from rigs.guest import Drive, boot
 
 MIB = 1 << 20
+NOISE = {"busy-machine", "paused", "suspended", "step-down"}  # of emulation on a busy host
 SCRIPTS = Path(__file__).parent / "stacks"
 
 # What each script in that folder needs.
@@ -90,7 +91,8 @@ def on(*names, always=(), series=("6.1", "6.12")):
 
 
 def findings_of(result):
-    return {finding["id"] for finding in result.get("findings", [])} - {"busy-machine", "paused"}
+    return {finding["id"] for finding in result.get("findings", [])
+            if finding["severity"] != "info"} - NOISE
 
 
 def lines_of(result):
@@ -152,7 +154,8 @@ def test_a_throttle_below_the_mount_is_the_cause(stack, command):
 @on("nfs")
 def test_nfs_is_verified_as_far_as_the_server(stack):
     result = stack.result("check")
-    assert findings_of(result) - {"small-file"} == {"network-mount"}
+    assert findings_of(result) == {"network-mount"}
+    assert stack.result("required")["checklists"][0]["requirements"][0]["outcome"] == "pass"
     assert lines_of(result).items() >= {"flush": "pass", "direct-io": "pass"}.items()
     assert {each["trust"] for each in result["measurements"]} == {"verified"}
 

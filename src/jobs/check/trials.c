@@ -46,7 +46,8 @@ static int run_trial(void *data, struct error *error)
 {
     struct trip *trip = data;
     trip->site.buffer = aligned_alloc(TRIAL_BUFFER_BYTES, TRIAL_BUFFER_BYTES);
-    trip->site.fd = scratch_open(trip->target, error);
+    const bool direct = trip->trial == trial_readback || trip->trial == trial_direct;
+    trip->site.fd = scratch_open(trip->target, direct, error);
     const int status = trip->site.fd < 0 ? -1 : trip->trial(&trip->site, &trip->trials, error);
     trip->error_number = errno;
     if (status < 0 && is_own_limit(errno))

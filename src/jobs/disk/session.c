@@ -128,6 +128,7 @@ static int open_target(struct disk_session *session, const char *path, struct er
                                   .size = NO_OP_SPAN};
         return 0;
     }
+    session->mode.target.buffered = session->mode.buffered;
     if (target_open(target, path, &session->mode.target, error) < 0 ||
         study_disks(session, error) < 0)
         return -1;

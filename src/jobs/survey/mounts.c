@@ -31,7 +31,7 @@ static bool try_directory(struct hunt *hunt, const char *directory, struct error
     struct mount *mount = directory ? volume_of(directory, error) : NULL;
     const bool there = mount && text_equal(identity(mount), identity(hunt->mount));
     schema_free(&mount_schema, mount);
-    const int fd = there ? scratch_open(directory, error) : -1;
+    const int fd = there ? scratch_open(directory, false, error) : -1;
     if (fd < 0)
         return false;
     close(fd);

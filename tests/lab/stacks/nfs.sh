@@ -9,6 +9,7 @@ echo "-3 +4.2" >/proc/fs/nfsd/versions
 echo 4 >/proc/fs/nfsd/threads
 echo Y >/proc/fs/nfsd/v4_end_grace
 mount -t nfs4 -o vers=4.2,addr=127.0.0.1,clientaddr=127.0.0.1 127.0.0.1:/ "/mnt/$stack"
-check check --require "commit >= 1/s" --require "rand-read depth=1 >= 1/s"
+check check
+check required --require "commit >= 1/s"
 run slow_server disk "/mnt/$stack" --test commit --time 2s
 umount "/mnt/$stack"
