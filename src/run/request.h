@@ -44,3 +44,6 @@ struct request {
     enum engine engine;
     bool dry_run;
 };
+
+// Refuses a rate so low that the run would have to wait far past its window for one operation.
+int rate_check_window(double ops_per_second, double seconds, struct error *error);

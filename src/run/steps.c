@@ -5,6 +5,8 @@
 #include "base/progress.h"
 #include "kernels/payload.h"
 
+#define MAX_SWEEP 10000 // hours of measuring, and a result that can still be opened
+
 struct rounds_step {
     struct step step;
     double late_seconds;
@@ -23,6 +25,16 @@ void *steps_share(struct step_list *steps, size_t size, void (*release)(void *st
     void *state = alloc_zeroed(1, size);
     LIST_PUSH(steps->states, {state, release});
     return state;
+}
+
+int steps_check_length(const struct step_list *steps, size_t each, struct error *error)
+{
+    if (steps->count * MAX(each, 1) <= MAX_SWEEP)
+        return 0;
+    return REFUSE(
+        error,
+        "the lists make more than %d combinations to measure. Shorten them, or run them in parts.",
+        MAX_SWEEP);
 }
 
 static double seconds_from(const struct step_list *steps, size_t first)

@@ -55,6 +55,9 @@ void steps_add_rounds(struct step_list *steps, double late_seconds);
 // Zeroed memory for what several steps share, such as an open target. `release` may be NULL.
 void *steps_share(struct step_list *steps, size_t size, void (*release)(void *state));
 
+// Refuses a sweep that has grown too long to run, where each step makes `each` measurements.
+int steps_check_length(const struct step_list *steps, size_t each, struct error *error);
+
 double steps_seconds(const struct step_list *steps);
 
 // Runs the steps in turn until one fails or a signal comes. A dry run adds their plans instead.

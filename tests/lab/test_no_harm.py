@@ -239,3 +239,11 @@ def test_random_commands_harm_no_application(ioceil, lab, seed):
         application.ask("check")
     rigs.wait_until(lambda: not [*disk.path.glob(".ioceil-*"), *memory.iterdir()], "the clean-up")
     subprocess.run(["sync", "--file-system", disk], check=True)
+
+
+def test_a_crowd_of_workers_does_not_keep_the_window_open(ioceil, lab):
+    memory = lab(rigs.mount("scratch", "tmpfs"))
+    group = lab(cgroup("cpu", "cpu"))
+    total = ioceil.json("disk", memory, "--test", "rand-read", "--depth", "1", "--workers", "1024",
+                        "--time", "100ms", prefix=group.prefix).total()
+    assert total["disk"]["counters"]["seconds"] < 3

@@ -32,8 +32,9 @@ int disk_load_check(const struct disk_session *session, const struct disk_load *
             (unsigned long long)least.block_bytes, target->path,
             (unsigned long long)target->alignment,
             (unsigned long long)roundup(least.block_bytes, target->alignment));
-    if (budget_check_memory(disk_load_memory(session, &least), "block, depth and workers together",
-                            error) < 0)
+    const double memory = disk_load_memory(session, &least);
+    if (memory > session->memory_bytes &&
+        budget_check_memory(memory, "block, depth and workers together", error) < 0)
         return -1;
     if (threads > MAX_WORKERS)
         return REFUSE(error,

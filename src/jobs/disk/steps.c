@@ -179,6 +179,9 @@ struct disk_step *disk_step_add_rate(struct disk_target *target, const struct di
         step->step.seconds += 2 * BURST_SECONDS + READ_CACHE_SECONDS;
         target->has_thorough_step = true;
     }
+    if (steps_check_length(target->steps, 1, error) < 0 ||
+        rate_check_window(chosen.ops_per_second, disk_options_plan(options).seconds, error) < 0)
+        return NULL;
     return disk_load_check(&target->session, &chosen, error) < 0 ? NULL : step;
 }
 

@@ -109,11 +109,15 @@ static bool has_direction(const struct net_request *request)
            (request->direction == DIRECTION_SEND || request->direction == DIRECTION_RECEIVE);
 }
 
-static int check_rate(const struct net_request *request, struct error *error)
+double net_request_sends_per_second(const struct net_request *request)
 {
     const double each = request->test == NET_RR ? 1 : (double)request->block_bytes;
-    const double sends =
-        request->rate / each / (double)(request->test == NET_UDP ? request->batch : 1);
+    return request->rate / each / (double)(request->test == NET_UDP ? request->batch : 1);
+}
+
+static int check_rate(const struct net_request *request, struct error *error)
+{
+    const double sends = net_request_sends_per_second(request);
     if (known(request->rate) && !(sends >= NET_MIN_PER_SECOND && sends <= 1e12))
         return REFUSE(error, "cannot keep to a rate of %g sends a second: choose at least %g.",
                       sends, NET_MIN_PER_SECOND);

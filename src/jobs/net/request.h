@@ -85,3 +85,6 @@ static inline size_t net_request_connections(const struct net_request *request)
 
 // The same under one kernel, and different under another; for the caller to free, or NULL.
 char *net_machine_id(void);
+
+// NAN without a set rate.
+double net_request_sends_per_second(const struct net_request *request);

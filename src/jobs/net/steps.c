@@ -335,7 +335,8 @@ static int check_request(const struct net_job *job, struct net_request request, 
         net_request_settle_datagrams(&request, 0);
     if (job->protocol == PROTOCOL_IPERF3 && request.block_bytes > IPERF3_MAX_BLOCK_BYTES)
         return REFUSE(error, "iperf3 takes blocks of at most 1 MiB. Use a smaller --block.");
-    if (net_request_check(&request, INFINITY, error) < 0)
+    if (net_request_check(&request, INFINITY, error) < 0 ||
+        rate_check_window(net_request_sends_per_second(&request), request.seconds, error) < 0)
         return -1;
     return socket_allow(net_request_connections(&request), error);
 }
@@ -348,6 +349,8 @@ int net_step_add(struct step_list *steps, struct net_link *link, const struct ne
     const struct net_job *job = link->job;
     const struct rate_list *rates = &job->request.rates;
     struct net_step *step = steps_add(steps, &type, NULL, 0);
+    if (steps_check_length(steps, rates->count, error) < 0)
+        return -1;
     step->link = link;
     step->request = *request;
     step->request.zero_copy = sends_pages(job, request);
