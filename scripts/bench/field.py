@@ -8,15 +8,34 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from rigs.core import RigError, Word, step, unwind_on_signals
 from rigs.field.situations import SITUATIONS, Situation
 from rigs.field.stand import Program, Stand, prepared
 
 from .tools import BINARY, Document, setting
+
+
+Case = TypeVar("Case")
+Outcome = TypeVar("Outcome")
+
+
+def side_by_side(trial: Callable[[Case], Outcome], cases: Iterable[Case],
+                 needs_quiet: Callable[[Case], bool]) -> list[Outcome]:
+    """Cases that mostly wait share the machine. The others follow, one at a time."""
+    listed = list(cases)
+    pool = ThreadPoolExecutor(round(setting("WORKERS", 3)))
+    try:
+        shared = [None if needs_quiet(case) else pool.submit(trial, case) for case in listed]
+        done = [future.result() if future else None for future in shared]
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return [trial(case) if outcome is None else outcome for case, outcome in zip(listed, done)]
 
 
 def seconds_of_run() -> float:
@@ -26,13 +45,15 @@ def seconds_of_run() -> float:
 @dataclass(frozen=True)
 class Watched:
     result: Document
+    program: Program
     rate: float  # the program's own figure
     passed: dict[str, float]  # through the disk and the link, in a second
 
 
-def watch(stand: Stand, program: Program, flags: Sequence[Word]) -> Watched:
-    words = [BINARY, "explain", "--json", *flags, *(["--pid", program.pid] if program.pid else []),
-             "--", *program.command]
+def watch(stand: Stand, program: Program, flags: Sequence[Word],
+          prefix: Sequence[Word] = ()) -> Watched:
+    words = [*prefix, BINARY, "explain", "--json", *flags,
+             *(["--pid", program.pid] if program.pid else []), "--", *program.command]
     before = stand.counters()
     done = subprocess.run([str(word) for word in words], stdin=subprocess.DEVNULL,
                           capture_output=True, text=True, timeout=180, check=False)
@@ -41,7 +62,7 @@ def watch(stand: Stand, program: Program, flags: Sequence[Word]) -> Watched:
         raise RigError(f"{words}: status {done.returncode}: {done.stderr[-1000:]}")
     result = json.loads(done.stdout)
     seconds = result["recordings"][0]["seconds"]
-    return Watched(result, program.rate(done.stderr, seconds),
+    return Watched(result, program, program.rate(done.stderr, seconds),
                    {name: (after[name] - before[name]) / seconds for name in before})
 
 

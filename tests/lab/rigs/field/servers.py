@@ -124,7 +124,7 @@ def web_root(stand: Stand, directives: str = "") -> tuple[Path, str, int]:
 def nginx(stand: Stand, size: int = 250_000, clients: int = 4) -> Program:
     files, url, pid = web_root(stand)
     random_file(files / "object", size)
-    return Program(wrk(stand, clients, f"{url}object"), pid, WRK_RATE)
+    return Program(wrk(stand, clients, f"{url}object"), pid, WRK_RATE, size=size)
 
 
 def two_sends(stand: Stand, nodelay: bool = False) -> Program:

@@ -22,6 +22,10 @@ class Situation:
     names: str = ""  # a file or setting that the answer must mention
     phases: tuple[str, ...] = ()
 
+    @property
+    def needs_quiet(self) -> bool:
+        return self.cause == "cpu" or "cpu" in self.phases or bool(self.conditions.cpus)
+
     def relax(self) -> "Situation":
         if isinstance(self.relaxed, Conditions):
             return replace(self, conditions=self.relaxed)

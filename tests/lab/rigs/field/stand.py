@@ -47,6 +47,9 @@ class Program:
     command: Sequence[Word]
     pid: int | None = None
     rate_pattern: str = ""  # finds the rate in its output; without one, its work is fixed
+    # In one unit of its rate, which for fixed work is the whole of it.
+    operations: float = 1
+    size: float = 0
 
     def rate(self, output: str, seconds: float) -> float:
         if not self.rate_pattern:
