@@ -10,6 +10,8 @@ $(BUILD)/src/observe/trace/programs.o: $(BPF_OBJECT)
 
 # It needs -O2 to pass the verifier, and -g for the types that libbpf relocates.
 $(BPF_OBJECT): $(wildcard kernels/bpf/*)
+	@$(PKG_CONFIG) --atleast-version=1.0 libbpf && command -v $(BPF_CC) >/dev/null || { \
+		echo "The tracer needs clang and libbpf 1.0 or later. make TRACER=0 leaves it out." >&2; exit 1; }
 	@echo "  BPF  $@"
 	@mkdir -p $(@D)
 	@$(BPF_CC) $(BPF_FLAGS) -O2 -g -fdebug-compilation-dir=. -Wall $(if $(WERROR),-Werror) \

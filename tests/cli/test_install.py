@@ -56,7 +56,8 @@ def test_uninstall_takes_back_all_that_install_put(tmp_path):
 def test_the_deb_declares_its_libraries():
     rigs.need("dpkg-deb", "dpkg-shlibdeps")
     deb = make("deb")
-    assert "liburing" in output("dpkg-deb", "--field", deb, "Depends")
+    depends = output("dpkg-deb", "--field", deb, "Depends")
+    assert "liburing" in depends and "libbpf" in depends and "clang" not in depends
     assert "./usr/bin/ioceil" in output("dpkg-deb", "--contents", deb)
 
 
@@ -70,6 +71,13 @@ def test_the_tarball_uses_its_own_libraries_wherever_it_lies(tmp_path):
                if "=>" in line and str(tmp_path) not in line}
     assert "libc" in foreign and foreign <= {"libc", "libm", "libresolv", "libdl", "libpthread"}
     assert "core" in output(link, "topo")
+
+
+@pytest.mark.long
+def test_a_build_without_the_tracer_needs_no_clang_and_samples(tmp_path):
+    make("-j2", f"BUILD={tmp_path}", "TRACER=0", "BPF_CC=false", "CFLAGS=-O0", "WERROR=1")
+    assert "libbpf" not in output("ldd", tmp_path / "ioceil")
+    assert "TRACER=0" in output(tmp_path / "ioceil", "watch", "--json", "--", "true")
 
 
 def test_an_old_liburing_stops_the_build_with_one_line(tmp_path):

@@ -64,10 +64,10 @@ def test_a_clone_runs_and_tests_and_starts_no_server(system):
 
 def test_a_cross_build_for_arm64_runs(system):
     rigs.step("git", "clone", "-q", "--no-local", PROJECT, system.root / "ioceil")
-    listed = (PROJECT / "scripts/packages/build.txt").read_text()
+    listed = "".join(file.read_text() for file in PROJECT.glob("scripts/packages/build*.txt"))
     libraries = " ".join(f"{name}:arm64" for name in re.findall(r"^\S+-dev", listed, re.M))
     system.shell("dpkg --add-architecture arm64")
-    system.install(f"make gcc-aarch64-linux-gnu pkgconf:arm64 qemu-user {libraries}")
+    system.install(f"make clang gcc-aarch64-linux-gnu pkgconf:arm64 qemu-user {libraries}")
     system.shell("make -s -C /ioceil -j$(nproc) WERROR=1 CC=aarch64-linux-gnu-gcc "
                  "PKG_CONFIG=aarch64-linux-gnu-pkg-config")
     # The emulator has no io_uring, so this also shows the fallback.

@@ -21,6 +21,7 @@ struct named_number {
 static const struct named_number calls[] = {
     {"io_uring_setup", SYS_io_uring_setup},
     {"io_uring_register", SYS_io_uring_register},
+    {"bpf", SYS_bpf},
     {"mbind", SYS_mbind},
     {"set_mempolicy", SYS_set_mempolicy},
     {"sched_setaffinity", SYS_sched_setaffinity},
