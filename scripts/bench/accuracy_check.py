@@ -10,13 +10,13 @@ from . import Table, si
 from .tools import BINARY, Document, ioceil
 
 LIMITS = [("seq-write", "B/s", 8e6), ("seq-write", "B/s", 119e6), ("seq-read", "B/s", 40e6),
-          ("rand-read", "IOPS", 2000), ("rand-write", "IOPS", 500)]
+          ("rand-read", "IOPS", 3000), ("rand-write", "IOPS", 500)]
 
 
 def decide(test: str, unit: str, limit: float) -> list[Document]:
-    """Holds one throttled disk against a threshold that it beats by 10%, and one that it misses."""
+    """Holds one throttled disk against its own rating, and against 10% less and 10% more."""
     arguments: list[Word] = []
-    for threshold in (limit / 1.1, limit / 0.9):
+    for threshold in (limit / 1.1, limit, limit / 0.9):
         arguments += ["--require", f"{test} >= {threshold:.0f} {unit}"]
     rates = (0, limit) if unit == "IOPS" else (limit, 0)
     with rigs.disk() as disk, rigs.throttle(disk, *rates) as group:
@@ -28,13 +28,13 @@ def decide(test: str, unit: str, limit: float) -> list[Document]:
 
 def run() -> Iterator[Table]:
     table = Table("check near a threshold",
-                  ["Test", "Throttle", "Measured", "10% over", "10% under"],
-                  "A cgroup throttle on a loop device. The right outcomes are pass and fail.")
+                  ["Test", "Throttle", "Measured", "10% over", "At its rating", "10% under"],
+                  "A cgroup throttle on a loop device. The right outcomes are pass, pass and fail.")
     for test, unit, limit in LIMITS:
-        over, under = decide(test, unit, limit)
+        over, rated, under = decide(test, unit, limit)
         table.add(test, *(si(rate, unit).replace(" kIOPS", "k IOPS")
                           for rate in (limit, over["value"])),
-                  over["outcome"], under["outcome"],
+                  over["outcome"], rated["outcome"], under["outcome"],
                   value=over["value"])
     yield table
 
