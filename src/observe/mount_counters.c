@@ -53,29 +53,36 @@ static double column_of(const char *section, const char *label, int column)
     return value;
 }
 
+// Adds one operation's line to the server's counters, and to those of its kind.
+static void add_operation(const char *section, const char *label, struct server_counters *server,
+                          double *requests, double *seconds)
+{
+    const double count = column_of(section, label, OPERATIONS);
+    const double total_seconds = column_of(section, label, EXECUTE_MS) / 1e3;
+    server->requests += count;
+    server->retransmissions += column_of(section, label, TRANSMISSIONS) - count;
+    server->round_trip_seconds += column_of(section, label, ROUND_TRIP_MS) / 1e3;
+    server->total_seconds += total_seconds;
+    *requests += count;
+    *seconds += total_seconds;
+}
+
 static void read_nfs(const struct mount *mount, struct mount_counters *counters)
 {
     char *text = sysfile_text("/proc/self/mountstats");
     const char *section = section_of(text, mount);
     struct server_counters *server = &counters->server;
-    *server = (struct server_counters){0};
-    static const char *const operations[] = {" READ:", " WRITE:", " COMMIT:"};
-    for (size_t i = 0; i < COUNT_OF(operations); i++) {
-        const double requests = column_of(section, operations[i], OPERATIONS);
-        server->requests += requests;
-        server->retransmissions += column_of(section, operations[i], TRANSMISSIONS) - requests;
-        server->round_trip_seconds += column_of(section, operations[i], ROUND_TRIP_MS) / 1e3;
-        server->total_seconds += column_of(section, operations[i], EXECUTE_MS) / 1e3;
-    }
     struct device_counters *own = &counters->own;
-    own->reads = column_of(section, " READ:", OPERATIONS);
-    own->writes = column_of(section, " WRITE:", OPERATIONS);
-    own->flushes = column_of(section, " COMMIT:", OPERATIONS);
+    *server = (struct server_counters){0};
+    own->reads = own->writes = own->flushes = 0;
+    own->read_seconds = own->write_seconds = own->flush_seconds = 0;
+    add_operation(section, " READ:", server, &own->reads, &own->read_seconds);
+    if (section && strstr(section, " READ_PLUS:")) // what NFS 4.2 may read with
+        add_operation(section, " READ_PLUS:", server, &own->reads, &own->read_seconds);
+    add_operation(section, " WRITE:", server, &own->writes, &own->write_seconds);
+    add_operation(section, " COMMIT:", server, &own->flushes, &own->flush_seconds);
     own->read_bytes = column_of(section, "\tbytes:", SERVER_READ_BYTES);
     own->write_bytes = column_of(section, "\tbytes:", SERVER_WRITE_BYTES);
-    own->read_seconds = column_of(section, " READ:", EXECUTE_MS) / 1e3;
-    own->write_seconds = column_of(section, " WRITE:", EXECUTE_MS) / 1e3;
-    own->flush_seconds = column_of(section, " COMMIT:", EXECUTE_MS) / 1e3;
     own->queue_seconds = server->total_seconds;
     free(text);
 }

@@ -155,6 +155,7 @@ def test_a_throttle_below_the_mount_is_the_cause(stack, command):
 def test_nfs_is_verified_as_far_as_the_server(stack):
     result = stack.result("check")
     assert findings_of(result) == {"network-mount"}
+    assert all(each["disk"]["server"]["requests"] > 0 for each in result["measurements"])
     assert stack.result("required")["checklists"][0]["requirements"][0]["outcome"] == "pass"
     assert lines_of(result).items() >= {"flush": "pass", "direct-io": "pass"}.items()
     assert {each["trust"] for each in result["measurements"]} == {"verified"}

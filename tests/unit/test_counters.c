@@ -133,12 +133,14 @@ static void nfs_is_counted_by_its_own_mount(void **state)
         "\t        READ: 2 2 0 400 8400 1 6 8 0\n"
         "\t       WRITE: 1 3 2 4300 160 0 20 21 0\n"
         "\t      COMMIT: 1 1 0 180 100 0 10 11 0\n"
+        "\t   READ_PLUS: 5 5 0 0 0 0 0 0 0\n"
         "\tLAYOUTCOMMIT: 9 9 0 0 0 0 0 0 0\n"
         "device filer:/b mounted on /other with fstype nfs4 statvers=1.1\n"
         "\tbytes:\t9 9 9 9 9 9 9 9 \n");
     struct mount mount = {.path = (char[]){"/my data"}, .type = (char[]){"nfs4"}};
     const struct mount_counters counters = mount_counters_read(&mount);
     assert_true(counters.own.read_bytes == 8192 && counters.own.write_bytes == 4096);
+    assert_true(counters.own.reads == 7);
     assert_true(counters.own.flushes == 1 && counters.server.retransmissions == 2);
     assert_float_equal(counters.server.round_trip_seconds, 0.036, 1e-6);
     assert_float_equal(counters.server.total_seconds, 0.040, 1e-6);

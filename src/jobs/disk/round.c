@@ -119,6 +119,7 @@ void disk_rounds_merge(const struct rounds *rounds, struct measurement *figure)
     struct disk_detail *disk = figure->disk;
     disk->counters = (struct disk_counters){0};
     disk->sync_seconds = disk->achieved_depth = disk->device_depth = 0;
+    disk->bottom_depth = disk->cost_share = disk->layer_thread_share = 0;
     for (size_t i = rounds->first; i < rounds->count; i++) {
         const struct disk_detail *round = rounds->items[i]->disk;
         const double part = rounds->items[i]->seconds / figure->seconds;
@@ -126,6 +127,9 @@ void disk_rounds_merge(const struct rounds *rounds, struct measurement *figure)
         disk->sync_seconds += round->sync_seconds;
         disk->achieved_depth += round->achieved_depth * part;
         disk->device_depth += round->device_depth * part;
+        disk->bottom_depth += round->bottom_depth * part;
+        disk->cost_share += round->cost_share * part;
+        disk->layer_thread_share += round->layer_thread_share * part;
         disk->longest_pause_seconds =
             fmax(disk->longest_pause_seconds, round->longest_pause_seconds);
         disk->wrapped |= round->wrapped;
