@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "jobs/ingest/url/tasks.h"
 
 #include <string.h>
 
@@ -124,7 +125,7 @@ static bool pause_after(const struct site_client *client, unsigned attempts)
     for (const uint64_t end_ns = clock_ns() + ns_of(seconds); clock_ns() < end_ns;) {
         if (client->goes_on && !client->goes_on(client->context, false))
             return false;
-        clock_sleep_until(MIN(end_ns, clock_ns() + PAUSE_TICK_NS));
+        task_sleep_until(MIN(end_ns, clock_ns() + PAUSE_TICK_NS));
     }
     return true;
 }

@@ -2,9 +2,9 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "jobs/ingest/url/tasks.h"
 
 #include <ctype.h>
-#include <curl/curl.h>
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
@@ -20,7 +20,7 @@
 // The start of what a server said. The rest is dropped.
 struct excerpt {
     char *text;
-    size_t length;
+    size_t length, room;
 };
 
 struct http_client {
@@ -97,7 +97,10 @@ const char *http_variable(const char *name)
 static void excerpt_add(struct excerpt *excerpt, const char *data, size_t bytes, size_t limit)
 {
     bytes = MIN(bytes, limit - excerpt->length);
-    excerpt->text = alloc_resize(excerpt->text, excerpt->length + bytes + 1, 1);
+    if (excerpt->length + bytes >= excerpt->room) {
+        excerpt->room = 2 * (excerpt->length + bytes) + 1;
+        excerpt->text = alloc_resize(excerpt->text, excerpt->room, 1);
+    }
     memcpy(excerpt->text + excerpt->length, data, bytes);
     excerpt->length += bytes;
     excerpt->text[excerpt->length] = '\0';
@@ -262,7 +265,6 @@ struct http_client *http_open(const struct http_settings *settings, struct error
     curl_easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, (long)settings->silent_seconds);
     curl_easy_setopt(handle, CURLOPT_SOCKOPTFUNCTION, drop_unsent_on_close);
     curl_easy_setopt(handle, CURLOPT_UPLOAD_BUFFERSIZE, BUFFER_BYTES);
-    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, BUFFER_BYTES);
     curl_easy_setopt(handle, CURLOPT_READFUNCTION, give_body);
     curl_easy_setopt(handle, CURLOPT_READDATA, client);
     curl_easy_setopt(handle, CURLOPT_SEEKFUNCTION, rewind_body);
@@ -356,10 +358,13 @@ struct http_reply http_perform(struct http_client *client, const struct http_req
         lines = curl_slist_append(lines, request->header);
     FOR_EACH (header, *headers)
         lines = curl_slist_append(lines, header);
+    // libcurl allocates this buffer anew for each request.
+    const bool long_answer = request->body == BODY_EXPECTED && request->bytes >= INLINE_BYTES;
+    curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, long_answer ? BUFFER_BYTES : CURL_MAX_WRITE_SIZE);
     curl_easy_setopt(handle, CURLOPT_URL, request->url);
     curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request->method);
     curl_easy_setopt(handle, CURLOPT_HTTPHEADER, lines);
-    judge(client, curl_easy_perform(handle));
+    judge(client, task_perform(handle));
     curl_slist_free_all(lines);
     return client->reply;
 }

@@ -109,11 +109,9 @@ static void count_batch(struct tally *tally, const struct worker_pool *pool,
 static int run_workers(const struct pass *pass, const struct transfer *transfer,
                        struct tally *tally, struct error *error)
 {
-    int cpus[INGEST_MAX_WORKERS];
-    for (size_t i = 0; i < pass->workers; i++)
-        cpus[i] = pass->cpus->ids[i % pass->cpus->count];
+    const unsigned threads = (unsigned)MIN(pass->workers, pass->cpus->count);
     struct worker_pool *pool = pool_start(
-        &(struct worker_group){&transfer_kernel, transfer, pass->workers, cpus}, 1, error);
+        &(struct worker_group){&transfer_kernel, transfer, threads, pass->cpus->ids}, 1, error);
     if (!pool)
         return -1;
     struct measurement *batch = new_measurement(pass, transfer->reads);
@@ -141,7 +139,7 @@ static int move_batch(const struct pass *pass, uint64_t first, uint64_t end, boo
     if (!reads)
         pass->site->queue = queue;
     *transfer = (struct transfer){pass->site, &workload->content,
-                                  reads ? &queue : &pass->site->queue, reads};
+                                  reads ? &queue : &pass->site->queue, reads, pass->workers};
     progress_activity("%s %s", reads ? "reading back from" : "uploading to", pass->url);
     const int status = run_workers(pass, transfer, tally, error);
     munmap(transfer, sizeof *transfer);

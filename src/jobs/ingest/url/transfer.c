@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "jobs/ingest/url/client.h"
+#include "jobs/ingest/url/tasks.h"
 
 #define SILENT_SECONDS 60
 // Counted over all workers. An error is a 5xx or no answer, which is how a full disk often shows.
@@ -16,12 +17,25 @@ static bool goes_on(void *context, bool sent)
     return sent || (worker_phase(worker) != PHASE_DRAIN && !transfer->halted);
 }
 
+struct connections {
+    struct site_client *items;
+    size_t count;
+};
+
 static int prepare(struct worker *worker)
 {
     const struct transfer *transfer = worker->parameters;
-    struct site_client *client = worker->state;
-    *client = (struct site_client){transfer->site, worker->index, goes_on, worker};
-    return client_open(client, SILENT_SECONDS, &worker->error);
+    struct connections *connections = worker->state;
+    connections->count = howmany(transfer->connections - worker->index, worker->count);
+    connections->items = alloc_zeroed(connections->count, sizeof *connections->items);
+    for (unsigned i = 0; i < connections->count; i++) {
+        struct site_client *client = &connections->items[i];
+        *client = (struct site_client){transfer->site, i * worker->count + worker->index, goes_on,
+                                       worker};
+        if (client_open(client, SILENT_SECONDS, &worker->error) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 static void count_success(struct worker *worker, struct transfer *transfer,
@@ -53,19 +67,21 @@ static void count_failure(struct transfer_report *report, struct transfer *trans
     }
 }
 
-static int run(struct worker *worker)
+static void move_objects(void *context, unsigned index)
 {
+    struct worker *worker = context;
     struct transfer *transfer = (struct transfer *)worker->parameters;
     struct transfer_report *report = worker->report;
-    struct site_client *client = worker->state;
+    struct site_client *client = &((struct connections *)worker->state)->items[index];
     uint64_t number;
     uint64_t bytes;
     while (goes_on(worker, false) && object_queue_take(transfer->queue, &number, &bytes)) {
         const uint64_t start_ns = clock_ns();
         const struct http_reply reply =
             (transfer->reads ? client_get : client_put)(client, transfer->content, number, bytes);
-        report->throttled_requests = client->throttled_requests;
-        report->retries = client->retries;
+        report->throttled_requests += client->throttled_requests;
+        report->retries += client->retries;
+        client->throttled_requests = client->retries = 0;
         if (reply.differs)
             report->corrupt_objects++;
         else if (http_succeeded(&reply))
@@ -73,16 +89,24 @@ static int run(struct worker *worker)
         else if (!reply.abandoned)
             count_failure(report, transfer, &reply);
     }
-    return 0;
+}
+
+static int run(struct worker *worker)
+{
+    const struct connections *connections = worker->state;
+    return tasks_run(move_objects, worker, (unsigned)connections->count, &worker->error);
 }
 
 static void release(struct worker *worker)
 {
-    client_close(worker->state);
+    const struct connections *connections = worker->state;
+    for (size_t i = 0; i < connections->count; i++)
+        client_close(&connections->items[i]);
+    free(connections->items);
 }
 
 const struct kernel transfer_kernel = {
-    .state_bytes = sizeof(struct site_client),
+    .state_bytes = sizeof(struct connections),
     .report_bytes = sizeof(struct transfer_report),
     .prepare = prepare,
     .run = run,

@@ -1,4 +1,4 @@
-// Workers that put objects into a repository, or read them back. An object counts only once it is
+// Threads that put objects into a repository, or read them back. An object counts only once it is
 // accepted, or has come back right. This kernel is not among the others because libcurl allocates
 // as it goes.
 #pragma once
@@ -12,6 +12,7 @@ struct transfer {
     const struct content *content;
     struct object_queue *queue;
     bool reads;
+    unsigned connections; // of all the workers together, each with one object in flight
 
     _Atomic unsigned errors_in_a_row, refusals_in_a_row;
     _Atomic bool halted; // the server is full or failing, and is sent no more
