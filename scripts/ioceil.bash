@@ -13,7 +13,7 @@ _ioceil() {
         serve) words=' --listen --dir --cpus --max-time --token-file --no-auth --json --output --html --quiet --help' ;;
         ingest) words=' --objects --object-size --sizes-from --stage --layout --compressibility --sample --peer --replicas --url --pid --workers --read-back --time --cpus --engine --token-file --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         watch) words=' --pid --cgroup --time --trace --json --output --html --quiet --help' ;;
-        explain) words=' --disk --net --net-per-node --app-rate --app-bytes --app-time --app-cpu --app-latency --object-size --clients --nodes --replicas --reads --data --name --bytes --pid --cgroup --time --trace --measure --peer --token-file --json --output --html --quiet --help' ;;
+        explain) words=' --disk --net --net-per-node --app-rate --app-bytes --app-time --app-cpu --app-latency --object-size --clients --nodes --replicas --reads --data --name --bytes --pid --cgroup --time --trace --measure --peer --what-if --token-file --json --output --html --quiet --help' ;;
         check) words=' --profile --require --tolerance --expect-mount --time --peer --token-file --cpus --workers --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         contention) words=' --time --pid --cgroup --peer --token-file --baseline --replay --probe-commits --rate --interval --matrix --test --cpus --engine --dry-run --hosts --launcher --remote-path --connect-time --skip --pair-rounds --json --output --html --quiet --help' ;;
         import) words=' --bytes --json --output --html --quiet --help' ;;

@@ -24,18 +24,28 @@ struct explain_options {
     double app_seconds, app_cpu_share, app_latency_seconds;
     const char *name, *data, *peer, *token_file;
     bool reads, measure;
+    struct repeated what_if;
     struct load_options load;
     struct watch_job watch;
 };
 
+static int read_disk_rate(const struct option_spec *option, const char *text, void *member,
+                          struct error *error)
+{
+    struct rate *rate = member;
+    if (parse_rate(text, rate, error) == 0 && rate->unit == RATE_OPERATIONS && rate->value > 0)
+        return 0;
+    return read_byte_rate(option, text, member, error);
+}
+
 #define OPTIONS_OF struct explain_options
 static const struct option_spec option_specs[] = {
-    OPTION("disk", "RATE", read_byte_rate, disk, "The ceiling of one node's disk."),
+    OPTION("disk", "RATE", read_disk_rate, disk,
+           "The ceiling of one node's disk: 119MB/s or 3000IOPS."),
     OPTION("net", "RATE", read_byte_rate, net, "The ceiling of a link that all the data crosses."),
     OPTION("net-per-node", "RATE", read_byte_rate, net_per_node,
            "The ceiling of each node's own link."),
-    OPTION("app-rate", "RATE", read_rates, app_rates,
-           "The application's rate: 6MB/s, or 2000/s with --object-size."),
+    OPTION("app-rate", "RATE", read_rates, app_rates, "The application's rate: 6MB/s or 2000/s."),
     OPTION("app-bytes", "S", read_size, app_bytes, "The bytes that it moved."),
     OPTION("app-time", "T", read_duration, app_seconds, "The time that it took."),
     OPTION("app-cpu", "PERCENT", read_percent, app_cpu_share,
@@ -61,6 +71,10 @@ static const struct option_spec option_specs[] = {
     SWITCH("measure", measure, "Measure the ceilings that are missing, after any watching."),
     OPTION("peer", "HOST", read_text, peer,
            "With --measure: the `ioceil serve` at the link's far end."),
+    OPTION("what-if", "KEY=VALUE[,...]", read_repeated, what_if,
+           "Predict the gain from a change: data=DIR, disk=RATE, commit=TIME, net=RATE, "
+           "round-trip=TIME or cpus=N. May be repeated.",
+           .repeats = true),
     OPTION_TOKEN_FILE,
     {0},
 };
@@ -247,17 +261,24 @@ static int run(const struct invocation *invocation, struct result *result, struc
     if (check_options(options, error) < 0 ||
         (options->peer && token_load(options->token_file, &token, error) < 0))
         return -1;
+    struct what_if_list changes = {0};
+    int status = 0;
+    for (size_t i = 0; i < options->what_if.count && status == 0; i++)
+        status = what_if_parse(options->what_if.items[i], &changes, error);
     const struct explain_job job = {options->measure, watches(options), options->data,
-                                    options->peer, &token};
+                                    options->peer,    &token,           &changes};
 
     // Apart from the result until all is read, so that a refusal shows no half of an answer.
     struct result *gathered = result_new("explain");
-    if (gather(invocation, &job, gathered, error) < 0) {
+    if (status < 0 || gather(invocation, &job, gathered, error) < 0) {
         result_free(gathered);
-        return -1;
+        status = -1;
+    } else {
+        result_absorb(result, gathered);
+        status = explain_job_run(&job, result, error);
     }
-    result_absorb(result, gathered);
-    return explain_job_run(&job, result, error);
+    what_if_list_free(&changes);
+    return status;
 }
 
 const struct command explain_command = {
@@ -267,11 +288,12 @@ const struct command explain_command = {
     .description =
         "Takes ceilings and application runs from any mix of results, files that import reads, "
         "flags, --pid and -- COMMAND. For each run it shows the rate against each ceiling, the "
-        "cause with its evidence, what a fix could gain, and what to try next. When the evidence "
+        "cause with its evidence, what changes would gain, and what to try next. When the evidence "
         "does not decide, the cause is unknown, with what would decide it.",
     .examples = (const char *const[]){"ioceil explain --disk 119MB/s --net 28MB/s --app-rate 6MB/s",
                                       "ioceil explain survey.json runs.csv",
                                       "ioceil explain --measure -- ./load.sh",
+                                      "ioceil explain --pid 812 --what-if data=/mnt -- ./load.sh",
                                       "ioceil explain --pid 812 --measure --peer vm-4", NULL},
     .options = option_specs,
     .options_size = sizeof(struct explain_options),

@@ -3,9 +3,9 @@
 #include "base/text.h"
 #include "base/units.h"
 
-static const char *const limit_kind_names[] = {
-    "",    "read-bytes", "write-bytes", "read-ops",   "write-ops",
-    "cpu", "memory",     "io-cost",     "io-latency", NULL};
+const char *const limit_kind_names[] = {"",           "read-bytes", "write-bytes", "read-ops",
+                                        "write-ops",  "cpu",        "memory",      "io-cost",
+                                        "io-latency", NULL};
 
 #define SCHEMA_OF struct cgroup_limit
 static const struct field cgroup_limit_fields[] = {

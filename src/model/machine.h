@@ -15,6 +15,8 @@ enum limit_kind {
     LIMIT_IO_LATENCY, // another cgroup's target in seconds, which is kept at this one's expense
 };
 
+extern const char *const limit_kind_names[];
+
 struct cgroup_limit {
     enum limit_kind kind;
     double value; // bytes a second, operations a second, CPUs or bytes

@@ -1,5 +1,7 @@
 #include "model/mount_path.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 bool path_is_under(const char *path, const char *directory)
@@ -20,4 +22,17 @@ const struct mount *mount_holding(const struct machine *machine, const char *pat
             (!deepest || strlen(mount->path) > strlen(deepest->path)))
             deepest = mount;
     return deepest;
+}
+
+void path_widen(char **where, const char *other)
+{
+    if (text_equal(*where, other))
+        return;
+    size_t shared = 0;
+    for (size_t i = 0; *where && other && (*where)[i] && (*where)[i] == other[i]; i++)
+        if (other[i] == '/')
+            shared = i + 1;
+    char *directory = shared && other[0] == '/' ? text_format("%.*s*", (int)shared, other) : NULL;
+    free(*where);
+    *where = directory;
 }

@@ -8,3 +8,7 @@ bool path_is_under(const char *path, const char *directory);
 
 // The deepest mount that holds the path. NULL if there is none, or the path is not absolute.
 const struct mount *mount_holding(const struct machine *machine, const char *path);
+
+// Makes the heap string *where stand for `other` too: as DIRECTORY/* for the directory that holds
+// both, or else as NULL.
+void path_widen(char **where, const char *other);

@@ -166,6 +166,7 @@ static const struct field recording_fields[] = {
     FIELD(overhead_share, FIGURE, "The share of one core that watching took."),
     FIELD(allowed_cpus, SETTING, "The CPUs on which it could run."),
     FIELD(cpu_seconds, FIGURE, "CPU time of the whole family, with children that have ended."),
+    FIELD(driver_cpu_seconds, FIGURE, "CPU time of the driver."),
     FIELD(runnable_share, FIGURE, "Time in which any thread was running or waiting to run."),
     FIELD(computing_share, FIGURE,
           "Time in which a thread was runnable and the others waited only for pipes or children."),

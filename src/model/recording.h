@@ -76,7 +76,8 @@ struct recording {
     bool stopped;
     double started_at, seconds, samples, looks, sightings, overhead_share;
     uint64_t allowed_cpus;
-    double cpu_seconds, runnable_share, computing_share, sleeping_share, contenders;
+    double cpu_seconds, driver_cpu_seconds, runnable_share, computing_share, sleeping_share,
+        contenders;
     double read_bytes, reread_bytes, write_bytes, cancelled_bytes, dirty_bytes,
         machine_dirty_growth_bytes;
     double read_call_bytes, write_call_bytes, read_calls, write_calls;

@@ -31,6 +31,12 @@ static const struct field verdict_fields[] = {
     FIELD(evidence, TEXTS, "What it rests on.", .privacy = PRIVATE_PROSE),
     FIELD(advice, TEXTS, "What to try or measure next.", .privacy = PRIVATE_PROSE),
     FIELD(measurements, TEXTS, "The ids of the measurements behind it."),
+    FIELD(budget, LIST, "Where a watched run's time goes, the most first.",
+          .schema = &budget_part_schema),
+    FIELD(phases, LIST, "Present if different parts lead at different times.",
+          .schema = &budget_phase_schema),
+    FIELD(predictions, LIST, "What changes would gain: those asked for, or else the usual ones.",
+          .schema = &prediction_schema),
     FIELD(gap, SECTION, "The run against each ceiling.", .schema = &gap_schema),
     FIELD(episode, SECTION, "The stretch of time that it is about.", .schema = &episode_schema),
 };

@@ -1,8 +1,7 @@
 // What limits an application or slows a machine, and how sure that is.
 #pragma once
 
-#include "model/cause.h"
-#include "model/schema.h"
+#include "model/budget.h"
 
 enum confidence {
     CONFIDENCE_ABSENT,
@@ -26,6 +25,9 @@ struct verdict {
     LIST(struct suspect *) suspects;
     char *summary;
     struct text_list evidence, advice, measurements;
+    LIST(struct budget_part *) budget;
+    LIST(struct budget_phase *) phases;
+    LIST(struct prediction *) predictions;
     struct gap *gap;
     struct episode *episode;
 };

@@ -76,15 +76,6 @@ static void take_addresses(const struct inet_diag_msg *socket, struct connection
                            memcmp(far, socket->id.idiag_src, sizeof socket->id.idiag_src) == 0;
 }
 
-// The kernel keeps these times in ticks. Within one tick, data that is yet to be acknowledged, or
-// was acknowledged later, came after what was received.
-static bool spoke_last(const struct tcp_info *info)
-{
-    if (info->tcpi_last_data_sent != info->tcpi_last_data_recv)
-        return info->tcpi_last_data_sent < info->tcpi_last_data_recv;
-    return info->tcpi_unacked > 0 || info->tcpi_last_ack_recv < info->tcpi_last_data_recv;
-}
-
 static void take_connection(struct nlmsghdr *message, struct connection_list *connections)
 {
     struct inet_diag_msg *socket = NLMSG_DATA(message);
@@ -119,7 +110,8 @@ static void take_connection(struct nlmsghdr *message, struct connection_list *co
         .segment_bytes = info.tcpi_snd_mss,
         .seconds_since_sent = info.tcpi_last_data_sent / 1e3,
         .seconds_since_received = info.tcpi_last_data_recv / 1e3,
-        .spoke_last = socket->idiag_rqueue == 0 && spoke_last(&info),
+        .bare_acks = info.tcpi_segs_in - info.tcpi_data_segs_in,
+        .unread_bytes = socket->idiag_rqueue,
     };
     take_addresses(socket, &connection);
     LIST_PUSH(*connections, connection);

@@ -21,7 +21,7 @@ struct connection {
     double busy_seconds, receiver_limited_seconds;
     double sent_segments, received_segments, segment_bytes; // of those that carried data
     double seconds_since_sent, seconds_since_received;
-    bool spoke_last; // the last data on it went out, not in
+    double bare_acks, unread_bytes; // the segments that came without data; data not yet read
 };
 
 // free(list.items) releases one.

@@ -1,6 +1,7 @@
 #include "observe/wait_log.h"
 
 #include "base/text.h"
+#include "model/mount_path.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -76,20 +77,6 @@ static void add_to_interval(struct wait_record *record, size_t interval, double 
     record->intervals.items[interval] += seconds;
 }
 
-// Makes `where` stand for `other` too: the directory that holds both files, or else nothing.
-static void widen(char **where, const char *other)
-{
-    if (text_equal(*where, other))
-        return;
-    size_t shared = 0;
-    for (size_t i = 0; *where && other && (*where)[i] && (*where)[i] == other[i]; i++)
-        if (other[i] == '/')
-            shared = i + 1;
-    char *directory = shared && other[0] == '/' ? text_format("%.*s*", (int)shared, other) : NULL;
-    free(*where);
-    *where = directory;
-}
-
 static bool same_family(const struct wait_site *a, const struct wait_site *b)
 {
     return a->kind == b->kind && a->serving == b->serving && text_equal(a->group, b->group) &&
@@ -110,7 +97,7 @@ static void add_queue(struct wait_record *record, const struct wait_site *waitin
             nearest = queue;
     }
     if (nearest && record->queues.count >= MAX_QUEUES) {
-        widen(&nearest->site.where, waiting->where);
+        path_widen(&nearest->site.where, waiting->where);
         nearest->seconds += seconds;
         return;
     }
@@ -121,7 +108,7 @@ static void add_queue(struct wait_record *record, const struct wait_site *waitin
 // Frees `from`.
 static void merge_records(struct wait_record *into, struct wait_record *from)
 {
-    widen(&into->site.where, from->site.where);
+    path_widen(&into->site.where, from->site.where);
     add_figure(&into->seconds, from->seconds);
     add_figure(&into->calls, from->calls);
     add_figure(&into->bytes, from->bytes);
@@ -192,7 +179,7 @@ static void fold(struct wait_log *log, size_t kept, double named_share)
         struct wait_site *site = &log->records.items[i]->site;
         text_set(&site->group, OTHER_THREADS);
         if (!site->mount)
-            widen(&site->where, NULL);
+            path_widen(&site->where, NULL);
     }
     refile(log, NULL);
 }
@@ -242,15 +229,9 @@ enum rank {
     RANK_WORKING, // for a CPU, a device or a peer's answer
 };
 
-// A pool that waits for another's work is idle; one that waits for its own member is locked out.
 static bool holds_lock(const struct thread_state *thread)
 {
-    char group[NAME_BYTES];
-    char waiting[NAME_BYTES];
-    return thread->waiters > 0 && thread->queue.kind != WAIT_CHILD &&
-           thread->queue.kind != WAIT_PIPE &&
-           text_equal(with_group(&thread->site, group).group,
-                      with_group(&thread->queue, waiting).group);
+    return thread->waiters > 0 && thread->queue.kind == WAIT_LOCK;
 }
 
 static enum rank rank_of(const struct thread_state *thread)
@@ -271,6 +252,8 @@ static enum rank rank_of(const struct thread_state *thread)
         if (site->serving)
             return holds_lock(thread) ? RANK_WORKING : RANK_RESTING;
         return site->where && !thread->dormant ? RANK_WORKING : RANK_PASSIVE;
+    case WAIT_SEND:
+        return site->where ? RANK_WORKING : RANK_PASSIVE;
     case WAIT_OTHER:
         return thread->dormant ? RANK_PASSIVE : RANK_WORKING;
     default:

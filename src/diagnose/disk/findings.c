@@ -113,7 +113,7 @@ static void note_sharing(struct result *result, const struct measurement *measur
     const double foreign = foreign_bytes(measurement);
     const double share =
         foreign / (foreign + counters->issued_read_bytes + counters->issued_write_bytes);
-    if (measurement->trust != TRUST_VERIFIED ||
+    if (measurement->trust != TRUST_VERIFIED || role_of(measurement) == ROLE_BESIDE_APPLICATION ||
         !(foreign >= MIN_SHARED_BYTES && share >= SHARED_DEVICE_SHARE) ||
         cite_earlier(result, "busy-machine", measurement))
         return;

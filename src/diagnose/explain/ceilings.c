@@ -15,8 +15,8 @@
 #define ROUGH_SPREAD 1.25
 // A ladder's top rung holds for objects within this factor of its own.
 #define SIMILAR_SIZE 4
-// A cgroup limit that is used less than this is beside the point.
-#define NOTABLE_LIMIT_SHARE 0.02
+// TCP's payload in what an interface counts of a full frame.
+#define FRAME_PAYLOAD_SHARE (1448.0 / 1514)
 // A link that gives less than this share of its nominal speed is shared or faulty.
 #define SLOW_LINK_SHARE 0.5
 
@@ -50,12 +50,23 @@ static struct measurement_set *set_for(struct ceilings *ceilings, const struct m
     }
     if (!whole || known(figure->offered_ops_per_second) || known(figure->offered_share))
         return NULL;
+    if (test == TEST_GIVEN && known(figure->ops_per_second))
+        return NULL;
     if (figure->resource == RESOURCE_DISK)
         return test == TEST_LATENCY || test == TEST_COMMIT || test == TEST_FILES ? NULL
                                                                                  : &ceilings->disks;
     if (figure->resource != RESOURCE_NET || test == TEST_RR || test == TEST_UDP)
         return NULL;
     return test == TEST_GIVEN_PER_NODE ? &ceilings->links_per_node : &ceilings->links;
+}
+
+static bool is_request_rate(const struct measurement *figure)
+{
+    const enum test test = test_of(figure);
+    return figure->resource == RESOURCE_DISK && figure->scope == SCOPE_TOTAL &&
+           figure->ops_per_second > 0 && measurement_is_sound(figure) && !is_in_memory(figure) &&
+           !known(figure->offered_ops_per_second) && !known(figure->offered_share) &&
+           (test == TEST_GIVEN || test == TEST_COMMIT || test_is_random(test));
 }
 
 // Completes "... is not used as a ceiling: ", or is NULL for a good one.
@@ -99,6 +110,8 @@ void ceilings_collect(struct result *result, struct ceilings *ceilings)
 {
     *ceilings = (struct ceilings){0};
     FOR_EACH (figure, result->measurements) {
+        if (is_request_rate(figure))
+            LIST_PUSH(ceilings->request_rates, figure);
         struct measurement_set *set = set_for(ceilings, figure);
         const char *reason = set ? objection(ceilings, set, figure) : NULL;
         if (set && !reason)
@@ -121,6 +134,7 @@ void ceilings_free(struct ceilings *ceilings)
     free(ceilings->links.items);
     free(ceilings->links_per_node.items);
     free(ceilings->ladders.items);
+    free(ceilings->request_rates.items);
 }
 
 static void doubt(struct bound *bound, const char *reason)
@@ -129,20 +143,37 @@ static void doubt(struct bound *bound, const char *reason)
     text_append(&bound->basis, "; %s", reason);
 }
 
+// A test beside the application gets only what that leaves. The device or the interface counted
+// what both moved during the test.
+static double carried_per_byte(const struct measurement *test)
+{
+    double ratio = NAN;
+    if (test->disk) {
+        const struct disk_counters *counters = &test->disk->counters;
+        ratio = (counters->device_read_bytes + counters->device_write_bytes) /
+                (counters->issued_read_bytes + counters->issued_write_bytes);
+    } else if (test->net) {
+        const struct net_end *end = &test->net->local;
+        ratio = FRAME_PAYLOAD_SHARE * (test->direction == DIRECTION_RECEIVE
+                                           ? end->interface_received_bytes / end->received_bytes
+                                           : end->interface_sent_bytes / end->sent_bytes);
+    }
+    return isfinite(ratio) ? fmax(ratio, 1) : 1;
+}
+
 struct bound *bound_from(struct run *run, const struct measurement *ceiling, enum cause cause,
                          double used, double nodes, double copies)
 {
     const bool throttled = cause == CAUSE_DISK && ceiling->limit == CAUSE_THROTTLE;
     // A figure that was measured with replicas has paid for that many.
     copies = run->figures->replicas && copies > 1 ? copies / (double)MAX(ceiling->replicas, 1) : 1;
-    // The test got only what the application left, so the whole is at most the two together.
     const bool shared = role_of(ceiling) == ROLE_BESIDE_APPLICATION;
-    const double rate = ceiling->bytes_per_second + (shared ? used : 0);
+    const double rate = ceiling->bytes_per_second * (shared ? carried_per_byte(ceiling) : 1);
     struct bound *bound =
         run_add_bound(run, throttled ? CAUSE_THROTTLE : cause, rate * nodes / copies, used);
     bound->measurement = text_copy(ceiling->id);
     bound->basis = origin_of(ceiling);
-    if (text_equal(bound->basis, "given") && ceiling->net)
+    if (test_is_given(test_of(ceiling)) && ceiling->net)
         text_set(&bound->basis, "TCP's share of a nominal %g Gbit/s",
                  ceiling->net->local.nominal_bits_per_second / 1e9);
     if (nodes != 1)
@@ -154,7 +185,7 @@ struct bound *bound_from(struct run *run, const struct measurement *ceiling, enu
         bound->rough = cause == CAUSE_NETWORK; // which links the copies cross is a guess
     }
     if (shared)
-        doubt(bound, "plus the application's own rate, since it ran meanwhile");
+        doubt(bound, "with what the application moved meanwhile");
     if (throttled)
         text_append(&bound->basis, "; under a cgroup limit");
     if (ceiling->source && ceiling->source->cached)
@@ -276,7 +307,8 @@ static bool ladder_fits(const struct measurement *ladder, const struct measureme
                             (sizes > SIMILAR_SIZE || sizes < 1.0 / SIMILAR_SIZE);
     const bool other_copies = figures->replicas && figures->replicas != MAX(ladder->replicas, 1);
     const bool other_nodes = figures->nodes && figures->nodes != MAX(ladder->nodes, 1);
-    return !other_size && !other_copies && !other_nodes && figures->direction != DIRECTION_READ;
+    return !other_size && !other_copies && !other_nodes &&
+           (figures->direction == DIRECTION_READ) == (ladder->direction == DIRECTION_READ);
 }
 
 void bound_by_ladders(struct run *run, const struct measurement_set *ladders)
@@ -295,56 +327,4 @@ void bound_by_ladders(struct run *run, const struct measurement_set *ladders)
         text_append(&bound->basis, "; costliest rung: %s", best->ingest->costliest);
     // The application need not do the ladder's processing, or commit as it does.
     bound->rough |= cause == CAUSE_CPU || cause == CAUSE_SYNC;
-}
-
-static bool limits_writes(const struct cgroup_limit *limit)
-{
-    return limit->kind == LIMIT_WRITE_BYTES || limit->kind == LIMIT_WRITE_OPS;
-}
-
-// What the application asked of an I/O limit, in the limit's own unit, each second.
-static double demand_on(const struct recording *recording, const struct cgroup_limit *limit,
-                        double *bytes_per_second)
-{
-    const bool writes = limits_writes(limit);
-    const double own =
-        (writes ? recorded_stored_bytes(recording) : recording->read_bytes) / recording->seconds;
-    FOR_EACH (device, recording->devices) {
-        if (!text_equal(device->name, limit->device))
-            continue;
-        const double all = writes ? device->write_bytes_per_second : device->read_bytes_per_second;
-        const double requests = writes ? device->writes_per_second : device->reads_per_second;
-        *bytes_per_second = fmin(own, all);
-        if (limit->kind == LIMIT_READ_BYTES || limit->kind == LIMIT_WRITE_BYTES)
-            return *bytes_per_second;
-        // Requests are counted only by device, so the application's part is taken by bytes.
-        return requests * *bytes_per_second / all;
-    }
-    return NAN;
-}
-
-void bound_by_limits(struct run *run)
-{
-    if (!run->recording)
-        return;
-    FOR_EACH (limit, run->recording->limits) {
-        double used = run->gap->bytes_per_second;
-        const double demand = limit->kind == LIMIT_CPU ? run->recording->overall.running_cpus
-                              : limit->device          ? demand_on(run->recording, limit, &used)
-                                                       : NAN;
-        const double share = demand / limit->value;
-        if (!(share >= NOTABLE_LIMIT_SHARE) || !isfinite(share))
-            continue;
-        struct bound *bound = run_add_bound(run, CAUSE_THROTTLE, used / share, used);
-        bound->share = share;
-        bound->floor_seconds = share * run->gap->seconds;
-        char *amount = limit_describe(limit);
-        bound->name = limit->device
-                          ? text_format("%s limit on %s", limits_writes(limit) ? "write" : "read",
-                                        limit->device)
-                          : text_copy(CPU_QUOTA);
-        bound->basis = text_format("%s, by %s in %s", amount, limit->rule ? limit->rule : "a rule",
-                                   limit->cgroup ? limit->cgroup : "its cgroup");
-        free(amount);
-    }
 }

@@ -3,11 +3,9 @@
 
 #include "diagnose/explain/run.h"
 
-// The name of the bound that a CPU quota sets.
-#define CPU_QUOTA "CPU quota"
-
 struct ceilings {
     struct measurement_set disks, links, links_per_node, ladders;
+    struct measurement_set request_rates; // a disk's IOPS or commits, whatever their size
 };
 
 // Sorts the result's figures, and notes those that look like ceilings and are not.
@@ -18,6 +16,7 @@ void ceilings_free(struct ceilings *ceilings);
 void bound_by_disks(struct run *run, const struct measurement_set *disks);
 void bound_by_links(struct run *run, const struct ceilings *ceilings);
 void bound_by_ladders(struct run *run, const struct measurement_set *ladders);
+void bound_by_requests(struct run *run, const struct measurement_set *rates);
 void bound_by_limits(struct run *run);
 
 // A bound from a measurement, allowing `nodes` times its rate and `copies` of each byte.

@@ -4,12 +4,11 @@
 #include "base/text.h"
 #include "diagnose/explain/explain.h"
 #include "diagnose/explain/recorded.h"
+#include "diagnose/thresholds.h"
 #include "model/disk_detail.h"
 #include "model/mount_path.h"
 
 #include <string.h>
-
-#define FASTER_MOUNT_FACTOR 2
 
 struct need {
     bool writing;
@@ -143,6 +142,7 @@ static struct bound *add_disk_bound(struct run *run, const struct candidate *can
     const double copies = whole && need->writing ? (double)MAX(run->figures->replicas, 1) : 1;
     struct bound *bound = bound_from(run, disk, CAUSE_DISK, need->bytes_per_second,
                                      (double)nodes / (double)measured_nodes, copies);
+    bound->direction = need->writing ? DIRECTION_WRITE : DIRECTION_READ;
     bound->name =
         text_format("disk%s%s%s", candidate->place ? " " : "",
                     candidate->place ? candidate->place : "", need->writing ? "" : " (reads)");
@@ -188,7 +188,7 @@ static void bound_watched(struct run *run, const struct measurement_set *disks)
     const bool uploads = run->figures->direction == DIRECTION_SEND &&
                          !recorded_flow_matters(recording, recording->write_bytes);
     for (int writing = 1; writing >= 0; writing--) {
-        const double bytes = writing ? recording->write_bytes : recording->read_bytes;
+        const double bytes = writing ? recording->write_bytes : recorded_read_bytes(recording);
         const struct mount_use *mount = recording_main_mount(recording, writing);
         struct need need = {
             .writing = writing,

@@ -2,33 +2,24 @@
 
 #include "base/text.h"
 #include "diagnose/explain/ceilings.h"
+#include "diagnose/explain/headline.h"
+#include "diagnose/explain/predict.h"
+#include "diagnose/explain/prices.h"
 #include "diagnose/explain/recorded.h"
 #include "diagnose/explain/rules.h"
 #include "model/cluster.h"
 #include "model/comparison.h"
+#include "model/ingest_detail.h"
 #include "model/net_detail.h"
 #include "model/plan.h"
 
-// TCP's payload in a full Ethernet frame, with timestamps, preamble and gap.
-#define ETHERNET_PAYLOAD_SHARE (1448.0 / 1538)
 // Beyond the first a run is above a ceiling; beyond the second the ceiling cannot be what holds it.
 #define ABOVE_SHARE 1.02
 #define EXCEEDED_SHARE 1.10
 // A cgroup lets a short burst through.
 #define EXCEEDED_LIMIT_SHARE 1.30
-// With no other ceiling known, the CPU counts as the next only when it is this near.
-#define NEAR_CPU_SHARE 0.1
 // Runs are compared with this many before and after them, which keeps a huge table linear.
 #define NEIGHBOURS 200
-
-static bool is_ethernet_speed(struct rate rate)
-{
-    static const double gigabits[] = {0.01, 0.1, 1, 2.5, 5, 10, 25, 40, 50, 100, 200, 400, 800};
-    for (size_t i = 0; i < COUNT_OF(gigabits); i++)
-        if (rate.unit == RATE_BITS && fabs(rate.value * 8 / 1e9 / gigabits[i] - 1) < 1e-9)
-            return true;
-    return false;
-}
 
 void explain_add_ceiling(struct result *result, enum resource resource, bool per_node,
                          struct rate rate)
@@ -43,11 +34,12 @@ void explain_add_ceiling(struct result *result, enum resource resource, bool per
     ceiling->test = text_copy(test);
     ceiling->scope = SCOPE_TOTAL;
     ceiling->trust = TRUST_UNVERIFIED;
-    ceiling->bytes_per_second = rate.value;
-    if (resource == RESOURCE_NET && is_ethernet_speed(rate)) {
+    *(rate.unit == RATE_OPERATIONS ? &ceiling->ops_per_second : &ceiling->bytes_per_second) =
+        rate.value;
+    if (resource == RESOURCE_NET && link_payload_share(rate) < 1) {
         ceiling->net = schema_new(&net_detail_schema);
         ceiling->net->local.nominal_bits_per_second = rate.value * 8;
-        ceiling->bytes_per_second *= ETHERNET_PAYLOAD_SHARE;
+        ceiling->bytes_per_second *= link_payload_share(rate);
     }
 }
 
@@ -105,7 +97,9 @@ static const struct recording *recording_of(const struct result *result,
 
 bool explain_is_run(const struct measurement *measurement)
 {
-    return measurement->resource == RESOURCE_APP && !measurement->incomplete &&
+    // The watch of an upload's server has that upload's rate.
+    const bool watched = measurement->ingest && measurement->ingest->measurements.count > 0;
+    return measurement->resource == RESOURCE_APP && !watched && !measurement->incomplete &&
            measurement->trust != TRUST_SUSPECT && measurement->scope != SCOPE_STEP &&
            measurement->scope != SCOPE_CORE;
 }
@@ -127,6 +121,10 @@ static struct run start_run(struct result *result, const struct measurement *fig
         known(figures->seconds) ? figures->seconds : figures->bytes / gap->bytes_per_second;
     const double requests =
         known(figures->ops_per_second) ? figures->ops_per_second : gap->bytes_per_second / size;
+    if (!run.recording || known(figures->ops_per_second)) {
+        gap->ops_per_second = requests;
+        gap->unit = known(requests) ? UNIT_REQUESTS : UNIT_ABSENT;
+    }
     gap->in_flight = requests * figures->latency_ns.mean / 1e9;
     gap->cpu_share = figures->cpu_share;
     const struct thread_record *busiest =
@@ -156,11 +154,12 @@ static void note_above(struct run *run, const struct bound *bound)
     if (!bound->exceeded)
         reason = "A limit's allowance for bursts can give a short run this much more, as can a "
                  "cache. The ceiling is taken as rough.";
-    struct finding *finding =
-        result_note(run->result, SEVERITY_WARNING, "above-ceiling", run->verdict->subject, reason,
-                    "%s ran at %s, above the %s (%s).", run->verdict->subject,
-                    format_byte_rate(bound->used_bytes_per_second).text, bound->name,
-                    format_byte_rate(bound->bytes_per_second).text);
+    struct finding *finding = result_note(
+        run->result, SEVERITY_WARNING, "above-ceiling", run->verdict->subject, reason,
+        "%s ran at %s, above the %s (%s).", run->verdict->subject,
+        known(bound->ops_per_second) ? format_iops(bound->share * bound->ops_per_second).text
+                                     : format_byte_rate(bound->used_bytes_per_second).text,
+        bound->name, bound_format_rate(bound).text);
     finding_cite(finding, run->figures);
     text_list_add(&finding->measurements, bound->measurement);
 }
@@ -227,36 +226,12 @@ static void describe_other_readings(struct run *run)
     }
 }
 
-// How far the rate could rise once the cause is out of the way.
-static void estimate_gain(struct run *run)
+void explain_runs(struct result *result)
 {
-    const enum cause cause = run->verdict->cause;
-    const struct bound *reached = cause == CAUSE_UNKNOWN ? NULL : run_fullest(run, cause);
-    const char *name = NULL;
-    double share = 0;
-    FOR_EACH (bound, run->gap->bounds) {
-        // Lifting one limit on a link or a disk leaves any other on the same one.
-        const bool fixed =
-            reached && bound->cause == cause && bound->share > LIKELY_SHARE * reached->share;
-        if (bound_applies(bound) && !fixed && bound->share > share) {
-            name = bound->name;
-            share = bound->share;
-        }
-    }
-    // With sync, most of its CPU time goes away with the commits.
-    const bool comparable = cause != CAUSE_CPU && cause != CAUSE_SYNC;
-    if (comparable && (name || cause != CAUSE_UNKNOWN) &&
-        run->gap->cpu_share > (name ? share : NEAR_CPU_SHARE)) {
-        name = "CPU";
-        share = run->gap->cpu_share;
-    }
-    if (name && cause != CAUSE_NONE) {
-        run->gap->gain = fmax(1 / share, 1);
-        run->gap->next_ceiling = text_copy(name);
-    }
+    explain_changes(result, NULL);
 }
 
-void explain_runs(struct result *result)
+void explain_changes(struct result *result, const struct what_if_list *changes)
 {
     drop_conclusions(result);
     struct ceilings ceilings;
@@ -271,6 +246,7 @@ void explain_runs(struct result *result)
         bound_by_disks(&run, &ceilings.disks);
         bound_by_links(&run, &ceilings);
         bound_by_ladders(&run, &ceilings.ladders);
+        bound_by_requests(&run, &ceilings.request_rates);
         bound_by_limits(&run);
         settle_bounds(&run, &beaten);
         LIST_PUSH(runs, run);
@@ -283,7 +259,13 @@ void explain_runs(struct result *result)
         apply_rules(run);
         describe_other_readings(run);
         compare_runs(run);
-        estimate_gain(run);
+        if (run->recording) {
+            headline_count_operations(run);
+            prices_fill_budget(run);
+        }
+        predict_run(run, changes);
+        budget_free(run->budget);
+        free(run->lead_place);
     }
     text_list_free(&beaten);
     free(runs.items);

@@ -2,7 +2,7 @@
 // the rules.
 #pragma once
 
-#include "base/units.h"
+#include "diagnose/explain/what_if.h"
 #include "model/result.h"
 
 // Adds a ceiling that the user typed. A standard Ethernet speed in bits is taken as nominal.
@@ -17,3 +17,5 @@ bool explain_is_run(const struct measurement *measurement);
 
 // Replaces the verdicts with one for each run, and adds findings.
 void explain_runs(struct result *result);
+// The same, with a prediction for each of these changes.
+void explain_changes(struct result *result, const struct what_if_list *changes);

@@ -6,9 +6,12 @@
 // Connections are read at about one sample in four.
 #define SAMPLES_PER_READING 4
 #define NOTABLE_FLOW_SHARE 0.05
-// Dirty data is worth a word from this size, and this share of what was written or sent.
-#define NOTABLE_DIRTY_BYTES 1e6
-#define NOTABLE_DIRTY_SHARE 0.2
+// One write call can dirty a folio of this size; more for each call went through a mapping.
+#define LARGEST_FOLIO_BYTES (2.0 * MIB)
+#define PAGE_ROUNDING 1.1
+#define REREAD_SHARE 0.5
+// Without a limit of its own, the machine must be seen short of memory.
+#define MEMORY_PRESSURE_SHARE 0.1
 
 double recorded_link_bytes(const struct recording *recording, bool sent)
 {
@@ -29,11 +32,113 @@ double recorded_link_bytes(const struct recording *recording, bool sent)
     return plausible ? own + unclaimed : own;
 }
 
+// By anyone, on the devices of its main mount; NAN if that has none.
+static double device_bytes(const struct recording *recording, bool writing)
+{
+    const struct mount_use *mount = recording_main_mount(recording, writing);
+    double rate = NAN;
+    FOR_EACH (device, recording->devices)
+        if (mount && device->name && text_list_has(&mount->devices, device->name))
+            rate = fmax(rate, 0) +
+                   (writing ? device->write_bytes_per_second : device->read_bytes_per_second);
+    return rate * recording->seconds;
+}
+
 double recorded_stored_bytes(const struct recording *recording)
 {
-    return fmax(recording->write_bytes - fmax(recording->cancelled_bytes, 0) -
-                    fmax(recording->dirty_bytes, 0),
+    return fmax(fmin(recording->write_bytes - fmax(recording->cancelled_bytes, 0) -
+                         fmax(recording->dirty_bytes, 0),
+                     device_bytes(recording, true)),
                 0);
+}
+
+double recorded_written_bytes(const struct recording *recording)
+{
+    const double counted = recording->write_bytes;
+    const double called = recording->write_call_bytes;
+    const struct mount_use *mount = recording_main_mount(recording, true);
+    if (!(counted > PAGE_ROUNDING * called))
+        return counted;
+    if (counted - called <= recording->write_calls * LARGEST_FOLIO_BYTES &&
+        !(mount && mount->direct))
+        return called;
+    return fmin(counted, device_bytes(recording, true) + fmax(recording->cancelled_bytes, 0) +
+                             fmax(recording->dirty_bytes, 0));
+}
+
+double recorded_read_bytes(const struct recording *recording)
+{
+    return fmin(recording->read_bytes, device_bytes(recording, false));
+}
+
+const struct peer_use *recorded_clients(const struct recording *recording)
+{
+    const struct peer_use *busiest = NULL;
+    FOR_EACH (peer, recording->network.peers)
+        if (peer->serving && peer->busy_connections > 0 &&
+            (!busiest || peer->exchanges > busiest->exchanges))
+            busiest = peer;
+    return busiest;
+}
+
+const struct cgroup_limit *recorded_limit(const struct recording *recording, enum limit_kind kind)
+{
+    const struct cgroup_limit *lowest = NULL;
+    FOR_EACH (limit, recording->limits)
+        if (limit->kind == kind && (!lowest || limit->value < lowest->value))
+            lowest = limit;
+    return lowest;
+}
+
+double recorded_allowed_cpus(const struct recording *recording)
+{
+    const struct cgroup_limit *quota = recorded_limit(recording, LIMIT_CPU);
+    return fmin(recording->allowed_cpus ? (double)recording->allowed_cpus : NAN,
+                quota ? quota->value : NAN);
+}
+
+bool recorded_rereads(const struct recording *recording)
+{
+    return recording->reread_bytes >= REREAD_SHARE * recorded_read_bytes(recording) &&
+           recording->reread_bytes > 0 &&
+           (recorded_limit(recording, LIMIT_MEMORY) ||
+            recording->overall.memory_pressure_share >= MEMORY_PRESSURE_SHARE);
+}
+
+static void derive_wait(struct wait_list *waits, const struct thread_record *thread,
+                        enum wait_kind kind, const char *call, double seconds)
+{
+    struct wait_record *record = schema_append(&wait_record_schema, waits);
+    record->site = (struct wait_site){text_copy(thread->name), kind, text_copy(call)};
+    record->seconds = record->wall_seconds = record->occupied_seconds = seconds;
+}
+
+void recorded_derive_waits(const struct recording *recording, struct wait_list *waits,
+                           struct peer_use *peer)
+{
+    const struct network_use *network = &recording->network;
+    const struct mount_use *mount =
+        recording_main_mount(recording, recording->write_bytes >= recording->read_bytes);
+    // With direct files and no connections, a wait for events is a wait for asynchronous I/O.
+    const bool asynchronous = mount && mount->direct && network->connections == 0;
+    const struct activity *overall = &recording->overall;
+    const double overlap = fmin(
+        recording->runnable_share / (overall->running_cpus + fmax(overall->waiting_cpus, 0)), 1);
+    FOR_EACH (thread, recording->threads) {
+        derive_wait(waits, thread, WAIT_CPU, NULL, thread->running_seconds * overlap);
+        derive_wait(waits, thread, WAIT_RUN_QUEUE, NULL, thread->waiting_seconds * overlap);
+        FOR_EACH (wait, thread->waits)
+            if (wait->kind == WAIT_DISK || wait->kind == WAIT_SYNC)
+                derive_wait(waits, thread, wait->kind, wait->where, wait->seconds);
+            else if (asynchronous && text_equal(wait->where, "io_uring_enter"))
+                derive_wait(waits, thread, WAIT_DISK, wait->where, wait->seconds);
+    }
+    schema_init(&peer_use_schema, peer);
+    if (network->peers.count > 0)
+        return;
+    peer->name = text_copy(network->peer ? network->peer : "the far end");
+    peer->backlog_seconds = network->backlog_share * recording->seconds;
+    peer->receiver_limited_seconds = network->receiver_limited_share * recording->seconds;
 }
 
 bool recorded_flow_matters(const struct recording *recording, double bytes)
@@ -80,7 +185,12 @@ const struct thread_record *recorded_longest_waiter(const struct recording *reco
 
 const struct device_use *recorded_device(const struct recording *recording, bool writing)
 {
-    const struct mount_use *mount = recording_main_mount(recording, writing);
+    return recorded_device_under(recording, recording_main_mount(recording, writing));
+}
+
+const struct device_use *recorded_device_under(const struct recording *recording,
+                                               const struct mount_use *mount)
+{
     const struct device_use *busiest = NULL;
     FOR_EACH (device, recording->devices)
         if (mount && device->name && text_list_has(&mount->devices, device->name) &&
@@ -95,7 +205,7 @@ struct access_shape recorded_shape(const struct recording *recording, bool writi
     const struct device_use *device = recorded_device(recording, writing);
     if (!mount || !device)
         return (struct access_shape){0};
-    const double own = writing ? recording->write_bytes : recording->read_bytes;
+    const double own = writing ? recording->write_bytes : recorded_read_bytes(recording);
     double size = writing ? device->write_bytes_per_second / device->writes_per_second
                           : device->read_bytes_per_second / device->reads_per_second;
     // Direct calls reach the device as they are, and their size is free of other tenants' noise.
@@ -118,122 +228,4 @@ bool shape_is_like(struct access_shape shape, const struct measurement *disk)
     const double ratio = fmin(shape.request_bytes, LARGE_REQUEST_BYTES) /
                          fmin((double)disk->block_bytes, LARGE_REQUEST_BYTES);
     return ratio >= 0.5 && ratio <= 2 && is_random_test(disk) == shape.random;
-}
-
-// The application's rate is its largest flow of bytes.
-static void choose_flow(const struct recording *recording, struct measurement *run)
-{
-    double passed = 0;
-    FOR_EACH (thread, recording->threads)
-        passed = thread->count > 1 ? passed : fmax(passed, thread->bytes);
-    // A pipeline passes the same bytes through every stage, so there the largest stage counts. The
-    // family's total is the exact figure when one thread, or no one thread, stands out.
-    const double called = fmax(recording->read_call_bytes, recording->write_call_bytes);
-    if (passed > 0.75 * called || passed < 0.25 * called)
-        passed = called;
-    const struct {
-        double bytes, weight;
-        enum direction direction;
-        const char *name;
-    } flows[] = {
-        {recording->write_bytes, 1.1, DIRECTION_WRITE, "written"},
-        {recording->read_bytes, 1, DIRECTION_READ, "read from storage"},
-        {recorded_link_bytes(recording, true), 1.2, DIRECTION_SEND, "sent"},
-        {recorded_link_bytes(recording, false), 1, DIRECTION_RECEIVE, "received"},
-        {recording->network.loopback_bytes, 0.9, DIRECTION_MIXED, "moved over loopback"},
-        // Through the cache and pipes; it counts only when little reaches a disk or a socket.
-        {passed, 0.4, DIRECTION_MIXED, "through read and write calls"},
-    };
-    size_t best = 0;
-    for (size_t i = 1; i < COUNT_OF(flows); i++)
-        if (flows[i].bytes * flows[i].weight > flows[best].bytes * flows[best].weight)
-            best = i;
-    run->bytes = flows[best].bytes;
-    run->direction = flows[best].direction;
-    run->stage = text_copy(flows[best].name);
-    if (run->direction == DIRECTION_WRITE || run->direction == DIRECTION_READ) {
-        const struct mount_use *mount =
-            recording_main_mount(recording, run->direction == DIRECTION_WRITE);
-        run->target = text_copy(mount ? mount->path : NULL);
-    }
-}
-
-static void note_dirty_data(struct result *result, const struct recording *recording,
-                            const struct measurement *run)
-{
-    const double dirty = recording->dirty_bytes;
-    const double growth = recording->machine_dirty_growth_bytes;
-    const double sent =
-        fmax(recorded_link_bytes(recording, true), recording->network.loopback_bytes);
-    struct finding *finding = NULL;
-    if (dirty >= NOTABLE_DIRTY_BYTES && dirty >= NOTABLE_DIRTY_SHARE * recording->write_bytes)
-        finding = result_note(
-            result, SEVERITY_WARNING, "still-dirty", recording->name,
-            "Its rate is partly the page cache's, and a crash would lose that data. Have it call "
-            "fsync, or time it with a sync at the end.",
-            "About %s of the %s that it wrote was still dirty at the end: in memory, not on disk.",
-            format_bytes(dirty).text, format_bytes(recording->write_bytes).text);
-    else if (sent >= NOTABLE_DIRTY_BYTES && growth >= sent / 2 && growth <= 10 * sent &&
-             growth > 2 * recording->write_bytes)
-        finding = result_note(
-            result, SEVERITY_WARNING, "still-dirty", recording->name,
-            "Watch the receiver with --pid to be sure.",
-            "It sent %s while this machine's dirty memory grew by %s. If the receiver runs here, "
-            "the upload ended with its data still dirty: in memory, not on disk.",
-            format_bytes(sent).text, format_bytes(growth).text);
-    if (finding)
-        finding_cite(finding, run);
-}
-
-static void note_cancelled_data(struct result *result, const struct recording *recording,
-                                const struct measurement *run)
-{
-    const double cancelled = fmin(recording->cancelled_bytes, recording->write_bytes);
-    if (recording->cancelled_bytes >= NOTABLE_DIRTY_BYTES && cancelled >= NOTABLE_DIRTY_BYTES &&
-        cancelled >= NOTABLE_DIRTY_SHARE * recording->write_bytes)
-        finding_cite(result_note(result, SEVERITY_WARNING, "never-stored", recording->name,
-                                 "Its rate is partly the page cache's.",
-                                 "About %s of the %s that it wrote was deleted or truncated before "
-                                 "it reached a disk.",
-                                 format_bytes(cancelled).text,
-                                 format_bytes(recording->write_bytes).text),
-                     run);
-}
-
-struct measurement *recorded_summarise(struct result *result, struct recording *recording)
-{
-    struct measurement *run = result_add(result, schema_new(&measurement_schema));
-    recording->measurement = text_copy(run->id);
-    run->name = text_copy(recording->name);
-    run->resource = RESOURCE_APP;
-    run->test = text_copy("watch");
-    run->scope = SCOPE_TOTAL;
-    run->host = text_copy(result->machines.count ? result->machines.items[0]->host : NULL);
-    run->peer = text_copy(recording->network.peer);
-    run->started_at = recording->started_at;
-    run->seconds = recording->seconds;
-    choose_flow(recording, run);
-    run->bytes_per_second = run->bytes / run->seconds;
-    run->cpu.seconds = recording->cpu_seconds;
-    run->cpu.ns_per_byte = run->bytes > 0 ? recording->cpu_seconds * 1e9 / run->bytes : NAN;
-    run->cpu.steal_share = recording->overall.steal_share;
-    if (recording->allowed_cpus)
-        run->cpu_share = fmin(recording->overall.running_cpus / (double)recording->allowed_cpus, 1);
-    const struct thread_record *busiest = recorded_busiest_thread(recording);
-    if (busiest) {
-        run->cpu.busiest_share = recorded_thread_load(recording, busiest);
-        run->cpu.wait_share = thread_share(recording, busiest, busiest->waiting_seconds);
-    }
-    run->trust = TRUST_UNVERIFIED;
-    run->trust_evidence = text_copy("These are the kernel's counts for the application, which "
-                                    "has no figure of its own to check them against.");
-
-    note_dirty_data(result, recording, run);
-    note_cancelled_data(result, recording, run);
-    if (recording->exit_status > 0 && !recording->stopped)
-        finding_cite(result_note(result, SEVERITY_WARNING, "command-failed", recording->name,
-                                 "Its figures may not be those of a whole run.",
-                                 "The command ended with status %d.", recording->exit_status),
-                     run);
-    return run;
 }

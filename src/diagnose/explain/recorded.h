@@ -4,15 +4,33 @@
 #include "model/recording.h"
 #include "model/result.h"
 
-// Adds the measurement that sums up a recording, and the findings about it.
-struct measurement *recorded_summarise(struct result *result, struct recording *recording);
-
 // Bytes that it moved over a link. The last bytes of each connection escape the samples, so what
 // the interfaces carried for nobody else is added when it fits that.
 double recorded_link_bytes(const struct recording *recording, bool sent);
 
 // Bytes that it wrote and that reached a device.
 double recorded_stored_bytes(const struct recording *recording);
+
+// What it wrote to files. The kernel counts whole pages, or whole folios, each time that one is
+// dirtied, which for small commits is many times too much.
+double recorded_written_bytes(const struct recording *recording);
+// What it read from the mount that it read most, without its libraries.
+double recorded_read_bytes(const struct recording *recording);
+
+// Whether most of its reads bring back what a lack of memory evicted.
+bool recorded_rereads(const struct recording *recording);
+
+// The port on which it answered most, or NULL.
+const struct peer_use *recorded_clients(const struct recording *recording);
+
+// The lowest limit of a kind, or NULL.
+const struct cgroup_limit *recorded_limit(const struct recording *recording, enum limit_kind kind);
+// The CPUs that it may run on, or its quota if that is less.
+double recorded_allowed_cpus(const struct recording *recording);
+
+// Makes wait records from the threads' own, and a peer from the totals of its connections.
+void recorded_derive_waits(const struct recording *recording, struct wait_list *waits,
+                           struct peer_use *peer);
 
 // Whether these bytes count beside its largest flow to or from a disk or a link.
 bool recorded_flow_matters(const struct recording *recording, double bytes);
@@ -36,6 +54,9 @@ struct access_shape recorded_shape(const struct recording *recording, bool writi
 
 // The busiest device under its main mount, or NULL.
 const struct device_use *recorded_device(const struct recording *recording, bool writing);
+
+const struct device_use *recorded_device_under(const struct recording *recording,
+                                               const struct mount_use *mount);
 
 bool is_random_test(const struct measurement *disk);
 

@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/explain/explain.h"
+#include "diagnose/explain/lead.h"
+#include "diagnose/rule.h"
 
 // With fewer than this share of its clients waiting for an answer, a load generator is the limit.
 #define IDLE_CLIENTS_SHARE 0.5
@@ -10,15 +12,18 @@
 #define FEWEST_SAMPLES 8.0
 // On a slow machine, sampling's allowance of CPU time buys only about five samples a second.
 #define LONG_RUN_SECONDS 1.5
+// With this much of its time on run queues, any other cause is only a part of the story.
+#define CROWDED_OUT_SHARE 0.3
 
-static void advise_on_ceiling(struct run *run, enum cause cause)
+void advise_on_ceiling(struct run *run, enum cause cause)
 {
     switch (cause) {
     case CAUSE_NETWORK:
         run_advise(run, "Move fewer bytes (compress, or make fewer copies), or use a faster link.");
         break;
     case CAUSE_DISK:
-        run_advise(run, "Use a faster mount, or spread the data over more disks.");
+        run_advise(run, "Move %s to a faster mount, or spread it over more disks.",
+                   run->lead && part_is_storage(run->lead->part) ? run->lead_place : "the data");
         run_suggest_command(run, "ioceil survey --all");
         break;
     case CAUSE_THROTTLE:
@@ -47,7 +52,7 @@ static bool conclude_ceiling(struct run *run, double threshold)
         confidence = CONFIDENCE_CLEAR;
     run_conclude(run, bound->cause, bound->cause == CAUSE_UNKNOWN ? CONFIDENCE_ABSENT : confidence,
                  "It reaches %s of the %s (%s).", format_percent(bound->share).text, bound->name,
-                 format_byte_rate(bound->bytes_per_second).text);
+                 bound_format_rate(bound).text);
     FOR_EACH (other, run->gap->bounds)
         if (bound_applies(other) && other->cause != bound->cause &&
             reaches(other->share, LIKELY_SHARE))
@@ -121,13 +126,12 @@ static bool conclude_cpu(struct run *run, double threshold)
 
 static bool rule_cpu_full(struct run *run)
 {
-    return (run->recording && conclude_thread(run, CLEAR_SHARE)) ||
-           (!has_send_backlog(run) && conclude_cpu(run, CLEAR_SHARE));
+    return rule_busy_thread(run) || (!has_send_backlog(run) && conclude_cpu(run, CLEAR_SHARE));
 }
 
 static bool rule_cpu_busy(struct run *run)
 {
-    return run->recording ? conclude_thread(run, LIKELY_SHARE) : conclude_cpu(run, LIKELY_SHARE);
+    return conclude_cpu(run, LIKELY_SHARE);
 }
 
 // Little's law: requests in flight are the rate times the latency.
@@ -148,7 +152,7 @@ static bool rule_idle_clients(struct run *run)
     return true;
 }
 
-static void advise_on_missing_ceilings(struct run *run)
+void advise_on_missing_ceilings(struct run *run)
 {
     const enum direction direction = run->figures->direction;
     const bool stores =
@@ -164,7 +168,11 @@ static void advise_on_missing_ceilings(struct run *run)
     }
     if (run->recording && run->figures->bytes < 1e6)
         return;
-    if (stores && !disk)
+    if (!known(run->gap->bytes_per_second) && known(run->gap->ops_per_second) && !disk)
+        run_advise(run,
+                   "Give the disk's IOPS, as in --disk 3000IOPS, or the size of a request with "
+                   "--object-size.");
+    else if (stores && !disk)
         run_advise(run, "No disk ceiling is known: give --disk RATE, or --measure%s.",
                    run->recording ? "" : " --data DIR");
     if (links && !network)
@@ -175,18 +183,16 @@ static void advise_on_missing_ceilings(struct run *run)
 static bool rule_undecided(struct run *run)
 {
     const struct bound *bound = run_fullest(run, CAUSE_ABSENT);
-    if (run->recording)
-        describe_undecided_waits(run);
-    else if (bound)
+    if (bound)
         run_conclude(run, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
                      "No known ceiling explains it: the nearest is the %s, at %s.", bound->name,
                      format_percent(bound->share).text);
-    else if (known(run->gap->bytes_per_second))
+    else if (known(run->gap->bytes_per_second) || known(run->gap->ops_per_second))
         run_conclude(run, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
                      "No ceiling that applies to it is known.");
     else
         run_conclude(run, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
-                     "Its rate in bytes is not known; give --app-rate or --object-size.");
+                     "Its rate is not known; give --app-rate.");
     if (run->figures->clients && known(run->gap->in_flight)) {
         run_evidence(run,
                      "Rate times latency is %.0f requests in flight from %llu clients, so they are "
@@ -196,51 +202,115 @@ static bool rule_undecided(struct run *run)
                         "with a rising latency.");
     }
     advise_on_missing_ceilings(run);
-    if (!run->recording) {
-        run_advise(run, "Watch the application under this load, to see where its threads wait.");
-        run_suggest_command(run, "ioceil explain --pid PID --measure");
-    }
+    run_advise(run, "Watch the application under this load, to see where its threads wait.");
+    run_suggest_command(run, "ioceil explain --pid PID --measure");
     return true;
 }
 
-static const struct {
-    const char *name;
-    gap_rule *apply;
-    bool needs_recording;
-} rules[] = {
-    {"limit-reached", rule_limit_reached, true},
-    {"asleep", rule_asleep, true},
-    {"at-ceiling", rule_at_ceiling},
-    {"cpu-full", rule_cpu_full},
-    {"path-full", rule_path_full, true},
-    {"commits", rule_commits, true},
-    {"near-ceiling", rule_near_ceiling},
-    {"idle-clients", rule_idle_clients},
-    {"cpu-busy", rule_cpu_busy},
-    {"one-at-a-time", rule_one_at_a_time, true},
-    {"disk-waits", rule_disk_waits, true},
-    {"more-in-flight-helped", rule_more_in_flight_helped},
+// Each sample of a long run stands for much time, and its running times are exact all the same.
+static bool rule_too_short(struct run *run)
+{
+    const struct recording *recording = run->recording;
+    if (recording->samples >=
+        (recording->seconds < LONG_RUN_SECONDS ? FEWEST_SAMPLES : FEWEST_SAMPLES / 2))
+        return false;
+    run_conclude(run, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
+                 "It was watched for only %s, which is too short to tell.",
+                 format_seconds(recording->seconds).text);
+    run_advise(run, "Give it more work, or watch for longer: a few seconds is enough for most.");
+    return true;
+}
+
+static RULES_OF(struct run) figure_rules[] = {
+    {"at-ceiling", rule_at_ceiling},     {"cpu-full", rule_cpu_full},
+    {"near-ceiling", rule_near_ceiling}, {"idle-clients", rule_idle_clients},
+    {"cpu-busy", rule_cpu_busy},         {"more-in-flight-helped", rule_more_in_flight_helped},
     {"undecided", rule_undecided},
 };
 
-// Each sample of a long run stands for much time, and its running times are exact all the same.
-static bool is_too_short(const struct recording *recording)
+// A watched run goes through these three tables in turn; a phase, through the second alone.
+static RULES_OF(struct run) whole_run_rules[] = {
+    {"too-short", rule_too_short},   {"limit-reached", rule_limit_reached},
+    {"evicted", rule_evicted},       {"asleep", rule_asleep},
+    {"at-ceiling", rule_at_ceiling}, {"cpu-full", rule_cpu_full},
+};
+
+static RULES_OF(struct run) load_rules[] = {
+    {"evicted", rule_evicted},
+    {"held-before-device", rule_held_before_device},
+    {"shared-device", rule_shared_device},
+    {"commits", rule_commits},
+    {"disk-full", rule_disk_full},
+    {"names", rule_names},
+    {"read-ahead", rule_read_ahead},
+    {"too-few-in-flight", rule_too_few_in_flight},
+    {"disk-waits", rule_disk_busy},
+    {"lock", rule_lock},
+    {"link-full", rule_link_full},
+    {"nagle", rule_nagle},
+    {"round-trips", rule_round_trips},
+    {"path-full", rule_path_full},
+    {"cpu-busy", rule_computing},
+};
+
+static RULES_OF(struct run) last_rules[] = {
+    {"near-ceiling", rule_near_ceiling},       {"idle-clients", rule_idle_clients},
+    {"disk-unclear", rule_disk_unclear},       {"far-end", rule_far_end},
+    {"awaits-requests", rule_awaits_requests}, {"undecided", rule_unclear},
+};
+
+static char *place_of(const struct budget_load *load)
 {
-    return !(recording->samples >=
-             (recording->seconds < LONG_RUN_SECONDS ? FEWEST_SAMPLES : FEWEST_SAMPLES / 2));
+    char *where = load ? load_where(load) : NULL;
+    if (where && where[0] == ':')
+        text_set(&where, "the clients of port %s", where + 1);
+    if (where || !load)
+        return where;
+    return text_copy(part_is_storage(load->part) ? "its files" : "the far end");
+}
+
+enum cause cause_of_load(const struct run *run, const struct budget_load *load)
+{
+    if (load->part == PART_IDLE)
+        return CAUSE_NONE;
+    struct run trial = *run;
+    trial.lead = load;
+    trial.lead_place = place_of(load);
+    trial.verdict = schema_new(&verdict_schema);
+    trial.gap = trial.verdict->gap = schema_copy(&gap_schema, run->gap);
+    const enum cause cause = FIRST_RULE(load_rules, &trial) ? trial.verdict->cause : CAUSE_UNKNOWN;
+    schema_free(&verdict_schema, trial.verdict);
+    free(trial.lead_place);
+    return cause;
+}
+
+static void describe_run_queue(struct run *run)
+{
+    const double queued = budget_share(run->budget, PART_RUN_QUEUE);
+    const enum cause cause = run->verdict->cause;
+    if (queued < CROWDED_OUT_SHARE || cause == CAUSE_CPU || cause == CAUSE_THROTTLE ||
+        cause == CAUSE_UNKNOWN)
+        return;
+    run->verdict->confidence = CONFIDENCE_LIKELY;
+    run_evidence(run, "It also waits for a CPU for %s of the time; the machine is %s busy.",
+                 format_percent(queued).text,
+                 format_percent(run->recording->overall.busy_share).text);
 }
 
 void apply_rules(struct run *run)
 {
-    if (run->recording && is_too_short(run->recording)) {
-        run_conclude(run, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
-                     "It was watched for only %s, which is too short to tell.",
-                     format_seconds(run->recording->seconds).text);
-        run_advise(run,
-                   "Give it more work, or watch for longer: a few seconds is enough for most.");
-        run->gap->rule = text_copy("too-short");
+    if (!run->recording) {
+        run->gap->rule = text_copy(FIRST_RULE(figure_rules, run));
+        return;
     }
-    for (size_t i = 0; i < COUNT_OF(rules) && !run->gap->rule; i++)
-        if ((run->recording || !rules[i].needs_recording) && rules[i].apply(run))
-            run->gap->rule = text_copy(rules[i].name);
+    lead_choose(run);
+    run->lead_place = place_of(run->lead);
+    const char *rule = FIRST_RULE(whole_run_rules, run);
+    rule = rule ? rule : FIRST_RULE(load_rules, run);
+    run->gap->rule = text_copy(rule ? rule : FIRST_RULE(last_rules, run));
+    describe_run_queue(run);
+    lead_find_phases(run);
+    if (run->verdict->phases.count > 1 && run->lead && !reaches(run->lead_share, LIKELY_SHARE))
+        text_append(&run->verdict->summary, " That is the largest part of %zu phases.",
+                    run->verdict->phases.count);
 }

@@ -1,20 +1,19 @@
 // The rules that name a run's cause. Each either concludes and returns true, or leaves the cause
-// to the next. The table in rules.c gives their order.
+// to the next. The tables in rules.c give their order.
 #pragma once
 
 #include "diagnose/explain/run.h"
 
 typedef bool gap_rule(struct run *run);
 
-// For a watched run: rules_watched.c and rules_storage.c.
-gap_rule rule_limit_reached, rule_asleep, rule_one_at_a_time, rule_path_full, rule_commits,
-    rule_disk_waits;
-// Names the CPU if one thread, or its processes in turn, are busy for this share of the time.
-bool conclude_thread(struct run *run, double threshold);
-// Says where a watched run's time went, when no rule has named a cause.
-void describe_undecided_waits(struct run *run);
-// Whether its sends were backed up for most of the run.
-bool has_send_backlog(const struct run *run);
+// For a watched run as a whole.
+gap_rule rule_limit_reached, rule_asleep, rule_busy_thread, rule_awaits_requests, rule_unclear;
+
+// For the load that leads it, or one of its phases: rules_storage.c, rules_network.c, rules_cpu.c.
+gap_rule rule_evicted, rule_held_before_device, rule_shared_device, rule_commits, rule_disk_full,
+    rule_names, rule_read_ahead, rule_too_few_in_flight, rule_disk_busy, rule_disk_unclear;
+gap_rule rule_link_full, rule_nagle, rule_round_trips, rule_path_full, rule_far_end;
+gap_rule rule_lock, rule_computing;
 
 // From other runs: across.c.
 gap_rule rule_more_in_flight_helped;
@@ -24,5 +23,13 @@ void compare_runs(struct run *run);
 // Applies the first rule that holds.
 void apply_rules(struct run *run);
 
+// What the rules would name if this load led the run.
+enum cause cause_of_load(const struct run *run, const struct budget_load *load);
+
+// Whether its sends were backed up for most of the run.
+bool has_send_backlog(const struct run *run);
+
 // For the cause `cpu`: its cost for each byte beside the stages', and how to profile it.
 void advise_on_cpu(struct run *run, const struct thread_record *thread);
+void advise_on_ceiling(struct run *run, enum cause cause);
+void advise_on_missing_ceilings(struct run *run);

@@ -2,6 +2,9 @@
 
 #include "base/text.h"
 
+// With fewer, a share of three quarters could be a half by chance.
+#define CLEAR_SAMPLES 20
+
 // Declares `text` from the enclosing function's format and arguments.
 #define FORMATTED(text, format)                                                                    \
     va_list arguments;                                                                             \
@@ -71,4 +74,18 @@ const struct bound *run_fullest(const struct run *run, enum cause cause)
 enum confidence confidence_of(double share)
 {
     return reaches(share, CLEAR_SHARE) ? CONFIDENCE_CLEAR : CONFIDENCE_LIKELY;
+}
+
+struct label bound_format_rate(const struct bound *bound)
+{
+    return known(bound->ops_per_second) ? format_iops(bound->ops_per_second)
+                                        : format_byte_rate(bound->bytes_per_second);
+}
+
+enum confidence run_lead_confidence(const struct run *run)
+{
+    const struct recording *recording = run->recording;
+    const bool few =
+        !recording->tracing && fmin(recording->samples, recording->sightings) < CLEAR_SAMPLES;
+    return reaches(run->lead_share, LIKELY_SHARE) && !few ? CONFIDENCE_CLEAR : CONFIDENCE_LIKELY;
 }

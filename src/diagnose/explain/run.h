@@ -1,6 +1,8 @@
 // One application run while it is being explained.
 #pragma once
 
+#include "base/units.h"
+#include "diagnose/explain/budget.h"
 #include "model/gap.h"
 #include "model/recording.h"
 #include "model/result.h"
@@ -21,6 +23,11 @@ struct run {
     struct verdict *verdict;
     struct gap *gap;
     const struct run *neighbours, *neighbours_end; // those to compare it with, itself among them
+    // For a watched run. The lead is the load that the rules judge, or NULL if none stands out.
+    struct budget *budget;
+    const struct budget_load *lead;
+    char *lead_place;  // its file or peer, in words
+    double lead_share; // with the other loads of its resource, of the time not on a run queue
 };
 
 // Compares as whole percents, so that a verdict agrees with the figure printed beside it.
@@ -44,6 +51,12 @@ struct bound *run_add_bound(struct run *run, enum cause cause, double ceiling, d
 bool bound_applies(const struct bound *bound);
 // The fullest ceiling that applies, with this cause or (for CAUSE_ABSENT) any; or NULL.
 const struct bound *run_fullest(const struct run *run, enum cause cause);
+
+// In bytes or requests a second, as it was given.
+struct label bound_format_rate(const struct bound *bound);
+
+// A lead is observed, so it is clear from LIKELY_SHARE, if that rests on enough samples.
+enum confidence run_lead_confidence(const struct run *run);
 
 // Clear from CLEAR_SHARE, and otherwise likely.
 enum confidence confidence_of(double share);

@@ -39,14 +39,6 @@ static bool look_at_descriptor(pid_t pid, int fd, struct statx *status)
     return look_at(link, status);
 }
 
-static bool holds(const char *path, const struct statx *file)
-{
-    struct statx status;
-    return look_at(path, &status) && (device_of_file(&status) == device_of_file(file) ||
-                                      ((status.stx_mask & file->stx_mask & STATX_MNT_ID) &&
-                                       status.stx_mnt_id == file->stx_mnt_id));
-}
-
 static struct mount_use *add_use(struct recording *recording, char *path)
 {
     struct mount_use *use = schema_append(&mount_use_schema, &recording->mounts);
@@ -67,31 +59,52 @@ static struct mount_use *use_bare_device(struct recording *recording, dev_t devi
     return use;
 }
 
-static double read_ahead_bytes(const struct mount *mount, const struct statx *file)
+static const struct mount_table *table_of(struct file_scan *scan)
 {
-    return KIB * (mount->queues.count
-                      ? sysfile_number("/sys/block/%s/queue/read_ahead_kb", mount->queues.items[0])
-                      : sysfile_number("/sys/class/bdi/%u:%u/read_ahead_kb", file->stx_dev_major,
-                                       file->stx_dev_minor));
+    if (scan->table.count == 0)
+        scan->table = mount_table_read();
+    return &scan->table;
 }
 
-static struct mount_use *use_mount(const struct file_scan *scan, const struct statx *file)
+static const struct mount *described(const struct file_scan *scan, const struct mount_entry *entry)
 {
-    FOR_EACH (mount, scan->machine->mounts) {
-        if (S_ISBLK(file->stx_mode) || !mount->path || !holds(mount->path, file))
-            continue;
-        FOR_EACH (use, scan->recording->mounts)
-            if (text_equal(use->path, mount->path))
-                return use;
-        struct mount_use *use = add_use(scan->recording, text_copy(mount->path));
-        use->type = text_copy(mount->type);
-        use->synchronous = mount_has_option(mount, "sync");
-        use->read_ahead_bytes = read_ahead_bytes(mount, file);
-        FOR_EACH (queue, mount->queues)
-            text_list_add(&use->devices, queue);
+    const struct mount *mount = entry ? mount_holding(scan->machine, entry->path) : NULL;
+    return mount && text_equal(mount->path, entry->path) ? mount : NULL;
+}
+
+// The machine's list leaves out FUSE file systems that do not say what they are.
+static struct mount_use *use_entry(const struct file_scan *scan, const struct mount_entry *entry)
+{
+    const struct mount *mount = described(scan, entry);
+    if (!entry || (!mount && !text_equal(entry->type, "fuse")))
+        return NULL;
+    FOR_EACH (use, scan->recording->mounts)
+        if (text_equal(use->path, entry->path))
+            return use;
+    struct mount_use *use = add_use(scan->recording, text_copy(entry->path));
+    use->type = text_copy(entry->type);
+    if (!mount)
         return use;
-    }
-    return use_bare_device(scan->recording, device_of_file(file));
+    use->synchronous = mount_has_option(mount, "sync");
+    FOR_EACH (queue, mount->queues)
+        text_list_add(&use->devices, queue);
+    if (mount->queues.count > 0 && !mount_is_fuse(mount))
+        use->read_ahead_bytes =
+            KIB * sysfile_number("/sys/block/%s/queue/read_ahead_kb", mount->queues.items[0]);
+    return use;
+}
+
+// A btrfs subvolume's files have a device number of their own, so the mount's id comes first.
+static struct mount_use *use_mount(struct file_scan *scan, const struct statx *file)
+{
+    struct mount_use *use = NULL;
+    for (int by_id = 1; by_id >= 0 && !S_ISBLK(file->stx_mode); by_id--)
+        FOR_EACH (entry, *table_of(scan))
+            if (!use &&
+                (by_id ? (file->stx_mask & STATX_MNT_ID) && (uint64_t)entry->id == file->stx_mnt_id
+                       : entry->number == device_of_file(file)))
+                use = use_entry(scan, entry);
+    return use ? use : use_bare_device(scan->recording, device_of_file(file));
 }
 
 static struct known_volume *find_volume(struct file_scan *scan, const struct statx *file)
@@ -111,10 +124,7 @@ struct mount_use *files_mount_of(struct file_scan *scan, dev_t device)
 
 const struct mount_use *files_mount_of_path(struct file_scan *scan, const char *path)
 {
-    const struct mount *mount = mount_holding(scan->machine, path);
-    const struct mount_use *use = mount ? recording_mount(scan->recording, mount->path) : NULL;
-    struct statx root;
-    return use || !mount || !look_at(mount->path, &root) ? use : find_volume(scan, &root)->use;
+    return use_entry(scan, mount_table_find(table_of(scan), path, NULL));
 }
 
 const struct mount_use *files_mapped_mount(struct file_scan *scan, struct descriptor_table *table,
@@ -313,6 +323,12 @@ void files_rank_mounts(struct file_scan *scan, const struct wait_list *waits)
         }
         add_awaited(use, waits, best_weight);
     }
+}
+
+void file_scan_free(struct file_scan *scan)
+{
+    mount_table_free(&scan->table);
+    free(scan->volumes.items);
 }
 
 void descriptor_table_free(struct descriptor_table *table)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/recording.h"
+#include "topo/mount_table.h"
 
 #include <sys/types.h>
 
@@ -15,6 +16,7 @@ struct known_volume {
 struct file_scan {
     struct recording *recording;
     const struct machine *machine;
+    struct mount_table table; // read when it is first needed
     LIST(struct known_volume) volumes;
 };
 
@@ -64,4 +66,5 @@ const struct mount_use *files_mapped_mount(struct file_scan *scan, struct descri
 // Ranks the recording's mounts by their files and by these waits.
 void files_rank_mounts(struct file_scan *scan, const struct wait_list *waits);
 
+void file_scan_free(struct file_scan *scan);
 void descriptor_table_free(struct descriptor_table *table);

@@ -73,7 +73,7 @@ static void find_queue(const struct instant *instant, struct thread_state *holde
         if (thread->blocking.contended || !contenders)
             holder->queue = thread->site;
     }
-    holder->waiters = contenders ? contenders : takes_turns ? waiters : 0;
+    holder->waiters = takes_turns ? waiters : contenders;
 }
 
 void instant_record(const struct process_tree *tree, double seconds)

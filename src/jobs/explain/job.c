@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "diagnose/explain/explain.h"
 #include "diagnose/explain/recorded.h"
+#include "diagnose/explain/shapes.h"
 #include "jobs/disk/measure.h"
 #include "jobs/ingest/stage_cost.h"
 #include "jobs/net/job.h"
@@ -14,6 +15,9 @@
 
 #define WINDOW_SECONDS 2.0
 #define SEARCH_SECONDS 2.0
+#define PRICE_SECONDS 1.5
+#define SMALL_REQUESTS_BESIDE 16
+#define LARGE_REQUESTS_BESIDE 2
 #define SMALLEST_BLOCK (4 * KIB)
 // A watched run that moved less than this did not use the disk to speak of.
 #define NOTABLE_BYTES 1e5
@@ -26,6 +30,20 @@ static struct net_job link_job(const struct explain_job *job, bool receives)
                             .reverse = receives};
 }
 
+static int check_directory(const char *directory, const char *option, struct error *error)
+{
+    struct result *scratch = result_new("explain");
+    struct disk_session *session = alloc_zeroed(1, sizeof *session);
+    const struct disk_mode mode = {.target = {.dry_run = true}};
+    int status = disk_session_open(session, directory, &mode, scratch, error);
+    if (status == 0 && session->target.kind != TARGET_DIRECTORY)
+        status = REFUSE(error, "cannot measure %s: %s takes a directory.", directory, option);
+    disk_session_close(session);
+    free(session);
+    result_free(scratch);
+    return status;
+}
+
 int explain_job_check(const struct explain_job *job, struct error *error)
 {
     if (job->peer) {
@@ -33,18 +51,11 @@ int explain_job_check(const struct explain_job *job, struct error *error)
         if (net_job_check(&link, error) < 0 || net_job_reach(&link, error) < 0)
             return -1;
     }
-    if (!job->measure || !job->data)
-        return 0;
-    struct result *scratch = result_new("explain");
-    struct disk_session *session = alloc_zeroed(1, sizeof *session);
-    const struct disk_mode mode = {.target = {.dry_run = true}};
-    int status = disk_session_open(session, job->data, &mode, scratch, error);
-    if (status == 0 && session->target.kind != TARGET_DIRECTORY)
-        status = REFUSE(error, "cannot measure %s: --data takes a directory.", job->data);
-    disk_session_close(session);
-    free(session);
-    result_free(scratch);
-    return status;
+    if (job->changes)
+        FOR_EACH (change, *job->changes)
+            if (change.data && check_directory(change.data, "data=", error) < 0)
+                return -1;
+    return job->measure && job->data ? check_directory(job->data, "--data", error) : 0;
 }
 
 // One disk test that a run lacks.
@@ -52,6 +63,7 @@ struct disk_order {
     const char *directory, *fallback;
     struct disk_load load;
     bool beside_application;
+    bool as_application; // at its shape and depth, for a prediction: no ceiling
 };
 
 struct orders {
@@ -62,7 +74,8 @@ struct orders {
 static void order_disk(struct orders *orders, struct disk_order order)
 {
     FOR_EACH (other, orders->disks)
-        if (text_equal(other.directory, order.directory) && other.load.test == order.load.test)
+        if (text_equal(other.directory, order.directory) && other.load.test == order.load.test &&
+            other.as_application == order.as_application)
             return;
     if (order.directory)
         LIST_PUSH(orders->disks, order);
@@ -95,7 +108,7 @@ static bool lacks_shape(const struct result *result, const struct verdict *verdi
             (test_of(cited) == TEST_GIVEN || shape_is_like(shape, cited)))
             return false;
     }
-    return verdict->cause == CAUSE_UNKNOWN && text_equal(verdict->gap->rule, "disk-waits");
+    return verdict->gap->lacks_shape;
 }
 
 static struct disk_load load_at_shape(struct access_shape shape, bool writing)
@@ -109,18 +122,27 @@ static struct disk_load load_at_shape(struct access_shape shape, bool writing)
     return load;
 }
 
+// A server whose driver has ended is idle.
+static bool is_still_working(const struct recording *recording)
+{
+    return recording->exit_status < 0 && !recording->stopped &&
+           (recording->pid < 0 || process_is_running(recording->pid, &(struct task_status){0}));
+}
+
 static void order_for_watched(const struct explain_job *job, const struct result *result,
                               const struct verdict *verdict, const struct recording *recording,
                               struct orders *orders)
 {
-    struct task_status status;
-    const bool running = recording->exit_status < 0 &&
-                         task_status_read(recording->pid, 0, &status) && status.state != 'Z';
+    const bool running = is_still_working(recording);
     const bool commits = verdict->cause == CAUSE_SYNC;
     for (int writing = 1; writing >= 0; writing--) {
-        const double bytes = writing ? recording->write_bytes : recording->read_bytes;
+        const double bytes =
+            writing ? recorded_written_bytes(recording) : recorded_read_bytes(recording);
         const struct mount_use *mount = recording_main_mount(recording, writing);
-        if (!mount || bytes < NOTABLE_BYTES || !recorded_flow_matters(recording, bytes))
+        const struct measurement *run = result_measurement(result, recording->measurement);
+        const bool headline = run->direction == (writing ? DIRECTION_WRITE : DIRECTION_READ);
+        if (!mount ||
+            !(headline || (bytes >= NOTABLE_BYTES && recorded_flow_matters(recording, bytes))))
             continue;
         // For commits the ceiling is what the same bytes would get in large batches.
         const struct access_shape shape =
@@ -147,6 +169,54 @@ static void order_for_watched(const struct explain_job *job, const struct result
     }
 }
 
+static void order_for_figures(const struct explain_job *job, const struct verdict *verdict,
+                              bool reads, struct orders *orders)
+{
+    struct disk_order order = {job->data, .load.test = reads ? DISK_SEQ_READ : DISK_SEQ_WRITE};
+    if (!known(verdict->gap->bytes_per_second))
+        order.load.test = reads ? DISK_RAND_READ : DISK_RAND_WRITE;
+    order_disk(orders, order);
+    order.load = (struct disk_load){.test = DISK_COMMIT, .depth = 1, .workers = 1};
+    if (!known(verdict->gap->bytes_per_second) && !reads)
+        order_disk(orders, order);
+}
+
+static void order_shapes(struct orders *orders, const struct disk_shapes *shapes,
+                         const char *directory, const char *fallback)
+{
+    for (size_t kind = 0; kind < SHAPE_KINDS; kind++) {
+        const struct disk_shape *shape = &shapes->kinds[kind];
+        const int test = shape->test ? choice_named(disk_test_names, test_names[shape->test]) : -1;
+        if (test >= 0)
+            order_disk(orders, (struct disk_order){
+                                   directory,
+                                   fallback,
+                                   {test, shape->commit, shape->block_bytes, shape->depth, 1},
+                                   .as_application = true});
+    }
+}
+
+// The present mount is tested too, if it is here and the application has left it.
+static void order_for_changes(const struct explain_job *job, const struct result *result,
+                              const struct measurement *run, struct orders *orders)
+{
+    const struct recording *recording = NULL;
+    FOR_EACH (other, result->recordings)
+        recording = text_equal(other->measurement, run->id) ? other : recording;
+    const struct disk_shapes shapes =
+        recording ? shapes_of_recording(recording) : shapes_of_figures(run);
+    const bool fresh = recording && job->watched &&
+                       recording == result->recordings.items[result->recordings.count - 1];
+    FOR_EACH (change, *job->changes) {
+        if (change.data && fresh && shapes.mount && shapes.mount->type &&
+            !is_still_working(recording))
+            order_shapes(orders, &shapes,
+                         shapes.mount->directory ? shapes.mount->directory : shapes.mount->path,
+                         shapes.mount->path);
+        order_shapes(orders, &shapes, change.data, NULL);
+    }
+}
+
 static struct orders take_orders(const struct explain_job *job, const struct result *result)
 {
     struct orders orders = {0};
@@ -157,6 +227,8 @@ static struct orders take_orders(const struct explain_job *job, const struct res
         const bool watched = fresh && text_equal(fresh->measurement, run->id);
         const bool reads = run->direction == DIRECTION_READ;
         orders.stage_costs |= verdict->cause == CAUSE_CPU && (watched || job->measure);
+        if (job->changes)
+            order_for_changes(job, result, run, &orders);
         if (!job->measure)
             continue;
         if (watched) {
@@ -164,9 +236,7 @@ static struct orders take_orders(const struct explain_job *job, const struct res
             continue;
         }
         if (!has_ceiling(result, verdict, RESOURCE_DISK, reads ? DIRECTION_WRITE : DIRECTION_READ))
-            order_disk(&orders,
-                       (struct disk_order){job->data,
-                                           .load.test = reads ? DISK_SEQ_READ : DISK_SEQ_WRITE});
+            order_for_figures(job, verdict, reads, &orders);
         orders.sends |= !has_ceiling(result, verdict, RESOURCE_NET, DIRECTION_MIXED);
     }
     FOR_EACH (measurement, result->measurements)
@@ -179,13 +249,21 @@ static int measure_directory(const char *directory, const struct disk_order *ord
 {
     struct disk_session *session = alloc_zeroed(1, sizeof *session);
     struct disk_load load = order->load;
+    // A search goes deep enough to hold the application's requests up for seconds.
+    if (order->beside_application && !load.depth) {
+        load.depth = load.block_bytes || !disk_traits[load.test].sequential ? SMALL_REQUESTS_BESIDE
+                                                                            : LARGE_REQUESTS_BESIDE;
+        load.workers = 1;
+    }
     int status = disk_session_open(session, directory,
                                    &(struct disk_mode){.target.wants_writes = true}, result, error);
     if (status == 0 && !session->stopped)
         status = disk_load_check(session, &load, error);
     if (status == 0 && !session->stopped) {
         const struct disk_options options = {
-            WINDOW_SECONDS, .search_seconds = SEARCH_SECONDS,
+            order->as_application ? PRICE_SECONDS : WINDOW_SECONDS,
+            .search_seconds = SEARCH_SECONDS,
+            .scope = order->as_application ? SCOPE_STEP : SCOPE_TOTAL,
             .stage = order->beside_application ? role_names[ROLE_BESIDE_APPLICATION] : NULL};
         progress_expect(disk_measure_seconds(&load, &options));
         disk_measure(session, &load, &options);
@@ -195,10 +273,21 @@ static int measure_directory(const char *directory, const struct disk_order *ord
     return status;
 }
 
+static void note_beside(struct result *result, const char *place)
+{
+    progress_activity("testing %s beside the application, which slows down meanwhile", place);
+    result_note(result, SEVERITY_INFO, "beside-application", place,
+                "To spare it, give the ceiling by a flag or a saved result.",
+                "%s was tested while the application ran, and slowed it down for those seconds.",
+                place);
+}
+
 static void measure_disk(const struct disk_order *order, struct result *result)
 {
     struct error error;
     struct error ignored;
+    if (order->beside_application)
+        note_beside(result, order->directory);
     if (measure_directory(order->directory, order, result, &error) == 0 ||
         (order->fallback && measure_directory(order->fallback, order, result, &ignored) == 0))
         return;
@@ -212,6 +301,8 @@ static int measure_link(const struct explain_job *job, const struct orders *orde
 {
     struct net_job link = link_job(job, receives);
     link.stage = orders->link_beside_application ? role_names[ROLE_BESIDE_APPLICATION] : NULL;
+    if (orders->link_beside_application)
+        note_beside(result, job->peer);
     progress_expect(net_job_seconds(&link));
     return net_job_run(&link, result, error);
 }
@@ -236,7 +327,7 @@ static void measure_stage_costs(struct result *result)
 int explain_job_run(const struct explain_job *job, struct result *result, struct error *error)
 {
     // What is missing, and at which shape, shows only once there is a first explanation.
-    explain_runs(result);
+    explain_changes(result, job->changes);
     if (interrupt_signal())
         return 0;
     const size_t figures = result->measurements.count;
@@ -256,6 +347,6 @@ int explain_job_run(const struct explain_job *job, struct result *result, struct
         measure_stage_costs(result);
     progress_clear();
     if (result->measurements.count > figures)
-        explain_runs(result);
+        explain_changes(result, job->changes);
     return status;
 }

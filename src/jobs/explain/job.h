@@ -1,6 +1,7 @@
 // Explains the runs in a result, measuring first what the explanation lacks.
 #pragma once
 
+#include "diagnose/explain/what_if.h"
 #include "model/result.h"
 #include "wire/token.h"
 
@@ -10,6 +11,7 @@ struct explain_job {
     const char *data; // a directory to measure, in place of those that it was seen to use
     const char *peer;
     const struct token *token;
+    const struct what_if_list *changes; // to predict; may be NULL
 };
 
 // Makes sure that what is to be measured can be, before any long watch.

@@ -16,7 +16,7 @@
 #define MAX_THREADS_COUNTED 32
 
 // One pass over the threads.
-struct pass {
+struct thread_pass {
     size_t sample, stride, position;
     bool all;
     unsigned kinds;
@@ -63,7 +63,7 @@ static bool refresh(struct process_tree *tree, struct tracked_thread *thread)
 // What a look at a quiet thread finds stands until its next turn, whatever it is. Otherwise a pool
 // whose threads work seldom and briefly would be counted short.
 static void look(struct process_tree *tree, struct tree_process *member,
-                 struct tracked_thread *thread, const struct pass *pass)
+                 struct tracked_thread *thread, const struct thread_pass *pass)
 {
     const bool busy =
         pass->sample >= thread->busy_from_sample && pass->sample < thread->busy_until_sample;
@@ -80,7 +80,7 @@ static void look(struct process_tree *tree, struct tree_process *member,
 
 // True if the process's threads are no longer those that are listed.
 static bool sample_thread(struct process_tree *tree, struct tree_process *member,
-                          struct tracked_thread *thread, struct pass *pass)
+                          struct tracked_thread *thread, struct thread_pass *pass)
 {
     const bool due =
         (pass->position++ + tree->next_refresh) % MAX(tree->threads, 1) < REFRESHED_PER_SAMPLE;
@@ -101,7 +101,8 @@ static bool sample_thread(struct process_tree *tree, struct tree_process *member
     return ran && (size_t)thread->status.threads != member->threads.count;
 }
 
-static void sample_member(struct process_tree *tree, struct tree_process *member, struct pass *pass)
+static void sample_member(struct process_tree *tree, struct tree_process *member,
+                          struct thread_pass *pass)
 {
     bool listed = member->threads.count == 0;
     if (listed)
@@ -177,7 +178,7 @@ static void list_members(struct process_tree *tree)
             LIST_PUSH(tree->members, entry->attachment);
 }
 
-static void tally_kinds(struct process_tree *tree, const struct pass *pass, double elapsed)
+static void tally_kinds(struct process_tree *tree, const struct thread_pass *pass, double elapsed)
 {
     const unsigned kinds = pass->kinds & ~KIND(ABSENT);
     if (kinds & KIND(CPU))
@@ -194,8 +195,8 @@ void process_tree_sample(struct process_tree *tree, double seconds, bool all)
 {
     const double elapsed = seconds - tree->seconds;
     tree->seconds = seconds;
-    struct pass pass = {(size_t)tree->recording->samples,
-                        1 + tree->threads / QUIET_THREADS_PER_SAMPLE, .all = all};
+    struct thread_pass pass = {(size_t)tree->recording->samples,
+                               1 + tree->threads / QUIET_THREADS_PER_SAMPLE, .all = all};
     // The table grows meanwhile.
     for (size_t i = 0; i < tree->processes.entries.count; i++) {
         struct process_entry *entry = tree->processes.entries.items[i];

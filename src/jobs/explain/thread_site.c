@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-struct look {
+struct site_search {
     const struct tracked_thread *thread;
     struct descriptor_table *descriptors;
     const struct site_sources *sources;
@@ -13,7 +13,7 @@ struct look {
     struct wait_site site;
 };
 
-static void at_file(struct look *look, const struct descriptor *file)
+static void at_file(struct site_search *look, const struct descriptor *file)
 {
     struct wait_site *site = &look->site;
     site->where = text_copy(file->target);
@@ -33,7 +33,7 @@ static void at_file(struct look *look, const struct descriptor *file)
         site->kind = inner;
 }
 
-static void at_socket(struct look *look, const struct descriptor *socket)
+static void at_socket(struct site_search *look, const struct descriptor *socket)
 {
     struct wait_site *site = &look->site;
     // sendfile names the socket, and may be waiting for the file.
@@ -54,7 +54,7 @@ static void at_socket(struct look *look, const struct descriptor *socket)
     }
 }
 
-static void at_descriptor(struct look *look)
+static void at_descriptor(struct site_search *look)
 {
     const struct descriptor *descriptor =
         files_describe(look->sources->files, look->descriptors, look->blocking.fd);
@@ -84,7 +84,7 @@ static void at_descriptor(struct look *look)
     }
 }
 
-static void at_path(struct look *look)
+static void at_path(struct site_search *look)
 {
     char *path = blocking_path(look->descriptors->pid, &look->blocking);
     const struct mount_use *mount = path ? files_mount_of_path(look->sources->files, path) : NULL;
@@ -95,7 +95,7 @@ static void at_path(struct look *look)
         look->site.kind = WAIT_PIPE;
 }
 
-static void find_site(struct look *look)
+static void find_site(struct site_search *look)
 {
     struct wait_site *site = &look->site;
     const struct blocking *blocking = &look->blocking;
@@ -131,7 +131,7 @@ static bool is_still_resting(const struct tracked_thread *thread, const struct b
 bool thread_look(struct tracked_thread *thread, struct descriptor_table *descriptors,
                  const struct site_sources *sources)
 {
-    struct look look = {thread, descriptors, sources};
+    struct site_search look = {thread, descriptors, sources};
     if (!thread_blocking(&thread->handle, &look.blocking))
         return false;
     if (thread->status.state == 'T' || thread->status.state == 't')

@@ -91,9 +91,21 @@ static bool has_backlog(const struct connection *connection)
     return !connection->paced && (connection->unsent_bytes > 0 || queued);
 }
 
-static enum connection_state state_of(const struct peer_use *peer, const struct connection *now,
-                                      const struct connection *before, double span)
+// Whether the last data went out, and not in. The kernel keeps those times in ticks. Within one,
+// a far end that replies at once acknowledges with its reply, and one that takes its time does not.
+static bool spoke_last(const struct own_connection *own, const struct connection *now)
 {
+    if (now->unread_bytes > 0)
+        return false;
+    if (now->seconds_since_sent != now->seconds_since_received)
+        return now->seconds_since_sent < now->seconds_since_received;
+    return now->unacknowledged_segments > 0 || own->bare_acks >= own->received_segments / 2;
+}
+
+static enum connection_state state_of(const struct peer_use *peer, const struct own_connection *own,
+                                      const struct connection *now, double span)
+{
+    const struct connection *before = &own->latest;
     if (now->unsent_bytes > 0 && now->unsent_bytes < now->segment_bytes &&
         now->unacknowledged_segments == 1)
         return CONNECTION_HELD;
@@ -115,8 +127,8 @@ static enum connection_state state_of(const struct peer_use *peer, const struct 
         return CONNECTION_STREAMING;
     // What goes one way only, such as a log, expects no answer.
     const bool converses = now->sent_segments > 0 && now->received_segments > 0;
-    return converses && now->spoke_last != peer->serving ? CONNECTION_UNANSWERED
-                                                         : CONNECTION_BETWEEN_REQUESTS;
+    return converses && spoke_last(own, now) != peer->serving ? CONNECTION_UNANSWERED
+                                                              : CONNECTION_BETWEEN_REQUESTS;
 }
 
 static void account(struct traffic *traffic, struct own_connection *own,
@@ -144,10 +156,12 @@ static void account(struct traffic *traffic, struct own_connection *own,
         peer->busiest_bytes = sent + received;
         peer->use->round_trip_ns = now->least_round_trip_ns;
     }
+    own->bare_acks += now->bare_acks - before->bare_acks;
+    own->received_segments += now->received_segments - before->received_segments;
     own->used |= sent + received > 0;
     if (seconds > own->read_seconds)
         own->state = own->used || now->unsent_bytes > 0
-                         ? state_of(peer->use, now, before, seconds - own->read_seconds)
+                         ? state_of(peer->use, own, now, seconds - own->read_seconds)
                          : CONNECTION_UNUSED;
     own->latest = *now;
     own->read_seconds = seconds;
@@ -225,7 +239,7 @@ static void sort_connections(struct traffic *traffic, const struct connection_li
             find_connection(&connection, traffic->own.items, traffic->own.count, sizeof *before);
         if (!connection.listening && (before || is_held(sockets, &connection))) {
             continued += before != NULL;
-            struct own_connection entry = {.read_seconds = traffic->seconds};
+            struct own_connection entry = {.read_seconds = traffic->scanned_seconds};
             if (before)
                 entry = *before;
             else
@@ -268,6 +282,7 @@ void traffic_scan(struct traffic *traffic, struct number_list *sockets, double s
     free(listeners.own.items);
     free(all.items);
     traffic->scanned = true;
+    traffic->scanned_seconds = seconds;
     traffic->churning = false;
     if (traffic->resident) // its counters vanish with its last process
         traffic_count_wire(traffic);

@@ -26,8 +26,8 @@ struct own_connection {
     struct connection latest;
     size_t peer; // its position in `peers`
     enum connection_state state;
-    double read_seconds;
-    bool used; // it has carried data since the watch began
+    double read_seconds, bare_acks, received_segments; // the last two since the watch began
+    bool used;                                         // it has carried data since the watch began
 };
 
 struct peer_account {
@@ -49,7 +49,7 @@ struct traffic {
     size_t next_glance;
     bool churning; // one of its own has closed since the last scan
     double others_sent_bytes, others_received_bytes;
-    double seconds, backlog_seconds, receiver_limited_seconds, busiest_bytes;
+    double seconds, scanned_seconds, backlog_seconds, receiver_limited_seconds, busiest_bytes;
     double loopback_sent_bytes, loopback_received_bytes;
     struct wire_totals wire, last_wire;
 };

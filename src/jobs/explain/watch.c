@@ -6,7 +6,7 @@
 #include "base/suspension.h"
 #include "base/sysfile.h"
 #include "base/text.h"
-#include "diagnose/explain/recorded.h"
+#include "diagnose/explain/headline.h"
 #include "diagnose/steadiness.h"
 #include "jobs/explain/files.h"
 #include "jobs/explain/interval_log.h"
@@ -20,11 +20,9 @@
 #include "process/child.h"
 #include "topo/describe.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <sched.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -33,10 +31,11 @@
 
 // Shares of a core. Samples get more at first, so that a short run has enough of them, and more
 // where there are many threads.
-#define SAMPLE_BUDGET 0.005
+#define SAMPLE_BUDGET 0.0055
 #define OPENING_BUDGET 0.007
 #define CROWD_BUDGET 0.008
 #define SCAN_BUDGET 0.003
+#define HEAD_START_SECONDS 0.002
 #define OPENING_SECONDS 2.0
 #define CROWD_THREADS 64
 #define SHORTEST_PAUSE_SECONDS 0.015
@@ -98,8 +97,8 @@ int watch_job_check(const struct watch_job *job, struct error *error)
         return 0;
     const pid_t pid = (pid_t)job->pid;
     struct task_status status;
-    if (!process_is_running(pid, &status))
-        return REFUSE(error, "cannot watch process %d: it is not running. Check --pid.", pid);
+    if (process_check(pid, &status, error) < 0)
+        return -1;
     char text[512];
     task_file_read(pid, 0, "status", text, sizeof text);
     const double process = sysfile_field(text, "Tgid");
@@ -118,11 +117,16 @@ int watch_job_check(const struct watch_job *job, struct error *error)
 static void reap(struct watch *watch)
 {
     int status;
+    struct rusage usage;
     const pid_t awaited = watch->launched ? -1 : watch->root;
-    for (pid_t pid;
-         (watch->launched || watch->driven) && (pid = waitpid(awaited, &status, WNOHANG)) > 0;) {
+    for (pid_t pid; (watch->launched || watch->driven) &&
+                    (pid = wait4(awaited, &status, WNOHANG, &usage)) > 0;) {
         if (pid != watch->root)
             continue;
+        if (watch->driven)
+            watch->recording->driver_cpu_seconds =
+                (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+                (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
         watch->recording->signal = WIFSIGNALED(status) ? WTERMSIG(status) : -1;
         watch->recording->exit_status =
             WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
@@ -272,11 +276,11 @@ static void take_sample(struct watch *watch, double seconds, bool last)
 {
     const double samples = watch->recording->samples;
     const bool due = last || seconds >= watch->log.due_seconds;
-    traced_read(&watch->traced, watch->start_ns, last);
-    cpu_budget_begin(&watch->budget, URGENCY_NONE);
+    traffic_sample(&watch->traffic, seconds);
     process_tree_sample(&watch->tree, seconds, last);
     if (samples > 0)
         cpu_budget_end(&watch->budget);
+    traced_read(&watch->traced, watch->start_ns, last);
 
     const bool wanted =
         watch->traffic.churning || seconds >= watch->scanned_seconds + SHORTEST_SCAN_GAP_SECONDS;
@@ -286,11 +290,14 @@ static void take_sample(struct watch *watch, double seconds, bool last)
         count(watch);
     if (scans)
         scan(watch, seconds);
-    traffic_sample(&watch->traffic, seconds);
     if (due)
         close_interval(watch, seconds);
     if (samples > 0)
         cpu_budget_end(&watch->scan_budget);
+    // Going to sleep and waking up are part of the next sample's cost.
+    cpu_budget_begin(&watch->budget, URGENCY_NONE);
+    if (samples == 0)
+        watch->budget.debt_seconds = watch->scan_budget.debt_seconds = -HEAD_START_SECONDS;
 }
 
 // True if the root ended by itself.
@@ -389,17 +396,16 @@ static void finish(struct watch *watch)
     interval_log_finish(&watch->log);
     files_rank_mounts(&watch->files, &recording->waits);
     traced_finish(&watch->traced);
-    free(watch->files.volumes.items);
+    file_scan_free(&watch->files);
     if (watch->root_fd >= 0)
         close(watch->root_fd);
 }
 
-static pid_t start_function(const struct watch_job *job, struct error *error)
+static void drive(void *context, int channel)
 {
-    const pid_t pid = child_fork();
-    if (pid == 0)
-        _exit(job->drive(job->context));
-    return pid < 0 ? REFUSE(error, "cannot start the load: %s.", strerror(errno)) : pid;
+    (void)channel;
+    const struct watch_job *job = ((const struct watch *)context)->job;
+    _exit(job->drive(job->context));
 }
 
 static int start_root(struct watch *watch, struct error *error)
@@ -417,7 +423,7 @@ static int start_root(struct watch *watch, struct error *error)
     if (watch->launched)
         tracer_follow_next_child(watch->traced.tracer);
     watch->root = job->drive
-                      ? start_function(job, error)
+                      ? child_start(drive, watch, NULL, error)
                       : launch_command(job->command, job->command_words, job->divert_output, error);
     if (watch->root > 0 && watch->launched)
         process_table_adopt(&watch->tree.processes, watch->root);

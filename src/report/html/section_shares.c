@@ -65,7 +65,9 @@ static void draw_gap(struct sheet *sheet, const struct verdict *verdict)
         if (!known(bound->share))
             continue;
         struct bar *bar = add_share(&bars, bound->name, bound->share);
-        text_append(&bar->reading, " of %s", format_byte_rate(bound->bytes_per_second).text);
+        text_append(&bar->reading, " of %s",
+                    known(bound->ops_per_second) ? format_iops(bound->ops_per_second).text
+                                                 : format_byte_rate(bound->bytes_per_second).text);
         bar->remark = text_copy(bound->basis);
         bar->muted = bound->exceeded || bound->alternative;
         if (bar->muted)
@@ -86,6 +88,21 @@ static void draw_gap(struct sheet *sheet, const struct verdict *verdict)
     free(caption);
 }
 
+static void draw_predictions(struct sheet *sheet, const struct verdict *verdict)
+{
+    struct bars bars = {.rule = 1};
+    FOR_EACH (prediction, verdict->predictions) {
+        if (!known(prediction->gain))
+            continue;
+        struct bar *bar = bars_add(&bars, prediction->change, prediction->gain);
+        text_append(&bar->reading, "x");
+        bar->low = prediction->low;
+        bar->high = prediction->high;
+        axis_include(&bars.axis, prediction->high);
+    }
+    bars_draw(sheet, &bars, "What a change would gain", "Whiskers are the range to expect.");
+}
+
 void section_gaps(struct sheet *sheet, const struct result *result)
 {
     size_t runs = 0;
@@ -97,9 +114,12 @@ void section_gaps(struct sheet *sheet, const struct result *result)
             text_append(&add_share(&overview, verdict->subject, verdict->share)->reading, ", %s",
                         cause_names[verdict->cause]);
     bars_draw(sheet, &overview, "Each run against its lowest ceiling", NULL);
-    FOR_EACH (verdict, result->verdicts)
+    FOR_EACH (verdict, result->verdicts) {
         if (verdict->gap)
             draw_gap(sheet, verdict);
+        if (result->verdicts.count <= 2)
+            draw_predictions(sheet, verdict);
+    }
 }
 
 static void add_side(struct bars *bars, const struct pairing *pairing,

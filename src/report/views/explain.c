@@ -4,11 +4,10 @@
 #include "model/source.h"
 #include "report/header.h"
 #include "report/views.h"
+#include "report/views/budget.h"
 #include "report/views/watch.h"
 
 #define THREADS_SHOWN 5
-// A gain below this is not worth a figure.
-#define NOTABLE_GAIN 1.05
 
 static const char *name_of(const struct verdict *verdict)
 {
@@ -30,6 +29,13 @@ static const struct measurement *figures_of(const struct result *result,
                                        : NULL;
 }
 
+static struct label format_run_rate(const struct gap *gap)
+{
+    return gap && !known(gap->bytes_per_second)
+               ? format_per_second(gap->ops_per_second)
+               : format_byte_rate(gap ? gap->bytes_per_second : NAN);
+}
+
 static void view_overview(struct page *page, const struct result *result)
 {
     struct table *table = page_table(page);
@@ -37,8 +43,7 @@ static void view_overview(struct page *page, const struct result *result)
         const struct measurement *figures = figures_of(result, verdict);
         char *cause = cause_of(verdict);
         table_text(in_column(table, "RUN", COLUMN_WRAP), name_of(verdict));
-        table_text(in_column(table, "RATE", COLUMN_RIGHT),
-                   format_byte_rate(verdict->gap ? verdict->gap->bytes_per_second : NAN).text);
+        table_text(in_column(table, "RATE", COLUMN_RIGHT), format_run_rate(verdict->gap).text);
         table_text(in_column(table, "LOWEST CEILING", COLUMN_RIGHT | COLUMN_OPTIONAL),
                    format_byte_rate(verdict->ceiling_bytes_per_second).text);
         table_text(in_column(table, "SHARE", COLUMN_RIGHT | COLUMN_OPTIONAL),
@@ -58,7 +63,8 @@ static void view_bars(struct page *page, const struct verdict *verdict, bool wat
         table_cell(in_column(table, "CEILING", COLUMN_WRAP), "%s%s",
                    bound->alternative ? "or " : "", bound->name ? bound->name : "-");
         table_text(in_column(table, "RATE", COLUMN_RIGHT | COLUMN_OPTIONAL),
-                   format_byte_rate(bound->bytes_per_second).text);
+                   known(bound->ops_per_second) ? format_iops(bound->ops_per_second).text
+                                                : format_byte_rate(bound->bytes_per_second).text);
         struct cell *cell =
             table_text(in_column(table, "USED", COLUMN_LEFT), format_percent(bound->share).text);
         cell->bar = bound->share;
@@ -66,7 +72,8 @@ static void view_bars(struct page *page, const struct verdict *verdict, bool wat
             cell->tone = TONE_WARNING;
         table_text(in_column(table, "FROM", COLUMN_WRAP | COLUMN_OPTIONAL), bound->basis);
     }
-    if (!known(gap->cpu_share) || (watched && gap->bounds.count == 0))
+    if (!known(gap->cpu_share) ||
+        (watched && (gap->bounds.count == 0 || verdict->budget.count > 0)))
         return;
     table_text(table, "CPU");
     table_text(table, NULL);
@@ -85,17 +92,20 @@ static void view_room(struct page *page, const struct verdict *verdict)
     else if (gap->floor_seconds > 0 && known(gap->seconds))
         page_note(page, TONE_PLAIN, "It took %s; the ceilings set a floor of %s.",
                   format_seconds(gap->seconds).text, format_seconds(gap->floor_seconds).text);
-    if (gap->gain >= NOTABLE_GAIN && gap->next_ceiling)
-        page_note(
-            page, TONE_PLAIN,
-            "A fix could make it up to %.*f times faster, before the next known ceiling: the %s.",
-            gap->gain < 10 ? 1 : 0, gap->gain, gap->next_ceiling);
-    else if (gap->next_ceiling)
-        page_note(page, TONE_PLAIN, "A fix would gain little: the %s comes next, at once.",
-                  gap->next_ceiling);
-    else if (verdict->cause != CAUSE_UNKNOWN && verdict->cause != CAUSE_NONE)
-        page_note(page, TONE_PLAIN,
-                  "No further ceiling is known, so what a fix could gain is open.");
+}
+
+// Such as ": 76 commits/s, 1.2 MB/s written", or nothing. For the caller to free.
+static char *rates_of(const struct gap *gap, const char *flow)
+{
+    char *text = text_copy("");
+    if (gap && gap->unit && gap->ops_per_second > 0 && (flow || !(gap->bytes_per_second > 0)))
+        text_append(&text, ": %s %s/s", format_count(gap->ops_per_second).text,
+                    unit_names[gap->unit]);
+    if (gap && gap->bytes_per_second > 0)
+        text_append(&text, "%s %s%s%s", *text ? "," : ":",
+                    format_byte_rate(gap->bytes_per_second).text, flow ? " " : "",
+                    flow ? flow : "");
+    return text;
 }
 
 static void view_verdict(struct page *page, const struct result *result,
@@ -106,26 +116,27 @@ static void view_verdict(struct page *page, const struct result *result,
     FOR_EACH (recording, result->recordings)
         if (figures && text_equal(recording->measurement, figures->id))
             watched = recording;
-    const bool rated = verdict->gap && verdict->gap->bytes_per_second > 0;
-    const char *flow = rated && watched && figures ? figures->stage : NULL;
     char *title = watched ? view_short_command(name_of(verdict)) : text_copy(name_of(verdict));
-    page_add(page, BLOCK_HEADING, "%s%s%s%s%s", title, rated ? ": " : "",
-             rated ? format_byte_rate(verdict->gap->bytes_per_second).text : "", flow ? " " : "",
-             flow ? flow : "");
+    char *rates = rates_of(verdict->gap, watched && figures ? figures->stage : NULL);
+    page_add(page, BLOCK_HEADING, "%s%s", title, rates);
+    free(rates);
     char *cause = cause_of(verdict);
     const bool several = result->verdicts.count > 1;
     page_add(page, BLOCK_ANSWER, "Cause%s%s: %s. %s", several ? " for " : "", several ? title : "",
              cause, verdict->summary ? verdict->summary : "");
     free(cause);
     free(title);
+    if (watched && verdict->budget.count > 0)
+        view_budget(page, verdict, watched);
+    else if (watched)
+        view_threads(page, watched, THREADS_SHOWN);
     if (verdict->gap)
         view_bars(page, verdict, watched != NULL);
-    if (watched)
-        view_threads(page, watched, THREADS_SHOWN);
     FOR_EACH (evidence, verdict->evidence)
         page_note(page, TONE_PLAIN, "%s", evidence);
     if (verdict->gap)
         view_room(page, verdict);
+    view_predictions(page, verdict);
     char *advice = text_join(&verdict->advice, " ");
     if (verdict->advice.count > 0)
         page_add(page, BLOCK_TEXT, "Next: %s", advice);

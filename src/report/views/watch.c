@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "diagnose/explain/recorded.h"
 #include "report/header.h"
 #include "report/views.h"
 
@@ -175,6 +176,45 @@ static void view_limits(struct table *table, const struct recording *recording)
     }
 }
 
+char *view_method(const struct recording *recording)
+{
+    const struct tracing *tracing = recording->tracing;
+    const struct label seconds = format_seconds(recording->seconds);
+    if (tracing) {
+        char *text = text_format("Traced for %s at a cost of %s", seconds.text,
+                                 format_percent(tracing->cost_share).text);
+        if (tracing->dropped > 0)
+            text_append(&text, "; %s of %s events were dropped",
+                        format_count(tracing->dropped).text, format_count(tracing->events).text);
+        return text;
+    }
+    char *text =
+        text_format("Sampled %s times in %s at %s of a core", format_count(recording->samples).text,
+                    seconds.text, format_percent(recording->overhead_share).text);
+    if (known(recording->looks))
+        text_append(&text, "; %s of %s looks at a thread found it at work",
+                    format_count(recording->sightings).text, format_count(recording->looks).text);
+    return text;
+}
+
+static void view_waits(struct page *page, const struct recording *recording)
+{
+    struct table *table = page_table(page);
+    FOR_EACH (wait, recording->waits) {
+        const struct wait_site *site = &wait->site;
+        const double share = wait->wall_seconds / recording->seconds;
+        if (!(share >= NOTABLE_SHARE))
+            continue;
+        table_text(in_column(table, "THREADS", COLUMN_LEFT), site->group);
+        table_text(in_column(table, "IN", COLUMN_LEFT), wait_kind_names[site->kind]);
+        table_text(in_column(table, "CALL", COLUMN_LEFT | COLUMN_OPTIONAL), site->call);
+        table_text(in_column(table, "ON", COLUMN_WRAP | COLUMN_OPTIONAL), site->where);
+        table_text(in_column(table, "CALLS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
+                   format_count(wait->calls).text);
+        share_cell(in_column(table, "WALL TIME", COLUMN_RIGHT), share);
+    }
+}
+
 static void view_totals(struct page *page, const struct recording *recording)
 {
     const struct activity *overall = &recording->overall;
@@ -184,7 +224,8 @@ static void view_totals(struct page *page, const struct recording *recording)
     table_column(table, "", COLUMN_WRAP);
     table_text(table, "Storage");
     table_cell(table, "%s read, %s written, %s of it still dirty",
-               format_bytes(recording->read_bytes).text, format_bytes(recording->write_bytes).text,
+               format_bytes(recording->read_bytes).text,
+               format_bytes(recorded_written_bytes(recording)).text,
                format_bytes(recording->dirty_bytes).text);
     if (network->connections > 0) {
         table_text(table, "Network");
@@ -215,8 +256,9 @@ static void view_totals(struct page *page, const struct recording *recording)
     }
     view_limits(table, recording);
     table_text(table, "Watching");
-    table_cell(table, "%s samples, at %s of a core", format_count(recording->samples).text,
-               format_percent(recording->overhead_share).text);
+    char *method = view_method(recording);
+    table_text(table, method);
+    free(method);
 }
 
 static void view_headline(struct page *page, const struct result *result,
@@ -245,6 +287,7 @@ void view_watch(struct page *page, const struct result *result)
         page_add(page, BLOCK_HEADING, "%s", title);
         free(title);
         view_headline(page, result, recording);
+        view_waits(page, recording);
         view_threads(page, recording, THREADS_SHOWN);
         view_intervals(page, recording);
         view_devices(page, recording);
