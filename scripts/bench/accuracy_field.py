@@ -1,7 +1,7 @@
 """The causes that `explain` names for real servers and tools, traced and sampled."""
 
 import json
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -33,24 +33,27 @@ class Answer:
 
 
 def headline_error(watched: Watched) -> float | None:
-    gap, passed = watched.result["verdicts"][0]["gap"], Counter(watched.passed)
+    gap, passed = watched.result["verdicts"][0]["gap"], defaultdict(float, watched.passed)
     own = watched.rate * watched.program.operations
     if "ops_per_second" in gap:
         # On ext4 a commit is one flush, or two if it goes through the journal.
-        figure, truths = gap["ops_per_second"], {
+        figure = float(gap["ops_per_second"])
+        truths = {
             "commits": [own, passed["syncs"], passed["syncs"] / 2], "flushes": [passed["syncs"]],
             "disk requests": [own, passed["reads"], passed["writes"]]}.get(gap.get("unit"), [own])
     else:
         figure = gap.get("bytes_per_second", 0)
-        truths = [watched.rate * watched.program.size, passed["read_bytes"], passed["written_bytes"],
+        truths = [watched.rate * watched.program.size, passed["read_bytes"],
+                  passed["written_bytes"],
                   passed["up_bytes"] * TCP_PAYLOAD_SHARE, passed["down_bytes"] * TCP_PAYLOAD_SHARE]
-    return min((figure / truth - 1 for truth in truths if truth), key=abs, default=None)
+    errors = [figure / truth - 1 for truth in truths if truth]
+    return min(errors, key=abs) if errors else None
 
 
 def judge(situation: Situation, watched: Watched) -> Answer:
     verdict = watched.result["verdicts"][0]
     cause = verdict["cause"]
-    outcome = "right" if cause == situation.cause else "undecided" if cause == "unknown" else "wrong"
+    outcome = {situation.cause: "right", "unknown": "undecided"}.get(cause, "wrong")
     said = json.dumps([verdict, watched.result.get("findings")])
     phases = tuple(phase.get("cause") for phase in verdict.get("phases", []))
     vague = situation.names not in said or bool(situation.phases and phases != situation.phases)
@@ -69,6 +72,10 @@ def cell(answer: Answer) -> str:
     return f"wrong: `{answer.cause}`" if answer.outcome == "wrong" else "undecided"
 
 
+def headline_cell(answer: Answer) -> str:
+    return "-" if answer.headline_error is None else f"{answer.headline_error:+.0%}"
+
+
 def tables(title: str, file: str, situations: Mapping[str, Situation]) -> Iterator[Table]:
     table = Table(title, ["Program", "Situation", "Truth", "Gain if relaxed", *MODES, "Headline"],
                   METHOD.format(file=file, gain=PROVING_GAIN))
@@ -77,8 +84,7 @@ def tables(title: str, file: str, situations: Mapping[str, Situation]) -> Iterat
         proved = (gain >= PROVING_GAIN) != (situation.cause == "none")
         table.add(situation.program, situation.description, f"`{situation.cause}`",
                   f"{gain:.1f}" + ("" if proved else ", not proved"), *map(cell, answers),
-                  ", ".join("-" if answer.headline_error is None else f"{answer.headline_error:+.0%}"
-                            for answer in answers), name=name, gain=gain, answers=answers)
+                  ", ".join(map(headline_cell, answers)), name=name, gain=gain, answers=answers)
     score = Table(f"{title}: the score", ["", "Situations", "Right", "Of those, vague", "Undecided",
                                           "Wrong", f"Headline within {HEADLINE_TOLERANCE:.0%}"])
     for position, mode in enumerate(MODES):

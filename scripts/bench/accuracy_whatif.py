@@ -116,7 +116,8 @@ def tables(title: str, file: str, changes: Sequence[Change]) -> Iterator[Table]:
         span = f"{outcome.low:.2f} " + (f"to {outcome.high:.2f}" if outcome.high else "or more")
         table.add(change.program, outcome.asked, f"{outcome.gain:.2f}" if outcome.gain else "-",
                   span + ("" if outcome.holds else ", missed"), f"{outcome.truth:.2f}",
-                  f"{outcome.gain / outcome.truth - 1:+.0%}" if outcome.gain else "-", outcome=outcome)
+                  f"{outcome.gain / outcome.truth - 1:+.0%}" if outcome.gain else "-",
+                  outcome=outcome)
     yield table
 
 

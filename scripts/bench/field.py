@@ -99,8 +99,8 @@ def main() -> None:
         if options.save:
             (options.save / f"{name}-{options.trace or 'auto'}.json").write_text(saved)
         passed = ", ".join(f"{rate:.0f} {what}" for what, rate in watched.passed.items() if rate)
-        print(f"== {name} is `{situation.cause}`. In a second: {watched.rate:.3g} of its own, {passed}\n"
-              f"{step(BINARY, 'report', '-', stdin=saved)}\n", flush=True)
+        print(f"== {name} is `{situation.cause}`. In a second: {watched.rate:.3g} of its own, "
+              f"{passed}\n{step(BINARY, 'report', '-', stdin=saved)}\n", flush=True)
 
 
 if __name__ == "__main__":

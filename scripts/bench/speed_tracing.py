@@ -25,7 +25,7 @@ LOADS: dict[str, Setup] = {
 COST_METHOD = """\
 The server and its load share this machine's cores, and wait for no disk. Runs alternate between
 `ioceil explain --trace on --pid PID -- LOAD` and the load alone, and the rates are the load's own.
-The ratio is the median of the pairs, with its range. The last two columns are what ioceil reported."""
+The ratio is the median of the pairs, with its range. The last two columns are ioceil's own."""
 
 CROWD_METHOD = """\
 A Java server whose pool fsyncs a journal under a lock, with 64 clients. Watching is ioceil's own

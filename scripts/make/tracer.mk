@@ -18,11 +18,14 @@ $(BPF_OBJECT): $(wildcard kernels/bpf/*)
 		-c -o $@ kernels/bpf/tracer.bpf.c
 
 # A change of TRACER links everything again.
-$(BUILD)/src/observe/tracer.o: $(BUILD)/tracer-$(TRACER).stamp
-$(BUILD)/tracer-$(TRACER).stamp:
+TRACER_CHOICE := $(BUILD)/tracer-choice
+$(BUILD)/src/observe/tracer.o: $(TRACER_CHOICE)
+$(TRACER_CHOICE):
 	@mkdir -p $(@D)
-	@rm -f $(BUILD)/tracer-*.stamp
-	@touch $@
+	@echo $(TRACER) >$@
+ifneq ($(file <$(TRACER_CHOICE)),$(TRACER))
+.PHONY: $(TRACER_CHOICE)
+endif
 
 .PHONY: print-bpf-flags
 print-bpf-flags:

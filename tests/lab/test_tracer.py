@@ -63,8 +63,8 @@ def test_every_short_lived_process_and_its_commit_is_counted(traced, lab, prefix
 def test_a_neighbour_on_the_same_disk_is_left_out(traced, lab):
     stand, program = set_up(lab, commands.copy_out, Conditions(disk_bytes_per_second=10 * MB),
                             size=2 * MB)
-    lab(rigs.background("sh", "-c", 'while dd if="$0" of=/dev/null bs=64k iflag=direct status=none; '
-                        "do sync $0; done", stand.data / "file"))
+    script = 'while dd if="$0" of=/dev/null bs=64k iflag=direct status=none; do sync "$0"; done'
+    lab(rigs.background("sh", "-c", script, stand.data / "file"))
     recording = traced("--", *program.command)
     used = device(recording, stand)
     assert used["own_read_bytes"] == pytest.approx(2 * MB, rel=0.05)
@@ -183,7 +183,8 @@ def test_without_privilege_on_refuses_and_auto_samples(ioceil, nobody):
 
 def test_two_capabilities_are_enough(traced, ioceil, nobody):
     capabilities = "+bpf,+perfmon"
-    user = rigs.User([*nobody.prefix, f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"],
+    user = rigs.User([*nobody.prefix, f"--inh-caps={capabilities}",
+                      f"--ambient-caps={capabilities}"],
                      nobody.home, nobody.programs)
     assert longest(traced("--", "sleep", "0.1", user=user), "sleep")["seconds"] \
         == pytest.approx(0.1, abs=0.05)

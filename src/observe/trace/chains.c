@@ -152,7 +152,7 @@ static void join_chain(struct sweep *sweep, struct thread *thread)
     struct thread *end = chain_end_of(sweep, thread);
     if (!end)
         return;
-    if (end->listed_at != sweep->instant) {
+    if (!sweep->chains.items || end->listed_at != sweep->instant) {
         end->listed_at = sweep->instant;
         end->chain = sweep->chains.count;
         end->votes = end->repeated_lock = 0;

@@ -31,7 +31,7 @@ class Change:
         for name in self.fields:
             factor = math.exp(chance.uniform(*map(math.log, self.factors)))
             value = getattr(changed, name) * (1 / factor if name.endswith("_seconds") else factor)
-            changed = replace(changed, **{name: float(f"{value:.2g}")})  # type: ignore[arg-type]
+            changed = replace(changed, **{name: float(f"{value:.2g}")})
         return changed
 
 
@@ -53,7 +53,8 @@ REDIS = partial(servers.redis, requests_per_second=150)
 JOURNAL = partial(servers.repository, path="journal", clients=16)
 
 CHANGES = [
-    Change("PostgreSQL", partial(servers.postgres, clients=8), flush(15), ("commit",), FLUSH, BETTER,
+    Change("PostgreSQL", partial(servers.postgres, clients=8), flush(15), ("commit",), FLUSH,
+           BETTER,
            overwrites=True),
     Change("PostgreSQL", partial(servers.postgres, clients=8), flush(5), ("data",), FLUSH, WORSE),
     Change("Redis", REDIS, flush(10), ("commit",), FLUSH, BETTER),

@@ -151,7 +151,7 @@ def fio(stand: Stand, *options: Word) -> Program:
     job: list[Word] = ["fio", "--name=job", "--thread", f"--directory={stand.data}", "--size=16m",
                        "--bs=4k", "--disk_util=0", *options]
     step(*job, "--create_only=1", "--rw=read")
-    return Program([*stand.confined, *job, "--time_based", f"--runtime={stand.seconds * 1000:.0f}ms"],
+    return Program([*stand.confined, *job, "--time_based", f"--runtime={stand.seconds:.0f}"],
                    rate_pattern=r"iops +: min=.*avg= *([\d.]+)")
 
 

@@ -6,9 +6,9 @@ import sys
 from pathlib import Path
 
 from ..core import PROJECT, MissingPackage, Word, need, step
+from ..disks import succeeds
 from ..nginx import webdav
 from ..processes import wait_until
-from ..disks import succeeds
 from .stand import AS_NOBODY, START_SECONDS, Program, Stand, random_file
 
 HELPERS = PROJECT / "tests/lab/helpers"
@@ -112,7 +112,7 @@ def repository(stand: Stand, path: str, threads: int = 200, clients: int = 64,
     script = stand.scratch / "pause.lua"
     script.write_text(f"function delay() return {pause_milliseconds} end")
     return Program(wrk(stand, clients, f"http://{stand.address}:8080/{path}",
-                       *(["-s", script] if pause_milliseconds else [])), pid, WRK_RATE)
+                       *(["-s", str(script)] if pause_milliseconds else [])), pid, WRK_RATE)
 
 
 def web_root(stand: Stand, directives: str = "") -> tuple[Path, str, int]:

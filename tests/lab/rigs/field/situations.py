@@ -47,7 +47,8 @@ SMALL_MEMORY = Conditions(request_seconds=0.001, memory_bytes=12 << 20)
 
 SITUATIONS = {
     "etcd": Situation(
-        "16 clients put keys; a flush takes 8 ms", "etcd", "sync", servers.etcd, flush(8), names="wal"),
+        "16 clients put keys; a flush takes 8 ms", "etcd", "sync", servers.etcd, flush(8),
+        names="wal"),
     "postgres": Situation(
         "32 clients update rows; a flush takes 5 ms", "PostgreSQL", "sync", servers.postgres,
         flush(5), names="pg_wal"),
@@ -73,7 +74,8 @@ SITUATIONS = {
         "a process for each file, which syncs it; a flush takes 10 ms", "sh, dd", "sync",
         partial(commands.small_processes, files=35), flush(10)),
     "tar-sync-mount": Situation(
-        "extracts onto a mount with `-o sync`", "tar", "sync", partial(commands.tar_extract, files=15),
+        "extracts onto a mount with `-o sync`", "tar", "sync",
+        partial(commands.tar_extract, files=15),
         Conditions(flush_seconds=0.003, mount_options="sync"), flush(3), names="sync-mount"),
     "java-lock": Situation(
         "a lock is held round a 10 ms call", "Java", "lock",
@@ -119,11 +121,13 @@ SITUATIONS = {
         partial(commands.restic_backup, files=300), SEEKING, given=("--disk", "200IOPS")),
     "read-ahead": Situation(
         "reads with 16 KiB of read-ahead; a request takes 2 ms", "dd", "concurrency",
-        partial(commands.read_through, size=8 * MB), Conditions(request_seconds=0.002, read_ahead_kib=16),
+        partial(commands.read_through, size=8 * MB),
+        Conditions(request_seconds=0.002, read_ahead_kib=16),
         Conditions(request_seconds=0.002, read_ahead_kib=1024), names="read_ahead_kb"),
     "one-request": Situation(
         "libaio with one read in flight; a request takes 2 ms", "fio", "concurrency",
-        partial(commands.fio_reads, engine="libaio", depth=1), Conditions(request_seconds=0.002, iops=3000),
+        partial(commands.fio_reads, engine="libaio", depth=1),
+        Conditions(request_seconds=0.002, iops=3000),
         partial(commands.fio_reads, engine="libaio", depth=8), given=("--disk", "3000IOPS")),
     "io-uring": Situation(
         "io_uring with 32 reads in flight, on a disk of 500 IOPS", "fio", "disk",
@@ -155,7 +159,8 @@ SITUATIONS = {
         "uploads over 40 Mbit/s", "rsync", "network", partial(commands.rsync_upload, size=5 * MB),
         Conditions(link_bits_per_second=40e6)),
     "phases": Situation(
-        "downloads over 10 Mbit/s, compresses, then syncs to a slow disk", "curl, xz, sync", "network",
+        "downloads over 10 Mbit/s, compresses, then syncs to a slow disk", "curl, xz, sync",
+        "network",
         partial(commands.download_compress_sync, size=1.25 * MB),
         Conditions(link_bits_per_second=10e6, disk_bytes_per_second=1.5 * MB),
         Conditions(disk_bytes_per_second=1.5 * MB), given=("--net", "10Mbit/s"),

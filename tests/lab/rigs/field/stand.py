@@ -70,7 +70,7 @@ class Program:
 
 
 class Stand:
-    """Each part is built when a program first asks for it. Disk and CPU limits start with `begin`."""
+    """Each part is built when a program asks for it. Disk and CPU limits start with `begin`."""
 
     def __init__(self, undo: ExitStack, conditions: Conditions, seconds: float) -> None:
         self.undo = undo
@@ -125,7 +125,7 @@ class Stand:
 
     @cached_property
     def confined(self) -> list[str]:
-        """Goes before the program that is to be explained. Under cgroup v2, only one limit holds."""
+        """Goes before the program to be explained. Under cgroup v2, only one limit holds."""
         groups = [self._cpu_group] if self.conditions.cpus else []
         if self.conditions.throttled:
             groups.append(self._disk_group)
@@ -139,8 +139,12 @@ class Stand:
         log = self.scratch / f"{port}.log"
         server = self.undo.enter_context(
             background("sh", "-c", 'exec "$@" 2>"$0"', log, *host.network_prefix, *command))
-        wait_until(lambda: server.poll() is not None or host.run("ss", "-Hltn", f"sport = :{port}")
-                   or time.sleep(0.1), f"a listener on {port}", START_SECONDS)
+
+        def settled() -> bool:
+            time.sleep(0.05)
+            return server.poll() is not None or bool(host.run("ss", "-Hltn", f"sport = :{port}"))
+
+        wait_until(settled, f"a listener on {port}", START_SECONDS)
         if server.poll() is not None:
             raise RigError(f"{command} ended: {log.read_text()[-500:]}")
         return server.pid

@@ -40,8 +40,10 @@ def mariadb(stand: Stand, inserts: float) -> Program:
     step(*stand.client, "mariadb", *client, "-e",
          "CREATE DATABASE lab; CREATE TABLE lab.log(id SERIAL, entry TEXT)")
     count = round(inserts * stand.seconds)
-    return Program([*stand.client, "mariadb-slap", *client, "--create-schema=lab", "--concurrency=8",
-                    f"--number-of-queries={count}", "--query=INSERT INTO log(entry) VALUES(UUID())"],
+    return Program([*stand.client, "mariadb-slap", *client, "--create-schema=lab",
+                    "--concurrency=8",
+                    f"--number-of-queries={count}",
+                    "--query=INSERT INTO log(entry) VALUES(UUID())"],
                    pid, operations=count)
 
 
@@ -60,7 +62,8 @@ def wget(stand: Stand, files: float) -> Program:
     root, url, _ = web_root(stand, "autoindex on;")
     tree(root, files * stand.seconds, in_each=1000)
     need("wget")
-    return command(stand, *stand.client, "wget", "--no-proxy", "--no-hsts", "--quiet", "--recursive",
+    return command(stand, *stand.client, "wget", "--no-proxy", "--no-hsts", "--quiet",
+                   "--recursive",
                    "--directory-prefix", stand.scratch, url, operations=files, size=2000 * files)
 
 
