@@ -28,6 +28,8 @@
 #define FUTEX_COMMAND_MASK 0x7f
 #define FUTEX_WAIT 0
 
+#define IORING_OP_FSYNC 3
+
 #define AF_UNIX 1
 #define AF_INET 2
 #define AF_INET6 10
@@ -99,6 +101,7 @@ struct gendisk {
 };
 
 struct block_device {
+    __u32 bd_dev;
     struct gendisk *bd_disk;
 };
 
@@ -232,7 +235,7 @@ struct signal_struct {
 
 struct task_struct {
     unsigned int __state, flags, in_iowait : 1;
-    void *stack;
+    void *stack, *worker_private;
     int pid, tgid;
     char comm[16];
     struct task_struct *group_leader, *real_parent;
@@ -245,6 +248,24 @@ struct task_struct {
 
 struct task_struct___old {
     long state;
+};
+
+struct io_wq_work {
+    unsigned int flags;
+};
+
+struct io_worker {
+    struct io_wq_work *cur_work;
+};
+
+struct io_kiocb {
+    struct file *file;
+    __u8 opcode;
+    struct io_wq_work work;
+};
+
+struct bpf_iter__task {
+    struct task_struct *task;
 };
 
 struct page {

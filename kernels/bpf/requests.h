@@ -120,7 +120,9 @@ static __always_inline void remember_request(const struct cpu_state *cpu, const 
     const __u8 direction = reads ? TARGET_WAS_READ : TARGET_WAS_WRITTEN;
     if (!alias || (BPF_CORE_READ(inode, i_mode) & S_IFMT) != S_IFREG) {
         thread->requested =
-            (struct target_record){.device = device, .kind = TARGET_FILE, .flags = direction};
+            (struct target_record){.device = device,
+                                   .kind = TARGET_FILE,
+                                   .flags = direction | (inode ? 0 : TARGET_IS_DIRECT)};
         return;
     }
     const __u64 offset = bpf_core_field_exists(struct dentry___old, d_u)
@@ -187,7 +189,10 @@ __noinline int count_request(__u64 address)
     }
     if (owner)
         request.key.owner = owner->owner;
-    remember_request(cpu, inode, request.key.device, reads);
+    const __u32 partition = bpf_core_field_exists(old->bi_disk)
+                                ? request.key.device
+                                : BPF_CORE_READ(bio, bi_bdev, bd_dev);
+    remember_request(cpu, inode, partition, reads);
     if (!(request.key.owner.flags & OWNER_IS_FOLLOWED) && !is_watched(request.key.device))
         return 0;
     struct io_sum *sum = io_row(cpu, &request.key);

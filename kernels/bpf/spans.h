@@ -84,13 +84,18 @@ __noinline int describe_wait(__u32 id, __u64 task_address, __u64 file)
                       (state & TASK_STOPPED_OR_TRACED ? WAIT_IS_STOPPED : 0) |
                       (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? WAIT_IS_FOR_IO : 0);
         thread->epoll = 0;
-        if (BPF_CORE_READ(task, flags) & PF_IO_WORKER) // its registers are its creator's
-            wait->call = CALL_IO_WORKER;
+        const struct io_kiocb *request = NULL;
+        if (BPF_CORE_READ(task, flags) & PF_IO_WORKER) { // its registers are its creator's
+            request = request_of_worker(task);
+            const bool syncs = request && BPF_CORE_READ(request, opcode) == IORING_OP_FSYNC;
+            wait->call = syncs ? CALL_IO_WORKER_SYNC : CALL_IO_WORKER;
+        }
         const __u64 number = *(volatile __u16 *)&wait->call;
         const __u8 operand = number < TRACED_CALLS    ? settings.operands[number]
                              : number == CALL_UNKNOWN ? OPERAND_NONE
                                                       : OPERAND_REQUESTS;
-        file = (__u64)describe_operand(thread, task, &call, operand);
+        file = (__u64)(request ? BPF_CORE_READ(request, file)
+                               : describe_operand(thread, task, &call, operand));
     }
     if (file)
         describe_file(thread, (const struct file *)file);
@@ -100,7 +105,7 @@ __noinline int describe_wait(__u32 id, __u64 task_address, __u64 file)
 static __always_inline void begin_wait(struct cpu_state *cpu, struct thread_trace *thread, __u32 id)
 {
     struct wait_key *wait = &thread->span.wait;
-    const __u64 earlier = wait->target.id;
+    const __u64 earlier = wait->target.id, earlier_call = wait->call;
     describe_wait(id, (__u64)current_task(), 0);
     if (wait->target.kind == TARGET_LOCK && wait->target.id == earlier && thread->returns == 1)
         wait->flags |= WAIT_IS_REPEATED;
@@ -114,14 +119,15 @@ static __always_inline void begin_wait(struct cpu_state *cpu, struct thread_trac
         claim_io_cgroup();
     if (for_disk && wait->target.kind != TARGET_FILE) // as in sendfile or execve
         wait->target = thread->requested;
-    if (number >= TRACED_CALLS)
-        thread->call_counted = false;
+    if (number >= TRACED_CALLS) // a worker is idle between two requests, or else they count as one
+        thread->call_counted = number == CALL_IO_WORKER_SYNC && number == earlier_call;
     if (thread->span.reclaiming)
         wait->call = CALL_RECLAIM;
     else if (thread->throttled && wait->flags & WAIT_IS_FOR_IO)
         wait->call = CALL_DIRTY_THROTTLING;
-    else if (!thread->call_counted && operand == OPERAND_WRITTEN_FD &&
-             wait->target.flags & TARGET_IS_SYNCHRONOUS)
+    else if (!thread->call_counted &&
+             (number == CALL_IO_WORKER_SYNC ||
+              (operand == OPERAND_WRITTEN_FD && wait->target.flags & TARGET_IS_SYNCHRONOUS)))
         cpu->counts[COUNT_COMMITS]++;
     thread->throttled = false;
 }

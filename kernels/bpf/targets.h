@@ -256,6 +256,17 @@ static __always_inline const struct file *ready_file(const struct eventpoll *epo
     return (const struct file *)word_at((__u64)item + bpf_core_field_offset(item->ffd));
 }
 
+// The request that one of io_uring's workers is serving, or NULL.
+static __always_inline const struct io_kiocb *request_of_worker(const struct task_struct *task)
+{
+    if (!bpf_core_field_exists(task->worker_private) || !bpf_core_type_exists(struct io_worker))
+        return NULL;
+    const struct io_worker *worker = BPF_CORE_READ(task, worker_private);
+    const __u64 work = (__u64)BPF_CORE_READ(worker, cur_work);
+    return work ? (const struct io_kiocb *)(work - bpf_core_field_offset(struct io_kiocb, work))
+                : NULL;
+}
+
 // Sets the target of a call, or returns the file that is. Only the current task's memory can be
 // read.
 static __always_inline const struct file *describe_operand(struct thread_trace *thread,

@@ -44,6 +44,20 @@ int on_waking(__u64 *arguments)
     return event_end(cpu, began_ns, thread);
 }
 
+// Run once over all tasks, it finds the followed threads that are blocked and may never wake.
+SEC("iter/task")
+int find_blocked(struct bpf_iter__task *iterator)
+{
+    CPU_OR_RETURN(cpu);
+    const __u64 address = word_at((__u64)iterator + bpf_core_field_offset(iterator->task));
+    const struct task_struct *task = (const struct task_struct *)address;
+    const __u32 id = (__u32)BPF_CORE_READ(task, pid), state = state_of(task);
+    if (state && state != TASK_DEAD && !bpf_map_lookup_elem(&threads, &id) &&
+        adopt(cpu, task, TRACED_BLOCKED))
+        describe_wait(id, address, 0);
+    return 0;
+}
+
 // Unlike the tracepoint for fork, this one also sees io_uring's workers.
 SEC("tp_btf/task_newtask")
 int on_new_task(__u64 *arguments)

@@ -26,6 +26,7 @@ struct tracer {
     struct span_list spans;
     uint64_t next_instant; // 0 until something is followed
     double event_seconds;  // what it costs to enter and leave a program
+    bool has_newcomers;    // processes whose blocked threads are yet to be found
     struct pacing pacing;
     uint64_t window_ns, read_ns;  // since when threads are traced, and the last read
     uint64_t pause_ns, resume_ns; // 0 unless it is paused
@@ -117,8 +118,10 @@ static void follow(struct tracer *tracer, pid_t pid, uint64_t since_ns)
     if (!tracer->next_instant)
         tracer->next_instant = (clock_ns() >> INSTANT_SHIFT) + 1;
     uint64_t earlier_ns;
-    if (!programs_get(tracer->programs, TRACE_PROCESSES, &pid, &earlier_ns))
-        programs_set(tracer->programs, TRACE_PROCESSES, &pid, &since_ns);
+    if (programs_get(tracer->programs, TRACE_PROCESSES, &pid, &earlier_ns))
+        return;
+    programs_set(tracer->programs, TRACE_PROCESSES, &pid, &since_ns);
+    tracer->has_newcomers |= since_ns != FOLLOW_NEXT_CHILD;
 }
 
 void tracer_follow(struct tracer *tracer, pid_t pid)
@@ -337,6 +340,7 @@ static void resume(struct tracer *tracer)
     pacing_rest(&tracer->pacing, seconds_since(tracer->pause_ns));
     tracer->pause_ns = tracer->resume_ns = 0;
     tracer->spans.count = 0;
+    tracer->has_newcomers = true;
     open_window(tracer);
     tracer->next_instant = (tracer->window_ns >> INSTANT_SHIFT) + 1;
 }
@@ -346,6 +350,9 @@ void tracer_read(struct tracer *tracer, const struct trace_reader *reader, bool 
     if (!tracer || !tracer->next_instant || (!last && clock_ns() < tracer->resume_ns))
         return;
     const bool paused = tracer->pause_ns;
+    if (tracer->has_newcomers && !paused)
+        programs_find_blocked(tracer->programs);
+    tracer->has_newcomers = false;
     const uint64_t now_ns = clock_ns();
     const struct cpu_state counters = kernel_counters(tracer);
     if (!paused && !last && pause_if_dear(tracer, &counters, now_ns))

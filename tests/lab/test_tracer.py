@@ -1,6 +1,7 @@
 """What the tracer records, against programs whose every call is known."""
 
 import sys
+from pathlib import Path
 
 import pytest
 import rigs
@@ -146,6 +147,31 @@ def test_a_thread_that_never_blocks_is_found(traced, lab):
     recording = traced("--pid", spinner.pid, "--time", "500ms")
     assert sum(wait.get("wall_seconds", 0) for wait in recording["waits"]) \
         == pytest.approx(0.5, rel=0.3)
+
+
+def test_a_thread_that_was_stuck_before_and_stays_so_is_found(traced, lab):
+    stand, program = set_up(lab, commands.copy_out, Conditions(), size=MB)
+    stand.channel.stall(30)
+    stuck = lab(rigs.background(*program.command))
+    rigs.wait_until(lambda: "State:\tD" in Path(f"/proc/{stuck.pid}/status").read_text()
+                    and stand.mount.disk.sysfs.joinpath("inflight").read_text().split()[0] != "0",
+                    "cp to wait")
+    recording = traced("--pid", stuck.pid, "--time", "500ms")
+    stand.channel.reset()
+    wait, = recording["waits"]
+    assert wait["site"]["kind"] in ("disk", "metadata")
+    assert wait["wall_seconds"] == pytest.approx(0.5, rel=0.3)
+
+
+def test_commits_through_io_uring_are_commits(traced, lab):
+    stand, program = lab(prepared(
+        lambda stand: commands.fio(stand, "--rw=write", "--ioengine=io_uring", "--fsync=1"),
+        Conditions(flush_seconds=0.01), 1))
+    before = stand.counters()["syncs"]
+    recording = traced("--", *program.command)
+    flushes = stand.counters()["syncs"] - before
+    assert longest(recording, "sync")["site"]["where"] == f"{stand.data}/job.0.0"
+    assert 0.4 * flushes <= recording["tracing"]["commits"] <= flushes  # each takes one or two
 
 
 def test_a_flood_of_calls_is_traced_in_part_and_scaled_up(traced):

@@ -7,6 +7,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/capability.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -40,6 +41,24 @@ struct programs {
     void *context;
 };
 
+// A hook stays attached while any process holds its link, so a forked child lets go of them.
+static const struct programs *attached;
+
+static void close_links(void)
+{
+    if (!attached)
+        return;
+    FOR_EACH (hook, attached->hooks)
+        if (hook.link)
+            close(bpf_link__fd(hook.link));
+    attached = NULL;
+}
+
+static void close_links_in_children(void)
+{
+    pthread_atfork(NULL, NULL, close_links);
+}
+
 static bool may_trace(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
@@ -67,6 +86,11 @@ static const char *tracepoint_of(const struct bpf_program *program)
     return strchr(bpf_program__section_name(program), '/') + 1;
 }
 
+static bool is_iterator(const struct bpf_program *program)
+{
+    return bpf_program__expected_attach_type(program) == BPF_TRACE_ITER;
+}
+
 static bool counts_requests(const char *tracepoint)
 {
     return text_has_any(tracepoint, "block_|writeback_|sys_exit");
@@ -85,8 +109,10 @@ static int fit_to_kernel(struct bpf_object *object, struct trace_settings settin
     if (!types)
         return REFUSE(error, "this kernel does not describe its types in " KERNEL_TYPES);
     for (struct bpf_program *program = NULL; (program = bpf_object__next_program(object, program));)
-        bpf_program__set_autoload(program, (threads || counts_requests(tracepoint_of(program))) &&
-                                               argument_count(types, tracepoint_of(program)) >= 0);
+        bpf_program__set_autoload(
+            program,
+            (threads || counts_requests(tracepoint_of(program))) &&
+                (is_iterator(program) || argument_count(types, tracepoint_of(program)) >= 0));
     const bool usable = argument_count(types, "sys_exit") > 0;
     settings.bio_argument = argument_count(types, "block_bio_queue") > 1;
     btf__free(types);
@@ -154,6 +180,9 @@ struct programs *programs_load(const struct trace_settings *settings, bool threa
 
 int programs_attach(struct programs *programs, struct error *error)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, close_links_in_children);
+    attached = programs;
     for (size_t i = 0; i < programs->hooks.count; i++) {
         struct hook *hook = &programs->hooks.items[i];
         if (!hook->link && !(hook->link = bpf_program__attach(hook->program)))
@@ -174,10 +203,25 @@ void programs_pause(struct programs *programs)
     }
 }
 
+void programs_find_blocked(const struct programs *programs)
+{
+    FOR_EACH (hook, programs->hooks) {
+        const int fd =
+            hook.link && is_iterator(hook.program) ? bpf_iter_create(bpf_link__fd(hook.link)) : -1;
+        if (fd < 0)
+            continue;
+        char nothing;
+        while (read(fd, &nothing, sizeof nothing) < 0 && errno == EAGAIN)
+            continue;
+        close(fd);
+    }
+}
+
 void programs_free(struct programs *programs)
 {
     if (!programs)
         return;
+    attached = NULL;
     FOR_EACH (hook, programs->hooks)
         bpf_link__destroy(hook.link);
     free(programs->hooks.items);

@@ -33,6 +33,8 @@ struct programs *programs_load(const struct trace_settings *settings, bool threa
 int programs_attach(struct programs *programs, struct error *error);
 // Detaches those that run at every call and switch. Requests and new processes are still seen.
 void programs_pause(struct programs *programs);
+// Adds the followed threads that are blocked, of which no event would tell.
+void programs_find_blocked(const struct programs *programs);
 void programs_free(struct programs *programs);
 
 // False if the key is absent.

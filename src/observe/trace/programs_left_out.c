@@ -16,6 +16,10 @@ int programs_attach(struct programs *programs, struct error *error)
     return -1;
 }
 
+void programs_find_blocked(const struct programs *programs)
+{
+}
+
 void programs_free(struct programs *programs)
 {
 }

@@ -149,6 +149,8 @@ enum wait_kind site_kind(const struct wait_key *wait)
         return WAIT_WRITEBACK;
     case CALL_RECLAIM:
         return WAIT_RECLAIM;
+    case CALL_IO_WORKER_SYNC:
+        return WAIT_SYNC;
     case CALL_IO_WORKER:
         return uninterruptible ? WAIT_DISK : WAIT_EVENTS;
     default:
@@ -168,8 +170,8 @@ enum wait_kind site_kind(const struct wait_key *wait)
 
 static const char *call_name(uint16_t number)
 {
-    static const char *const stand_ins[] = {"page fault", "dirty throttling", "reclaim",
-                                            "io_uring worker", NULL};
+    static const char *const stand_ins[] = {"page fault",      "dirty throttling", "reclaim",
+                                            "io_uring worker", "io_uring fsync",   NULL};
     if (number >= CALL_FAULT)
         return stand_ins[MIN(number, CALL_UNKNOWN) - CALL_FAULT];
     const struct system_call *call = system_call_find(number);
