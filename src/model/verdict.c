@@ -1,5 +1,6 @@
 #include "model/verdict.h"
 
+#include "base/text.h"
 #include "model/episode.h"
 #include "model/gap.h"
 
@@ -7,7 +8,9 @@ const char *const confidence_names[] = {"", "clear", "likely", NULL};
 
 #define SCHEMA_OF struct suspect
 static const struct field suspect_fields[] = {
-    FIELD(pid, INDEX, "The process."),
+    FIELD(pid, INDEX, "The process, or the heaviest of a group that shares its name."),
+    FIELD(processes, SETTING, "How many processes the group had."),
+    FIELD(with_children, FLAG, "The group is this process and its children."),
     FIELD(command, TEXT, "Its name.", .privacy = PRIVATE_COMMAND),
     FIELD(cgroup, TEXT, "Its cgroup.", .privacy = PRIVATE_PATH),
     FIELD(share, FIGURE, "Its share of the contended resource."),
@@ -41,3 +44,15 @@ static const struct field verdict_fields[] = {
     FIELD(episode, SECTION, "The stretch of time that it is about.", .schema = &episode_schema),
 };
 DEFINE_SCHEMA(verdict);
+
+char *suspect_name(const struct suspect *suspect)
+{
+    const char *command = suspect->command ? suspect->command : "?";
+    if (suspect->pid < 0)
+        return text_format("cgroup %s", suspect->cgroup ? suspect->cgroup : "?");
+    if (suspect->with_children)
+        return text_format("%s (pid %d) and its children", command, suspect->pid);
+    if (suspect->processes > 1)
+        return text_format("%llu %s processes", (unsigned long long)suspect->processes, command);
+    return text_format("%s (pid %d)", command, suspect->pid);
+}

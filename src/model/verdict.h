@@ -15,6 +15,8 @@ struct suspect {
     int pid;
     char *command, *cgroup;
     double share;
+    uint64_t processes;
+    bool with_children;
 };
 
 struct verdict {
@@ -31,5 +33,13 @@ struct verdict {
     struct gap *gap;
     struct episode *episode;
 };
+
+struct verdict_list {
+    struct verdict **items;
+    size_t count;
+};
+
+// "tar (pid 812)", "31 dd processes" or "cgroup /backup", for the caller to free.
+char *suspect_name(const struct suspect *suspect);
 
 extern const struct schema verdict_schema, suspect_schema;
