@@ -1,90 +1,123 @@
-"""The cause that `contention` gives in five situations of known cause. RUNS sets their number."""
+"""The cause that `contention` gives among neighbours of known kind, with the tracer and without.
 
-import itertools
+RUNS is the number of runs of each situation, SEED the first seed, SCENES a list of their names,
+IOPS the volume's limit, and KEEP a directory for the recordings.
+"""
+
+import json
 import os
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
 
-from rigs import Unavailable, situations
-from rigs.situations import CAUSES, Situation
+from rigs import Unavailable, neighbours
+from rigs.neighbours import SCENES, Scene
 from rigs.steal import SPOILING_SHARE, StealMeter
 
 from .table import Table
-from .tools import Document, ioceil, progress, setting
+from .tools import BINARY, Document, ioceil, progress, setting
 
-SECONDS = 7
-ANSWERS = ["none", "local-process", "throttle", "cpu", "outside", "unknown"]
-# The disk situations cost little CPU, so several run at once, each on its own disk.
-LANES_PER_CPU = 4
-MOST_REPEATS = 15
+SECONDS = 9
+MODES = {"Traced": "on", "Sampled": "off"}
+# These need the CPUs to themselves. The others run side by side, each on its own disk.
+ALONE = {"cpu", "small commits"}
+LANES = 4
+MAX_REPEATS = 15
 
 METHOD = f"""\
-Each run records for {SECONDS} s with `--pid`, on a new ext4 loop disk, and the disturbance starts
-half-way. The victim is fio, reading 4 KiB blocks at depth {situations.VICTIM_DEPTH} from a disk
-that a hidden queue holds to {situations.IOPS} IOPS. `process` is a second fio at depth
-{situations.RIVAL_DEPTH}; `throttle` is a cgroup rule at a quarter of the disk's rate; `neighbour`
-is {situations.RIVAL_DEPTH} requests in the hidden queue. For `cpu` the disk is unlimited, and a
-busy loop shares the victim's CPU. A run is right if the overall verdict has the expected cause.
-The last column counts the runs whose first suspect was the process that the lab started. The disk
-situations run side by side, so each also has the others' I/O around it."""
+Each run records for {SECONDS} s on a new ext4 loop disk, behind a hidden queue that holds it to
+{{iops:,.0f}} IOPS and {{rate:.0f}} MB/s. Two recorders watch it at once, one with `--trace on` and one
+with `--trace off`. The victim reads flat out, reads at a pace or commits. Its kind, the size of the
+disturbance and its start, 2.5 to 4.5 s in, are drawn at random. A run is right if the overall
+verdict has the true cause and, where the lab started a culprit, names it or its group first. A
+ticket is false if any episode is `outside` when the cause is local. `dear writes` is a small writer
+on a queue that makes six requests of each write, as RAID 6 does."""
 
 
-def record(situation: Situation) -> Document:
-    return ioceil("contention", situation.disk.path, "--pid", situation.victim, "--time", SECONDS)
+@dataclass(frozen=True)
+class Outcome:
+    name: str
+    mode: str
+    right: bool
+    false_ticket: bool
 
 
-def run_batch(names: Sequence[str]) -> Iterator[tuple[str, str, bool]]:
-    """For each situation: its name, the cause given, and whether its culprit was named first."""
-    with ExitStack() as built, ThreadPoolExecutor(2 * len(names)) as pool:
-        batch = [built.enter_context(situations.situation(name)) for name in names]
-        runs = [pool.submit(record, situation) for situation in batch]
-        time.sleep(SECONDS / 2 - 0.2)
-        list(pool.map(Situation.disturb, batch))
-        verdicts = [run.result()["verdicts"][0] for run in runs]
-    for situation, verdict in zip(batch, verdicts):
-        named = verdict.get("suspects", [{}])[0].get("pid")
-        found = situation.culprit is not None and situation.culprit == named
-        if verdict["cause"] != CAUSES[situation.name] or (situation.culprit and not found):
-            progress(f"  {situation.name} gave {verdict['cause']}: {verdict['summary']}")
-        yield situation.name, verdict["cause"], found
+def judge(name: str, seed: int, mode: str, scene: Scene, result: Document) -> Outcome:
+    cause, verdict = SCENES[name][0], result["verdicts"][0]
+    first = verdict.get("suspects", [{}])[0]
+    named = scene.culprit is None or scene.is_culprit(first.get("pid", 0)) or (
+        name == "small commits" and first.get("command") == "dd")
+    outcome = Outcome(name, mode, verdict["cause"] == cause and named,
+                      cause not in ("outside", "none")
+                      and any(each["cause"] == "outside" for each in result["verdicts"]))
+    if not outcome.right or outcome.false_ticket:
+        progress(f"  {name} {seed}, {mode}{', ticket' * outcome.false_ticket}: "
+                 f"{verdict['cause']}: {verdict['summary']}")
+    if keep := os.environ.get("KEEP"):
+        Path(keep, f"{name} {seed} {mode}.json".replace(" ", "-")).write_text(json.dumps(result))
+    return outcome
 
 
-def batches(runs: int) -> list[list[str]]:
-    names = list(itertools.islice(itertools.cycle(CAUSES), runs))
-    light = [name for name in names if name != "cpu"]
-    lanes = LANES_PER_CPU * min(len(os.sched_getaffinity(0)), 4)
-    return ([light[first:first + lanes] for first in range(0, len(light), lanes)]
-            + [["cpu"]] * names.count("cpu"))
+def play(name: str, seed: int, scene: Scene) -> list[Outcome]:
+    delay = scene.chance.uniform(2.5, 4.5)
+    scene.announce(delay + 1)
+    time.sleep(0.7)
+    with ThreadPoolExecutor() as pool:
+        runs = {mode: pool.submit(ioceil, "contention", *scene.arguments, "--time", SECONDS,
+                                  "--trace", flag, prefix=scene.prefix)
+                for mode, flag in MODES.items()}
+        time.sleep(delay + 0.6)
+        scene.disturb()
+        time.sleep(SECONDS - delay - 1)
+        scene.note_offspring()
+        return [judge(name, seed, mode, scene, run.result()) for mode, run in runs.items()]
+
+
+def run_batch(batch: Sequence[tuple[str, int]], iops: float) -> list[Outcome]:
+    with ExitStack() as built, ThreadPoolExecutor(len(batch)) as pool:
+        scenes = [built.enter_context(neighbours.scene(name, BINARY, seed, iops))
+                  for name, seed in batch]
+        plays = [pool.submit(play, name, seed, scene) for (name, seed), scene in zip(batch, scenes)]
+        return [outcome for each in plays for outcome in each.result()]
+
+
+def batches(names: Sequence[str], seeds: range) -> list[list[tuple[str, int]]]:
+    light = [(name, seed) for seed in seeds for name in names if name not in ALONE]
+    return ([light[first:first + LANES] for first in range(0, len(light), LANES)]
+            + [[(name, seed)] for seed in seeds for name in names if name in ALONE])
+
+
+def score(outcomes: Sequence[Outcome], mode: str) -> tuple[int, int]:
+    own = [outcome.right for outcome in outcomes if outcome.mode == mode]
+    return sum(own), len(own)
 
 
 def run() -> Iterator[Table]:
-    runs = int(setting("RUNS", 50))
-    outcomes: list[tuple[str, str, bool]] = []
-    waiting, repeats = batches(runs), 0
+    names = os.environ.get("SCENES", ",".join(SCENES)).split(",")
+    first, iops = int(setting("SEED", 0)), setting("IOPS", 3000)
+    outcomes: list[Outcome] = []
+    waiting, repeats = batches(names, range(first, first + int(setting("RUNS", 3)))), 0
     while waiting:
         meter = StealMeter()
-        answers = list(run_batch(waiting[0]))
+        answers = run_batch(waiting[0], iops)
         if not meter.spoiled():
             outcomes += answers
             del waiting[0]
-        elif (repeats := repeats + 1) > MOST_REPEATS:
+        elif (repeats := repeats + 1) > MAX_REPEATS:
             raise Unavailable("the hypervisor keeps withholding the CPUs; try again later")
-    table = Table("Causes of contention", ["Situation", *ANSWERS, "Right", "Named first"])
-    for name in CAUSES:
-        own = [(cause, found) for situation, cause, found in outcomes if situation == name]
-        given = Counter(cause for cause, _ in own)
-        right, named = given[CAUSES[name]], sum(found for _, found in own)
-        table.add(name, *(str(given[cause]) for cause in ANSWERS), f"{right} of {len(own)}",
-                  f"{named} of {len(own)}" if name in ("process", "cpu") else "-",
-                  given=dict(given), right=right, named=named, runs=len(own))
-    right = sum(cause == CAUSES[name] for name, cause, _ in outcomes)
+    table = Table("Causes of contention", ["Situation", "Truth", *MODES, "False tickets"])
+    for name in [*names, "All"]:
+        own = [outcome for outcome in outcomes if name in (outcome.name, "All")]
+        scores = {mode: score(own, mode) for mode in MODES}
+        tickets = sum(outcome.false_ticket for outcome in own)
+        table.add(name, SCENES[name][0] if name in SCENES else "",
+                  *(f"{right} of {runs}" for right, runs in scores.values()), str(tickets),
+                  scores=scores, false_tickets=tickets)
     table.method = f"""\
-{right} of {runs} runs get the right cause.
-
-{METHOD}
+{METHOD.format(iops=iops, rate=iops * neighbours.BYTES_PER_REQUEST / 1e6)}
 When the real hypervisor withholds over {SPOILING_SHARE:.0%} of the CPU time, `outside` is true
 whatever was planted, so that batch is repeated, whatever it answered. Repeats here: {repeats}."""
     yield table

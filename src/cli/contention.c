@@ -6,6 +6,7 @@
 #include "cli/output.h"
 #include "cli/saving.h"
 #include "cli/token_option.h"
+#include "cli/trace_option.h"
 #include "import/load.h"
 #include "jobs/contention/job.h"
 
@@ -22,7 +23,8 @@ struct contention_options {
     uint64_t pid;
     const char *cgroup, *peer, *token_file, *baseline, *replay;
     double interval_seconds;
-    bool probe_commits, matrix;
+    enum trace_mode trace;
+    bool probe_commits, matrix, passive;
 };
 
 #define OPTIONS_OF struct contention_options
@@ -42,6 +44,9 @@ static const struct option_spec option_specs[] = {
            "Judge against this earlier result instead of the run's own quiet level."),
     OPTION("replay", "FILE", read_text, replay,
            "Record nothing, and judge this saved timeline afresh, such as against a --baseline."),
+    SWITCH("passive", passive,
+           "Do no I/O: watch the counters of every device, or of those under each DIR."),
+    OPTION_TRACE(trace),
     SWITCH("probe-commits", probe_commits,
            "Also time four commits a second. Each forces a flush on everyone who uses the disk."),
     OPTION("rate", "N/s", read_rates, request.rates,
@@ -70,6 +75,8 @@ static int check_matrix(const struct contention_options *options, size_t directo
         {options->pid != 0, "--pid"},
         {options->cgroup != NULL, "--cgroup"},
         {options->baseline != NULL, "--baseline"},
+        {options->passive, "--passive"},
+        {options->trace != TRACE_AUTO, "--trace"},
         {options->probe_commits, "--probe-commits"},
         {options->request.rates.count > 0, "--rate"},
         {options->interval_seconds > 0, "--interval"},
@@ -86,6 +93,8 @@ static int check_matrix(const struct contention_options *options, size_t directo
 static int check_recording(const struct contention_options *options, struct error *error)
 {
     const struct rate_list *rates = &options->request.rates;
+    if (options->passive && (options->peer || options->probe_commits || rates->count > 0))
+        return REFUSE(error, "--passive runs no probe. Leave out --peer, --probe-commits and --rate.");
     if (options->pid && options->cgroup)
         return REFUSE(error, "give either --pid or --cgroup as the victim, not both.");
     if (options->request.tests.count > 0)
@@ -152,7 +161,7 @@ static int replay(const struct invocation *invocation, struct result *result, st
     const struct contention_options *options = invocation->options;
     const struct request *request = &options->request;
     if (invocation->operands.count || options->pid || options->cgroup || options->peer ||
-        options->probe_commits || options->matrix || options->interval_seconds > 0 ||
+        options->passive || options->trace || options->probe_commits || options->matrix || options->interval_seconds > 0 ||
         request->seconds > 0 || request->rates.count || request->tests.count ||
         request->cpus.count || request->engine || request->dry_run)
         return REFUSE(error, "--replay measures nothing, so it takes only --baseline and the "
@@ -178,6 +187,8 @@ static int record(const struct invocation *invocation, struct contention_job *jo
     live_view_start(&output.view, options->interval_seconds > 0 ? options->interval_seconds : 1);
     job->victim = (pid_t)options->pid;
     job->victim_cgroup = options->cgroup;
+    job->passive = options->passive;
+    job->trace = options->trace;
     job->commits = options->probe_commits;
     job->context = &output;
     if (!invocation->output.json && !invocation->output.quiet)
@@ -197,7 +208,7 @@ static int run_contention(const struct invocation *invocation, struct result *re
     const struct contention_options *options = invocation->options;
     if (options->replay)
         return replay(invocation, result, error);
-    const struct words directories = invocation->operands.count > 0 || options->peer
+    const struct words directories = invocation->operands.count > 0 || options->peer || options->passive
                                          ? invocation->operands
                                          : (struct words){here, 1};
     struct token token = {0};
@@ -226,7 +237,7 @@ const struct command contention_command = {
     .description =
         "Times a few small reads a second on each directory, round trips to a peer and wake-ups on "
         "each CPU, beside the kernel's counters. Each stretch that is slower than the quiet level "
-        "gets a cause: a process here, a cgroup rule, a CPU hog, or something outside this "
+        "gets a cause: a process here, a cgroup rule, a CPU or memory hog, or something outside this "
         "machine. "
         "The probes are light enough for production, and -o is saved as the run goes. --matrix is "
         "different: it applies full load.",
@@ -234,6 +245,7 @@ const struct command contention_command = {
         (const char *const[]){
             "ioceil contention /data",
             "ioceil contention /data --pid 812 --time 24h -o day.json",
+            "ioceil contention --passive",
             "ioceil contention /data --baseline quiet.json --time 1m",
             "ioceil contention /data /logs --peer vm-4 --matrix",
             NULL,

@@ -1,5 +1,7 @@
 #include "model/episode.h"
 
+const char *const symptom_names[] = {"", "median", "tail", "victim-latency", "flush-latency", "device-latency", "victim-pace", NULL};
+
 #define SCHEMA_OF struct episode
 static const struct field episode_fields[] = {
     FIELD(started_at, MOMENT, "When it began, in seconds since 1970."),
@@ -9,12 +11,13 @@ static const struct field episode_fields[] = {
     FIELD(to_end, FLAG, "It was still under way when the recording ended."),
     FIELD(probe, CHOICE, "The probe that slowed; absent when only the counters show the episode.",
           .choices = probe_kind_names),
-    FIELD(quiet_ns, FIGURE, "That probe's quiet level."),
+    FIELD(symptom, CHOICE, "What slowed: the probe's median or tail, or another figure.", .choices = symptom_names),
+    FIELD(quiet_ns, FIGURE, "The quiet level of that latency."),
     FIELD(typical_ns, FIGURE, "Its latency during the episode."),
     FIELD(worst_ns, FIGURE, "Its longest."),
     FIELD(slowdown, FIGURE,
           "How many times slower than at the quiet level the probe or victim was."),
     FIELD(period_seconds, FIGURE, "The period on which episodes like it recur."),
-    FIELD(rule, TEXT, "The cgroup rule that bound, such as io.max riops."),
+    FIELD(rule, TEXT, "The cgroup rule or provider's limit that bound, such as io.max riops."),
 };
 DEFINE_SCHEMA(episode);

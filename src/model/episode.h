@@ -4,10 +4,25 @@
 
 #include "model/timeline.h"
 
+// What showed that something had slowed.
+enum symptom {
+    SYMPTOM_ABSENT, // a cgroup's, the scheduler's or the hypervisor's counters
+    SYMPTOM_MEDIAN,
+    SYMPTOM_TAIL,
+    SYMPTOM_VICTIM_LATENCY,
+    SYMPTOM_FLUSH_LATENCY,
+    SYMPTOM_DEVICE_LATENCY,
+    SYMPTOM_VICTIM_PACE,
+    SYMPTOMS,
+};
+
+extern const char *const symptom_names[];
+
 struct episode {
     double started_at, start_seconds, seconds;
     bool from_start, to_end;
     enum probe_kind probe;
+    enum symptom symptom;
     double quiet_ns, typical_ns, worst_ns, slowdown;
     double period_seconds;
     char *rule;

@@ -6,6 +6,8 @@
 #include <string.h>
 
 #define LATENCY_FLOOR_NS 200e3
+#define TAIL_FLOOR_NS 50e6
+#define REREAD_FLOOR 200e3
 #define ACTORS_PER_SAMPLE 3
 
 static double end_seconds(const void *series, size_t at)
@@ -18,14 +20,21 @@ static double share_step_at(const struct number_list *column, size_t at)
     return share_step(column_at(column, at), column_at(column, at + 1));
 }
 
+static double ratio_step_at(const struct number_list *column, size_t at, double floor)
+{
+    return ratio_step(column_at(column, at), column_at(column, at + 1), floor);
+}
+
 static double step(const void *series, size_t at)
 {
     const struct timeline *timeline = series;
     double sum =
         share_step_at(&timeline->victim_wait_share, at) + share_step_at(&timeline->steal_share, at);
     FOR_EACH (track, timeline->tracks)
-        sum += ratio_step(column_at(&track->typical_ns, at), column_at(&track->typical_ns, at + 1),
-                          LATENCY_FLOOR_NS);
+        sum += ratio_step_at(track->probe ? &track->typical_ns : &track->wait_ns, at, LATENCY_FLOOR_NS) +
+               ratio_step_at(&track->victim_wait_ns, at, LATENCY_FLOOR_NS) +
+               ratio_step_at(&track->worst_ns, at, TAIL_FLOOR_NS);
+    sum += ratio_step_at(&timeline->victim_reread_bytes_per_second, at, REREAD_FLOOR);
     FOR_EACH (throttle, timeline->throttles)
         sum += share_step_at(&throttle->share, at);
     return sum;
@@ -62,22 +71,40 @@ static size_t entry_at(const struct actor *actor, double end)
     return i;
 }
 
+static void remove_actor_entry(struct actor *actor, size_t at)
+{
+    for (size_t i = 0; i < actor_schema.field_count; i++)
+        if (actor_schema.fields[i].kind == FIELD_FIGURES)
+            remove_entry(field_in(&actor_schema.fields[i], actor), at);
+}
+
 static void move_entry(struct actor *actor, double from, double to)
 {
     const size_t moved = entry_at(actor, from);
     if (moved == actor->end_seconds.count)
         return;
     if (column_at(&actor->end_seconds, moved + 1) == to) {
-        actor->amounts.items[moved] += actor->amounts.items[moved + 1];
-        remove_entry(&actor->end_seconds, moved + 1);
-        remove_entry(&actor->amounts, moved + 1);
+        for (size_t i = 0; i < actor_schema.field_count; i++) {
+            struct number_list *column = field_in(&actor_schema.fields[i], actor);
+            if (actor_schema.fields[i].kind == FIELD_FIGURES && moved + 1 < column->count)
+                column->items[moved] = fmax(column->items[moved], 0) + fmax(column->items[moved + 1], 0);
+        }
+        remove_actor_entry(actor, moved + 1);
     }
     actor->end_seconds.items[moved] = to;
 }
 
-// Without this, the processes that came and went in a merged sample would pile up.
-static void keep_heaviest(struct timeline *timeline, double end)
+static double weight_in(const struct timeline *timeline, const struct actor *actor,
+                        struct stretch stretch)
 {
+    const struct io_load load = timeline_amount(timeline, actor, stretch);
+    return io_load_weight(&load);
+}
+
+// Without this, the processes that came and went in a merged sample would pile up.
+static void keep_heaviest(struct timeline *timeline, struct stretch joined)
+{
+    const double end = timeline_start_of(timeline, joined.end);
     LIST(struct actor *) present = {0};
     FOR_EACH (actor, timeline->actors)
         if (entry_at(actor, end) < actor->end_seconds.count)
@@ -89,11 +116,9 @@ static void keep_heaviest(struct timeline *timeline, double end)
             heavier +=
                 rival != actor && text_equal(rival->device, actor->device) &&
                 (rival->pid < 0) == (actor->pid < 0) &&
-                column_at(&rival->amounts, entry_at(rival, end)) >= column_at(&actor->amounts, at);
-        if (heavier >= ACTORS_PER_SAMPLE) {
-            remove_entry(&actor->end_seconds, at);
-            remove_entry(&actor->amounts, at);
-        }
+                weight_in(timeline, rival, joined) >= weight_in(timeline, actor, joined);
+        if (heavier >= ACTORS_PER_SAMPLE)
+            remove_actor_entry(actor, at);
     }
     free(present.items);
 
@@ -113,7 +138,7 @@ static void join(void *series, size_t at, double next_share)
     const double end = timeline->end_seconds.items[at + 1];
     FOR_EACH (actor, timeline->actors)
         move_entry(actor, timeline->end_seconds.items[at], end);
-    keep_heaviest(timeline, end);
+    keep_heaviest(timeline, (struct stretch){at, at + 2});
     FOR_EACH (track, timeline->tracks)
         join_columns(&track_schema, track, at, next_share);
     FOR_EACH (throttle, timeline->throttles)

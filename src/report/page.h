@@ -51,6 +51,7 @@ struct block {
     enum tone tone;
     char *text;
     struct table *table;
+    bool own_page; // a heading: it and what follows, up to the findings, are printed apart
 };
 
 // All zeros is an empty page.

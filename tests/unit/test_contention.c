@@ -85,6 +85,10 @@ static struct process_entry *add_reader(struct bench *bench, double rate, const 
     return entry;
 }
 
+struct attribution {
+    double victim_bytes, named_bytes;
+};
+
 // One more second, in which vdb moved this much.
 static struct attribution pass_second(struct bench *bench, double read_bytes, double write_bytes)
 {
@@ -93,8 +97,11 @@ static struct attribution pass_second(struct bench *bench, double read_bytes, do
     if (!bench->timeline)
         bench->timeline = schema_new(&timeline_schema);
     LIST_PUSH(bench->timeline->end_seconds, (double)bench->timeline->end_seconds.count + 1);
-    const struct disk_traffic traffic = {"vdb", &places, read_bytes, write_bytes};
-    const struct attribution found = attribute_disk(bench->timeline, &bench->processes, &traffic);
+    const struct device_counters moved = {read_bytes / 4096, read_bytes, .writes = write_bytes / 4096, write_bytes};
+    struct user_list users = attribute_by_files(&bench->processes, &places, &moved, 1);
+    const struct attribution found = {users_total(&users, KIN_SUBJECT).load.bytes,
+                                      actors_enter(bench->timeline, &bench->processes, "vdb", &users, 0)};
+    free(users.items);
     text_list_free(&places);
     return found;
 }
@@ -105,7 +112,7 @@ static void assert_only_actor(struct bench *bench, pid_t pid, double bytes)
     assert_int_equal(timeline->actors.count, 1);
     assert_int_equal(timeline->actors.items[0]->pid, pid);
     assert_int_equal(timeline_amount(timeline, timeline->actors.items[0],
-                                     (struct stretch){0, timeline->end_seconds.count}),
+                                     timeline_whole(timeline)).bytes,
                      bytes);
     schema_free(&timeline_schema, bench->timeline);
     process_table_free(&bench->processes);

@@ -24,7 +24,7 @@ static struct stretch calmest(const struct timeline *timeline, const struct trac
         if (timeline_seconds(timeline, between) > timeline_seconds(timeline, best))
             best = between;
     }
-    free(slow.items);
+    troubles_free(&slow);
     return best;
 }
 
@@ -39,7 +39,8 @@ static bool from_timelines(struct track *track, const struct result *baseline, i
                 continue;
             struct track judged = *old;
             judged.quiet_ns = stretches_quiet_ns(timeline, old);
-            level = stretches_level(timeline, old, calmest(timeline, &judged));
+            struct stretch calm = calmest(timeline, &judged);
+            level = samples_level(timeline, old, &(struct sample_set){&calm, 1});
             level.typical_ns = judged.quiet_ns;
             candidates++;
         }

@@ -1,13 +1,15 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/contention/blame_rules.h"
+#include "diagnose/rule.h"
 #include "diagnose/thresholds.h"
-#include "model/episode.h"
 
 // Below this, a slowdown that nothing explains may be no more than a change of CPU power state.
 #define MIN_UNEXPLAINED_NS 500e3
 // Any short burst of work makes a wake-up or two late by a time slice.
 #define MIN_PAUSE_NS 20e6
+// A provider that reports a limit as exceeded for less of the time did not cause the episode.
+#define OVER_LIMIT_SHARE 0.1
 
 bool blame_conclude(const struct blame *blame, enum cause cause, enum confidence confidence,
                     const char *summary, ...)
@@ -38,28 +40,31 @@ bool blame_advise(const struct blame *blame, const char *advice)
 
 double blame_mean(const struct blame *blame, const struct number_list *column)
 {
-    return timeline_mean(blame->timeline, column, blame->trouble.during);
+    return samples_mean(blame->timeline, column, &blame->trouble.bad);
 }
 
 double blame_calm_mean(const struct blame *blame, const struct number_list *column)
 {
-    return timeline_mean(blame->timeline, column, blame->trouble.calm);
+    return samples_mean(blame->timeline, column, &blame->trouble.calm);
 }
 
 struct track_level blame_calm_level(const struct blame *blame)
 {
-    const struct stretch calm = blame->trouble.calm;
-    return calm.first < calm.end ? stretches_level(blame->timeline, blame->track, calm)
-                                 : blame->track->baseline;
+    const struct sample_set *calm = &blame->trouble.calm;
+    return calm->count > 0 ? samples_level(blame->timeline, blame->track, calm)
+                           : blame->track->baseline;
 }
 
 double blame_delay_ns(const struct blame *blame)
 {
     const struct episode *episode = blame->verdict->episode;
-    // A single stall leaves the median where it was.
-    const bool stall =
-        episode->typical_ns < 1.5 * episode->quiet_ns && episode->worst_ns >= STALL_NS;
-    return (stall ? episode->worst_ns : episode->typical_ns) - episode->quiet_ns;
+    if (episode->symptom == SYMPTOM_VICTIM_PACE)
+        return blame_mean(blame, &blame->track->wait_ns) - blame_calm_level(blame).wait_ns;
+    // A device that completes nothing has no latency to show.
+    if (episode->symptom == SYMPTOM_DEVICE_LATENCY && !known(episode->typical_ns))
+        return episode->seconds * 1e9;
+    return (episode->symptom == SYMPTOM_TAIL ? episode->worst_ns : episode->typical_ns) -
+           episode->quiet_ns;
 }
 
 char *blame_probe_name(const struct track *track)
@@ -73,14 +78,8 @@ char *blame_probe_name(const struct track *track)
     case PROBE_COMMIT:
         return text_format("commits on %s", target);
     default:
-        return text_format("reads on %s", target);
+        return text_format("reads%s on %s", track->behind_cache ? " and writes" : "", target);
     }
-}
-
-static struct label format_limit(const struct cgroup_limit *limit)
-{
-    const bool ops = limit->kind == LIMIT_READ_OPS || limit->kind == LIMIT_WRITE_OPS;
-    return ops ? format_iops(limit->value) : format_byte_rate(limit->value);
 }
 
 bool blame_throttle(const struct blame *blame, const struct throttle_track *throttle)
@@ -91,7 +90,7 @@ bool blame_throttle(const struct blame *blame, const struct throttle_track *thro
     double binding_seconds = 0;
     for (size_t i = blame->trouble.during.first; i < blame->trouble.during.end; i++)
         if (column_at(&throttle->share, i) >=
-            0.75 * (quota ? QUOTA_BINDS_SHARE : THROTTLE_FULL_SHARE))
+            CONTINUING_SHARE * (quota ? QUOTA_BINDS_SHARE : THROTTLE_FULL_SHARE))
             binding_seconds += timeline_seconds(blame->timeline, (struct stretch){i, i + 1});
     if (!limit->rule || !limit->cgroup ||
         !(binding_seconds >= blame->verdict->episode->seconds / 2))
@@ -107,14 +106,14 @@ bool blame_throttle(const struct blame *blame, const struct throttle_track *thro
                               "%s in cgroup %s allowed only %s CPU%s.", limit->rule, limit->cgroup,
                               format_number(limit->value).text, plural(limit->value));
     }
-    const bool reads = limit->kind == LIMIT_READ_OPS || limit->kind == LIMIT_READ_BYTES;
     blame_evidence(blame, "The cgroup's own counters stood at %s of that limit.",
                    format_percent(share).text);
-    return blame_conclude(blame, CAUSE_THROTTLE,
-                          share >= 0.9 ? CONFIDENCE_CLEAR : CONFIDENCE_LIKELY,
-                          "%s in cgroup %s held %s on %s to %s.", limit->rule, limit->cgroup,
-                          reads ? "reads" : "writes", limit->device ? limit->device : "the disk",
-                          format_limit(limit).text);
+    char *allowed = limit_describe(limit);
+    blame_conclude(blame, CAUSE_THROTTLE, share >= FULL_SHARE ? CONFIDENCE_CLEAR : CONFIDENCE_LIKELY,
+                   "%s in cgroup %s allowed on %s only %s.", limit->rule, limit->cgroup,
+                   limit->device ? limit->device : "the disk", allowed);
+    free(allowed);
+    return true;
 }
 
 static bool blame_any_throttle(const struct blame *blame)
@@ -129,41 +128,93 @@ static bool blame_any_throttle(const struct blame *blame)
     return false;
 }
 
-static void describe_probe(const struct blame *blame)
+static void describe_symptom(const struct blame *blame)
 {
     const struct episode *episode = blame->verdict->episode;
-    char *name = blame_probe_name(blame->track);
-    blame_evidence(blame, "The probe's %s took %s (at worst %s), against %s %s.", name,
-                   format_ns(episode->typical_ns).text, format_ns(episode->worst_ns).text,
-                   format_ns(episode->quiet_ns).text,
-                   known(blame->track->baseline.typical_ns) ? "in the baseline" : "when quiet");
+    const struct track *track = blame->track;
+    const struct label typical = format_ns(episode->typical_ns);
+    const struct label quiet = format_ns(episode->quiet_ns);
+    const char *when = known(track->baseline.typical_ns) ? "in the baseline" : "when quiet";
+    char *name = blame_probe_name(track);
+    if (episode->symptom == SYMPTOM_MEDIAN)
+        blame_evidence(blame, "The probe's %s took %s (at worst %s), against %s %s.", name,
+                       typical.text, format_ns(episode->worst_ns).text, quiet.text, when);
+    else if (episode->symptom == SYMPTOM_TAIL)
+        blame_evidence(blame, "Some of the probe's %s took up to %s, against %s %s.", name,
+                       format_ns(episode->worst_ns).text, quiet.text, when);
+    else if (episode->symptom == SYMPTOM_FLUSH_LATENCY)
+        blame_evidence(blame, "Flushes took %s, against %s when quiet.", typical.text, quiet.text);
     free(name);
 }
 
-bool blame_slow_probe(const struct blame *blame)
+static bool on_disk(const struct blame *blame)
 {
-    const enum probe_kind probe = blame->track->probe;
-    const bool disk = probe == PROBE_READ || probe == PROBE_COMMIT;
-    describe_probe(blame);
-    if (disk)
-        blame_describe_device(blame);
-    if (blame_any_throttle(blame) || blame_starved_victim(blame))
-        return true;
-    if (disk &&
-        (blame_new_process(blame) || blame_victim_itself(blame) || blame_unseen_load(blame)))
-        return true;
-    if (!(blame_delay_ns(blame) >= MIN_UNEXPLAINED_NS))
+    return blame->track->probe != PROBE_ROUND_TRIP && blame->track->probe != PROBE_WAKE_UP;
+}
+
+static bool by_eviction(const struct blame *blame)
+{
+    return on_disk(blame) && blame_eviction(blame);
+}
+
+static bool by_disk_load(const struct blame *blame)
+{
+    return on_disk(blame) && blame_disk_load(blame);
+}
+
+// Concludes nothing, so that there is no episode.
+static bool by_noise(const struct blame *blame)
+{
+    return !(blame_delay_ns(blame) >= MIN_UNEXPLAINED_NS);
+}
+
+static bool by_link_load(const struct blame *blame)
+{
+    return blame->track->probe == PROBE_ROUND_TRIP && blame_link_load(blame);
+}
+
+static bool by_provider_limit(const struct blame *blame)
+{
+    const struct track *track = blame->track;
+    if (!(blame_mean(blame, &track->over_limit_share) >= OVER_LIMIT_SHARE) || !track->provider_limit)
         return false;
-    if (probe == PROBE_ROUND_TRIP && blame_link_load(blame))
-        return true;
-    if (blame_probe_on_steal(blame) || blame_scheduling(blame))
-        return true;
-    if (probe != PROBE_WAKE_UP)
-        return disk ? blame_device(blame) : blame_path(blame);
+    blame->verdict->episode->rule = text_copy(track->provider_limit);
+    blame_advise(blame, "Pay for a higher limit, or spread the work over more time.");
+    return blame_conclude(blame, CAUSE_THROTTLE, CONFIDENCE_CLEAR,
+                          "The provider's own counters say that %s was exceeded.", track->provider_limit);
+}
+
+static bool by_elimination(const struct blame *blame)
+{
+    if (blame->track->probe != PROBE_WAKE_UP)
+        return on_disk(blame) ? blame_device(blame) : blame_path(blame);
     if (blame_delay_ns(blame) < MIN_PAUSE_NS)
         return false;
     blame_describe_cpus(blame);
     blame_advise(blame, "Ask the provider whether the VM was paused or moved at that time.");
     return blame_conclude(blame, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
                           "Threads woke late, although the CPUs were neither full nor stolen.");
+}
+
+static RULES_OF(const struct blame) rules[] = {
+    {"cgroup-rule", blame_any_throttle},
+    {"eviction", by_eviction},
+    {"starved-victim", blame_starved_victim},
+    {"disk-load", by_disk_load},
+    {"noise", by_noise},
+    {"link-load", by_link_load},
+    {"provider-limit", by_provider_limit},
+    {"steal", blame_probe_on_steal},
+    {"full-cpus", blame_scheduling},
+    {"elimination", by_elimination},
+};
+
+bool blame_slow_track(const struct blame *blame)
+{
+    describe_symptom(blame);
+    if (on_disk(blame))
+        blame_describe_device(blame);
+    else if (blame->track->probe == PROBE_ROUND_TRIP)
+        blame_describe_link(blame);
+    return FIRST_RULE(rules, blame) && blame->verdict->cause;
 }

@@ -7,7 +7,7 @@
 // What is being judged, and the verdict, with its episode, that the rules fill.
 struct blame {
     const struct timeline *timeline;
-    const struct track *track; // the probe that slowed, or NULL
+    const struct track *track; // that slowed, or NULL
     struct trouble trouble;
     struct verdict *verdict;
 };
@@ -16,11 +16,12 @@ struct blame {
 bool blame_throttle(const struct blame *blame, const struct throttle_track *throttle);
 bool blame_starved_victim(const struct blame *blame);
 bool blame_steal(const struct blame *blame);
+bool blame_eviction(const struct blame *blame);
 // Others held most of the track's device, although its probe never changed.
 bool blame_crowding(const struct blame *blame);
 
-// For a slow probe. False if the slowdown is too small to be told from noise.
-bool blame_slow_probe(const struct blame *blame);
+// For a track that slowed. False if the slowdown is too small to be told from noise.
+bool blame_slow_track(const struct blame *blame);
 
 // "reads on /data", for the caller to free.
 char *blame_probe_name(const struct track *track);

@@ -3,11 +3,18 @@
 #include "diagnose/contention/blame_rules.h"
 #include "diagnose/contention/suspects.h"
 
+// Threads queue for CPUs well before all of them are busy all the time.
 #define CROWDED_CPUS_SHARE 0.75
+// Below this share of time lost, a victim that keeps its pace has only waited in another place.
 #define HARMLESS_SHARE 0.3
+#define KEPT_PACE_SHARE 0.9
+// Others who use less of the CPU time than this are no more than the usual background.
 #define RIVALS_SHARE 0.2
+// Two busy threads on one CPU each wait for half of the time.
 #define SELF_STARVED_SHARE 0.45
+// Steal must rise by this factor to explain what was not slow before, and by more if it is slight.
 #define STEAL_RISE 1.5
+#define SLIGHT_STEAL_RISE 3.0
 // A request passes through a few threads on its way: the caller, a worker, perhaps a daemon.
 #define WAKE_UPS_PER_REQUEST 4
 
@@ -30,13 +37,11 @@ void blame_describe_cpus(const struct blame *blame)
 static bool conclude_hog(const struct blame *blame, enum confidence confidence, const char *effect)
 {
     blame_describe_cpus(blame);
-    double share = 0;
+    struct usage_survey users = suspects_survey(blame->timeline, NULL, NULL, &blame->trouble);
     // Those who were as busy before the episode are named only if nobody came.
-    if (suspects_new(blame->timeline, NULL, blame->trouble, blame->verdict) < RIVALS_SHARE / 2) {
-        schema_free_list(&suspect_schema, &blame->verdict->suspects);
-        suspects_present(blame->timeline, NULL, blame->trouble.during, blame->verdict);
-    }
-    char *names = suspects_names(blame->verdict, &share);
+    const double share = suspects_add(&users, users.new_share >= RIVALS_SHARE / 2, blame->verdict);
+    suspects_survey_free(&users);
+    char *names = suspects_names(blame->verdict);
     if (blame->verdict->suspects.count > 0) {
         blame_conclude(blame, CAUSE_CPU, confidence, "%s, while %s took %s of the CPU time in use.",
                        effect, names, format_percent(share).text);
@@ -60,7 +65,7 @@ static bool kept_its_pace(const struct blame *blame)
         calm += fmax(blame_calm_mean(blame, &track->victim_bytes_per_second), 0);
         during += fmax(blame_mean(blame, &track->victim_bytes_per_second), 0);
     }
-    return calm > 0 && during >= 0.9 * calm;
+    return calm > 0 && during >= KEPT_PACE_SHARE * calm;
 }
 
 // A share of time lost that is new and mild, and did not slow the victim.
@@ -73,12 +78,12 @@ bool blame_starved_victim(const struct blame *blame)
 {
     const double waiting = blame_mean(blame, &blame->timeline->victim_wait_share);
     const double before = blame_calm_mean(blame, &blame->timeline->victim_wait_share);
-    if (!(waiting >= 0.75 * STARVED_SHARE) || is_harmless(blame, waiting, before))
+    if (!(waiting >= CONTINUING_SHARE * STARVED_SHARE) || is_harmless(blame, waiting, before))
         return false;
     // A busy program always waits a little, for its own threads and for the kernel's.
-    const double rivals =
-        suspects_present(blame->timeline, NULL, blame->trouble.during, blame->verdict);
-    schema_free_list(&suspect_schema, &blame->verdict->suspects);
+    struct usage_survey users = suspects_survey(blame->timeline, NULL, NULL, &blame->trouble);
+    const double rivals = users.share;
+    suspects_survey_free(&users);
     if (rivals < RIVALS_SHARE && waiting < SELF_STARVED_SHARE)
         return false;
     if (known(before))
@@ -115,7 +120,7 @@ bool blame_steal(const struct blame *blame)
 {
     const double stolen = blame_mean(blame, &blame->timeline->steal_share);
     const double before = blame_calm_mean(blame, &blame->timeline->steal_share);
-    if (!(stolen >= 0.75 * STOLEN_SHARE))
+    if (!(stolen >= CONTINUING_SHARE * STOLEN_SHARE))
         return false;
     if (!is_harmless(blame, stolen, before))
         return conclude_steal(blame, stolen);
@@ -131,10 +136,10 @@ bool blame_probe_on_steal(const struct blame *blame)
     const double stolen = blame_mean(blame, &blame->timeline->steal_share);
     const double before = blame_calm_mean(blame, &blame->timeline->steal_share);
     // Less steal will do to explain late wake-ups, if it is new.
-    if (blame->track->probe == PROBE_WAKE_UP && stolen >= STOLEN_SHARE / 4 && stolen >= 3 * before)
+    if (blame->track->probe == PROBE_WAKE_UP && stolen >= STOLEN_SHARE / 4 && stolen >= SLIGHT_STEAL_RISE * before)
         return conclude_steal(blame, stolen);
     // Steal that was as high while the probe was quick cannot account for a long delay.
-    if (!(stolen >= 0.75 * STOLEN_SHARE) ||
+    if (!(stolen >= CONTINUING_SHARE * STOLEN_SHARE) ||
         (stolen < STEAL_RISE * before && !within_late_wake_ups(blame)))
         return false;
     return conclude_steal(blame, stolen);

@@ -1,21 +1,31 @@
-// The rules about a disk or a link. Only load that is new in an episode can be its cause: whoever
-// was there before, and now gets less, is a victim.
+// The rules about a disk. It is to blame only if it fell short; otherwise this machine's load is,
+// and of that only what is new: whoever was there before, and now gets less, is a victim.
+#include "base/text.h"
 #include "base/units.h"
 #include "diagnose/contention/blame_rules.h"
-#include "diagnose/contention/suspects.h"
+#include "diagnose/contention/shortfall.h"
+#include "diagnose/rule.h"
 
+// New load that takes this share of a disk's time is the cause, and from the lesser share it is
+// the likely one if there is no other.
 #define NEW_LOAD_SHARE 0.25
-#define RISE 1.5
-#define FALL 0.8
-// Less than this cannot fill even a slow disk or link.
-#define MIN_BYTES_PER_SECOND 150e3
+#define SLIGHT_LOAD_SHARE 0.1
+#define CLEAR_LOAD_SHARE 0.5
+// A load that nobody owns must have risen by this factor to be more than the disk's own drift.
+#define UNOWNED_RISE 1.5
 // Requests in flight, on average, for a load to be in anyone's way.
-#define MIN_QUEUE 0.4
-#define FULL_QUEUE 0.8
+#define IN_THE_WAY_QUEUE 0.2
+// Others crowd a victim out when they hold this share of a disk that has a queue.
+#define CROWDING_SHARE 0.6
+#define CROWDED_QUEUE 1.6
+// A rate within this share of its quiet level has not changed.
+#define SAME_RATE_SHARE 0.8
+// A device that accounts for less of a delay than this did not cause it.
+#define DEVICE_DELAY_SHARE 0.1
 
 static struct track_level level_during(const struct blame *blame)
 {
-    return stretches_level(blame->timeline, blame->track, blame->trouble.during);
+    return samples_level(blame->timeline, blame->track, &blame->trouble.bad);
 }
 
 static const char *device_of(const struct blame *blame)
@@ -23,25 +33,9 @@ static const char *device_of(const struct blame *blame)
     return blame->track->device ? blame->track->device : "the device";
 }
 
-// Whether this many bytes a second kept the device occupied. Without counters, assume so.
-static bool in_the_way(const struct track_level *level, double bytes_per_second)
+static struct usage_survey survey_of(const struct blame *blame)
 {
-    return bytes_per_second >= MIN_BYTES_PER_SECOND &&
-           !(level->queue * bytes_per_second / level->bytes_per_second < MIN_QUEUE);
-}
-
-static bool rose(const struct track_level *level, double rate, double calm_rate)
-{
-    const double before = fmax(calm_rate, 0);
-    return rate >= RISE * before && in_the_way(level, rate - before) &&
-           !(rate - before < NEW_LOAD_SHARE * level->bytes_per_second);
-}
-
-// If the device did much less in all, then a newcomer here is not the whole story.
-static bool weakened(const struct track_level *now, const struct track_level *calm)
-{
-    return now->ops_per_second < calm->ops_per_second / 2 &&
-           now->bytes_per_second < calm->bytes_per_second / 2;
+    return suspects_survey(blame->timeline, blame->track, device_of(blame), &blame->trouble);
 }
 
 // The time in which the device held requests and completed none, which leaves it with no wait.
@@ -54,6 +48,39 @@ static double frozen_seconds(const struct blame *blame)
     return seconds;
 }
 
+// "500 IOPS (2 MB/s) and 40 flushes a second", for the caller to free.
+static char *describe_load(const struct track_level *level)
+{
+    char *text = text_format("%s (%s)", format_iops(level->ops_per_second).text,
+                             format_byte_rate(level->bytes_per_second).text);
+    if (level->flushes_per_second >= 1)
+        text_append(&text, ", with %s flushes a second", format_count(round(level->flushes_per_second)).text);
+    if (level->discard_share >= SLIGHT_LOAD_SHARE)
+        text_append(&text, ", and discarded for %s of the time", format_percent(fmin(level->discard_share, 1)).text);
+    return text;
+}
+
+static void describe_victim(const struct blame *blame)
+{
+    const struct track *track = blame->track;
+    const double wait = blame_mean(blame, &track->victim_wait_ns);
+    const double calm_wait = blame_calm_mean(blame, &track->victim_wait_ns);
+    if (known(wait + calm_wait))
+        blame_evidence(blame, "The victim's own requests took %s, against %s when quiet.",
+                       format_ns(wait).text, format_ns(calm_wait).text);
+    const double commits = blame_mean(blame, &track->victim_commits_per_second);
+    const double calm_commits = blame_calm_mean(blame, &track->victim_commits_per_second);
+    const double bytes = blame_mean(blame, &track->victim_bytes_per_second);
+    const double calm_bytes = blame_calm_level(blame).victim_bytes_per_second;
+    // Bytes are a poor measure of a victim that commits, and more of them are no sign of health.
+    if (calm_commits >= 1 && known(commits))
+        blame_evidence(blame, "It made %s commits a second, against %s.", format_number(commits).text,
+                       format_number(calm_commits).text);
+    else if (bytes < SAME_RATE_SHARE * calm_bytes)
+        blame_evidence(blame, "The victim moved %s, against %s when quiet.",
+                       format_byte_rate(bytes).text, format_byte_rate(calm_bytes).text);
+}
+
 void blame_describe_device(const struct blame *blame)
 {
     const struct track_level now = level_during(blame);
@@ -61,110 +88,145 @@ void blame_describe_device(const struct blame *blame)
     if (!known(now.queue))
         return;
     const double frozen = frozen_seconds(blame);
+    char *load = describe_load(&now);
+    char *calm_load = describe_load(&calm);
     if (frozen >= timeline_seconds(blame->timeline, blame->trouble.during) / 2)
         blame_evidence(blame, "%s completed nothing for %s, with requests in flight.",
                        device_of(blame), format_seconds(frozen).text);
     else
-        blame_evidence(blame, "%s took %s a request with %s in flight, and did %s (%s).",
-                       device_of(blame), format_ns(now.wait_ns).text, format_number(now.queue).text,
-                       format_iops(now.ops_per_second).text,
-                       format_byte_rate(now.bytes_per_second).text);
+        blame_evidence(blame, "%s took %s a request with %s in flight, and did %s.", device_of(blame),
+                       format_ns(now.wait_ns).text, format_number(now.queue).text, load);
     if (known(calm.wait_ns))
-        blame_evidence(blame, "When quiet it took %s with %s in flight, and did %s (%s).",
-                       format_ns(calm.wait_ns).text, format_number(calm.queue).text,
-                       format_iops(calm.ops_per_second).text,
-                       format_byte_rate(calm.bytes_per_second).text);
-    if (calm.victim_bytes_per_second > 0 && known(now.victim_bytes_per_second))
-        blame_evidence(blame, "The victim moved %s, against %s when quiet.",
-                       format_byte_rate(now.victim_bytes_per_second).text,
-                       format_byte_rate(calm.victim_bytes_per_second).text);
+        blame_evidence(blame, "When quiet it took %s with %s in flight, and did %s.",
+                       format_ns(calm.wait_ns).text, format_number(calm.queue).text, calm_load);
+    free(load);
+    free(calm_load);
+    describe_victim(blame);
 }
 
-static bool conclude_process(const struct blame *blame, enum confidence confidence,
-                             const char *when)
+static bool conclude_process(const struct blame *blame, const struct usage_survey *users,
+                             bool only_new, enum confidence confidence, const char *when)
 {
-    double share = 0;
-    char *names = suspects_names(blame->verdict, &share);
-    blame_conclude(blame, CAUSE_LOCAL_PROCESS, confidence, "%s did %s of the I/O on %s%s.", names,
-                   format_percent(share).text, device_of(blame), when);
+    const double share = suspects_add(users, only_new, blame->verdict);
+    if (blame->verdict->suspects.count == 0)
+        return false;
+    double discards = 0;
+    FOR_EACH (user, users->users)
+        discards += user.load.discards;
+    const bool trimming = discards > 0 && !(level_during(blame).discard_share < NEW_LOAD_SHARE);
+    char *names = suspects_names(blame->verdict);
+    blame_conclude(blame, CAUSE_LOCAL_PROCESS, confidence, "%s did %s of the I/O on %s%s.",
+                   names, format_percent(share).text, device_of(blame), when);
     free(names);
-    return blame_advise(blame, "Move that work to another time or disk, or limit it with ionice "
-                               "or a cgroup's io.max.");
-}
-
-static bool acquit(const struct blame *blame)
-{
-    schema_free_list(&suspect_schema, &blame->verdict->suspects);
-    return false;
-}
-
-bool blame_new_process(const struct blame *blame)
-{
-    const struct track_level now = level_during(blame);
-    const struct track_level calm = blame_calm_level(blame);
-    const double share =
-        suspects_new(blame->timeline, blame->track, blame->trouble, blame->verdict);
-    const double whole = fmax(now.bytes_per_second, now.other_bytes_per_second);
-    if (share < NEW_LOAD_SHARE || !in_the_way(&now, share * whole))
-        return acquit(blame);
-
-    const bool clear = share >= 0.5 && known(now.queue) && !weakened(&now, &calm);
-    return conclude_process(blame, clear ? CONFIDENCE_CLEAR : CONFIDENCE_LIKELY, "");
+    return blame_advise(blame, trimming ? "Trim at a quieter time (fstrim.timer), or in smaller steps."
+                                        : "Move that work to another time or disk, or limit it with ionice "
+                                          "or a cgroup's io.max.");
 }
 
 bool blame_crowding(const struct blame *blame)
 {
     const struct track_level now = level_during(blame);
-    if (!(now.victim_bytes_per_second > 0) || !(now.queue >= 2 * FULL_QUEUE))
+    if (!(now.victim_bytes_per_second > 0) || !(now.queue >= CROWDED_QUEUE))
         return false;
-    if (suspects_present(blame->timeline, blame->track, blame->trouble.during, blame->verdict) <
-        0.6)
-        return acquit(blame);
-    blame_describe_device(blame);
-    blame_evidence(blame,
-                   "The victim had %s of its bytes. With no quiet stretch, the cost to it "
-                   "is not known.",
-                   format_percent(now.victim_bytes_per_second / now.bytes_per_second).text);
-    return conclude_process(blame, CONFIDENCE_LIKELY, " from start to end");
+    struct usage_survey users = survey_of(blame);
+    const bool crowded = users.share >= CROWDING_SHARE &&
+                         conclude_process(blame, &users, false, CONFIDENCE_LIKELY, " from start to end");
+    if (crowded) {
+        blame_describe_device(blame);
+        blame_evidence(blame, "The victim had %s of it. With no quiet stretch, the cost to it is not known.",
+                       format_percent(users.victim.share).text);
+    }
+    suspects_survey_free(&users);
+    return crowded;
 }
 
-bool blame_victim_itself(const struct blame *blame)
+// A disk that did not fall short, with the load on it.
+struct loaded_disk {
+    const struct blame *blame;
+    const struct usage_survey *users;
+    struct track_level now, calm;
+};
+
+// Without counters, assume so.
+static bool in_the_way(const struct loaded_disk *disk, double share)
 {
-    const struct track_level now = level_during(blame);
-    const double before = blame_calm_level(blame).victim_bytes_per_second;
-    // A victim's writes bring journal and metadata writes that no process is charged for, so its
-    // own share need not be large.
-    const bool led = now.victim_bytes_per_second >= RISE * fmax(before, 0) &&
-                     now.victim_bytes_per_second >= 0.1 * now.bytes_per_second &&
-                     in_the_way(&now, now.victim_bytes_per_second + now.other_bytes_per_second);
-    if (!led)
+    return !(disk->now.queue * share < IN_THE_WAY_QUEUE);
+}
+
+static bool by_new_process(const struct loaded_disk *disk)
+{
+    const double share = disk->users->new_share;
+    if (share < NEW_LOAD_SHARE || share < disk->users->victim.new_share / 2 || !in_the_way(disk, share))
         return false;
-    return blame_conclude(blame, CAUSE_NONE, CONFIDENCE_CLEAR,
+    const bool clear = share >= CLEAR_LOAD_SHARE && known(disk->now.queue);
+    return conclude_process(disk->blame, disk->users, true, clear ? CONFIDENCE_CLEAR : CONFIDENCE_LIKELY, "");
+}
+
+static bool by_victim_itself(const struct loaded_disk *disk)
+{
+    const struct resource_user *victim = &disk->users->victim;
+    if (victim->new_share < SLIGHT_LOAD_SHARE || victim->new_share < disk->users->new_share ||
+        !in_the_way(disk, 1))
+        return false;
+    return blame_conclude(disk->blame, CAUSE_NONE, CONFIDENCE_CLEAR,
                           "The victim's own I/O (%s) filled %s; nobody else was in its way.",
-                          format_byte_rate(now.victim_bytes_per_second).text, device_of(blame));
+                          format_byte_rate(victim->load.bytes).text, device_of(disk->blame));
 }
 
-bool blame_unseen_load(const struct blame *blame)
+static bool by_slight_process(const struct loaded_disk *disk)
 {
-    const struct track_level now = level_during(blame);
-    const struct track_level calm = blame_calm_level(blame);
-    if (!rose(&now, now.other_bytes_per_second, calm.other_bytes_per_second) ||
-        weakened(&now, &calm))
+    return disk->users->new_share >= SLIGHT_LOAD_SHARE && in_the_way(disk, 1) &&
+           conclude_process(disk->blame, disk->users, true, CONFIDENCE_LIKELY, "");
+}
+
+static bool by_unowned_load(const struct loaded_disk *disk)
+{
+    const struct blame *blame = disk->blame;
+    const bool discarding = disk->now.discard_share >= NEW_LOAD_SHARE && !(disk->calm.discard_share >= SLIGHT_LOAD_SHARE);
+    const bool flushing = disk->now.flush_share >= NEW_LOAD_SHARE &&
+                          disk->now.flushes_per_second > UNOWNED_RISE * fmax(disk->calm.flushes_per_second, 0);
+    if (!known(disk->now.queue) || !in_the_way(disk, 1) ||
+        !(discarding || flushing || load_rose(&disk->now, &disk->calm, UNOWNED_RISE)))
         return false;
-    const struct label rate = format_byte_rate(now.other_bytes_per_second);
-    blame_advise(blame,
-                 blame->timeline->processes_hidden
-                     ? "Run as root to see which process it is."
-                     : "Look outside this container, and at the kernel's own I/O: writeback, "
-                       "swap, a RAID check.");
+    blame_advise(blame, blame->timeline->processes_hidden
+                            ? "Run as root to see which process it is."
+                            : "Look outside this container, and at the kernel's own I/O: swap, a RAID "
+                              "check, or discards after a deletion.");
+    char *load = describe_load(&disk->now);
     if (blame->timeline->victim_hidden)
-        return blame_conclude(
-            blame, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
-            "This machine's load on %s rose to %s, which may be the victim's own.",
-            device_of(blame), rate.text);
-    return blame_conclude(blame, CAUSE_LOCAL_PROCESS, CONFIDENCE_LIKELY,
-                          "Something on this machine that could not be named put %s on %s.",
-                          rate.text, device_of(blame));
+        blame_conclude(blame, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
+                       "This machine's load on %s rose to %s, which may be the victim's own.", device_of(blame), load);
+    else
+        blame_conclude(blame, CAUSE_LOCAL_PROCESS, CONFIDENCE_LIKELY,
+                       "Something on this machine that could not be named raised the load on %s to %s.",
+                       device_of(blame), load);
+    free(load);
+    return true;
+}
+
+// On a full disk, one who was there already gains little by asking for more at once, and the victim
+// loses much.
+static bool by_deeper_queue(const struct loaded_disk *disk)
+{
+    return disk->users->share >= CROWDING_SHARE && disk->now.queue >= CROWDED_QUEUE &&
+           disk->now.victim_bytes_per_second < SAME_RATE_SHARE * disk->calm.victim_bytes_per_second &&
+           disk->now.other_bytes_per_second >= disk->calm.other_bytes_per_second &&
+           conclude_process(disk->blame, disk->users, false, CONFIDENCE_LIKELY, "");
+}
+
+static RULES_OF(const struct loaded_disk) rules[] = {
+    {"new-process", by_new_process},       {"victim-itself", by_victim_itself},
+    {"slight-process", by_slight_process}, {"deeper-queue", by_deeper_queue},
+    {"unowned-load", by_unowned_load},
+};
+
+bool blame_disk_load(const struct blame *blame)
+{
+    struct usage_survey users = survey_of(blame);
+    const struct loaded_disk disk = {blame, &users, level_during(blame), blame_calm_level(blame)};
+    const bool decided = !shortfall_of(blame, &users).shown && FIRST_RULE(rules, &disk);
+    suspects_survey_free(&users);
+    return decided;
 }
 
 static bool conclude_unknown(const struct blame *blame, const char *summary, const char *advice)
@@ -173,82 +235,41 @@ static bool conclude_unknown(const struct blame *blame, const char *summary, con
     return blame_advise(blame, advice);
 }
 
+static bool conclude_outside(const struct blame *blame, const struct shortfall *shortfall)
+{
+    blame_evidence(blame, "At its quiet speed, this machine's load would have kept %s busy for at most %s "
+                   "of the time; it was busy for %s. No cgroup rule bound.", device_of(blame),
+                   format_percent(shortfall->needed_share).text, format_percent(shortfall->busy_share).text);
+    blame_describe_cpus(blame);
+    blame_advise(blame, "Ask the provider about other tenants on this storage, and whether the "
+                        "volume's burst credits were spent.");
+    return blame_conclude(blame, CAUSE_OUTSIDE, CONFIDENCE_LIKELY,
+                          "%s gave less than it is known to give for this machine's load, which is "
+                          "consistent with a neighbour.", device_of(blame));
+}
+
 bool blame_device(const struct blame *blame)
 {
     const struct track_level now = level_during(blame);
     const struct track_level calm = blame_calm_level(blame);
     if (!known(now.queue))
-        return conclude_unknown(
-            blame, "The mount slowed, and has no device whose counters could say where.",
-            "Run ioceil contention on the machine or disk that serves it.");
-
-    const double added_ns = now.wait_ns - fmax(calm.wait_ns, 0);
-    const bool slowed = frozen_seconds(blame) > 0 || now.queue >= fmax(calm.queue, 0) + MIN_QUEUE ||
-                        added_ns >= 0.1 * blame_delay_ns(blame) || now.wait_ns >= 2 * calm.wait_ns;
-    if (!slowed)
+        return conclude_unknown(blame, "The mount slowed, and has no device whose counters could say where.",
+                                "Run ioceil contention on the machine or disk that serves it.");
+    struct usage_survey users = survey_of(blame);
+    const struct shortfall shortfall = shortfall_of(blame, &users);
+    suspects_survey_free(&users);
+    const bool slowed = frozen_seconds(blame) > 0 || now.queue >= fmax(calm.queue, 0) + 2 * IN_THE_WAY_QUEUE ||
+                        now.wait_ns - fmax(calm.wait_ns, 0) >= DEVICE_DELAY_SHARE * blame_delay_ns(blame) ||
+                        now.wait_ns >= 2 * calm.wait_ns || blame->trouble.symptom == SYMPTOM_FLUSH_LATENCY;
+    if (slowed && shortfall.shown)
+        return conclude_outside(blame, &shortfall);
+    if (slowed)
         return conclude_unknown(blame,
-                                "The probe slowed while the device did not, so the time went "
-                                "above it: in the file system, or in a rule that cannot be read.",
-                                "Look for a snapshot or freeze, memory pressure, and limits on "
-                                "this container.");
-
-    const bool was_full = calm.queue >= FULL_QUEUE && calm.bytes_per_second >= MIN_BYTES_PER_SECOND;
-    if (was_full && now.ops_per_second >= FALL * calm.ops_per_second &&
-        now.bytes_per_second >= FALL * calm.bytes_per_second)
-        return conclude_unknown(blame,
-                                "Requests piled up while the device did as much as before. Either "
+                                "Requests piled up, but the device did no less than it is known to do. Either "
                                 "the work here asked for more at once, or each request got slower.",
                                 "Run again while that work is steady or stopped.");
-
-    blame_evidence(blame, "No new load on %s came from this machine, and no cgroup rule bound.",
-                   device_of(blame));
-    blame_describe_cpus(blame);
-    blame_advise(blame, "Ask the provider about other tenants on this storage, and whether the "
-                        "volume's burst credits were spent.");
-    return blame_conclude(blame, CAUSE_OUTSIDE, CONFIDENCE_LIKELY,
-                          "%s slowed while nothing on this machine explains it, which is "
-                          "consistent with a neighbour.",
-                          device_of(blame));
-}
-
-static void describe_link(const struct blame *blame)
-{
-    const double retransmits = blame_mean(blame, &blame->timeline->retransmits_per_second);
-    const double traffic = level_during(blame).bytes_per_second;
-    if (known(traffic))
-        blame_evidence(blame, "This machine's traffic was %s, against %s when quiet.",
-                       format_bit_rate(traffic).text,
-                       format_bit_rate(blame_calm_level(blame).bytes_per_second).text);
-    if (retransmits > 0)
-        blame_evidence(blame, "TCP sent %s segments a second again.",
-                       format_number(retransmits).text);
-}
-
-bool blame_link_load(const struct blame *blame)
-{
-    const struct track_level now = level_during(blame);
-    if (!rose(&now, now.bytes_per_second, blame_calm_level(blame).bytes_per_second))
-        return false;
-    describe_link(blame);
-    const char *advice = "The kernel does not count traffic by process; ss -tip shows the busy "
-                         "connections.";
-    if (timeline_has_victim(blame->timeline))
-        return conclude_unknown(
-            blame, "This machine's own traffic filled the link, and it may be the victim's.",
-            advice);
-    blame_conclude(blame, CAUSE_LOCAL_PROCESS, CONFIDENCE_LIKELY,
-                   "This machine's own traffic rose to %s, and round trips waited behind it.",
-                   format_bit_rate(now.bytes_per_second).text);
-    return blame_advise(blame, advice);
-}
-
-bool blame_path(const struct blame *blame)
-{
-    describe_link(blame);
-    blame_describe_cpus(blame);
-    blame_advise(blame, "Run ioceil contention on the peer too. If it is quiet, ask the provider "
-                        "about the network between them.");
-    return blame_conclude(
-        blame, CAUSE_OUTSIDE, CONFIDENCE_LIKELY,
-        "The network or the peer slowed while nothing on this machine explains it.");
+    return conclude_unknown(blame,
+                            "I/O slowed while the device did not, so the time went above it: in the "
+                            "file system, or in a rule that cannot be read.",
+                            "Look for a snapshot or freeze, memory pressure, and limits on this container.");
 }

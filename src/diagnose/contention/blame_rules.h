@@ -1,4 +1,4 @@
-// What the rule files blame.c, blame_cpu.c and blame_device.c share.
+// What the rule files blame*.c share.
 #pragma once
 
 #include "base/error.h"
@@ -17,12 +17,10 @@ struct track_level blame_calm_level(const struct blame *blame);
 // What the episode added to the probe's latency.
 double blame_delay_ns(const struct blame *blame);
 
-// Rules for a slow probe, each false if it does not apply.
+// Rules for a track that slowed, each false if it does not apply.
 bool blame_probe_on_steal(const struct blame *blame);
 bool blame_scheduling(const struct blame *blame);
-bool blame_new_process(const struct blame *blame);
-bool blame_victim_itself(const struct blame *blame);
-bool blame_unseen_load(const struct blame *blame);
+bool blame_disk_load(const struct blame *blame);
 bool blame_link_load(const struct blame *blame);
 
 // The last resorts, for a disk and for a peer.
@@ -30,4 +28,5 @@ bool blame_device(const struct blame *blame);
 bool blame_path(const struct blame *blame);
 
 void blame_describe_device(const struct blame *blame);
+void blame_describe_link(const struct blame *blame);
 void blame_describe_cpus(const struct blame *blame);

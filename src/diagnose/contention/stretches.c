@@ -3,96 +3,141 @@
 #include "diagnose/thresholds.h"
 #include "stats/summary.h"
 
+// Latencies on a healthy machine wander by less than this from one second to the next.
 #define SLOW_RATIO 2.0
-#define STILL_SLOW_RATIO 1.5
 // Waking from a deep idle state alone can add this much to a fast device or link.
 #define MIN_DELAY_NS 200e3
+// No free CPU takes this long to wake a thread.
 #define MIN_LATENESS_NS 500e3
-
+// A mean over requests of every size and kind varies more than a probe's median.
+#define MIXED_SLOW_RATIO 3.0
+#define MIXED_MIN_DELAY_NS 1e6
+// One request that takes this long, and this many times the usual, is an episode by itself.
+#define STALL_NS 250e6
 #define STALL_RATIO 20.0
+// Late requests are an episode when there are this many, this close together. Healthy disks have
+// one now and then.
+#define TAIL_RATIO 8.0
+#define TAIL_COUNT 3
+#define TAIL_GAP_SECONDS 3.0
+// A run of slow samples this long stands by itself, and is no part of a tail.
+#define SOLID_SECONDS 1.9
+// Two samples, which end a little off their schedule.
 #define MIN_SECONDS 0.9
+// The quiet level must have held for this long, or for this share of a long run, to be no luck.
+#define QUIET_SECONDS 1.4
+#define QUIET_SHARE 0.05
+#define BRIEF_QUIET_SHARE 0.2
+// What is further from an episode than this says little about the load just before it.
 #define CALM_SECONDS 60.0
+// A victim's usual pace is one that it reaches for a fifth of the time.
+#define USUAL_PACE_QUANTILE 0.8
 
 enum mark {
     MARK_CALM,
     MARK_DOUBTFUL, // continues a stretch, but does not make one
     MARK_BAD,
-    MARK_STALL, // makes one by itself
+    MARK_DECISIVE, // makes one by itself
 };
 
-struct weighted {
-    double value, seconds;
-};
-
-static int by_value(const void *a, const void *b)
+static double length_of(const struct timeline *timeline, size_t sample)
 {
-    const double x = ((const struct weighted *)a)->value;
-    const double y = ((const struct weighted *)b)->value;
-    return (x > y) - (x < y);
+    return timeline_seconds(timeline, (struct stretch){sample, sample + 1});
 }
 
-// Of the samples up to `ceiling`, each counted by its length.
-static double quantile_in_time(const struct timeline *timeline, const struct number_list *column,
-                               double share, double ceiling)
+static double quiet_level(const struct timeline *timeline, const struct number_list *column)
 {
-    LIST(struct weighted) samples = {0};
-    double total = 0;
-    for (size_t i = 0; i < column->count; i++) {
-        const double seconds = timeline_seconds(timeline, (struct stretch){i, i + 1});
-        if (column->items[i] <= ceiling && seconds > 0) {
-            LIST_PUSH(samples, {column->items[i], seconds});
-            total += seconds;
-        }
-    }
-    if (samples.count > 0)
-        qsort(samples.items, samples.count, sizeof *samples.items, by_value);
-    double value = NAN;
-    double passed = 0;
-    for (size_t i = 0; i < samples.count && passed < share * total; i++) {
-        value = samples.items[i].value;
-        passed += samples.items[i].seconds;
-    }
-    free(samples.items);
-    return value;
+    const double seconds = timeline_start_of(timeline, timeline->end_seconds.count);
+    const double share = fmin(fmax(QUIET_SECONDS / seconds, QUIET_SHARE), BRIEF_QUIET_SHARE);
+    const double low = samples_quantile(timeline, column, share, INFINITY);
+    return samples_quantile(timeline, column, 0.5, low * SLOW_RATIO);
 }
 
 double stretches_quiet_ns(const struct timeline *timeline, const struct track *track)
 {
-    // A short run needs a larger part of itself before a good stretch is more than luck.
-    const bool brief = timeline_start_of(timeline, timeline->end_seconds.count) < 60;
-    const double low = quantile_in_time(timeline, &track->typical_ns, brief ? 0.2 : 0.1, INFINITY);
-    const double quiet = quantile_in_time(timeline, &track->typical_ns, 0.5, low * SLOW_RATIO);
-    // A disk may be slow by nature, but no free CPU takes this long to wake a thread.
-    if (track->probe == PROBE_WAKE_UP && quiet > MIN_LATENESS_NS)
-        return MIN_LATENESS_NS;
-    return quiet;
+    const double quiet = quiet_level(timeline, track->probe ? &track->typical_ns : &track->wait_ns);
+    return track->probe == PROBE_WAKE_UP && quiet > MIN_LATENESS_NS ? MIN_LATENESS_NS : quiet;
 }
 
-// The samples before `during`, or else those after it. The one at the edge is partly disturbed.
-static struct stretch calm_beside(const struct timeline *timeline, struct stretch during,
-                                  struct stretch free_of_others)
+void trouble_free(struct trouble *trouble)
 {
-    struct stretch before = {free_of_others.first, during.first};
-    struct stretch after = {during.end, free_of_others.end};
-    before.end -= before.end - before.first > 1;
-    after.first += after.end - after.first > 1;
-    while (timeline_seconds(timeline, (struct stretch){before.first + 1, before.end}) >=
-           CALM_SECONDS)
-        before.first++;
-    while (after.end > after.first &&
-           timeline_seconds(timeline, (struct stretch){after.first, after.end - 1}) >= CALM_SECONDS)
-        after.end--;
-    return before.end > before.first ? before : after;
+    free(trouble->bad.items);
+    free(trouble->calm.items);
 }
 
-static void find_calm(const struct timeline *timeline, struct trouble_list *found)
+void troubles_free(struct trouble_list *troubles)
 {
-    for (size_t i = 0; i < found->count; i++) {
-        const struct stretch between = {i > 0 ? found->items[i - 1].during.end : 0,
-                                        i + 1 < found->count ? found->items[i + 1].during.first
-                                                             : timeline->end_seconds.count};
-        found->items[i].calm = calm_beside(timeline, found->items[i].during, between);
+    FOR_EACH (trouble, *troubles)
+        trouble_free(&trouble);
+    free(troubles->items);
+}
+
+// The usable samples before the trouble, or else those after it.
+static void find_calm(const struct timeline *timeline, const bool *usable, struct trouble *trouble)
+{
+    size_t first = trouble->during.first;
+    double seconds = 0;
+    while (first > 0 && seconds < CALM_SECONDS)
+        seconds += usable[--first] ? length_of(timeline, first) : 0;
+    const size_t end = seconds >= MIN_SECONDS ? trouble->during.first : timeline->end_seconds.count;
+    for (size_t i = first; i < end && (i < trouble->during.first || seconds < CALM_SECONDS); i++) {
+        if (!usable[i])
+            continue;
+        samples_add(&trouble->calm, i);
+        seconds += i < trouble->during.first ? 0 : length_of(timeline, i);
     }
+}
+
+// A sample at the edge of a trouble is partly disturbed, and is used only if there is no other.
+static void fill_sets(const struct timeline *timeline, const enum mark *marks,
+                      const struct trouble_list *found)
+{
+    const size_t count = timeline->end_seconds.count;
+    bool *usable = alloc_zeroed(count + 1, sizeof *usable);
+    for (size_t margin = 2; margin-- > 0;) {
+        for (size_t i = 0; i < count; i++)
+            usable[i] = marks[i] <= (margin ? MARK_CALM : MARK_DOUBTFUL);
+        FOR_EACH (trouble, *found)
+            for (size_t i = trouble.during.first - MIN(margin, trouble.during.first);
+                 i < trouble.during.end + margin; i++)
+                usable[i] = false;
+        for (size_t i = 0; i < found->count; i++)
+            if (found->items[i].calm.count == 0)
+                find_calm(timeline, usable, &found->items[i]);
+    }
+    free(usable);
+    for (size_t i = 0; i < found->count; i++)
+        for (size_t at = found->items[i].during.first; at < found->items[i].during.end; at++)
+            if (marks[at] >= MARK_BAD)
+                samples_add(&found->items[i].bad, at);
+}
+
+void trouble_narrow_calm(struct trouble *trouble, const bool *disturbed)
+{
+    struct sample_set narrowed = {0};
+    size_t kept = 0;
+    FOR_EACH (stretch, trouble->calm) {
+        for (size_t i = stretch.first; i < stretch.end; i++) {
+            if (!disturbed[i]) {
+                samples_add(&narrowed, i);
+                kept++;
+            }
+        }
+    }
+    free(kept > 1 ? trouble->calm.items : narrowed.items);
+    if (kept > 1)
+        trouble->calm = narrowed;
+}
+
+struct trouble trouble_part(const struct trouble *trouble, struct stretch part)
+{
+    struct trouble copy = {part, trouble->symptom, trouble->quiet};
+    FOR_EACH (stretch, trouble->calm)
+        LIST_PUSH(copy.calm, stretch);
+    FOR_EACH (stretch, trouble->bad)
+        if (stretch.first < part.end && stretch.end > part.first)
+            LIST_PUSH(copy.bad, {MAX(stretch.first, part.first), MIN(stretch.end, part.end)});
+    return copy;
 }
 
 // A doubtful moment at either edge is the episode coming or going, but a longer spell is not.
@@ -117,13 +162,13 @@ static struct trouble_list gather(const struct timeline *timeline, const enum ma
     const size_t count = timeline->end_seconds.count;
     for (size_t first = 0, end = 0; first < count; first = MAX(end, first + 1)) {
         double bad_seconds = 0;
-        bool stalled = false;
+        bool decisive = false;
         for (end = first; end < count && marks[end] != MARK_CALM; end++) {
             if (marks[end] >= MARK_BAD)
                 bad_seconds += timeline_seconds(timeline, (struct stretch){end, end + 1});
-            stalled |= marks[end] == MARK_STALL;
+            decisive |= marks[end] == MARK_DECISIVE;
         }
-        if (!(bad_seconds >= MIN_SECONDS) && !stalled)
+        if (!(bad_seconds >= MIN_SECONDS) && !decisive)
             continue;
         const struct stretch during = trimmed(timeline, marks, (struct stretch){first, end});
         // One good sample does not split an episode.
@@ -134,37 +179,190 @@ static struct trouble_list gather(const struct timeline *timeline, const enum ma
         else
             LIST_PUSH(found, {.during = during});
     }
-    find_calm(timeline, &found);
+    fill_sets(timeline, marks, &found);
     return found;
 }
 
-static enum mark mark_of(const struct timeline *timeline, const struct track *track, size_t sample)
+const struct number_list *symptom_column(const struct track *track, enum symptom symptom)
 {
-    const double quiet = track->quiet_ns;
-    const double typical = column_at(&track->typical_ns, sample);
-    const double least = track->probe == PROBE_WAKE_UP ? MIN_LATENESS_NS : MIN_DELAY_NS;
-    // In a long merged sample, one stall says nothing about the rest.
-    const double seconds = timeline_seconds(timeline, (struct stretch){sample, sample + 1});
-    const double stall = fmax(fmax(STALL_NS, STALL_RATIO * quiet), seconds * 1e9 / 4);
-    if (known(quiet) && column_at(&track->worst_ns, sample) >= stall)
-        return MARK_STALL;
-    if (typical >= SLOW_RATIO * quiet && typical >= quiet + least)
+    switch (symptom) {
+    case SYMPTOM_VICTIM_LATENCY:
+        return &track->victim_wait_ns;
+    case SYMPTOM_FLUSH_LATENCY:
+        return &track->flush_ns;
+    case SYMPTOM_DEVICE_LATENCY:
+        return &track->wait_ns;
+    case SYMPTOM_VICTIM_PACE:
+        return &track->victim_bytes_per_second;
+    default:
+        return &track->typical_ns;
+    }
+}
+
+// One symptom of one track.
+struct scan {
+    const struct timeline *timeline;
+    const struct track *track;
+    double quiet;
+};
+
+static enum mark mark_latency(double latency, double quiet, double ratio, double least_ns)
+{
+    if (latency >= ratio * quiet && latency >= quiet + least_ns)
         return MARK_BAD;
-    if (typical >= STILL_SLOW_RATIO * quiet && typical >= quiet + least / 2)
-        return MARK_DOUBTFUL;
+    return latency >= CONTINUING_SHARE * ratio * quiet && latency >= quiet + least_ns / 2
+               ? MARK_DOUBTFUL
+               : MARK_CALM;
+}
+
+static enum mark mark_median(const struct scan *scan, size_t sample)
+{
+    const bool wake_ups = scan->track->probe == PROBE_WAKE_UP;
+    const enum mark mark = mark_latency(column_at(&scan->track->typical_ns, sample), scan->quiet,
+                                        SLOW_RATIO, wake_ups ? MIN_LATENESS_NS : MIN_DELAY_NS);
     // Late wake-ups come by chance, so a few prompt ones do not end an episode on full CPUs.
-    if (track->probe == PROBE_WAKE_UP && column_at(&timeline->cpu_busy_share, sample) >= FULL_SHARE)
-        return MARK_DOUBTFUL;
-    return MARK_CALM;
+    const bool full = wake_ups && column_at(&scan->timeline->cpu_busy_share, sample) >= FULL_SHARE;
+    return full ? MAX(mark, MARK_DOUBTFUL) : mark;
+}
+
+static enum mark mark_tail(const struct scan *scan, size_t sample)
+{
+    const double worst = column_at(&scan->track->worst_ns, sample);
+    const double seconds = length_of(scan->timeline, sample);
+    // In a long merged sample, one slow request says nothing about the rest.
+    if (known(scan->quiet) && worst >= fmax(fmax(STALL_NS, STALL_RATIO * scan->quiet), seconds * 1e9 / 4))
+        return MARK_DECISIVE;
+    const bool frequent = seconds <= TAIL_GAP_SECONDS ||
+                          column_at(&scan->track->late_per_second, sample) >= 1 / TAIL_GAP_SECONDS;
+    const bool late = worst >= TAIL_RATIO * scan->quiet && worst >= scan->quiet + LATE_NS;
+    return late && frequent && scan->track->probe != PROBE_WAKE_UP ? MARK_BAD : MARK_CALM;
+}
+
+static enum mark mark_victim_latency(const struct scan *scan, size_t sample)
+{
+    return mark_latency(column_at(&scan->track->victim_wait_ns, sample), scan->quiet,
+                        MIXED_SLOW_RATIO, MIXED_MIN_DELAY_NS);
+}
+
+// Flushes matter to a victim that writes, and to whoever watches the device itself.
+static enum mark mark_flush_latency(const struct scan *scan, size_t sample)
+{
+    if (scan->track->probe && !(column_at(&scan->track->victim_flushes_per_second, sample) > 0))
+        return MARK_CALM;
+    return mark_latency(column_at(&scan->track->flush_ns, sample), scan->quiet, MIXED_SLOW_RATIO,
+                        MIXED_MIN_DELAY_NS);
+}
+
+static enum mark mark_device_latency(const struct scan *scan, size_t sample)
+{
+    const struct track *track = scan->track;
+    if (track->probe)
+        return MARK_CALM;
+    if (column_at(&track->queue, sample) > 0 && column_at(&track->ops_per_second, sample) == 0)
+        return MARK_BAD;
+    return mark_latency(column_at(&track->wait_ns, sample), scan->quiet, SLOW_RATIO, MIXED_MIN_DELAY_NS);
+}
+
+// A victim that does less is slowed only if it is found waiting; otherwise it has less to do.
+static enum mark mark_victim_pace(const struct scan *scan, size_t sample)
+{
+    const double pace = column_at(&scan->track->victim_bytes_per_second, sample);
+    if (!(scan->quiet > 0 && pace * SLOW_RATIO <= scan->quiet) ||
+        !(column_at(&scan->timeline->victim_blocked_share, sample) >= 0.5))
+        return MARK_CALM;
+    return pace * MIXED_SLOW_RATIO <= scan->quiet ? MARK_BAD : MARK_DOUBTFUL;
+}
+
+static enum mark (*const markers[SYMPTOMS])(const struct scan *scan, size_t sample) = {
+    [SYMPTOM_MEDIAN] = mark_median,
+    [SYMPTOM_TAIL] = mark_tail,
+    [SYMPTOM_VICTIM_LATENCY] = mark_victim_latency,
+    [SYMPTOM_FLUSH_LATENCY] = mark_flush_latency,
+    [SYMPTOM_DEVICE_LATENCY] = mark_device_latency,
+    [SYMPTOM_VICTIM_PACE] = mark_victim_pace,
+};
+
+static double usual_level(const struct timeline *timeline, const struct track *track,
+                          enum symptom symptom)
+{
+    const struct number_list *column = symptom_column(track, symptom);
+    if (symptom == SYMPTOM_VICTIM_PACE)
+        return samples_quantile(timeline, column, USUAL_PACE_QUANTILE, INFINITY);
+    return column == &track->typical_ns || column == &track->wait_ns ? track->quiet_ns
+                                                                     : quiet_level(timeline, column);
+}
+
+// Late requests that come close together become one stretch, and stray ones none.
+static void cluster_tails(const struct timeline *timeline, const struct track *track, enum mark *marks)
+{
+    struct sample_set runs = {0};
+    for (size_t i = 0; i < timeline->end_seconds.count; i++)
+        if (marks[i] >= MARK_BAD)
+            samples_add(&runs, i);
+    for (size_t first = 0, last = 0; first < runs.count; first = ++last) {
+        double late = 0;
+        for (;; last++) {
+            const struct stretch *run = &runs.items[last];
+            late += timeline_seconds(timeline, *run) * fmax(1 / timeline->interval_seconds, timeline_mean(timeline, &track->late_per_second, *run));
+            if (last + 1 == runs.count ||
+                timeline_seconds(timeline, (struct stretch){run->end, run[1].first}) > TAIL_GAP_SECONDS ||
+                fmin(timeline_seconds(timeline, *run), timeline_seconds(timeline, run[1])) >= SOLID_SECONDS)
+                break;
+        }
+        for (size_t i = runs.items[first].first; i < runs.items[last].end; i++) {
+            if (round(late) >= TAIL_COUNT)
+                marks[i] = marks[i] == MARK_CALM ? MARK_DOUBTFUL : MARK_DECISIVE;
+            else if (marks[i] == MARK_BAD)
+                marks[i] = MARK_CALM;
+        }
+    }
+    free(runs.items);
+}
+
+// The first symptom that showed for most of the trouble, or else the one that showed longest.
+static enum symptom leading_symptom(const struct timeline *timeline, enum mark *const *marks,
+                                    struct stretch during)
+{
+    enum symptom leading = SYMPTOM_MEDIAN;
+    double longest = 0;
+    for (enum symptom symptom = SYMPTOM_MEDIAN; symptom < SYMPTOMS; symptom++) {
+        double seconds = 0;
+        for (size_t i = during.first; i < during.end; i++)
+            if (marks[symptom][i] >= (symptom == SYMPTOM_TAIL ? MARK_DOUBTFUL : MARK_BAD))
+                seconds += length_of(timeline, i);
+        if (seconds > timeline_seconds(timeline, during) / 2)
+            return symptom;
+        leading = seconds > longest ? symptom : leading;
+        longest = fmax(longest, seconds);
+    }
+    return leading;
 }
 
 struct trouble_list stretches_slow(const struct timeline *timeline, const struct track *track)
 {
-    enum mark *marks = alloc_zeroed(timeline->end_seconds.count + 1, sizeof *marks);
-    for (size_t i = 0; i < timeline->end_seconds.count; i++)
-        marks[i] = mark_of(timeline, track, i);
-    const struct trouble_list found = gather(timeline, marks);
-    free(marks);
+    const size_t count = timeline->end_seconds.count;
+    enum mark *marks[SYMPTOMS];
+    double quiet[SYMPTOMS];
+    enum mark *any = alloc_zeroed(count + 1, sizeof *any);
+    for (enum symptom symptom = SYMPTOM_MEDIAN; symptom < SYMPTOMS; symptom++) {
+        const struct scan scan = {timeline, track, quiet[symptom] = usual_level(timeline, track, symptom)};
+        marks[symptom] = alloc_zeroed(count + 1, sizeof *any);
+        // A commit probe shares its disk with a read probe, which speaks for the rest.
+        for (size_t i = 0; i < count && (symptom <= SYMPTOM_TAIL || track_is_disk(track)); i++)
+            marks[symptom][i] = markers[symptom](&scan, i);
+        if (symptom == SYMPTOM_TAIL)
+            cluster_tails(timeline, track, marks[symptom]);
+        for (size_t i = 0; i < count; i++)
+            any[i] = MAX(any[i], marks[symptom][i]);
+    }
+    const struct trouble_list found = gather(timeline, any);
+    for (size_t i = 0; i < found.count; i++) {
+        found.items[i].symptom = leading_symptom(timeline, marks, found.items[i].during);
+        found.items[i].quiet = quiet[found.items[i].symptom];
+    }
+    for (enum symptom symptom = SYMPTOM_MEDIAN; symptom < SYMPTOMS; symptom++)
+        free(marks[symptom]);
+    free(any);
     return found;
 }
 
@@ -175,27 +373,12 @@ struct trouble_list stretches_above(const struct timeline *timeline,
     for (size_t i = 0; i < timeline->end_seconds.count; i++) {
         if (column_at(column, i) >= level)
             marks[i] = MARK_BAD;
-        else if (column_at(column, i) >= 0.75 * level)
+        else if (column_at(column, i) >= CONTINUING_SHARE * level)
             marks[i] = MARK_DOUBTFUL;
     }
     const struct trouble_list found = gather(timeline, marks);
     free(marks);
     return found;
-}
-
-struct track_level stretches_level(const struct timeline *timeline, const struct track *track,
-                                   struct stretch stretch)
-{
-    return (struct track_level){
-        .typical_ns = timeline_mean(timeline, &track->typical_ns, stretch),
-        .wait_ns = timeline_mean(timeline, &track->wait_ns, stretch),
-        .queue = timeline_mean(timeline, &track->queue, stretch),
-        .ops_per_second = timeline_mean(timeline, &track->ops_per_second, stretch),
-        .bytes_per_second = timeline_mean(timeline, &track->bytes_per_second, stretch),
-        .victim_bytes_per_second =
-            timeline_mean(timeline, &track->victim_bytes_per_second, stretch),
-        .other_bytes_per_second = timeline_mean(timeline, &track->other_bytes_per_second, stretch),
-    };
 }
 
 double stretches_period(const struct number_list *starts, double resolution_seconds)

@@ -3,11 +3,17 @@
 #include "base/text.h"
 #include "jobs/contention/loads.h"
 
+#include <linux/fs.h>
 #include <sched.h>
+#include <stdio.h>
+#include <sys/syscall.h>
 
-#define MAX_ACTORS 4 // in one sample, for one resource
-#define MIN_BYTES_PER_SECOND 50e3
-#define MIN_CPU_SHARE 0.05
+#define MIN_CPU_SHARE 0.02
+// The block layer seldom sends more at once.
+#define LARGEST_REQUEST_BYTES 1048576.0
+// A small write that is made durable brings about this much journal, which no process is charged for.
+#define JOURNAL_BYTES 24e3
+#define SMALL_WRITE_BYTES 65536.0
 
 // How good a process's claim to a disk's bytes is. Each gets only what the better ones left.
 enum claim {
@@ -18,135 +24,209 @@ enum claim {
     CLAIM_NONE,
 };
 
-static double last_seconds(const struct timeline *timeline)
-{
-    const size_t count = timeline->end_seconds.count;
-    return timeline_seconds(timeline, (struct stretch){count - 1, count});
-}
+// One process's part in the reads, or in the writes.
+struct portion {
+    const struct process_entry *entry;
+    enum claim claim;
+    double bytes, size, requests;
+};
 
-static void enter(const struct timeline *timeline, struct actor *actor, double amount)
-{
-    LIST_PUSH(actor->end_seconds, timeline_start_of(timeline, timeline->end_seconds.count));
-    LIST_PUSH(actor->amounts, round(amount * 1e3) / 1e3);
-}
+struct portion_list {
+    struct portion *items;
+    size_t count;
+};
 
-static struct actor *actor_for(struct timeline *timeline, const struct process_entry *entry,
-                               const char *device)
-{
-    FOR_EACH (actor, timeline->actors)
-        if (actor->pid == entry->pid && text_equal(actor->command, entry->status.name) &&
-            text_equal(actor->device, device))
-            return actor;
-    struct actor *actor = schema_append(&actor_schema, &timeline->actors);
-    actor->pid = entry->pid;
-    actor->command = text_copy(entry->status.name);
-    actor->cgroup = entry->gone ? NULL : process_cgroup(entry->pid);
-    actor->device = text_copy(device);
-    return actor;
-}
-
-void attribute_to_cgroup(struct timeline *timeline, const char *device, const char *cgroup,
-                         double bytes)
-{
-    struct actor *found = NULL;
-    FOR_EACH (actor, timeline->actors)
-        if (actor->pid < 0 && text_equal(actor->cgroup, cgroup) &&
-            text_equal(actor->device, device))
-            found = actor;
-    if (!found) {
-        found = schema_append(&actor_schema, &timeline->actors);
-        found->cgroup = text_copy(cgroup);
-        found->device = text_copy(device);
-    }
-    enter(timeline, found, bytes);
-}
-
-// `amounts` has an entry for each citizen, and is used up. Returns the sum of those entered.
-static double enter_heaviest(struct timeline *timeline, const struct process_table *processes,
-                             const char *device, double *amounts, double least)
-{
-    double sum = 0;
-    for (size_t rank = 0; rank < MAX_ACTORS; rank++) {
-        size_t best = 0;
-        for (size_t i = 1; i < processes->entries.count; i++)
-            best = amounts[i] > amounts[best] ? i : best;
-        if (amounts[best] < least)
-            break;
-        enter(timeline, actor_for(timeline, processes->entries.items[best], device), amounts[best]);
-        sum += amounts[best];
-        amounts[best] = 0;
-    }
-    return sum;
-}
-
-static enum claim claim_of(const struct process_entry *entry, const struct disk_traffic *traffic,
-                           double bytes, double whole)
+static size_t places_shared(const struct process_load *load, const struct text_list *places)
 {
     size_t here = 0;
-    FOR_EACH (place, load_of(entry)->places)
-        here += text_list_has(traffic->places, place);
-    if (entry->kinship == KIN_OURS || bytes <= 0)
-        return CLAIM_NONE;
-    if (here == 0)
-        return load_of(entry)->places.count == 0 || !load_of(entry)->places_complete
-                   ? CLAIM_MATCHING
-                   : CLAIM_NONE;
-    if (bytes > 1.5 * whole && here < load_of(entry)->places.count)
-        return CLAIM_PARTIAL;
-    return here == load_of(entry)->places.count ? CLAIM_SOLE : CLAIM_FITTING;
+    FOR_EACH (place, load->places)
+        here += text_list_has(places, place);
+    return here;
 }
 
-// Turns each citizen's bytes on all disks, in `bytes`, into its part of this disk's `whole`.
-static void share_out(const struct process_table *processes, const struct disk_traffic *traffic,
-                      double whole, double *bytes)
+static enum claim claim_of(const struct process_load *load, const struct text_list *places,
+                           double bytes, double whole)
 {
-    const size_t count = processes->entries.count;
-    enum claim *claims = alloc_zeroed(count + 1, sizeof *claims);
-    for (size_t i = 0; i < count; i++)
-        claims[i] = claim_of(processes->entries.items[i], traffic, bytes[i], whole);
+    const size_t here = places_shared(load, places);
+    if (here == 0)
+        return load->places.count == 0 || !load->places_complete ? CLAIM_MATCHING : CLAIM_NONE;
+    if (bytes > 1.5 * whole && here < load->places.count)
+        return CLAIM_PARTIAL;
+    return here == load->places.count ? CLAIM_SOLE : CLAIM_FITTING;
+}
+
+// Turns each portion's bytes on all disks into its part of this disk's `whole`.
+static void share_bytes(const struct portion_list *portions, double whole)
+{
     double left = known(whole) ? fmax(whole, 0) : INFINITY;
     for (enum claim claim = CLAIM_SOLE; claim <= CLAIM_NONE; claim++) {
         double wanted = 0;
-        for (size_t i = 0; i < count; i++)
-            wanted += claims[i] == claim ? bytes[i] : 0;
+        FOR_EACH (portion, *portions)
+            wanted += portion.claim == claim ? portion.bytes : 0;
         const bool matches = left >= whole / 4 && wanted >= 0.7 * left && wanted <= 1.4 * left;
         const bool granted = claim < CLAIM_MATCHING || (claim == CLAIM_MATCHING && matches);
         const double part = granted && wanted > 0 ? fmin(left / wanted, 1) : 0;
-        for (size_t i = 0; i < count; i++)
-            bytes[i] *= claims[i] == claim ? part : 1;
+        for (size_t i = 0; i < portions->count; i++)
+            portions->items[i].bytes *= portions->items[i].claim == claim ? part : 1;
         left -= wanted * part;
     }
-    free(claims);
 }
 
-struct attribution attribute_disk(struct timeline *timeline, struct process_table *processes,
-                                  const struct disk_traffic *traffic)
+// Those whose calls account for their bytes made about one request for each call. The disk's other
+// requests go to the rest by their bytes, and what nobody can own is left out.
+static void share_requests(const struct portion_list *portions, double requests, double whole,
+                           double journal_bytes)
 {
-    const size_t count = processes->entries.count;
-    const double seconds = last_seconds(timeline);
-    double *reads = alloc_zeroed(count + 1, sizeof *reads);
-    double *writes = alloc_zeroed(count + 1, sizeof *writes);
-    for (size_t i = 0; i < count; i++) {
-        reads[i] = load_of(processes->entries.items[i])->read_bytes_per_second * seconds;
-        writes[i] = load_of(processes->entries.items[i])->unplaced_write_bytes;
+    double counted = 0;
+    double owned_bytes = 0;
+    double other_bytes = 0;
+    for (size_t i = 0; i < portions->count; i++) {
+        struct portion *portion = &portions->items[i];
+        portion->requests =
+            portion->size > 0 ? portion->bytes / fmin(portion->size, LARGEST_REQUEST_BYTES) : 0;
+        counted += portion->requests;
+        other_bytes += portion->size > 0 ? 0 : portion->bytes;
+        owned_bytes += portion->bytes +
+                       (portion->size <= SMALL_WRITE_BYTES ? portion->requests * journal_bytes : 0);
     }
-    share_out(processes, traffic, traffic->read_bytes, reads);
-    share_out(processes, traffic, traffic->write_bytes, writes);
+    const double owned = known(requests) ? fmax(requests, 0) * fmin(owned_bytes / whole, 1)
+                                         : counted + other_bytes / SMALL_WRITE_BYTES;
+    const double rest = other_bytes > 0 ? fmax(owned - counted, other_bytes / LARGEST_REQUEST_BYTES) : 0;
+    for (size_t i = 0; i < portions->count; i++) {
+        struct portion *portion = &portions->items[i];
+        if (portion->bytes > 0)
+            portion->requests = portion->size > 0
+                                    ? portion->requests * fmax(owned - rest, 0) / counted
+                                    : rest * portion->bytes / other_bytes;
+    }
+}
 
-    struct attribution attribution = {0};
-    double *others = reads;
-    for (size_t i = 0; i < count; i++) {
-        struct process_entry *entry = processes->entries.items[i];
-        const double bytes = round(reads[i] + writes[i]);
-        load_of(entry)->unplaced_write_bytes -= writes[i];
-        attribution.victim_bytes += entry->kinship == KIN_SUBJECT ? bytes : 0;
-        others[i] = entry->kinship == KIN_OTHER ? bytes : 0;
+static struct portion_list share_out(const struct process_table *processes,
+                                     const struct text_list *places,
+                                     const struct device_counters *moved, double seconds,
+                                     bool writes)
+{
+    const double whole = writes ? moved->write_bytes : moved->read_bytes;
+    struct portion_list portions = {0};
+    FOR_EACH (entry, processes->entries) {
+        const struct process_load *load = load_of(entry);
+        const double bytes =
+            writes ? load->unplaced_write_bytes : load->read_bytes_per_second * seconds;
+        if (entry->kinship != KIN_OURS && bytes >= 1)
+            LIST_PUSH(portions, {entry, claim_of(load, places, bytes, whole), bytes,
+                                 writes ? load->write_size : load->read_size});
     }
-    attribution.named_bytes = enter_heaviest(timeline, processes, traffic->device, others,
-                                             MIN_BYTES_PER_SECOND * seconds);
-    free(reads);
-    free(writes);
-    return attribution;
+    share_bytes(&portions, whole);
+    share_requests(&portions, writes ? moved->writes : moved->reads, whole,
+                   writes ? JOURNAL_BYTES : 0);
+    return portions;
+}
+
+// Discards are charged to nobody, but whoever asks for them waits in a call that says so.
+static bool is_discarding(pid_t pid)
+{
+    char text[256];
+    task_file_read(pid, 0, "syscall", text, sizeof text);
+    char *at = text;
+    const long call = strtol(at, &at, 10);
+    strtoul(at, &at, 16);
+    const unsigned long request = strtoul(at, &at, 16);
+    return call == SYS_ioctl &&
+           (request == FITRIM || request == BLKDISCARD || request == BLKSECDISCARD);
+}
+
+static void share_discards(const struct process_table *processes, const struct text_list *places,
+                           double discards, struct user_list *users)
+{
+    struct place_cache *cache = NULL;
+    FOR_EACH (entry, processes->entries) {
+        const bool active = entry->status.state == 'D' || entry->used.cpu_seconds > 0;
+        if (!active || entry->gone || entry->status.kernel_thread || !is_discarding(entry->pid))
+            continue;
+        cache = cache ? cache : place_cache_new();
+        struct process_load opened = {0};
+        open_files_places(cache, entry->pid, &opened.places);
+        if (places_shared(&opened, places) > 0)
+            user_for(users, entry)->load.discards = fmax(discards, 1);
+        text_list_free(&opened.places);
+    }
+    place_cache_free(cache);
+}
+
+struct user_list attribute_by_files(const struct process_table *processes,
+                                    const struct text_list *places,
+                                    const struct device_counters *moved, double seconds)
+{
+    struct user_list users = {0};
+    for (int writes = 0; writes <= 1; writes++) {
+        struct portion_list portions = share_out(processes, places, moved, seconds, writes);
+        FOR_EACH (portion, portions) {
+            if (portion.bytes <= 0)
+                continue;
+            struct io_load *load = &user_for(&users, portion.entry)->load;
+            load->bytes += portion.bytes;
+            *(writes ? &load->writes : &load->reads) = portion.requests;
+            if (!writes)
+                continue;
+            load->flushes = fmax(moved->flushes, 0) * fmin(portion.requests / moved->writes, 1);
+            load_of(portion.entry)->unplaced_write_bytes -= portion.bytes;
+        }
+        free(portions.items);
+    }
+    const bool frozen = moved->in_flight > 0 && moved->reads + moved->writes <= 0;
+    if (moved->discards > 0 || frozen)
+        share_discards(processes, places, moved->discards, &users);
+    return users;
+}
+
+static bool is_among(const struct number_list *devices, dev_t device)
+{
+    FOR_EACH (number, *devices)
+        if (number == (double)device)
+            return true;
+    return false;
+}
+
+static void add_row(const struct process_table *processes, const struct traced_io *row,
+                    struct user_list *users)
+{
+    // The table knows a brief process only by its parent.
+    const struct process_entry *known_as = process_table_find(processes, row->pid);
+    if (!known_as || known_as->gone)
+        known_as = process_table_find(processes, row->parent);
+    struct process_entry entry = {.pid = row->pid,
+                                  .status.parent = row->parent,
+                                  .kinship = known_as ? known_as->kinship : KIN_OTHER};
+    snprintf(entry.status.name, sizeof entry.status.name, "%.15s", row->name);
+    struct user *user = user_for(users, &entry);
+    io_load_add(&user->load,
+                &(struct io_load){(double)(row->read_bytes + row->write_bytes), (double)row->reads,
+                                  (double)row->writes, (double)row->flushes, (double)row->discards},
+                1);
+    user->commits += (double)row->commits;
+    user->timed_requests += (double)row->completed;
+    user->request_seconds += row->request_seconds;
+}
+
+struct user_list attribute_by_trace(const struct process_table *processes,
+                                    const struct traced_io_list *rows,
+                                    const struct number_list *top, const struct number_list *bottom)
+{
+    struct user_list users = {0};
+    // A kernel thread works for others, so what cannot be traced back to them has no owner.
+    FOR_EACH (row, *rows)
+        if (row.pid > 0 && !row.kernel_thread && is_among(top, row.device))
+            add_row(processes, &row, &users);
+    const size_t at_top = users.count;
+    FOR_EACH (row, *rows) {
+        bool wanted = row.pid > 0 && !row.kernel_thread && !is_among(top, row.device) &&
+                      is_among(bottom, row.device);
+        for (size_t i = 0; wanted && i < at_top; i++)
+            wanted = users.items[i].pid != row.pid;
+        if (wanted)
+            add_row(processes, &row, &users);
+    }
+    return users;
 }
 
 static int last_cpu_of(pid_t pid)
@@ -169,21 +249,18 @@ static bool competes_for(const struct process_entry *entry, const struct cpu_lis
     return false;
 }
 
-void attribute_cpus(struct timeline *timeline, const struct process_table *processes,
-                    const struct cpu_list *cpus)
+struct user_list attribute_cpus(const struct process_table *processes, const struct cpu_list *cpus,
+                                double seconds)
 {
-    const double seconds = last_seconds(timeline);
-    double *used = alloc_zeroed(processes->entries.count + 1, sizeof *used);
-    for (size_t i = 0; i < processes->entries.count; i++) {
-        const struct process_entry *entry = processes->entries.items[i];
+    struct user_list users = {0};
+    FOR_EACH (entry, processes->entries) {
         // These run on behalf of others, as often as not the victim.
-        const bool proxy =
-            entry->status.kernel_thread && (text_starts(entry->status.name, "kworker") ||
-                                            text_starts(entry->status.name, "ksoftirqd"));
-        if (entry->kinship == KIN_OTHER && !proxy && load_of(entry)->cpu_share >= MIN_CPU_SHARE &&
-            competes_for(entry, cpus))
-            used[i] = load_of(entry)->cpu_share * seconds;
+        const bool proxy = entry->status.kernel_thread &&
+                           (text_starts(entry->status.name, "kworker") ||
+                            text_starts(entry->status.name, "ksoftirqd"));
+        const double share = load_of(entry)->cpu_share;
+        if (entry->kinship == KIN_OTHER && !proxy && share >= MIN_CPU_SHARE && competes_for(entry, cpus))
+            user_for(&users, entry)->load.bytes = share * seconds;
     }
-    enter_heaviest(timeline, processes, NULL, used, MIN_CPU_SHARE * seconds / 2);
-    free(used);
+    return users;
 }

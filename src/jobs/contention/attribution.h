@@ -1,27 +1,23 @@
-// Shares out a disk's bytes, and the CPUs' time, among the processes that can have used them.
+// Who used a disk, and who the CPUs. The tracer counts each request. Without it, the kernel gives
+// only each process's bytes on all disks together, and a disk's own counts are shared out.
 #pragma once
 
 #include "base/cpu_list.h"
-#include "model/timeline.h"
-#include "observe/process_table.h"
+#include "jobs/contention/actors.h"
+#include "observe/counters.h"
+#include "observe/tracer.h"
 
-// What a disk moved in the timeline's last sample, apart from the probes' own I/O.
-struct disk_traffic {
-    const char *device;             // as the tracks name it
-    const struct text_list *places; // see open_files_places
-    double read_bytes, write_bytes; // NAN without device counters
-};
+// `moved` is what the disk did in `seconds`, apart from the probes' own I/O, and `places` are its
+// names as open_files_places gives them.
+struct user_list attribute_by_files(const struct process_table *processes,
+                                    const struct text_list *places,
+                                    const struct device_counters *moved, double seconds);
 
-struct attribution {
-    double victim_bytes, named_bytes;
-};
+// From the rows of the `top` devices. Those of the `bottom` ones add who reaches them another way.
+struct user_list attribute_by_trace(const struct process_table *processes,
+                                    const struct traced_io_list *rows,
+                                    const struct number_list *top, const struct number_list *bottom);
 
-// Both enter the heaviest processes as actors in the timeline's last sample.
-struct attribution attribute_disk(struct timeline *timeline, struct process_table *processes,
-                                  const struct disk_traffic *traffic);
-void attribute_cpus(struct timeline *timeline, const struct process_table *processes,
-                    const struct cpu_list *cpus);
-
-// Enters a whole cgroup in the same way.
-void attribute_to_cgroup(struct timeline *timeline, const char *device, const char *cgroup,
-                         double bytes);
+// The amounts are seconds of CPU.
+struct user_list attribute_cpus(const struct process_table *processes, const struct cpu_list *cpus,
+                                double seconds);

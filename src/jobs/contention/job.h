@@ -3,6 +3,7 @@
 
 #include "diagnose/contention/baseline.h"
 #include "model/result.h"
+#include "observe/tracer.h"
 #include "run/request.h"
 #include "wire/token.h"
 
@@ -27,7 +28,8 @@ struct contention_job {
     // The rest is for recordings. All of it is optional.
     pid_t victim;
     const char *victim_cgroup;
-    bool commits;
+    bool commits, passive;
+    enum trace_mode trace;
     struct baseline baseline;
     // Ends the recording by returning false.
     bool (*on_sample)(void *context, struct timeline *timeline);

@@ -6,14 +6,16 @@
 
 // The attachment of an entry of the process table.
 struct process_load {
-    double cpu_share, read_bytes_per_second;
+    double cpu_share, read_bytes_per_second, read_call_bytes_per_second, faults_per_second;
+    double read_size, write_size; // the bytes for each call; 0 where calls do not account for them
+    double resident_bytes, grown_bytes; // lately; whoever enters the growth takes it off
     // Written, and not yet matched with a disk's writes. Whoever matches some takes them off.
     double unplaced_write_bytes;
 
     // Where it or its finished children have lately had files open: see open_files_places.
     struct text_list places;
     bool places_complete;
-    double placed_at, updated_at;
+    double children_seconds, located_at, placed_at, updated_at;
 };
 
 void load_release(void *context, void *attachment);

@@ -29,8 +29,10 @@ enum probe_outcome probe_read(struct worker *worker, uint64_t number, struct err
     // Only a scratch file is ever read through the cache.
     if (!file->direct)
         posix_fadvise(file->fd, 0, 0, POSIX_FADV_DONTNEED);
-    return outcome_of(pread(file->fd, worker->buffer, PROBE_BLOCK_BYTES, offset), "read", probe,
-                      error);
+    const ssize_t length = pread(file->fd, worker->buffer, PROBE_BLOCK_BYTES, offset);
+    if (file->cached && length == PROBE_BLOCK_BYTES)
+        return outcome_of(pwrite(file->fd, worker->buffer, PROBE_BLOCK_BYTES, offset), "write", probe, error);
+    return outcome_of(length, "read", probe, error);
 }
 
 enum probe_outcome probe_commit(struct worker *worker, uint64_t number, struct error *error)

@@ -5,8 +5,10 @@
 #include "base/progress.h"
 #include "kernels/payload.h"
 #include "process/helper.h"
+#include "run/leftovers.h"
 #include "run/shortage.h"
 #include "run/target.h"
+#include "stats/summary.h"
 
 #include <errno.h>
 #include <string.h>
@@ -16,11 +18,34 @@
 // On a disk that is already struggling, a smaller file will do.
 #define FILLING_SECONDS 0.5
 #define STALLED_SECONDS 10
+#define TRIAL_REQUESTS 192
+#define TRIAL_SECONDS 0.1
+// Media take longer over a write than a read, but not by this much. A cache that answers reads
+// must pass writes on.
+#define CACHED_FACTOR 3.0
+#define CACHED_GAP_NS 150e3
 
 struct filling {
     int fd;
     uint64_t bytes;
+    bool cached; // at first, whether to find out
 };
+
+// The median of the later half, when any burst that a limit allows has been spent.
+static double time_requests(const struct filling *filling, char *block, bool writes)
+{
+    double latencies[TRIAL_REQUESTS];
+    size_t count = 0;
+    for (const uint64_t start_ns = clock_ns(); count < TRIAL_REQUESTS && seconds_since(start_ns) < TRIAL_SECONDS;) {
+        const off_t offset = (off_t)(count * PROBE_BLOCK_BYTES % filling->bytes);
+        const uint64_t before_ns = clock_ns();
+        if ((writes ? pwrite(filling->fd, block, PROBE_BLOCK_BYTES, offset)
+                    : pread(filling->fd, block, PROBE_BLOCK_BYTES, offset)) < 0)
+            return NAN;
+        latencies[count++] = (double)(clock_ns() - before_ns);
+    }
+    return summary_quantile(latencies + count / 2, count - count / 2, 0.5);
+}
 
 static int fill(void *data, struct error *error)
 {
@@ -36,17 +61,22 @@ static int fill(void *data, struct error *error)
             return FAIL(error, "%s", strerror(written < 0 ? errno : ENOSPC));
         filling->bytes += sizeof chunk;
     } while (filling->bytes < PROBE_FILE_BYTES && seconds_since(start_ns) < FILLING_SECONDS);
+    const double write_ns = filling->cached ? time_requests(filling, chunk, true) : NAN;
     // Where direct writes fall back to the cache, dirty pages would be read from there.
-    return fdatasync(filling->fd) < 0 ? FAIL(error, "%s", strerror(errno)) : 0;
+    if (fdatasync(filling->fd) < 0)
+        return FAIL(error, "%s", strerror(errno));
+    filling->cached = filling->cached && write_ns > CACHED_FACTOR * time_requests(filling, chunk, false) + CACHED_GAP_NS;
+    return 0;
 }
 
 static int fill_scratch(struct probe_file *file, struct error *error)
 {
-    struct filling filling = {file->fd};
+    struct filling filling = {file->fd, .cached = file->direct};
     progress_activity("writing the probe's file in %s", file->target->path);
     const enum helper_end end =
         helper_call(&(struct helper_call){fill, &filling, sizeof filling, STALLED_SECONDS}, error);
     file->target->stalled = end == HELPER_STALLED;
+    file->cached = filling.cached;
     file->first_block = 1;
     file->blocks = filling.bytes / PROBE_BLOCK_BYTES - 1;
     return end == HELPER_DONE ? 0 : -1;
@@ -93,6 +123,7 @@ int probe_file_make(struct probe_file *file, const char *path, const struct cont
                     struct result *result, struct error *error)
 {
     file->target = alloc_zeroed(1, sizeof *file->target);
+    leftovers_sweep(path, job->request.dry_run, result);
     const int status = prepare(file, path, job, error);
     if (status == 0 && file->target->mount->memory_backed)
         result_note(result, SEVERITY_WARNING, "memory-backed", path,

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "jobs/contention/passive.h"
 #include "jobs/contention/probe_actions.h"
 #include "jobs/contention/probe_file.h"
 #include "model/plan.h"
@@ -13,8 +14,9 @@
 // second.
 #define READS_PER_SECOND 16.0
 #define READS_BESIDE_COMMITS 12.0
+#define TURNS_BEHIND_CACHE_SHARE 0.5
 #define COMMITS_PER_SECOND 4.0
-#define ROUND_TRIPS_PER_SECOND 10.0
+#define ROUND_TRIPS_PER_SECOND 20.0
 // Shared among the CPUs, though each is tried at least every other second.
 #define WAKE_UPS_PER_SECOND 20.0
 #define SAMPLE_SECONDS 0.5
@@ -40,6 +42,7 @@ struct probes {
     struct worker_pool *pool;
     uint64_t *logged; // for each worker, how much of its log has been read
     uint64_t started_ns;
+    double suspended_seconds, spoilt_ns; // latencies from `spoilt_ns` up only waited for a stop to end
 };
 
 static struct probe *add_probe(struct probes *probes, enum probe_kind kind, const char *target,
@@ -58,10 +61,7 @@ static struct probe *add_probe(struct probes *probes, enum probe_kind kind, cons
     probe->disk.name = target;
     probe->schedule.act = kind == PROBE_READ ? probe_read : probe_commit;
     probe->track->probe_bytes_per_second = per_second * PROBE_BLOCK_BYTES;
-    probe->track->device = mount->disks.count > 0 ? text_join(&mount->disks, "+")
-                                                  : text_format("%s", mount->type ?: "unknown");
-    FOR_EACH (queue, mount->queues)
-        text_list_add(&probe->track->queues, queue);
+    track_set_mount(probe->track, mount);
     return probe;
 }
 
@@ -137,6 +137,17 @@ static void describe(const struct probes *probes, struct result *result)
     }
 }
 
+static void reach_behind_cache(const struct probes *probes, struct probe *probe, struct result *result)
+{
+    if (probes->job->request.rates.count == 0)
+        probe->schedule.period_ns = ns_of(1 / (TURNS_BEHIND_CACHE_SHARE * rate_of(probe)));
+    probe->track->behind_cache = true;
+    probe->track->probe_bytes_per_second = 2 * rate_of(probe) * PROBE_BLOCK_BYTES;
+    result_note(result, SEVERITY_INFO, "cache-below", probe->track->target, NULL,
+                "Reads on %s are far quicker than writes, as when a cache below this machine answers "
+                "them. To reach the disk, the probe also writes each block back.", probe->track->target);
+}
+
 static int open_targets(struct probes *probes, struct result *result, struct error *error)
 {
     const struct probe_file *file = NULL;
@@ -147,6 +158,8 @@ static int open_targets(struct probes *probes, struct result *result, struct err
             file = &probe->file;
             if (probe_file_make(&probe->file, probe->disk.name, probes->job, result, error) < 0)
                 return -1;
+            if (file->cached)
+                reach_behind_cache(probes, probe, result);
         }
         if (kind == PROBE_READ || kind == PROBE_COMMIT)
             probe->disk.file = file;
@@ -196,6 +209,8 @@ void probes_go(struct probes *probes)
 static void add_latency(const struct probes *probes, const struct probe *probe, double latency_ns,
                         struct number_list *latencies)
 {
+    if (probes->spoilt_ns > 0 && latency_ns >= probes->spoilt_ns)
+        return;
     const double covered = fmin(latency_ns, probes->timeline->interval_seconds * 1e9);
     const size_t slots = 1 + (size_t)(covered / (double)probe->schedule.period_ns);
     for (size_t i = 0; i < slots; i++)
@@ -217,8 +232,20 @@ static void read_log(struct probes *probes, const struct probe *probe, size_t wo
         add_latency(probes, probe, (double)(now - since), latencies);
 }
 
-int probes_sample(struct probes *probes, struct error *error)
+// One that covered several slots is in the list as many times in a row.
+static double count_late(const struct number_list *latencies)
 {
+    double late = 0;
+    for (size_t i = 0; i < latencies->count; i++)
+        late += latencies->items[i] >= LATE_NS && (i == 0 || latencies->items[i] != latencies->items[i - 1]);
+    return late;
+}
+
+int probes_sample(struct probes *probes, double suspended_seconds, struct error *error)
+{
+    // What was under way in a stop may be logged only in the sample after it.
+    probes->spoilt_ns = fmax(suspended_seconds, probes->suspended_seconds) * 1e9 / 2;
+    probes->suspended_seconds = suspended_seconds;
     const struct worker *failure = pool_failure(probes->pool);
     if (failure)
         return FAIL(error, "%s", failure->error.message);
@@ -228,6 +255,9 @@ int probes_sample(struct probes *probes, struct error *error)
         latencies.count = 0;
         for (size_t i = 0; i < probe->workers; i++)
             read_log(probes, probe, probe->first_worker + i, &latencies);
+        if (probe->schedule.act)
+            timeline_put(probes->timeline, &probe->track->late_per_second,
+                         count_late(&latencies) / timeline_last_seconds(probes->timeline));
         // The scheduler favours a waking thread, so even on full CPUs most wake-ups are prompt.
         const double typical = probe->schedule.act
                                    ? summary_quantile(latencies.items, latencies.count, 0.5)

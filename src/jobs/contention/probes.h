@@ -20,7 +20,7 @@ int probes_prepare(struct probes *probes, struct result *result, struct error *e
 void probes_go(struct probes *probes);
 
 // Fills the timeline's last sample. Fails only if the probes' process has died.
-int probes_sample(struct probes *probes, struct error *error);
+int probes_sample(struct probes *probes, double suspended_seconds, struct error *error);
 
 // Adds a measurement for each probe, and a finding for each that failed or no longer answers.
 void probes_report(const struct probes *probes, struct result *result);

@@ -1,19 +1,21 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "base/suspension.h"
 #include "base/sysfile.h"
 #include "base/text.h"
 #include "diagnose/contention/contention.h"
 #include "jobs/contention/job.h"
+#include "jobs/contention/passive.h"
 #include "jobs/contention/probes.h"
 #include "jobs/contention/sampler.h"
+#include "model/plan.h"
 #include "observe/timeline_merge.h"
 #include "process/child.h"
 #include "topo/describe.h"
 #include "topo/placement.h"
 
 #include <signal.h>
-#include <unistd.h>
 
 #define FIRST_CHECKPOINT_SECONDS 2.0
 #define CHECKPOINT_SECONDS 30.0
@@ -25,7 +27,11 @@ struct recorder {
     struct timeline *timeline;
     struct cpu_list cpus;
     struct named_cgroup cgroup;
-    struct probes *probes;
+    struct probes *probes;           // NULL with --passive
+    struct mount_list passive_mounts;
+    struct tracer *tracer;
+    struct suspension suspension;
+    double suspended_seconds;
     struct sampler *sampler;
     uint64_t start_ns;
     struct pid_list savers; // that have not ended, oldest first
@@ -49,6 +55,16 @@ static int find_victim(pid_t pid, struct timeline *timeline, struct error *error
     return 0;
 }
 
+static void describe_passive(const struct recorder *recorder)
+{
+    FOR_EACH (track, recorder->timeline->tracks) {
+        struct plan *plan = schema_append(&plan_schema, &recorder->result->plans);
+        plan->target = text_copy(track->target);
+        plan->action = text_format("Read the counters of %s, and do no I/O.", track->device);
+        plan->seconds = recorder->job->request.seconds > 0 ? recorder->job->request.seconds : NAN;
+    }
+}
+
 static int prepare(struct recorder *recorder, struct error *error)
 {
     const struct contention_job *job = recorder->job;
@@ -58,20 +74,31 @@ static int prepare(struct recorder *recorder, struct error *error)
         placement_order(-1, &job->request.cpus, &recorder->cpus, error) < 0)
         return -1;
     recorder->timeline->victim_cgroup = text_copy(recorder->cgroup.path);
-    recorder->probes = probes_plan(job, &recorder->cpus, recorder->timeline, error);
-    if (!recorder->probes ||
-        contention_use_baseline(recorder->timeline, &job->baseline, recorder->result, error) < 0)
+    if (job->passive ? passive_plan(job, recorder->timeline, &recorder->passive_mounts, error) < 0
+                     : !(recorder->probes = probes_plan(job, &recorder->cpus, recorder->timeline, error)))
         return -1;
+    if (contention_use_baseline(recorder->timeline, &job->baseline, recorder->result, error) < 0 ||
+        (!job->request.dry_run && tracer_open(job->trace, TRACE_REQUESTS, &recorder->tracer, error) < 0))
+        return -1;
+    recorder->timeline->traced = recorder->tracer != NULL;
     describe_machine(recorder->result);
-    return probes_prepare(recorder->probes, recorder->result, error);
+    if (job->passive && job->request.dry_run)
+        describe_passive(recorder);
+    return job->passive ? 0 : probes_prepare(recorder->probes, recorder->result, error);
 }
 
 static void conclude(const struct recorder *recorder)
 {
     struct result *result = recorder->result;
     LIST_PUSH(result->timelines, recorder->timeline);
-    probes_report(recorder->probes, result);
+    if (recorder->probes)
+        probes_report(recorder->probes, result);
     contention_diagnose(recorder->timeline, result);
+    if (recorder->suspended_seconds > 0)
+        result_note(result, SEVERITY_WARNING, "suspended", NULL,
+                    "If nobody here stopped it, ask the provider whether the VM was paused or moved.",
+                    "ioceil or the whole machine stood still for %s. Those waits make no episode, but "
+                    "count in the probes' worst latencies.", format_seconds(recorder->suspended_seconds).text);
     if (recorder->victim_gone_seconds > 0)
         result_note(result, SEVERITY_INFO, "victim-ended", NULL, NULL,
                     "The victim (pid %d) ended after %s; from then on only the probes were judged.",
@@ -95,6 +122,17 @@ static void dismiss_savers(struct pid_list *savers, double patience_seconds)
 }
 
 // The child has its own copy of the result, which it can finish and save at the disk's leisure.
+static void save_copy(void *context, int channel)
+{
+    (void)channel;
+    const struct recorder *recorder = context;
+    recorder->timeline->in_progress = true;
+    conclude(recorder);
+    recorder->result->complete = false;
+    recorder->result->seconds = seconds_since(recorder->start_ns);
+    recorder->job->on_checkpoint(recorder->job->context, recorder->result);
+}
+
 static void save_checkpoint(struct recorder *recorder, double seconds)
 {
     struct pid_list *savers = &recorder->savers;
@@ -104,19 +142,13 @@ static void save_checkpoint(struct recorder *recorder, double seconds)
         return;
     recorder->save_at_seconds = seconds + fmin(seconds, CHECKPOINT_SECONDS);
     dismiss_savers(savers, 0);
-    const pid_t saver = savers->count < MAX_STUCK_SAVERS ? child_fork() : -1;
+    struct error ignored;
+    const pid_t saver = savers->count < MAX_STUCK_SAVERS ? child_start(save_copy, recorder, NULL, &ignored) : -1;
     if (saver > 0)
         LIST_PUSH(*savers, saver);
-    if (saver != 0)
-        return;
-    conclude(recorder);
-    recorder->result->complete = false;
-    recorder->result->seconds = seconds;
-    recorder->job->on_checkpoint(recorder->job->context, recorder->result);
-    _exit(0);
 }
 
-static int take_sample(struct recorder *recorder, struct error *error)
+static int take_sample(struct recorder *recorder, double suspended_seconds, struct error *error)
 {
     struct timeline *timeline = recorder->timeline;
     const double seconds = round(seconds_since(recorder->start_ns) * 1e3) / 1e3;
@@ -125,7 +157,8 @@ static int take_sample(struct recorder *recorder, struct error *error)
         timeline->interval_seconds / 2)
         return 0;
     LIST_PUSH(timeline->end_seconds, seconds);
-    if (probes_sample(recorder->probes, error) < 0)
+    recorder->suspended_seconds += suspended_seconds;
+    if (recorder->probes && probes_sample(recorder->probes, suspended_seconds, error) < 0)
         return -1;
     sampler_take(recorder->sampler);
     if (recorder->victim_gone_seconds == 0 && sampler_victim_gone(recorder->sampler))
@@ -144,9 +177,10 @@ static int keep_recording(struct recorder *recorder, struct error *error)
     for (;;) {
         const double passed = floor(seconds_since(recorder->start_ns) / interval);
         const uint64_t due_ns = MIN(recorder->start_ns + ns_of((passed + 1) * interval), end_ns);
+        suspension_mark(&recorder->suspension);
         while (clock_ns() < due_ns && !interrupt_signal())
             clock_sleep_until(due_ns);
-        if (take_sample(recorder, error) < 0)
+        if (take_sample(recorder, suspension_since(&recorder->suspension, interval), error) < 0)
             return -1;
         if (interrupt_signal() || recorder->unwanted || clock_ns() >= end_ns)
             return 0;
@@ -157,8 +191,8 @@ static int keep_recording(struct recorder *recorder, struct error *error)
 
 static int record(struct recorder *recorder, struct error *error)
 {
-    recorder->sampler = sampler_start(recorder->timeline, probes_mounts(recorder->probes),
-                                      &recorder->cpus, &recorder->cgroup);
+    const struct mount_list *mounts = recorder->probes ? probes_mounts(recorder->probes) : &recorder->passive_mounts;
+    recorder->sampler = sampler_start(recorder->timeline, mounts, &recorder->cpus, &recorder->cgroup, recorder->tracer);
     progress_clear();
     if (!recorder->job->on_sample) {
         progress_expect(recorder->job->request.seconds);
@@ -166,7 +200,8 @@ static int record(struct recorder *recorder, struct error *error)
     }
     recorder->start_ns = clock_ns();
     recorder->timeline->started_at = clock_epoch_at(recorder->start_ns);
-    probes_go(recorder->probes);
+    if (recorder->probes)
+        probes_go(recorder->probes);
     const int status = keep_recording(recorder, error);
     dismiss_savers(&recorder->savers, 1);
     free(recorder->savers.items);
@@ -184,6 +219,8 @@ int contention_record(const struct contention_job *job, struct result *result, s
         status = record(&recorder, error);
     sampler_free(recorder.sampler);
     probes_free(recorder.probes);
+    tracer_close(recorder.tracer);
+    schema_free_list(&mount_schema, &recorder.passive_mounts);
     named_cgroup_free(&recorder.cgroup);
     schema_free(&timeline_schema, recorder.timeline);
     return status;

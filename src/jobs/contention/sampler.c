@@ -1,11 +1,12 @@
 #include "jobs/contention/sampler.h"
 
-#include "base/text.h"
 #include "jobs/contention/attribution.h"
+#include "jobs/contention/disk_watch.h"
+#include "jobs/contention/link_watch.h"
 #include "jobs/contention/loads.h"
+#include "jobs/contention/memory_watch.h"
 #include "jobs/contention/throttles.h"
 #include "jobs/contention/victim.h"
-#include "observe/cgroup_usage.h"
 #include "observe/counters.h"
 #include "observe/cpu_budget.h"
 #include "observe/system.h"
@@ -15,50 +16,34 @@
 // Of one core. With the probes and the plain counters, the whole stays under 1%.
 #define PROCESS_TABLE_SHARE 0.0015
 #define RULES_SHARE 0.0005
-#define CGROUPS_SHARE 0.001
 #define VICTIM_SHARE 0.0015
 // Processes and rules are looked at in every sample for this long after a change, and otherwise
 // once in as many samples.
 #define ALERT_SAMPLES 4
-#define UNNAMED_BYTES_PER_SECOND 100e3
-
-// The disks under one or more tracks.
-struct watched_disk {
-    const char *device;
-    const struct mount *mount;
-    struct text_list places;
-    struct device_counters counters, moved;
-    struct cgroup_traffic_list cgroups;
-    double cgroups_read_at;
-};
+#define NOTABLE_BYTES_PER_SECOND 100e3
+#define NOTABLE_CPU_SHARE 0.025
 
 struct sampler {
     struct timeline *timeline;
     const struct cpu_list *cpus;
-    LIST(struct watched_disk) disks;
+    struct disk_watch *disks;
+    struct link_watch *link;
+    struct memory_watch memory;
     struct process_table processes;
     struct victim victim;
     struct place_cache *places;
     struct limit_watch limits;
-    struct cpu_budget processes_budget, rules_budget, cgroups_budget, victim_budget;
+    struct cpu_budget processes_budget, rules_budget, victim_budget;
     unsigned samples_since_change, samples_since_disk_change, samples_since_processes;
     double uncounted_change_seconds; // since the first change that no process table has seen
 
     struct cpu_times *cpu_times;
     struct pressure pressure;
-    struct nic_counters nics;
     double retransmits;
 
     size_t sample;
     double seconds;
 };
-
-// Four digits are more than any of these counters can support, and keep the file small.
-static void put(const struct sampler *sampler, struct number_list *column, double value)
-{
-    const double unit = value > 0 ? pow(10, floor(log10(value)) - 3) : 1;
-    column_set(column, sampler->sample, value >= 0 ? round(value / unit) * unit : NAN);
-}
 
 static bool has_victim(const struct sampler *sampler)
 {
@@ -95,28 +80,14 @@ static void review_processes(struct sampler *sampler)
         sampler->timeline->processes_hidden |= entry->hidden && geteuid() != 0;
 }
 
-static void watch_disk(struct sampler *sampler, const char *device, const struct mount *mount)
-{
-    FOR_EACH (disk, sampler->disks)
-        if (text_equal(disk.device, device))
-            return;
-    struct watched_disk disk = {device, mount, .counters = device_counters_read(&mount->disks)};
-    FOR_EACH (name, mount->disks)
-        text_list_add(&disk.places, name);
-    if (disk.places.count == 0 && mount->path)
-        text_list_add(&disk.places, mount->path);
-    LIST_PUSH(sampler->disks, disk);
-}
-
 struct sampler *sampler_start(struct timeline *timeline, const struct mount_list *mounts,
-                              const struct cpu_list *cpus, const struct named_cgroup *cgroup)
+                              const struct cpu_list *cpus, const struct named_cgroup *cgroup, struct tracer *tracer)
 {
     struct sampler *sampler = alloc_zeroed(1, sizeof *sampler);
     sampler->timeline = timeline;
     sampler->cpus = cpus;
     sampler->processes_budget.share = PROCESS_TABLE_SHARE;
     sampler->rules_budget.share = RULES_SHARE;
-    sampler->cgroups_budget.share = CGROUPS_SHARE;
     sampler->victim_budget.share = VICTIM_SHARE;
     sampler->samples_since_disk_change = ALERT_SAMPLES;
     sampler->samples_since_change = ALERT_SAMPLES - 1; // the first sample gets a process table
@@ -130,13 +101,11 @@ struct sampler *sampler_start(struct timeline *timeline, const struct mount_list
     review_processes(sampler);
     victim_read_threads(&sampler->victim);
     find_rules(sampler);
-    for (size_t i = 0; i < timeline->tracks.count; i++)
-        if (mounts->items[i])
-            watch_disk(sampler, timeline->tracks.items[i]->device, mounts->items[i]);
+    sampler->disks = disk_watch_start(timeline, mounts, tracer);
+    sampler->link = link_watch_start(timeline);
     sampler->cpu_times = alloc_zeroed(MAX_CPUS, sizeof *sampler->cpu_times);
     cpu_times_read(sampler->cpu_times, MAX_CPUS);
     sampler->pressure = pressure_read();
-    sampler->nics = nic_counters_read(0, NULL);
     sampler->retransmits = segment_counters_read(0).retransmitted;
     return sampler;
 }
@@ -151,8 +120,8 @@ static void sample_cpus(struct sampler *sampler)
     const double all = cpu_granted_seconds(&spent) + spent.steal;
     free(sampler->cpu_times);
     sampler->cpu_times = now;
-    put(sampler, &timeline->cpu_busy_share, cpu_busy_seconds(&spent) / all);
-    put(sampler, &timeline->steal_share, spent.steal / all);
+    timeline_put(sampler->timeline, &timeline->cpu_busy_share, cpu_busy_seconds(&spent) / all);
+    timeline_put(sampler->timeline, &timeline->steal_share, spent.steal / all);
 }
 
 static void sample_pressure(struct sampler *sampler)
@@ -160,122 +129,18 @@ static void sample_pressure(struct sampler *sampler)
     struct timeline *timeline = sampler->timeline;
     const struct pressure before = sampler->pressure;
     const struct pressure now = sampler->pressure = pressure_read();
-    put(sampler, &timeline->cpu_pressure, (now.cpu - before.cpu) / sampler->seconds);
-    put(sampler, &timeline->io_pressure, (now.io - before.io) / sampler->seconds);
-    put(sampler, &timeline->memory_pressure, (now.memory - before.memory) / sampler->seconds);
+    timeline_put(sampler->timeline, &timeline->cpu_pressure, (now.cpu - before.cpu) / sampler->seconds);
+    timeline_put(sampler->timeline, &timeline->io_pressure, (now.io - before.io) / sampler->seconds);
+    timeline_put(sampler->timeline, &timeline->memory_pressure, (now.memory - before.memory) / sampler->seconds);
 }
 
 static void sample_network(struct sampler *sampler)
 {
     const double retransmits = segment_counters_read(0).retransmitted;
-    put(sampler, &sampler->timeline->retransmits_per_second,
+    timeline_put(sampler->timeline, &sampler->timeline->retransmits_per_second,
         (retransmits - sampler->retransmits) / sampler->seconds);
     sampler->retransmits = retransmits;
-    FOR_EACH (track, sampler->timeline->tracks) {
-        if (track->probe != PROBE_ROUND_TRIP)
-            continue;
-        const struct nic_counters before = sampler->nics;
-        const struct nic_counters now = sampler->nics = nic_counters_read(0, NULL);
-        put(sampler, &track->bytes_per_second,
-            (now.sent_bytes + now.received_bytes - before.sent_bytes - before.received_bytes) /
-                sampler->seconds);
-        put(sampler, &track->ops_per_second,
-            (now.sent_packets + now.received_packets - before.sent_packets -
-             before.received_packets) /
-                sampler->seconds);
-    }
-}
-
-static bool holds_victim(const struct sampler *sampler, const char *cgroup)
-{
-    bool holds = false;
-    for (size_t i = 0; !holds && i < sampler->victim.tree.count; i++) {
-        char *own = process_cgroup(sampler->victim.tree.items[i]);
-        holds = text_equal(own, cgroup);
-        free(own);
-    }
-    return holds;
-}
-
-// Without root, other users' processes cannot be read, but their cgroups can.
-static void sample_cgroups(struct sampler *sampler, struct watched_disk *disk, double unnamed_bytes)
-{
-    if (!(unnamed_bytes >= UNNAMED_BYTES_PER_SECOND * sampler->seconds)) {
-        cgroup_traffic_free(&disk->cgroups);
-        return;
-    }
-    if (!cpu_budget_begin(&sampler->cgroups_budget, urgency_of(sampler)))
-        return;
-    const double now = timeline_start_of(sampler->timeline, sampler->sample + 1);
-    struct cgroup_traffic_list cgroups = cgroup_traffic_read(&disk->mount->queues);
-    FOR_EACH (after, cgroups) {
-        FOR_EACH (before, disk->cgroups) {
-            const double bytes = after.bytes - before.bytes;
-            if (text_equal(after.cgroup, before.cgroup) &&
-                bytes / (now - disk->cgroups_read_at) >= unnamed_bytes / sampler->seconds / 4 &&
-                !holds_victim(sampler, after.cgroup))
-                attribute_to_cgroup(sampler->timeline, disk->device, after.cgroup, bytes);
-        }
-    }
-    cgroup_traffic_free(&disk->cgroups);
-    disk->cgroups = cgroups;
-    disk->cgroups_read_at = now;
-    cpu_budget_end(&sampler->cgroups_budget);
-}
-
-static double probe_bytes(const struct sampler *sampler, const char *device, enum probe_kind probe)
-{
-    double bytes = 0;
-    FOR_EACH (track, sampler->timeline->tracks)
-        if (track->probe == probe && text_equal(track->device, device))
-            bytes += track->probe_bytes_per_second * sampler->seconds;
-    return bytes;
-}
-
-static void put_device(const struct sampler *sampler, struct track *track,
-                       const struct device_counters *moved)
-{
-    const double ops = moved->reads + moved->writes;
-    // Time in the queue is booked only when a request completes, so a stall shows as none.
-    const double queue = ops == 0 ? moved->in_flight : moved->queue_seconds / sampler->seconds;
-    put(sampler, &track->queue, queue);
-    put(sampler, &track->wait_ns,
-        ops > 0 ? (moved->read_seconds + moved->write_seconds) * 1e9 / ops : NAN);
-    put(sampler, &track->ops_per_second, ops / sampler->seconds);
-    put(sampler, &track->bytes_per_second,
-        (moved->read_bytes + moved->write_bytes) / sampler->seconds);
-}
-
-static void sample_device(const struct sampler *sampler, struct watched_disk *disk)
-{
-    const struct device_counters now = device_counters_read(&disk->mount->disks);
-    disk->moved = device_counters_since(&now, &disk->counters);
-    disk->counters = now;
-    FOR_EACH (track, sampler->timeline->tracks)
-        if (text_equal(track->device, disk->device))
-            put_device(sampler, track, &disk->moved);
-}
-
-static void sample_users(struct sampler *sampler, struct watched_disk *disk)
-{
-    const struct disk_traffic traffic = {
-        disk->device, &disk->places,
-        disk->moved.read_bytes - probe_bytes(sampler, disk->device, PROBE_READ),
-        disk->moved.write_bytes - probe_bytes(sampler, disk->device, PROBE_COMMIT)};
-    const struct attribution found =
-        attribute_disk(sampler->timeline, &sampler->processes, &traffic);
-    const double others =
-        fmax(traffic.read_bytes + traffic.write_bytes - found.victim_bytes, found.named_bytes);
-    sample_cgroups(sampler, disk, others - found.named_bytes >= others / 2 ? others : 0);
-
-    FOR_EACH (track, sampler->timeline->tracks) {
-        if (!text_equal(track->device, disk->device))
-            continue;
-
-        put(sampler, &track->other_bytes_per_second, others / sampler->seconds);
-        if (has_victim(sampler) && !sampler->victim.hidden)
-            put(sampler, &track->victim_bytes_per_second, found.victim_bytes / sampler->seconds);
-    }
+    link_watch_sample(sampler->link, &sampler->processes);
 }
 
 static bool stepped(const struct sampler *sampler, const struct number_list *column, double least)
@@ -289,12 +154,13 @@ static bool disks_changed(const struct sampler *sampler)
 {
     FOR_EACH (track, sampler->timeline->tracks)
         if (track->device && (stepped(sampler, &track->typical_ns, 200e3) ||
-                              stepped(sampler, &track->bytes_per_second, UNNAMED_BYTES_PER_SECOND)))
+                              stepped(sampler, &track->bytes_per_second, NOTABLE_BYTES_PER_SECOND) ||
+ stepped(sampler, &track->discards_per_second, 1)))
             return true;
     return false;
 }
 
-// Wake-ups are left out: on busy CPUs they vary all the time, and would use up the allowance.
+// Wake-ups are left out: on busy CPUs they vary all the time, and would use up the budget.
 static bool cpus_changed(const struct sampler *sampler)
 {
     return stepped(sampler, &sampler->timeline->victim_wait_share, 0.1) ||
@@ -330,16 +196,41 @@ static void sample_victim(struct sampler *sampler)
         victim_read_threads(&sampler->victim);
         cpu_budget_end(&sampler->victim_budget);
     }
-    put(sampler, &sampler->timeline->victim_wait_share, sampler->victim.wait_share);
+    timeline_put(sampler->timeline, &sampler->timeline->victim_wait_share, sampler->victim.wait_share);
+    timeline_put(sampler->timeline, &sampler->timeline->victim_blocked_share, sampler->victim.blocked);
+}
+
+static void sample_victim_use(struct sampler *sampler)
+{
+    struct timeline *timeline = sampler->timeline;
+    const struct victim *victim = &sampler->victim;
+    timeline_put(timeline, &timeline->victim_cpu_share, victim->cpu_share);
+    timeline_put(timeline, &timeline->victim_faults_per_second, victim->faults_per_second);
+    if (victim->hidden)
+        return;
+    timeline_put(timeline, &timeline->victim_call_bytes_per_second, victim->read_call_bytes_per_second);
+    timeline_put(timeline, &timeline->victim_read_bytes_per_second, victim->read_bytes_per_second);
+    memory_watch_sample(&sampler->memory, timeline, victim, &sampler->processes, &sampler->limits);
+}
+
+static void sample_cpu_users(const struct sampler *sampler)
+{
+    // Nobody need be named while there is CPU to spare.
+    if (!(column_at(&sampler->timeline->cpu_busy_share, sampler->sample) >= 0.5) &&
+        !(sampler->victim.wait_share >= 0.05))
+        return;
+    struct user_list users = attribute_cpus(&sampler->processes, watched_cpus(sampler), sampler->seconds);
+    actors_enter(sampler->timeline, &sampler->processes, NULL, &users,
+                 io_load_weight(&(struct io_load){NOTABLE_CPU_SHARE * sampler->seconds}));
+    free(users.items);
 }
 
 void sampler_take(struct sampler *sampler)
 {
     sampler->sample = sampler->timeline->end_seconds.count - 1;
     sampler->seconds =
-        timeline_seconds(sampler->timeline, (struct stretch){sampler->sample, sampler->sample + 1});
-    for (size_t i = 0; i < sampler->disks.count; i++)
-        sample_device(sampler, &sampler->disks.items[i]);
+        timeline_last_seconds(sampler->timeline);
+    disk_watch_count(sampler->disks);
     throttles_sample(&sampler->limits, sampler->timeline);
     if (has_victim(sampler))
         sample_victim(sampler);
@@ -353,14 +244,10 @@ void sampler_take(struct sampler *sampler)
         victim_update(&sampler->victim, &sampler->processes);
         cpu_budget_end(&sampler->victim_budget);
     }
-    for (size_t i = 0; i < sampler->disks.count; i++)
-        sample_users(sampler, &sampler->disks.items[i]);
-    // Nobody need be named while there is CPU to spare.
-    if (column_at(&sampler->timeline->cpu_busy_share, sampler->sample) >= 0.5 ||
-        sampler->victim.wait_share >= 0.05)
-        attribute_cpus(sampler->timeline, &sampler->processes, watched_cpus(sampler));
+    disk_watch_attribute(sampler->disks, &sampler->processes, urgency_of(sampler));
+    sample_cpu_users(sampler);
     if (has_victim(sampler))
-        put(sampler, &sampler->timeline->victim_cpu_share, sampler->victim.cpu_share);
+        sample_victim_use(sampler);
     sample_pressure(sampler);
     sample_network(sampler);
     if (counted && cpu_budget_begin(&sampler->rules_budget, urgency_of(sampler))) {
@@ -378,11 +265,9 @@ void sampler_free(struct sampler *sampler)
 {
     if (!sampler)
         return;
-    FOR_EACH (disk, sampler->disks) {
-        text_list_free(&disk.places);
-        cgroup_traffic_free(&disk.cgroups);
-    }
-    free(sampler->disks.items);
+    disk_watch_free(sampler->disks);
+    link_watch_free(sampler->link);
+    memory_watch_free(&sampler->memory);
     process_table_free(&sampler->processes);
     victim_free(&sampler->victim);
     limit_watch_free(&sampler->limits);

@@ -47,7 +47,7 @@ static struct throttle_track *track_of(struct timeline *timeline, const struct c
 void throttles_sample(struct limit_watch *watch, struct timeline *timeline)
 {
     const size_t sample = timeline->end_seconds.count - 1;
-    const double seconds = timeline_seconds(timeline, (struct stretch){sample, sample + 1});
+    const double seconds = timeline_last_seconds(timeline);
     limit_watch_read(watch);
     FOR_EACH (followed, watch->limits) {
         const struct cgroup_limit *limit = followed.limit;

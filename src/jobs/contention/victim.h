@@ -1,4 +1,4 @@
-// The process named by --pid, with its descendants.
+// The process named by --pid with its descendants, or those in --cgroup.
 #pragma once
 
 #include "base/cpu_list.h"
@@ -6,14 +6,16 @@
 
 struct queued_thread {
     pid_t tid;
-    double seconds;
+    double seconds, wakeups;
+    bool blocked; // for a disk
 };
 
 // All zeros is a victim that has not been looked at.
 struct victim {
     struct pid_list tree;
     bool hidden; // some of their I/O cannot be read
-    double cpu_share;
+    double cpu_share, faults_per_second, read_bytes_per_second, read_call_bytes_per_second;
+    bool blocked; // some thread waits for a disk
     double wait_share;    // of the most delayed thread
     struct cpu_list cpus; // where that thread may run
 
@@ -21,7 +23,7 @@ struct victim {
     double read_at;
 };
 
-// After each process table.
+// After each loads_update.
 void victim_update(struct victim *victim, const struct process_table *processes);
 // As often as wait_share is wanted.
 void victim_read_threads(struct victim *victim);

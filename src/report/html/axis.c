@@ -2,12 +2,15 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #define LARGEST 1e24
 #define SMALLEST 1e-12
 #define WANTED_STEPS 5
 #define MAX_LOG_STEPS 7
 #define SLACK 1e-9
+#define DAY_SECONDS 86400.0
+#define LATEST_MOMENT 1e11
 
 static double stretched(const struct axis *axis, double value)
 {
@@ -93,6 +96,34 @@ static void mark_thirds_of_decades(struct axis *axis)
     }
 }
 
+static bool is_clock(const struct axis *axis)
+{
+    return axis->utc_start > 0 && axis->low >= 0 && axis->utc_start + axis->high < LATEST_MOMENT;
+}
+
+// At round times of day, which seldom fall on the ends.
+static void mark_clock(struct axis *axis)
+{
+    const double step = ceil(round_step(QUANTITY_SECONDS, axis->high / WANTED_STEPS));
+    const double first = ceil(axis->utc_start / step) * step - axis->utc_start;
+    for (size_t i = 0; i < MAX_TICKS && first + (double)i * step <= axis->high; i++)
+        axis->ticks[axis->tick_count++] = first + (double)i * step;
+}
+
+static struct label format_clock(const struct axis *axis, double value, bool tick)
+{
+    const time_t moment = (time_t)(axis->utc_start + value + (tick ? 0.5 : 0));
+    const double step = tick && axis->tick_count > 1 ? axis->ticks[1] - axis->ticks[0] : 0;
+    struct tm utc;
+    gmtime_r(&moment, &utc);
+    struct label label = {""};
+    size_t length = 0;
+    if (axis->high > DAY_SECONDS)
+        length = strftime(label.text, sizeof label.text, "%m-%d ", &utc);
+    strftime(label.text + length, sizeof label.text - length, step >= 60 ? "%H:%M" : "%T", &utc);
+    return label;
+}
+
 void axis_finish(struct axis *axis)
 {
     if (axis->spacing == SPACING_LINEAR) {
@@ -101,6 +132,10 @@ void axis_finish(struct axis *axis)
             axis->high = 1;
     } else if (!axis->has_values) {
         axis_include(axis, 0.5);
+    }
+    if (is_clock(axis)) {
+        mark_clock(axis);
+        return;
     }
     const double span = stretched(axis, axis->high) - stretched(axis, axis->low);
     if (axis->spacing == SPACING_LINEAR && axis->quantity == QUANTITY_SHARE && span == 1)
@@ -131,6 +166,8 @@ double axis_value_at(const struct axis *axis, double percent)
 
 struct label axis_format(const struct axis *axis, double value)
 {
+    if (is_clock(axis))
+        return format_clock(axis, value, false);
     if (axis->spacing == SPACING_DOUBLINGS && !axis->quantity && value >= 100)
         return format_number(value);
     if (axis->spacing != SPACING_NINES)
@@ -142,6 +179,8 @@ struct label axis_format(const struct axis *axis, double value)
 
 struct label axis_tick_label(const struct axis *axis, size_t tick)
 {
+    if (is_clock(axis))
+        return format_clock(axis, axis->ticks[tick], true);
     if (axis->ticks[tick] == 0 && axis->spacing == SPACING_LINEAR)
         return (struct label){"0"};
     struct label label = axis_format(axis, axis->ticks[tick]);

@@ -2,6 +2,7 @@
 #include "report/html.h"
 
 #include "base/text.h"
+#include "model/timeline.h"
 #include "report/html/answer.h"
 #include "report/html/assets.h"
 #include "report/html/groups.h"
@@ -60,6 +61,7 @@ static void put_sections(struct sheet *sheet, const struct section *sections, si
 struct parts {
     struct page page;
     size_t first; // past the line about the machine, which goes under the title
+    size_t own_page; // where the blocks that are printed apart begin
     size_t first_finding;
     size_t answer_count;
 };
@@ -76,6 +78,8 @@ static struct parts parts_of(const struct result *result)
     while (notes-- > 0 && parts.first_finding > 0 &&
            parts.page.blocks.items[parts.first_finding - 1].kind == BLOCK_NOTE)
         parts.first_finding--;
+    while (parts.own_page < parts.first_finding && !parts.page.blocks.items[parts.own_page].own_page)
+        parts.own_page++;
     FOR_EACH (block, parts.page.blocks)
         parts.answer_count += block.kind == BLOCK_ANSWER;
     return parts;
@@ -83,7 +87,7 @@ static struct parts parts_of(const struct result *result)
 
 static enum tone tone_of(const struct result *result)
 {
-    enum severity worst = result->complete ? SEVERITY_INFO : SEVERITY_FAILURE;
+    enum severity worst = result->complete || timelines_in_progress(result) ? SEVERITY_INFO : SEVERITY_FAILURE;
     FOR_EACH (finding, result->findings)
         worst = MAX(worst, finding->severity);
     if (worst == SEVERITY_INFO)
@@ -129,7 +133,7 @@ static void put_details(struct sheet *sheet, const struct parts *parts, const ch
     for (size_t i = parts->first; i < page->blocks.count; i++) {
         const struct block *block = &page->blocks.items[i];
         if (block_is_empty(block) || (block->kind == BLOCK_ANSWER && parts->answer_count == 1) ||
-            (i >= parts->first_finding && i < findings_lifted_end(parts)))
+            (i >= parts->own_page && i < findings_lifted_end(parts)))
             continue;
         if (!sheet->open) {
             section_open(sheet);
@@ -140,6 +144,16 @@ static void put_details(struct sheet *sheet, const struct parts *parts, const ch
     if (sheet->open)
         put(sheet, "</div>");
     section_end(sheet);
+}
+
+static void put_own_page(struct sheet *sheet, const struct parts *parts)
+{
+    if (parts->own_page == parts->first_finding)
+        return;
+    put(sheet, "<section class=\"own-page\"><h2>%s</h2><div class=\"card\">\n",
+        parts->page.blocks.items[parts->own_page].text);
+    put_blocks(sheet, &parts->page, parts->own_page + 1, parts->first_finding);
+    put(sheet, "</div></section>\n");
 }
 
 static void put_command_line(struct sheet *sheet, const struct result *result)
@@ -174,6 +188,7 @@ static void put_result(struct sheet *sheet, const struct result *result, size_t 
     put_sections(sheet, leading, COUNT_OF(leading), result);
     if (!checklist)
         put_details(sheet, &parts, "Details");
+    put_own_page(sheet, &parts);
     put_sections(sheet, trailing, COUNT_OF(trailing), result);
     put_command_line(sheet, result);
     put(sheet, "</article>\n");

@@ -5,7 +5,10 @@
 #include <string.h>
 
 #define HOVER_STRIPS 120
-#define MAX_BANDS_NAMED 4
+// A letter of a band's name, in percent of a wide plot and of a half one, on a desktop. Narrower
+// screens leave the names out.
+#define WIDE_LETTER 0.95
+#define HALF_LETTER 1.9
 #define MAX_BANDS 1000
 #define LANE_FILL 0.62
 // Paths are drawn on a square of this many units, which is stretched over the plot.
@@ -23,6 +26,18 @@ void plot_point(struct plot *plot, double x, double y)
     const bool shown = axis_can_show(&plot->y, y);
     if (axis_can_show(&plot->x, x) && (shown || plot->steps))
         LIST_PUSH(plot->traces[plot->trace_count - 1].points, {x, shown ? y : NAN});
+}
+
+void plot_column(struct plot *plot, const char *name, const struct number_list *xs, const struct number_list *ys)
+{
+    bool moves = false;
+    FOR_EACH (y, *ys)
+        moves |= y > 0;
+    if (!moves || plot->trace_count == MAX_TRACES)
+        return;
+    plot_trace(plot, name);
+    for (size_t i = 0; i < xs->count; i++)
+        plot_point(plot, xs->items[i], i < ys->count ? ys->items[i] : NAN);
 }
 
 static int by_x(const void *left, const void *right)
@@ -106,11 +121,18 @@ static void put_legend(struct sheet *sheet, const struct plot *plot)
             "<span><svg viewBox=\"-12 -6 24 12\"><path class=\"level\" d=\"M-12 0H12\"/></svg>"
             "%s, %s</span>",
             plot->level.name, axis_format(&plot->y, plot->level.y).text);
-    if (plot->bands.count > 0)
+    struct text_list kinds = {0};
+    FOR_EACH (band, plot->bands) {
+        const char *kind = band.kind ? band.kind : plot->bands_name;
+        if (text_list_has(&kinds, kind))
+            continue;
+        text_list_add(&kinds, kind);
         put(sheet,
-            "<span><svg viewBox=\"0 0 24 12\"><rect class=\"band\" x=\"4\" width=\"16\" "
+            "<span><svg viewBox=\"0 0 24 12\"><rect class=\"band cause-%s\" x=\"4\" width=\"16\" "
             "height=\"12\"/></svg>%s</span>",
-            plot->bands_name);
+            band.kind, kind);
+    }
+    text_list_free(&kinds);
     put(sheet, "</div>\n");
 }
 
@@ -145,18 +167,37 @@ static void put_axes(struct sheet *sheet, const struct plot *plot)
         plot->x.title);
 }
 
+static int wider_first(const void *left, const void *right)
+{
+    const struct band *a = left;
+    const struct band *b = right;
+    return (a->to - a->from < b->to - b->from) - (a->to - a->from > b->to - b->from);
+}
+
+// The widest bands are named first, and a name that would touch another is left to the tooltip.
 static void put_bands(struct sheet *sheet, const struct plot *plot)
 {
+    if (plot->bands.count > 1)
+        qsort(plot->bands.items, plot->bands.count, sizeof *plot->bands.items, wider_first);
+    LIST(struct band) named = {0};
     for (size_t i = 0; i < MIN(plot->bands.count, MAX_BANDS); i++) {
         const struct band *band = &plot->bands.items[i];
         const double left = axis_percent(&plot->x, band->from);
         const double width = fmax(axis_percent(&plot->x, band->to) - left, 0.2);
-        put(sheet, "<rect class=\"band\" x=\"%.2f%%\" width=\"%.2f%%\" height=\"100%%\"/>", left,
-            width);
-        if (plot->bands.count <= MAX_BANDS_NAMED)
-            put(sheet, "<text class=\"x band-name\" x=\"%.1f%%\" y=\"-5\">%s</text>",
-                left + width / 2, band->name);
+        put(sheet, "<rect class=\"band cause-%s\" x=\"%.2f%%\" width=\"%.2f%%\" height=\"100%%\"/>",
+            band->kind, left, width);
+        const double reach = (double)(strlen(band->name) + 1) * (plot->wide ? WIDE_LETTER : HALF_LETTER) / 2;
+        const double middle = fmin(fmax(left + width / 2, reach), 100 - reach);
+        bool fits = reach <= 50 && *band->name;
+        FOR_EACH (other, named)
+            fits &= middle + reach <= other.from || middle - reach >= other.to;
+        if (!fits)
+            continue;
+        LIST_PUSH(named, {middle - reach, middle + reach});
+        put(sheet, "<text class=\"x band-name cause-%s\" x=\"%.1f%%\" y=\"-5\">%s</text>", band->kind,
+            middle, band->name);
     }
+    free(named.items);
 }
 
 static int units_of(double percent)
@@ -285,7 +326,7 @@ static void put_strips(struct sheet *sheet, const struct plot *plot)
             put_reading(sheet, plot, &plot->traces[i], &strip, &next[i]);
         FOR_EACH (band, plot->bands) {
             if (band.from < strip.to && band.to > strip.from) {
-                put(sheet, "\n%s: %s", plot->bands_name, band.name);
+                put(sheet, "\n%s: %s", band.kind ? band.kind : plot->bands_name, band.name);
                 break;
             }
         }

@@ -22,6 +22,7 @@ struct trace {
 struct band {
     double from, to;
     char *name;
+    const char *kind; // gives it a colour and its entry in the legend; NULL for `bands_name`
 };
 
 // A level of y to rule.
@@ -42,9 +43,12 @@ struct plot {
     struct level level;     // drawn if it has a name
 };
 
-// Starts the next trace, to which plot_point adds. There is room for MOST_TRACES.
+// Starts the next trace, to which plot_point adds. There is room for MAX_TRACES.
 void plot_trace(struct plot *plot, const char *name);
 void plot_point(struct plot *plot, double x, double y);
+
+// Adds a whole trace, unless it stays at zero or there is no room.
+void plot_column(struct plot *plot, const char *name, const struct number_list *xs, const struct number_list *ys);
 
 // Draws it as a figure, unless there is nothing to see, and frees it. The caption may be NULL.
 void plot_draw(struct sheet *sheet, struct plot *plot, const char *title, const char *caption);

@@ -1,8 +1,6 @@
-// Everything that is drawn against time: a test's rate, a watched application, contention's probes.
+// What is drawn against time: a test's rate and a watched application.
 #include "base/text.h"
-#include "model/episode.h"
 #include "model/recording.h"
-#include "model/timeline.h"
 #include "report/html/bars.h"
 #include "report/html/groups.h"
 #include "report/html/plot.h"
@@ -95,20 +93,6 @@ void section_series(struct sheet *sheet, const struct result *result)
     free(all.items);
 }
 
-// Adds a trace, unless it stays at zero.
-static void add_column(struct plot *plot, const char *name, const struct number_list *ends,
-                       const struct number_list *values)
-{
-    bool moves = false;
-    FOR_EACH (value, *values)
-        moves |= value > 0;
-    if (!moves || plot->trace_count == MAX_TRACES)
-        return;
-    plot_trace(plot, name);
-    for (size_t i = 0; i < ends->count; i++)
-        plot_point(plot, ends->items[i], column_at(values, i));
-}
-
 #define ACTIVITY(member) offsetof(struct activity, member)
 
 static void add_activity(struct plot *plot, const char *name, const struct recording *recording,
@@ -120,7 +104,7 @@ static void add_activity(struct plot *plot, const char *name, const struct recor
         LIST_PUSH(ends, interval->at_seconds);
         LIST_PUSH(values, *(const double *)((const char *)interval + offset));
     }
-    add_column(plot, name, &ends, &values);
+    plot_column(plot, name, &ends, &values);
     free(values.items);
     free(ends.items);
 }
@@ -166,90 +150,4 @@ void section_recordings(struct sheet *sheet, const struct result *result)
 {
     FOR_EACH (recording, result->recordings)
         draw_recording(sheet, recording);
-}
-
-// Shades the episodes of one track, or of them all.
-static void add_episodes(struct plot *plot, const struct result *result,
-                         const struct timeline *timeline, const struct track *track)
-{
-    plot->bands_name = "Episode";
-    FOR_EACH (verdict, result->verdicts) {
-        const struct episode *episode = verdict->episode;
-        if (!episode || !known(episode->start_seconds + episode->seconds) ||
-            (result->timelines.count > 1 && !text_equal(verdict->host, timeline->host)) ||
-            (track && track->target && !text_equal(verdict->subject, track->target)) ||
-            (track && !track->target && episode->probe != track->probe))
-            continue;
-        char *name = text_copy(cause_names[verdict->cause]);
-        if (verdict->suspects.count > 0 && verdict->suspects.items[0]->command)
-            text_append(&name, ": %s", verdict->suspects.items[0]->command);
-        LIST_PUSH(plot->bands,
-                  {episode->start_seconds, episode->start_seconds + episode->seconds, name});
-    }
-}
-
-static void draw_on_timeline(struct sheet *sheet, struct plot *plot, const struct result *result,
-                             const struct timeline *timeline, const struct track *track,
-                             const char *what)
-{
-    const char *host = result->timelines.count > 1 ? timeline->host : NULL;
-    const char *target = track ? track->target : NULL;
-    char *title = text_format("%s%s%s%s%s", host ? host : "", host ? ", " : "",
-                              target ? target : "", target ? ": " : "", what);
-    add_episodes(plot, result, timeline, track);
-    plot_draw(sheet, plot, title, NULL);
-    free(title);
-}
-
-static void draw_probe(struct sheet *sheet, const struct result *result,
-                       const struct timeline *timeline, const struct track *track)
-{
-    struct plot plot = over_time("Latency", QUANTITY_NS);
-    plot.y.spacing = SPACING_DECADES;
-    plot.wide = true;
-    plot.level = (struct level){track->quiet_ns, "Quiet level"};
-    add_column(&plot, "median", &timeline->end_seconds, &track->typical_ns);
-    add_column(&plot, "worst", &timeline->end_seconds, &track->worst_ns);
-    char *what = text_format("%s latency", probe_kind_names[track->probe]);
-    draw_on_timeline(sheet, &plot, result, timeline, track, what);
-    free(what);
-}
-
-static void draw_traffic(struct sheet *sheet, const struct result *result,
-                         const struct timeline *timeline, const struct track *track)
-{
-    const bool network = track->probe == PROBE_ROUND_TRIP;
-    struct plot plot = over_time("Throughput", network ? QUANTITY_BIT_RATE : QUANTITY_BYTE_RATE);
-    add_column(&plot, "all", &timeline->end_seconds, &track->bytes_per_second);
-    add_column(&plot, "the victim", &timeline->end_seconds, &track->victim_bytes_per_second);
-    add_column(&plot, "others", &timeline->end_seconds, &track->other_bytes_per_second);
-    draw_on_timeline(sheet, &plot, result, timeline, track,
-                     network ? "network traffic" : "traffic on its device");
-}
-
-static void draw_machine(struct sheet *sheet, const struct result *result,
-                         const struct timeline *timeline)
-{
-    struct plot plot = over_time("Share", QUANTITY_SHARE);
-    axis_include(&plot.y, 1);
-    add_column(&plot, "CPUs busy", &timeline->end_seconds, &timeline->cpu_busy_share);
-    add_column(&plot, "stolen", &timeline->end_seconds, &timeline->steal_share);
-    add_column(&plot, "victim waiting", &timeline->end_seconds, &timeline->victim_wait_share);
-    FOR_EACH (throttle, timeline->throttles)
-        add_column(&plot, throttle->limit.rule ? throttle->limit.rule : "cgroup limit",
-                   &timeline->end_seconds, &throttle->share);
-    draw_on_timeline(sheet, &plot, result, timeline, NULL, "CPUs and cgroup limits");
-}
-
-void section_timelines(struct sheet *sheet, const struct result *result)
-{
-    FOR_EACH (timeline, result->timelines)
-        FOR_EACH (track, timeline->tracks)
-            draw_probe(sheet, result, timeline, track);
-    FOR_EACH (timeline, result->timelines) {
-        FOR_EACH (track, timeline->tracks)
-            if (track->probe == PROBE_READ || track->probe == PROBE_ROUND_TRIP)
-                draw_traffic(sheet, result, timeline, track);
-        draw_machine(sheet, result, timeline);
-    }
 }

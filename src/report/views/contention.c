@@ -5,46 +5,12 @@
 #include "report/views/contention_text.h"
 
 #define MAX_ROWS 20
-#define MAX_IN_TICKET 5
 #define SPARKLINE_WIDTH 24
-
-struct verdict_list {
-    struct verdict **items;
-    size_t count;
-};
-
-static bool concerns_provider(const struct verdict *verdict)
-{
-    return verdict->cause == CAUSE_OUTSIDE || verdict->cause == CAUSE_UNKNOWN;
-}
-
-// The longest episodes, in their order. Returns how many there were in all.
-static size_t pick_episodes(const struct result *result, bool for_provider, size_t most,
-                            struct verdict_list *picked)
-{
-    size_t total = 0;
-    FOR_EACH (verdict, result->verdicts) {
-        if (!verdict->episode || (for_provider && !concerns_provider(verdict)))
-            continue;
-        total++;
-        LIST_PUSH(*picked, verdict);
-        if (picked->count <= most)
-            continue;
-        size_t shortest = 0;
-        for (size_t i = 1; i < picked->count; i++)
-            if (picked->items[i]->episode->seconds < picked->items[shortest]->episode->seconds)
-                shortest = i;
-        picked->count--;
-        for (size_t i = shortest; i < picked->count; i++)
-            picked->items[i] = picked->items[i + 1];
-    }
-    return total;
-}
 
 static void view_probes(struct page *page, const struct result *result,
                         const struct timeline *timeline)
 {
-    const struct stretch whole = {0, timeline->end_seconds.count};
+    const struct stretch whole = timeline_whole(timeline);
     char *line = text_format("%s%s%s from %s UTC", timeline->host ? timeline->host : "",
                              timeline->host ? ": " : "",
                              format_seconds(timeline_seconds(timeline, whole)).text,
@@ -53,11 +19,16 @@ static void view_probes(struct page *page, const struct result *result,
         text_append(&line, ", for %s (pid %d) and its children",
                     timeline->victim_command ? timeline->victim_command : "?",
                     timeline->victim_pid);
+    if (timeline->victim_cgroup)
+        text_append(&line, ", for cgroup %s", timeline->victim_cgroup);
+    text_append(&line, "%s", timeline->traced ? ", traced" : "");
     page_add(page, BLOCK_HEADING, "%s", line);
     free(line);
 
     struct table *table = page_table(page);
     FOR_EACH (track, timeline->tracks) {
+        if (!track->probe)
+            continue;
         const struct measurement *measurement = result_measurement(result, track->measurement);
         char *name = timeline_track_name(track);
         char *sparkline = timeline_sparkline(timeline, track, whole, SPARKLINE_WIDTH);
@@ -75,12 +46,13 @@ static void view_probes(struct page *page, const struct result *result,
         free(name);
         free(sparkline);
     }
+    timeline_device_table(page, timeline, whole);
 }
 
 static void view_episodes(struct page *page, const struct result *result)
 {
     struct verdict_list picked = {0};
-    const size_t total = pick_episodes(result, false, MAX_ROWS, &picked);
+    const size_t total = timeline_pick_episodes(result, CAUSE_ABSENT, MAX_ROWS, &picked);
     timeline_episode_table(page, picked.items, picked.count);
     if (total > picked.count)
         page_add(page, BLOCK_TEXT, "These are the longest of %zu episodes; the JSON has them all.",
@@ -101,61 +73,6 @@ static void view_answer(struct page *page, const struct verdict *verdict)
     FOR_EACH (advice, verdict->advice)
         page_add(page, BLOCK_TEXT, "Next: %s", advice);
     page_break(page);
-}
-
-static void add_ticket_line(struct page *page, const struct verdict *verdict)
-{
-    const struct episode *episode = verdict->episode;
-    char *line = text_format("%s UTC, for %s%s", timeline_clock(episode->started_at, "%F %T").text,
-                             episode->to_end || episode->from_start ? "at least " : "",
-                             format_seconds(episode->seconds).text);
-    if (verdict->host)
-        text_append(&line, ", on %s", verdict->host);
-    if (known(episode->typical_ns))
-        text_append(&line, ": %s latency (%s) rose from %s to %s, at worst %s",
-                    probe_kind_names[episode->probe], verdict->subject ? verdict->subject : "?",
-                    format_ns(episode->quiet_ns).text, format_ns(episode->typical_ns).text,
-                    format_ns(episode->worst_ns).text);
-    page_note(page, TONE_PLAIN, "%s.%s%s", line, known(episode->typical_ns) ? "" : " ",
-              known(episode->typical_ns) || !verdict->summary ? "" : verdict->summary);
-    free(line);
-}
-
-// Stands by itself, and names none of the user's processes.
-static void view_ticket(struct page *page, const struct result *result)
-{
-    struct verdict_list picked = {0};
-    const size_t total = pick_episodes(result, true, MAX_IN_TICKET, &picked);
-    if (total == 0)
-        return;
-    const struct machine *machine = result->machines.count == 1 ? result->machines.items[0] : NULL;
-    page_add(page, BLOCK_HEADING, "For a ticket to your provider");
-    page_add(page, BLOCK_TEXT,
-             "On %s, ioceil timed small requests on a fixed schedule. It recorded %zu slowdown%s "
-             "with no cause that could be found on the machine%s:",
-             machine && machine->host ? machine->host : "our machines", total,
-             plural((double)total), total > picked.count ? ". The longest were" : "");
-    const struct verdict *longest = picked.items[0];
-    FOR_EACH (verdict, picked) {
-        add_ticket_line(page, verdict);
-        longest = verdict->episode->seconds > longest->episode->seconds ? verdict : longest;
-    }
-    // A probe's own figures come first, and are in the list above.
-    struct text_list rest = longest->evidence;
-    if (known(longest->episode->typical_ns) && rest.count > 1)
-        rest = (struct text_list){rest.items + 1, rest.count - 1};
-    char *evidence = text_join(&rest, " ");
-    if (known(longest->episode->period_seconds))
-        text_append(&evidence, " This recurs every %s.",
-                    format_seconds(longest->episode->period_seconds).text);
-    page_add(page, BLOCK_TEXT, "%s%s", total > 1 ? "In the longest: " : "", evidence);
-    page_add(page, BLOCK_TEXT,
-             "Please check the host, its storage and its network at %s, and any limit or credit "
-             "that applies to this machine.",
-             total > 1 ? "those times" : "that time");
-    page_break(page);
-    free(evidence);
-    free(picked.items);
 }
 
 // What holds for the pair as a whole stands in its first side's row.
@@ -199,5 +116,5 @@ void view_contention(struct page *page, const struct result *result)
     FOR_EACH (verdict, result->verdicts)
         if (!verdict->episode)
             view_answer(page, verdict);
-    view_ticket(page, result);
+    timeline_ticket(page, result);
 }

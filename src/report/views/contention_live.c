@@ -19,20 +19,12 @@ static struct label share_in(const struct timeline *timeline, const struct numbe
     return format_percent(share > 1 ? 1 : round(share * 100) / 100);
 }
 
-static struct label queue_in(const struct timeline *timeline, const struct track *track,
-                             struct stretch stretch)
-{
-    const double queue = timeline_mean(timeline, &track->queue, stretch);
-    struct label label = {"-"};
-    if (known(queue))
-        snprintf(label.text, sizeof label.text, "%.1f", queue);
-    return label;
-}
-
 static void screen_tracks(struct page *page, const struct timeline *timeline, struct stretch now)
 {
     struct table *table = page_table(page);
     FOR_EACH (track, timeline->tracks) {
+        if (!track->probe)
+            continue;
         const double typical = timeline_mean(timeline, &track->typical_ns, now);
         char *name = timeline_track_name(track);
         char *sparkline = timeline_sparkline(
@@ -43,44 +35,21 @@ static void screen_tracks(struct page *page, const struct timeline *timeline, st
         table_text(in_column(table, "   WORST", COLUMN_RIGHT),
                    format_ns(timeline_max(&track->worst_ns, now)).text);
         table_text(in_column(table, "LAST MINUTE         ", COLUMN_LEFT), sparkline);
-        table_text(in_column(table, "  TRAFFIC", COLUMN_RIGHT | COLUMN_OPTIONAL),
-                   format_byte_rate(timeline_mean(timeline, &track->bytes_per_second, now)).text);
-        table_text(in_column(table, "QUEUE", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-                   queue_in(timeline, track, now).text);
-        table_text(in_column(table, "DISK WAIT", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-                   format_ns(timeline_mean(timeline, &track->wait_ns, now)).text);
+        table_text(in_column(table, "  VICTIM", COLUMN_RIGHT | COLUMN_OPTIONAL),
+                   format_ns(timeline_mean(timeline, &track->victim_wait_ns, now)).text);
         free(name);
         free(sparkline);
     }
 }
 
-// The busiest on a device, or on the CPUs for NULL; NULL if nobody is.
-static char *busiest_on(const struct timeline *timeline, const char *device, struct stretch now)
+static void screen_heaviest(struct page *page, const struct timeline *timeline, struct stretch now)
 {
-    double rate = 0;
-    const struct actor *actor = timeline_busiest(timeline, device, now, &rate);
-    if (!actor)
-        return NULL;
-    char *text = timeline_actor_name(actor->pid, actor->command, actor->cgroup);
-    text_append(&text, " %s%s", device ? format_byte_rate(rate).text : format_percent(rate).text,
-                device ? "" : " CPU");
-    return text;
-}
-
-static void screen_busiest(struct page *page, const struct timeline *timeline, struct stretch now)
-{
-    struct text_list shown = {0};
-    FOR_EACH (track, timeline->tracks) {
-        const bool cpus = track->probe == PROBE_WAKE_UP;
-        const char *where = cpus ? "the CPUs" : track->device;
-        if (!where || text_list_has(&shown, where))
-            continue;
-        text_list_add(&shown, where);
-        char *busiest = busiest_on(timeline, track->device, now);
-        page_add(page, BLOCK_TEXT, "Busiest on %s: %s", where, busiest ? busiest : "-");
-        free(busiest);
-    }
-    text_list_free(&shown);
+    char *on_cpus = timeline_heaviest_text(timeline, NULL, now);
+    char *on_link = timeline_heaviest_text(timeline, DEVICE_NETWORK, now);
+    page_add(page, BLOCK_TEXT, "Heaviest on the CPUs: %s%s%s", on_cpus ? on_cpus : "-",
+             on_link ? "; on the network: " : "", on_link ? on_link : "");
+    free(on_cpus);
+    free(on_link);
 }
 
 static void screen_machine(struct page *page, const struct timeline *timeline, struct stretch now)
@@ -114,8 +83,9 @@ void timeline_screen(struct page *page, const struct timeline *timeline, double 
              timeline_clock(end_moment(timeline), "%T").text,
              format_seconds(round(timeline_start_of(timeline, now.end))).text);
     screen_tracks(page, timeline, now);
+    timeline_device_table(page, timeline, now);
     screen_machine(page, timeline, now);
-    screen_busiest(page, timeline, now);
+    screen_heaviest(page, timeline, now);
     const size_t count = so_far->verdicts.count;
     const size_t shown = MIN(count, LATEST_EPISODES);
     if (count > 1)
@@ -124,9 +94,24 @@ void timeline_screen(struct page *page, const struct timeline *timeline, double 
         page_add(page, BLOCK_TEXT, "No episodes so far.");
 }
 
-static bool has_disk(const struct track *track)
+#define DEVICE_COLUMNS " %9s %9s %6s %8s %5s %5s %7s"
+
+static bool is_passive(const struct timeline *timeline)
 {
-    return track->probe == PROBE_READ;
+    return timeline->tracks.count > 0 && !timeline->tracks.items[0]->probe;
+}
+
+static void append_device_titles(char **titles)
+{
+    text_append(titles, DEVICE_COLUMNS, "READS", "WRITES", "IOPS", "AWAIT", "QUEUE", "FLUSH", "DISCARD");
+}
+
+static void put_line(FILE *stream, char *line)
+{
+    char *printable = text_as_printable(line);
+    fprintf(stream, "%s\n", printable);
+    free(printable);
+    free(line);
 }
 
 void timeline_log_heading(FILE *stream, const struct timeline *timeline)
@@ -135,65 +120,85 @@ void timeline_log_heading(FILE *stream, const struct timeline *timeline)
     char *titles = text_format("%-8s", "TIME");
     size_t number = 0;
     FOR_EACH (track, timeline->tracks) {
-        if (track->probe == PROBE_WAKE_UP) {
+        if (track->probe == PROBE_WAKE_UP)
             text_append(&titles, " %8s", "WAKE-UP");
+        if (track->probe == PROBE_WAKE_UP || !track->probe)
             continue;
-        }
         char *name = timeline_track_name(track);
         text_append(&legend, "; P%zu is %s", ++number, name);
         text_append(&titles, " %*s%zu %8s", number < 10 ? 7 : 6, "P", number, "WORST");
-        if (has_disk(track))
-            text_append(&titles, " %5s %9s", "QUEUE", "TRAFFIC");
+        if (track->probe == PROBE_READ)
+            append_device_titles(&titles);
         else if (track->probe == PROBE_ROUND_TRIP)
             text_append(&titles, " %6s", "RESENT");
         free(name);
     }
-    char *printable = text_as_printable(legend);
-    fprintf(stream, "%s\n%s %4s %4s %5s %5s BUSIEST\n", printable, titles, "CPU", "WAIT", "STEAL",
-            "LIMIT");
-    free(printable);
-    free(legend);
-    free(titles);
+    if (is_passive(timeline)) {
+        text_append(&titles, " %-10s", "DEVICE");
+        append_device_titles(&titles);
+    } else {
+        text_append(&titles, " %4s %4s %5s %5s", "CPU", "WAIT", "STEAL", "LIMIT");
+    }
+    text_append(&titles, " HEAVIEST");
+    put_line(stream, legend);
+    put_line(stream, titles);
 }
 
-static void log_track(FILE *stream, const struct timeline *timeline, const struct track *track,
-                      struct stretch now)
+static void append_device(char **line, const struct timeline *timeline, const struct track *track, struct stretch now)
 {
-    fprintf(stream, " %8s", format_ns(timeline_mean(timeline, &track->typical_ns, now)).text);
-    if (track->probe != PROBE_WAKE_UP)
-        fprintf(stream, " %8s", format_ns(timeline_max(&track->worst_ns, now)).text);
-    if (has_disk(track))
-        fprintf(stream, " %5s %9s", queue_in(timeline, track, now).text,
-                format_byte_rate(timeline_mean(timeline, &track->bytes_per_second, now)).text);
-    else if (track->probe == PROBE_ROUND_TRIP)
-        fprintf(stream, " %6s",
-                format_count(round(timeline_mean(timeline, &timeline->retransmits_per_second, now)))
-                    .text);
+    text_append(line, DEVICE_COLUMNS,
+                format_byte_rate(round(timeline_mean(timeline, &track->read_bytes_per_second, now))).text,
+                format_byte_rate(round(timeline_mean(timeline, &track->write_bytes_per_second, now))).text,
+                timeline_requests(timeline, track, now).text,
+                format_ns(timeline_mean(timeline, &track->wait_ns, now)).text,
+                timeline_queue(timeline, track, now).text,
+                timeline_count(timeline, &track->flushes_per_second, now).text,
+                timeline_count(timeline, &track->discards_per_second, now).text);
+}
+
+static void end_line(FILE *stream, char *line, char *heaviest)
+{
+    text_append(&line, " %s", heaviest ? heaviest : "-");
+    free(heaviest);
+    put_line(stream, line);
+}
+
+static void log_devices(FILE *stream, const struct timeline *timeline, struct stretch now)
+{
+    FOR_EACH (track, timeline->tracks) {
+        if (!timeline_leads_device(timeline, track))
+            continue;
+        char *line = text_format("%s %-10s", timeline_clock(end_moment(timeline), "%T").text, track->device);
+        append_device(&line, timeline, track, now);
+        end_line(stream, line, timeline_heaviest_text(timeline, track->device, now));
+    }
+}
+
+static void log_probes(FILE *stream, const struct timeline *timeline, struct stretch now)
+{
+    char *line = text_copy(timeline_clock(end_moment(timeline), "%T").text);
+    char *heaviest = NULL;
+    FOR_EACH (track, timeline->tracks) {
+        text_append(&line, " %8s", format_ns(timeline_mean(timeline, &track->typical_ns, now)).text);
+        if (track->probe != PROBE_WAKE_UP)
+            text_append(&line, " %8s", format_ns(timeline_max(&track->worst_ns, now)).text);
+        if (track->probe == PROBE_READ)
+            append_device(&line, timeline, track, now);
+        else if (track->probe == PROBE_ROUND_TRIP)
+            text_append(&line, " %6s", timeline_count(timeline, &timeline->retransmits_per_second, now).text);
+        // The disks come first, and the CPUs last.
+        if (!heaviest)
+            heaviest = timeline_heaviest_text(timeline, track_resource(track), now);
+    }
+    const struct number_list *waiting =
+        timeline_has_victim(timeline) ? &timeline->victim_wait_share : &timeline->cpu_pressure;
+    text_append(&line, " %4s %4s %5s %5s", share_in(timeline, &timeline->cpu_busy_share, now).text,
+                share_in(timeline, waiting, now).text, share_in(timeline, &timeline->steal_share, now).text,
+                format_percent(round(timeline_throttle_share(timeline, now) * 100) / 100).text);
+    end_line(stream, line, heaviest);
 }
 
 void timeline_log_line(FILE *stream, const struct timeline *timeline, double seconds)
 {
-    const struct stretch now = timeline_last(timeline, seconds);
-    fputs(timeline_clock(end_moment(timeline), "%T").text, stream);
-    const struct actor *busiest = NULL;
-    double most = 0;
-    FOR_EACH (track, timeline->tracks) {
-        log_track(stream, timeline, track, now);
-        double rate = 0;
-        const struct actor *actor = timeline_busiest(timeline, track->device, now, &rate);
-        // Any use of a disk, in bytes, outweighs the use of CPUs.
-        busiest = rate > most ? actor : busiest;
-        most = fmax(most, rate);
-    }
-    const struct number_list *waiting =
-        timeline_has_victim(timeline) ? &timeline->victim_wait_share : &timeline->cpu_pressure;
-    char *name = busiest ? timeline_actor_name(busiest->pid, busiest->command, busiest->cgroup)
-                         : text_copy("-");
-    char *printable = text_as_printable(name);
-    fprintf(
-        stream, " %4s %4s %5s %5s %s\n", share_in(timeline, &timeline->cpu_busy_share, now).text,
-        share_in(timeline, waiting, now).text, share_in(timeline, &timeline->steal_share, now).text,
-        format_percent(round(timeline_throttle_share(timeline, now) * 100) / 100).text, printable);
-    free(printable);
-    free(name);
+    (is_passive(timeline) ? log_devices : log_probes)(stream, timeline, timeline_last(timeline, seconds));
 }

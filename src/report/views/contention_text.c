@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "model/episode.h"
 
+#include <stdio.h>
 #include <time.h>
 
 #define LATEST_MOMENT 1e11
@@ -25,7 +26,8 @@ struct label timeline_clock(double moment, const char *format)
 
 char *timeline_track_name(const struct track *track)
 {
-    return text_format("%s%s%s", probe_kind_names[track->probe], track->target ? " " : "",
+    return text_format("%s%s%s%s", probe_kind_names[track->probe], track->behind_cache ? "+write" : "",
+ track->probe && track->target ? " " : "",
                        track->target ? track->target : "");
 }
 
@@ -57,29 +59,104 @@ char *timeline_sparkline(const struct timeline *timeline, const struct track *tr
     return line;
 }
 
-const struct actor *timeline_busiest(const struct timeline *timeline, const char *device,
-                                     struct stretch stretch, double *rate)
+char *timeline_heaviest_text(const struct timeline *timeline, const char *device, struct stretch stretch)
 {
-    const struct actor *busiest = NULL;
-    *rate = 0;
-    FOR_EACH (actor, timeline->actors) {
-        if (!text_equal(actor->device, device))
-            continue;
-        const double own =
-            timeline_amount(timeline, actor, stretch) / timeline_seconds(timeline, stretch);
-        if (own > *rate) {
-            *rate = own;
-            busiest = actor;
-        }
-    }
-    return busiest;
+    const struct actor *actor = timeline_heaviest(timeline, device, stretch);
+    if (!actor)
+        return NULL;
+    const struct io_load total = timeline_amount(timeline, actor, stretch);
+    struct io_load load = {0};
+    io_load_add(&load, &total, 1 / timeline_seconds(timeline, stretch));
+    char *text = actor_name(actor);
+    if (!device)
+        text_append(&text, " %s CPU", format_percent(load.bytes).text);
+    else if (text_equal(device, DEVICE_NETWORK))
+        text_append(&text, " %s", format_bit_rate(load.bytes).text);
+    else if (load.discards > load.reads + load.writes)
+        text_append(&text, " %s discards/s", format_count(ceil(load.discards)).text);
+    else if (load.reads + load.writes >= 1)
+        text_append(&text, " %s", format_iops(round(load.reads + load.writes)).text);
+    else
+        text_append(&text, " %s", format_byte_rate(load.bytes).text);
+    return text;
 }
 
-char *timeline_actor_name(int pid, const char *command, const char *cgroup)
+struct label timeline_count(const struct timeline *timeline, const struct number_list *column, struct stretch stretch)
 {
-    if (pid < 0)
-        return text_format("cgroup %s", cgroup ? cgroup : "?");
-    return text_format("%s (%d)", command ? command : "?", pid);
+    return format_count(round(timeline_mean(timeline, column, stretch)));
+}
+
+struct label timeline_queue(const struct timeline *timeline, const struct track *track, struct stretch stretch)
+{
+    const double queue = timeline_mean(timeline, &track->queue, stretch);
+    struct label label = {"-"};
+    if (known(queue))
+        snprintf(label.text, sizeof label.text, "%.1f", queue);
+    return label;
+}
+
+struct label timeline_requests(const struct timeline *timeline, const struct track *track, struct stretch stretch)
+{
+    // A stack's members count parity and mirrors too, and older results have only those.
+    const double top = timeline_mean(timeline, &track->reads_per_second, stretch) +
+                       timeline_mean(timeline, &track->writes_per_second, stretch);
+    return known(top) ? format_count(round(top)) : timeline_count(timeline, &track->ops_per_second, stretch);
+}
+
+bool timeline_leads_device(const struct timeline *timeline, const struct track *track)
+{
+    FOR_EACH (other, timeline->tracks)
+        if (track_is_disk(other) && text_equal(other->device, track->device))
+            return other == track && track->device && track->queue.count > 0;
+    return false;
+}
+
+static void add_device_row(struct table *table, const struct timeline *timeline, const struct track *track, struct stretch stretch)
+{
+    const unsigned figure = COLUMN_RIGHT | COLUMN_OPTIONAL;
+    char *heaviest = timeline_heaviest_text(timeline, track->device, stretch);
+    table_text(in_column(table, "DEVICE", COLUMN_LEFT), track->device);
+    table_text(in_column(table, "READS", figure),
+               format_byte_rate(round(timeline_mean(timeline, &track->read_bytes_per_second, stretch))).text);
+    table_text(in_column(table, "WRITES", figure),
+               format_byte_rate(round(timeline_mean(timeline, &track->write_bytes_per_second, stretch))).text);
+    table_text(in_column(table, "IOPS", figure), timeline_requests(timeline, track, stretch).text);
+    table_text(in_column(table, "AWAIT", figure), format_ns(timeline_mean(timeline, &track->wait_ns, stretch)).text);
+    table_text(in_column(table, "QUEUE", figure), timeline_queue(timeline, track, stretch).text);
+    table_text(in_column(table, "FLUSH/s", figure), timeline_count(timeline, &track->flushes_per_second, stretch).text);
+    table_text(in_column(table, "DISCARD/s", figure), timeline_count(timeline, &track->discards_per_second, stretch).text);
+    table_text(in_column(table, "HEAVIEST", COLUMN_WRAP | COLUMN_OPTIONAL), heaviest);
+    free(heaviest);
+}
+
+void timeline_device_table(struct page *page, const struct timeline *timeline, struct stretch stretch)
+{
+    struct table *table = page_table(page);
+    FOR_EACH (track, timeline->tracks)
+        if (timeline_leads_device(timeline, track))
+            add_device_row(table, timeline, track, stretch);
+}
+
+size_t timeline_pick_episodes(const struct result *result, enum cause cause, size_t most,
+                            struct verdict_list *picked)
+{
+    size_t total = 0;
+    FOR_EACH (verdict, result->verdicts) {
+        if (!verdict->episode || (cause && verdict->cause != cause))
+            continue;
+        total++;
+        LIST_PUSH(*picked, verdict);
+        if (picked->count <= most)
+            continue;
+        size_t shortest = 0;
+        for (size_t i = 1; i < picked->count; i++)
+            if (picked->items[i]->episode->seconds < picked->items[shortest]->episode->seconds)
+                shortest = i;
+        picked->count--;
+        for (size_t i = shortest; i < picked->count; i++)
+            picked->items[i] = picked->items[i + 1];
+    }
+    return total;
 }
 
 double timeline_throttle_share(const struct timeline *timeline, struct stretch stretch)
@@ -97,7 +174,7 @@ static void add_culprit(struct table *table, const struct verdict *verdict)
         return;
     }
     const struct suspect *first = verdict->suspects.items[0];
-    char *name = timeline_actor_name(first->pid, first->command, first->cgroup);
+    char *name = suspect_name(first);
     table_cell(table, "%s, %s", name, format_percent(first->share).text);
     free(name);
 }

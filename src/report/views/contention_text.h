@@ -17,11 +17,27 @@ char *timeline_track_name(const struct track *track);
 char *timeline_sparkline(const struct timeline *timeline, const struct track *track,
                          struct stretch stretch, size_t width);
 
-// The actor that used most of a device, or of the CPUs for NULL, with its rate; or NULL.
-const struct actor *timeline_busiest(const struct timeline *timeline, const char *device,
-                                     struct stretch stretch, double *rate);
-// "tar (812)", for the caller to free.
-char *timeline_actor_name(int pid, const char *command, const char *cgroup);
+// Means over a stretch: of a rate as a whole number, of the requests a second, and of those in flight.
+struct label timeline_count(const struct timeline *timeline, const struct number_list *column, struct stretch stretch);
+struct label timeline_requests(const struct timeline *timeline, const struct track *track, struct stretch stretch);
+struct label timeline_queue(const struct timeline *timeline, const struct track *track, struct stretch stretch);
+
+// Whether it is the first track of a disk that has counters.
+bool timeline_leads_device(const struct timeline *timeline, const struct track *track);
+
+// "tar (pid 812) 310 IOPS" for the heaviest user of a device, or of the CPUs for NULL,
+// for the caller to free; or NULL.
+char *timeline_heaviest_text(const struct timeline *timeline, const char *device, struct stretch stretch);
+
+// A row for each disk, with its means over the stretch.
+void timeline_device_table(struct page *page, const struct timeline *timeline, struct stretch stretch);
+
+// What can be pasted to a provider, if any episode's cause was outside.
+void timeline_ticket(struct page *page, const struct result *result);
+
+// The longest episodes, of one cause or of any, in their order. Returns how many there were in all.
+size_t timeline_pick_episodes(const struct result *result, enum cause cause, size_t most,
+                              struct verdict_list *picked);
 
 // The fullest cgroup rule, or NAN.
 double timeline_throttle_share(const struct timeline *timeline, struct stretch stretch);

@@ -56,6 +56,14 @@ class Channel:
         """Keep `depth` requests of another tenant in the queue. It needs a limit to share."""
         self.set(neighbour_bytes=block_bytes, neighbours=depth)
 
+    def late(self, share: float, seconds: float) -> None:
+        """Hold this share of the transfers back for longer, by chance."""
+        self.set(late_seconds=seconds, late_share=share)
+
+    def price(self, discard_seconds: float = 0, write_cost: int = 1) -> None:
+        """Make a discard hold the whole queue, and a write count as several, as on RAID 6."""
+        self.set(discard_seconds=discard_seconds, extra_writes=write_cost - 1)
+
     def burst(self, credit_bytes: float, bytes_per_second: float = 0, iops: float = 0) -> None:
         """Serve the next `credit_bytes` at this rate, then step down to the limit."""
         self.set(burst_bytes_per_second=bytes_per_second, burst_iops=iops,
@@ -90,6 +98,8 @@ class Channel:
         self.set(stall_seconds=0, failing=0, damage=0, neighbours=0, credit_bytes=0,
                  credit_requests=0, read_cache_bytes=0, write_cache_bytes=0)
         self.limit()
+        self.late(0, 0)
+        self.price()
         self.delay()
 
 

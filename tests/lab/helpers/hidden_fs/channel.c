@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -23,6 +24,7 @@ static struct {
     double read_cache_bytes, caches_writes, hits_age, write_cache_bytes;
     double latency_seconds, sync_seconds, call_seconds, stall_seconds;
     double neighbours, neighbour_bytes;
+    double late_share, late_seconds, discard_seconds, extra_writes;
     double failing, damage, damage_every;
     double read_bytes, written_bytes, reads, writes, syncs, damaged_blocks;
 } state = {.slack_seconds = DEFAULT_SLACK_SECONDS, .neighbour_bytes = 4096, .damage_every = 1};
@@ -48,6 +50,10 @@ static const struct {
     {"stall_seconds", &state.stall_seconds},
     {"neighbours", &state.neighbours},
     {"neighbour_bytes", &state.neighbour_bytes},
+    {"late_share", &state.late_share},
+    {"late_seconds", &state.late_seconds},
+    {"discard_seconds", &state.discard_seconds},
+    {"extra_writes", &state.extra_writes},
     {"failing", &state.failing},
     {"damage", &state.damage},
     {"damage_every", &state.damage_every},
@@ -131,11 +137,14 @@ static void transfer(enum operation operation, struct range range)
         read_cache_touch(range, state.read_cache_bytes, state.hits_age > 0);
     if (hit)
         return;
+    for (int extra = 0; writes && extra < (int)state.extra_writes; extra++)
+        book((double)range.bytes);
+    const double late = drand48() < state.late_share ? state.late_seconds : 0;
     const double done = book((double)range.bytes);
     if (writes && state.write_cache_bytes > 0)
         sleep_until(write_cache_admit(range.bytes, done, state.write_cache_bytes));
     else
-        sleep_until(larger(done, now()) + state.latency_seconds);
+        sleep_until(larger(done, now()) + state.latency_seconds + late);
     count(operation, (double)range.bytes);
 }
 
@@ -168,6 +177,16 @@ void channel_call(void)
     pthread_mutex_lock(&lock);
     if (state.call_seconds > 0)
         sleep_until(now() + state.call_seconds);
+    pthread_mutex_unlock(&lock);
+}
+
+void channel_discard(void)
+{
+    pthread_mutex_lock(&lock);
+    if (state.discard_seconds > 0) {
+        booked_until = larger(booked_until, now()) + state.discard_seconds;
+        sleep_until(booked_until);
+    }
     pthread_mutex_unlock(&lock);
 }
 

@@ -25,6 +25,9 @@ int channel_pass(enum operation operation, struct range range);
 /* Waits as long as a call on a name or an inode takes. */
 void channel_call(void);
 
+/* Holds up the whole queue for as long as a discard takes. */
+void channel_discard(void);
+
 /* What is to happen to the next block that is written. */
 enum damage channel_next_damage(void);
 

@@ -170,6 +170,8 @@ static int on_fallocate(const char *path, int mode, off_t offset, off_t size,
                         struct fuse_file_info *file)
 {
     (void)path;
+    if (mode & FALLOC_FL_PUNCH_HOLE)
+        channel_discard();
     return outcome(fallocate((int)file->fh, mode, offset, size));
 }
 
