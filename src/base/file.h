@@ -23,3 +23,6 @@ int file_check_saveable(const char *path, struct error *error);
 // A stream is written to. A file is replaced at a stroke and keeps its owner and permissions. Where
 // a new file could not stand in for the old one, that is overwritten, once there is room.
 int file_save(const char *path, const void *data, size_t length, struct error *error);
+
+// The same without a sync, for a file that is soon rewritten: a flush is felt by all on the disk.
+int file_refresh(const char *path, const void *data, size_t length, struct error *error);

@@ -27,7 +27,7 @@ struct destination {
     struct stat status;
     int absence;    // 0 if it exists, or the errno that says why not
     int descriptor; // of this process, if that is what the path names; else -1
-    bool stream;
+    bool stream, fleeting;
 };
 
 static void locate(const char *path, struct destination *to)
@@ -114,9 +114,9 @@ int file_check_saveable(const char *path, struct error *error)
     return check(path, &to, error);
 }
 
-static int write_durably(int fd, const void *data, size_t length)
+static int write_out(int fd, const struct destination *to, const void *data, size_t length)
 {
-    const bool failed = file_write_all(fd, data, length) < 0 || (fsync(fd) < 0 && errno != EINVAL);
+    const bool failed = file_write_all(fd, data, length) < 0 || (!to->fleeting && fsync(fd) < 0 && errno != EINVAL);
     return failed ? errno : 0;
 }
 
@@ -129,7 +129,7 @@ static int append(const struct destination *to, const void *data, size_t length)
 {
     const int fd =
         to->descriptor >= 0 ? dup(to->descriptor) : open(to->path, O_WRONLY | O_APPEND | O_CLOEXEC);
-    return fd < 0 ? errno : close_after(fd, write_durably(fd, data, length));
+    return fd < 0 ? errno : close_after(fd, write_out(fd, to, data, length));
 }
 
 // Gives a draft the old file's owner and permissions, and then the data.
@@ -143,7 +143,7 @@ static int fill_draft(int fd, const struct destination *to, const void *data, si
             return IRREPLACEABLE;
         fchmod(fd, old->st_mode & 0777);
     }
-    return write_durably(fd, data, length);
+    return write_out(fd, to, data, length);
 }
 
 // The draft gets its name only once it is whole, so a kill or a stalled disk leaves none behind.
@@ -203,13 +203,14 @@ static int overwrite(const struct destination *to, const void *data, size_t leng
         return close_after(fd, errno);
     *untouched = false;
     return close_after(fd,
-                       ftruncate(fd, (off_t)length) < 0 ? errno : write_durably(fd, data, length));
+                       ftruncate(fd, (off_t)length) < 0 ? errno : write_out(fd, to, data, length));
 }
 
-int file_save(const char *path, const void *data, size_t length, struct error *error)
+static int save(const char *path, bool fleeting, const void *data, size_t length, struct error *error)
 {
     struct destination to;
     locate(path, &to);
+    to.fleeting = fleeting;
     if (check(path, &to, error) < 0)
         return -1;
     bool untouched = !to.stream;
@@ -221,4 +222,14 @@ int file_save(const char *path, const void *data, size_t length, struct error *e
                     untouched ? "Any earlier file is unchanged; save elsewhere."
                               : "Save elsewhere.");
     return 0;
+}
+
+int file_save(const char *path, const void *data, size_t length, struct error *error)
+{
+    return save(path, false, data, length, error);
+}
+
+int file_refresh(const char *path, const void *data, size_t length, struct error *error)
+{
+    return save(path, true, data, length, error);
 }

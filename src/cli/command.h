@@ -5,10 +5,17 @@
 #include "model/result.h"
 #include "run/request.h"
 
+enum output_file {
+    OUTPUT_JSON,
+    OUTPUT_HTML,
+    OUTPUT_PROMETHEUS,
+    OUTPUT_FILES,
+};
+
 // The options that every command takes.
 struct output_options {
     bool json, quiet, help;
-    const char *json_file, *html_file;
+    const char *files[OUTPUT_FILES]; // NULL where none is wanted
 };
 
 // The options of a command that can run on several machines.

@@ -52,7 +52,7 @@ static const struct option_spec option_specs[] = {
     OPTION("rate", "N/s", read_rates, request.rates,
            "Probe reads a second on each directory (default: 16/s, or 12/s beside commits)."),
     OPTION("interval", "T", read_duration, interval_seconds,
-           "The time between lines, or between redraws on a terminal (default: 1s)."),
+           "The time between lines, redraws on a terminal, or rewrites of --prometheus (default: 1s)."),
     SWITCH("matrix", matrix,
            "Put each directory and the peer under FULL LOAD, alone and in pairs, to find those "
            "that share a channel."),
@@ -136,13 +136,14 @@ static bool show_sample(void *context, struct timeline *timeline)
 {
     struct session_output *output = context;
     live_view_update(&output->view, timeline);
-    return !ferror(stdout) || output->options->json_file || output->options->html_file;
+    return !ferror(stdout) || output_any_file(output->options);
 }
 
 static void save_checkpoint(void *context, struct result *result)
 {
     // A pipe or a terminal cannot be written over, so it gets only the final result.
-    const struct saving saving = saving_plan(((struct session_output *)context)->options);
+    struct saving saving = saving_plan(((struct session_output *)context)->options);
+    saving.files.files[OUTPUT_PROMETHEUS] = NULL; // the live view keeps it fresher
     // A lasting failure is reported by the final save.
     struct error ignored;
     output_save(&saving.files, result, &ignored);
@@ -184,16 +185,19 @@ static int record(const struct invocation *invocation, struct contention_job *jo
     if (load_baseline(options, &job->baseline, error) < 0)
         return -1;
     struct session_output output = {&invocation->output};
-    live_view_start(&output.view, options->interval_seconds > 0 ? options->interval_seconds : 1);
+    const char *gauges = saving_plan(&invocation->output).files.files[OUTPUT_PROMETHEUS];
+    live_view_start(&output.view, options->interval_seconds > 0 ? options->interval_seconds : 1,
+ !invocation->output.json && !invocation->output.quiet, gauges);
     job->victim = (pid_t)options->pid;
     job->victim_cgroup = options->cgroup;
     job->passive = options->passive;
     job->trace = options->trace;
     job->commits = options->probe_commits;
     job->context = &output;
-    if (!invocation->output.json && !invocation->output.quiet)
+    job->shows_samples = output.view.printing;
+    if (output.view.printing || gauges)
         job->on_sample = show_sample;
-    if (invocation->output.json_file || invocation->output.html_file)
+    if (invocation->output.files[OUTPUT_JSON] || invocation->output.files[OUTPUT_HTML])
         job->on_checkpoint = save_checkpoint;
     const int status = contention_record(job, result, error);
     live_view_end(&output.view);

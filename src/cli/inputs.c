@@ -1,5 +1,6 @@
 #include "cli/inputs.h"
 
+#include "cli/output.h"
 #include "base/text.h"
 #include "import/load.h"
 #include "report/csv.h"
@@ -29,12 +30,13 @@ int inputs_check_spared(const struct words *paths, const char *option, const cha
                : 0;
 }
 
-static int check_both_spared(const struct words *paths, const struct output_options *output,
+static int check_all_spared(const struct words *paths, const struct output_options *output,
                              struct error *error)
 {
-    if (inputs_check_spared(paths, "-o", output->json_file, error) < 0)
-        return -1;
-    return inputs_check_spared(paths, "--html", output->html_file, error);
+    for (enum output_file file = 0; file < OUTPUT_FILES; file++)
+        if (inputs_check_spared(paths, output_flags[file], output->files[file], error) < 0)
+            return -1;
+    return 0;
 }
 
 int inputs_check_loaded(const struct result_files *loaded, const struct output_options *output,
@@ -43,7 +45,7 @@ int inputs_check_loaded(const struct result_files *loaded, const struct output_o
     const struct words paths = {(const char *const *)loaded->files.items, loaded->files.count};
     if (inputs_check_spared(&paths, "--save", saved, error) < 0)
         return -1;
-    return check_both_spared(&paths, output, error);
+    return check_all_spared(&paths, output, error);
 }
 
 void inputs_drop_shared(struct result_files *side, const struct result_files *other)
@@ -88,7 +90,7 @@ int inputs_check_outputs(const struct invocation *invocation, struct error *erro
     if (invocation->hosts.hosts && *invocation->hosts.hosts == '@')
         LIST_PUSH(paths, invocation->hosts.hosts + 1);
     const struct words words = {paths.items, paths.count};
-    const int status = check_both_spared(&words, &invocation->output, error);
+    const int status = check_all_spared(&words, &invocation->output, error);
     free((void *)paths.items);
     return status;
 }

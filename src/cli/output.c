@@ -7,6 +7,7 @@
 #include "base/units.h"
 #include "model/json.h"
 #include "report/html.h"
+#include "report/prometheus.h"
 #include "report/terminal.h"
 #include "report/views.h"
 
@@ -37,41 +38,59 @@ static void show_progress(const char *activity, double seconds_left)
     free(line);
 }
 
+const char *const output_flags[OUTPUT_FILES] = {"-o", "--html", "--prometheus"};
+
+const char *output_any_file(const struct output_options *options)
+{
+    for (enum output_file file = 0; file < OUTPUT_FILES; file++)
+        if (options->files[file])
+            return options->files[file];
+    return NULL;
+}
+
 int output_prepare(const struct output_options *options, struct error *error)
 {
-    if (text_equal(options->json_file, "-"))
+    if (text_equal(options->files[OUTPUT_JSON], "-"))
         return REFUSE(error, "-o needs a file. Use --json to print the result.");
-    if (options->json_file && text_equal(options->json_file, options->html_file))
-        return REFUSE(error, "-o and --html both name %s. Give each its own file.",
-                      options->json_file);
-    if ((options->json_file && file_check_saveable(options->json_file, error) < 0) ||
-        (options->html_file && file_check_saveable(options->html_file, error) < 0))
-        return -1;
+    if (text_equal(options->files[OUTPUT_PROMETHEUS], "-"))
+        return REFUSE(error, "--prometheus needs a file. To print the gauges, name /dev/stdout.");
+    for (enum output_file file = 0; file < OUTPUT_FILES; file++) {
+        const char *path = options->files[file];
+        for (enum output_file earlier = 0; path && earlier < file; earlier++)
+            if (text_equal(path, options->files[earlier]))
+                return REFUSE(error, "%s and %s both name %s. Give each its own file.",
+                              output_flags[earlier], output_flags[file], path);
+        if (path && file_check_saveable(path, error) < 0)
+            return -1;
+    }
     if (!options->quiet && isatty(STDERR_FILENO) && !text_equal(getenv("TERM"), "dumb"))
         progress_set_display(show_progress);
     return 0;
 }
 
-static int save_html(const char *path, const struct result *result, struct error *error)
+static int save_drawn(const char *path, enum output_file file, const struct result *result, struct error *error)
 {
-    char *html = NULL;
+    char *text = NULL;
     size_t length = 0;
-    FILE *stream = open_memstream(&html, &length);
+    FILE *stream = open_memstream(&text, &length);
     if (!stream)
         return FAIL(error, "cannot make %s: out of memory.", path);
-    html_write(stream, &result, 1);
+    (file == OUTPUT_HTML ? html_write : prometheus_write)(stream, &result, 1);
     fclose(stream);
-    const int status = file_save(path, html, length, error);
-    free(html);
+    const int status = file_save(path, text, length, error);
+    free(text);
     return status;
 }
 
 int output_save(const struct output_options *options, const struct result *result,
                 struct error *error)
 {
-    int status = options->json_file ? result_save(result, options->json_file, error) : 0;
-    if (options->html_file && save_html(options->html_file, result, error) < 0)
-        status = -1;
+    int status = 0;
+    for (enum output_file file = 0; file < OUTPUT_FILES; file++) {
+        const char *path = options->files[file];
+        if (path && (file == OUTPUT_JSON ? result_save(result, path, error) : save_drawn(path, file, result, error)) < 0)
+            status = -1;
+    }
     return status;
 }
 

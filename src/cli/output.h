@@ -9,7 +9,13 @@ void output_complain(const char *format, ...) PRINTF_LIKE(1);
 // Checks that the files asked for can be saved, and turns on progress if anyone is watching.
 int output_prepare(const struct output_options *options, struct error *error);
 
-// Saves -o and --html.
+// The flag that names each file.
+extern const char *const output_flags[OUTPUT_FILES];
+
+// The first of the files that were asked for, or NULL.
+const char *output_any_file(const struct output_options *options);
+
+// Saves each of those files.
 int output_save(const struct output_options *options, const struct result *result,
                 struct error *error);
 

@@ -126,12 +126,12 @@ static int check_request(const struct invocation *invocation, struct error *erro
         return REFUSE(error, "--json and --format %s both want standard output. Add --save FILE.",
                       format_names[given->format]);
     if (given->format && given->format != FORMAT_JSON &&
-        format_of_file(output->json_file) == given->format)
+        format_of_file(output->files[OUTPUT_JSON]) == given->format)
         return REFUSE(error, "-o saves JSON, whatever the file's name. Use --save %s.",
-                      output->json_file);
-    if (given->save &&
-        (text_equal(given->save, output->json_file) || text_equal(given->save, output->html_file)))
-        return REFUSE(error, "two options name %s. Give each its own file.", given->save);
+                      output->files[OUTPUT_JSON]);
+    for (enum output_file file = 0; given->save && file < OUTPUT_FILES; file++)
+        if (text_equal(given->save, output->files[file]))
+            return REFUSE(error, "two options name %s. Give each its own file.", given->save);
     if (given->save && file_check_saveable(given->save, error) < 0)
         return -1;
     if (extension_of(given->save) && !given->format && !format_of_file(given->save))
@@ -154,9 +154,10 @@ static int deliver(const struct invocation *invocation, const struct result_file
     else if (!given->save && (format || !output->quiet))
         write_report(stdout, MAX(format, FORMAT_TEXT), inputs);
     if (save_report(given->save, MAX(format, FORMAT_TEXT), inputs, error) < 0 ||
-        save_report(output->json_file, FORMAT_JSON, inputs, error) < 0)
+        save_report(output->files[OUTPUT_JSON], FORMAT_JSON, inputs, error) < 0 ||
+ save_report(output->files[OUTPUT_PROMETHEUS], FORMAT_PROMETHEUS, inputs, error) < 0)
         return -1;
-    return save_report(output->html_file, FORMAT_HTML, inputs, error);
+    return save_report(output->files[OUTPUT_HTML], FORMAT_HTML, inputs, error);
 }
 
 static int run_report(const struct invocation *invocation, struct result *result,

@@ -12,18 +12,13 @@
 #define SAVING_SECONDS 10.0
 #define SECONDS_PER_MEASUREMENT 0.001 // to write out a large cluster's matrix
 
-static bool is_stream(const char *path)
-{
-    return path && file_is_stream(path);
-}
-
 struct saving saving_plan(const struct output_options *options)
 {
     struct saving saving = {0};
-    (is_stream(options->json_file) ? &saving.streams : &saving.files)->json_file =
-        options->json_file;
-    (is_stream(options->html_file) ? &saving.streams : &saving.files)->html_file =
-        options->html_file;
+    for (enum output_file file = 0; file < OUTPUT_FILES; file++) {
+        const char *path = options->files[file];
+        (path && file_is_stream(path) ? &saving.streams : &saving.files)->files[file] = path;
+    }
     return saving;
 }
 
@@ -47,7 +42,7 @@ static const char *unless_spared(const char *path, const char *mark_of_plan)
     struct error unreadable;
     size_t length;
     char *text = file_read(path, LARGEST_PLAN, &length, &unreadable);
-    const bool holds_plan = text && strstr(text, mark_of_plan);
+    const bool holds_plan = text && mark_of_plan && strstr(text, mark_of_plan);
     free(text);
     if (!holds_plan)
         output_complain("this is a dry run, so %s is left as it is.", path);
@@ -57,13 +52,12 @@ static const char *unless_spared(const char *path, const char *mark_of_plan)
 int saving_finish(const struct saving *saving, const struct result *result, struct error *error)
 {
     struct output_options chosen = saving->files;
-    if (result->plans.count > 0) {
-        chosen.json_file = unless_spared(chosen.json_file, "\"plans\":");
-        chosen.html_file = unless_spared(chosen.html_file, "Dry run: nothing was measured");
-    }
+    static const char *const marks_of_plan[OUTPUT_FILES] = {"\"plans\":", "Dry run: nothing was measured"};
+    for (enum output_file file = 0; result->plans.count > 0 && file < OUTPUT_FILES; file++)
+        chosen.files[file] = unless_spared(chosen.files[file], marks_of_plan[file]);
     const struct output_options *files = &chosen;
     const int status = output_save(&saving->streams, result, error);
-    if (!files->json_file && !files->html_file)
+    if (!output_any_file(files))
         return status;
     struct parcel parcel = {files, result};
     const struct helper_call call = {
@@ -76,8 +70,11 @@ int saving_finish(const struct saving *saving, const struct result *result, stru
     if (end != HELPER_STALLED)
         return end == HELPER_DONE ? status : -1;
     const struct error cause = *error;
-    return FAIL(error, "cannot save to %s%s%s: %s. Its disk may have stalled; save elsewhere.",
-                files->json_file ? files->json_file : "",
-                files->json_file && files->html_file ? " or " : "",
-                files->html_file ? files->html_file : "", cause.message);
+    char *paths = NULL;
+    for (enum output_file file = 0; file < OUTPUT_FILES; file++)
+        if (files->files[file])
+            text_append(&paths, "%s%s", paths ? " or " : "", files->files[file]);
+    error_set(error, ERROR_UNFINISHED, "cannot save to %s: %s. Its disk may have stalled; save elsewhere.", paths, cause.message);
+    free(paths);
+    return -1;
 }

@@ -1,4 +1,4 @@
-// The final save of -o and --html, which must not hang on a disk that has stalled.
+// The final save of -o, --html and --prometheus, which must not hang on a disk that has stalled.
 #pragma once
 
 #include "cli/command.h"

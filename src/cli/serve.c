@@ -126,9 +126,9 @@ static int run_serve(const struct invocation *invocation, struct result *result,
     (void)result;
     const struct serve_options *options = invocation->options;
     const struct output_options *output = &invocation->output;
-    if (output->json || output->json_file || output->html_file)
+    if (output->json || output_any_file(output))
         return REFUSE(error, "serve has no result to print or save: each client gets its own. "
-                             "Give --json, -o or --html to the client.");
+                             "Give --json, -o, --html or --prometheus to the client.");
     struct server_settings settings = {.log = output->quiet ? NULL : log_line};
     bool exposed;
     if (read_settings(options, &settings, error) < 0 ||

@@ -1,7 +1,9 @@
 #include "report/prometheus.h"
 
 #include "base/text.h"
+#include "model/checklist.h"
 #include "model/comparison.h"
+#include "model/episode.h"
 #include "model/ingest_detail.h"
 #include "model/machine.h"
 #include "model/text_map.h"
@@ -25,6 +27,17 @@ enum gauge {
     GAUGE_FINDINGS,
     GAUGE_CHANGE,
     GAUGE_REGRESSION,
+    GAUGE_CHECK_PASS,
+    GAUGE_SAMPLED,
+    GAUGE_PROBE_LATENCY,
+    GAUGE_VICTIM_LATENCY,
+    GAUGE_DEVICE_BYTES,
+    GAUGE_DEVICE_REQUESTS,
+    GAUGE_DEVICE_LATENCY,
+    GAUGE_DEVICE_QUEUE,
+    GAUGE_CAUSE,
+    GAUGE_SLOWDOWN,
+    GAUGE_SUSPECT,
     GAUGE_COUNT,
 };
 
@@ -45,6 +58,17 @@ static const struct {
     [GAUGE_FINDINGS] = {"findings", "How many findings there are of this kind."},
     [GAUGE_CHANGE] = {"change_ratio", "The new figure over the old one, less 1."},
     [GAUGE_REGRESSION] = {"regression", "1 for a loss beyond both the noise and the tolerance."},
+    [GAUGE_CHECK_PASS] = {"check_pass", "1 if nothing about the mount failed or was left undecided."},
+    [GAUGE_SAMPLED] = {"sample_time_seconds", "When the last sample ended, in seconds since 1970."},
+    [GAUGE_PROBE_LATENCY] = {"probe_latency_seconds", "A probe's latency in the last interval, and its quiet level."},
+    [GAUGE_VICTIM_LATENCY] = {"victim_latency_seconds", "The mean time of the victim's requests in the last interval."},
+    [GAUGE_DEVICE_BYTES] = {"device_bytes_per_second", "What a device moved in the last interval."},
+    [GAUGE_DEVICE_REQUESTS] = {"device_requests_per_second", "Its requests."},
+    [GAUGE_DEVICE_LATENCY] = {"device_latency_seconds", "Their mean time."},
+    [GAUGE_DEVICE_QUEUE] = {"device_queue_requests", "The mean number in flight."},
+    [GAUGE_CAUSE] = {"contention", "1 for the cause of an episode that is under way, or for none."},
+    [GAUGE_SLOWDOWN] = {"contention_slowdown_ratio", "How many times slower than when quiet that episode is."},
+    [GAUGE_SUSPECT] = {"contention_suspect_ratio", "The share of the resource that a suspect in it takes."},
 };
 
 // The format wants a gauge's samples together, and rejects a whole file for one repeated series.
@@ -181,6 +205,103 @@ static void add_change(struct exposition *exposition, const struct change *chang
     free(labels);
 }
 
+static void add_checklist(struct exposition *exposition, const struct checklist *checklist)
+{
+    char *labels = text_copy("");
+    add_label(&labels, "host", checklist->host);
+    add_label(&labels, "target", checklist->target);
+    number_repeat(exposition, &labels);
+    bool failed = checklist->unfinished || checklist->outcome == CHECK_FAIL;
+    FOR_EACH (line, checklist->lines)
+        failed |= line->group == GROUP_ENOUGH && line->outcome == CHECK_CANNOT_TELL;
+    add(exposition, GAUGE_CHECK_PASS, labels, !failed);
+    free(labels);
+}
+
+static void add_with(struct exposition *exposition, enum gauge gauge, const char *labels,
+                     const char *name, const char *text, double value)
+{
+    char *all = text_copy(labels);
+    add_label(&all, name, text);
+    add(exposition, gauge, all, value);
+    free(all);
+}
+
+static void add_track(struct exposition *exposition, const struct timeline *timeline,
+                      const struct track *track, struct stretch now)
+{
+    static const struct {
+        enum gauge gauge;
+        const char *operation;
+        size_t column;
+        double scale;
+    } counters[] = {
+        {GAUGE_DEVICE_BYTES, "read", offsetof(struct track, read_bytes_per_second), 1},
+        {GAUGE_DEVICE_BYTES, "write", offsetof(struct track, write_bytes_per_second), 1},
+        {GAUGE_DEVICE_REQUESTS, "read", offsetof(struct track, reads_per_second), 1},
+        {GAUGE_DEVICE_REQUESTS, "write", offsetof(struct track, writes_per_second), 1},
+        {GAUGE_DEVICE_REQUESTS, "flush", offsetof(struct track, flushes_per_second), 1},
+        {GAUGE_DEVICE_REQUESTS, "discard", offsetof(struct track, discards_per_second), 1},
+        {GAUGE_DEVICE_LATENCY, "read", offsetof(struct track, read_wait_ns), 1e-9},
+        {GAUGE_DEVICE_LATENCY, "write", offsetof(struct track, write_wait_ns), 1e-9},
+        {GAUGE_DEVICE_LATENCY, "flush", offsetof(struct track, flush_ns), 1e-9},
+        {GAUGE_DEVICE_QUEUE, NULL, offsetof(struct track, queue), 1},
+        {GAUGE_VICTIM_LATENCY, NULL, offsetof(struct track, victim_wait_ns), 1e-9},
+    };
+    char *labels = text_copy("");
+    add_label(&labels, "host", timeline->host);
+    add_label(&labels, "target", track->target);
+    add_label(&labels, "device", track->device);
+    add_label(&labels, "probe", probe_kind_names[track->probe]);
+    number_repeat(exposition, &labels);
+    for (size_t i = 0; track_is_disk(track) && i < COUNT_OF(counters); i++)
+        add_with(exposition, counters[i].gauge, labels, "operation", counters[i].operation,
+                 counters[i].scale * timeline_mean(timeline, (const void *)((const char *)track + counters[i].column), now));
+    add_with(exposition, GAUGE_PROBE_LATENCY, labels, "statistic", "typical", timeline_mean(timeline, &track->typical_ns, now) / 1e9);
+    add_with(exposition, GAUGE_PROBE_LATENCY, labels, "statistic", "max", timeline_max(&track->worst_ns, now) / 1e9);
+    add_with(exposition, GAUGE_PROBE_LATENCY, labels, "statistic", "quiet", track->probe ? track->quiet_ns / 1e9 : NAN);
+    free(labels);
+}
+
+static void add_episode(struct exposition *exposition, const char *host, const struct verdict *verdict)
+{
+    char *labels = text_copy(host);
+    add_label(&labels, "subject", verdict->subject);
+    add_label(&labels, "cause", cause_names[verdict->cause]);
+    number_repeat(exposition, &labels);
+    add(exposition, GAUGE_SLOWDOWN, labels, verdict->episode->slowdown);
+    FOR_EACH (suspect, verdict->suspects)
+        add_with(exposition, GAUGE_SUSPECT, labels, "suspect", suspect->command ? suspect->command : suspect->cgroup, suspect->share);
+    free(labels);
+}
+
+// Every cause has a series at all times, so that an alert can end.
+static void add_timeline(struct exposition *exposition, const struct timeline *timeline,
+                         double seconds, const struct result *diagnosis)
+{
+    static const enum cause causes[] = {CAUSE_LOCAL_PROCESS, CAUSE_THROTTLE, CAUSE_CPU, CAUSE_MEMORY, CAUSE_OUTSIDE, CAUSE_UNKNOWN};
+    FOR_EACH (track, timeline->tracks)
+        add_track(exposition, timeline, track, timeline_last(timeline, seconds));
+    char *host = text_copy("");
+    add_label(&host, "host", timeline->host);
+    number_repeat(exposition, &host);
+    add(exposition, GAUGE_SAMPLED, host, timeline->started_at + timeline_start_of(timeline, timeline->end_seconds.count));
+    bool any = false;
+    for (size_t i = 0; i < COUNT_OF(causes); i++) {
+        bool under_way = false;
+        FOR_EACH (verdict, diagnosis->verdicts) {
+            if (verdict->cause == causes[i] && verdict->episode && verdict->episode->to_end && text_equal(verdict->host, timeline->host)) {
+                add_episode(exposition, host, verdict);
+                under_way = true;
+            }
+        }
+        add_with(exposition, GAUGE_CAUSE, host, "cause", cause_names[causes[i]], under_way);
+        any |= under_way;
+    }
+    add_with(exposition, GAUGE_CAUSE, host, "cause", cause_names[CAUSE_NONE], !any);
+    free(host);
+}
+
 static double start_time_of(const struct result *result)
 {
     struct tm utc = {0};
@@ -206,6 +327,10 @@ static void add_result(struct exposition *exposition, const struct result *resul
         add_verdict(exposition, verdict);
     FOR_EACH (finding, result->findings)
         add_finding(exposition, finding);
+    FOR_EACH (checklist, result->checklists)
+        add_checklist(exposition, checklist);
+    FOR_EACH (timeline, result->timelines)
+        add_timeline(exposition, timeline, 1, result);
     if (result->comparison)
         FOR_EACH (change, result->comparison->changes)
             if (known(change->change))
@@ -223,18 +348,33 @@ static void put_gauge(FILE *stream, enum gauge gauge, const struct samples *samp
                 samples->values.items[i]);
 }
 
-void prometheus_write(FILE *stream, const struct result *const *results, size_t count)
+// Frees it.
+static void put_exposition(FILE *stream, struct exposition *exposition)
 {
-    struct exposition exposition = {0};
-    for (size_t i = 0; i < count; i++)
-        add_result(&exposition, results[i]);
     for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
-        struct samples *samples = &exposition.of[gauge];
+        struct samples *samples = &exposition->of[gauge];
         put_gauge(stream, gauge, samples);
         text_map_free(&samples->positions);
         text_list_free(&samples->labels);
         free(samples->values.items);
     }
-    text_map_free(&exposition.seen);
-    free(exposition.repeats.items);
+    text_map_free(&exposition->seen);
+    free(exposition->repeats.items);
+}
+
+void prometheus_write(FILE *stream, const struct result *const *results, size_t count)
+{
+    struct exposition exposition = {0};
+    for (size_t i = 0; i < count; i++)
+        add_result(&exposition, results[i]);
+    put_exposition(stream, &exposition);
+}
+
+void prometheus_write_live(FILE *stream, const struct timeline *timeline, double seconds, const struct result *so_far)
+{
+    struct exposition exposition = {0};
+    add_timeline(&exposition, timeline, seconds, so_far);
+    FOR_EACH (finding, so_far->findings)
+        add_finding(&exposition, finding);
+    put_exposition(stream, &exposition);
 }

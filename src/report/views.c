@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/plan.h"
+#include "model/timeline.h"
 #include "report/views/hosts_findings.h"
 
 static const struct {
@@ -65,6 +66,8 @@ void view_result(struct page *page, const struct result *result)
     view_findings(page, result, SEVERITY_FAILURE, TONE_FAILURE);
     view_findings(page, result, SEVERITY_WARNING, TONE_WARNING);
     view_findings(page, result, SEVERITY_INFO, TONE_PLAIN);
-    if (!result->complete)
+    if (timelines_in_progress(result))
+        page_note(page, TONE_PLAIN, "The recording was still going on when this was saved.");
+    else if (!result->complete)
         page_note(page, TONE_FAILURE, "This result is incomplete.");
 }

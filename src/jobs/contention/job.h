@@ -33,6 +33,7 @@ struct contention_job {
     struct baseline baseline;
     // Ends the recording by returning false.
     bool (*on_sample)(void *context, struct timeline *timeline);
+    bool shows_samples; // so that no line of progress is wanted
     // Called now and then with the result so far, in a child process, so that it may block.
     void (*on_checkpoint)(void *context, struct result *result);
     void *context;

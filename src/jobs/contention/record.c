@@ -194,7 +194,7 @@ static int record(struct recorder *recorder, struct error *error)
     const struct mount_list *mounts = recorder->probes ? probes_mounts(recorder->probes) : &recorder->passive_mounts;
     recorder->sampler = sampler_start(recorder->timeline, mounts, &recorder->cpus, &recorder->cgroup, recorder->tracer);
     progress_clear();
-    if (!recorder->job->on_sample) {
+    if (!recorder->job->shows_samples) {
         progress_expect(recorder->job->request.seconds);
         progress_activity("recording; Ctrl-C ends it and keeps the result");
     }
