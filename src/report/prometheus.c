@@ -212,8 +212,8 @@ static void add_checklist(struct exposition *exposition, const struct checklist 
     add_label(&labels, "target", checklist->target);
     number_repeat(exposition, &labels);
     bool failed = checklist->unfinished || checklist->outcome == CHECK_FAIL;
-    FOR_EACH (line, checklist->lines)
-        failed |= line->group == GROUP_ENOUGH && line->outcome == CHECK_CANNOT_TELL;
+    FOR_EACH (requirement, checklist->requirements)
+        failed |= requirement->outcome == CHECK_CANNOT_TELL;
     add(exposition, GAUGE_CHECK_PASS, labels, !failed);
     free(labels);
 }

@@ -46,11 +46,9 @@ static int find_victim(pid_t pid, struct timeline *timeline, struct error *error
     const double process = sysfile_field(text, "Tgid");
     free(text);
     struct task_status status;
-    if (!known(process) || !task_status_read((pid_t)process, 0, &status) ||
-        (status.state == 'Z' && status.threads <= 1))
-        return REFUSE(error,
-                      "cannot watch --pid %d: no such process is running. Find it with `ps`.", pid);
-    timeline->victim_pid = (int)process;
+    if (process_check(known(process) ? (pid_t)process : pid, &status, error) < 0)
+        return -1;
+    timeline->victim_pid = known(process) ? (int)process : pid;
     timeline->victim_command = text_copy(status.name);
     return 0;
 }
@@ -130,6 +128,7 @@ static void save_copy(void *context, int channel)
     conclude(recorder);
     recorder->result->complete = false;
     recorder->result->seconds = seconds_since(recorder->start_ns);
+    result_mask_secrets(recorder->result);
     recorder->job->on_checkpoint(recorder->job->context, recorder->result);
 }
 
