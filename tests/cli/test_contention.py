@@ -6,6 +6,7 @@ import pty
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 from rigs import wait_until
@@ -39,6 +40,33 @@ def test_a_saved_result_survives_a_kill(ioceil, tmp_path):
     probe = result["measurements"][0]
     assert probe["ops"] / probe["seconds"] == pytest.approx(10, rel=0.5)
     assert "ops_per_second" not in probe, "a probe's pace would pass for a ceiling"
+
+
+def test_a_recording_in_progress_is_not_drawn_as_a_failure(ioceil, tmp_path):
+    page = tmp_path / "page.html"
+    running = ioceil.start("contention", tmp_path, "--html", page)
+    wait_until(page.exists, "a checkpoint")
+    running.stop(signal.SIGKILL)
+    assert "still going on" in page.read_text()
+    assert not re.search(r'class="[^"]*failure', page.read_text())
+
+
+def test_a_victim_that_ends_is_noted(ioceil, tmp_path):
+    with subprocess.Popen(["sleep", "60"]) as victim:
+        running = ioceil.start("contention", tmp_path, "--pid", victim.pid, "--time", 3.5, "-o",
+                               tmp_path / "result.json")
+        running.wait_for("TIME")
+        victim.kill()
+    assert "victim-ended" in running.wait().finding_ids
+
+
+def test_a_stop_is_noted(ioceil, tmp_path):
+    running = ioceil.start("contention", tmp_path, "--time", 4, "-o", tmp_path / "result.json")
+    running.wait_for("TIME")
+    running.send_signal(signal.SIGSTOP)
+    time.sleep(2)
+    running.send_signal(signal.SIGCONT)
+    assert "suspended" in running.wait().finding_ids
 
 
 def test_an_existing_file_is_only_read(ioceil, tmp_path):
