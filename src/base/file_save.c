@@ -116,7 +116,8 @@ int file_check_saveable(const char *path, struct error *error)
 
 static int write_out(int fd, const struct destination *to, const void *data, size_t length)
 {
-    const bool failed = file_write_all(fd, data, length) < 0 || (!to->fleeting && fsync(fd) < 0 && errno != EINVAL);
+    const bool failed =
+        file_write_all(fd, data, length) < 0 || (!to->fleeting && fsync(fd) < 0 && errno != EINVAL);
     return failed ? errno : 0;
 }
 
@@ -206,7 +207,8 @@ static int overwrite(const struct destination *to, const void *data, size_t leng
                        ftruncate(fd, (off_t)length) < 0 ? errno : write_out(fd, to, data, length));
 }
 
-static int save(const char *path, bool fleeting, const void *data, size_t length, struct error *error)
+static int save(const char *path, bool fleeting, const void *data, size_t length,
+                struct error *error)
 {
     struct destination to;
     locate(path, &to);

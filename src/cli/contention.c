@@ -52,7 +52,8 @@ static const struct option_spec option_specs[] = {
     OPTION("rate", "N/s", read_rates, request.rates,
            "Probe reads a second on each directory (default: 16/s, or 12/s beside commits)."),
     OPTION("interval", "T", read_duration, interval_seconds,
-           "The time between lines, redraws on a terminal, or rewrites of --prometheus (default: 1s)."),
+           "The time between lines, redraws on a terminal, or rewrites of --prometheus (default: "
+           "1s)."),
     SWITCH("matrix", matrix,
            "Put each directory and the peer under FULL LOAD, alone and in pairs, to find those "
            "that share a channel."),
@@ -94,7 +95,8 @@ static int check_recording(const struct contention_options *options, struct erro
 {
     const struct rate_list *rates = &options->request.rates;
     if (options->passive && (options->peer || options->probe_commits || rates->count > 0))
-        return REFUSE(error, "--passive runs no probe. Leave out --peer, --probe-commits and --rate.");
+        return REFUSE(error,
+                      "--passive runs no probe. Leave out --peer, --probe-commits and --rate.");
     if (options->pid && options->cgroup)
         return REFUSE(error, "give either --pid or --cgroup as the victim, not both.");
     if (options->request.tests.count > 0)
@@ -162,9 +164,9 @@ static int replay(const struct invocation *invocation, struct result *result, st
     const struct contention_options *options = invocation->options;
     const struct request *request = &options->request;
     if (invocation->operands.count || options->pid || options->cgroup || options->peer ||
-        options->passive || options->trace || options->probe_commits || options->matrix || options->interval_seconds > 0 ||
-        request->seconds > 0 || request->rates.count || request->tests.count ||
-        request->cpus.count || request->engine || request->dry_run)
+        options->passive || options->trace || options->probe_commits || options->matrix ||
+        options->interval_seconds > 0 || request->seconds > 0 || request->rates.count ||
+        request->tests.count || request->cpus.count || request->engine || request->dry_run)
         return REFUSE(error, "--replay measures nothing, so it takes only --baseline and the "
                              "options for output. Leave out the rest.");
     struct baseline baseline;
@@ -187,7 +189,7 @@ static int record(const struct invocation *invocation, struct contention_job *jo
     struct session_output output = {&invocation->output};
     const char *gauges = saving_plan(&invocation->output).files.files[OUTPUT_PROMETHEUS];
     live_view_start(&output.view, options->interval_seconds > 0 ? options->interval_seconds : 1,
- !invocation->output.json && !invocation->output.quiet, gauges);
+                    !invocation->output.json && !invocation->output.quiet, gauges);
     job->victim = (pid_t)options->pid;
     job->victim_cgroup = options->cgroup;
     job->passive = options->passive;
@@ -212,9 +214,10 @@ static int run_contention(const struct invocation *invocation, struct result *re
     const struct contention_options *options = invocation->options;
     if (options->replay)
         return replay(invocation, result, error);
-    const struct words directories = invocation->operands.count > 0 || options->peer || options->passive
-                                         ? invocation->operands
-                                         : (struct words){here, 1};
+    const struct words directories =
+        invocation->operands.count > 0 || options->peer || options->passive
+            ? invocation->operands
+            : (struct words){here, 1};
     struct token token = {0};
     if (check_directories(directories, error) < 0 ||
         (options->matrix ? check_matrix(options, directories.count, error)
@@ -241,7 +244,8 @@ const struct command contention_command = {
     .description =
         "Times a few small reads a second on each directory, round trips to a peer and wake-ups on "
         "each CPU, beside the kernel's counters. Each stretch that is slower than the quiet level "
-        "gets a cause: a process here, a cgroup rule, a CPU or memory hog, or something outside this "
+        "gets a cause: a process here, a cgroup rule, a CPU or memory hog, or something outside "
+        "this "
         "machine. "
         "The probes are light enough for production, and -o is saved as the run goes. --matrix is "
         "different: it applies full load.",

@@ -15,7 +15,8 @@
 #define LINES_PER_HEADING 60
 #define DIAGNOSING_SHARE 0.001
 
-void live_view_start(struct live_view *view, double interval_seconds, bool printing, const char *gauges_file)
+void live_view_start(struct live_view *view, double interval_seconds, bool printing,
+                     const char *gauges_file)
 {
     *view = (struct live_view){
         .interval_seconds = interval_seconds,
@@ -71,7 +72,8 @@ static void save_gauges(void *context, int channel)
     FILE *stream = open_memstream(&text, &length);
     if (!stream)
         return;
-    prometheus_write_live(stream, gauges->timeline, gauges->view->interval_seconds, gauges->view->so_far);
+    prometheus_write_live(stream, gauges->timeline, gauges->view->interval_seconds,
+                          gauges->view->so_far);
     fclose(stream);
     struct error ignored;
     file_refresh(gauges->view->gauges_file, text, length, &ignored);
@@ -84,7 +86,8 @@ static void rewrite_gauges(struct live_view *view, const struct timeline *timeli
     if (view->gauges_writer > 0 && !child_wait(view->gauges_writer, 0))
         return;
     struct error ignored;
-    view->gauges_writer = child_start(save_gauges, &(struct gauges){view, timeline}, NULL, &ignored);
+    view->gauges_writer =
+        child_start(save_gauges, &(struct gauges){view, timeline}, NULL, &ignored);
 }
 
 static void draw_screen(struct live_view *view, const struct timeline *timeline)

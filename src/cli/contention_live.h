@@ -18,7 +18,8 @@ struct live_view {
 };
 
 // Each interval it prints, if `printing`, and rewrites the gauges, unless that file is NULL.
-void live_view_start(struct live_view *view, double interval_seconds, bool printing, const char *gauges_file);
+void live_view_start(struct live_view *view, double interval_seconds, bool printing,
+                     const char *gauges_file);
 void live_view_update(struct live_view *view, struct timeline *timeline);
 
 // Takes a screen away, to make room for the answer.

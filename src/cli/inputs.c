@@ -1,7 +1,7 @@
 #include "cli/inputs.h"
 
-#include "cli/output.h"
 #include "base/text.h"
+#include "cli/output.h"
 #include "import/load.h"
 #include "report/csv.h"
 
@@ -31,7 +31,7 @@ int inputs_check_spared(const struct words *paths, const char *option, const cha
 }
 
 static int check_all_spared(const struct words *paths, const struct output_options *output,
-                             struct error *error)
+                            struct error *error)
 {
     for (enum output_file file = 0; file < OUTPUT_FILES; file++)
         if (inputs_check_spared(paths, output_flags[file], output->files[file], error) < 0)

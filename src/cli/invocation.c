@@ -9,9 +9,11 @@
 #define OPTIONS_OF struct output_options
 const struct option_spec output_option_specs[] = {
     SWITCH("json", json, "Print the result as JSON, and nothing else."),
-    OPTION("output", "FILE", read_text, files[OUTPUT_JSON], "Save the result as JSON.", .letter = 'o'),
+    OPTION("output", "FILE", read_text, files[OUTPUT_JSON], "Save the result as JSON.",
+           .letter = 'o'),
     OPTION("html", "FILE", read_text, files[OUTPUT_HTML], "Save the result as an HTML report."),
-    OPTION("prometheus", "FILE", read_text, files[OUTPUT_PROMETHEUS], "Save the result as gauges, for the node exporter's textfile collector."),
+    OPTION("prometheus", "FILE", read_text, files[OUTPUT_PROMETHEUS],
+           "Save the result as gauges, for the node exporter's textfile collector."),
     SWITCH("quiet", quiet, "Print no progress and no tables; errors still show.", .letter = 'q'),
     SWITCH("help", help, "Show this help.", .letter = 'h'),
     {0},

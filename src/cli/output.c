@@ -68,7 +68,8 @@ int output_prepare(const struct output_options *options, struct error *error)
     return 0;
 }
 
-static int save_drawn(const char *path, enum output_file file, const struct result *result, struct error *error)
+static int save_drawn(const char *path, enum output_file file, const struct result *result,
+                      struct error *error)
 {
     char *text = NULL;
     size_t length = 0;
@@ -88,7 +89,8 @@ int output_save(const struct output_options *options, const struct result *resul
     int status = 0;
     for (enum output_file file = 0; file < OUTPUT_FILES; file++) {
         const char *path = options->files[file];
-        if (path && (file == OUTPUT_JSON ? result_save(result, path, error) : save_drawn(path, file, result, error)) < 0)
+        if (path && (file == OUTPUT_JSON ? result_save(result, path, error)
+                                         : save_drawn(path, file, result, error)) < 0)
             status = -1;
     }
     return status;

@@ -155,7 +155,7 @@ static int deliver(const struct invocation *invocation, const struct result_file
         write_report(stdout, MAX(format, FORMAT_TEXT), inputs);
     if (save_report(given->save, MAX(format, FORMAT_TEXT), inputs, error) < 0 ||
         save_report(output->files[OUTPUT_JSON], FORMAT_JSON, inputs, error) < 0 ||
- save_report(output->files[OUTPUT_PROMETHEUS], FORMAT_PROMETHEUS, inputs, error) < 0)
+        save_report(output->files[OUTPUT_PROMETHEUS], FORMAT_PROMETHEUS, inputs, error) < 0)
         return -1;
     return save_report(output->files[OUTPUT_HTML], FORMAT_HTML, inputs, error);
 }

@@ -52,7 +52,8 @@ static const char *unless_spared(const char *path, const char *mark_of_plan)
 int saving_finish(const struct saving *saving, const struct result *result, struct error *error)
 {
     struct output_options chosen = saving->files;
-    static const char *const marks_of_plan[OUTPUT_FILES] = {"\"plans\":", "Dry run: nothing was measured"};
+    static const char *const marks_of_plan[OUTPUT_FILES] = {"\"plans\":",
+                                                            "Dry run: nothing was measured"};
     for (enum output_file file = 0; result->plans.count > 0 && file < OUTPUT_FILES; file++)
         chosen.files[file] = unless_spared(chosen.files[file], marks_of_plan[file]);
     const struct output_options *files = &chosen;
@@ -74,7 +75,9 @@ int saving_finish(const struct saving *saving, const struct result *result, stru
     for (enum output_file file = 0; file < OUTPUT_FILES; file++)
         if (files->files[file])
             text_append(&paths, "%s%s", paths ? " or " : "", files->files[file]);
-    error_set(error, ERROR_UNFINISHED, "cannot save to %s: %s. Its disk may have stalled; save elsewhere.", paths, cause.message);
+    error_set(error, ERROR_UNFINISHED,
+              "cannot save to %s: %s. Its disk may have stalled; save elsewhere.", paths,
+              cause.message);
     free(paths);
     return -1;
 }

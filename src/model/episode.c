@@ -1,6 +1,7 @@
 #include "model/episode.h"
 
-const char *const symptom_names[] = {"", "median", "tail", "victim-latency", "flush-latency", "device-latency", "victim-pace", NULL};
+const char *const symptom_names[] = {
+    "", "median", "tail", "victim-latency", "flush-latency", "device-latency", "victim-pace", NULL};
 
 #define SCHEMA_OF struct episode
 static const struct field episode_fields[] = {
@@ -11,7 +12,8 @@ static const struct field episode_fields[] = {
     FIELD(to_end, FLAG, "It was still under way when the recording ended."),
     FIELD(probe, CHOICE, "The probe that slowed; absent when only the counters show the episode.",
           .choices = probe_kind_names),
-    FIELD(symptom, CHOICE, "What slowed: the probe's median or tail, or another figure.", .choices = symptom_names),
+    FIELD(symptom, CHOICE, "What slowed: the probe's median or tail, or another figure.",
+          .choices = symptom_names),
     FIELD(quiet_ns, FIGURE, "The quiet level of that latency."),
     FIELD(typical_ns, FIGURE, "Its latency during the episode."),
     FIELD(worst_ns, FIGURE, "Its longest."),

@@ -68,13 +68,15 @@ static const struct field track_fields[] = {
     FIELD(discards_per_second, FIGURES, "Discards."),
     FIELD(discard_share, FIGURES, "The time that they took, each second."),
     FIELD(flush_ns, FIGURES, "The mean time of a flush."),
-    FIELD(victim_reads_per_second, FIGURES, "The victim's reads; an estimate unless it was traced."),
+    FIELD(victim_reads_per_second, FIGURES,
+          "The victim's reads; an estimate unless it was traced."),
     FIELD(victim_writes_per_second, FIGURES, "Its writes."),
     FIELD(victim_flushes_per_second, FIGURES, "Its flushes."),
     FIELD(victim_discards_per_second, FIGURES, "Its discards."),
     FIELD(victim_commits_per_second, FIGURES, "Its calls of fsync and the like, when traced."),
     FIELD(victim_wait_ns, FIGURES, "The mean time of its own requests, when traced."),
-    FIELD(over_limit_share, FIGURES, "The time for which the provider reported a limit as exceeded."),
+    FIELD(over_limit_share, FIGURES,
+          "The time for which the provider reported a limit as exceeded."),
 };
 DEFINE_SCHEMA(track);
 #undef SCHEMA_OF
@@ -94,7 +96,8 @@ static const struct field actor_fields[] = {
     FIELD(processes, SETTING, "For a group of small processes, the most in any sample."),
     FIELD(parent, INDEX, "Its parent."),
     FIELD(parent_command, TEXT, "The parent's name.", .privacy = PRIVATE_COMMAND),
-    FIELD(command, TEXT, "Its name; absent for a group of several names.", .privacy = PRIVATE_COMMAND),
+    FIELD(command, TEXT, "Its name; absent for a group of several names.",
+          .privacy = PRIVATE_COMMAND),
     FIELD(cgroup, TEXT, "Its cgroup.", .privacy = PRIVATE_PATH),
     FIELD(device, TEXT, "The track's device that it used, network or memory; absent for the CPUs."),
     FIELD(end_seconds, FIGURES, "The ends of the samples in which it was among the heaviest."),
@@ -128,11 +131,14 @@ static const struct field timeline_fields[] = {
     FIELD(memory_pressure, FIGURES, "The part in which some task waited for memory."),
     FIELD(victim_cpu_share, FIGURES, "The CPUs that the victim and its children used."),
     FIELD(victim_wait_share, FIGURES, "Run-queue wait of their most delayed thread."),
-    FIELD(victim_blocked_share, FIGURES, "How often one of their threads was found waiting for I/O."),
+    FIELD(victim_blocked_share, FIGURES,
+          "How often one of their threads was found waiting for I/O."),
     FIELD(victim_faults_per_second, FIGURES, "Their major page faults."),
-    FIELD(victim_call_bytes_per_second, FIGURES, "Bytes through their read calls, from the cache or not."),
+    FIELD(victim_call_bytes_per_second, FIGURES,
+          "Bytes through their read calls, from the cache or not."),
     FIELD(victim_read_bytes_per_second, FIGURES, "What they read from any storage."),
-    FIELD(victim_reread_bytes_per_second, FIGURES, "What they read again after it was evicted; an estimate."),
+    FIELD(victim_reread_bytes_per_second, FIGURES,
+          "What they read again after it was evicted; an estimate."),
     FIELD(retransmits_per_second, FIGURES, "TCP segments that this machine sent again."),
     FIELD(tracks, LIST, "The probes.", .schema = &track_schema),
     FIELD(throttles, LIST, "The cgroup rules.", .schema = &throttle_track_schema),
@@ -245,7 +251,8 @@ struct io_load timeline_amount(const struct timeline *timeline, const struct act
     return sum;
 }
 
-const struct actor *timeline_heaviest(const struct timeline *timeline, const char *device, struct stretch stretch)
+const struct actor *timeline_heaviest(const struct timeline *timeline, const char *device,
+                                      struct stretch stretch)
 {
     const struct actor *heaviest = NULL;
     double most = 0;
@@ -273,7 +280,8 @@ char *actor_name(const struct actor *actor)
     if (actor->processes < 2 && actor->command)
         return text_format("%s (pid %d)", actor->command, actor->pid);
     if (actor->command)
-        return text_format("%llu %s processes", (unsigned long long)actor->processes, actor->command);
+        return text_format("%llu %s processes", (unsigned long long)actor->processes,
+                           actor->command);
     return text_format("the children of %s (pid %d)",
                        actor->parent_command ? actor->parent_command : "?", actor->parent);
 }

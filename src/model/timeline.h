@@ -45,7 +45,8 @@ struct track {
     struct number_list reads_per_second, writes_per_second, read_bytes_per_second,
         write_bytes_per_second;
     struct number_list read_wait_ns, write_wait_ns;
-    struct number_list flushes_per_second, flush_share, flush_ns, discards_per_second, discard_share;
+    struct number_list flushes_per_second, flush_share, flush_ns, discards_per_second,
+        discard_share;
     struct number_list victim_bytes_per_second, other_bytes_per_second;
     struct number_list victim_reads_per_second, victim_writes_per_second, victim_flushes_per_second,
         victim_discards_per_second, victim_commits_per_second, victim_wait_ns;
@@ -153,7 +154,8 @@ struct io_load timeline_amount(const struct timeline *timeline, const struct act
                                struct stretch stretch);
 
 // The actor that used most of a device, or of the CPUs for NULL; or NULL.
-const struct actor *timeline_heaviest(const struct timeline *timeline, const char *device, struct stretch stretch);
+const struct actor *timeline_heaviest(const struct timeline *timeline, const char *device,
+                                      struct stretch stretch);
 
 // Whether the result was saved while its recording went on.
 bool timelines_in_progress(const struct result *result);

@@ -36,8 +36,10 @@ static const struct {
     [PROVIDER_BANDWIDTH_IN] = {"the instance's inbound bandwidth", "bw_in_allowance_exceeded"},
     [PROVIDER_BANDWIDTH_OUT] = {"the instance's outbound bandwidth", "bw_out_allowance_exceeded"},
     [PROVIDER_PACKET_RATE] = {"the instance's packet rate", "pps_allowance_exceeded"},
-    [PROVIDER_CONNECTIONS] = {"the instance's limit on tracked connections", "conntrack_allowance_exceeded"},
-    [PROVIDER_LINK_LOCAL] = {"the packet rate to link-local services", "linklocal_allowance_exceeded"},
+    [PROVIDER_CONNECTIONS] = {"the instance's limit on tracked connections",
+                              "conntrack_allowance_exceeded"},
+    [PROVIDER_LINK_LOCAL] = {"the packet rate to link-local services",
+                             "linklocal_allowance_exceeded"},
 };
 
 static void take(struct provider_counters *counters, enum provider_limit limit, double value)
@@ -54,10 +56,12 @@ void provider_take_log(struct provider_counters *counters, const uint8_t page[PR
     if (magic != EBS_MAGIC && magic != INSTANCE_STORE_MAGIC)
         return;
     // An instance store has no volume, and keeps those two fields reserved.
-    for (enum provider_limit limit = magic == EBS_MAGIC ? PROVIDER_VOLUME_IOPS : PROVIDER_INSTANCE_IOPS;
+    for (enum provider_limit limit = magic == EBS_MAGIC ? PROVIDER_VOLUME_IOPS
+                                                        : PROVIDER_INSTANCE_IOPS;
          limit <= PROVIDER_INSTANCE_THROUGHPUT; limit++) {
         uint64_t microseconds;
-        memcpy(&microseconds, page + FIRST_LIMIT_OFFSET + limit * sizeof microseconds, sizeof microseconds);
+        memcpy(&microseconds, page + FIRST_LIMIT_OFFSET + limit * sizeof microseconds,
+               sizeof microseconds);
         take(counters, limit, (double)le64toh(microseconds) / 1e6);
     }
 }
@@ -97,8 +101,10 @@ static int fetch_log(void *data, struct error *error)
         .cdw10 = STATISTICS_PAGE | (PROVIDER_LOG_BYTES / 4 - 1) << 16,
     };
     // In a saved tree, a file that holds the page stands for the device.
-    const bool fetched = fd >= 0 && (*sysfile_root() ? read(fd, request->page, PROVIDER_LOG_BYTES) == PROVIDER_LOG_BYTES
-                                                     : ioctl(fd, NVME_IOCTL_ADMIN_CMD, &command) == 0);
+    const bool fetched =
+        fd >= 0 &&
+        (*sysfile_root() ? read(fd, request->page, PROVIDER_LOG_BYTES) == PROVIDER_LOG_BYTES
+                         : ioctl(fd, NVME_IOCTL_ADMIN_CMD, &command) == 0);
     if (fd >= 0)
         close(fd);
     return fetched ? 0 : FAIL(error, "%s gives no statistics.", request->disk);
@@ -108,7 +114,8 @@ struct provider_counters provider_disks_read(const struct text_list *disks)
 {
     struct provider_counters counters = {0};
     FOR_EACH (disk, *disks) {
-        if (!text_starts(disk, "nvme") || !is_amazons(sysfile_text("/sys/class/block/%s/device/device/vendor", disk)))
+        if (!text_starts(disk, "nvme") ||
+            !is_amazons(sysfile_text("/sys/class/block/%s/device/device/vendor", disk)))
             continue;
         struct log_request request = {disk};
         struct error ignored;
@@ -180,13 +187,15 @@ struct provider_excess provider_excess_since(const struct provider_counters *now
 {
     struct provider_excess excess = {0};
     double most = 0;
-    for (enum provider_limit limit = 0; now->reported && before->reported && limit < PROVIDER_LIMITS; limit++) {
+    for (enum provider_limit limit = 0;
+         now->reported && before->reported && limit < PROVIDER_LIMITS; limit++) {
         const double growth = now->exceeded[limit] - before->exceeded[limit];
         if (growth <= most)
             continue;
         most = growth;
         const bool timed = limit <= PROVIDER_INSTANCE_THROUGHPUT;
-        excess = (struct provider_excess){limits[limit].phrase, timed ? growth : 0, timed ? 0 : growth};
+        excess =
+            (struct provider_excess){limits[limit].phrase, timed ? growth : 0, timed ? 0 : growth};
     }
     return excess;
 }

@@ -31,7 +31,8 @@ static double step(const void *series, size_t at)
     double sum =
         share_step_at(&timeline->victim_wait_share, at) + share_step_at(&timeline->steal_share, at);
     FOR_EACH (track, timeline->tracks)
-        sum += ratio_step_at(track->probe ? &track->typical_ns : &track->wait_ns, at, LATENCY_FLOOR_NS) +
+        sum += ratio_step_at(track->probe ? &track->typical_ns : &track->wait_ns, at,
+                             LATENCY_FLOOR_NS) +
                ratio_step_at(&track->victim_wait_ns, at, LATENCY_FLOOR_NS) +
                ratio_step_at(&track->worst_ns, at, TAIL_FLOOR_NS);
     sum += ratio_step_at(&timeline->victim_reread_bytes_per_second, at, REREAD_FLOOR);
@@ -87,7 +88,8 @@ static void move_entry(struct actor *actor, double from, double to)
         for (size_t i = 0; i < actor_schema.field_count; i++) {
             struct number_list *column = field_in(&actor_schema.fields[i], actor);
             if (actor_schema.fields[i].kind == FIELD_FIGURES && moved + 1 < column->count)
-                column->items[moved] = fmax(column->items[moved], 0) + fmax(column->items[moved + 1], 0);
+                column->items[moved] =
+                    fmax(column->items[moved], 0) + fmax(column->items[moved + 1], 0);
         }
         remove_actor_entry(actor, moved + 1);
     }
@@ -113,10 +115,9 @@ static void keep_heaviest(struct timeline *timeline, struct stretch joined)
         const size_t at = entry_at(actor, end);
         size_t heavier = 0;
         FOR_EACH (rival, present)
-            heavier +=
-                rival != actor && text_equal(rival->device, actor->device) &&
-                (rival->pid < 0) == (actor->pid < 0) &&
-                weight_in(timeline, rival, joined) >= weight_in(timeline, actor, joined);
+            heavier += rival != actor && text_equal(rival->device, actor->device) &&
+                       (rival->pid < 0) == (actor->pid < 0) &&
+                       weight_in(timeline, rival, joined) >= weight_in(timeline, actor, joined);
         if (heavier >= ACTORS_PER_SAMPLE)
             remove_actor_entry(actor, at);
     }

@@ -58,17 +58,22 @@ static const struct {
     [GAUGE_FINDINGS] = {"findings", "How many findings there are of this kind."},
     [GAUGE_CHANGE] = {"change_ratio", "The new figure over the old one, less 1."},
     [GAUGE_REGRESSION] = {"regression", "1 for a loss beyond both the noise and the tolerance."},
-    [GAUGE_CHECK_PASS] = {"check_pass", "1 if nothing about the mount failed or was left undecided."},
+    [GAUGE_CHECK_PASS] = {"check_pass",
+                          "1 if nothing about the mount failed or was left undecided."},
     [GAUGE_SAMPLED] = {"sample_time_seconds", "When the last sample ended, in seconds since 1970."},
-    [GAUGE_PROBE_LATENCY] = {"probe_latency_seconds", "A probe's latency in the last interval, and its quiet level."},
-    [GAUGE_VICTIM_LATENCY] = {"victim_latency_seconds", "The mean time of the victim's requests in the last interval."},
+    [GAUGE_PROBE_LATENCY] = {"probe_latency_seconds",
+                             "A probe's latency in the last interval, and its quiet level."},
+    [GAUGE_VICTIM_LATENCY] = {"victim_latency_seconds",
+                              "The mean time of the victim's requests in the last interval."},
     [GAUGE_DEVICE_BYTES] = {"device_bytes_per_second", "What a device moved in the last interval."},
     [GAUGE_DEVICE_REQUESTS] = {"device_requests_per_second", "Its requests."},
     [GAUGE_DEVICE_LATENCY] = {"device_latency_seconds", "Their mean time."},
     [GAUGE_DEVICE_QUEUE] = {"device_queue_requests", "The mean number in flight."},
     [GAUGE_CAUSE] = {"contention", "1 for the cause of an episode that is under way, or for none."},
-    [GAUGE_SLOWDOWN] = {"contention_slowdown_ratio", "How many times slower than when quiet that episode is."},
-    [GAUGE_SUSPECT] = {"contention_suspect_ratio", "The share of the resource that a suspect in it takes."},
+    [GAUGE_SLOWDOWN] = {"contention_slowdown_ratio",
+                        "How many times slower than when quiet that episode is."},
+    [GAUGE_SUSPECT] = {"contention_suspect_ratio",
+                       "The share of the resource that a suspect in it takes."},
 };
 
 // The format wants a gauge's samples together, and rejects a whole file for one repeated series.
@@ -256,14 +261,20 @@ static void add_track(struct exposition *exposition, const struct timeline *time
     number_repeat(exposition, &labels);
     for (size_t i = 0; track_is_disk(track) && i < COUNT_OF(counters); i++)
         add_with(exposition, counters[i].gauge, labels, "operation", counters[i].operation,
-                 counters[i].scale * timeline_mean(timeline, (const void *)((const char *)track + counters[i].column), now));
-    add_with(exposition, GAUGE_PROBE_LATENCY, labels, "statistic", "typical", timeline_mean(timeline, &track->typical_ns, now) / 1e9);
-    add_with(exposition, GAUGE_PROBE_LATENCY, labels, "statistic", "max", timeline_max(&track->worst_ns, now) / 1e9);
-    add_with(exposition, GAUGE_PROBE_LATENCY, labels, "statistic", "quiet", track->probe ? track->quiet_ns / 1e9 : NAN);
+                 counters[i].scale *
+                     timeline_mean(timeline,
+                                   (const void *)((const char *)track + counters[i].column), now));
+    add_with(exposition, GAUGE_PROBE_LATENCY, labels, "statistic", "typical",
+             timeline_mean(timeline, &track->typical_ns, now) / 1e9);
+    add_with(exposition, GAUGE_PROBE_LATENCY, labels, "statistic", "max",
+             timeline_max(&track->worst_ns, now) / 1e9);
+    add_with(exposition, GAUGE_PROBE_LATENCY, labels, "statistic", "quiet",
+             track->probe ? track->quiet_ns / 1e9 : NAN);
     free(labels);
 }
 
-static void add_episode(struct exposition *exposition, const char *host, const struct verdict *verdict)
+static void add_episode(struct exposition *exposition, const char *host,
+                        const struct verdict *verdict)
 {
     char *labels = text_copy(host);
     add_label(&labels, "subject", verdict->subject);
@@ -271,7 +282,8 @@ static void add_episode(struct exposition *exposition, const char *host, const s
     number_repeat(exposition, &labels);
     add(exposition, GAUGE_SLOWDOWN, labels, verdict->episode->slowdown);
     FOR_EACH (suspect, verdict->suspects)
-        add_with(exposition, GAUGE_SUSPECT, labels, "suspect", suspect->command ? suspect->command : suspect->cgroup, suspect->share);
+        add_with(exposition, GAUGE_SUSPECT, labels, "suspect",
+                 suspect->command ? suspect->command : suspect->cgroup, suspect->share);
     free(labels);
 }
 
@@ -279,18 +291,21 @@ static void add_episode(struct exposition *exposition, const char *host, const s
 static void add_timeline(struct exposition *exposition, const struct timeline *timeline,
                          double seconds, const struct result *diagnosis)
 {
-    static const enum cause causes[] = {CAUSE_LOCAL_PROCESS, CAUSE_THROTTLE, CAUSE_CPU, CAUSE_MEMORY, CAUSE_OUTSIDE, CAUSE_UNKNOWN};
+    static const enum cause causes[] = {CAUSE_LOCAL_PROCESS, CAUSE_THROTTLE, CAUSE_CPU,
+                                        CAUSE_MEMORY,        CAUSE_OUTSIDE,  CAUSE_UNKNOWN};
     FOR_EACH (track, timeline->tracks)
         add_track(exposition, timeline, track, timeline_last(timeline, seconds));
     char *host = text_copy("");
     add_label(&host, "host", timeline->host);
     number_repeat(exposition, &host);
-    add(exposition, GAUGE_SAMPLED, host, timeline->started_at + timeline_start_of(timeline, timeline->end_seconds.count));
+    add(exposition, GAUGE_SAMPLED, host,
+        timeline->started_at + timeline_start_of(timeline, timeline->end_seconds.count));
     bool any = false;
     for (size_t i = 0; i < COUNT_OF(causes); i++) {
         bool under_way = false;
         FOR_EACH (verdict, diagnosis->verdicts) {
-            if (verdict->cause == causes[i] && verdict->episode && verdict->episode->to_end && text_equal(verdict->host, timeline->host)) {
+            if (verdict->cause == causes[i] && verdict->episode && verdict->episode->to_end &&
+                text_equal(verdict->host, timeline->host)) {
                 add_episode(exposition, host, verdict);
                 under_way = true;
             }
@@ -370,7 +385,8 @@ void prometheus_write(FILE *stream, const struct result *const *results, size_t 
     put_exposition(stream, &exposition);
 }
 
-void prometheus_write_live(FILE *stream, const struct timeline *timeline, double seconds, const struct result *so_far)
+void prometheus_write_live(FILE *stream, const struct timeline *timeline, double seconds,
+                           const struct result *so_far)
 {
     struct exposition exposition = {0};
     add_timeline(&exposition, timeline, seconds, so_far);

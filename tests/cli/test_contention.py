@@ -88,7 +88,7 @@ def test_a_dry_run_says_what_would_be_done(ioceil, tmp_path, flags, said):
 @pytest.mark.parametrize("words, complaint", [
     (["missing"], "No such file"),
     ([".", "."], "twice"),
-    (["--pid", "2147483647"], "no such process"),
+    (["--pid", "2147483647"], "not running"),
     (["--matrix"], "needs a pair"),
     (["--matrix", "--pid", "1"], "--pid"),
     (["--test", "seq-read"], "--matrix"),

@@ -22,7 +22,7 @@ def replace(path, data):
 def machine(tmp_path):
     machine = Sysroot(tmp_path / "root")
     for name in "nvme1n1", "vdb":
-        machine.device(name, files={"stat": " ".join(["1"] * 17), "queue/iostats": 1})
+        machine.device(name, files={"stat": "1 " * 8 + "0 " * 9, "queue/iostats": 1})
         machine.link(f"/sys/block/{name}", machine.places[name])
     machine.device("loop0", files={"stat": " ".join(["0"] * 17)})
     machine.link("/sys/block/loop0", machine.places["loop0"])

@@ -149,7 +149,8 @@ CASES = {
              flush_ns=halves(2 * MS, 22 * MS), victim_flushes_per_second=halves(200, 40)),
         victim_pid=5)),
     "late requests": ("outside", timeline(
-        {**disk(MS, 16, [0.016 if worst == MS else 0.4 for worst in TAIL]), "worst_ns": TAIL})),
+        {**disk(MS, 16, [0.016 if worst == MS else 0.4 for worst in TAIL]), "worst_ns": TAIL,
+         "wait_ns": [MS if worst == MS else 25 * MS for worst in TAIL]})),
     "two stray late requests": ("none", timeline(
         {**disk(MS, 16, 0.016), "worst_ns": TAIL[:14] + [MS] * 6})),
     "late requests behind bursts from here": ("local-process", timeline(

@@ -97,10 +97,12 @@ static struct attribution pass_second(struct bench *bench, double read_bytes, do
     if (!bench->timeline)
         bench->timeline = schema_new(&timeline_schema);
     LIST_PUSH(bench->timeline->end_seconds, (double)bench->timeline->end_seconds.count + 1);
-    const struct device_counters moved = {read_bytes / 4096, read_bytes, .writes = write_bytes / 4096, write_bytes};
+    const struct device_counters moved = {read_bytes / 4096, read_bytes,
+                                          .writes = write_bytes / 4096, write_bytes};
     struct user_list users = attribute_by_files(&bench->processes, &places, &moved, 1);
-    const struct attribution found = {users_total(&users, KIN_SUBJECT).load.bytes,
-                                      actors_enter(bench->timeline, &bench->processes, "vdb", &users, 0)};
+    const struct attribution found = {
+        users_total(&users, KIN_SUBJECT).load.bytes,
+        actors_enter(bench->timeline, &bench->processes, "vdb", &users, 0)};
     free(users.items);
     text_list_free(&places);
     return found;
@@ -111,9 +113,9 @@ static void assert_only_actor(struct bench *bench, pid_t pid, double bytes)
     const struct timeline *timeline = bench->timeline;
     assert_int_equal(timeline->actors.count, 1);
     assert_int_equal(timeline->actors.items[0]->pid, pid);
-    assert_int_equal(timeline_amount(timeline, timeline->actors.items[0],
-                                     timeline_whole(timeline)).bytes,
-                     bytes);
+    assert_int_equal(
+        timeline_amount(timeline, timeline->actors.items[0], timeline_whole(timeline)).bytes,
+        bytes);
     schema_free(&timeline_schema, bench->timeline);
     process_table_free(&bench->processes);
 }

@@ -109,7 +109,8 @@ bool blame_throttle(const struct blame *blame, const struct throttle_track *thro
     blame_evidence(blame, "The cgroup's own counters stood at %s of that limit.",
                    format_percent(share).text);
     char *allowed = limit_describe(limit);
-    blame_conclude(blame, CAUSE_THROTTLE, share >= FULL_SHARE ? CONFIDENCE_CLEAR : CONFIDENCE_LIKELY,
+    blame_conclude(blame, CAUSE_THROTTLE,
+                   share >= FULL_SHARE ? CONFIDENCE_CLEAR : CONFIDENCE_LIKELY,
                    "%s in cgroup %s allowed on %s only %s.", limit->rule, limit->cgroup,
                    limit->device ? limit->device : "the disk", allowed);
     free(allowed);
@@ -176,12 +177,14 @@ static bool by_link_load(const struct blame *blame)
 static bool by_provider_limit(const struct blame *blame)
 {
     const struct track *track = blame->track;
-    if (!(blame_mean(blame, &track->over_limit_share) >= OVER_LIMIT_SHARE) || !track->provider_limit)
+    if (!(blame_mean(blame, &track->over_limit_share) >= OVER_LIMIT_SHARE) ||
+        !track->provider_limit)
         return false;
     blame->verdict->episode->rule = text_copy(track->provider_limit);
     blame_advise(blame, "Pay for a higher limit, or spread the work over more time.");
     return blame_conclude(blame, CAUSE_THROTTLE, CONFIDENCE_CLEAR,
-                          "The provider's own counters say that %s was exceeded.", track->provider_limit);
+                          "The provider's own counters say that %s was exceeded.",
+                          track->provider_limit);
 }
 
 static bool by_elimination(const struct blame *blame)

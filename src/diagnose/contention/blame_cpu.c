@@ -136,7 +136,8 @@ bool blame_probe_on_steal(const struct blame *blame)
     const double stolen = blame_mean(blame, &blame->timeline->steal_share);
     const double before = blame_calm_mean(blame, &blame->timeline->steal_share);
     // Less steal will do to explain late wake-ups, if it is new.
-    if (blame->track->probe == PROBE_WAKE_UP && stolen >= STOLEN_SHARE / 4 && stolen >= SLIGHT_STEAL_RISE * before)
+    if (blame->track->probe == PROBE_WAKE_UP && stolen >= STOLEN_SHARE / 4 &&
+        stolen >= SLIGHT_STEAL_RISE * before)
         return conclude_steal(blame, stolen);
     // Steal that was as high while the probe was quick cannot account for a long delay.
     if (!(stolen >= CONTINUING_SHARE * STOLEN_SHARE) ||

@@ -54,9 +54,11 @@ static char *describe_load(const struct track_level *level)
     char *text = text_format("%s (%s)", format_iops(level->ops_per_second).text,
                              format_byte_rate(level->bytes_per_second).text);
     if (level->flushes_per_second >= 1)
-        text_append(&text, ", with %s flushes a second", format_count(round(level->flushes_per_second)).text);
+        text_append(&text, ", with %s flushes a second",
+                    format_count(round(level->flushes_per_second)).text);
     if (level->discard_share >= SLIGHT_LOAD_SHARE)
-        text_append(&text, ", and discarded for %s of the time", format_percent(fmin(level->discard_share, 1)).text);
+        text_append(&text, ", and discarded for %s of the time",
+                    format_percent(fmin(level->discard_share, 1)).text);
     return text;
 }
 
@@ -74,8 +76,8 @@ static void describe_victim(const struct blame *blame)
     const double calm_bytes = blame_calm_level(blame).victim_bytes_per_second;
     // Bytes are a poor measure of a victim that commits, and more of them are no sign of health.
     if (calm_commits >= 1 && known(commits))
-        blame_evidence(blame, "It made %s commits a second, against %s.", format_number(commits).text,
-                       format_number(calm_commits).text);
+        blame_evidence(blame, "It made %s commits a second, against %s.",
+                       format_number(commits).text, format_number(calm_commits).text);
     else if (bytes < SAME_RATE_SHARE * calm_bytes)
         blame_evidence(blame, "The victim moved %s, against %s when quiet.",
                        format_byte_rate(bytes).text, format_byte_rate(calm_bytes).text);
@@ -94,8 +96,9 @@ void blame_describe_device(const struct blame *blame)
         blame_evidence(blame, "%s completed nothing for %s, with requests in flight.",
                        device_of(blame), format_seconds(frozen).text);
     else
-        blame_evidence(blame, "%s took %s a request with %s in flight, and did %s.", device_of(blame),
-                       format_ns(now.wait_ns).text, format_number(now.queue).text, load);
+        blame_evidence(blame, "%s took %s a request with %s in flight, and did %s.",
+                       device_of(blame), format_ns(now.wait_ns).text, format_number(now.queue).text,
+                       load);
     if (known(calm.wait_ns))
         blame_evidence(blame, "When quiet it took %s with %s in flight, and did %s.",
                        format_ns(calm.wait_ns).text, format_number(calm.queue).text, calm_load);
@@ -115,12 +118,13 @@ static bool conclude_process(const struct blame *blame, const struct usage_surve
         discards += user.load.discards;
     const bool trimming = discards > 0 && !(level_during(blame).discard_share < NEW_LOAD_SHARE);
     char *names = suspects_names(blame->verdict);
-    blame_conclude(blame, CAUSE_LOCAL_PROCESS, confidence, "%s did %s of the I/O on %s%s.",
-                   names, format_percent(share).text, device_of(blame), when);
+    blame_conclude(blame, CAUSE_LOCAL_PROCESS, confidence, "%s did %s of the I/O on %s%s.", names,
+                   format_percent(share).text, device_of(blame), when);
     free(names);
-    return blame_advise(blame, trimming ? "Trim at a quieter time (fstrim.timer), or in smaller steps."
-                                        : "Move that work to another time or disk, or limit it with ionice "
-                                          "or a cgroup's io.max.");
+    return blame_advise(
+        blame, trimming ? "Trim at a quieter time (fstrim.timer), or in smaller steps."
+                        : "Move that work to another time or disk, or limit it with ionice "
+                          "or a cgroup's io.max.");
 }
 
 bool blame_crowding(const struct blame *blame)
@@ -129,12 +133,14 @@ bool blame_crowding(const struct blame *blame)
     if (!(now.victim_bytes_per_second > 0) || !(now.queue >= CROWDED_QUEUE))
         return false;
     struct usage_survey users = survey_of(blame);
-    const bool crowded = users.share >= CROWDING_SHARE &&
-                         conclude_process(blame, &users, false, CONFIDENCE_LIKELY, " from start to end");
+    const bool crowded =
+        users.share >= CROWDING_SHARE &&
+        conclude_process(blame, &users, false, CONFIDENCE_LIKELY, " from start to end");
     if (crowded) {
         blame_describe_device(blame);
-        blame_evidence(blame, "The victim had %s of it. With no quiet stretch, the cost to it is not known.",
-                       format_percent(users.victim.share).text);
+        blame_evidence(
+            blame, "The victim had %s of it. With no quiet stretch, the cost to it is not known.",
+            format_percent(users.victim.share).text);
     }
     suspects_survey_free(&users);
     return crowded;
@@ -156,10 +162,12 @@ static bool in_the_way(const struct loaded_disk *disk, double share)
 static bool by_new_process(const struct loaded_disk *disk)
 {
     const double share = disk->users->new_share;
-    if (share < NEW_LOAD_SHARE || share < disk->users->victim.new_share / 2 || !in_the_way(disk, share))
+    if (share < NEW_LOAD_SHARE || share < disk->users->victim.new_share / 2 ||
+        !in_the_way(disk, share))
         return false;
     const bool clear = share >= CLEAR_LOAD_SHARE && known(disk->now.queue);
-    return conclude_process(disk->blame, disk->users, true, clear ? CONFIDENCE_CLEAR : CONFIDENCE_LIKELY, "");
+    return conclude_process(disk->blame, disk->users, true,
+                            clear ? CONFIDENCE_CLEAR : CONFIDENCE_LIKELY, "");
 }
 
 static bool by_victim_itself(const struct loaded_disk *disk)
@@ -182,24 +190,29 @@ static bool by_slight_process(const struct loaded_disk *disk)
 static bool by_unowned_load(const struct loaded_disk *disk)
 {
     const struct blame *blame = disk->blame;
-    const bool discarding = disk->now.discard_share >= NEW_LOAD_SHARE && !(disk->calm.discard_share >= SLIGHT_LOAD_SHARE);
-    const bool flushing = disk->now.flush_share >= NEW_LOAD_SHARE &&
-                          disk->now.flushes_per_second > UNOWNED_RISE * fmax(disk->calm.flushes_per_second, 0);
+    const bool discarding = disk->now.discard_share >= NEW_LOAD_SHARE &&
+                            !(disk->calm.discard_share >= SLIGHT_LOAD_SHARE);
+    const bool flushing =
+        disk->now.flush_share >= NEW_LOAD_SHARE &&
+        disk->now.flushes_per_second > UNOWNED_RISE * fmax(disk->calm.flushes_per_second, 0);
     if (!known(disk->now.queue) || !in_the_way(disk, 1) ||
         !(discarding || flushing || load_rose(&disk->now, &disk->calm, UNOWNED_RISE)))
         return false;
-    blame_advise(blame, blame->timeline->processes_hidden
-                            ? "Run as root to see which process it is."
-                            : "Look outside this container, and at the kernel's own I/O: swap, a RAID "
-                              "check, or discards after a deletion.");
+    blame_advise(blame,
+                 blame->timeline->processes_hidden
+                     ? "Run as root to see which process it is."
+                     : "Look outside this container, and at the kernel's own I/O: swap, a RAID "
+                       "check, or discards after a deletion.");
     char *load = describe_load(&disk->now);
     if (blame->timeline->victim_hidden)
         blame_conclude(blame, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
-                       "This machine's load on %s rose to %s, which may be the victim's own.", device_of(blame), load);
-    else
-        blame_conclude(blame, CAUSE_LOCAL_PROCESS, CONFIDENCE_LIKELY,
-                       "Something on this machine that could not be named raised the load on %s to %s.",
+                       "This machine's load on %s rose to %s, which may be the victim's own.",
                        device_of(blame), load);
+    else
+        blame_conclude(
+            blame, CAUSE_LOCAL_PROCESS, CONFIDENCE_LIKELY,
+            "Something on this machine that could not be named raised the load on %s to %s.",
+            device_of(blame), load);
     free(load);
     return true;
 }
@@ -209,7 +222,8 @@ static bool by_unowned_load(const struct loaded_disk *disk)
 static bool by_deeper_queue(const struct loaded_disk *disk)
 {
     return disk->users->share >= CROWDING_SHARE && disk->now.queue >= CROWDED_QUEUE &&
-           disk->now.victim_bytes_per_second < SAME_RATE_SHARE * disk->calm.victim_bytes_per_second &&
+           disk->now.victim_bytes_per_second <
+               SAME_RATE_SHARE * disk->calm.victim_bytes_per_second &&
            disk->now.other_bytes_per_second >= disk->calm.other_bytes_per_second &&
            conclude_process(disk->blame, disk->users, false, CONFIDENCE_LIKELY, "");
 }
@@ -237,15 +251,18 @@ static bool conclude_unknown(const struct blame *blame, const char *summary, con
 
 static bool conclude_outside(const struct blame *blame, const struct shortfall *shortfall)
 {
-    blame_evidence(blame, "At its quiet speed, this machine's load would have kept %s busy for at most %s "
-                   "of the time; it was busy for %s. No cgroup rule bound.", device_of(blame),
-                   format_percent(shortfall->needed_share).text, format_percent(shortfall->busy_share).text);
+    blame_evidence(blame,
+                   "At its quiet speed, this machine's load would have kept %s busy for at most %s "
+                   "of the time; it was busy for %s. No cgroup rule bound.",
+                   device_of(blame), format_percent(shortfall->needed_share).text,
+                   format_percent(shortfall->busy_share).text);
     blame_describe_cpus(blame);
     blame_advise(blame, "Ask the provider about other tenants on this storage, and whether the "
                         "volume's burst credits were spent.");
     return blame_conclude(blame, CAUSE_OUTSIDE, CONFIDENCE_LIKELY,
                           "%s gave less than it is known to give for this machine's load, which is "
-                          "consistent with a neighbour.", device_of(blame));
+                          "consistent with a neighbour.",
+                          device_of(blame));
 }
 
 bool blame_device(const struct blame *blame)
@@ -253,23 +270,27 @@ bool blame_device(const struct blame *blame)
     const struct track_level now = level_during(blame);
     const struct track_level calm = blame_calm_level(blame);
     if (!known(now.queue))
-        return conclude_unknown(blame, "The mount slowed, and has no device whose counters could say where.",
-                                "Run ioceil contention on the machine or disk that serves it.");
+        return conclude_unknown(
+            blame, "The mount slowed, and has no device whose counters could say where.",
+            "Run ioceil contention on the machine or disk that serves it.");
     struct usage_survey users = survey_of(blame);
     const struct shortfall shortfall = shortfall_of(blame, &users);
     suspects_survey_free(&users);
-    const bool slowed = frozen_seconds(blame) > 0 || now.queue >= fmax(calm.queue, 0) + 2 * IN_THE_WAY_QUEUE ||
-                        now.wait_ns - fmax(calm.wait_ns, 0) >= DEVICE_DELAY_SHARE * blame_delay_ns(blame) ||
-                        now.wait_ns >= 2 * calm.wait_ns || blame->trouble.symptom == SYMPTOM_FLUSH_LATENCY;
+    const bool slowed =
+        frozen_seconds(blame) > 0 || now.queue >= fmax(calm.queue, 0) + 2 * IN_THE_WAY_QUEUE ||
+        now.wait_ns - fmax(calm.wait_ns, 0) >= DEVICE_DELAY_SHARE * blame_delay_ns(blame) ||
+        now.wait_ns >= 2 * calm.wait_ns || blame->trouble.symptom == SYMPTOM_FLUSH_LATENCY;
     if (slowed && shortfall.shown)
         return conclude_outside(blame, &shortfall);
     if (slowed)
-        return conclude_unknown(blame,
-                                "Requests piled up, but the device did no less than it is known to do. Either "
-                                "the work here asked for more at once, or each request got slower.",
-                                "Run again while that work is steady or stopped.");
-    return conclude_unknown(blame,
-                            "I/O slowed while the device did not, so the time went above it: in the "
-                            "file system, or in a rule that cannot be read.",
-                            "Look for a snapshot or freeze, memory pressure, and limits on this container.");
+        return conclude_unknown(
+            blame,
+            "Requests piled up, but the device did no less than it is known to do. Either "
+            "the work here asked for more at once, or each request got slower.",
+            "Run again while that work is steady or stopped.");
+    return conclude_unknown(
+        blame,
+        "I/O slowed while the device did not, so the time went above it: in the "
+        "file system, or in a rule that cannot be read.",
+        "Look for a snapshot or freeze, memory pressure, and limits on this container.");
 }

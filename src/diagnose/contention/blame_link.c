@@ -19,16 +19,19 @@ void blame_describe_link(const struct blame *blame)
         blame_evidence(blame, "This machine's traffic was %s, against %s when quiet.",
                        format_bit_rate(traffic).text, format_bit_rate(calm).text);
     if (retransmits > 0)
-        blame_evidence(blame, "TCP sent %s segments a second again.", format_number(retransmits).text);
+        blame_evidence(blame, "TCP sent %s segments a second again.",
+                       format_number(retransmits).text);
 }
 
-static bool conclude_traffic(const struct blame *blame, const struct usage_survey *users, double traffic)
+static bool conclude_traffic(const struct blame *blame, const struct usage_survey *users,
+                             double traffic)
 {
     const char *advice = "Look for UDP traffic, and for containers with a network of their own.";
     if (users->victim.new_share >= NEW_TRAFFIC_SHARE && users->victim.new_share > users->new_share)
-        return blame_conclude(blame, CAUSE_NONE, CONFIDENCE_CLEAR,
-                              "The victim's own traffic (%s) filled the link; nobody else was in its way.",
-                              format_bit_rate(users->victim.load.bytes).text);
+        return blame_conclude(
+            blame, CAUSE_NONE, CONFIDENCE_CLEAR,
+            "The victim's own traffic (%s) filled the link; nobody else was in its way.",
+            format_bit_rate(users->victim.load.bytes).text);
     if (users->new_share >= NEW_TRAFFIC_SHARE) {
         const double share = suspects_add(users, true, blame->verdict);
         char *names = suspects_names(blame->verdict);
@@ -45,7 +48,9 @@ static bool conclude_traffic(const struct blame *blame, const struct usage_surve
         blame_conclude(blame, CAUSE_LOCAL_PROCESS, CONFIDENCE_LIKELY,
                        "This machine's own traffic rose to %s, and round trips waited behind it.",
                        format_bit_rate(traffic).text);
-    return blame_advise(blame, blame->timeline->processes_hidden ? "Run as root to see which process it is." : advice);
+    return blame_advise(blame, blame->timeline->processes_hidden
+                                   ? "Run as root to see which process it is."
+                                   : advice);
 }
 
 bool blame_link_load(const struct blame *blame)
@@ -55,9 +60,12 @@ bool blame_link_load(const struct blame *blame)
     const double calm = fmax(blame_calm_level(blame).bytes_per_second, 0);
     if (!(traffic >= FILLING_BYTES_PER_SECOND) || traffic * TRAFFIC_FACTOR <= calm)
         return false;
-    struct usage_survey users = suspects_survey(blame->timeline, blame->track, DEVICE_NETWORK, &blame->trouble);
-    const bool rose = traffic >= TRAFFIC_FACTOR * calm && traffic - calm >= FILLING_BYTES_PER_SECOND;
-    const bool joined = users.new_share >= NEW_TRAFFIC_SHARE && users.new_share * traffic >= FILLING_BYTES_PER_SECOND;
+    struct usage_survey users =
+        suspects_survey(blame->timeline, blame->track, DEVICE_NETWORK, &blame->trouble);
+    const bool rose =
+        traffic >= TRAFFIC_FACTOR * calm && traffic - calm >= FILLING_BYTES_PER_SECOND;
+    const bool joined = users.new_share >= NEW_TRAFFIC_SHARE &&
+                        users.new_share * traffic >= FILLING_BYTES_PER_SECOND;
     const bool decided = (rose || joined) && conclude_traffic(blame, &users, traffic);
     suspects_survey_free(&users);
     return decided;
@@ -70,6 +78,7 @@ bool blame_path(const struct blame *blame)
                         "about the network between them.");
     const bool lossy = blame->trouble.symptom == SYMPTOM_TAIL &&
                        blame_mean(blame, &blame->timeline->retransmits_per_second) > 0;
-    return blame_conclude(blame, CAUSE_OUTSIDE, CONFIDENCE_LIKELY, "%s while nothing on this machine explains it.",
-                          lossy ? "The path to the peer lost packets" : "The network or the peer slowed");
+    return blame_conclude(
+        blame, CAUSE_OUTSIDE, CONFIDENCE_LIKELY, "%s while nothing on this machine explains it.",
+        lossy ? "The path to the peer lost packets" : "The network or the peer slowed");
 }

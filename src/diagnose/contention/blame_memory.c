@@ -22,17 +22,22 @@ static void conclude_eviction(const struct blame *blame, enum confidence confide
     const struct timeline *timeline = blame->timeline;
     struct stretch taking = blame->trouble.during;
     while (taking.first > 0 &&
-           timeline_seconds(timeline, (struct stretch){taking.first, blame->trouble.during.first}) < TAKING_SECONDS)
+           timeline_seconds(timeline, (struct stretch){taking.first, blame->trouble.during.first}) <
+               TAKING_SECONDS)
         taking.first--;
-    struct usage_survey takers = suspects_survey(timeline, NULL, DEVICE_RAM, &(struct trouble){taking, .bad = {&taking, 1}});
+    struct usage_survey takers =
+        suspects_survey(timeline, NULL, DEVICE_RAM, &(struct trouble){taking, .bad = {&taking, 1}});
     suspects_add(&takers, false, blame->verdict);
     suspects_survey_free(&takers);
-    blame_conclude(blame, CAUSE_MEMORY, confidence, "The victim read %s again that had been evicted from memory",
+    blame_conclude(blame, CAUSE_MEMORY, confidence,
+                   "The victim read %s again that had been evicted from memory",
                    format_byte_rate(reread).text);
     char *names = suspects_names(blame->verdict);
-    text_append(&blame->verdict->summary, "%s%s%s.", *names ? ", while " : "", names, *names ? " took memory" : "");
-    blame_advise(blame, *names ? "Limit that work with memory.high, or protect the victim with memory.low."
-                               : "Give the victim more memory, or protect it with memory.low.");
+    text_append(&blame->verdict->summary, "%s%s%s.", *names ? ", while " : "", names,
+                *names ? " took memory" : "");
+    blame_advise(blame,
+                 *names ? "Limit that work with memory.high, or protect the victim with memory.low."
+                        : "Give the victim more memory, or protect it with memory.low.");
     free(names);
 }
 
@@ -48,15 +53,19 @@ bool blame_eviction(const struct blame *blame)
     if (blame->trouble.calm.count == 0) {
         if (!held_up || !(pressure >= MEMORY_STALL_SHARE))
             return false;
-        blame_evidence(blame, "Tasks stalled for memory for %s of the time.", format_percent(pressure).text);
+        blame_evidence(blame, "Tasks stalled for memory for %s of the time.",
+                       format_percent(pressure).text);
         conclude_eviction(blame, CONFIDENCE_LIKELY, reread);
         return true;
     }
     // A program that maps its files makes no calls, and its CPU time shows how much it gets done.
     const double calm_read = blame_calm_mean(blame, &timeline->victim_read_bytes_per_second);
     const double faults = blame_mean(blame, &timeline->victim_faults_per_second);
-    const bool calls = blame_calm_mean(blame, &timeline->victim_call_bytes_per_second) >= calm_read && !(faults > 1);
-    const struct number_list *pace = calls ? &timeline->victim_call_bytes_per_second : &timeline->victim_cpu_share;
+    const bool calls =
+        blame_calm_mean(blame, &timeline->victim_call_bytes_per_second) >= calm_read &&
+        !(faults > 1);
+    const struct number_list *pace =
+        calls ? &timeline->victim_call_bytes_per_second : &timeline->victim_cpu_share;
     const double slowdown = blame_calm_mean(blame, pace) / blame_mean(blame, pace);
     const bool misses_more = read * (calls ? fmax(slowdown, 1) : 1) >= MISS_FACTOR * calm_read;
     const bool does_more = calls && slowdown < 1 / PACE_FACTOR;
@@ -65,7 +74,8 @@ bool blame_eviction(const struct blame *blame)
     blame_evidence(blame, "The victim read %s from storage, against %s when quiet.",
                    format_byte_rate(read).text, format_byte_rate(calm_read).text);
     if (calls && slowdown >= PACE_FACTOR)
-        blame_evidence(blame, "Its read calls returned %s, against %s.", format_byte_rate(blame_mean(blame, pace)).text,
+        blame_evidence(blame, "Its read calls returned %s, against %s.",
+                       format_byte_rate(blame_mean(blame, pace)).text,
                        format_byte_rate(blame_calm_mean(blame, pace)).text);
     if (faults > 1)
         blame_evidence(blame, "It took %s major faults a second.", format_number(faults).text);

@@ -47,7 +47,8 @@ static void describe_latency(const struct timeline *timeline, const struct track
     if (trouble->symptom == SYMPTOM_VICTIM_PACE)
         return;
     episode->quiet_ns = trouble->quiet;
-    episode->typical_ns = timeline_mean(timeline, symptom_column(track, trouble->symptom), trouble->during);
+    episode->typical_ns =
+        timeline_mean(timeline, symptom_column(track, trouble->symptom), trouble->during);
     if (trouble->symptom <= SYMPTOM_TAIL) {
         episode->probe = track->probe;
         episode->worst_ns = timeline_max(&track->worst_ns, trouble->during);
@@ -99,7 +100,8 @@ static bool same_culprit(const struct verdict *a, const struct verdict *b)
 static bool repeats(const struct verdict *earlier, const struct verdict *later)
 {
     const bool machine_wide = later->cause == CAUSE_CPU || later->cause == CAUSE_THROTTLE ||
-                              later->cause == CAUSE_MEMORY || later->episode->probe == PROBE_WAKE_UP;
+                              later->cause == CAUSE_MEMORY ||
+                              later->episode->probe == PROBE_WAKE_UP;
     const bool same_load = later->episode->symptom == SYMPTOM_DEVICE_LATENCY &&
                            later->suspects.count > 0 && same_culprit(earlier, later);
     return earlier->cause == later->cause &&
@@ -168,11 +170,15 @@ static void find_leads(struct inquiry *inquiry)
     const struct timeline *timeline = inquiry->timeline;
     FOR_EACH (throttle, timeline->throttles) {
         const char *device = throttle->limit.device;
-        const double level = throttle->limit.kind == LIMIT_CPU ? QUOTA_BINDS_SHARE : THROTTLE_FULL_SHARE;
+        const double level =
+            throttle->limit.kind == LIMIT_CPU ? QUOTA_BINDS_SHARE : THROTTLE_FULL_SHARE;
         add_leads(inquiry, stretches_above(timeline, &throttle->share, level),
-                  (struct lead){.track = device ? track_bound_by(timeline, device) : NULL, .throttle = throttle});
+                  (struct lead){.track = device ? track_bound_by(timeline, device) : NULL,
+                                .throttle = throttle});
     }
-    add_leads(inquiry, stretches_above(timeline, &timeline->victim_reread_bytes_per_second, REREADING_BYTES_PER_SECOND),
+    add_leads(inquiry,
+              stretches_above(timeline, &timeline->victim_reread_bytes_per_second,
+                              REREADING_BYTES_PER_SECOND),
               (struct lead){.track = track_bound_by(timeline, NULL), .rule = blame_eviction});
     add_leads(inquiry, stretches_above(timeline, &timeline->victim_wait_share, STARVED_SHARE),
               (struct lead){.rule = blame_victim_wait});
@@ -217,12 +223,15 @@ static void follow_lead(struct inquiry *inquiry, const struct lead *lead)
     const struct timeline *timeline = inquiry->timeline;
     struct stretch joined = lead->trouble.during;
     const size_t end = joined.end;
-    const bool divisible = lead->trouble.symptom && lead->trouble.symptom != SYMPTOM_TAIL && lead->track->device;
+    const bool divisible =
+        lead->trouble.symptom && lead->trouble.symptom != SYMPTOM_TAIL && lead->track->device;
     if (divisible)
         joined.end = suspects_next_change(timeline, lead->track->device, joined);
     struct verdict *verdict = judge(timeline, lead, joined);
     while (joined.end < end) {
-        const struct stretch part = {joined.end, suspects_next_change(timeline, lead->track->device, (struct stretch){joined.end, end})};
+        const struct stretch part = {
+            joined.end,
+            suspects_next_change(timeline, lead->track->device, (struct stretch){joined.end, end})};
         struct verdict *next = judge(timeline, lead, part);
         if (same_culprit(verdict, next)) {
             schema_free(&verdict_schema, verdict);
@@ -294,7 +303,8 @@ static void note_blind_spots(const struct timeline *timeline, struct result *res
 static void note_provider_limits(const struct timeline *timeline, struct result *result)
 {
     FOR_EACH (track, timeline->tracks) {
-        const double share = timeline_mean(timeline, &track->over_limit_share, timeline_whole(timeline));
+        const double share =
+            timeline_mean(timeline, &track->over_limit_share, timeline_whole(timeline));
         if (track->provider_limit && track->probe != PROBE_COMMIT && share > 0)
             result_note(result, SEVERITY_WARNING, "provider-limit", track->target,
                         "Pay for a higher limit, or spread the work over more time.",

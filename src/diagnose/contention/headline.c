@@ -45,7 +45,8 @@ static double cover_extend(struct cover *cover, const struct episode *episode)
 // Each doubling of the latency counts as much again.
 static double severity_of(const struct timeline *timeline, const struct verdict *verdict)
 {
-    return is_felt(timeline, verdict) ? log2(fmax(verdict->episode->slowdown, LEAST_SLOWDOWN)) : UNFELT_WEIGHT;
+    return is_felt(timeline, verdict) ? log2(fmax(verdict->episode->slowdown, LEAST_SLOWDOWN))
+                                      : UNFELT_WEIGHT;
 }
 
 struct cause_count {
@@ -66,7 +67,9 @@ static struct cause_count count_cause(const struct inquiry *inquiry, enum cause 
         const double severity = severity_of(inquiry->timeline, verdict);
         const double weight = verdict->episode->seconds * severity;
         const double added = cover_extend(&all, verdict->episode);
-        tally.weight += severity * (is_felt(inquiry->timeline, verdict) ? cover_extend(&felt, verdict->episode) : added);
+        tally.weight +=
+            severity *
+            (is_felt(inquiry->timeline, verdict) ? cover_extend(&felt, verdict->episode) : added);
         tally.count++;
         if (!tally.worst || weight > heaviest) {
             tally.worst = verdict;
@@ -80,8 +83,8 @@ static struct cause_count count_cause(const struct inquiry *inquiry, enum cause 
 // The cause that did most harm.
 static struct cause_count main_cause(const struct inquiry *inquiry)
 {
-    static const enum cause order[] = {CAUSE_THROTTLE, CAUSE_MEMORY, CAUSE_CPU, CAUSE_LOCAL_PROCESS,
-                                       CAUSE_OUTSIDE, CAUSE_UNKNOWN};
+    static const enum cause order[] = {CAUSE_THROTTLE,      CAUSE_MEMORY,  CAUSE_CPU,
+                                       CAUSE_LOCAL_PROCESS, CAUSE_OUTSIDE, CAUSE_UNKNOWN};
     struct cause_count best = {0};
     for (size_t i = 0; i < COUNT_OF(order); i++) {
         const struct cause_count tally = count_cause(inquiry, order[i]);
@@ -98,7 +101,8 @@ static void mention_sharpest(const struct inquiry *inquiry, const struct verdict
     const struct verdict *sharpest = NULL;
     double most = OUTWEIGHING_FACTOR * fmax(lead->episode->slowdown, LEAST_SLOWDOWN);
     FOR_EACH (verdict, inquiry->episodes) {
-        if (verdict->episode->slowdown > most && verdict->cause != CAUSE_NONE && is_felt(inquiry->timeline, verdict)) {
+        if (verdict->episode->slowdown > most && verdict->cause != CAUSE_NONE &&
+            is_felt(inquiry->timeline, verdict)) {
             sharpest = verdict;
             most = verdict->episode->slowdown;
         }
@@ -126,7 +130,8 @@ static struct verdict *sum_up(const struct inquiry *inquiry, struct cause_count 
     else if (!known(worst->quiet_ns) && overall->cause != CAUSE_LOCAL_PROCESS)
         text_append(&overall->summary, " That held from start to end.");
     if (known(worst->period_seconds))
-        text_append(&overall->summary, " %s every %s.", overall->suspects.count > 0 ? "Its episodes recur" : "They recur",
+        text_append(&overall->summary, " %s every %s.",
+                    overall->suspects.count > 0 ? "Its episodes recur" : "They recur",
                     format_seconds(worst->period_seconds).text);
     mention_sharpest(inquiry, tally.worst, overall);
     return overall;
@@ -136,7 +141,8 @@ static void describe_steady(const struct timeline *timeline, const struct track 
                             struct verdict *overall)
 {
     struct stretch whole = timeline_whole(timeline);
-    const double typical = timeline_mean(timeline, track->probe ? &track->typical_ns : &track->wait_ns, whole);
+    const double typical =
+        timeline_mean(timeline, track->probe ? &track->typical_ns : &track->wait_ns, whole);
     if (!known(typical))
         return;
     char *name = blame_probe_name(track);
@@ -144,7 +150,8 @@ static void describe_steady(const struct timeline *timeline, const struct track 
                               : text_format("Requests to %s", track->device ? track->device : "?");
     text_append(&line, " took %s on average", format_ns(typical).text);
     if (known(track->baseline.typical_ns))
-        text_append(&line, ", and the baseline's quiet level is %s", format_ns(track->quiet_ns).text);
+        text_append(&line, ", and the baseline's quiet level is %s",
+                    format_ns(track->quiet_ns).text);
     if (track_is_disk(track) && track->device) {
         const struct trouble all = {whole, .bad = {&whole, 1}};
         struct usage_survey users = suspects_survey(timeline, track, track->device, &all);
@@ -152,7 +159,8 @@ static void describe_steady(const struct timeline *timeline, const struct track 
         const double share = suspects_add(&users, false, named);
         char *names = suspects_names(named);
         if (share >= 0.5)
-            text_append(&line, ", while %s did %s of the I/O there", names, format_percent(share).text);
+            text_append(&line, ", while %s did %s of the I/O there", names,
+                        format_percent(share).text);
         free(names);
         schema_free(&verdict_schema, named);
         suspects_survey_free(&users);

@@ -74,19 +74,24 @@ static double unqueued_share(const struct track_level *now, const struct track_l
     const double writes = fmax(ratio(now->writes_per_second, calm->writes_per_second),
                                ratio(now->write_bytes_per_second, calm->write_bytes_per_second));
     return ((reads > 0 ? reads * calm->reads_per_second * calm->read_wait_ns : 0) +
-            (writes > 0 ? writes * calm->writes_per_second * calm->write_wait_ns : 0)) / 1e9;
+            (writes > 0 ? writes * calm->writes_per_second * calm->write_wait_ns : 0)) /
+           1e9;
 }
 
 static double needed_share(const struct track_level *now, const struct track_level *calm)
 {
     const double calm_busy = fmin(calm->queue, 1);
-    const double transfers = fmax(calm_busy - fmax(calm->flush_share, 0) - fmax(calm->discard_share, 0),
-                                  fmin(calm->ops_per_second * calm->wait_ns / 1e9, calm_busy) / 2);
-    const double scale = scale_of(now, calm->ops_per_second, calm->bytes_per_second) * direction_penalty(now, calm);
+    const double transfers =
+        fmax(calm_busy - fmax(calm->flush_share, 0) - fmax(calm->discard_share, 0),
+             fmin(calm->ops_per_second * calm->wait_ns / 1e9, calm_busy) / 2);
+    const double scale =
+        scale_of(now, calm->ops_per_second, calm->bytes_per_second) * direction_penalty(now, calm);
     // A flush takes longer the more was written before it.
-    const double flush_scale = fmax(ratio(now->flushes_per_second, calm->flushes_per_second),
-                                    ratio(now->write_bytes_per_second, calm->write_bytes_per_second));
-    return fmin(transfers * scale, unqueued_share(now, calm)) + priced(now->flush_share, calm->flush_share, flush_scale) +
+    const double flush_scale =
+        fmax(ratio(now->flushes_per_second, calm->flushes_per_second),
+             ratio(now->write_bytes_per_second, calm->write_bytes_per_second));
+    return fmin(transfers * scale, unqueued_share(now, calm)) +
+           priced(now->flush_share, calm->flush_share, flush_scale) +
            priced(now->discard_share, calm->discard_share,
                   DIRECTION_FACTOR * ratio(now->discards_per_second, calm->discards_per_second));
 }
@@ -100,19 +105,23 @@ bool load_rose(const struct track_level *now, const struct track_level *calm, do
 
 static bool is_modest(const struct track_level *now, const struct track_level *calm)
 {
-    const bool dear = write_share(now) > write_share(calm) && now->wait_ns > DEAR_REQUEST_FACTOR * now->typical_ns;
+    const bool dear = write_share(now) > write_share(calm) &&
+                      now->wait_ns > DEAR_REQUEST_FACTOR * now->typical_ns;
     return now->ops_per_second <= MODEST_REQUESTS && now->bytes_per_second <= MODEST_BYTES &&
            !(now->ops_per_second - calm->ops_per_second > MODEST_NEW_REQUESTS) && !dear;
 }
 
 // Whether the disk did clearly more at some other time of the recording.
-static bool has_done_more(const struct blame *blame, const struct track_level *now, const struct track_level *calm)
+static bool has_done_more(const struct blame *blame, const struct track_level *now,
+                          const struct track_level *calm)
 {
     const struct stretch before = {0, blame->trouble.during.first};
     const struct stretch after = {blame->trouble.during.end, blame->timeline->end_seconds.count};
     const struct track *track = blame->track;
-    const double ops = fmax(timeline_max(&track->ops_per_second, before), timeline_max(&track->ops_per_second, after));
-    const double bytes = fmax(timeline_max(&track->bytes_per_second, before), timeline_max(&track->bytes_per_second, after));
+    const double ops = fmax(timeline_max(&track->ops_per_second, before),
+                            timeline_max(&track->ops_per_second, after));
+    const double bytes = fmax(timeline_max(&track->bytes_per_second, before),
+                              timeline_max(&track->bytes_per_second, after));
     return scale_of(now, ops, bytes) * direction_penalty(now, calm) <= SHORTFALL_SHARE;
 }
 
@@ -126,14 +135,18 @@ static struct track_level level_during(const struct blame *blame)
     return now;
 }
 
-static bool is_greedy(const struct track_level *now, const struct track_level *calm, const struct usage_survey *users)
+static bool is_greedy(const struct track_level *now, const struct track_level *calm,
+                      const struct usage_survey *users)
 {
     FOR_EACH (user, users->users)
-        if (user.load.discards > 0 && user.new_share >= user.share / 2 && !(calm->discards_per_second > 0))
+        if (user.load.discards > 0 && user.new_share >= user.share / 2 &&
+            !(calm->discards_per_second > 0))
             return true;
     const double growth = request_size(now) / request_size(calm);
     const bool reshaped = growth >= LIKE_SIZE_FACTOR || growth <= 1 / LIKE_SIZE_FACTOR;
-    return now->queue * fmin(users->new_requests / now->ops_per_second, 1) * (users->new_requests > 0) >= GREEDY_QUEUE ||
+    return now->queue * fmin(users->new_requests / now->ops_per_second, 1) *
+                   (users->new_requests > 0) >=
+               GREEDY_QUEUE ||
            (reshaped && now->queue >= fmax(calm->queue, 0) + GREEDY_QUEUE);
 }
 
@@ -150,12 +163,14 @@ struct shortfall shortfall_of(const struct blame *blame, const struct usage_surv
         calm.queue = now.ops_per_second * calm.wait_ns / 1e9;
         calm.flush_share = calm.discard_share = 0;
     }
-    struct shortfall shortfall = {.needed_share = needed_share(&now, &calm), .busy_share = fmin(now.queue, 1)};
+    struct shortfall shortfall = {.needed_share = needed_share(&now, &calm),
+                                  .busy_share = fmin(now.queue, 1)};
     if (request_size(&calm) > STREAMING_BYTES)
         shortfall.needed_share += users->new_requests * blame->track->quiet_ns / 1e9;
     const bool within_reach = (!unproven && !load_rose(&now, &calm, STEADY_LOAD_FACTOR)) ||
                               is_modest(&now, &calm) || has_done_more(blame, &now, &calm);
-    shortfall.shown = known(now.queue) && shortfall.needed_share <= SHORTFALL_SHARE * shortfall.busy_share &&
+    shortfall.shown = known(now.queue) &&
+                      shortfall.needed_share <= SHORTFALL_SHARE * shortfall.busy_share &&
                       within_reach && !is_greedy(&now, &calm, users);
     return shortfall;
 }

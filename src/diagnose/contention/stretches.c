@@ -230,7 +230,8 @@ static enum mark mark_tail(const struct scan *scan, size_t sample)
     const double worst = column_at(&scan->track->worst_ns, sample);
     const double seconds = length_of(scan->timeline, sample);
     // In a long merged sample, one slow request says nothing about the rest.
-    if (known(scan->quiet) && worst >= fmax(fmax(STALL_NS, STALL_RATIO * scan->quiet), seconds * 1e9 / 4))
+    if (known(scan->quiet) &&
+        worst >= fmax(fmax(STALL_NS, STALL_RATIO * scan->quiet), seconds * 1e9 / 4))
         return MARK_DECISIVE;
     const bool frequent = seconds <= TAIL_GAP_SECONDS ||
                           column_at(&scan->track->late_per_second, sample) >= 1 / TAIL_GAP_SECONDS;
@@ -256,11 +257,12 @@ static enum mark mark_flush_latency(const struct scan *scan, size_t sample)
 static enum mark mark_device_latency(const struct scan *scan, size_t sample)
 {
     const struct track *track = scan->track;
-    if (track->probe)
+    if (track->probe || !known(scan->quiet))
         return MARK_CALM;
     if (column_at(&track->queue, sample) > 0 && column_at(&track->ops_per_second, sample) == 0)
         return MARK_BAD;
-    return mark_latency(column_at(&track->wait_ns, sample), scan->quiet, SLOW_RATIO, MIXED_MIN_DELAY_NS);
+    return mark_latency(column_at(&track->wait_ns, sample), scan->quiet, SLOW_RATIO,
+                        MIXED_MIN_DELAY_NS);
 }
 
 // A victim that does less is slowed only if it is found waiting; otherwise it has less to do.
@@ -288,12 +290,14 @@ static double usual_level(const struct timeline *timeline, const struct track *t
     const struct number_list *column = symptom_column(track, symptom);
     if (symptom == SYMPTOM_VICTIM_PACE)
         return samples_quantile(timeline, column, USUAL_PACE_QUANTILE, INFINITY);
-    return column == &track->typical_ns || column == &track->wait_ns ? track->quiet_ns
-                                                                     : quiet_level(timeline, column);
+    return column == &track->typical_ns || column == &track->wait_ns
+               ? track->quiet_ns
+               : quiet_level(timeline, column);
 }
 
 // Late requests that come close together become one stretch, and stray ones none.
-static void cluster_tails(const struct timeline *timeline, const struct track *track, enum mark *marks)
+static void cluster_tails(const struct timeline *timeline, const struct track *track,
+                          enum mark *marks)
 {
     struct sample_set runs = {0};
     for (size_t i = 0; i < timeline->end_seconds.count; i++)
@@ -303,10 +307,14 @@ static void cluster_tails(const struct timeline *timeline, const struct track *t
         double late = 0;
         for (;; last++) {
             const struct stretch *run = &runs.items[last];
-            late += timeline_seconds(timeline, *run) * fmax(1 / timeline->interval_seconds, timeline_mean(timeline, &track->late_per_second, *run));
+            late += timeline_seconds(timeline, *run) *
+                    fmax(1 / timeline->interval_seconds,
+                         timeline_mean(timeline, &track->late_per_second, *run));
             if (last + 1 == runs.count ||
-                timeline_seconds(timeline, (struct stretch){run->end, run[1].first}) > TAIL_GAP_SECONDS ||
-                fmin(timeline_seconds(timeline, *run), timeline_seconds(timeline, run[1])) >= SOLID_SECONDS)
+                timeline_seconds(timeline, (struct stretch){run->end, run[1].first}) >
+                    TAIL_GAP_SECONDS ||
+                fmin(timeline_seconds(timeline, *run), timeline_seconds(timeline, run[1])) >=
+                    SOLID_SECONDS)
                 break;
         }
         for (size_t i = runs.items[first].first; i < runs.items[last].end; i++) {
@@ -345,7 +353,8 @@ struct trouble_list stretches_slow(const struct timeline *timeline, const struct
     double quiet[SYMPTOMS];
     enum mark *any = alloc_zeroed(count + 1, sizeof *any);
     for (enum symptom symptom = SYMPTOM_MEDIAN; symptom < SYMPTOMS; symptom++) {
-        const struct scan scan = {timeline, track, quiet[symptom] = usual_level(timeline, track, symptom)};
+        const struct scan scan = {timeline, track,
+                                  quiet[symptom] = usual_level(timeline, track, symptom)};
         marks[symptom] = alloc_zeroed(count + 1, sizeof *any);
         // A commit probe shares its disk with a read probe, which speaks for the rest.
         for (size_t i = 0; i < count && (symptom <= SYMPTOM_TAIL || track_is_disk(track)); i++)

@@ -22,8 +22,9 @@
 // What each part of a load costs, as a share of the resource.
 static double cost_of(const struct io_load *load, const struct io_load *prices)
 {
-    return load->bytes * prices->bytes + load->reads * prices->reads + load->writes * prices->writes +
-           load->flushes * prices->flushes + load->discards * prices->discards;
+    return load->bytes * prices->bytes + load->reads * prices->reads +
+           load->writes * prices->writes + load->flushes * prices->flushes +
+           load->discards * prices->discards;
 }
 
 // The device times its flushes and discards. The rest of its time goes to transfers by their
@@ -47,12 +48,14 @@ static struct io_load disk_prices(const struct track_level *level, const struct 
     const double flushing = fmin(fmax(level->flush_share, 0), 1);
     // A discard that is still under way has not been timed yet.
     const double discarding = named->discards > 0 && !(level->discard_share > 0)
-                                  ? busy : fmin(fmax(level->discard_share, 0), 1);
+                                  ? busy
+                                  : fmin(fmax(level->discard_share, 0), 1);
     const double transferring = fmax(busy - flushing - discarding, MIN_TRANSFER_SHARE * busy);
     const double all = transferring + flushing + discarding;
     const double weight = cost_of(&whole, &prices);
     struct io_load scaled = {.flushes = whole.flushes > 0 ? flushing / all / whole.flushes : 0,
-                             .discards = whole.discards > 0 ? discarding / all / whole.discards : 0};
+                             .discards =
+                                 whole.discards > 0 ? discarding / all / whole.discards : 0};
     io_load_add(&scaled, &prices, weight > 0 ? transferring / all / weight : 0);
     return scaled;
 }
@@ -72,7 +75,8 @@ static double risen(double now, double calm)
 
 static struct io_load new_part(const struct io_load *now, const struct io_load *calm)
 {
-    const double growth = now->bytes / (now->reads + now->writes) / (calm->bytes / (calm->reads + calm->writes));
+    const double growth =
+        now->bytes / (now->reads + now->writes) / (calm->bytes / (calm->reads + calm->writes));
     if (growth >= RESHAPING_FACTOR || growth <= 1 / RESHAPING_FACTOR)
         return *now;
     return (struct io_load){risen(now->bytes, calm->bytes), risen(now->reads, calm->reads),
@@ -90,16 +94,19 @@ struct surveying {
 
 static struct io_load load_during(const struct surveying *surveying, const struct actor *actor)
 {
-    return with_requests(samples_load(surveying->timeline, actor, &surveying->trouble->bad), &surveying->now);
+    return with_requests(samples_load(surveying->timeline, actor, &surveying->trouble->bad),
+                         &surveying->now);
 }
 
 static struct io_load load_when_calm(const struct surveying *surveying, const struct actor *actor)
 {
     if (surveying->trouble->calm.count > 0)
-        return with_requests(samples_load(surveying->timeline, actor, &surveying->trouble->calm), &surveying->calm);
+        return with_requests(samples_load(surveying->timeline, actor, &surveying->trouble->calm),
+                             &surveying->calm);
     // A baseline keeps only the total, so each is taken to have had the same part of it.
     const struct io_load now = load_during(surveying, actor);
-    const double ratio = surveying->calm.other_bytes_per_second / surveying->now.other_bytes_per_second;
+    const double ratio =
+        surveying->calm.other_bytes_per_second / surveying->now.other_bytes_per_second;
     struct io_load calm = {0};
     io_load_add(&calm, &now, isfinite(ratio) ? ratio : 0);
     return calm;
@@ -127,7 +134,8 @@ static bool are_family(const struct actor *a, const struct actor *b)
         return a == b;
     // What a brief child does shows in its parent's totals.
     return a->parent == b->pid || b->parent == a->pid ||
-           (a->parent == b->parent && (!a->command || !b->command || text_equal(a->command, b->command)));
+           (a->parent == b->parent &&
+            (!a->command || !b->command || text_equal(a->command, b->command)));
 }
 
 // A job that runs one short process after another is not new each time its pid changes.
@@ -147,11 +155,13 @@ static void find_new_share(const struct surveying *surveying, struct resource_us
         size += during.bytes + before.bytes > 0 ? MAX(other->processes, 1) : 0;
     }
     const struct io_load of_family = new_part(&now, &calm);
-    const double family_new = cost_of(&of_family, &surveying->prices) / cost_of(&now, &surveying->prices);
+    const double family_new =
+        cost_of(&of_family, &surveying->prices) / cost_of(&now, &surveying->prices);
     *new_requests += fmax(family_new, 0) * (user->load.reads + user->load.writes);
     const struct io_load own_calm = load_when_calm(surveying, user->actor);
     const struct io_load own = new_part(&user->load, &own_calm);
-    user->new_share = size >= FAMILY_SIZE ? fmax(family_new, 0) * user->share : cost_of(&own, &surveying->prices);
+    user->new_share =
+        size >= FAMILY_SIZE ? fmax(family_new, 0) * user->share : cost_of(&own, &surveying->prices);
 }
 
 struct usage_survey suspects_survey(const struct timeline *timeline, const struct track *track,
@@ -162,17 +172,21 @@ struct usage_survey suspects_survey(const struct timeline *timeline, const struc
     struct io_load victim_calm = {0};
     if (track) {
         surveying.now = samples_level(timeline, track, &trouble->bad);
-        surveying.calm = trouble->calm.count > 0 ? samples_level(timeline, track, &trouble->calm) : track->baseline;
+        surveying.calm = trouble->calm.count > 0 ? samples_level(timeline, track, &trouble->calm)
+                                                 : track->baseline;
         if (!track->device)
             surveying.now.ops_per_second = surveying.calm.ops_per_second = 0;
         survey.victim.load = victim_load(&surveying, &trouble->bad, &surveying.now);
         victim_calm = victim_load(&surveying, &trouble->calm, &surveying.calm);
     } else if (!resource) {
-        survey.victim.load.bytes = fmax(samples_mean(timeline, &timeline->victim_cpu_share, &trouble->bad), 0);
+        survey.victim.load.bytes =
+            fmax(samples_mean(timeline, &timeline->victim_cpu_share, &trouble->bad), 0);
     }
     struct io_load named = survey.victim.load;
     FOR_EACH (actor, timeline->actors) {
-        const struct io_load load = text_equal(actor->device, resource) ? load_during(&surveying, actor) : (struct io_load){0};
+        const struct io_load load = text_equal(actor->device, resource)
+                                        ? load_during(&surveying, actor)
+                                        : (struct io_load){0};
         if (io_load_weight(&load) <= 0)
             continue;
         LIST_PUSH(survey.users, {actor, load});
@@ -214,11 +228,13 @@ static bool is_tied(const struct actor *leader, const struct actor *other, enum 
     case TIE_NAME:
         return leader->command && text_equal(leader->command, other->command);
     case TIE_PARENT:
-        return leader->parent > 1 && (other->parent == leader->parent || other->pid == leader->parent);
+        return leader->parent > 1 &&
+               (other->parent == leader->parent || other->pid == leader->parent);
     case TIE_OWN_CHILDREN:
         return leader->pid > 1 && (other == leader || other->parent == leader->pid);
     case TIE_CGROUP:
-        return leader->cgroup && !text_equal(leader->cgroup, "/") && text_equal(leader->cgroup, other->cgroup);
+        return leader->cgroup && !text_equal(leader->cgroup, "/") &&
+               text_equal(leader->cgroup, other->cgroup);
     default:
         return leader == other;
     }
@@ -263,7 +279,8 @@ static int by_share(const void *a, const void *b)
 static void add_suspect(struct verdict *verdict, const struct group *group)
 {
     const struct actor *leader = group->leader;
-    const bool by_parent = group->tie == TIE_PARENT || (group->tie == TIE_NONE && leader->pid >= 0 && !leader->command);
+    const bool by_parent = group->tie == TIE_PARENT ||
+                           (group->tie == TIE_NONE && leader->pid >= 0 && !leader->command);
     struct suspect *suspect = schema_append(&suspect_schema, &verdict->suspects);
     if (group->tie != TIE_CGROUP) {
         suspect->pid = by_parent ? leader->parent : leader->pid;
@@ -273,7 +290,8 @@ static void add_suspect(struct verdict *verdict, const struct group *group)
     suspect->processes = group->processes > 1 ? group->processes : 0;
     suspect->cgroup = text_copy(leader->cgroup);
     suspect->share = fmin(group->share, 1);
-    qsort((void *)verdict->suspects.items, verdict->suspects.count, sizeof(struct suspect *), by_share);
+    qsort((void *)verdict->suspects.items, verdict->suspects.count, sizeof(struct suspect *),
+          by_share);
     if (verdict->suspects.count > MAX_SUSPECTS)
         schema_free(&suspect_schema, verdict->suspects.items[--verdict->suspects.count]);
 }
@@ -288,7 +306,8 @@ static struct group leading_group(const struct usage_survey *survey, bool only_n
         double heaviest = 0;
         FOR_EACH (user, survey->users) {
             const struct group group = group_of(survey, user.actor, tie, only_new);
-            if (group.weight > best.weight || (group.weight == best.weight && user.share > heaviest)) {
+            if (group.weight > best.weight ||
+                (group.weight == best.weight && user.share > heaviest)) {
                 best = group;
                 heaviest = user.share;
             }
@@ -307,7 +326,8 @@ double suspects_add(const struct usage_survey *survey, bool only_new, struct ver
         add_suspect(verdict, &leading);
     FOR_EACH (user, survey->users) {
         const struct group alone = group_of(survey, user.actor, TIE_NONE, only_new);
-        if (alone.weight >= MIN_SUSPECT_SHARE && !(leading.leader && is_tied(leading.leader, user.actor, leading.tie)))
+        if (alone.weight >= MIN_SUSPECT_SHARE &&
+            !(leading.leader && is_tied(leading.leader, user.actor, leading.tie)))
             add_suspect(verdict, &alone);
     }
     double share = 0;
@@ -332,14 +352,16 @@ char *suspects_names(const struct verdict *verdict)
     return names;
 }
 
-size_t suspects_next_change(const struct timeline *timeline, const char *device, struct stretch stretch)
+size_t suspects_next_change(const struct timeline *timeline, const char *device,
+                            struct stretch stretch)
 {
     const struct actor *holder = NULL;
     const struct actor *latest = NULL;
     bool held = false;
     size_t since = stretch.first;
     for (size_t i = stretch.first; i < stretch.end; i++) {
-        const struct actor *heaviest = timeline_heaviest(timeline, device, (struct stretch){i, i + 1});
+        const struct actor *heaviest =
+            timeline_heaviest(timeline, device, (struct stretch){i, i + 1});
         if (heaviest != latest && !(heaviest && latest && are_family(heaviest, latest)))
             since = i;
         latest = heaviest;

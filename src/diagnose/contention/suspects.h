@@ -34,4 +34,5 @@ char *suspects_names(const struct verdict *verdict);
 
 // The sample at which a device passes for good from one heavy user, or none, to another; or else
 // the end of the stretch.
-size_t suspects_next_change(const struct timeline *timeline, const char *device, struct stretch stretch);
+size_t suspects_next_change(const struct timeline *timeline, const char *device,
+                            struct stretch stretch);

@@ -58,12 +58,14 @@ static void enter(const struct timeline *timeline, struct actor *actor, struct i
     const double end = timeline_start_of(timeline, last + 1);
     size_t at = actor->end_seconds.count;
     if (at > 0 && actor->end_seconds.items[at - 1] == end) {
-        const struct io_load earlier = timeline_amount(timeline, actor, (struct stretch){last, last + 1});
+        const struct io_load earlier =
+            timeline_amount(timeline, actor, (struct stretch){last, last + 1});
         io_load_add(&load, &earlier, 1);
         at--;
     }
     column_set(&actor->end_seconds, at, end);
-    column_set(&actor->amounts, at, load.bytes > 1e3 ? round(load.bytes) : round(load.bytes * 1e3) / 1e3);
+    column_set(&actor->amounts, at,
+               load.bytes > 1e3 ? round(load.bytes) : round(load.bytes * 1e3) / 1e3);
     put_count(&actor->reads, at, load.reads);
     put_count(&actor->writes, at, load.writes);
     put_count(&actor->flushes, at, load.flushes);
@@ -75,7 +77,8 @@ void actors_enter_cgroup(struct timeline *timeline, const char *device, const ch
 {
     struct actor *found = NULL;
     FOR_EACH (actor, timeline->actors)
-        if (actor->pid < 0 && text_equal(actor->cgroup, cgroup) && text_equal(actor->device, device))
+        if (actor->pid < 0 && text_equal(actor->cgroup, cgroup) &&
+            text_equal(actor->device, device))
             found = actor;
     if (!found) {
         found = schema_append(&actor_schema, &timeline->actors);

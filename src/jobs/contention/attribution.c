@@ -11,7 +11,8 @@
 #define MIN_CPU_SHARE 0.02
 // The block layer seldom sends more at once.
 #define LARGEST_REQUEST_BYTES 1048576.0
-// A small write that is made durable brings about this much journal, which no process is charged for.
+// A small write that is made durable brings about this much journal, which no process is charged
+// for.
 #define JOURNAL_BYTES 24e3
 #define SMALL_WRITE_BYTES 65536.0
 
@@ -91,7 +92,8 @@ static void share_requests(const struct portion_list *portions, double requests,
     }
     const double owned = known(requests) ? fmax(requests, 0) * fmin(owned_bytes / whole, 1)
                                          : counted + other_bytes / SMALL_WRITE_BYTES;
-    const double rest = other_bytes > 0 ? fmax(owned - counted, other_bytes / LARGEST_REQUEST_BYTES) : 0;
+    const double rest =
+        other_bytes > 0 ? fmax(owned - counted, other_bytes / LARGEST_REQUEST_BYTES) : 0;
     for (size_t i = 0; i < portions->count; i++) {
         struct portion *portion = &portions->items[i];
         if (portion->bytes > 0)
@@ -255,11 +257,12 @@ struct user_list attribute_cpus(const struct process_table *processes, const str
     struct user_list users = {0};
     FOR_EACH (entry, processes->entries) {
         // These run on behalf of others, as often as not the victim.
-        const bool proxy = entry->status.kernel_thread &&
-                           (text_starts(entry->status.name, "kworker") ||
-                            text_starts(entry->status.name, "ksoftirqd"));
+        const bool proxy =
+            entry->status.kernel_thread && (text_starts(entry->status.name, "kworker") ||
+                                            text_starts(entry->status.name, "ksoftirqd"));
         const double share = load_of(entry)->cpu_share;
-        if (entry->kinship == KIN_OTHER && !proxy && share >= MIN_CPU_SHARE && competes_for(entry, cpus))
+        if (entry->kinship == KIN_OTHER && !proxy && share >= MIN_CPU_SHARE &&
+            competes_for(entry, cpus))
             user_for(&users, entry)->load.bytes = share * seconds;
     }
     return users;

@@ -16,7 +16,8 @@ struct user_list attribute_by_files(const struct process_table *processes,
 // From the rows of the `top` devices. Those of the `bottom` ones add who reaches them another way.
 struct user_list attribute_by_trace(const struct process_table *processes,
                                     const struct traced_io_list *rows,
-                                    const struct number_list *top, const struct number_list *bottom);
+                                    const struct number_list *top,
+                                    const struct number_list *bottom);
 
 // The amounts are seconds of CPU.
 struct user_list attribute_cpus(const struct process_table *processes, const struct cpu_list *cpus,

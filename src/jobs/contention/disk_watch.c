@@ -64,8 +64,8 @@ static void trace_devices(struct tracer *tracer, const struct text_list *names,
         char *text = sysfile_text("/sys/class/block/%s/dev", name);
         const char *colon = text ? strchr(text, ':') : NULL;
         if (colon) {
-            const dev_t number = makedev((unsigned)strtoul(text, NULL, 10),
-                                         (unsigned)strtoul(colon + 1, NULL, 10));
+            const dev_t number =
+                makedev((unsigned)strtoul(text, NULL, 10), (unsigned)strtoul(colon + 1, NULL, 10));
             tracer_watch_device(tracer, number);
             LIST_PUSH(*numbers, (double)number);
         }
@@ -135,7 +135,8 @@ static void put_counters(const struct timeline *timeline, struct track *track,
         timeline_put(timeline, &track->queue, bottom->in_flight);
     else
         put_rate(timeline, &track->queue, bottom->queue_seconds);
-    timeline_put(timeline, &track->wait_ns, (bottom->read_seconds + bottom->write_seconds) * 1e9 / ops);
+    timeline_put(timeline, &track->wait_ns,
+                 (bottom->read_seconds + bottom->write_seconds) * 1e9 / ops);
     put_rate(timeline, &track->ops_per_second, ops);
     put_rate(timeline, &track->bytes_per_second, bottom->read_bytes + bottom->write_bytes);
     put_rate(timeline, &track->reads_per_second, top->reads);
@@ -179,7 +180,8 @@ void disk_watch_count(struct disk_watch *watch)
                 continue;
             put_counters(watch->timeline, track, &disk->moved, &below);
             if (disk->provider.reported)
-                timeline_put(watch->timeline, &track->over_limit_share, fmin(excess.seconds / seconds, 1));
+                timeline_put(watch->timeline, &track->over_limit_share,
+                             fmin(excess.seconds / seconds, 1));
             if (excess.limit)
                 text_set(&track->provider_limit, "%s", excess.limit);
         }
@@ -209,7 +211,8 @@ static void name_cgroups(const struct disk_watch *watch, struct watched_disk *di
             if (text_equal(after.cgroup, before.cgroup) &&
                 bytes / (now - disk->cgroups_read_at) >= unnamed_rate / 4 &&
                 !holds_victim(processes, after.cgroup))
-                actors_enter_cgroup(watch->timeline, disk->device, after.cgroup, &(struct io_load){bytes});
+                actors_enter_cgroup(watch->timeline, disk->device, after.cgroup,
+                                    &(struct io_load){bytes});
         }
     }
     cgroup_traffic_free(&disk->cgroups);
@@ -225,7 +228,8 @@ static struct device_counters without_probes(const struct timeline *timeline,
         if (!track->probe || !text_equal(track->device, disk->device))
             continue;
         const double bytes = track->probe_bytes_per_second * timeline_last_seconds(timeline);
-        const double written = track->probe == PROBE_COMMIT ? bytes : track->behind_cache * bytes / 2;
+        const double written =
+            track->probe == PROBE_COMMIT ? bytes : track->behind_cache * bytes / 2;
         rest.read_bytes -= bytes - written;
         rest.reads -= (bytes - written) / PROBE_BLOCK_BYTES;
         rest.write_bytes -= written;
@@ -246,7 +250,8 @@ static void put_victim(const struct timeline *timeline, struct track *track,
     if (traced)
         put_rate(timeline, &track->victim_commits_per_second, victim->commits);
     if (victim->timed_requests >= MIN_TIMED_REQUESTS)
-        timeline_put(timeline, &track->victim_wait_ns, victim->request_seconds * 1e9 / victim->timed_requests);
+        timeline_put(timeline, &track->victim_wait_ns,
+                     victim->request_seconds * 1e9 / victim->timed_requests);
 }
 
 static void attribute(struct disk_watch *watch, struct watched_disk *disk,

@@ -56,10 +56,12 @@ static void read_flows(struct link_watch *watch, double now)
             continue;
         struct flow flow = {connection.cookie, connection.inode,
                             connection.sent_bytes + connection.received_bytes};
-        const struct flow *old = watch->flows.count > 0 ? bsearch(&flow, watch->flows.items,
-                                                                  watch->flows.count, sizeof flow, by_cookie)
-                                                        : NULL;
-        flow.bytes_per_second = (flow.bytes - (old ? old->bytes : 0)) / (now - watch->flows_read_at);
+        const struct flow *old =
+            watch->flows.count > 0
+                ? bsearch(&flow, watch->flows.items, watch->flows.count, sizeof flow, by_cookie)
+                : NULL;
+        flow.bytes_per_second =
+            (flow.bytes - (old ? old->bytes : 0)) / (now - watch->flows_read_at);
         flow.owner = old ? old->owner : 0;
         LIST_PUSH(flows, flow);
     }
@@ -132,9 +134,11 @@ static void attribute(struct link_watch *watch, const struct process_table *proc
 {
     struct timeline *timeline = watch->timeline;
     const double seconds = timeline_last_seconds(timeline);
-    if (cpu_budget_begin(&watch->budget, rate >= NOTABLE_BYTES_PER_SECOND ? URGENCY_HIGH : URGENCY_NONE)) {
+    if (cpu_budget_begin(&watch->budget,
+                         rate >= NOTABLE_BYTES_PER_SECOND ? URGENCY_HIGH : URGENCY_NONE)) {
         read_flows(watch, timeline_start_of(timeline, timeline->end_seconds.count));
-        find_owners(&watch->flows, processes, fmax(NOTABLE_SHARE * rate, NOTABLE_BYTES_PER_SECOND / 10));
+        find_owners(&watch->flows, processes,
+                    fmax(NOTABLE_SHARE * rate, NOTABLE_BYTES_PER_SECOND / 10));
         cpu_budget_end(&watch->budget);
     }
     double seen = 0;
@@ -144,7 +148,8 @@ static void attribute(struct link_watch *watch, const struct process_table *proc
     FOR_EACH (flow, watch->flows) {
         const struct process_entry *owner = process_table_find(processes, flow.owner);
         if (owner && flow.bytes_per_second > 0)
-            user_for(&users, owner)->load.bytes += flow.bytes_per_second * seconds * fmin(rate / seen, 1);
+            user_for(&users, owner)->load.bytes +=
+                flow.bytes_per_second * seconds * fmin(rate / seen, 1);
     }
     actors_enter(timeline, processes, DEVICE_NETWORK, &users,
                  io_load_weight(&(struct io_load){NOTABLE_BYTES_PER_SECOND * seconds}));
@@ -172,7 +177,8 @@ void link_watch_sample(struct link_watch *watch, const struct process_table *pro
     const double seconds = timeline_last_seconds(watch->timeline);
     const struct nic_counters before = watch->nics;
     const struct nic_counters now = watch->nics = nic_counters_read(0, NULL);
-    const double bytes = now.sent_bytes + now.received_bytes - before.sent_bytes - before.received_bytes;
+    const double bytes =
+        now.sent_bytes + now.received_bytes - before.sent_bytes - before.received_bytes;
     const double packets =
         now.sent_packets + now.received_packets - before.sent_packets - before.received_packets;
     timeline_put(watch->timeline, &watch->track->bytes_per_second, bytes / seconds);

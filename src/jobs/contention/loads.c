@@ -68,7 +68,8 @@ static void update(const struct process_entry *entry, double changed_seconds)
                                     used->io.read_calls, load->read_size);
     load->write_size = size_of_calls(used->io.write_bytes, used->io.write_call_bytes,
                                      used->io.write_calls, load->write_size);
-    load->grown_bytes = fmax(load->grown_bytes + entry->status.resident_bytes - load->resident_bytes, 0);
+    load->grown_bytes =
+        fmax(load->grown_bytes + entry->status.resident_bytes - load->resident_bytes, 0);
     load->resident_bytes = entry->status.resident_bytes;
 }
 

@@ -23,7 +23,8 @@ static double read_refaults(const char *file)
     return pages;
 }
 
-// The victim's own cgroup leaves out the refaults of others, but not every kernel counts them there.
+// The victim's own cgroup leaves out the refaults of others, but not every kernel counts them
+// there.
 static void choose_file(struct memory_watch *watch, pid_t member)
 {
     char *directory = cgroup_directory(member, "memory", NULL);
@@ -46,7 +47,8 @@ static bool shares_memory(const struct limit_watch *limits, pid_t pid)
             continue;
         limited = true;
         const char *line = strstr(membership, "memory:/") ?: strstr(membership, "0::/");
-        char *own = line ? text_copy_part(strchr(line, '/'), strcspn(strchr(line, '/'), "\n")) : NULL;
+        char *own =
+            line ? text_copy_part(strchr(line, '/'), strcspn(strchr(line, '/'), "\n")) : NULL;
         const bool inside = own && path_below(own, followed.limit->cgroup);
         free(own);
         if (inside)
@@ -67,7 +69,8 @@ static void enter_takers(struct timeline *timeline, const struct process_table *
         if (entry->seconds > 0)
             bytes += (entry->used.io.read_bytes + entry->used.io.write_bytes) / entry->seconds *
                      timeline_last_seconds(timeline);
-        if (bytes >= NOTABLE_BYTES && !entry->gone && entry->kinship == KIN_OTHER && shares_memory(limits, entry->pid))
+        if (bytes >= NOTABLE_BYTES && !entry->gone && entry->kinship == KIN_OTHER &&
+            shares_memory(limits, entry->pid))
             user_for(&users, entry)->load.bytes = bytes;
     }
     actors_enter(timeline, processes, DEVICE_RAM, &users, 0);

@@ -7,7 +7,7 @@
 
 // All zeros has seen nothing yet.
 struct memory_watch {
-    char *file; // that counts refaults
+    char *file;   // that counts refaults
     pid_t member; // whose cgroup that is
     double refaults;
 };

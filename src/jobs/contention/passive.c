@@ -41,7 +41,8 @@ static void add_every_device(struct timeline *timeline, struct mount_list *mount
     FOR_EACH (name, names) {
         const struct device_counters counters = device_counters_read(&(struct text_list){&name, 1});
         // The paths of a multipath namespace are hidden, and counted with it.
-        if (!(counters.reads + counters.writes > 0) || !(sysfile_number("/sys/block/%s/size", name) > 0) ||
+        if (!(counters.reads + counters.writes > 0) ||
+            !(sysfile_number("/sys/block/%s/size", name) > 0) ||
             sysfile_number("/sys/block/%s/hidden", name) > 0)
             continue;
         struct track *track = schema_append(&track_schema, &timeline->tracks);
@@ -62,8 +63,10 @@ int passive_plan(const struct contention_job *job, struct timeline *timeline,
             return -1;
         LIST_PUSH(*mounts, mount);
         if (mount->disks.count == 0 && !mount_is_nfs(mount))
-            return REFUSE(error, "%s has no device whose counters --passive could read. Leave out "
-                          "--passive, and a probe times it.", job->directories[i]);
+            return REFUSE(error,
+                          "%s has no device whose counters --passive could read. Leave out "
+                          "--passive, and a probe times it.",
+                          job->directories[i]);
         struct track *track = schema_append(&track_schema, &timeline->tracks);
         track->target = text_copy(job->directories[i]);
         track_set_mount(track, mount);
@@ -71,7 +74,8 @@ int passive_plan(const struct contention_job *job, struct timeline *timeline,
     if (job->directory_count == 0)
         add_every_device(timeline, mounts);
     if (mounts->count == 0)
-        return REFUSE(error, "--passive finds no block device in use. Name a directory without it.");
+        return REFUSE(error,
+                      "--passive finds no block device in use. Name a directory without it.");
     timeline->interval_seconds = SAMPLE_SECONDS * ceil((double)mounts->count / DEVICES_PER_STEP);
     return 0;
 }

@@ -31,7 +31,8 @@ enum probe_outcome probe_read(struct worker *worker, uint64_t number, struct err
         posix_fadvise(file->fd, 0, 0, POSIX_FADV_DONTNEED);
     const ssize_t length = pread(file->fd, worker->buffer, PROBE_BLOCK_BYTES, offset);
     if (file->cached && length == PROBE_BLOCK_BYTES)
-        return outcome_of(pwrite(file->fd, worker->buffer, PROBE_BLOCK_BYTES, offset), "write", probe, error);
+        return outcome_of(pwrite(file->fd, worker->buffer, PROBE_BLOCK_BYTES, offset), "write",
+                          probe, error);
     return outcome_of(length, "read", probe, error);
 }
 

@@ -36,7 +36,8 @@ static double time_requests(const struct filling *filling, char *block, bool wri
 {
     double latencies[TRIAL_REQUESTS];
     size_t count = 0;
-    for (const uint64_t start_ns = clock_ns(); count < TRIAL_REQUESTS && seconds_since(start_ns) < TRIAL_SECONDS;) {
+    for (const uint64_t start_ns = clock_ns();
+         count < TRIAL_REQUESTS && seconds_since(start_ns) < TRIAL_SECONDS;) {
         const off_t offset = (off_t)(count * PROBE_BLOCK_BYTES % filling->bytes);
         const uint64_t before_ns = clock_ns();
         if ((writes ? pwrite(filling->fd, block, PROBE_BLOCK_BYTES, offset)
@@ -65,7 +66,9 @@ static int fill(void *data, struct error *error)
     // Where direct writes fall back to the cache, dirty pages would be read from there.
     if (fdatasync(filling->fd) < 0)
         return FAIL(error, "%s", strerror(errno));
-    filling->cached = filling->cached && write_ns > CACHED_FACTOR * time_requests(filling, chunk, false) + CACHED_GAP_NS;
+    filling->cached =
+        filling->cached &&
+        write_ns > CACHED_FACTOR * time_requests(filling, chunk, false) + CACHED_GAP_NS;
     return 0;
 }
 

@@ -11,7 +11,7 @@ struct probe_file {
     struct target *target;
     int fd;
     bool direct;
-    bool cached; // something below answers its reads without the medium
+    bool cached;                  // something below answers its reads without the medium
     uint64_t first_block, blocks; // to read. A scratch file's block 0 is for commits.
 };
 

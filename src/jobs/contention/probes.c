@@ -42,7 +42,8 @@ struct probes {
     struct worker_pool *pool;
     uint64_t *logged; // for each worker, how much of its log has been read
     uint64_t started_ns;
-    double suspended_seconds, spoilt_ns; // latencies from `spoilt_ns` up only waited for a stop to end
+    double suspended_seconds,
+        spoilt_ns; // latencies from `spoilt_ns` up only waited for a stop to end
 };
 
 static struct probe *add_probe(struct probes *probes, enum probe_kind kind, const char *target,
@@ -137,15 +138,18 @@ static void describe(const struct probes *probes, struct result *result)
     }
 }
 
-static void reach_behind_cache(const struct probes *probes, struct probe *probe, struct result *result)
+static void reach_behind_cache(const struct probes *probes, struct probe *probe,
+                               struct result *result)
 {
     if (probes->job->request.rates.count == 0)
         probe->schedule.period_ns = ns_of(1 / (TURNS_BEHIND_CACHE_SHARE * rate_of(probe)));
     probe->track->behind_cache = true;
     probe->track->probe_bytes_per_second = 2 * rate_of(probe) * PROBE_BLOCK_BYTES;
-    result_note(result, SEVERITY_INFO, "cache-below", probe->track->target, NULL,
-                "Reads on %s are far quicker than writes, as when a cache below this machine answers "
-                "them. To reach the disk, the probe also writes each block back.", probe->track->target);
+    result_note(
+        result, SEVERITY_INFO, "cache-below", probe->track->target, NULL,
+        "Reads on %s are far quicker than writes, as when a cache below this machine answers "
+        "them. To reach the disk, the probe also writes each block back.",
+        probe->track->target);
 }
 
 static int open_targets(struct probes *probes, struct result *result, struct error *error)
@@ -237,7 +241,8 @@ static double count_late(const struct number_list *latencies)
 {
     double late = 0;
     for (size_t i = 0; i < latencies->count; i++)
-        late += latencies->items[i] >= LATE_NS && (i == 0 || latencies->items[i] != latencies->items[i - 1]);
+        late += latencies->items[i] >= LATE_NS &&
+                (i == 0 || latencies->items[i] != latencies->items[i - 1]);
     return late;
 }
 

@@ -27,7 +27,7 @@ struct recorder {
     struct timeline *timeline;
     struct cpu_list cpus;
     struct named_cgroup cgroup;
-    struct probes *probes;           // NULL with --passive
+    struct probes *probes; // NULL with --passive
     struct mount_list passive_mounts;
     struct tracer *tracer;
     struct suspension suspension;
@@ -72,11 +72,13 @@ static int prepare(struct recorder *recorder, struct error *error)
         placement_order(-1, &job->request.cpus, &recorder->cpus, error) < 0)
         return -1;
     recorder->timeline->victim_cgroup = text_copy(recorder->cgroup.path);
-    if (job->passive ? passive_plan(job, recorder->timeline, &recorder->passive_mounts, error) < 0
-                     : !(recorder->probes = probes_plan(job, &recorder->cpus, recorder->timeline, error)))
+    if (job->passive
+            ? passive_plan(job, recorder->timeline, &recorder->passive_mounts, error) < 0
+            : !(recorder->probes = probes_plan(job, &recorder->cpus, recorder->timeline, error)))
         return -1;
     if (contention_use_baseline(recorder->timeline, &job->baseline, recorder->result, error) < 0 ||
-        (!job->request.dry_run && tracer_open(job->trace, TRACE_REQUESTS, &recorder->tracer, error) < 0))
+        (!job->request.dry_run &&
+         tracer_open(job->trace, TRACE_REQUESTS, &recorder->tracer, error) < 0))
         return -1;
     recorder->timeline->traced = recorder->tracer != NULL;
     describe_machine(recorder->result);
@@ -93,10 +95,12 @@ static void conclude(const struct recorder *recorder)
         probes_report(recorder->probes, result);
     contention_diagnose(recorder->timeline, result);
     if (recorder->suspended_seconds > 0)
-        result_note(result, SEVERITY_WARNING, "suspended", NULL,
-                    "If nobody here stopped it, ask the provider whether the VM was paused or moved.",
-                    "ioceil or the whole machine stood still for %s. Those waits make no episode, but "
-                    "count in the probes' worst latencies.", format_seconds(recorder->suspended_seconds).text);
+        result_note(
+            result, SEVERITY_WARNING, "suspended", NULL,
+            "If nobody here stopped it, ask the provider whether the VM was paused or moved.",
+            "ioceil or the whole machine stood still for %s. Those waits make no episode, but "
+            "count in the probes' worst latencies.",
+            format_seconds(recorder->suspended_seconds).text);
     if (recorder->victim_gone_seconds > 0)
         result_note(result, SEVERITY_INFO, "victim-ended", NULL, NULL,
                     "The victim (pid %d) ended after %s; from then on only the probes were judged.",
@@ -142,7 +146,8 @@ static void save_checkpoint(struct recorder *recorder, double seconds)
     recorder->save_at_seconds = seconds + fmin(seconds, CHECKPOINT_SECONDS);
     dismiss_savers(savers, 0);
     struct error ignored;
-    const pid_t saver = savers->count < MAX_STUCK_SAVERS ? child_start(save_copy, recorder, NULL, &ignored) : -1;
+    const pid_t saver =
+        savers->count < MAX_STUCK_SAVERS ? child_start(save_copy, recorder, NULL, &ignored) : -1;
     if (saver > 0)
         LIST_PUSH(*savers, saver);
 }
@@ -190,8 +195,10 @@ static int keep_recording(struct recorder *recorder, struct error *error)
 
 static int record(struct recorder *recorder, struct error *error)
 {
-    const struct mount_list *mounts = recorder->probes ? probes_mounts(recorder->probes) : &recorder->passive_mounts;
-    recorder->sampler = sampler_start(recorder->timeline, mounts, &recorder->cpus, &recorder->cgroup, recorder->tracer);
+    const struct mount_list *mounts =
+        recorder->probes ? probes_mounts(recorder->probes) : &recorder->passive_mounts;
+    recorder->sampler = sampler_start(recorder->timeline, mounts, &recorder->cpus,
+                                      &recorder->cgroup, recorder->tracer);
     progress_clear();
     if (!recorder->job->shows_samples) {
         progress_expect(recorder->job->request.seconds);

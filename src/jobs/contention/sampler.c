@@ -81,7 +81,8 @@ static void review_processes(struct sampler *sampler)
 }
 
 struct sampler *sampler_start(struct timeline *timeline, const struct mount_list *mounts,
-                              const struct cpu_list *cpus, const struct named_cgroup *cgroup, struct tracer *tracer)
+                              const struct cpu_list *cpus, const struct named_cgroup *cgroup,
+                              struct tracer *tracer)
 {
     struct sampler *sampler = alloc_zeroed(1, sizeof *sampler);
     sampler->timeline = timeline;
@@ -129,16 +130,19 @@ static void sample_pressure(struct sampler *sampler)
     struct timeline *timeline = sampler->timeline;
     const struct pressure before = sampler->pressure;
     const struct pressure now = sampler->pressure = pressure_read();
-    timeline_put(sampler->timeline, &timeline->cpu_pressure, (now.cpu - before.cpu) / sampler->seconds);
-    timeline_put(sampler->timeline, &timeline->io_pressure, (now.io - before.io) / sampler->seconds);
-    timeline_put(sampler->timeline, &timeline->memory_pressure, (now.memory - before.memory) / sampler->seconds);
+    timeline_put(sampler->timeline, &timeline->cpu_pressure,
+                 (now.cpu - before.cpu) / sampler->seconds);
+    timeline_put(sampler->timeline, &timeline->io_pressure,
+                 (now.io - before.io) / sampler->seconds);
+    timeline_put(sampler->timeline, &timeline->memory_pressure,
+                 (now.memory - before.memory) / sampler->seconds);
 }
 
 static void sample_network(struct sampler *sampler)
 {
     const double retransmits = segment_counters_read(0).retransmitted;
     timeline_put(sampler->timeline, &sampler->timeline->retransmits_per_second,
-        (retransmits - sampler->retransmits) / sampler->seconds);
+                 (retransmits - sampler->retransmits) / sampler->seconds);
     sampler->retransmits = retransmits;
     link_watch_sample(sampler->link, &sampler->processes);
 }
@@ -153,9 +157,10 @@ static bool stepped(const struct sampler *sampler, const struct number_list *col
 static bool disks_changed(const struct sampler *sampler)
 {
     FOR_EACH (track, sampler->timeline->tracks)
-        if (track->device && (stepped(sampler, &track->typical_ns, 200e3) ||
-                              stepped(sampler, &track->bytes_per_second, NOTABLE_BYTES_PER_SECOND) ||
- stepped(sampler, &track->discards_per_second, 1)))
+        if (track->device &&
+            (stepped(sampler, &track->typical_ns, 200e3) ||
+             stepped(sampler, &track->bytes_per_second, NOTABLE_BYTES_PER_SECOND) ||
+             stepped(sampler, &track->discards_per_second, 1)))
             return true;
     return false;
 }
@@ -196,8 +201,10 @@ static void sample_victim(struct sampler *sampler)
         victim_read_threads(&sampler->victim);
         cpu_budget_end(&sampler->victim_budget);
     }
-    timeline_put(sampler->timeline, &sampler->timeline->victim_wait_share, sampler->victim.wait_share);
-    timeline_put(sampler->timeline, &sampler->timeline->victim_blocked_share, sampler->victim.blocked);
+    timeline_put(sampler->timeline, &sampler->timeline->victim_wait_share,
+                 sampler->victim.wait_share);
+    timeline_put(sampler->timeline, &sampler->timeline->victim_blocked_share,
+                 sampler->victim.blocked);
 }
 
 static void sample_victim_use(struct sampler *sampler)
@@ -208,7 +215,8 @@ static void sample_victim_use(struct sampler *sampler)
     timeline_put(timeline, &timeline->victim_faults_per_second, victim->faults_per_second);
     if (victim->hidden)
         return;
-    timeline_put(timeline, &timeline->victim_call_bytes_per_second, victim->read_call_bytes_per_second);
+    timeline_put(timeline, &timeline->victim_call_bytes_per_second,
+                 victim->read_call_bytes_per_second);
     timeline_put(timeline, &timeline->victim_read_bytes_per_second, victim->read_bytes_per_second);
     memory_watch_sample(&sampler->memory, timeline, victim, &sampler->processes, &sampler->limits);
 }
@@ -219,7 +227,8 @@ static void sample_cpu_users(const struct sampler *sampler)
     if (!(column_at(&sampler->timeline->cpu_busy_share, sampler->sample) >= 0.5) &&
         !(sampler->victim.wait_share >= 0.05))
         return;
-    struct user_list users = attribute_cpus(&sampler->processes, watched_cpus(sampler), sampler->seconds);
+    struct user_list users =
+        attribute_cpus(&sampler->processes, watched_cpus(sampler), sampler->seconds);
     actors_enter(sampler->timeline, &sampler->processes, NULL, &users,
                  io_load_weight(&(struct io_load){NOTABLE_CPU_SHARE * sampler->seconds}));
     free(users.items);
@@ -228,8 +237,7 @@ static void sample_cpu_users(const struct sampler *sampler)
 void sampler_take(struct sampler *sampler)
 {
     sampler->sample = sampler->timeline->end_seconds.count - 1;
-    sampler->seconds =
-        timeline_last_seconds(sampler->timeline);
+    sampler->seconds = timeline_last_seconds(sampler->timeline);
     disk_watch_count(sampler->disks);
     throttles_sample(&sampler->limits, sampler->timeline);
     if (has_victim(sampler))

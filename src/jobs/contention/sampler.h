@@ -11,7 +11,8 @@ struct sampler;
 // Takes the first readings. The timeline has all its tracks, and `mounts` holds the mount of each,
 // or NULL. All of them must outlive the sampler. The tracer may be NULL.
 struct sampler *sampler_start(struct timeline *timeline, const struct mount_list *mounts,
-                              const struct cpu_list *cpus, const struct named_cgroup *cgroup, struct tracer *tracer);
+                              const struct cpu_list *cpus, const struct named_cgroup *cgroup,
+                              struct tracer *tracer);
 
 // Fills the timeline's last sample, whose end has been set.
 void sampler_take(struct sampler *sampler);

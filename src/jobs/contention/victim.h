@@ -15,7 +15,7 @@ struct victim {
     struct pid_list tree;
     bool hidden; // some of their I/O cannot be read
     double cpu_share, faults_per_second, read_bytes_per_second, read_call_bytes_per_second;
-    bool blocked; // some thread waits for a disk
+    bool blocked;         // some thread waits for a disk
     double wait_share;    // of the most delayed thread
     struct cpu_list cpus; // where that thread may run
 

@@ -17,7 +17,7 @@ struct axis {
     enum quantity quantity;
     enum spacing spacing;
     double utc_start; // if not 0, values are seconds from this moment, and are shown as UTC
-    bool tight; // ends at the last value, not at the next round number
+    bool tight;       // ends at the last value, not at the next round number
 
     // Set by axis_include and axis_finish.
     bool has_values;

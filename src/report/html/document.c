@@ -60,7 +60,7 @@ static void put_sections(struct sheet *sheet, const struct section *sections, si
 // A command's page, which ends with one note for each finding.
 struct parts {
     struct page page;
-    size_t first; // past the line about the machine, which goes under the title
+    size_t first;    // past the line about the machine, which goes under the title
     size_t own_page; // where the blocks that are printed apart begin
     size_t first_finding;
     size_t answer_count;
@@ -78,7 +78,8 @@ static struct parts parts_of(const struct result *result)
     while (notes-- > 0 && parts.first_finding > 0 &&
            parts.page.blocks.items[parts.first_finding - 1].kind == BLOCK_NOTE)
         parts.first_finding--;
-    while (parts.own_page < parts.first_finding && !parts.page.blocks.items[parts.own_page].own_page)
+    while (parts.own_page < parts.first_finding &&
+           !parts.page.blocks.items[parts.own_page].own_page)
         parts.own_page++;
     FOR_EACH (block, parts.page.blocks)
         parts.answer_count += block.kind == BLOCK_ANSWER;
@@ -87,7 +88,8 @@ static struct parts parts_of(const struct result *result)
 
 static enum tone tone_of(const struct result *result)
 {
-    enum severity worst = result->complete || timelines_in_progress(result) ? SEVERITY_INFO : SEVERITY_FAILURE;
+    enum severity worst =
+        result->complete || timelines_in_progress(result) ? SEVERITY_INFO : SEVERITY_FAILURE;
     FOR_EACH (finding, result->findings)
         worst = MAX(worst, finding->severity);
     if (worst == SEVERITY_INFO)

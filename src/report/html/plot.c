@@ -28,7 +28,8 @@ void plot_point(struct plot *plot, double x, double y)
         LIST_PUSH(plot->traces[plot->trace_count - 1].points, {x, shown ? y : NAN});
 }
 
-void plot_column(struct plot *plot, const char *name, const struct number_list *xs, const struct number_list *ys)
+void plot_column(struct plot *plot, const char *name, const struct number_list *xs,
+                 const struct number_list *ys)
 {
     bool moves = false;
     FOR_EACH (y, *ys)
@@ -186,7 +187,8 @@ static void put_bands(struct sheet *sheet, const struct plot *plot)
         const double width = fmax(axis_percent(&plot->x, band->to) - left, 0.2);
         put(sheet, "<rect class=\"band cause-%s\" x=\"%.2f%%\" width=\"%.2f%%\" height=\"100%%\"/>",
             band->kind, left, width);
-        const double reach = (double)(strlen(band->name) + 1) * (plot->wide ? WIDE_LETTER : HALF_LETTER) / 2;
+        const double reach =
+            (double)(strlen(band->name) + 1) * (plot->wide ? WIDE_LETTER : HALF_LETTER) / 2;
         const double middle = fmin(fmax(left + width / 2, reach), 100 - reach);
         bool fits = reach <= 50 && *band->name;
         FOR_EACH (other, named)
@@ -194,8 +196,8 @@ static void put_bands(struct sheet *sheet, const struct plot *plot)
         if (!fits)
             continue;
         LIST_PUSH(named, {middle - reach, middle + reach});
-        put(sheet, "<text class=\"x band-name cause-%s\" x=\"%.1f%%\" y=\"-5\">%s</text>", band->kind,
-            middle, band->name);
+        put(sheet, "<text class=\"x band-name cause-%s\" x=\"%.1f%%\" y=\"-5\">%s</text>",
+            band->kind, middle, band->name);
     }
     free(named.items);
 }

@@ -48,7 +48,8 @@ void plot_trace(struct plot *plot, const char *name);
 void plot_point(struct plot *plot, double x, double y);
 
 // Adds a whole trace, unless it stays at zero or there is no room.
-void plot_column(struct plot *plot, const char *name, const struct number_list *xs, const struct number_list *ys);
+void plot_column(struct plot *plot, const char *name, const struct number_list *xs,
+                 const struct number_list *ys);
 
 // Draws it as a figure, unless there is nothing to see, and frees it. The caption may be NULL.
 void plot_draw(struct sheet *sheet, struct plot *plot, const char *title, const char *caption);

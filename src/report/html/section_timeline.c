@@ -16,10 +16,10 @@ struct drawing {
 static void begin(struct drawing *drawing, const char *title, enum quantity quantity)
 {
     const double start = drawing->timeline->started_at;
-    drawing->plot = (struct plot){
-        {start > 0 ? "Time, UTC" : "Time", QUANTITY_SECONDS, .utc_start = fmax(start, 0), .tight = true},
-        {title, quantity},
-        .steps = true};
+    drawing->plot = (struct plot){{start > 0 ? "Time, UTC" : "Time", QUANTITY_SECONDS,
+                                   .utc_start = fmax(start, 0), .tight = true},
+                                  {title, quantity},
+                                  .steps = true};
 }
 
 static void add(struct drawing *drawing, const char *name, const struct number_list *column)
@@ -31,11 +31,13 @@ static bool concerns(const struct drawing *drawing, const struct verdict *verdic
 {
     const struct track *track = drawing->track;
     if (!verdict->episode || !known(verdict->episode->start_seconds + verdict->episode->seconds) ||
-        (drawing->result->timelines.count > 1 && !text_equal(verdict->host, drawing->timeline->host)))
+        (drawing->result->timelines.count > 1 &&
+         !text_equal(verdict->host, drawing->timeline->host)))
         return false;
     if (!track)
         return true;
-    return track->target ? text_equal(verdict->subject, track->target) : verdict->episode->probe == track->probe;
+    return track->target ? text_equal(verdict->subject, track->target)
+                         : verdict->episode->probe == track->probe;
 }
 
 // The colour gives an episode's cause, so its name is the culprit's where there is one.
@@ -45,14 +47,17 @@ static void shade_episodes(struct drawing *drawing)
         if (!concerns(drawing, verdict))
             continue;
         const struct episode *episode = verdict->episode;
-        const char *culprit = verdict->suspects.count > 0 ? verdict->suspects.items[0]->command : episode->rule;
+        const char *culprit =
+            verdict->suspects.count > 0 ? verdict->suspects.items[0]->command : episode->rule;
         const char *cause = cause_names[verdict->cause ? verdict->cause : CAUSE_UNKNOWN];
-        LIST_PUSH(drawing->plot.bands, {episode->start_seconds, episode->start_seconds + episode->seconds,
-                                        text_copy(culprit ? culprit : cause), cause});
+        LIST_PUSH(drawing->plot.bands,
+                  {episode->start_seconds, episode->start_seconds + episode->seconds,
+                   text_copy(culprit ? culprit : cause), cause});
     }
 }
 
-static void finish(struct drawing *drawing, const char *place, const char *what, const char *caption)
+static void finish(struct drawing *drawing, const char *place, const char *what,
+                   const char *caption)
 {
     const char *host = drawing->result->timelines.count > 1 ? drawing->timeline->host : NULL;
     char *title = text_format("%s%s%s%s%s", host ? host : "", host ? ", " : "", place ? place : "",
@@ -69,13 +74,16 @@ static void draw_latency(struct drawing *drawing)
     drawing->plot.y.spacing = SPACING_DECADES;
     drawing->plot.wide = track->probe != PROBE_WAKE_UP;
     drawing->plot.level = (struct level){track->quiet_ns, "Quiet level"};
-    add(drawing, track->probe ? "probe's median" : "mean", track->probe ? &track->typical_ns : &track->wait_ns);
+    add(drawing, track->probe ? "probe's median" : "mean",
+        track->probe ? &track->typical_ns : &track->wait_ns);
     add(drawing, "probe's worst", &track->worst_ns);
     if (track_is_disk(track))
         add(drawing, "victim's mean", &track->victim_wait_ns);
     char *serials = text_join(&track->serials, ", ");
-    char *caption = text_format("%s%s%s", track->device ? track->device : "", *serials ? ", serial " : "", serials);
-    char *what = text_format("%s latency", track->probe ? probe_kind_names[track->probe] : "request");
+    char *caption = text_format("%s%s%s", track->device ? track->device : "",
+                                *serials ? ", serial " : "", serials);
+    char *what =
+        text_format("%s latency", track->probe ? probe_kind_names[track->probe] : "request");
     finish(drawing, track->target, what, *caption ? caption : NULL);
     free(what);
     free(caption);
@@ -119,7 +127,8 @@ static void draw_machine(struct drawing *drawing)
     add(drawing, "stolen", &timeline->steal_share);
     add(drawing, "victim waiting", &timeline->victim_wait_share);
     FOR_EACH (throttle, timeline->throttles)
-        add(drawing, throttle->limit.rule ? throttle->limit.rule : "cgroup limit", &throttle->share);
+        add(drawing, throttle->limit.rule ? throttle->limit.rule : "cgroup limit",
+            &throttle->share);
     finish(drawing, NULL, "CPUs and cgroup limits", NULL);
 
     bool evicted = false;

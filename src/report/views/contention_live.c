@@ -103,7 +103,8 @@ static bool is_passive(const struct timeline *timeline)
 
 static void append_device_titles(char **titles)
 {
-    text_append(titles, DEVICE_COLUMNS, "READS", "WRITES", "IOPS", "AWAIT", "QUEUE", "FLUSH", "DISCARD");
+    text_append(titles, DEVICE_COLUMNS, "READS", "WRITES", "IOPS", "AWAIT", "QUEUE", "FLUSH",
+                "DISCARD");
 }
 
 static void put_line(FILE *stream, char *line)
@@ -144,16 +145,18 @@ void timeline_log_heading(FILE *stream, const struct timeline *timeline)
     put_line(stream, titles);
 }
 
-static void append_device(char **line, const struct timeline *timeline, const struct track *track, struct stretch now)
+static void append_device(char **line, const struct timeline *timeline, const struct track *track,
+                          struct stretch now)
 {
-    text_append(line, DEVICE_COLUMNS,
-                format_byte_rate(round(timeline_mean(timeline, &track->read_bytes_per_second, now))).text,
-                format_byte_rate(round(timeline_mean(timeline, &track->write_bytes_per_second, now))).text,
-                timeline_requests(timeline, track, now).text,
-                format_ns(timeline_mean(timeline, &track->wait_ns, now)).text,
-                timeline_queue(timeline, track, now).text,
-                timeline_count(timeline, &track->flushes_per_second, now).text,
-                timeline_count(timeline, &track->discards_per_second, now).text);
+    text_append(
+        line, DEVICE_COLUMNS,
+        format_byte_rate(round(timeline_mean(timeline, &track->read_bytes_per_second, now))).text,
+        format_byte_rate(round(timeline_mean(timeline, &track->write_bytes_per_second, now))).text,
+        timeline_requests(timeline, track, now).text,
+        format_ns(timeline_mean(timeline, &track->wait_ns, now)).text,
+        timeline_queue(timeline, track, now).text,
+        timeline_count(timeline, &track->flushes_per_second, now).text,
+        timeline_count(timeline, &track->discards_per_second, now).text);
 }
 
 static void end_line(FILE *stream, char *line, char *heaviest)
@@ -168,7 +171,8 @@ static void log_devices(FILE *stream, const struct timeline *timeline, struct st
     FOR_EACH (track, timeline->tracks) {
         if (!timeline_leads_device(timeline, track))
             continue;
-        char *line = text_format("%s %-10s", timeline_clock(end_moment(timeline), "%T").text, track->device);
+        char *line =
+            text_format("%s %-10s", timeline_clock(end_moment(timeline), "%T").text, track->device);
         append_device(&line, timeline, track, now);
         end_line(stream, line, timeline_heaviest_text(timeline, track->device, now));
     }
@@ -179,13 +183,15 @@ static void log_probes(FILE *stream, const struct timeline *timeline, struct str
     char *line = text_copy(timeline_clock(end_moment(timeline), "%T").text);
     char *heaviest = NULL;
     FOR_EACH (track, timeline->tracks) {
-        text_append(&line, " %8s", format_ns(timeline_mean(timeline, &track->typical_ns, now)).text);
+        text_append(&line, " %8s",
+                    format_ns(timeline_mean(timeline, &track->typical_ns, now)).text);
         if (track->probe != PROBE_WAKE_UP)
             text_append(&line, " %8s", format_ns(timeline_max(&track->worst_ns, now)).text);
         if (track->probe == PROBE_READ)
             append_device(&line, timeline, track, now);
         else if (track->probe == PROBE_ROUND_TRIP)
-            text_append(&line, " %6s", timeline_count(timeline, &timeline->retransmits_per_second, now).text);
+            text_append(&line, " %6s",
+                        timeline_count(timeline, &timeline->retransmits_per_second, now).text);
         // The disks come first, and the CPUs last.
         if (!heaviest)
             heaviest = timeline_heaviest_text(timeline, track_resource(track), now);
@@ -193,12 +199,14 @@ static void log_probes(FILE *stream, const struct timeline *timeline, struct str
     const struct number_list *waiting =
         timeline_has_victim(timeline) ? &timeline->victim_wait_share : &timeline->cpu_pressure;
     text_append(&line, " %4s %4s %5s %5s", share_in(timeline, &timeline->cpu_busy_share, now).text,
-                share_in(timeline, waiting, now).text, share_in(timeline, &timeline->steal_share, now).text,
+                share_in(timeline, waiting, now).text,
+                share_in(timeline, &timeline->steal_share, now).text,
                 format_percent(round(timeline_throttle_share(timeline, now) * 100) / 100).text);
     end_line(stream, line, heaviest);
 }
 
 void timeline_log_line(FILE *stream, const struct timeline *timeline, double seconds)
 {
-    (is_passive(timeline) ? log_devices : log_probes)(stream, timeline, timeline_last(timeline, seconds));
+    (is_passive(timeline) ? log_devices : log_probes)(stream, timeline,
+                                                      timeline_last(timeline, seconds));
 }

@@ -26,9 +26,9 @@ struct label timeline_clock(double moment, const char *format)
 
 char *timeline_track_name(const struct track *track)
 {
-    return text_format("%s%s%s%s", probe_kind_names[track->probe], track->behind_cache ? "+write" : "",
- track->probe && track->target ? " " : "",
-                       track->target ? track->target : "");
+    return text_format(
+        "%s%s%s%s", probe_kind_names[track->probe], track->behind_cache ? "+write" : "",
+        track->probe && track->target ? " " : "", track->target ? track->target : "");
 }
 
 char *timeline_sparkline(const struct timeline *timeline, const struct track *track,
@@ -59,7 +59,8 @@ char *timeline_sparkline(const struct timeline *timeline, const struct track *tr
     return line;
 }
 
-char *timeline_heaviest_text(const struct timeline *timeline, const char *device, struct stretch stretch)
+char *timeline_heaviest_text(const struct timeline *timeline, const char *device,
+                             struct stretch stretch)
 {
     const struct actor *actor = timeline_heaviest(timeline, device, stretch);
     if (!actor)
@@ -81,12 +82,14 @@ char *timeline_heaviest_text(const struct timeline *timeline, const char *device
     return text;
 }
 
-struct label timeline_count(const struct timeline *timeline, const struct number_list *column, struct stretch stretch)
+struct label timeline_count(const struct timeline *timeline, const struct number_list *column,
+                            struct stretch stretch)
 {
     return format_count(round(timeline_mean(timeline, column, stretch)));
 }
 
-struct label timeline_queue(const struct timeline *timeline, const struct track *track, struct stretch stretch)
+struct label timeline_queue(const struct timeline *timeline, const struct track *track,
+                            struct stretch stretch)
 {
     const double queue = timeline_mean(timeline, &track->queue, stretch);
     struct label label = {"-"};
@@ -95,12 +98,14 @@ struct label timeline_queue(const struct timeline *timeline, const struct track 
     return label;
 }
 
-struct label timeline_requests(const struct timeline *timeline, const struct track *track, struct stretch stretch)
+struct label timeline_requests(const struct timeline *timeline, const struct track *track,
+                               struct stretch stretch)
 {
     // A stack's members count parity and mirrors too, and older results have only those.
     const double top = timeline_mean(timeline, &track->reads_per_second, stretch) +
                        timeline_mean(timeline, &track->writes_per_second, stretch);
-    return known(top) ? format_count(round(top)) : timeline_count(timeline, &track->ops_per_second, stretch);
+    return known(top) ? format_count(round(top))
+                      : timeline_count(timeline, &track->ops_per_second, stretch);
 }
 
 bool timeline_leads_device(const struct timeline *timeline, const struct track *track)
@@ -111,25 +116,34 @@ bool timeline_leads_device(const struct timeline *timeline, const struct track *
     return false;
 }
 
-static void add_device_row(struct table *table, const struct timeline *timeline, const struct track *track, struct stretch stretch)
+static void add_device_row(struct table *table, const struct timeline *timeline,
+                           const struct track *track, struct stretch stretch)
 {
     const unsigned figure = COLUMN_RIGHT | COLUMN_OPTIONAL;
     char *heaviest = timeline_heaviest_text(timeline, track->device, stretch);
     table_text(in_column(table, "DEVICE", COLUMN_LEFT), track->device);
-    table_text(in_column(table, "READS", figure),
-               format_byte_rate(round(timeline_mean(timeline, &track->read_bytes_per_second, stretch))).text);
-    table_text(in_column(table, "WRITES", figure),
-               format_byte_rate(round(timeline_mean(timeline, &track->write_bytes_per_second, stretch))).text);
+    table_text(
+        in_column(table, "READS", figure),
+        format_byte_rate(round(timeline_mean(timeline, &track->read_bytes_per_second, stretch)))
+            .text);
+    table_text(
+        in_column(table, "WRITES", figure),
+        format_byte_rate(round(timeline_mean(timeline, &track->write_bytes_per_second, stretch)))
+            .text);
     table_text(in_column(table, "IOPS", figure), timeline_requests(timeline, track, stretch).text);
-    table_text(in_column(table, "AWAIT", figure), format_ns(timeline_mean(timeline, &track->wait_ns, stretch)).text);
+    table_text(in_column(table, "AWAIT", figure),
+               format_ns(timeline_mean(timeline, &track->wait_ns, stretch)).text);
     table_text(in_column(table, "QUEUE", figure), timeline_queue(timeline, track, stretch).text);
-    table_text(in_column(table, "FLUSH/s", figure), timeline_count(timeline, &track->flushes_per_second, stretch).text);
-    table_text(in_column(table, "DISCARD/s", figure), timeline_count(timeline, &track->discards_per_second, stretch).text);
+    table_text(in_column(table, "FLUSH/s", figure),
+               timeline_count(timeline, &track->flushes_per_second, stretch).text);
+    table_text(in_column(table, "DISCARD/s", figure),
+               timeline_count(timeline, &track->discards_per_second, stretch).text);
     table_text(in_column(table, "HEAVIEST", COLUMN_WRAP | COLUMN_OPTIONAL), heaviest);
     free(heaviest);
 }
 
-void timeline_device_table(struct page *page, const struct timeline *timeline, struct stretch stretch)
+void timeline_device_table(struct page *page, const struct timeline *timeline,
+                           struct stretch stretch)
 {
     struct table *table = page_table(page);
     FOR_EACH (track, timeline->tracks)
@@ -138,7 +152,7 @@ void timeline_device_table(struct page *page, const struct timeline *timeline, s
 }
 
 size_t timeline_pick_episodes(const struct result *result, enum cause cause, size_t most,
-                            struct verdict_list *picked)
+                              struct verdict_list *picked)
 {
     size_t total = 0;
     FOR_EACH (verdict, result->verdicts) {

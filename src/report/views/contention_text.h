@@ -17,20 +17,26 @@ char *timeline_track_name(const struct track *track);
 char *timeline_sparkline(const struct timeline *timeline, const struct track *track,
                          struct stretch stretch, size_t width);
 
-// Means over a stretch: of a rate as a whole number, of the requests a second, and of those in flight.
-struct label timeline_count(const struct timeline *timeline, const struct number_list *column, struct stretch stretch);
-struct label timeline_requests(const struct timeline *timeline, const struct track *track, struct stretch stretch);
-struct label timeline_queue(const struct timeline *timeline, const struct track *track, struct stretch stretch);
+// Means over a stretch: of a rate as a whole number, of the requests a second, and of those in
+// flight.
+struct label timeline_count(const struct timeline *timeline, const struct number_list *column,
+                            struct stretch stretch);
+struct label timeline_requests(const struct timeline *timeline, const struct track *track,
+                               struct stretch stretch);
+struct label timeline_queue(const struct timeline *timeline, const struct track *track,
+                            struct stretch stretch);
 
 // Whether it is the first track of a disk that has counters.
 bool timeline_leads_device(const struct timeline *timeline, const struct track *track);
 
 // "tar (pid 812) 310 IOPS" for the heaviest user of a device, or of the CPUs for NULL,
 // for the caller to free; or NULL.
-char *timeline_heaviest_text(const struct timeline *timeline, const char *device, struct stretch stretch);
+char *timeline_heaviest_text(const struct timeline *timeline, const char *device,
+                             struct stretch stretch);
 
 // A row for each disk, with its means over the stretch.
-void timeline_device_table(struct page *page, const struct timeline *timeline, struct stretch stretch);
+void timeline_device_table(struct page *page, const struct timeline *timeline,
+                           struct stretch stretch);
 
 // What can be pasted to a provider, if any episode's cause was outside.
 void timeline_ticket(struct page *page, const struct result *result);

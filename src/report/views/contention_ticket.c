@@ -21,15 +21,18 @@ static char *describe_place(const struct result *result, const struct verdict *v
     if (!track || !track->device)
         return text_copy(track ? track->target : "the CPUs");
     char *serials = text_join(&track->serials, ", ");
-    char *place = text_format("%s%s%s%s", track->device, *serials ? " (serial " : "", serials, *serials ? ")" : "");
+    char *place = text_format("%s%s%s%s", track->device, *serials ? " (serial " : "", serials,
+                              *serials ? ")" : "");
     free(serials);
     return place;
 }
 
-static void add_episode(struct page *page, const struct result *result, const struct verdict *verdict)
+static void add_episode(struct page *page, const struct result *result,
+                        const struct verdict *verdict)
 {
-    static const char *const subjects[SYMPTOMS] = {
-        [SYMPTOM_VICTIM_LATENCY] = "request", [SYMPTOM_FLUSH_LATENCY] = "flush", [SYMPTOM_DEVICE_LATENCY] = "request"};
+    static const char *const subjects[SYMPTOMS] = {[SYMPTOM_VICTIM_LATENCY] = "request",
+                                                   [SYMPTOM_FLUSH_LATENCY] = "flush",
+                                                   [SYMPTOM_DEVICE_LATENCY] = "request"};
     const struct episode *episode = verdict->episode;
     char *place = describe_place(result, verdict);
     char *line = text_format("%s UTC, for %s%s", timeline_clock(episode->started_at, "%F %T").text,
@@ -64,7 +67,8 @@ static void add_evidence(struct page *page, const struct verdict *longest, bool 
     char *evidence = text_join(&rest, " ");
     text_replace(&evidence, "The victim", "Our application");
     if (known(longest->episode->period_seconds))
-        text_append(&evidence, " This recurs every %s.", format_seconds(longest->episode->period_seconds).text);
+        text_append(&evidence, " This recurs every %s.",
+                    format_seconds(longest->episode->period_seconds).text);
     page_add(page, BLOCK_TEXT, "%s%s", of_several ? "In the longest: " : "", evidence);
     free(evidence);
 }
@@ -78,10 +82,11 @@ void timeline_ticket(struct page *page, const struct result *result)
     const struct machine *machine = result->machines.count == 1 ? result->machines.items[0] : NULL;
     page_add(page, BLOCK_HEADING, "For a ticket to your provider");
     page->blocks.items[page->blocks.count - 1].own_page = true;
-    page_add(page, BLOCK_TEXT,
-             "On %s, ioceil recorded %zu slowdown%s that the machine's own load does not account for%s:",
-             machine && machine->host ? machine->host : "our machines", total, plural((double)total),
-             total > picked.count ? ". The longest were" : "");
+    page_add(
+        page, BLOCK_TEXT,
+        "On %s, ioceil recorded %zu slowdown%s that the machine's own load does not account for%s:",
+        machine && machine->host ? machine->host : "our machines", total, plural((double)total),
+        total > picked.count ? ". The longest were" : "");
     const struct verdict *longest = picked.items[0];
     FOR_EACH (verdict, picked) {
         add_episode(page, result, verdict);
