@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "run/scratch_directory.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,9 +13,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#define NAME_PATTERN SCRATCH_PREFIX "XXXXXX"
 #define FEWEST_STEPS 8
-#define SMB1_MAGIC 0xFF534D42 // in the kernel's headers only since 5.17
-#define SMB2_MAGIC 0xFE534D42
 #define RESERVING_STEP (128 * MIB)
 #define RESERVING_SECONDS 0.3
 
@@ -49,42 +49,67 @@ static bool can_change_in_place(int fd)
     return errno != EPERM && errno != EOPNOTSUPP && errno != ENOSYS;
 }
 
-int early_direct_flag(const char *path)
+static uint32_t magic_of(const char *path)
 {
     struct statfs status;
-    const uint32_t type = statfs(path, &status) == 0 ? (uint32_t)status.f_type : 0;
-    return type == SMB1_MAGIC || type == SMB2_MAGIC ? O_DIRECT : 0;
+    return statfs(path, &status) == 0 ? (uint32_t)status.f_type : 0;
+}
+
+int early_direct_flag(const char *path)
+{
+    const uint32_t magic = magic_of(path);
+    return magic == SMB1_MAGIC || magic == SMB2_MAGIC ? O_DIRECT : 0;
+}
+
+// NFS, FUSE and older overlays: the name lasts only from one call to the next.
+static int open_and_unlink(const char *directory, int flags, struct error *error)
+{
+    char *name = text_format("%s/" NAME_PATTERN, directory);
+    const int fd = mkostemp(name, flags);
+    const int cause = errno;
+    const bool whole_files_only = fd >= 0 && !can_change_in_place(fd);
+    if (whole_files_only) {
+        // It stores the file after its close, name or no name; but at once if there is data.
+        file_write_all(fd, "", 1);
+        close(fd);
+    }
+    if (fd >= 0)
+        unlink(name);
+    free(name);
+    if (fd < 0)
+        return explain_failure(directory, cause, error);
+    if (whole_files_only) {
+        error_set(error, ERROR_REFUSED,
+                  "cannot use %s: it takes whole files, and cannot change one in place. Name a "
+                  "file on it to measure reads, or mount rclone with --vfs-cache-mode writes.",
+                  directory);
+        errno = EOPNOTSUPP;
+        return -1;
+    }
+    if (magic_of(directory) != FUSE_MAGIC || fdatasync(fd) == 0 || (errno != ENOENT && errno != ESTALE))
+        return fd;
+    close(fd);
+    error_set(error, ERROR_REFUSED, "cannot use %s: a file there does not work without a name.", directory);
+    errno = SCRATCH_NEEDS_NAME;
+    return -1;
 }
 
 int scratch_open(const char *directory, bool direct, struct error *error)
 {
     const int flags = O_CLOEXEC | (direct ? early_direct_flag(directory) : 0);
-    int fd = open(directory, O_TMPFILE | O_RDWR | O_EXCL | O_NOATIME | flags, 0600);
-    int cause = errno;
-    if (fd < 0 && (cause == EOPNOTSUPP || cause == EISDIR || cause == EINVAL)) {
-        // NFS, FUSE and older overlays: the name lasts only from one call to the next.
-        char *name = text_format("%s/.ioceil-XXXXXX", directory);
-        fd = mkostemp(name, flags);
-        cause = errno;
-        const bool whole_files_only = fd >= 0 && !can_change_in_place(fd);
-        if (whole_files_only) {
-            // It stores the file after its close, name or no name; but at once if there is data.
-            file_write_all(fd, "", 1);
-            close(fd);
-        }
-        if (fd >= 0)
-            unlink(name);
-        free(name);
-        if (whole_files_only) {
-            error_set(error, ERROR_REFUSED,
-                      "cannot use %s: it takes whole files, and cannot change one in place. Name a "
-                      "file on it to measure reads, or mount rclone with --vfs-cache-mode writes.",
-                      directory);
-            errno = EOPNOTSUPP;
-            return -1;
-        }
-    }
-    return fd < 0 ? explain_failure(directory, cause, error) : fd;
+    const int fd = open(directory, O_TMPFILE | O_RDWR | O_EXCL | O_NOATIME | flags, 0600);
+    if (fd < 0 && (errno == EOPNOTSUPP || errno == EISDIR || errno == EINVAL))
+        return open_and_unlink(directory, flags, error);
+    return fd < 0 ? explain_failure(directory, errno, error) : fd;
+}
+
+int scratch_open_named(const char *workdir, struct error *error)
+{
+    char *name = text_format("%s/" NAME_PATTERN, workdir);
+    const int fd = mkostemp(name, O_CLOEXEC);
+    const int cause = errno;
+    free(name);
+    return fd < 0 ? explain_failure(workdir, cause, error) : fd;
 }
 
 static bool is_memory(const struct statfs *status)

@@ -8,6 +8,7 @@
 #include "run/device_guard.h"
 #include "run/file_map.h"
 #include "run/scratch.h"
+#include "run/workdir.h"
 #include "topo/volume.h"
 
 #include <errno.h>
@@ -31,7 +32,7 @@
 struct visit {
     struct target target;
     struct target_options options;
-    bool forget;
+    bool forget, needs_name;
     double cached_share;
     int fd;
     struct blob extents;
@@ -62,11 +63,18 @@ static void ask_about_direct_io(struct target *target)
 #endif
 }
 
+static int open_scratch(const struct target *target, struct error *error)
+{
+    return target->workdir ? scratch_open_named(target->workdir->path, error)
+                           : scratch_open(target->path, !target->buffered, error);
+}
+
 static int open_directory(struct visit *visit, struct error *error)
 {
     struct target *target = &visit->target;
     target->writable = true;
-    target->fd = scratch_open(target->path, !target->buffered, error);
+    target->fd = open_scratch(target, error);
+    visit->needs_name = target->fd < 0 && errno == SCRATCH_NEEDS_NAME;
     return target->fd < 0 ? -1 : budget_look(target->path, &visit->room, error);
 }
 
@@ -223,15 +231,34 @@ static int map_file(struct target *target, struct error *error)
     return 0;
 }
 
+static void remove_workdir(struct target *target)
+{
+    if (target->workdir)
+        workdir_remove(target->workdir, target->stalled ? 0 : CLOSING_SECONDS);
+    free(target->workdir);
+    target->workdir = NULL;
+}
+
+static int open_with_names(struct target *target, struct visit *visit, struct error *error)
+{
+    target->workdir = alloc_zeroed(1, sizeof *target->workdir);
+    if (workdir_make(target->workdir, target->path, error) < 0)
+        return -1;
+    return visit_target(target, visit, open_call, OPENING_SECONDS, error);
+}
+
 int target_open(struct target *target, const char *path, const struct target_options *options,
                 struct error *error)
 {
     *target = (struct target){.path = path, .fd = -1, .buffered = options->buffered};
     struct visit visit = {.options = *options};
-    if (visit_target(target, &visit, open_call, OPENING_SECONDS, error) < 0)
+    if (visit_target(target, &visit, open_call, OPENING_SECONDS, error) < 0 &&
+        (!visit.needs_name || open_with_names(target, &visit, error) < 0))
         return -1;
     *target = visit.target;
     target->fd = visit.fd;
+    if (options->dry_run)
+        remove_workdir(target);
     target->mount = volume_of(path, error);
     if (!target->mount ||
         (target->kind == TARGET_DIRECTORY && claim_space(target, &visit.room, options, error) < 0))
@@ -248,6 +275,7 @@ void target_close(struct target *target)
 {
     if (target->fd >= 0)
         helper_close(target->fd, target->stalled ? 0 : CLOSING_SECONDS);
+    remove_workdir(target);
     budget_release(target->claim);
     schema_free(&mount_schema, target->mount);
     free(target->written.items);
@@ -275,7 +303,7 @@ static int cache_call(void *data, struct error *error)
 static int side_file_call(void *data, struct error *error)
 {
     struct visit *visit = data;
-    visit->fd = scratch_open(visit->target.path, !visit->target.buffered, error);
+    visit->fd = open_scratch(&visit->target, error);
     return visit->fd < 0 ? -1 : 0;
 }
 

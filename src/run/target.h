@@ -28,6 +28,7 @@ struct target {
     enum target_kind kind;
     int fd;
     struct mount *mount;
+    struct workdir *workdir; // holds the scratch files where they need names; otherwise NULL
     bool writable, buffered;
     bool direct;   // O_DIRECT is accepted and not known to be ignored, which proves nothing
     bool reserved; // a scratch file's space has been set aside

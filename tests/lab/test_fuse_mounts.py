@@ -1,6 +1,7 @@
 """Real FUSE file systems: a healthy one raises no alarm, and one that drops syncs never passes."""
 
 import os
+import signal
 
 import pytest
 import rigs
@@ -14,8 +15,8 @@ def requirement_of(run):
     return run.json["checklists"][0]["requirements"][0]
 
 
-@pytest.mark.parametrize("program", [fuse.bindfs, fuse.mergerfs, fuse.fuse_overlay],
-                         ids=["bindfs", "mergerfs", "fuse-overlayfs"])
+@pytest.mark.parametrize("program", [fuse.bindfs, fuse.mergerfs, fuse.fuse_overlay, fuse.gocryptfs],
+                         ids=["bindfs", "mergerfs", "fuse-overlayfs", "gocryptfs"])
 def test_syncs_are_followed_through_to_the_disk(ioceil, lab, program):
     disk = lab(rigs.disk())
     run = ioceil.json("check", lab(program(disk.path)), *ANY_COMMIT, *QUICK)
@@ -24,11 +25,22 @@ def test_syncs_are_followed_through_to_the_disk(ioceil, lab, program):
     assert run.total("commit")["trust"] == "verified"
 
 
+def test_scratch_files_that_need_names_are_removed_even_after_sigkill(ioceil, lab):
+    mount = lab(fuse.gocryptfs(lab(rigs.disk()).path))
+    ioceil.json("disk", mount, "--test", "commit", *QUICK)
+    assert os.listdir(mount) == []
+    running = ioceil.start("disk", mount, "--test", "commit", "--time", "30s")
+    rigs.wait_until(lambda: len(list(mount.glob("*/.ioceil-*"))) == 2, "the scratch files")
+    running.stop(signal.SIGKILL)
+    rigs.wait_until(lambda: os.listdir(mount) == [], "the scratch files to go")
+
+
 def test_mergerfs_can_be_measured(ioceil, lab):
     pool = lab(fuse.mergerfs(lab(rigs.disk()).path, lab(rigs.disk()).path))
     run = ioceil.json("disk", pool, "--test", "seq-write", "--block", "64k", "--depth", "1",
                       "--workers", "1", *QUICK)
     assert run.total("seq-write")["trust"] == "verified"
+    assert ioceil.json("survey", pool, "--test", "commit", *QUICK).total("commit")["ops"] > 0
     assert len(ioceil.json("check", pool, *QUICK).json["checklists"][0]["mount"]["disks"]) == 2
 
 

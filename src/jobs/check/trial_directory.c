@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "jobs/check/trial_io.h"
+#include "run/scratch.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,8 +13,6 @@
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
-
-#define FUSE_MAGIC 0x65735546 // in the kernel's headers only since 5.17
 
 static bool is_mount_root(const char *directory, const struct statx *status)
 {

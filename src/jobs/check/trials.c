@@ -48,6 +48,8 @@ static int run_trial(void *data, struct error *error)
     trip->site.buffer = aligned_alloc(TRIAL_BUFFER_BYTES, TRIAL_BUFFER_BYTES);
     const bool direct = trip->trial == trial_readback || trip->trial == trial_direct;
     trip->site.fd = scratch_open(trip->target, direct, error);
+    if (trip->site.fd < 0 && errno == SCRATCH_NEEDS_NAME && trip->site.directory)
+        trip->site.fd = scratch_open_named(trip->site.directory, error);
     const int status = trip->site.fd < 0 ? -1 : trip->trial(&trip->site, &trip->trials, error);
     trip->error_number = errno;
     if (status < 0 && is_own_limit(errno))
@@ -110,6 +112,9 @@ static bool refuses_overwrite(const struct mount *mount, int error_number)
                                     error_number == EPERM || error_number == ENOSYS);
 }
 
+static bool try_with_names(struct checklist *checklist, mount_trial *trial, const char *activity,
+                           struct trial_site site, struct result *result);
+
 // False if the mount is in no state for more.
 static bool try_one(struct checklist *checklist, mount_trial *trial, const char *activity,
                     struct trial_site site, struct result *result)
@@ -121,6 +126,8 @@ static bool try_one(struct checklist *checklist, mount_trial *trial, const char 
     const enum helper_end end =
         helper_call(&(struct helper_call){run_trial, &trip, sizeof trip, patience}, &error);
     checklist->trials = trip.trials;
+    if (end == HELPER_FAILED && trip.error_number == SCRATCH_NEEDS_NAME && !site.directory)
+        return try_with_names(checklist, trial, activity, site, result);
     if (end == HELPER_FAILED && (trip.error_number == ENOSPC || trip.error_number == EDQUOT))
         checklist->trials.space.full = true;
     else if (end == HELPER_FAILED && refuses_overwrite(checklist->mount, trip.error_number))
@@ -129,6 +136,21 @@ static bool try_one(struct checklist *checklist, mount_trial *trial, const char 
     else if (end != HELPER_DONE || interrupt_signal())
         give_up(checklist, end, activity, &error, result);
     return end == HELPER_DONE && !checklist->unfinished;
+}
+
+static bool try_with_names(struct checklist *checklist, mount_trial *trial, const char *activity,
+                           struct trial_site site, struct result *result)
+{
+    struct workdir workdir;
+    struct error error;
+    if (workdir_make(&workdir, checklist->target, &error) < 0) {
+        give_up(checklist, HELPER_FAILED, activity, &error, result);
+        return false;
+    }
+    site.directory = workdir.path;
+    const bool done = try_one(checklist, trial, activity, site, result);
+    workdir_remove(&workdir, TIDYING_SECONDS);
+    return done;
 }
 
 static void try_all(struct checklist *checklist, struct trial_site site, struct result *result)
@@ -145,17 +167,7 @@ static void try_all(struct checklist *checklist, struct trial_site site, struct 
     for (size_t i = 0; i < COUNT_OF(trials); i++)
         if (!try_one(checklist, trials[i].trial, trials[i].activity, site, result))
             return;
-
-    static const char activity[] = "trying renames and locks";
-    struct workdir workdir;
-    struct error error;
-    if (workdir_make(&workdir, checklist->target, &error) < 0) {
-        give_up(checklist, HELPER_FAILED, activity, &error, result);
-        return;
-    }
-    site.directory = workdir.path;
-    try_one(checklist, trial_operations, activity, site, result);
-    workdir_remove(&workdir, TIDYING_SECONDS);
+    try_with_names(checklist, trial_operations, "trying renames and locks", site, result);
 }
 
 void check_trials_run(struct checklist *checklist, double seconds, struct result *result)

@@ -32,9 +32,10 @@ static bool try_directory(struct hunt *hunt, const char *directory, struct error
     const bool there = mount && text_equal(identity(mount), identity(hunt->mount));
     schema_free(&mount_schema, mount);
     const int fd = there ? scratch_open(directory, false, error) : -1;
-    if (fd < 0)
+    if (fd >= 0)
+        close(fd);
+    else if (!there || errno != SCRATCH_NEEDS_NAME)
         return false;
-    close(fd);
     return budget_look(directory, &room, error) == 0 && realpath(directory, hunt->found);
 }
 

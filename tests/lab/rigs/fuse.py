@@ -4,7 +4,7 @@ import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
-from .core import Word, need, need_root, rig, scratch_directory
+from .core import Word, need, need_root, rig, scratch_directory, step
 from .disks import is_mounted, mount_point, unmount
 from .processes import background, wait_until
 
@@ -22,6 +22,15 @@ def serve(undo: ExitStack, *command: Word) -> Path:
 @rig
 def bindfs(undo: ExitStack, store: Path) -> Path:
     return serve(undo, "bindfs", "-f", store)
+
+
+@rig
+def gocryptfs(undo: ExitStack, store: Path) -> Path:
+    """Its files cannot be synced once they have lost their names."""
+    password = ["-q", "-extpass", "echo secret"]
+    (store / "cipher").mkdir()
+    step("gocryptfs", *password, "-init", "-scryptn", 10, store / "cipher")
+    return serve(undo, "gocryptfs", *password, "-fg", "-nosyslog", store / "cipher")
 
 
 @rig
