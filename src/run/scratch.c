@@ -86,10 +86,12 @@ static int open_and_unlink(const char *directory, int flags, struct error *error
         errno = EOPNOTSUPP;
         return -1;
     }
-    if (magic_of(directory) != FUSE_MAGIC || fdatasync(fd) == 0 || (errno != ENOENT && errno != ESTALE))
+    if (magic_of(directory) != FUSE_MAGIC || fdatasync(fd) == 0 ||
+        (errno != ENOENT && errno != ESTALE))
         return fd;
     close(fd);
-    error_set(error, ERROR_REFUSED, "cannot use %s: a file there does not work without a name.", directory);
+    error_set(error, ERROR_REFUSED, "cannot use %s: a file there does not work without a name.",
+              directory);
     errno = SCRATCH_NEEDS_NAME;
     return -1;
 }

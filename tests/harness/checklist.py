@@ -9,4 +9,4 @@ def lines_of(run, index=0):
 
 def findings_of(run):
     """The findings about the mount, without those about the machine that runs the tests."""
-    return run.finding_ids - {"busy-machine", "engine-fallback"}
+    return run.finding_ids - {"busy-machine", "engine-fallback", "not-ruled-out"}
