@@ -58,6 +58,7 @@ struct disk_parameters {
     double round_seconds;
     uint64_t round_blocks; // the most that a worker leaves unsynced in a round
     bool uring, polled, no_op;
+    bool blocking; // io_uring submits from its own threads, which may wait for room in a queue
     const int *sqpoll_cpus; // one for each worker, or NULL
 };
 

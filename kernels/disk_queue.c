@@ -35,7 +35,7 @@ void disk_queue_prepare(struct disk_worker *disk, bool fixed_file, bool fixed_bu
     for (unsigned i = 0; i < ring->ring_entries; i++) {
         ring->sqes[i] = (struct io_uring_sqe){
             .opcode = parameters->no_op ? IORING_OP_NOP : read,
-            .flags = fixed_file ? IOSQE_FIXED_FILE : 0,
+            .flags = (fixed_file ? IOSQE_FIXED_FILE : 0) | (parameters->blocking ? IOSQE_ASYNC : 0),
             .fd = fixed_file ? 0 : disk->region.fd,
             .len = (unsigned)parameters->layout.block_bytes,
             .rw_flags = parameters->write_flags, // which reads ignore
@@ -158,9 +158,10 @@ static unsigned worth_gathering(const struct queue *queue)
     return queue->disk->parameters->polled ? 1 : (unsigned)MAX(MIN(due, most), 1);
 }
 
+// As in fio, a sync needs a place in the queue, and does not wait for the other writes in flight.
 static bool sync_is_due(const struct queue *queue)
 {
-    return disk_writes_before_sync(queue->disk) == 0;
+    return disk_writes_before_sync(queue->disk) == 0 && queue->in_flight < queue->depth;
 }
 
 static int sync_queue(struct queue *queue)
@@ -223,7 +224,6 @@ int disk_queue_run(struct disk_worker *disk, uint64_t quota)
             return WORKER_FAIL(disk->worker, -status,
                                "submitting to io_uring failed: %s. Try --engine sync.",
                                strerror(-status));
-        // As in fio, a sync does not wait for the writes that are in flight.
         if (reap(&queue) < 0 || (sync_is_due(&queue) && sync_queue(&queue) < 0))
             return -1;
     }

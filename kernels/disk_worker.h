@@ -20,6 +20,7 @@ struct disk_worker {
     uint64_t issued, writes, synced_writes;
     struct pacer pacer, caps[DISK_SIDES];
     bool capped, mixed;
+    unsigned draws_left, writes_left;
     struct payload payload;
     struct ring ring;
     struct io_uring_sqe entry; // a read, lacking only its offset and buffer
@@ -96,11 +97,22 @@ static inline uint64_t disk_next_due(const struct disk_worker *disk)
     return MIN(pacer_due(&disk->caps[DISK_READS]), pacer_due(&disk->caps[DISK_WRITES]));
 }
 
+// Draws without replacement, so that every hundred operations have the exact mix, in random order.
+static inline bool disk_draw_write(struct disk_worker *disk)
+{
+    if (disk->draws_left == 0) {
+        disk->draws_left = 100;
+        disk->writes_left = disk->parameters->write_percent;
+    }
+    const bool write = random_below(&disk->random, disk->draws_left--) < disk->writes_left;
+    disk->writes_left -= write;
+    return write;
+}
+
 // For an operation that is due. A side that is at its cap gives way to the other.
 static inline enum disk_side disk_next_side(struct disk_worker *disk, uint64_t now_ns)
 {
-    const unsigned percent = disk->parameters->write_percent;
-    bool write = disk->mixed ? random_below(&disk->random, 100) < percent : percent > 0;
+    bool write = disk->mixed ? disk_draw_write(disk) : disk->parameters->write_percent > 0;
     if (disk->capped) {
         if (disk->mixed && pacer_due(&disk->caps[write]) > now_ns)
             write = !write;

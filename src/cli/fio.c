@@ -56,11 +56,9 @@ const struct command fio_command = {
         "limit and a check against the kernel's counters. A job that would write to a file gets a "
         "nameless scratch file beside it. An option that would change the load and is not "
         "supported is refused by name.",
-    .examples =
-        (const char *const[]){"ioceil fio --name=etcd --rw=write --ioengine=sync "
-                              "--fdatasync=1 --size=22m --bs=2300 --directory=/var/lib",
-                              "ioceil fio --runtime=30 --directory=/mnt docs/examples/database.fio",
-                              NULL},
+    .examples = (const char *const[]){"ioceil fio --name=etcd --rw=write --ioengine=sync "
+                                      "--fdatasync=1 --size=22m --bs=2300 --directory=/var/lib",
+                                      "ioceil fio --runtime=30 --directory=/mnt job.fio", NULL},
     .options = options,
     .options_size = sizeof(struct fio_options),
     .takes_other_options = true,

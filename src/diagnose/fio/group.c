@@ -10,12 +10,35 @@
 #define CACHED_WRITES_SHARE 0.1
 #define CACHED_WRITES_SECONDS 0.25
 
+// A cache that holds no more than this share of a job's files adds less than that to its rate.
+#define HARMLESS_CACHE_SHARE 0.05
+
+// Reads of blocks that were never written cost nothing, and raise the rate by about their share.
+#define HARMLESS_BLANK_SHARE 0.05
+
 #define WITH_THE_OTHERS "For all the jobs on its disk: %s"
 
 static bool on_one_disk(const struct measurement *a, const struct measurement *b)
 {
     return a && b && text_equal(a->disk->mount, b->disk->mount) &&
            text_equal(a->disk->device, b->disk->device);
+}
+
+// A rule on writes holds no reader.
+static void keep_rules_for(enum direction direction, struct cgroup_limit_list *rules)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < rules->count; i++) {
+        const enum limit_kind kind = rules->items[i]->kind;
+        const bool on_reads = kind == LIMIT_READ_BYTES || kind == LIMIT_READ_OPS;
+        const bool on_writes = kind == LIMIT_WRITE_BYTES || kind == LIMIT_WRITE_OPS;
+        if ((on_reads && direction == DIRECTION_WRITE) ||
+            (on_writes && direction == DIRECTION_READ))
+            schema_free(&cgroup_limit_schema, rules->items[i]);
+        else
+            rules->items[kept++] = rules->items[i];
+    }
+    rules->count = kept;
 }
 
 // The device's counters and a throttle see only the sum of the jobs on a disk, so that is judged.
@@ -54,16 +77,28 @@ static struct measurement *load_on_disk(const struct fio_figure *figures, size_t
         sum->issued_write_bytes += counters->issued_write_bytes;
         sum->process_read_bytes += counters->process_read_bytes;
     }
+    keep_rules_for(own->direction, &all->disk->rules);
     all->disk->deeper_gain = deeper / bytes_per_second;
     disk_judge_trust(all);
     disk_judge_limit(all);
     return all;
 }
 
+static bool got_behind_cache(const struct measurement *job)
+{
+    const struct disk_detail *disk = job->disk;
+    if (disk->cache->sign == CACHE_SECOND_READ)
+        return disk->counters.issued_read_bytes <= disk->span_bytes;
+    return disk->cache->sign == CACHE_OLDEST_BLOCKS &&
+           disk->cache->most_bytes <= HARMLESS_CACHE_SHARE * disk->span_bytes;
+}
+
 // A job's own evidence comes first: its cap, its core, its syncs, or a rule that it fills alone.
 static void judge(const struct fio_figure *figures, size_t count, const struct fio_figure *figure)
 {
     struct measurement *job = figure->measurement;
+    if (job->disk->cache)
+        job->disk->cache->passed = got_behind_cache(job);
     struct measurement *all = load_on_disk(figures, count, job);
     job->disk->deeper_gain = all->disk->deeper_gain;
     const bool shared = all->disk->counters.issued_ops > job->disk->counters.issued_ops;
@@ -82,7 +117,16 @@ static void judge(const struct fio_figure *figures, size_t count, const struct f
                  "A cache below the device still held its writes: a sync after the job took %s.",
                  format_seconds(figure->last_sync_seconds).text);
     }
+    if (job->trust != TRUST_SUSPECT && figure->blank_share > HARMLESS_BLANK_SHARE) {
+        job->trust = TRUST_SUSPECT;
+        text_set(&job->trust_evidence, "About %s of what it reads was never written.",
+                 format_percent(figure->blank_share).text);
+    }
+    const double write_ns = job->latency_ns.mean;
+    if (job->disk->commit && job->disk->syncs)
+        job->latency_ns.mean += job->disk->syncs->latency_ns.mean;
     disk_judge_limit(job);
+    job->latency_ns.mean = write_ns;
     const bool open = job->limit == CAUSE_UNKNOWN || job->limit == CAUSE_DISK;
     if (open && !job->incomplete && job->trust != TRUST_SUSPECT && shared &&
         (all->limit == CAUSE_THROTTLE || all->limit == CAUSE_DISK)) {
@@ -91,7 +135,7 @@ static void judge(const struct fio_figure *figures, size_t count, const struct f
     }
     if (job->limit == CAUSE_UNKNOWN && !job->incomplete && job->trust != TRUST_SUSPECT)
         text_set(&job->limit_evidence, "No core or cgroup was the limit, and no other depth was "
-                                       "tried; `ioceil disk` would tell.");
+                                       "tried; a longer job or `ioceil disk` would tell.");
     schema_free(&measurement_schema, all);
 }
 
@@ -139,9 +183,6 @@ static struct measurement *side_of(const struct measurement *job, enum direction
     side->bytes_per_second = own->bytes_per_second;
     side->peak_ops_per_second *= share;
     side->offered_ops_per_second *= share;
-    // The side of each operation is drawn at random, which adds an error of its own.
-    if (!known(job->offered_ops_per_second))
-        side->margin = hypot(job->margin, 1.96 * sqrt((1 - share) / side->ops));
     for (size_t i = 0; i < side->series.bytes_per_second.count; i++)
         side->series.bytes_per_second.items[i] =
             round(share * side->series.bytes_per_second.items[i]);
@@ -169,7 +210,7 @@ static void note_job(struct result *result, const struct fio_figure *figures, si
     schema_free(&measurement_schema, all);
 
     const bool buffered = job->disk->buffered;
-    if (job->trust == TRUST_SUSPECT && !job->disk->memory_backed &&
+    if (job->trust == TRUST_SUSPECT && !job->disk->memory_backed && !disk_is_cached(job->disk) &&
         (buffered || figure->last_sync_seconds >= CACHED_WRITES_SECONDS))
         finding_cite(result_note(result, SEVERITY_WARNING, "cached-figure", job->target,
                                  buffered ? "For the disk's own figure, add direct=1."
@@ -185,12 +226,15 @@ static void note_job(struct result *result, const struct fio_figure *figures, si
                      cited);
 }
 
+// As fio has it: all their bytes over the longest time.
 static void add_total(struct result *result, const struct selection *parts)
 {
     const struct measurement *first = parts->items[0];
     struct measurement *total = total_of_work(parts);
     double variance = 0;
+    total->seconds = 0;
     FOR_EACH (part, *parts) {
+        total->seconds = fmax(total->seconds, part->seconds);
         variance += pow(part->margin * part->bytes, 2);
         result_measurement(result, part->id)->scope = SCOPE_STEP;
         text_set(&result_measurement(result, part->id)->stage, "%s", role_names[ROLE_JOB]);
@@ -201,6 +245,8 @@ static void add_total(struct result *result, const struct selection *parts)
             total->target = NULL;
         }
     }
+    total->bytes_per_second = total->bytes / total->seconds;
+    total->ops_per_second = total->ops / total->seconds;
     total->name = text_copy(first->name);
     total->scope = SCOPE_TOTAL;
     total->nodes = 0;

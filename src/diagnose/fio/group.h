@@ -9,6 +9,7 @@ struct fio_figure {
     bool new_group;                  // it is not totalled with the jobs before it
     double last_sync_seconds;        // of a sync after the job, off the clock
     bool forced_syncs;               // to keep its dirty pages within the memory budget
+    double blank_share;              // of its region, that was never written
     double deeper_bytes_per_second;  // in a trial of all the jobs at more depth; NAN for none
 };
 

@@ -70,6 +70,8 @@ static int study_disks(struct disk_session *session, struct error *error)
         device_describe(name, &devices);
         const struct block_device *disk = device_find(&devices, name);
         session->write_back |= disk && text_equal(disk->write_cache, "write back");
+        if (disk && (!session->queue_depth || disk->queue_depth < session->queue_depth))
+            session->queue_depth = disk->queue_depth;
         polling &= disk && disk->polling;
         sector = MAX(sector, disk ? disk->logical_sector_bytes : 1);
     }
@@ -84,6 +86,14 @@ static int study_disks(struct disk_session *session, struct error *error)
     return 0;
 }
 
+static const char *what_is_read(const struct disk_session *session)
+{
+    if (session->target.written.count == 0)
+        return "There is nothing else to read.";
+    return session->mode.reads_holes ? "The job reads them all the same."
+                                     : "Only the rest was read.";
+}
+
 static void note_holes(struct disk_session *session)
 {
     const struct target *target = &session->target;
@@ -96,8 +106,7 @@ static void note_holes(struct disk_session *session)
         "%s has %s of holes or unwritten extents in its %s, and reading those never reaches the "
         "device. %s",
         target->path, format_size((double)target->size - written).text,
-        format_size((double)target->size).text,
-        written > 0 ? "Only the rest was read." : "There is nothing else to read.");
+        format_size((double)target->size).text, what_is_read(session));
 }
 
 static void avoid_blank_blocks(struct disk_session *session)
@@ -112,9 +121,7 @@ static void avoid_blank_blocks(struct disk_session *session)
                     "About %s of %s reads as zeros, and a thin device or an SSD answers for blocks "
                     "that were never "
                     "written without any I/O. %s",
-                    format_percent(blank).text, target->path,
-                    target->written.count ? "Only parts with data were read."
-                                          : "No data was found to read.");
+                    format_percent(blank).text, target->path, what_is_read(session));
 }
 
 static int open_target(struct disk_session *session, const char *path, struct error *error)

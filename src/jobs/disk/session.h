@@ -37,6 +37,7 @@ struct disk_mode {
     enum engine engine;
     const struct cpu_list *cpus; // NULL or empty to choose
     bool buffered, polled, sqpoll, no_op;
+    bool reads_holes; // the loads go where they are told, written or not
 };
 
 struct disk_session {
@@ -47,6 +48,7 @@ struct disk_session {
     struct cgroup_limit_list rules;
     double memory_bytes; // for the buffers of a load that is searched for, or for dirty pages
     struct disk_below below;
+    uint64_t queue_depth; // the shortest of its disks' queues; 0 if not known
     bool write_back;
     bool filled;  // as much has been written as there was time for
     bool stopped; // by an error, a stall or a signal; the result says which

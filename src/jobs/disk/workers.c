@@ -11,6 +11,14 @@ uint64_t disk_load_threads(const struct disk_session *session, const struct disk
     return load->workers * (session->mode.engine == ENGINE_SYNC ? load->depth : 1);
 }
 
+bool disk_must_submit_blocking(const struct disk_session *session, uint64_t in_flight)
+{
+    FOR_EACH (rule, session->rules)
+        if (rule->kind != LIMIT_CPU)
+            return session->queue_depth && in_flight > session->queue_depth;
+    return false;
+}
+
 double disk_load_memory(const struct disk_session *session, const struct disk_load *load)
 {
     const double threads = (double)disk_load_threads(session, load);
@@ -136,6 +144,8 @@ int disk_group_prepare(struct disk_group *group, struct disk_session *session,
                 .round_seconds =
                     load->round_seconds > 0 ? load->round_seconds : DEFAULT_ROUND_SECONDS,
                 .uring = mode->engine == ENGINE_IO_URING,
+                .blocking =
+                    !mode->no_op && disk_must_submit_blocking(session, load->depth * load->workers),
                 .polled = mode->polled && load->test != DISK_COMMIT, // a polled ring cannot sync
                 .no_op = mode->no_op,
             },

@@ -45,6 +45,11 @@ struct disk_group {
 // The threads of a load: without io_uring, one for each operation in flight.
 uint64_t disk_load_threads(const struct disk_session *session, const struct disk_load *load);
 
+// A cgroup lets requests through in bursts. io_uring does not wait where those overflow the
+// device's queue, but submits them again, and the cgroup then charges them twice: 3,000 IOPS gave
+// 2,100.
+bool disk_must_submit_blocking(const struct disk_session *session, uint64_t in_flight);
+
 double disk_load_memory(const struct disk_session *session, const struct disk_load *load);
 
 // A seq-write takes the target's unwritten space, and the other tests its written space, which must

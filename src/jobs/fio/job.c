@@ -5,13 +5,17 @@
 #include "base/text.h"
 #include "diagnose/fio/group.h"
 #include "jobs/disk/prepare.h"
+#include "jobs/disk/read_cache.h"
 #include "jobs/fio/options.h"
 #include "jobs/fio/run.h"
+#include "run/recency.h"
 #include "run/window.h"
 #include "topo/placement.h"
 
 // What a group takes beside its window: starting, draining, and a trial at more depth.
 #define EXTRA_SECONDS 1.5
+// A shorter job has no steady rate that further trials could explain.
+#define MIN_EXPLAINED_SECONDS 0.5
 
 struct job_step {
     struct step step;
@@ -50,7 +54,8 @@ static void describe_work(const struct fio_load *load, char **text)
                         side == DISK_READS ? "reads" : "writes");
     const uint64_t every = job->fsync_every + job->fdatasync_every;
     if (job->writes && every)
-        text_append(text, ", a sync every %ju write%s", (uintmax_t)every, plural((double)every));
+        text_append(text, every > 1 ? ", a sync every %ju writes" : ", a sync after each",
+                    (uintmax_t)every);
     const double ops = (double)load->clones.items[0].ops * (double)job->clones;
     if (ops > 0)
         text_append(text, ", until it has moved %s",
@@ -88,7 +93,7 @@ static void lay_out(const struct fio_job *job, const struct fio_file *file)
                                    .depth = 1, .workers = 1, .overwrite = true};
     if (file->scratch && (filled || !job->no_fallocate))
         disk_prepare(session, &like, 0, 0);
-    if (file->scratch && !job->direct && !job->keeps_cache && !session->stopped)
+    if (file->scratch && !job->keeps_cache && !session->stopped)
         target_cached_share(&session->target, true);
 }
 
@@ -115,6 +120,36 @@ static bool can_run(const struct group_step *step)
     return !interrupt_signal();
 }
 
+static void mark_written(const struct fio_load *load)
+{
+    FOR_EACH (clone, load->clones) {
+        struct disk_session *session = &clone.file->target->session;
+        const uint64_t end = clone.offset + clone.blocks * fio_block_bytes(load->job);
+        const struct extent whole_pages = {roundup(clone.offset, 4 * KIB),
+                                           end / (4 * KIB) * (4 * KIB)};
+        if (!clone.file->scratch || whole_pages.start >= whole_pages.end)
+            continue;
+        extents_add(&session->target.written, whole_pages.start, whole_pages.end);
+        recency_touch(&session->below.recency, whole_pages);
+    }
+}
+
+// Of what a job reads in an existing file or device.
+static double blank_share(const struct fio_load *load)
+{
+    const struct target *target = &fio_session(load)->target;
+    double all = 0;
+    double written = 0;
+    FOR_EACH (clone, load->clones) {
+        const uint64_t end = clone.offset + clone.blocks * fio_block_bytes(load->job);
+        all += (double)(end - clone.offset);
+        FOR_EACH (extent, target->written)
+            written +=
+                fmax((double)MIN(extent.end, end) - (double)MAX(extent.start, clone.offset), 0);
+    }
+    return target->writable ? 0 : 1 - written / all;
+}
+
 static int run_jobs(const struct group_step *step, bool deeper, struct fio_figure *figures,
                     struct error *error)
 {
@@ -133,21 +168,43 @@ static int run_jobs(const struct group_step *step, bool deeper, struct fio_figur
             schema_free(&measurement_schema, measurement);
             continue;
         }
-        figures[i] = (struct fio_figure){measurement, load->job->new_group,
-                                         runs[i].last_sync_seconds, runs[i].forced_syncs, NAN};
-        FOR_EACH (clone, load->clones)
-            if (runs[i].covered && clone.file->scratch)
-                extents_add(&clone.file->target->session.target.written, clone.offset / 512 * 512,
-                            (clone.offset + clone.blocks * fio_block_bytes(load->job)) / 512 * 512);
+        figures[i] = (struct fio_figure){
+            measurement,          load->job->new_group, runs[i].last_sync_seconds,
+            runs[i].forced_syncs, blank_share(load),    NAN};
+        if (runs[i].covered)
+            mark_written(load);
     }
     free(runs);
     return status;
 }
 
-// Other hosts would be stopping meanwhile, and that gain would pass for the gain from depth.
-static bool can_try_deeper(const struct group_step *step)
+// Looks for the caches that counters cannot show: the page cache under direct I/O, and one below
+// this machine. That look overwrites a little, so a device that the jobs write to gets none.
+static void look_for_caches(const struct fio_load *load, struct measurement *measurement)
 {
-    return can_run(step) && !window_has_gate() &&
+    const struct fio_job *job = load->job;
+    struct disk_session *session = fio_session(load);
+    struct target *target = &session->target;
+    const bool scratch = load->clones.items[0].file->scratch;
+    if (job->direct && scratch && !job->keeps_cache)
+        measurement->disk->cached_share = target_cached_share(target, false);
+    if (!job->reads || measurement->seconds < MIN_EXPLAINED_SECONDS || !target->direct ||
+        target->mount->memory_backed || measurement->disk->unwritten ||
+        (target->writable && !scratch))
+        return;
+    if (!session->below.read_cache && !disk_find_read_cache(session, false))
+        return;
+    measurement->disk->cache = schema_copy(&cache_below_schema, session->below.read_cache);
+}
+
+// Other hosts would be stopping meanwhile, and that gain would pass for the gain from depth.
+static bool can_try_deeper(const struct group_step *step, const struct fio_figure *figures)
+{
+    bool long_enough = false;
+    for (size_t i = 0; i < step->count; i++)
+        long_enough |=
+            figures[i].measurement && figures[i].measurement->seconds >= MIN_EXPLAINED_SECONDS;
+    return long_enough && can_run(step) && !window_has_gate() &&
            fio_session(step->loads)->mode.engine == ENGINE_IO_URING;
 }
 
@@ -157,7 +214,11 @@ static int run_group(void *data, struct error *error)
     const struct group_step *step = data;
     struct fio_figure *figures = alloc_zeroed(step->count, sizeof *figures);
     int status = can_run(step) ? run_jobs(step, false, figures, error) : 0;
-    if (status == 0 && can_try_deeper(step) && fio_needs_deeper_trial(figures, step->count))
+    for (size_t i = 0; status == 0 && i < step->count && can_run(step); i++)
+        if (figures[i].measurement)
+            look_for_caches(&step->loads[i], figures[i].measurement);
+    if (status == 0 && can_try_deeper(step, figures) &&
+        fio_needs_deeper_trial(figures, step->count))
         status = run_jobs(step, true, figures, error);
     fio_conclude(step->step.list->result, figures, step->count);
     free(figures);
@@ -181,16 +242,18 @@ static void add_group(struct step_list *steps, const struct fio_load *loads, siz
     static const struct step_type together = {sizeof(struct group_step), describe_group, run_group};
     struct job_step *last = NULL;
     double seconds = 0;
+    double looking_seconds = 0;
     for (const struct fio_load *load = loads; load < loads + count; load++) {
         last = steps_add(steps, &job, NULL, count == 1 ? 0 : NAN);
         last->load = load;
         for (size_t i = 0; i < file_count(load); i++)
             load->clones.items[i].file->target->steps_left++;
+        looking_seconds += load->job->reads ? READ_CACHE_SECONDS : 0;
         const double own = seconds_of_job(load->job);
         seconds = known(own + seconds) ? fmax(seconds, own) : NAN;
     }
-    struct group_step *group =
-        steps_add(steps, count == 1 ? &alone : &together, last, seconds + EXTRA_SECONDS);
+    struct group_step *group = steps_add(steps, count == 1 ? &alone : &together, last,
+                                         seconds + looking_seconds + EXTRA_SECONDS);
     group->loads = loads;
     group->count = count;
 }

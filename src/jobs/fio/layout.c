@@ -82,7 +82,8 @@ static int add_target(struct planning *planning, struct fio_file *file,
                       struct target_options options)
 {
     file->target =
-        disk_target_add(planning->steps, file->path, &(struct disk_mode){options}, planning->error);
+        disk_target_add(planning->steps, file->path,
+                        &(struct disk_mode){options, .reads_holes = true}, planning->error);
     return file->target ? 0 : -1;
 }
 

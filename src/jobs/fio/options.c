@@ -399,5 +399,9 @@ int fio_job_settle(struct fio_jobs *jobs, struct fio_job *job, struct error *err
         job->engine = FIO_SYNC;
     if (job->engine == FIO_SYNC)
         job->depth = 1;
+    if (job->engine == FIO_IO_URING && job->depth > 1 && job->writes &&
+        job->fsync_every + job->fdatasync_every)
+        fio_override(jobs, job->fsync_every ? "fsync" : "fdatasync", job->where,
+                     "makes each sync once and by a plain call, as fio does with libaio");
     return 0;
 }

@@ -39,6 +39,7 @@ struct job_call {
     struct fio_run run;
     struct common_start *start;
     size_t first_cpu, jobs;
+    uint64_t in_flight; // of all the jobs
     bool stopped, stalled;
     struct blob reply; // a result, as JSON
 };
@@ -155,6 +156,7 @@ static int make_workers(const struct job_call *call, struct workers *workers, st
                       placement_order(-1, &allowed, &cpus, error) < 0))
         return -1;
     workers->parameters = parameters_of(&call->run);
+    workers->parameters.blocking = disk_must_submit_blocking(fio_session(load), call->in_flight);
     workers->parameters.regions = workers->regions;
     workers->parameters.sqpoll_cpus = job->sqpoll ? workers->sqpoll_cpus : NULL;
     workers->group = (struct worker_group){
@@ -239,6 +241,8 @@ static struct measurement *new_measurement(const struct fio_load *load,
     disk->sqpoll = job->sqpoll;
     if (fio_test(job) == TEST_COMMIT)
         disk->commit = load->clones.items[0].file->laid_out ? COMMIT_OVERWRITE : COMMIT_APPEND;
+    disk->unwritten = job->reads && fio_session(load)->target.written.count == 0 &&
+                      !fio_session(load)->target.writable;
     disk->span_bytes = 0;
     FOR_EACH (clone, load->clones)
         disk->span_bytes += (double)(clone.blocks * measurement->block_bytes);
@@ -366,9 +370,12 @@ int fio_run_together(struct fio_run *runs, size_t count, struct error *error)
         return -1;
     struct job_call *calls = alloc_zeroed(count, sizeof *calls);
     struct helper *helpers = alloc_zeroed(count, sizeof *helpers);
+    uint64_t in_flight = 0;
+    for (size_t i = 0; i < count; i++)
+        in_flight += runs[i].load->clones.count * parameters_of(&runs[i]).depth;
     size_t started = 0;
     for (size_t first_cpu = 0; started < count; started++) {
-        calls[started] = (struct job_call){runs[started], start, first_cpu, count};
+        calls[started] = (struct job_call){runs[started], start, first_cpu, count, in_flight};
         first_cpu += runs[started].load->clones.count;
         const struct helper_call call = helper_call_of(&calls[started]);
         if (helper_start(&helpers[started], &call, error) < 0)
