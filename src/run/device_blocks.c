@@ -147,13 +147,14 @@ static struct cold_reference weigh(const struct reference *reference)
     size_t cold = 0;
     size_t delayed = 0;
     for (size_t i = 0; i < reference->count; i++) {
-        if (reference->first_ns[i] > fmax(slow_ns, COLDER_FACTOR * reference->second_ns[i]))
+        const double usual_ns = fmax(slow_ns, COLDER_FACTOR * reference->second_ns[i]);
+        if (reference->first_ns[i] > usual_ns)
             cold_ns[cold++] = reference->first_ns[i];
-        delayed += (reference->own_ns[i] > slow_ns) + (reference->second_ns[i] > slow_ns);
+        delayed += reference->own_ns[i] > usual_ns;
     }
     return (struct cold_reference){
         .taken = reference->count >= MIN_COLD_BLOCKS,
-        .is_colder = cold >= MIN_COLD_BLOCKS + 2 * delayed &&
+        .is_colder = cold >= MIN_COLD_BLOCKS + 3 * delayed &&
                      (double)cold >= MIN_COLD_SHARE * (double)reference->count,
         .own_ns = own_ns,
         .cold_ns = summary_quantile(cold_ns, cold, 0.5),

@@ -5,6 +5,8 @@
 
 #define MAX_ROUNDS 12
 #define SETTLED_MARGIN 0.02
+#define LEAST_STEP 1.2 // or the rate has come back since, and it was a dip
+#define STARVED_SHARE 0.25
 #define LONGEST_BREAK_SECONDS 0.25
 
 void rounds_free(struct rounds *rounds)
@@ -29,11 +31,29 @@ static struct number_list counted_rates(const struct rounds *rounds)
     return rates;
 }
 
+// The share of the time for which workers were ready, but had no CPU.
+static double starved_share(const struct rounds *rounds, size_t from, size_t to)
+{
+    double sum = 0;
+    for (size_t i = from; i < to; i++)
+        sum +=
+            fmax(rounds->items[i]->cpu.wait_share, 0) + fmax(rounds->items[i]->cpu.steal_share, 0);
+    return sum / (double)(to - from);
+}
+
+// After a device's step its workers have less to do, and wait less for a CPU, not more.
+static bool came_with_a_busier_machine(const struct rounds *rounds, size_t at)
+{
+    const double after = starved_share(rounds, at, rounds->count);
+    return after > STARVED_SHARE && after > starved_share(rounds, rounds->first, at);
+}
+
 void rounds_find_step(struct rounds *rounds, double fall, size_t lasting)
 {
     const struct number_list rates = counted_rates(rounds);
     const size_t at = series_last_level(rates.items, rates.count, fall);
-    if (at > 0 && rates.count - at >= lasting)
+    if (at > 0 && rates.count - at >= lasting &&
+        !came_with_a_busier_machine(rounds, rounds->first + at))
         rounds->first = rounds->level = rounds->first + at;
     free(rates.items);
 }
@@ -120,12 +140,12 @@ static void merge_series(const struct rounds *rounds, struct measurement *figure
 
 static struct step_down step_of(const struct rounds *rounds, double after)
 {
-    if (rounds->level == 0)
-        return (struct step_down){NAN, NAN, NAN};
     // The last round before the step may hold some of each level.
-    const struct stretch before = rounds_stretch(rounds, 0, MAX(rounds->level - 1, 1));
-    return (struct step_down){rounds_stretch(rounds, 0, rounds->level).seconds,
-                              before.bytes / before.seconds, after};
+    const struct stretch before = rounds_stretch(rounds, 0, MAX(rounds->level, 2) - 1);
+    const double rate = before.bytes / before.seconds;
+    if (rounds->level == 0 || rate < LEAST_STEP * after)
+        return (struct step_down){NAN, NAN, NAN};
+    return (struct step_down){rounds_stretch(rounds, 0, rounds->level).seconds, rate, after};
 }
 
 void rounds_merge(const struct rounds *rounds, struct measurement *figure)

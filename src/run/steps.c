@@ -73,16 +73,13 @@ static void finish_rounds(const struct step_list *steps)
 }
 
 // The order changes with each turn, so that no test always follows the same other.
-static int run_rounds(void *data, struct error *error)
+void steps_take_rounds(const struct step_list *steps, double late_seconds)
 {
-    (void)error;
-    const struct rounds_step *rounds = data;
-    const struct step_list *steps = rounds->step.list;
     LIST(struct step *) turn = {0};
     FOR_EACH (step, *steps)
         if (step->in_rounds)
             LIST_PUSH(turn, step);
-    const uint64_t late_ns = turn.count ? turn.items[0]->began_ns + ns_of(rounds->late_seconds) : 0;
+    const uint64_t late_ns = turn.count ? turn.items[0]->began_ns + ns_of(late_seconds) : 0;
     uint64_t random = random_seed();
     for (bool again = true; again;) {
         again = false;
@@ -96,6 +93,13 @@ static int run_rounds(void *data, struct error *error)
     }
     free((void *)turn.items);
     finish_rounds(steps);
+}
+
+static int run_rounds(void *data, struct error *error)
+{
+    (void)error;
+    const struct rounds_step *rounds = data;
+    steps_take_rounds(rounds->step.list, rounds->late_seconds);
     return 0;
 }
 

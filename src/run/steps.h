@@ -52,6 +52,9 @@ void *steps_add(struct step_list *steps, const struct step_type *type, void *bas
 // `late_seconds` after the first of them began.
 void steps_add_rounds(struct step_list *steps, double late_seconds);
 
+// The same at once, for a step that would spoil the rounds of those before it.
+void steps_take_rounds(const struct step_list *steps, double late_seconds);
+
 // Zeroed memory for what several steps share, such as an open target. `release` may be NULL.
 void *steps_share(struct step_list *steps, size_t size, void (*release)(void *state));
 

@@ -51,8 +51,8 @@ static const char *advice_for(const struct measurement *measurement)
         return "Figures that are not marked were taken behind it; a smaller working set runs "
                "faster.";
     return cache->sign == CACHE_ABSORBED_WRITES
-               ? "Small writes did not fill it, so the marked figures may be the cache's. "
-                 "--sustained goes on until they do."
+               ? "The load did not fill it, so the marked figures may be the cache's. "
+                 "--sustained goes on until it does."
                : "It could not be passed, so the marked figures are the cache's. Give a --size "
                  "well above it, or measure on the host or server.";
 }

@@ -15,6 +15,7 @@ struct disk_below {
     bool refills;        // speed comes back after a rest, so a figure's load must not be broken
     double held_rate[2]; // the best that outlasted a burst, in bytes a second; or 0
     struct cache_below *write_cache;
+    bool backlogged;     // small writes may have queued up in a cache, for no one knows how long
     uint64_t drained_ns; // when that will be empty again
 
     struct cache_below *read_cache; // once one has been looked for

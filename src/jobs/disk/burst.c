@@ -25,6 +25,8 @@
 #define REST_SECONDS 0.8
 #define RESTED_SECONDS 0.3
 #define REFILLED 1.6
+#define MIN_BACKLOG_SECONDS 1.0
+#define MAX_BACKLOG_SECONDS 40
 
 // Where nothing refills, a load needs its own hold only if it is far faster than one that had it.
 #define UNLIKE_FACTOR 2.5
@@ -140,25 +142,49 @@ static void keep_first_and_last(struct rounds *rounds)
 }
 
 struct outlasting disk_outlast(struct disk_session *session, struct disk_load *load,
-                               double sustained_seconds, double peak_rate, struct rounds *rounds)
+                               double sustained_seconds, const struct disk_search *search,
+                               struct rounds *rounds)
 {
     struct disk_below *below = &session->below;
-    const struct hold hold =
+    struct hold hold =
         sustained_seconds > 0 ? (struct hold){sustained_seconds} : hold_for(below, load);
+    // The search has spent credit too.
+    hold.seconds -=
+        sustained_seconds > 0 ? 0 : (double)search->search.trials.count * search->trial_seconds;
     if (isinf(hold.settled_rate) || !keep_up(session, load, hold, rounds))
         return (struct outlasting){0};
     const struct stretch held = rounds_stretch(rounds, rounds->level, rounds->count);
     const double rate = held.bytes / held.seconds;
     const bool settled = latest(rounds)->bytes_per_second <= SETTLED * hold.settled_rate;
     const bool stepped =
-        rounds->level > 0 || (below->refills && peak_rate > SPENT_IN_SEARCH * rate);
+        rounds->level > 0 || (below->refills && disk_search_peak(search) > SPENT_IN_SEARCH * rate);
     double *best = &below->held_rate[disk_traits[load->test].sequential];
     *best = settled || load->test == DISK_COMMIT ? *best : fmax(*best, rate);
-    below->refills |= stepped;
+    below->refills |= stepped || below->backlogged;
     if (!below->refills && !(sustained_seconds > 0))
         keep_first_and_last(rounds);
     return (struct outlasting){settled ? (struct stretch){0} : held, stepped,
                                stepped || settled || held.bytes > hold.least_bytes};
+}
+
+bool disk_would_queue_up(struct disk_session *session, const struct disk_load *load)
+{
+    struct disk_below *below = &session->below;
+    if (!disk_write_percent(load) || disk_traits[load->test].sequential ||
+        disk_traits[load->test].serial)
+        return false;
+    const uint64_t block = MAX(session->target.alignment, 4096);
+    const double ops = below->held_rate[false] / (double)block * ROUND_SECONDS;
+    if (!below->refills && ops >= 1 && !session->mode.buffered) {
+        const struct disk_load few = {DISK_RAND_WRITE, .block_bytes = block, .depth = 1,
+                                      .workers = 1, .ops = (uint64_t)ops};
+        struct measurement *run = disk_run_awake(
+            session, &few, &(struct window_plan){.seconds = ROUND_SECONDS / UNLIKE_FACTOR});
+        below->backlogged |= run && run->bytes_per_second > UNLIKE_FACTOR * below->held_rate[false];
+        schema_free(&measurement_schema, run);
+    }
+    below->backlogged |= below->write_cache != NULL;
+    return below->backlogged;
 }
 
 void disk_time_flushes(struct disk_session *session)
@@ -191,44 +217,111 @@ static struct disk_load ramp_up(struct disk_session *session)
     return load;
 }
 
-static bool comes_back_after_rest(struct disk_session *session, const struct disk_load *load)
+bool disk_has_write_rule(const struct disk_session *session)
 {
+    FOR_EACH (rule, session->rules)
+        if (rule->kind == LIMIT_WRITE_BYTES || rule->kind == LIMIT_WRITE_OPS)
+            return true;
+    return false;
+}
+
+// No more than a rest can have made room for, since a host's cache would take long to sync it.
+static double write_after_rest(struct disk_session *session, const struct disk_load *soaking)
+{
+    const struct window_plan plan = {.seconds = RESTED_SECONDS};
+    struct disk_load load = *soaking;
+    load.ops = 1 + (uint64_t)(disk_soaked_rate(&session->below) * REST_SECONDS) / load.block_bytes;
     clock_sleep_until(clock_ns() + ns_of(REST_SECONDS));
+    struct measurement *rested =
+        disk_prepare(session, &load, 0, 0) ? disk_run_awake(session, &load, &plan) : NULL;
+    const double rate = rested ? rested->bytes / rested->seconds : NAN;
+    schema_free(&measurement_schema, rested);
+    return rate;
+}
+
+// The rate that a rest brings back, or NAN if it brings none. A cache too small to show as a step
+// shows here, but has to do so twice.
+static double rate_after_rest(struct disk_session *session, const struct disk_load *load)
+{
     const struct rounds *soak = &session->below.soak;
     const double after = disk_soaked_rate(&session->below);
-    const struct window_plan plan = {.seconds = RESTED_SECONDS};
-    const bool ready = disk_prepare(session, load, 0, after * (REST_SECONDS + RESTED_SECONDS));
-    struct measurement *rested = ready ? disk_run_awake(session, load, &plan) : NULL;
-    const double burst = soak->items[soak->level - 1]->bytes_per_second;
-    const bool back =
-        rested &&
-        rested->bytes / rested->seconds >
-            fmin(REFILLED * after, (fmax(burst, soak->items[0]->bytes_per_second) + after) / 2);
-    schema_free(&measurement_schema, rested);
-    return back;
+    if (soak->level > 0) {
+        const struct stretch burst = rounds_stretch(soak, 0, soak->level);
+        const double rate = write_after_rest(session, load);
+        return rate > fmin(REFILLED * after, (burst.bytes / burst.seconds + after) / 2) ? rate
+                                                                                        : NAN;
+    }
+    const double least = REFILLED * after * (1 + 2 * rounds_spread(soak));
+    if (disk_has_write_rule(session) || !(write_after_rest(session, load) > least))
+        return NAN;
+    const double rate = write_after_rest(session, load);
+    return rate > least ? rate : NAN;
 }
 
 // It held what was written beyond what the medium took meanwhile.
-static void describe_write_cache(struct disk_session *session, double early_bytes)
+static void describe_write_cache(struct disk_session *session, struct stretch ramp,
+                                 double rested_rate)
 {
     struct disk_below *below = &session->below;
     const struct rounds *soak = &below->soak;
-    const struct stretch burst = rounds_stretch(soak, 0, soak->level);
     struct cache_below *cache = below->write_cache = schema_new(&cache_below_schema);
     cache->sign = CACHE_ABSORBED_WRITES;
     cache->block_bytes = soak->items[0]->block_bytes;
+    cache->bytes_per_second = rested_rate;
     cache->medium_bytes_per_second = disk_soaked_rate(below);
-    for (size_t i = 0; i < soak->level; i++)
+    double bytes = ramp.bytes;
+    for (size_t i = 0; i <= soak->level; i++) {
         cache->bytes_per_second = fmax(cache->bytes_per_second, soak->items[i]->bytes_per_second);
-    cache->most_bytes = early_bytes + burst.bytes - burst.seconds * cache->medium_bytes_per_second;
-    cache->checked_bytes = rounds_stretch(soak, 0, soak->count).bytes;
-    below->drained_ns = clock_ns() + ns_of(cache->most_bytes / cache->medium_bytes_per_second);
+        bytes += soak->items[i]->disk->counters.issued_write_bytes;
+    }
+    const double seconds = ramp.seconds + rounds_stretch(soak, 0, soak->level + 1).seconds;
+    cache->most_bytes = fmax(bytes - seconds * cache->medium_bytes_per_second,
+                             fmin((rested_rate - cache->medium_bytes_per_second) * RESTED_SECONDS,
+                                  cache->medium_bytes_per_second * REST_SECONDS));
+    cache->checked_bytes = ramp.bytes + rounds_stretch(soak, 0, soak->count).bytes;
+    below->drained_ns =
+        clock_ns() + ns_of(REST_SECONDS + cache->most_bytes / cache->medium_bytes_per_second);
+}
+
+// A cache that the soak did not fill shows no step, but a read has to wait for its backlog. That
+// tells the medium's rate, and the soak is then made again until it is down to that.
+static void look_for_backlog(struct disk_session *session, struct disk_load *load,
+                             uint64_t began_ns)
+{
+    struct disk_below *below = &session->below;
+    const struct disk_load one_read = {DISK_RAND_READ,
+                                       .block_bytes = MAX(session->target.alignment, 4096),
+                                       .depth = 1, .workers = 1, .ops = 1};
+    struct measurement *read = disk_run_awake(
+        session, &one_read,
+        &(struct window_plan){.seconds = RAMP_SECONDS, .stall_seconds = MAX_BACKLOG_SECONDS});
+    const double waited = read && !session->stopped ? read->latency_ns.max / 1e9 : NAN;
+    schema_free(&measurement_schema, read);
+    const double written = rounds_stretch(&below->soak, 0, below->soak.count).bytes;
+    const double rate = written / seconds_since(began_ns);
+    if (!(waited > MIN_BACKLOG_SECONDS) || disk_soaked_rate(below) < SETTLED * rate)
+        return;
+    struct cache_below *cache = below->write_cache = schema_new(&cache_below_schema);
+    cache->sign = CACHE_ABSORBED_WRITES;
+    cache->block_bytes = load->block_bytes;
+    cache->bytes_per_second = disk_soaked_rate(below);
+    cache->medium_bytes_per_second = below->held_rate[true] = rate;
+    cache->most_bytes = waited * rate;
+    below->refills = below->backlogged = true;
+    rounds_free(&below->soak);
+    if (!keep_up(session, load,
+                 (struct hold){MAX_BACKLOG_SECONDS, .settled_rate = rate, .past_steps = true},
+                 &below->soak))
+        return;
+    const struct stretch again = rounds_stretch(&below->soak, 0, below->soak.count);
+    cache->most_bytes = fmax(cache->most_bytes, again.bytes - again.seconds * rate);
+    cache->checked_bytes = again.bytes;
 }
 
 static bool spend_refill(struct disk_session *session)
 {
     const struct disk_below *below = &session->below;
-    const double rate = disk_soaked_rate(below);
+    const double rate = below->held_rate[true];
     struct disk_load load = disk_soaking_load(session, rate);
     struct rounds rounds = {0};
     const double took = rounds_stretch(&below->soak, 0, below->soak.count).seconds;
@@ -243,8 +336,10 @@ bool disk_soak(struct disk_session *session, double sustained_seconds)
     if (below->soak.count)
         return !below->write_cache || spend_refill(session);
     disk_time_flushes(session);
+    const uint64_t began_ns = clock_ns();
     struct disk_load load = ramp_up(session);
-    const double early_bytes = (double)extents_bytes(&session->target.written);
+    const struct stretch ramp = {seconds_since(began_ns),
+                                 (double)extents_bytes(&session->target.written)};
     const struct hold usual = {BURST_SECONDS, SOAK_BYTES, .past_steps = true};
     if (session->stopped ||
         !keep_up(session, &load, sustained_seconds > 0 ? (struct hold){sustained_seconds} : usual,
@@ -252,8 +347,11 @@ bool disk_soak(struct disk_session *session, double sustained_seconds)
         return false;
     session->filled = true;
     below->held_rate[true] = disk_soaked_rate(below);
-    below->refills = below->soak.level > 0 && comes_back_after_rest(session, &load);
+    const double rested_rate = rate_after_rest(session, &load);
+    below->refills = known(rested_rate);
     if (below->refills)
-        describe_write_cache(session, early_bytes);
+        describe_write_cache(session, ramp, rested_rate);
+    else if (!session->stopped)
+        look_for_backlog(session, &load, began_ns);
     return !session->stopped;
 }

@@ -5,6 +5,7 @@
 #include "jobs/disk/run.h"
 
 #define NO_OP_SECONDS 0.02
+#define BEHIND_WRITE_CACHE 1.25 // of the rate at which it was seen to drain
 #define BURST_FACTOR 2.0
 
 // How near the run came to what one worker can do when the kernel does nothing.
@@ -101,6 +102,7 @@ void disk_attach_cache(const struct disk_session *session, const struct disk_loa
         return;
     schema_free(&cache_below_schema, measurement->disk->cache);
     struct cache_below *cache = measurement->disk->cache = schema_copy(&cache_below_schema, found);
-    cache->passed =
-        reads ? found->passed && !reread_from_cache(below, load, measurement) : outlasted;
+    cache->passed = reads ? found->passed && !reread_from_cache(below, load, measurement)
+                          : outlasted && measurement->bytes_per_second <
+                                             BEHIND_WRITE_CACHE * found->medium_bytes_per_second;
 }

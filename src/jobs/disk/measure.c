@@ -15,6 +15,7 @@
 #define MAX_STEADY_SECONDS 5.0
 #define WARM_UP_SECONDS 0.25
 #define ROUND_SECONDS 0.6
+#define DRAINING_ROUND_SECONDS 1.5
 #define LATE_STEP_FALL 1.5 // rounds that lie apart differ more than those back to back
 #define LATE_STEP_ROUNDS 3
 
@@ -186,7 +187,7 @@ static void outlast_burst(struct disk_figure *figure)
 {
     const struct outlasting outcome =
         disk_outlast(figure->session, &figure->load, figure->options.sustained_seconds,
-                     disk_search_peak(&figure->search), &figure->rounds);
+                     &figure->search, &figure->rounds);
     figure->held = outcome.held;
     figure->outlasted = outcome.passed;
     // The search saw the burst, for which another load may be best.
@@ -201,8 +202,11 @@ static bool add_round(struct disk_figure *figure)
     const struct disk_session *session = figure->session;
     progress_activity("%s on %s: measuring", disk_test_names[figure->load.test],
                       session->target.path ? session->target.path : "no target");
-    return !session->stopped && disk_round_add(figure->session, &figure->load,
-                                               round_seconds(&figure->options), &figure->rounds);
+    // Behind a full cache, what each round's sync writes takes the medium's time unseen.
+    const bool draining = figure->load.test == DISK_SEQ_WRITE && session->below.write_cache;
+    const double seconds = draining ? DRAINING_ROUND_SECONDS : round_seconds(&figure->options);
+    return !session->stopped &&
+           disk_round_add(figure->session, &figure->load, seconds, &figure->rounds);
 }
 
 static struct measurement *first_rounds(struct disk_figure *figure)
@@ -307,7 +311,7 @@ static void conclude(struct disk_figure *figure)
 
 void disk_figure_finish(struct disk_figure *figure, bool all_rounds)
 {
-    while (all_rounds && disk_figure_round(figure, false))
+    while (all_rounds && disk_figure_round(figure, figure->session->below.refills))
         continue;
     if (figure->measurement && figure->load.test != DISK_FILES)
         conclude(figure);

@@ -47,7 +47,8 @@ struct look {
     struct disk_session *session;
     struct shape small, large;
     uint64_t slice_bytes;
-    double moved_bytes; // by glimpses since the last writing, which push old blocks out too
+    double moved_bytes;  // by glimpses since the last writing, which push old blocks out too
+    double spoilt_bytes; // that count as new since then, though only some of their blocks were read
 };
 
 static uint64_t data_bytes(const struct look *look)
@@ -133,6 +134,7 @@ static void try_shape(struct look *look, struct shape *shape, const struct exten
     shape->oldest = fmax(shape->oldest, read_slice(look, shape, &oldest, &shape->again));
     for (size_t i = 0; scattered && i < oldest.count; i++)
         recency_touch(recency, oldest.items[i]);
+    look->spoilt_bytes += scattered ? (double)extents_bytes(&oldest) : 0;
     free(oldest.items);
     if (look->session->target.writable && !(shape->newest >= CONTRAST * shape->oldest))
         shape->newest = fmax(shape->newest, read_slice(look, shape, newest, NULL));
@@ -148,7 +150,7 @@ static bool oldest_are_cold(struct look *look)
 {
     const uint64_t all = data_bytes(look);
     look->slice_bytes = MIN(all / SLICES, SLICE_BYTES);
-    look->moved_bytes = 0;
+    look->moved_bytes = look->spoilt_bytes = 0;
     const uint64_t unit = MAX(look->session->target.alignment, SMALL_BLOCK);
     const uint64_t large = CLAMP(look->slice_bytes / 16 / unit * unit, unit, LARGE_BLOCK);
     look->small = (struct shape){
@@ -204,19 +206,12 @@ static void try_overwrites(struct look *look, struct shape *shape)
     free(newest.items);
 }
 
-static bool has_write_rule(const struct disk_session *session)
-{
-    FOR_EACH (rule, session->rules)
-        if (rule->kind == LIMIT_WRITE_BYTES || rule->kind == LIMIT_WRITE_OPS)
-            return true;
-    return false;
-}
-
 // By how much reads outrun durable overwrites, as they do if a cache holds the whole file.
 static double lead_over_writes(struct look *look)
 {
     const struct disk_session *session = look->session;
-    if (!session->target.writable || has_write_rule(session) || look->slice_bytes < MIN_SLICE_BYTES)
+    if (!session->target.writable || disk_has_write_rule(session) ||
+        look->slice_bytes < MIN_SLICE_BYTES)
         return NAN;
     if (session->below.write_cache) {
         look->large.overwrite = session->below.write_cache->medium_bytes_per_second;
@@ -293,7 +288,7 @@ static void trace_edge(struct look *look, const struct shape *shape, struct cach
         LIST_PUSH(cache->working_set_bytes, (double)age);
         LIST_PUSH(cache->working_set_bytes_per_second, rate);
         if (rate > slow) {
-            cache->least_bytes = (double)(age - step);
+            cache->least_bytes = fmax((double)(age - step) - look->spoilt_bytes, 0);
             most = (double)all + moved_before;
         } else {
             most = fmin(most, (double)age + look->moved_bytes - moved_before);

@@ -11,6 +11,7 @@
 
 #include <unistd.h>
 
+#define BACKLOG_SECONDS 60
 #define PAUSE_WORTH_TELLING 1.0
 
 struct device_reading {
@@ -293,10 +294,13 @@ struct measurement *disk_run(struct disk_session *session, const struct disk_loa
 {
     if (!working_set_await(session, load))
         return NULL;
+    struct window_plan patient = *plan;
+    if (session->below.backlogged)
+        patient.stall_seconds = fmax(plan->stall_seconds, BACKLOG_SECONDS);
     struct disk_load placed = *load;
     const struct extents span = working_set_choose(session, &placed);
     placed.span = span.count ? &span : load->span;
-    struct measurement *measurement = run_in_place(session, &placed, plan);
+    struct measurement *measurement = run_in_place(session, &placed, &patient);
     if (measurement && span.count && load->test == DISK_SEQ_WRITE)
         measurement->disk->wrapped = true;
     free(span.items);

@@ -14,8 +14,8 @@
 #define MAX_SEARCH_SECONDS 2.5
 #define SAMPLED_CORES 6
 #define CORE_SECONDS 1.0
-#define ROUND_SECONDS 0.4
-#define CORE_ROUND_SECONDS 0.15
+#define ROUND_SECONDS 0.35
+#define CORE_ROUND_SECONDS 0.12
 #define LATE_SECONDS 48 // from here on no round is begun that is not needed, to end within a minute
 
 const char *const survey_test_names[] = {"seq-write", "seq-read", "rand-read", "rand-write",
