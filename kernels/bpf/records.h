@@ -160,6 +160,7 @@ struct thread_trace {
     __u64 first_seen_ns, running_ns, runnable_ns, wakeups;
     struct target_record requested;
     __u64 epoll, named_id;
+    __u32 ring_commits;
     __u32 returns; // from calls, since it last blocked
     __u8 call_counted, throttled, moved;
 };

@@ -105,7 +105,7 @@ __noinline int describe_wait(__u32 id, __u64 task_address, __u64 file)
 static __always_inline void begin_wait(struct cpu_state *cpu, struct thread_trace *thread, __u32 id)
 {
     struct wait_key *wait = &thread->span.wait;
-    const __u64 earlier = wait->target.id, earlier_call = wait->call;
+    const __u64 earlier = wait->target.id;
     describe_wait(id, (__u64)current_task(), 0);
     if (wait->target.kind == TARGET_LOCK && wait->target.id == earlier && thread->returns == 1)
         wait->flags |= WAIT_IS_REPEATED;
@@ -119,15 +119,18 @@ static __always_inline void begin_wait(struct cpu_state *cpu, struct thread_trac
         claim_io_cgroup();
     if (for_disk && wait->target.kind != TARGET_FILE) // as in sendfile or execve
         wait->target = thread->requested;
-    if (number >= TRACED_CALLS) // a worker is idle between two requests, or else they count as one
-        thread->call_counted = number == CALL_IO_WORKER_SYNC && number == earlier_call;
+    if (number >=
+        TRACED_CALLS) // a worker's commit is a new one if any was submitted since its last
+        thread->call_counted =
+            number == CALL_IO_WORKER_SYNC && thread->ring_commits == ring_commits;
+    if (number == CALL_IO_WORKER_SYNC)
+        thread->ring_commits = ring_commits;
     if (thread->span.reclaiming)
         wait->call = CALL_RECLAIM;
     else if (thread->throttled && wait->flags & WAIT_IS_FOR_IO)
         wait->call = CALL_DIRTY_THROTTLING;
-    else if (!thread->call_counted &&
-             (number == CALL_IO_WORKER_SYNC ||
-              (operand == OPERAND_WRITTEN_FD && wait->target.flags & TARGET_IS_SYNCHRONOUS)))
+    else if (!thread->call_counted && operand == OPERAND_WRITTEN_FD &&
+             wait->target.flags & TARGET_IS_SYNCHRONOUS)
         cpu->counts[COUNT_COMMITS]++;
     thread->throttled = false;
 }

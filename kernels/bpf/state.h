@@ -56,6 +56,9 @@ struct {
 // Where a task's user registers are on its kernel stack. The first system call to return shows it.
 static __u64 registers_offset;
 
+// How many the followed threads have submitted through io_uring.
+static __u32 ring_commits;
+
 struct call {
     __u32 number;
     __u64 first, second, third;

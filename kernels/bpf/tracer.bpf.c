@@ -126,6 +126,30 @@ int on_return(__u64 *arguments)
     return 0;
 }
 
+static __always_inline int note_submission(const __u64 *arguments)
+{
+    CPU_OR_RETURN(cpu);
+    const struct io_kiocb *request = (const struct io_kiocb *)word_at((__u64)arguments);
+    if (cpu->tid && BPF_CORE_READ(request, opcode) == IORING_OP_FSYNC) {
+        cpu->counts[COUNT_COMMITS]++;
+        ring_commits++;
+    }
+    return event_end(cpu, 0, cpu->tid);
+}
+
+SEC("tp_btf/io_uring_submit_req")
+int on_submission(__u64 *arguments)
+{
+    return note_submission(arguments);
+}
+
+// Its earlier name. Before Linux 5.19 the request was not its first argument, and it is not loaded.
+SEC("tp_btf/io_uring_submit_sqe")
+int on_submitted_entry(__u64 *arguments)
+{
+    return note_submission(arguments);
+}
+
 // An interrupt wakes a thread on the time of whichever task it has interrupted.
 SEC("tp_btf/softirq_entry")
 int on_softirq(__u64 *arguments)

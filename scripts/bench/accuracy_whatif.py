@@ -1,5 +1,6 @@
 """What `explain --what-if` predicts, against what happens when the change is made."""
 
+import json
 import os
 import random
 import time
@@ -96,6 +97,9 @@ def trial(case: tuple[Change, Conditions]) -> Outcome:
     outcome = Outcome(describe(change, changed), said.get("gain"), said.get("low", 0),
                       said.get("high"), truth)
     progress(f"{change.program}: {outcome}")
+    if "SAVE" in os.environ:
+        name = f"{change.program}, {asked.replace('/', '_')}, truly {truth:.2f}.json"
+        Path(os.environ["SAVE"], name).write_text(json.dumps(watched.result))
     return outcome
 
 

@@ -171,7 +171,8 @@ def test_commits_through_io_uring_are_commits(traced, lab):
     recording = traced("--", *program.command)
     flushes = stand.counters()["syncs"] - before
     assert longest(recording, "sync")["site"]["where"] == f"{stand.data}/job.0.0"
-    assert 0.4 * flushes <= recording["tracing"]["commits"] <= flushes  # each takes one or two
+    assert recording["tracing"]["commits"] == pytest.approx(flushes / 2, abs=2)  # with the journal
+    assert longest(recording, "sync")["calls"] == pytest.approx(flushes / 2, abs=2)
 
 
 def test_a_flood_of_calls_is_traced_in_part_and_scaled_up(traced):

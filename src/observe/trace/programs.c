@@ -98,7 +98,16 @@ static bool counts_requests(const char *tracepoint)
 
 static bool is_frequent(const char *tracepoint)
 {
-    return text_has_any(tracepoint, "sched_switch|sched_waking|sys_exit|softirq_|hrtimer_");
+    return text_has_any(tracepoint,
+                        "sched_switch|sched_waking|sys_exit|softirq_|hrtimer_|io_uring_");
+}
+
+static bool fits(const struct btf *types, const struct bpf_program *program)
+{
+    const int count = argument_count(types, tracepoint_of(program));
+    if (text_equal(tracepoint_of(program), "io_uring_submit_sqe"))
+        return count == 2;
+    return count >= 0 || is_iterator(program);
 }
 
 // Distributions backport, so the kernel's types decide and its version does not.
@@ -110,9 +119,7 @@ static int fit_to_kernel(struct bpf_object *object, struct trace_settings settin
         return REFUSE(error, "this kernel does not describe its types in " KERNEL_TYPES);
     for (struct bpf_program *program = NULL; (program = bpf_object__next_program(object, program));)
         bpf_program__set_autoload(
-            program,
-            (threads || counts_requests(tracepoint_of(program))) &&
-                (is_iterator(program) || argument_count(types, tracepoint_of(program)) >= 0));
+            program, fits(types, program) && (threads || counts_requests(tracepoint_of(program))));
     const bool usable = argument_count(types, "sys_exit") > 0;
     settings.bio_argument = argument_count(types, "block_bio_queue") > 1;
     btf__free(types);

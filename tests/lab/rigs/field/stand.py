@@ -1,5 +1,6 @@
 """The machine that a program is tried on, and what is known of a program once it is set up."""
 
+import os
 import random
 import re
 import subprocess
@@ -151,6 +152,11 @@ class Stand:
 
     def forget(self) -> None:
         """Empty the caches of the disk, and of no other."""
+        step("sync", "--file-system", self.mount.path)
+        # Unmounting alone forgets nothing while another mount namespace has a copy of the mount.
+        for path in filter(Path.is_file, self.mount.path.rglob("*")):
+            with path.open() as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
         unmount(self.mount.path)
         step("mount", self.mount.device, self.mount.path)
 
