@@ -25,7 +25,7 @@ static const struct field net_end_fields[] = {
           "Of the CPUs that took its packets and had no worker, the one with most softirq."),
     FIELD(packet_softirq_share, FIGURE, "The share of the time that it spent on interrupts."),
     FIELD(packet_busy_share, FIGURE, "The share of the time that it was busy with anything."),
-    FIELD(interface, TEXT, "The network interface that carried the run."),
+    FIELD(interface, TEXT, "The network interface that carried the run.", .privacy = PRIVATE_INTERFACE),
     FIELD(virtual_interface, FLAG, "It is virtual, so its stated speed means little."),
     FIELD(nominal_bits_per_second, FIGURE, "Its stated speed."),
     FIELD(mtu, SETTING, "Its MTU."),

@@ -42,9 +42,9 @@ DEFINE_SCHEMA(requirement);
 #define SCHEMA_OF struct profile
 static const struct field profile_fields[] = {
     FIELD(name, TEXT, "A built-in profile's name, or a file.", .privacy = PRIVATE_NAME),
-    FIELD(summary, TEXT, "What it is for.", .privacy = PRIVATE_PROSE),
-    FIELD(sources, TEXTS, "Where its figures come from.", .privacy = PRIVATE_PROSE),
-    FIELD(assumptions, TEXTS, "What it adds to those sources.", .privacy = PRIVATE_PROSE),
+    FIELD(summary, TEXT, "What it is for.", .privacy = PRIVATE_NAME),
+    FIELD(sources, TEXTS, "Where its figures come from.", .privacy = PRIVATE_NAME),
+    FIELD(assumptions, TEXTS, "What it adds to those sources.", .privacy = PRIVATE_NAME),
 };
 DEFINE_SCHEMA(profile);
 

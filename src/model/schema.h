@@ -30,7 +30,8 @@ enum privacy {
     PRIVATE_HOST,    // a host name, address or URL
     PRIVATE_PATH,    // a path or a cgroup
     PRIVATE_COMMAND, // a command line or a process's name
-    PRIVATE_NAME,    // a subject or label, which may be any of those
+    PRIVATE_NAME,    // a subject, a label or a user's own text, which may be any of those
+    PRIVATE_INTERFACE, // a network interface, whose name may be a user's or hold its address
     PRIVATE_PROSE,   // our sentence, which may quote any of those
 };
 

@@ -5,12 +5,15 @@
 #include "base/text.h"
 #include "model/mount_option.h"
 #include "model/text_map.h"
+#include "report/redact_foreign.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <string.h>
+#include <fnmatch.h>
 
 #define SHORTEST_ARGUMENT 3
+#define MAC_NAME_LENGTH 15 // such as enx001122aabbcc
 
 enum alias_kind {
     ALIAS_HOST,
@@ -125,21 +128,32 @@ static bool is_our_command(const struct field *field)
     return text_equal(field->name, "equivalent") || text_equal(field->name, "commands");
 }
 
+// The names that the kernel and udev give, but for those that spell out a hardware address.
+static bool is_plain_interface(const char *name)
+{
+    return fnmatch("@(lo|@(eth|em|ib|bond|team|br|virbr|docker|tun|tap|wlan|wg)+([0-9])|"
+                   "@(en|ib|wl|ww)+([oPpsfndXv]+([0-9])|np+([0-9])))?(.+([0-9]))",
+                   name, FNM_EXTMATCH) == 0;
+}
+
 static void collect(char **text, const struct field *field, void *context)
 {
     struct redactor *redactor = context;
-    if (field->privacy != redactor->collecting || holds_mount_options(field) ||
-        is_our_command(field) || (field->privacy > PRIVATE_HOST && is_public(redactor, *text)))
+    enum privacy privacy = field->privacy;
+    if (privacy == PRIVATE_INTERFACE)
+        privacy = is_plain_interface(*text) ? PRIVATE_NOT : PRIVATE_NAME;
+    if (privacy != redactor->collecting || holds_mount_options(field) ||
+        is_our_command(field) || (privacy > PRIVATE_HOST && is_public(redactor, *text)))
         return;
-    if (field->privacy == PRIVATE_NOT)
+    if (privacy == PRIVATE_NOT)
         text_map_place(&redactor->public_words, *text);
-    else if (field->privacy == PRIVATE_HOST)
+    else if (privacy == PRIVATE_HOST)
         collect_host(redactor, *text);
-    else if (field->privacy == PRIVATE_PATH)
+    else if (privacy == PRIVATE_PATH)
         add_secret(redactor, ALIAS_DIRECTORY, *text);
-    else if (field->privacy == PRIVATE_COMMAND && field->kind == FIELD_TEXT)
+    else if (privacy == PRIVATE_COMMAND && field->kind == FIELD_TEXT)
         add_secret(redactor, ALIAS_COMMAND, *text);
-    else if (field->privacy == PRIVATE_NAME)
+    else if (privacy == PRIVATE_NAME)
         add_secret(redactor, ALIAS_NAME, *text);
 }
 
@@ -191,7 +205,7 @@ static size_t numeric_address_length(const char *text, int family, const char *c
     return 0;
 }
 
-// The length of the URL, user@host or IP address that starts here, or 0.
+// The length of the URL, user@host, IP address or hardware address that starts here, or 0.
 static size_t address_length(const char *text)
 {
     const char *after_word = text;
@@ -199,6 +213,9 @@ static size_t address_length(const char *text)
         after_word++;
     if (after_word > text && (text_starts(after_word, "://") || *after_word == '@'))
         return run_length(text);
+    if (after_word - text == MAC_NAME_LENGTH && strspn(text + 3, "0123456789abcdef") == 12 &&
+        (text_starts(text, "enx") || text_starts(text, "wlx") || text_starts(text, "wwx")))
+        return MAC_NAME_LENGTH;
     const size_t length = numeric_address_length(text, AF_INET, "0123456789.");
     return length ? length : numeric_address_length(text, AF_INET6, "0123456789abcdefABCDEF:.");
 }
@@ -334,17 +351,14 @@ static void replace_quotes(struct redactor *redactor, char **text)
     *text = clean;
 }
 
-// An import quotes words of its file that no field holds, such as the name of a skipped run.
+// These quote words that no field holds, such as the name of a skipped run or of a certificate.
 static void replace_imported_words(struct redactor *redactor, const struct result *result)
 {
-    static const char *const quoting[] = {"skipped-run", "failed-run", "ambiguous-value"};
+    static const char *const quoting[] = {"skipped-run", "ambiguous-value", "upload-failed", "unfinished"};
     FOR_EACH (finding, result->findings)
         for (size_t i = 0; i < COUNT_OF(quoting); i++)
             if (text_equal(finding->id, quoting[i]))
                 replace_quotes(redactor, &finding->message);
-    FOR_EACH (run, result->measurements)
-        if (run->source && run->incomplete)
-            replace_quotes(redactor, &run->trust_evidence);
 }
 
 static void visit_all(struct result *const *results, size_t count, text_visitor *visit,
@@ -383,6 +397,7 @@ void redact_results(struct result *const *results, size_t count)
     visit_all(results, count, collect_arguments, &redactor);
     for (size_t i = 0; i < count; i++) {
         text_list_free(&results[i]->command_line);
+        redact_foreign_words(results[i]);
         replace_imported_words(&redactor, results[i]);
     }
     visit_all(results, count, replace, &redactor);

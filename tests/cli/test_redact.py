@@ -4,6 +4,7 @@ import json
 import socket
 
 import pytest
+from harness.hosts import launcher
 from harness.results import measurement, result, save
 
 
@@ -76,3 +77,36 @@ def test_words_quoted_from_an_imported_file_are_replaced(ioceil, tmp_path):
     assert ioceil("report", table, "--format", "json").stdout.count("acme") >= 3
     clean = ioceil("report", table, "--format", "json", "--redact").stdout
     assert "acme" not in clean and "it has no duration" in clean
+
+
+def test_the_words_of_a_launcher_are_replaced_whole(ioceil, tmp_path):
+    script = "echo 'ssh: connect to host acme-gate port 22: Connection refused' >&2; exit 255"
+    ioceil("disk", "/", "--hosts", "db", "--launcher", launcher(tmp_path, script) + " -J acme-jump",
+           "-o", tmp_path / "r.json", status=3)
+    assert "acme-gate" in (tmp_path / "r.json").read_text()
+    clean = ioceil("report", tmp_path / "r.json", "--format", "json", "--redact", status=0).stdout
+    assert "acme" not in clean and "Connection refused" in clean
+
+
+def test_the_error_of_an_imported_run_is_replaced_whole(ioceil, tmp_path):
+    (tmp_path / "log").write_text(json.dumps({
+        "start": {"connected": [], "version": "iperf 3.12"}, "intervals": [], "end": {},
+        "error": "unable to connect to acme-db: No route to host"}))
+    assert "acme" in ioceil("report", tmp_path / "log", "--format", "json").stdout
+    assert "acme" not in ioceil("report", tmp_path / "log", "--format", "json", "--redact").stdout
+
+
+def test_the_text_of_a_profile_is_replaced_whole(ioceil, tmp_path):
+    (tmp_path / "own").write_text("summary: for acme billing\nsource: the acme wiki\n"
+                                  "assumes: acme is busy\nrequire: free >= 1kB # acme's rule\n")
+    ioceil("check", tmp_path, "--profile", tmp_path / "own", "--time", "20ms", "-o", tmp_path / "r.json")
+    assert "acme" in (tmp_path / "r.json").read_text()
+    assert "acme" not in ioceil("report", tmp_path / "r.json", "--format", "json", "--redact").stdout
+
+
+def test_only_the_usual_names_of_interfaces_stay(redact):
+    names = ["eth0", "enp3s0f1np1", "bond0.12", "enx001122aabbcc", "vpn-acme"]
+    clean = redact(result(machines=[{"nics": [{"name": name} for name in names]}],
+                          findings=[{"message": "enx001122aabbcc and wlx00112233ddee dropped."}]))
+    assert [nic["name"] for nic in clean["machines"][0]["nics"]] == [*names[:3], "name1", "name2"]
+    assert clean["findings"][0]["message"] == "name1 and host1 dropped."
