@@ -20,12 +20,12 @@ DEFINE_SCHEMA(cgroup_limit);
 
 #define SCHEMA_OF struct nic
 static const struct field nic_fields[] = {
-    FIELD(name, TEXT, "The interface."),
+    FIELD(name, TEXT, "The interface.", .privacy = PRIVATE_INTERFACE),
     FIELD(driver, TEXT, "Its driver."),
     FIELD(bits_per_second, FIGURE, "The speed that it states."),
     FIELD(mtu, SETTING, "Its largest packet, in bytes."),
     FIELD(queues, SETTING, "Its receive queues."),
-    FIELD(below, TEXTS, "What a bridge, bond or VLAN is made of."),
+    FIELD(below, TEXTS, "What a bridge, bond or VLAN is made of.", .privacy = PRIVATE_INTERFACE),
     FIELD(node, INDEX, "The NUMA node that it is attached to."),
     FIELD(is_virtual, FLAG,
           "It is software with no hardware below, so a stated speed means little."),

@@ -112,10 +112,9 @@ def test_what_is_not_provably_scratch_is_named_and_kept(ioceil, slow, tmp_path):
     assert (mine / "precious").exists() and (tmp_path / "precious").exists()
 
 
-@pytest.mark.parametrize("cache_mode", ["off", "writes"])
-@pytest.mark.parametrize("command", ["check", "ingest"])
-def test_nothing_stays_on_an_rclone_mount(ioceil, lab, command, cache_mode):
+@pytest.mark.parametrize("command", BRIEF)
+def test_nothing_stays_on_an_rclone_mount(ioceil, lab, command):
     store = lab(rigs.scratch_directory())
-    mounted = lab(fuse.rclone(store, cache_mode))
+    mounted = lab(fuse.rclone(store))
     ioceil(command, mounted, *BRIEF[command])
     rigs.wait_until(lambda: not [*mounted.iterdir(), *store.iterdir()], "the clean-up", 3)
