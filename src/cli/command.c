@@ -12,6 +12,7 @@
 #include "cli/saving.h"
 #include "jobs/hosts/launcher.h"
 #include "process/oom.h"
+#include "run/shortage.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -59,7 +60,7 @@ int invocation_run(const struct invocation *invocation, struct result *result, s
         return -1;
     result->seconds = seconds_since(start_ns);
     result->complete = result->complete && !failed && !interrupted;
-    if (failed && !interrupted)
+    if (failed && !interrupted && !shortage_note(result, NULL, command->name, error))
         result_note(result, SEVERITY_FAILURE, "unfinished", NULL, NULL, "%s", error->message);
     result_mask_secrets(result);
     return 0;

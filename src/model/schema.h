@@ -26,13 +26,13 @@ enum field_kind {
 
 // What a text can give away about its owner.
 enum privacy {
-    PRIVATE_NOT,     // one of our own words, or a fact about hardware
-    PRIVATE_HOST,    // a host name, address or URL
-    PRIVATE_PATH,    // a path or a cgroup
-    PRIVATE_COMMAND, // a command line or a process's name
-    PRIVATE_NAME,    // a subject, a label or a user's own text, which may be any of those
+    PRIVATE_NOT,       // one of our own words, or a fact about hardware
+    PRIVATE_HOST,      // a host name, address or URL
+    PRIVATE_PATH,      // a path or a cgroup
+    PRIVATE_COMMAND,   // a command line or a process's name
+    PRIVATE_NAME,      // a subject, a label or a user's own text, which may be any of those
     PRIVATE_INTERFACE, // a network interface, whose name may be a user's or hold its address
-    PRIVATE_PROSE,   // our sentence, which may quote any of those
+    PRIVATE_PROSE,     // our sentence, which may quote any of those
 };
 
 // What a figure becomes when two samples of a series are joined.

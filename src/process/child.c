@@ -17,7 +17,7 @@
 
 #define DYING_SECONDS 0.25
 
-pid_t child_fork(void)
+static pid_t child_fork(void)
 {
     const pid_t parent = getpid();
     fflush(NULL);

@@ -15,8 +15,6 @@ typedef void child_main(void *context, int channel);
 // the parent's end of a stream socket to the child. Returns the pid, or -1.
 pid_t child_start(child_main *run, void *context, int *channel, struct error *error);
 
-pid_t child_fork(void);
-
 // In a child that lives long, and must not keep the parent's sockets or scratch files open.
 void child_close_all_but(int kept);
 

@@ -9,8 +9,8 @@
 
 #include <arpa/inet.h>
 #include <ctype.h>
-#include <string.h>
 #include <fnmatch.h>
+#include <string.h>
 
 #define SHORTEST_ARGUMENT 3
 #define MAC_NAME_LENGTH 15 // such as enx001122aabbcc
@@ -142,8 +142,8 @@ static void collect(char **text, const struct field *field, void *context)
     enum privacy privacy = field->privacy;
     if (privacy == PRIVATE_INTERFACE)
         privacy = is_plain_interface(*text) ? PRIVATE_NOT : PRIVATE_NAME;
-    if (privacy != redactor->collecting || holds_mount_options(field) ||
-        is_our_command(field) || (privacy > PRIVATE_HOST && is_public(redactor, *text)))
+    if (privacy != redactor->collecting || holds_mount_options(field) || is_our_command(field) ||
+        (privacy > PRIVATE_HOST && is_public(redactor, *text)))
         return;
     if (privacy == PRIVATE_NOT)
         text_map_place(&redactor->public_words, *text);
@@ -354,7 +354,8 @@ static void replace_quotes(struct redactor *redactor, char **text)
 // These quote words that no field holds, such as the name of a skipped run or of a certificate.
 static void replace_imported_words(struct redactor *redactor, const struct result *result)
 {
-    static const char *const quoting[] = {"skipped-run", "ambiguous-value", "upload-failed", "unfinished"};
+    static const char *const quoting[] = {"skipped-run", "ambiguous-value", "upload-failed",
+                                          "unfinished"};
     FOR_EACH (finding, result->findings)
         for (size_t i = 0; i < COUNT_OF(quoting); i++)
             if (text_equal(finding->id, quoting[i]))

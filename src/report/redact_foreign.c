@@ -7,7 +7,8 @@
 #include <string.h>
 
 // They are known by their wording, because saved results carry no other mark of them. The foreign
-// words start after `opening` and the next `start`, and run to `end`, or without one to the very end.
+// words start after `opening` and the next `start`, and run to `end`, or without one to the very
+// end.
 static const struct quotation {
     const char *opening, *start, *end;
 } quotations[] = {
@@ -50,7 +51,9 @@ static void replace_quotation(char **text, const struct field *field, void *cont
         const char *end = quotation->end ? strstr(start, quotation->end) : NULL;
         const char *message = end ? "" : system_message_in(start);
         text_set(text, "%.*s...%s%s%s", (int)(start - *text), *text, *message ? " " : "", message,
-                 end ? end : *message ? "." : "");
+                 end        ? end
+                 : *message ? "."
+                            : "");
     }
 }
 

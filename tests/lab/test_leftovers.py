@@ -12,6 +12,7 @@ BRIEF = {
     "disk": ["--test", "commit", "--time", "20ms"],
     "check": ["--time", "20ms"],
     "ingest": ["--objects", "2", "--object-size", "4k", "--time", "20ms"],
+    "contention": ["--time", "100ms"],
 }
 
 
