@@ -10,7 +10,7 @@ struct source {
     char *printed;
     double printed_bytes_per_second;
     char *basis;
-    bool unnamed, from_json, cached, paced, synced, copied;
+    bool unnamed, from_json, cached, paced, synced, direct, copied, in_directory;
     double loss_share;
 };
 

@@ -17,6 +17,10 @@
 #define SIMILAR_SIZE 4
 // TCP's payload in what an interface counts of a full frame.
 #define FRAME_PAYLOAD_SHARE (1448.0 / 1514)
+// Through the page cache, one pass over a file meets the disk only if it outlasts what the kernel
+// lets stay dirty, in time or in bytes.
+#define PAST_CACHE_SECONDS 10
+#define PAST_CACHE_BYTES 2e9
 // A link that gives less than this share of its nominal speed is shared or faulty.
 #define SLOW_LINK_SHARE 0.5
 
@@ -37,6 +41,31 @@ static bool is_in_memory(const struct measurement *figure)
     return figure->disk && figure->disk->memory_backed;
 }
 
+bool counts_commits(const struct measurement *figure)
+{
+    return test_of(figure) == TEST_COMMIT ||
+           (figure->source && figure->source->synced && figure->block_bytes < LARGE_REQUEST_BYTES);
+}
+
+bool waits_for_small_requests(const struct measurement *figure)
+{
+    const double in_flight = (double)figure->block_bytes * (double)MAX(figure->depth, 1) *
+                             (double)MAX(figure->workers, 1);
+    return counts_commits(figure) || (figure->source && figure->source->direct && in_flight > 0 &&
+                                      in_flight < LARGE_REQUEST_BYTES);
+}
+
+// fio goes over its file again and again, so a long run of it proves nothing.
+static bool shows_only_cache(const struct measurement *figure)
+{
+    const struct source *source = figure->source;
+    if (!source || !source->cached)
+        return false;
+    const bool overflows =
+        figure->direction != DIRECTION_READ && !(figure->bytes < PAST_CACHE_BYTES);
+    return text_equal(source->tool, "fio") || !(overflows || figure->seconds >= PAST_CACHE_SECONDS);
+}
+
 static struct measurement_set *set_for(struct ceilings *ceilings, const struct measurement *figure)
 {
     const bool whole = figure->scope == SCOPE_TOTAL || figure->scope == SCOPE_ABSENT;
@@ -53,20 +82,31 @@ static struct measurement_set *set_for(struct ceilings *ceilings, const struct m
     if (test == TEST_GIVEN && known(figure->ops_per_second))
         return NULL;
     if (figure->resource == RESOURCE_DISK)
-        return test == TEST_LATENCY || test == TEST_COMMIT || test == TEST_FILES ? NULL
-                                                                                 : &ceilings->disks;
+        return test == TEST_LATENCY || test == TEST_FILES ||
+                       (waits_for_small_requests(figure) && !test_is_random(test)) ||
+                       counts_commits(figure)
+                   ? NULL
+                   : &ceilings->disks;
     if (figure->resource != RESOURCE_NET || test == TEST_RR || test == TEST_UDP)
         return NULL;
     return test == TEST_GIVEN_PER_NODE ? &ceilings->links_per_node : &ceilings->links;
+}
+
+double request_rate_of(const struct measurement *figure)
+{
+    return known(figure->ops_per_second) || !figure->block_bytes
+               ? figure->ops_per_second
+               : figure->bytes_per_second / (double)figure->block_bytes;
 }
 
 static bool is_request_rate(const struct measurement *figure)
 {
     const enum test test = test_of(figure);
     return figure->resource == RESOURCE_DISK && figure->scope == SCOPE_TOTAL &&
-           figure->ops_per_second > 0 && measurement_is_sound(figure) && !is_in_memory(figure) &&
+           request_rate_of(figure) > 0 && measurement_is_sound(figure) && !is_in_memory(figure) &&
+           !(figure->source && (figure->source->cached || figure->source->paced)) &&
            !known(figure->offered_ops_per_second) && !known(figure->offered_share) &&
-           (test == TEST_GIVEN || test == TEST_COMMIT || test_is_random(test));
+           (test == TEST_GIVEN || test_is_random(test) || waits_for_small_requests(figure));
 }
 
 // Completes "... is not used as a ceiling: ", or is NULL for a good one.
@@ -77,6 +117,8 @@ static const char *objection(const struct ceilings *ceilings, const struct measu
         return "its run failed or was cut short";
     if (figure->trust == TRUST_SUSPECT)
         return "it is suspect";
+    if (shows_only_cache(figure))
+        return "it may be the page cache's speed alone";
     if (!(figure->bytes_per_second > 0))
         return "it has no rate in bytes";
     if ((figure->source && figure->source->paced) ||
@@ -93,8 +135,7 @@ static const char *objection(const struct ceilings *ceilings, const struct measu
     return NULL;
 }
 
-// Such as "seq-write m3" or "dd in runs.txt".
-static char *origin_of(const struct measurement *figure)
+char *origin_of(const struct measurement *figure)
 {
     const struct source *source = figure->source;
     if (source && source->tool && source->file)
@@ -190,6 +231,8 @@ struct bound *bound_from(struct run *run, const struct measurement *ceiling, enu
         text_append(&bound->basis, "; under a cgroup limit");
     if (ceiling->source && ceiling->source->cached)
         doubt(bound, "may include the page cache");
+    if (ceiling->source && ceiling->source->copied)
+        doubt(bound, "a copy's rate may be its source's");
     if (ceiling->limit == CAUSE_CPU && cause != CAUSE_CPU)
         doubt(bound, "the test itself was short of CPU");
     if (ceiling->limit == CAUSE_CONCURRENCY)

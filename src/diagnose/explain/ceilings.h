@@ -23,5 +23,19 @@ void bound_by_limits(struct run *run);
 struct bound *bound_from(struct run *run, const struct measurement *ceiling, enum cause cause,
                          double used, double nodes, double copies);
 
+// Such as "seq-write" or "dd in runs.txt". The caller frees it.
+char *origin_of(const struct measurement *figure);
+// Whether each small write waited to be durable.
+bool counts_commits(const struct measurement *figure);
+// Whether the figure is the time of one small request after another, and so no bandwidth.
+bool waits_for_small_requests(const struct measurement *figure);
+// Operations a second, from bytes where the tool gave only those.
+double request_rate_of(const struct measurement *figure);
+// How surely the run's data is on that disk: above 0 for the closer match, 0 if nothing tells, and
+// below 0 if it is elsewhere.
+int disk_closeness(const struct run *run, const struct measurement *disk);
+
+// Names the imported figures that no run was set against, with the reason.
+void note_unused_figures(struct result *result);
 // Notes a disk that writes much faster than another.
 void note_faster_mount(struct result *result, const struct measurement_set *disks);

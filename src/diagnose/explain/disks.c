@@ -7,6 +7,7 @@
 #include "diagnose/thresholds.h"
 #include "model/disk_detail.h"
 #include "model/mount_path.h"
+#include "model/source.h"
 
 #include <string.h>
 
@@ -40,8 +41,11 @@ static char *place_of(const struct result *result, const struct measurement *dis
     if (!target || (mount && !text_starts(target, "/dev/")))
         return text_copy(mount);
     const char *slash = strrchr(target, '/');
-    if (!disk->source || !slash || text_starts(target, "/dev/"))
+    if (!disk->source || disk->source->in_directory || text_starts(target, "/dev/"))
         return text_copy(target);
+    // A bare name, or one in a variable's directory, shows no place.
+    if (!slash || *target == '$' || text_starts(target, "./"))
+        return NULL;
     return text_copy_part(target, slash == target ? 1 : (size_t)(slash - target));
 }
 
@@ -53,9 +57,16 @@ static bool serves(const struct measurement *disk, const struct need *need)
     return !is_random_test(disk) || (need->shape.random && shape_is_like(need->shape, disk));
 }
 
+static bool may_be_cached(const struct measurement *disk)
+{
+    return disk->source && disk->source->cached;
+}
+
 static bool suits_better(const struct measurement *disk, const struct measurement *rival,
                          const struct need *need)
 {
+    if (may_be_cached(disk) != may_be_cached(rival))
+        return may_be_cached(rival);
     if (shape_is_like(need->shape, disk) != shape_is_like(need->shape, rival))
         return shape_is_like(need->shape, disk);
     return disk->bytes_per_second > rival->bytes_per_second;
@@ -106,8 +117,6 @@ static void free_candidates(struct candidate_list *list)
     free(list->items);
 }
 
-// How surely the data is on this candidate: above 0 for the closer match, 0 if nothing tells, and
-// below 0 if it is elsewhere.
 static int closeness(const struct run *run, const struct candidate *candidate,
                      const struct need *need)
 {
@@ -131,6 +140,16 @@ static int closeness(const struct run *run, const struct candidate *candidate,
     return place[0] == '/' && need->place[0] == '/' && !text_starts(place, "/dev/") ? -1 : 0;
 }
 
+int disk_closeness(const struct run *run, const struct measurement *disk)
+{
+    const char *target = run->figures->target;
+    const struct candidate candidate = {disk, place_of(run->result, disk)};
+    const struct need need = {.place = target && !strstr(target, "://") ? target : NULL};
+    const int match = closeness(run, &candidate, &need);
+    free(candidate.place);
+    return match;
+}
+
 static struct bound *add_disk_bound(struct run *run, const struct candidate *candidate,
                                     const struct need *need)
 {
@@ -146,6 +165,10 @@ static struct bound *add_disk_bound(struct run *run, const struct candidate *can
     bound->name =
         text_format("disk%s%s%s", candidate->place ? " " : "",
                     candidate->place ? candidate->place : "", need->writing ? "" : " (reads)");
+    if (need->place && disk->source && closeness(run, candidate, need) == 0) {
+        bound->rough = true;
+        text_append(&bound->basis, "; not known to be where the data is");
+    }
     if (need->remote) {
         bound->rough = true;
         text_append(&bound->basis, "; if the far end uses it for this data");
@@ -172,8 +195,11 @@ static bool bound_by_need(struct run *run, const struct measurement_set *disks,
     for (size_t i = 0; i < list.count; i++)
         if (&list.items[i] == chosen || (best == 0 && closeness(run, &list.items[i], need) == 0))
             add_disk_bound(run, &list.items[i], need)->alternative = &list.items[i] != chosen;
-    if (!chosen && list.count > 0 && need->place)
+    if ((!chosen || (best == 0 && chosen->disk->source)) && list.count > 0 && need->place)
         run_evidence(run, "The data is on %s, and no disk figure is for that place.", need->place);
+    if (chosen && may_be_cached(chosen->disk) &&
+        !reaches(need->bytes_per_second / chosen->disk->bytes_per_second, LIKELY_SHARE))
+        run_evidence(run, "The disk may be slower than that figure, so it is not ruled out.");
     const bool any = list.count > 0;
     free_candidates(&list);
     return any;
@@ -233,7 +259,8 @@ void note_faster_mount(struct result *result, const struct measurement_set *disk
     const struct candidate *fastest = NULL;
     const struct candidate *slowest = NULL;
     for (const struct candidate *at = list.items; at && at < list.items + list.count; at++) {
-        if (!at->place || !text_equal(at->disk->host, list.items[0].disk->host))
+        if (!at->place || (at->disk->source && at->disk->source->copied) ||
+            !text_equal(at->disk->host, list.items[0].disk->host))
             continue;
         if (!fastest || at->disk->bytes_per_second > fastest->disk->bytes_per_second)
             fastest = at;
@@ -243,6 +270,7 @@ void note_faster_mount(struct result *result, const struct measurement_set *disk
     const double factor =
         fastest && slowest ? fastest->disk->bytes_per_second / slowest->disk->bytes_per_second : 1;
     if (fastest && slowest && factor >= FASTER_MOUNT_FACTOR &&
+        may_be_cached(fastest->disk) <= may_be_cached(slowest->disk) &&
         !result_find(result, "faster-mount", NULL)) {
         char *advice = text_format("Keep the data on %s.", fastest->place);
         struct finding *finding =

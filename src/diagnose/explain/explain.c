@@ -267,6 +267,7 @@ void explain_changes(struct result *result, const struct what_if_list *changes)
         budget_free(run->budget);
         free(run->lead_place);
     }
+    note_unused_figures(result);
     text_list_free(&beaten);
     free(runs.items);
     ceilings_free(&ceilings);

@@ -4,8 +4,12 @@
 #include "base/text.h"
 #include "diagnose/explain/recorded.h"
 
+#include <limits.h>
+
 // A cgroup limit that is used less than this is beside the point.
 #define NOTABLE_LIMIT_SHARE 0.02
+// Up to this many blocks, an object costs about what one does.
+#define LIKE_SIZE 2
 
 static struct bound *add_share(struct run *run, enum cause cause, double share, double used)
 {
@@ -27,28 +31,49 @@ static double requests_of(const struct run *run, const struct measurement *ceili
         return given && device ? device->reads_per_second + device->writes_per_second : NAN;
     }
     const bool reads = figures->direction == DIRECTION_READ;
-    if (!given &&
-        (known(run->gap->bytes_per_second) || reads != (ceiling->direction == DIRECTION_READ)))
+    // An object much larger than the test's block is several requests, or held by bandwidth.
+    const bool like_size = figures->object_bytes
+                               ? figures->object_bytes <= LIKE_SIZE * ceiling->block_bytes
+                               : !known(run->gap->bytes_per_second);
+    if (!given && (!like_size || reads != (ceiling->direction == DIRECTION_READ)))
         return NAN;
     return run->gap->ops_per_second * (reads ? 1 : (double)MAX(figures->replicas, 1)) /
            (double)MAX(figures->nodes, 1);
 }
 
+// What was typed comes first, then the nearest to the data, then the highest.
+static const struct measurement *best_rate(const struct run *run,
+                                           const struct measurement_set *rates, bool commits)
+{
+    const struct measurement *best = NULL;
+    int best_match = 0;
+    FOR_EACH (ceiling, *rates) {
+        const int match = test_of(ceiling) == TEST_GIVEN ? INT_MAX : disk_closeness(run, ceiling);
+        if (counts_commits(ceiling) != commits || match < best_match ||
+            !known(requests_of(run, ceiling)))
+            continue;
+        if (!best || match > best_match || request_rate_of(ceiling) > request_rate_of(best))
+            best = ceiling;
+        best_match = match;
+    }
+    return best;
+}
+
 void bound_by_requests(struct run *run, const struct measurement_set *rates)
 {
-    FOR_EACH (ceiling, *rates) {
-        const double share = requests_of(run, ceiling) / ceiling->ops_per_second;
-        if (!known(share))
+    for (int commits = 0; commits <= 1; commits++) {
+        const struct measurement *ceiling = best_rate(run, rates, commits);
+        if (!ceiling)
             continue;
-        const bool commits = test_of(ceiling) == TEST_COMMIT;
-        struct bound *bound =
-            add_share(run, commits ? CAUSE_SYNC : CAUSE_DISK, share, run->gap->bytes_per_second);
-        bound->ops_per_second = ceiling->ops_per_second;
+        struct bound *bound = add_share(run, commits ? CAUSE_SYNC : CAUSE_DISK,
+                                        requests_of(run, ceiling) / request_rate_of(ceiling),
+                                        run->gap->bytes_per_second);
+        bound->ops_per_second = request_rate_of(ceiling);
         bound->measurement = text_copy(ceiling->id);
         bound->name =
             text_format("%s%s%s", commits ? "commit rate" : "disk's request rate",
                         ceiling->target ? " on " : "", ceiling->target ? ceiling->target : "");
-        bound->basis = text_copy(ceiling->test);
+        bound->basis = origin_of(ceiling);
         bound->rough = !run->recording;
         if (!run->recording)
             text_append(&bound->basis, "; if each operation is one %s",

@@ -55,6 +55,7 @@ static void describe(struct import_context *import, const struct form_block *blo
     run->name = syncs == NEVER_SYNCS ? NULL : text_copy(block->figure->marker);
     run->direction = DIRECTION_WRITE;
     run->depth = 1;
+    run->source->synced = syncs != NEVER_SYNCS;
     run->ops_per_second *= commits;
     run->latency_ns.mean = run->ops_per_second > 0 ? 1e9 / run->ops_per_second : NAN;
     run->block_bytes = setting_of(of[SLOT_BLOCK] * writes / commits);

@@ -136,8 +136,9 @@ static const struct caveat *describe_copy(const struct shell_step *step, const c
         if (text_equal(input, "/dev/zero") && has_flag(step, "conv=", "sparse"))
             return &only_holes;
         run->source->copied = input && !text_is_any(input, "/dev/zero|" RANDOM);
+        run->source->direct = has_flag(step, "oflag=", "direct");
         run->source->synced = has_flag(step, "oflag=", "dsync|sync|fsync");
-        const bool waits = run->source->synced || has_flag(step, "oflag=", "direct") ||
+        const bool waits = run->source->synced || run->source->direct ||
                            has_flag(step, "conv=", "fsync|fdatasync") ||
                            text_starts(output, "/dev/rdisk");
         return waits ? NULL : &unsynced_write;
@@ -147,9 +148,8 @@ static const struct caveat *describe_copy(const struct shell_step *step, const c
         return input && output ? &no_device : NULL;
     }
     dd_set_path(run, DIRECTION_READ, input);
-    return cold || has_flag(step, "iflag=", "direct") || text_starts(input, "/dev/rdisk")
-               ? NULL
-               : &buffered_read;
+    run->source->direct = has_flag(step, "iflag=", "direct");
+    return cold || run->source->direct || text_starts(input, "/dev/rdisk") ? NULL : &buffered_read;
 }
 
 void dd_describe(struct import_context *import, const struct shell_line *command,

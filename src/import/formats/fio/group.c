@@ -67,6 +67,15 @@ static void set_block(struct fio_options *options, const char *value)
     }
 }
 
+// A file name that is not absolute is within the directory.
+static void set_target(struct fio_options *options, const char *value, bool is_directory)
+{
+    if (!is_directory && *value != '/' && options->target[0])
+        return;
+    snprintf(options->target, sizeof options->target, "%s", value);
+    options->in_directory = is_directory;
+}
+
 void fio_set_option(struct fio_options *options, const char *name, const char *value)
 {
     const bool on = !text_is_any(value, "0|none");
@@ -74,9 +83,8 @@ void fio_set_option(struct fio_options *options, const char *name, const char *v
         snprintf(options->rw, sizeof options->rw, "%s", value);
     else if (text_is_any(name, "ioengine"))
         snprintf(options->engine, sizeof options->engine, "%s", value);
-    else if (text_is_any(name, "directory") ||
-             (text_is_any(name, "filename") && (*value == '/' || !options->target[0])))
-        snprintf(options->target, sizeof options->target, "%s", value);
+    else if (text_is_any(name, "directory|filename"))
+        set_target(options, value, text_is_any(name, "directory"));
     else if (text_is_any(name, "bs|blocksize"))
         set_block(options, value);
     else if (text_is_any(name, "iodepth"))
@@ -237,6 +245,8 @@ static struct measurement *add_run(struct import_context *import, const struct f
     added->workers = setting_of(group->jobs);
     added->source->version = text_copy(run->version);
     added->source->command = text_copy(run->command);
+    added->source->direct = options->direct == FIO_ON;
+    added->source->in_directory = options->in_directory && added->target;
     added->source->from_json = run->from_json;
     return added;
 }

@@ -25,6 +25,7 @@ struct fio_options {
     enum fio_switch direct;
     bool syncs, commits; // at all; after every write
     bool synchronous;    // the file was opened so that each write waits
+    bool in_directory;   // `target` is one
     bool paced;
     bool mixes_patterns; // `rw` is that of only some of the jobs
 };
