@@ -13,7 +13,8 @@ def test_receive_work_on_a_core_without_a_worker_is_the_limit(ioceil, lab):
     workers, packets = sorted(os.sched_getaffinity(0))[:2]
     near, far = lab(rigs.link())
     near.run("ip", "link", "set", "eth0", "gso_max_segs", 1)
-    rigs.step(*far.prefix, "sh", "-c", f"echo {1 << packets:x} >/sys/class/net/eth0/queues/rx-0/rps_cpus")
+    rigs.step(*far.prefix, "tee", "/sys/class/net/eth0/queues/rx-0/rps_cpus",
+              stdin=f"{1 << packets:x}")
     far.drop("\n".join(["tcp dport 1 drop"] * 20000) + "\ntcp dport 1")
     pinned = ["taskset", "-c", workers]
     serve(ioceil, listen="::", prefix=[*pinned, *far.prefix])

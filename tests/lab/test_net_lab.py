@@ -242,5 +242,6 @@ def test_bind_chooses_between_two_interfaces_on_one_subnet(ioceil, lab, bind, ar
     total = ioceil.json("net", far.address, "--bind", bind, *arguments, *ONE_SECOND,
                         prefix=near.prefix, env=WITH_TOKEN).total()
     local = total["net"]["local"]
-    assert local["interface"] == "second" and local["interface_sent_bytes"] >= local["sent_bytes"] / 2
+    assert local["interface"] == "second"
+    assert local["interface_sent_bytes"] >= local["sent_bytes"] / 2
     assert total["bytes_per_second"] < SLOW / 8 / 3

@@ -40,7 +40,7 @@ def mergerfs(undo: ExitStack, *branches: Path) -> Path:
 
 @rig
 def fuse_overlay(undo: ExitStack, store: Path, *options: str, in_sight: bool = True) -> Path:
-    """If not `in_sight`, its program goes by another name, as unknown as one outside a container."""
+    """If not `in_sight`, its program has another name, so that ioceil cannot find it."""
     layers = [store / name for name in ("lowerdir", "upperdir", "workdir")]
     for layer in layers:
         layer.mkdir()

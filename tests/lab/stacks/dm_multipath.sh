@@ -1,4 +1,4 @@
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC2154 # the test sets $stack
 section "$stack"
 until [ -e /dev/sda ] && [ -e /dev/sdb ]; do sleep 0.1; done
 dmsetup create san --uuid mpath-1 \

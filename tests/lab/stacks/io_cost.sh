@@ -1,4 +1,4 @@
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC2154 # the test sets $stack
 section "$stack"
 mkdir "/mnt/$stack"
 mount -o move /mnt/cost "/mnt/$stack"

@@ -1,4 +1,4 @@
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC2154 # the test sets $stack
 section "$stack"
 below=$(disk lvm)
 dmsetup create vg-data --uuid LVM-1 --table "0 120000 linear $below 2048"

@@ -1,4 +1,4 @@
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC2154 # the test sets $stack
 section "$stack"
 mkdir -p /var/lib/nfs/v4recovery "/mnt/$stack"
 touch /var/lib/nfs/etab /var/lib/nfs/rmtab

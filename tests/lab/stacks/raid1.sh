@@ -1,4 +1,4 @@
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC2154 # the test sets $stack
 section "$stack"
 mdadm --create /dev/md0 --run --assume-clean --level 1 --raid-devices 2 "$(disk left)" "$(disk right)"
 make_ext4 /dev/md0

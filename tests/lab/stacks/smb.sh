@@ -1,4 +1,4 @@
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC2154 # the test sets $stack
 section "$stack"
 mkdir -p /etc/ksmbd "/mnt/$stack"
 echo "root:x:0:0::/:/bin/sh" >/etc/passwd

@@ -1,4 +1,4 @@
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC2154 # the test sets $stack
 section "$stack"
 below=$(disk thin)
 dmsetup create tmeta --uuid LVM-2-tmeta --table "0 8192 linear $below 0"
