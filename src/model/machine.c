@@ -118,8 +118,7 @@ char *limit_describe(const struct cgroup_limit *limit)
     case LIMIT_MEMORY:
         return text_format("%s of memory", format_size(value).text);
     case LIMIT_IO_COST:
-        return text_format("a share of up to %s of the speed in its cost model",
-                           format_percent(value).text);
+        return text_format("%s of the disk's modelled speed", format_percent(value).text);
     case LIMIT_IO_LATENCY:
         return text_format("the I/O that leaves another cgroup's latency within %s",
                            format_seconds(value).text);

@@ -160,6 +160,7 @@ def test_several_files_become_one_report(ioceil, report, tmp_path):
     assert page.tags.count("html") == 1 and page.tags.count("article") == 2
     assert {"#1, /a, seq-write", "#2, /b, seq-write"} <= set(page.texts)
     merged = ioceil.json("report", tmp_path)
+    assert "merged" in merged.finding_ids
     assert [(m["id"], m["target"]) for m in merged.measurements()] == [("m1", "/a"), ("m2", "/b")]
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 import rigs
+from rigs import fuse
 
 
 def test_the_faster_of_two_throttled_partitions_is_advised(ioceil, lab):
@@ -27,10 +28,13 @@ def test_all_takes_each_partition_once_and_lists_the_rest(ioceil, lab, nobody):
         mount.path.chmod(0o755)
     (shared.path / "drop").mkdir()
     (shared.path / "drop").chmod(0o777)
+    relayed = lab(fuse.bindfs(closed.path))
     run = ioceil.json("survey", "--all", "--test", "commit", "--dry-run", user=nobody)
     targets = [plan["target"] for plan in run.json["plans"]]
     assert targets.count(f"{shared}/drop") + targets.count(f"{again}/drop") == 1
-    skipped = {finding.get("subject"): finding["message"] for finding in run.json["findings"]}
+    skipped = {finding.get("subject"): finding["message"] for finding in run.json["findings"]
+               if finding["id"] == "skipped"}
+    assert "not a partition" in skipped[str(relayed)]
     assert "Permission denied" in skipped[str(closed)] and "read-only" in skipped[str(read_only)]
 
 

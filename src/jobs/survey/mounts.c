@@ -69,6 +69,12 @@ static int hunt_call(void *data, struct error *error)
     return try_subdirectories(hunt) ? 0 : -1;
 }
 
+// FUSE over another mount has that mount's device, but not its speed.
+static bool is_relayed(const struct mount *mount)
+{
+    return mount_is_fuse(mount) && !text_starts(mount->type, "fuseblk");
+}
+
 static void consider(const struct mount *mount, struct text_list *directories,
                      struct result *result)
 {
@@ -76,8 +82,9 @@ static void consider(const struct mount *mount, struct text_list *directories,
     struct error error;
     if (mount->read_only)
         error_set(&error, ERROR_REFUSED, "it is mounted read-only.");
-    else if (mount->network || (!mount->device && !text_equal(mount->type, "overlay") &&
-                                !text_equal(mount->type, "zfs")))
+    else if (mount->network || is_relayed(mount) ||
+             (!mount->device && !text_equal(mount->type, "overlay") &&
+              !text_equal(mount->type, "zfs")))
         error_set(&error, ERROR_REFUSED, "it is %s, not a partition. Name it to measure it.",
                   mount->type);
     else if (helper_call(&(struct helper_call){hunt_call, &hunt, sizeof hunt, LOOKING_SECONDS},
