@@ -233,6 +233,9 @@ static bool stores_files(const struct mount_entry *entry)
     if (text_equal(entry->type, "tmpfs") || text_equal(entry->type, "ramfs"))
         return !entry->read_only && !text_equal(entry->path, "/dev") &&
                !path_below(entry->path, "/sys") && !path_below(entry->path, "/proc");
+    // libmount takes any FUSE mount without a subtype for a kernel file system. bindfs has none.
+    if (text_equal(entry->type, "fuse"))
+        return entry->source[0] == '/' && !text_starts(entry->source, "/dev/");
     // Package images, such as snaps, come by the dozen and take no data.
     return text_equal(entry->type, "overlay") ||
            (!entry->pseudo && !text_equal(entry->type, "squashfs"));
