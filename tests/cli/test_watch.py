@@ -152,3 +152,54 @@ def test_data_deleted_while_dirty_is_pointed_out(ioceil, tmp_path):
     if not recording(run).get("cancelled_bytes"):
         pytest.skip("this file system does not account for dirty data")
     assert "before it reached a disk" in run.finding("never-stored")["message"]
+
+
+def test_a_command_drives_a_process_and_is_not_counted(ioceil, tmp_path):
+    with rigs.background("sleep", "30") as process:
+        driver = ["sh", "-c", "head -c 9M /dev/zero >/dev/null; sleep 0.5; exit 3"]
+        run = ioceil.json("explain", "--pid", process.pid, "--", *driver, timeout=9)
+        assert process.poll() is None
+    seen = recording(run)
+    assert (seen["pid"], seen["exit_status"], seen["write_call_bytes"]) == (process.pid, 3, 0)
+    assert seen["driver"].startswith("sh -c") and 0.5 <= seen["seconds"] < 5
+    assert "command-failed" in run.finding_ids
+
+
+def test_time_stops_the_driver_and_never_the_process(ioceil, tmp_path):
+    with rigs.background("sleep", "30") as process:
+        run = ioceil.json("watch", "--pid", process.pid, "--time", "0.4s", "--", "sh", "-c",
+                          "sleep 30 & echo $! >pid; wait", cwd=tmp_path, timeout=9)
+        assert process.poll() is None and recording(run)["stopped"]
+    stat = f"/proc/{int((tmp_path / 'pid').read_text())}/stat"
+    wait_until(lambda: not os.path.exists(stat) or ") Z " in open(stat).read(), "its end")
+
+
+CROWD = """
+import sys, threading, time
+threading.stack_size(1 << 16)
+lock, never = threading.Lock(), threading.Event()
+def work():
+    while True:
+        with lock: time.sleep(0.01)
+        time.sleep(0.001)
+for target in [never.wait] * 500 + [work] * 4: threading.Thread(target=target, daemon=True).start()
+open(sys.argv[1], "w").close()
+time.sleep(60)
+"""
+
+
+def test_samples_go_to_the_threads_that_work(ioceil, tmp_path):
+    ready = tmp_path / "ready"
+    with rigs.background(*PYTHON, CROWD, ready) as process:
+        wait_until(ready.exists, "the threads", 30)
+        seen = recording(ioceil.json("watch", "--trace", "off", "--pid", process.pid, "--time", "2s"))
+    assert len(seen["threads"]) == 505
+    assert seen["samples"] >= 5 and seen["looks"] < seen["samples"] * 505 / 3
+
+
+def test_an_idle_server_waits_for_requests(ioceil, tmp_path):
+    server = "import socket, sys; s = socket.create_server(('127.0.0.1', 0)); open(sys.argv[1], 'w'); s.accept()"
+    with rigs.background(*PYTHON, server, tmp_path / "ready") as process:
+        wait_until((tmp_path / "ready").exists, "the server")
+        verdict = ioceil.json("explain", "--pid", process.pid, "--time", "1.5s").verdict
+    assert (verdict["cause"], verdict["gap"]["rule"]) == ("none", "awaits-requests")

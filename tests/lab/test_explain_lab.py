@@ -13,9 +13,11 @@ LINK_PAYLOAD = planted.LINK_BITS_PER_SECOND / 8 * rigs.TCP_PAYLOAD_SHARE
 @pytest.mark.parametrize("name", CASES)
 def test_the_planted_cause_is_named(ioceil, lab, name):
     case = lab((planted.MAIN | planted.FURTHER)[name]())
-    verdict = ioceil.json("explain", "--", *case.command).verdict
-    allowed = {case.cause, "unknown"} if case.cause == "none" else {case.cause}
-    assert verdict["cause"] in allowed, verdict["summary"]
+    run = ioceil.json("explain", "--", *case.command)
+    verdict = run.verdict
+    # Only the tracer sees that a timer, and not a socket, ends curl's waits.
+    unseen = name == "paced-upload" and "tracing" not in run.json["recordings"][0]
+    assert verdict["cause"] == ("unknown" if unseen else case.cause), verdict["summary"]
     if case.suspect:
         assert [suspect["command"] for suspect in verdict["suspects"]] == [case.suspect]
         assert "ns for each byte: md5" in " ".join(verdict["evidence"])
@@ -64,13 +66,57 @@ def test_measure_finds_the_disk_that_was_used(ioceil, lab):
 
 
 @pytest.mark.long
-def test_measure_uses_the_applications_shape(ioceil, lab):
+@pytest.mark.parametrize("cause, rule", [("disk", "at-ceiling"), ("concurrency", "too-few-in-flight")])
+def test_measure_uses_the_applications_shape(ioceil, lab, cause, rule):
     queue = lab(rigs.channel())
     mount = lab(rigs.hidden_disk(queue))
-    queue.limit(iops=500)
-    run = ioceil.json("explain", "--measure", "--", *planted.direct_writes(mount.path, "16k", 900))
+    if cause == "disk":
+        queue.limit(iops=100)
+    else:
+        queue.delay(0.01, 0)
+    run = ioceil.json("explain", "--measure", "--", *planted.direct_writes(mount.path, "16k", 250))
     assert run.total("seq-write")["block_bytes"] == 16384
-    assert run.verdict["cause"] in ("disk", "concurrency")
+    assert run.verdict["cause"] == cause
+    assert run.verdict["gap"]["rule"] in (rule, "disk-full")
+
+
+def test_a_ceiling_measured_beside_the_application_is_what_both_got(ioceil, lab):
+    queue = lab(rigs.channel())
+    mount = lab(rigs.hidden_disk(queue))
+    queue.limit(bytes_per_second=planted.LIMIT_BYTES_PER_SECOND)
+    writer = lab(rigs.background(*planted.direct_writes(mount.path, "1M", 200)))
+    run = ioceil.json("explain", "--pid", writer.pid, "--time", "1.5s", "--measure")
+    assert run.verdict["cause"] == "disk"
+    assert run.verdict["ceiling_bytes_per_second"] == pytest.approx(
+        planted.LIMIT_BYTES_PER_SECOND, rel=0.25)
+    assert run.finding("beside-application")["subject"] == str(mount.path)
+    assert all(finding["subject"] == "cpu" for finding in run.json["findings"]
+               if finding["id"] == "busy-machine")
+
+
+def test_a_directory_that_cannot_be_written_is_not_measured(ioceil, lab, nobody):
+    mount = lab(rigs.disk())
+    mount.path.chmod(0o755)
+    (mount.path / "out").touch(0o666)
+    (mount.path / "out").chmod(0o666)
+    script = f"exec >{mount.path}/out; head -c 4M /dev/zero; sleep 0.3"
+    run = ioceil.json("explain", "--measure", "--", "sh", "-c", script, user=nobody, cwd=nobody.home)
+    assert run.finding("not-measured")["subject"] == str(mount.path)
+
+
+def test_data_is_measured_on_both_mounts_at_the_applications_shape(ioceil, lab):
+    mounts = []
+    for flush_seconds in 0.04, 0.01:
+        queue = lab(rigs.channel())
+        mounts.append(lab(rigs.hidden_disk(queue)))
+        queue.delay(0, sync_seconds=flush_seconds)
+    opening = f"log = os.open('{mounts[0].path}/log', os.O_WRONLY | os.O_CREAT | os.O_APPEND)"
+    command = planted.for_two_seconds(opening, "os.write(log, bytes(32768)); os.fsync(log)")
+    run = ioceil.json("explain", "--what-if", f"data={mounts[1].path}", "--", *command)
+    prediction, = run.verdict["predictions"]
+    assert 2 < prediction["gain"] < 4.4 and prediction["cause"] == "sync"
+    assert {(test["target"], test["block_bytes"]) for test in run.measurements(test="commit")
+            if test["id"] in prediction["measurements"]} == {(str(mount.path), 32768) for mount in mounts}
 
 
 def test_measure_finds_the_link(ioceil, lab):

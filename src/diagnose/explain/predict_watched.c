@@ -42,6 +42,26 @@ static void add_time(struct account *account, double share, double occupied, enu
     estimate_bound(&account->largest, share, cause);
 }
 
+// Whatever else goes on while a load is occupied is hidden behind it, and shrinks or grows with it
+// until it becomes a bound itself. At worst it does not overlap after all.
+static void add_changed(struct account *account, const struct budget_load *load, double occupied,
+                        double factor, enum cause cause)
+{
+    add_time(account, load->share * factor, occupied * factor, cause);
+    if ((factor < 1) != (account->forecast->lean == LEAN_WORSE) || account->forecast->lean == LEAN_NONE)
+        account->in_turn += fmax(occupied - load->share, 0) * (factor - 1);
+}
+
+// Read-ahead, writeback and asynchronous requests keep a full disk busy while no thread waits.
+static double storage_occupied(const struct run *run, const struct budget_load *load, enum cause cause)
+{
+    const struct device_use *device = device_of(run, load);
+    double others = 0;
+    FOR_EACH (other, run->budget->loads)
+        others += other != load && other->mount == load->mount ? other->occupied : 0;
+    return device && load == run->lead && cause == CAUSE_DISK ? fmax(load->occupied, device->busy_share - others) : load->occupied;
+}
+
 // Slower commits gather more requests each, until half of the clients wait while the rest commit.
 static double with_group_commit(const struct forecast *forecast, const struct budget_load *load,
                                 double factor)
@@ -303,7 +323,7 @@ static void add_network(struct account *account, const struct budget_load *load,
             forecast_doubt(forecast,
                            "Over a longer round trip, TCP's windows may not fill the link.");
     }
-    add_time(account, load->share * factor, load->occupied * factor, cause);
+    add_changed(account, load, load->occupied, factor, cause);
 }
 
 static void add_longer_round_trips(struct account *account)
@@ -331,7 +351,7 @@ static double cpu_factor(const struct forecast *forecast)
     const double cpus = new_cpus(forecast);
     const double runnable = fmin(fmax(recording->runnable_share, overall->running_cpus / now), 1);
     double wanted = fmax((overall->running_cpus + fmax(overall->waiting_cpus, 0)) / runnable, 1);
-    if (cpus > now && now > 1 && wanted > LIKELY_SHARE * now) {
+    if (cpus > now && now > 1 && wanted > LIKELY_SHARE * now && wanted < now / LIKELY_SHARE) {
         forecast_doubt(forecast, "It may start more threads on more CPUs, or contend more.");
         wanted = forecast->lean == LEAN_BETTER  ? cpus
                  : forecast->lean == LEAN_WORSE ? fmin(wanted, sqrt(now * cpus))
@@ -458,7 +478,7 @@ static void add_loads(struct account *account, const struct disk_shapes *shapes)
         } else {
             const double factor =
                 part_is_storage(load->part) ? storage_factor(forecast, load, cause, shapes) : 1;
-            add_time(account, load->share * factor, load->occupied * factor, cause);
+            add_changed(account, load, storage_occupied(run, load, cause), factor, cause);
         }
     }
 }
