@@ -8,7 +8,7 @@
 #define NOTABLE_DIRTY_BYTES 1e6
 #define NOTABLE_DIRTY_SHARE 0.2
 // A flow that it waits for this long is its work, however few its bytes.
-#define AWAITED_FLOW_SHARE 0.5
+#define AWAITED_FLOW_SHARE 0.25
 #define MAPPED_DATA_SHARE 0.2
 // Fewer operations than this are not its work.
 #define FEWEST_OPERATIONS 8
@@ -58,9 +58,13 @@ static void choose_flow(const struct recording *recording, struct measurement *r
     for (size_t i = 1; i < COUNT_OF(flows); i++)
         if (flows[i].bytes * flows[i].weight > flows[best].bytes * flows[best].weight)
             best = i;
-    for (size_t i = 0; i < COUNT_OF(flows); i++)
-        if (waited[flows[i].direction] > AWAITED_FLOW_SHARE && flows[i].bytes > 0)
+    double longest = AWAITED_FLOW_SHARE;
+    for (size_t i = 0; i < COUNT_OF(flows); i++) {
+        if (waited[flows[i].direction] > longest && flows[i].bytes > 0) {
+            longest = waited[flows[i].direction];
             best = i;
+        }
+    }
     run->bytes = flows[best].bytes;
     run->direction = flows[best].direction;
     run->stage = text_copy(flows[best].name);

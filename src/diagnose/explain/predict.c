@@ -6,7 +6,7 @@
 #include "diagnose/explain/shapes.h"
 
 // Two runs of the same work differ by this much.
-#define DRIFT_SHARE 0.05
+#define DRIFT_SHARE 0.08
 // The changes that are tried unasked make one thing this many times faster, or double the CPUs.
 #define USUAL_FACTOR 4
 // A gain below this is not worth a change.

@@ -9,13 +9,15 @@
 #include "diagnose/explain/shapes.h"
 
 // How far off a changed price may be, and the time that a change leaves alone.
-#define PRICE_ERROR 0.08
+#define PRICE_ERROR 0.1
 #define TEST_ERROR 0.15
 #define REMAINDER_ERROR 0.3
 // A faster link delivers at least its factor to this power, if the far end keeps up in part.
 #define FAR_END_EXPONENT 0.75
 // Below this share, a load's own time is too thinly measured to be multiplied.
 #define MEASURED_SHARE 0.05
+// Other work with this share of the CPUs crowds the application.
+#define CROWDING_SHARE 0.3
 // To open, use and close a file costs about this many times what it costs to delete one.
 #define CALLS_PER_FILE 2
 // A range is worth a word of doubt when that widens it by this factor.
@@ -48,27 +50,33 @@ static void add_changed(struct account *account, const struct budget_load *load,
                         double factor, enum cause cause)
 {
     add_time(account, load->share * factor, occupied * factor, cause);
-    if ((factor < 1) != (account->forecast->lean == LEAN_WORSE) || account->forecast->lean == LEAN_NONE)
+    if ((factor < 1) != (account->forecast->lean == LEAN_WORSE) ||
+        account->forecast->lean == LEAN_NONE)
         account->in_turn += fmax(occupied - load->share, 0) * (factor - 1);
 }
 
 // Read-ahead, writeback and asynchronous requests keep a full disk busy while no thread waits.
-static double storage_occupied(const struct run *run, const struct budget_load *load, enum cause cause)
+static double storage_occupied(const struct run *run, const struct budget_load *load,
+                               enum cause cause)
 {
     const struct device_use *device = device_of(run, load);
     double others = 0;
     FOR_EACH (other, run->budget->loads)
         others += other != load && other->mount == load->mount ? other->occupied : 0;
-    return device && load == run->lead && cause == CAUSE_DISK ? fmax(load->occupied, device->busy_share - others) : load->occupied;
+    return device && load == run->lead && cause == CAUSE_DISK
+               ? fmax(load->occupied, device->busy_share - others)
+               : load->occupied;
 }
 
 // Slower commits gather more requests each, until half of the clients wait while the rest commit.
+// If commits follow one another without a gap, that is so already.
 static double with_group_commit(const struct forecast *forecast, const struct budget_load *load,
                                 double factor)
 {
     const struct peer_use *clients = recorded_clients(forecast->run->recording);
     const double batch = clients ? clients->exchanges / price_of(forecast->run, load).count : NAN;
-    if (!clients || factor <= 1 || !(batch >= GROUPED_REQUESTS) || forecast->lean == LEAN_WORSE)
+    if (!clients || factor <= 1 || reaches(load->occupied, LIKELY_SHARE) ||
+        !(batch >= GROUPED_REQUESTS) || forecast->lean == LEAN_WORSE)
         return factor;
     const double full = fmax(batch, clients->busy_connections / 2);
     return fmax(factor * batch / full, pow(factor, forecast->lean == LEAN_BETTER ? 0 : 1.0 / 2));
@@ -153,7 +161,8 @@ static struct two_prices test_prices(const struct forecast *forecast,
     forecast_cite(forecast, here);
     forecast_cite(forecast, there);
     return (struct two_prices){here ? 1 / here->ops_per_second : NAN,
-                               there ? leaning(forecast, 1 / there->ops_per_second, TEST_ERROR)
+                               there ? leaning(forecast, 1 / there->ops_per_second,
+                                               TEST_ERROR + fmax(there->margin, 0) / 2)
                                      : NAN};
 }
 
@@ -483,6 +492,22 @@ static void add_loads(struct account *account, const struct disk_shapes *shapes)
     }
 }
 
+// Time behind other work on the CPUs comes and goes with that work.
+static void allow_for_crowding(const struct forecast *forecast, struct estimate *estimate)
+{
+    const struct recording *recording = forecast->run->recording;
+    const double others = recording->overall.busy_share -
+                          (recording->overall.running_cpus +
+                           fmax(recording->driver_cpu_seconds, 0) / recording->seconds) /
+                              (double)recording->allowed_cpus;
+    const double queued = budget_share(forecast->run->budget, PART_RUN_QUEUE);
+    if (!(others >= CROWDING_SHARE) || !reaches(recording->overall.busy_share, CLEAR_SHARE) ||
+        queued < MEASURED_SHARE)
+        return;
+    forecast_doubt(forecast, "Other work fills this machine's CPUs, and may not do so then.");
+    estimate->time = leaning(forecast, estimate->time, fmin(queued / estimate->time, 1));
+}
+
 struct estimate estimate_watched(const struct forecast *forecast)
 {
     const struct run *run = forecast->run;
@@ -521,6 +546,7 @@ struct estimate estimate_watched(const struct forecast *forecast)
     if (estimate.time < 1)
         estimate.time -=
             forecast->lean * REMAINDER_ERROR * fmin(rest, estimate.time) * (1 - estimate.time);
+    allow_for_crowding(forecast, &estimate);
     estimate_bound(&estimate, account.overlapped.time, account.overlapped.cause);
     bound_by_clients(forecast, &estimate);
     return estimate;

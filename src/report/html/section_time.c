@@ -6,6 +6,8 @@
 #include "report/html/plot.h"
 #include "report/html/sections.h"
 
+// Each lane has its own scale, which would make much of a tiny part.
+#define DRAWN_PART_SHARE 0.03
 #define MAX_THREADS 12
 
 static struct plot over_time(const char *title, enum quantity quantity)
@@ -146,8 +148,41 @@ static void draw_recording(struct sheet *sheet, const struct recording *recordin
     draw_threads(sheet, recording);
 }
 
+static void draw_budget(struct sheet *sheet, const struct verdict *verdict,
+                        const struct recording *recording)
+{
+    struct plot plot = {.x.quantity = QUANTITY_SECONDS,
+                        .y.quantity = QUANTITY_SHARE,
+                        .steps = true,
+                        .lanes = true,
+                        .wide = true,
+                        .bands_name = "phases"};
+    FOR_EACH (row, verdict->budget) {
+        if (plot.trace_count == MAX_TRACES || row->share < DRAWN_PART_SHARE ||
+            row->intervals.count != recording->intervals.count)
+            continue;
+        char *name = text_format("%s%s%s", part_names[row->part], row->where ? " " : "",
+                                 row->where ? row->where : "");
+        plot_trace(&plot, name);
+        free(name);
+        for (size_t i = 0; i < row->intervals.count; i++)
+            plot_point(&plot, recording->intervals.items[i]->at_seconds, row->intervals.items[i]);
+    }
+    for (size_t i = 0; i < verdict->phases.count; i += 2) {
+        const struct budget_phase *phase = verdict->phases.items[i];
+        LIST_PUSH(plot.bands, {phase->from_seconds, phase->until_seconds,
+                               text_copy(cause_names[phase->cause])});
+    }
+    plot_draw(sheet, &plot, "Where the time goes", "Each part's share of the wall time.");
+}
+
 void section_recordings(struct sheet *sheet, const struct result *result)
 {
-    FOR_EACH (recording, result->recordings)
+    FOR_EACH (recording, result->recordings) {
+        FOR_EACH (verdict, result->verdicts)
+            if (verdict->measurements.count > 0 &&
+                text_equal(verdict->measurements.items[0], recording->measurement))
+                draw_budget(sheet, verdict, recording);
         draw_recording(sheet, recording);
+    }
 }
