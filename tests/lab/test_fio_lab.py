@@ -2,9 +2,12 @@
 
 import hashlib
 import re
+import shutil
+import subprocess
 
 import pytest
 import rigs
+from rigs.processes import wait_until
 
 MIB = 1 << 20
 TIMED = ("--ioengine=libaio", "--direct=1", "--size=4m", "--time_based", "--runtime=1500ms",
@@ -112,3 +115,15 @@ def test_reads_of_a_blank_device_are_suspect(ioceil, lab):
     device = lab(rigs.loop_device(16 * MIB)).device
     run = ioceil.json("fio", "--name=a", f"--filename={device}", "--direct=1", "--bs=1m")
     assert run.total("seq-read")["trust"] == "suspect" and "unwritten-extents" in run.finding_ids
+
+
+def test_the_jobs_give_their_space_back_when_another_needs_it(ioceil, lab):
+    disk = lab(rigs.disk(size=128 * MIB))
+    free = shutil.disk_usage(disk.path).free
+    running = ioceil.start("fio", f"--directory={disk}", "--size=8m", "--direct=1", "--rw=write",
+                           "--time_based", "--runtime=30", "--rate_iops=100", "--name=a",
+                           "--name=b", "--json")
+    wait_until(lambda: shutil.disk_usage(disk.path).free < free - 15 * MIB, "the scratch files")
+    subprocess.run(["fallocate", "-l", str(free - 17 * MIB), disk.path / "hog"], check=True)
+    run = running.wait(15)
+    assert run.status == 3 and "no-room" in run.finding_ids

@@ -133,9 +133,12 @@ static void judge(const struct fio_figure *figures, size_t count, const struct f
         job->limit = all->limit;
         text_set(&job->limit_evidence, WITH_THE_OTHERS, all->limit_evidence);
     }
-    if (job->limit == CAUSE_UNKNOWN && !job->incomplete && job->trust != TRUST_SUSPECT)
-        text_set(&job->limit_evidence, "No core or cgroup was the limit, and no other depth was "
-                                       "tried; a longer job or `ioceil disk` would tell.");
+    if (job->limit == CAUSE_UNKNOWN && !job->incomplete)
+        text_set(&job->limit_evidence, "%s",
+                 job->trust == TRUST_SUSPECT
+                     ? "The figure is suspect, so it shows no limit of the disk."
+                     : "No core or cgroup was the limit, and no other depth was tried; a longer "
+                       "job or `ioceil disk` would tell.");
     schema_free(&measurement_schema, all);
 }
 
