@@ -208,7 +208,8 @@ def test_ctrl_c_gives_what_was_measured(ioceil, job, tmp_path):
 
 
 def children(pid):
-    return subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, check=False).stdout.split()
+    found = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, check=False)
+    return found.stdout.split()
 
 
 def grandchildren(pid):

@@ -103,7 +103,8 @@ def test_reads_that_a_cache_below_answers_are_flagged(ioceil, hidden):
 
 @pytest.mark.parametrize("words", [
     ("fio", *TIMED, "--name=a", "--rw=randread", "--iodepth=256", "--numjobs=4", "--directory"),
-    ("disk", "--test", "rand-read", "--depth", 256, "--workers", 4, "--time", 1.5, "--size", "16M")])
+    ("disk", "--test", "rand-read", "--depth", 256, "--workers", 4, "--time", 1.5, "--size",
+     "16M")])
 def test_a_throttle_does_not_charge_twice_for_more_than_the_queue_holds(ioceil, lab, words):
     disk = lab(rigs.disk())
     group = lab(rigs.throttle(disk, iops=3000))

@@ -43,16 +43,16 @@ static int look_at_name(void *data, struct error *error)
     return 0;
 }
 
-static const char *unescaped(struct fio_jobs *jobs, char *path)
+static char *unescaped(char *path)
 {
     text_replace(&path, "\\:", ":");
-    return fio_jobs_keep(jobs, path);
+    return path;
 }
 
-static const char *name_of(struct fio_jobs *jobs, const struct fio_job *job)
+static char *name_of(const struct fio_job *job)
 {
-    return unescaped(jobs, job->directory ? text_format("%s/%s", job->directory, job->filename)
-                                          : text_copy(job->filename));
+    return unescaped(job->directory ? text_format("%s/%s", job->directory, job->filename)
+                                    : text_copy(job->filename));
 }
 
 static const char *directory_of(struct fio_jobs *jobs, const char *name)
@@ -69,13 +69,15 @@ static struct fio_file *add_file(struct planning *planning, const char *name, co
     return file;
 }
 
-static bool any_job_writes(const struct planning *planning, const struct fio_job *like)
+static bool any_job_writes(const struct planning *planning, const char *name)
 {
-    FOR_EACH (job, *planning->jobs)
-        if (job.writes && !job.create_only && text_equal(job.filename, like->filename) &&
-            text_equal(job.directory, like->directory))
-            return true;
-    return false;
+    bool writes = false;
+    FOR_EACH (job, *planning->jobs) {
+        char *own = job.writes && job.filename && !job.create_only ? name_of(&job) : NULL;
+        writes |= text_equal(own, name);
+        free(own);
+    }
+    return writes;
 }
 
 static int add_target(struct planning *planning, struct fio_file *file,
@@ -90,7 +92,7 @@ static int add_target(struct planning *planning, struct fio_file *file,
 // The file that the job names, which it shares with every job that names it.
 static struct fio_file *named_file(struct planning *planning, const struct fio_job *job)
 {
-    const char *name = name_of(planning->jobs, job);
+    const char *name = fio_jobs_keep(planning->jobs, name_of(job));
     FOR_EACH (file, planning->layout->files)
         if (text_equal(file->name, name))
             return file;
@@ -110,7 +112,7 @@ static struct fio_file *named_file(struct planning *planning, const struct fio_j
     file->device = S_ISBLK(mode);
     if (!file->device)
         return file;
-    const bool writes = any_job_writes(planning, job);
+    const bool writes = any_job_writes(planning, name);
     if (add_target(planning, file,
                    (struct target_options){0, writes, writes ? look.destroy : NULL}) < 0)
         return NULL;
@@ -178,7 +180,7 @@ static int place_job(struct planning *planning, const struct fio_job *job, size_
         return REFUSE(planning->error, "the jobs may have at most %d files. Lower numjobs.",
                       MAX_FILES);
     const char *directory =
-        job->directory ? unescaped(planning->jobs, text_copy(job->directory)) : ".";
+        job->directory ? fio_jobs_keep(planning->jobs, unescaped(text_copy(job->directory))) : ".";
     struct fio_load load = {job, group};
     int status = 0;
     for (uint64_t i = 0; i < job->clones && status == 0; i++) {

@@ -333,7 +333,7 @@ static int apply(struct fio_jobs *jobs, struct fio_job *job, const struct fio_se
             &(struct reading){option, job, (char *)job + option->offset, value, error});
     if (option->harmless && text_is_any(value, option->harmless))
         return 0;
-    if (!option->instead)
+    if (option->harmless && !option->instead)
         return REFUSE(error,
                       "ioceil supports only %.*s here, and will not run another load in its place.",
                       (int)strcspn(option->harmless, "|"), option->harmless);
