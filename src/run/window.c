@@ -78,10 +78,10 @@ static double silence(const struct window *window)
 static bool is_stalled(const struct window *window)
 {
     const struct window_plan *plan = window->plan;
-    double allowance = 0;
+    double grace_seconds = 0;
     for (size_t i = 0; i < pool_size(window->pool); i++)
-        allowance += (double)pool_worker(window->pool, i)->settling_bytes / SLOWEST_FLUSH_RATE;
-    const double silent = silence(window) - MIN(allowance, LONG_STALL_SECONDS);
+        grace_seconds += (double)pool_worker(window->pool, i)->settling_bytes / SLOWEST_FLUSH_RATE;
+    const double silent = silence(window) - MIN(grace_seconds, LONG_STALL_SECONDS);
     if (plan->stall_seconds > 0)
         return silent > plan->stall_seconds;
     const double overdue = seconds_of(window->now_ns - window->go_ns) - plan->seconds;

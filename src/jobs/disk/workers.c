@@ -66,13 +66,13 @@ static struct layout choose_layout(struct disk_group *group, const struct disk_s
 static void place_threads(struct disk_group *group, const struct disk_session *session,
                           const struct disk_load *load)
 {
-    const struct cpu_list *order = &session->cpus;
+    const struct cpu_list *cpus = &session->cpus;
     group->cpus = alloc_zeroed(group->group.workers, sizeof *group->cpus);
     group->sqpoll_cpus = alloc_zeroed(group->group.workers, sizeof *group->sqpoll_cpus);
     for (size_t i = 0; i < group->group.workers; i++) {
         const size_t position = load->first_cpu + i % load->workers;
-        group->cpus[i] = order->ids[position % order->count];
-        group->sqpoll_cpus[i] = order->ids[(position + load->workers) % order->count];
+        group->cpus[i] = cpus->ids[position % cpus->count];
+        group->sqpoll_cpus[i] = cpus->ids[(position + load->workers) % cpus->count];
     }
     group->group.cpus = group->cpus;
     group->parameters.sqpoll_cpus = session->mode.sqpoll ? group->sqpoll_cpus : NULL;

@@ -29,6 +29,11 @@ static char *name_of(const struct measurement *figure, const struct selection *a
 {
     if (test_of(figure) == TEST_FILES)
         return traits_label(figure, TRAIT_BIT(TRAIT_TEST) | TRAIT_BIT(TRAIT_STAGE));
+    // A fio job has a name, and a figure for each direction.
+    const bool mixed = test_of(figure) == TEST_RAND_MIXED || test_of(figure) == TEST_SEQ_MIXED;
+    if (figure->disk && figure->name)
+        return traits_label(figure, TRAIT_BIT(TRAIT_NAME) | TRAIT_BIT(TRAIT_TEST) |
+                                        (mixed ? TRAIT_BIT(TRAIT_DIRECTION) : 0));
     struct selection alike = {0};
     FOR_EACH (other, *all)
         if (text_equal(other->test, figure->test) && text_equal(other->target, figure->target))
@@ -127,7 +132,8 @@ static bool fits_in_columns(const struct host_loads *loads)
         for (size_t earlier = 0; earlier < i; earlier++)
             if (text_equal(loads->items[i].items[0]->test, loads->items[earlier].items[0]->test))
                 return false;
-    return loads->count <= MAX_COLUMNS;
+    const struct measurement *first = loads->count ? loads->items[0].items[0] : NULL;
+    return loads->count <= MAX_COLUMNS && !(first && first->disk && first->name);
 }
 
 static const char *place_of(const struct measurement *figure)
