@@ -20,6 +20,7 @@ struct server {
     struct stage_chain *chain;
     int socket;
     bool ended;
+    uint64_t sent_ns; // when the last object was handed to the socket
 
     uint64_t unsent; // of what the client expects of this object
     bool misshapen;  // the file held more than that, or could not be unpacked
@@ -123,7 +124,9 @@ static int serve_object(struct server *server, uint64_t number, uint64_t bytes)
         send_piece(server, worker->buffer, MIN(server->unsent, worker->buffer_bytes));
     send_all(server, (const char *)&word, sizeof word, 0);
     const uint64_t now_ns = clock_ns();
-    counter_add(&server->report->busy_ns, now_ns - start_ns);
+    // The wait for a request counts, since the last object was still on the link meanwhile.
+    counter_add(&server->report->busy_ns, now_ns - (server->sent_ns ? server->sent_ns : start_ns));
+    server->sent_ns = now_ns;
     counters_add(&worker->counters[worker_phase(worker)], now_ns, 1, 0);
     return 0;
 }

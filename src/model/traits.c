@@ -85,6 +85,8 @@ static char *mode_of(const struct measurement *measurement)
     if (measurement->ingest)
         FOR_EACH (stage, measurement->ingest->stages)
             text_list_add(&words, stage);
+    if (measurement->ingest && measurement->ingest->layout)
+        text_list_add(&words, measurement->ingest->layout);
     char *mode = words.count ? text_join(&words, "+") : NULL;
     text_list_free(&words);
     return mode;

@@ -174,6 +174,8 @@ class Rehearsal:
             "--url": lambda: self.url(written),
             "--pid": lambda: around.pid,
         }
+        if flag == "--workers" and self.command == "ingest":  # no more than there are objects
+            return "1,2" if "," in written else "2"
         if flag in by_flag:
             return by_flag[flag]()
         if flag in OUTPUTS:

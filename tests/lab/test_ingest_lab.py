@@ -3,8 +3,8 @@
 import pytest
 
 import rigs
-from harness.ingest import (QUICK, TOKEN, await_commits, await_empty, leftovers, rungs,
-                            start_store)
+from harness.ingest import (QUICK, TOKEN, await_commits, await_empty, files_under, leftovers,
+                            rungs, start_store)
 from rigs.core import MIB
 from rigs.nginx import webdav
 
@@ -131,3 +131,82 @@ def test_uploads_over_a_slow_link_are_not_blamed_on_the_sender(ioceil, lab):
                       prefix=near.prefix)
     assert run.total()["bytes_per_second"] == pytest.approx(SLOWER, rel=0.15)
     assert run.total()["limit"] == "unknown" and "client-bound" not in run.finding_ids
+
+
+def test_a_server_whose_disk_fills_is_sent_no_more(ioceil, lab):
+    disk = lab(rigs.disk(size=256 * MIB))
+    server = lab(webdav(directory=disk.path))
+    run = ioceil.json("ingest", "--url", server.url, status=3)
+    assert "stopped there" in run.finding("upload-failed")["message"]
+    assert sum(method == "PUT" for method, _, _ in server.requests()) < 30
+    rigs.wait_until(lambda: not files_under(disk), "nginx to drop the uploads that were cut short")
+
+
+@pytest.mark.parametrize("link_rate, disk_rate, limit", [(SLOWER, FASTER, "network"),
+                                                         (FASTER, SLOWER, "disk")])
+def test_a_read_back_gets_past_the_page_cache(ioceil, lab, link_rate, disk_rate, limit):
+    near, far = link_carrying(lab, link_rate)
+    channel = lab(rigs.channel())
+    _, peer = start_store(ioceil, lab(rigs.hidden_disk(channel)), far)
+    channel.limit(disk_rate)
+    reads = ioceil.json("ingest", "--peer", peer, "--objects", 120, "--object-size", "100k", *QUICK,
+                        "--read-back", prefix=near.prefix, env=TOKEN).total("read-back")
+    assert reads["bytes_per_second"] == pytest.approx(SLOWER, rel=0.2)
+    assert (reads["limit"], reads["trust"]) == (limit, "verified")
+    assert channel.counter("read_bytes") >= reads["bytes"]
+
+
+@pytest.mark.parametrize("stages", [(), ("--stage", "gzip")])
+def test_a_disk_that_spoils_objects_is_found_out(ioceil, lab, stages):
+    channel = lab(rigs.channel())
+    _, peer = start_store(ioceil, lab(rigs.hidden_disk(channel)))
+    channel.damage("flip", every=1000)
+    run = ioceil.json("ingest", "--peer", peer, "--objects", 16, "--object-size", "1M", *QUICK,
+                      *stages, "--read-back", env=TOKEN, status=3)
+    assert "data-mismatch" in run.finding_ids
+    assert 0 < run.total("read-back")["ingest"]["corrupt_objects"] < 16
+
+
+def test_ocfl_objects_pay_for_their_syncs_only_on_the_top_rung(ioceil, lab):
+    channel = lab(rigs.channel())
+    disk = lab(rigs.hidden_disk(channel))
+    channel.delay(0, sync_seconds=0.005)
+    run = ioceil.json("ingest", disk, "--objects", 10, "--object-size", "16k", "--workers", 1,
+                      "--layout", "ocfl", "--time", "0.4s")
+    unsynced, top = rungs(run)["ocfl"], run.total()
+    assert (top["ingest"]["costliest"], top["limit"]) == ("commit", "sync")
+    assert unsynced["ops_per_second"] > 2 * top["ops_per_second"]
+    assert unsynced["trust"] == "verified"
+
+
+def early_answers(lab):
+    """nginx, which never syncs, behind a link that is three times as fast as its disk."""
+    near, far = link_carrying(lab, FASTER)
+    channel = lab(rigs.channel())
+    disk = lab(rigs.hidden_disk(channel))
+    channel.limit(SLOWER)
+    return near, far, disk, lab(webdav(host=far, directory=disk.path))
+
+
+def test_a_server_that_answers_before_it_stores_is_held_to_its_disk(ioceil, lab, tmp_path):
+    near, far, disk, server = early_answers(lab)
+    _, peer = start_store(ioceil, disk, far)
+    ioceil("ingest", "--peer", peer, *WORKLOAD, "-o", tmp_path / "floor", prefix=near.prefix,
+           env=TOKEN, status=0)
+    ioceil("ingest", "--url", server.url, *WORKLOAD[:4], "-o", tmp_path / "upload",
+           prefix=near.prefix, status=0)
+    run = ioceil.json("explain", tmp_path / "floor", tmp_path / "upload", "--what-if", "net=4x")
+    assert run.verdict["cause"] == "disk"
+    assert run.verdict["ceiling_bytes_per_second"] == pytest.approx(SLOWER, rel=0.35)
+    assert run.verdict["predictions"][0]["bytes_per_second"] == pytest.approx(SLOWER, rel=0.35)
+    assert "acknowledged-early" in run.finding_ids and "above-ceiling" not in run.finding_ids
+
+
+def test_one_command_loads_watches_measures_and_explains(ioceil, lab):
+    near, _, disk, server = early_answers(lab)
+    run = ioceil.json("ingest", "--url", server.url, "--pid", server.pid, *WORKLOAD,
+                      prefix=near.prefix)
+    assert run.total("http-put")["ops"] == 8 and run.total("ingest")["target"] == str(disk.path)
+    verdict, = run.json["verdicts"]
+    assert (verdict["cause"], verdict["confidence"]) == ("disk", "clear")
+    assert "acknowledged-early" in run.finding_ids and not files_under(disk)

@@ -1,6 +1,7 @@
 #include "diagnose/explain/explain.h"
 
 #include "base/text.h"
+#include "diagnose/explain/acknowledged.h"
 #include "diagnose/explain/ceilings.h"
 #include "diagnose/explain/headline.h"
 #include "diagnose/explain/predict.h"
@@ -52,8 +53,8 @@ static bool is_among(const char *id, const char *const *ids)
 
 static void drop_conclusions(struct result *result)
 {
-    static const char *const own[] = {"above-ceiling", "not-a-ceiling", "below-nominal",
-                                      "undecided", NULL};
+    static const char *const own[] = {"above-ceiling", "not-a-ceiling",      "below-nominal",
+                                      "undecided",     "acknowledged-early", NULL};
     schema_free_list(&verdict_schema, &result->verdicts);
     size_t kept = 0;
     FOR_EACH (finding, result->findings) {
@@ -151,6 +152,8 @@ static void note_above(struct run *run, const struct bound *bound)
     if (bound->cause == CAUSE_NETWORK)
         reason = "The data did not cross that link, or was compressed, or the link was busier when "
                  "it was measured.";
+    if (bound->cause == CAUSE_SYNC)
+        reason = "It syncs less often than that test did, or it has more commits in flight.";
     if (!bound->exceeded)
         reason = "A limit's allowance for bursts can give a short run this much more, as can a "
                  "cache. The ceiling is taken as rough.";
@@ -184,7 +187,7 @@ static void settle_bounds(struct run *run, struct text_list *beaten)
         }
         if (!bound->exceeded)
             gap->floor_seconds = fmax(gap->floor_seconds, bound->floor_seconds);
-        if (!ceiling || !(bound->share > ABOVE_SHARE + margin))
+        if (!ceiling || run->outrun || !(bound->share > ABOVE_SHARE + margin))
             continue;
         note_above(run, bound);
         bound->rough = true;
@@ -219,7 +222,7 @@ static void describe_other_readings(struct run *run)
             run_evidence(
                 run, "If the nodes share one disk, or each stores everything, that disk is at %s.",
                 format_percent(bound->share * nodes).text);
-        } else if (bound->exceeded && !bound->alternative) {
+        } else if (bound->exceeded && !bound->alternative && !run->outrun) {
             run_evidence(run, "It is above the %s, at %s, so that ceiling cannot be what holds it.",
                          bound->name, format_percent(bound->share).text);
         }
@@ -248,6 +251,7 @@ void explain_changes(struct result *result, const struct what_if_list *changes)
         bound_by_ladders(&run, &ceilings.ladders);
         bound_by_requests(&run, &ceilings.request_rates);
         bound_by_limits(&run);
+        run.outrun = outrun_disk(&run);
         settle_bounds(&run, &beaten);
         LIST_PUSH(runs, run);
     }
@@ -263,7 +267,7 @@ void explain_changes(struct result *result, const struct what_if_list *changes)
             headline_count_operations(run);
             prices_fill_budget(run);
         }
-        predict_run(run, changes);
+        (run->outrun ? predict_sustained : predict_run)(run, changes);
         budget_free(run->budget);
         free(run->lead_place);
     }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "diagnose/explain/acknowledged.h"
 #include "diagnose/explain/explain.h"
 #include "diagnose/explain/lead.h"
 #include "diagnose/rule.h"
@@ -222,17 +223,25 @@ static bool rule_too_short(struct run *run)
 }
 
 static RULES_OF(struct run) figure_rules[] = {
-    {"at-ceiling", rule_at_ceiling},     {"cpu-full", rule_cpu_full},
-    {"near-ceiling", rule_near_ceiling}, {"idle-clients", rule_idle_clients},
-    {"cpu-busy", rule_cpu_busy},         {"more-in-flight-helped", rule_more_in_flight_helped},
+    {"acknowledged-early", rule_acknowledged_early},
+    {"at-ceiling", rule_at_ceiling},
+    {"cpu-full", rule_cpu_full},
+    {"near-ceiling", rule_near_ceiling},
+    {"idle-clients", rule_idle_clients},
+    {"cpu-busy", rule_cpu_busy},
+    {"more-in-flight-helped", rule_more_in_flight_helped},
     {"undecided", rule_undecided},
 };
 
 // A watched run goes through these three tables in turn; a phase, through the second alone.
 static RULES_OF(struct run) whole_run_rules[] = {
-    {"too-short", rule_too_short},   {"limit-reached", rule_limit_reached},
-    {"evicted", rule_evicted},       {"asleep", rule_asleep},
-    {"at-ceiling", rule_at_ceiling}, {"cpu-full", rule_cpu_full},
+    {"acknowledged-early", rule_acknowledged_early},
+    {"too-short", rule_too_short},
+    {"limit-reached", rule_limit_reached},
+    {"evicted", rule_evicted},
+    {"asleep", rule_asleep},
+    {"at-ceiling", rule_at_ceiling},
+    {"cpu-full", rule_cpu_full},
 };
 
 static RULES_OF(struct run) load_rules[] = {

@@ -23,6 +23,7 @@ struct run {
     struct verdict *verdict;
     struct gap *gap;
     const struct run *neighbours, *neighbours_end; // those to compare it with, itself among them
+    struct bound *outrun; // the disk that an upload was answered ahead of, or NULL
     // For a watched run. The lead is the load that the rules judge, or NULL if none stands out.
     struct budget *budget;
     const struct budget_load *lead;

@@ -63,7 +63,7 @@ static void merge_details(const struct selection *parts, struct measurement *tot
     detail->costliest = NULL;
     detail->floor_seconds = detail->cost_seconds = NAN;
     detail->workload_bytes = detail->acknowledged_bytes = detail->confirmed_bytes = 0;
-    detail->failed_objects = 0;
+    detail->failed_objects = detail->throttled_requests = detail->retries = 0;
     FOR_EACH (part, *parts) {
         if (!part->ingest)
             continue;
@@ -72,6 +72,8 @@ static void merge_details(const struct selection *parts, struct measurement *tot
         detail->acknowledged_bytes += part->ingest->acknowledged_bytes;
         detail->confirmed_bytes += part->ingest->confirmed_bytes;
         detail->failed_objects += part->ingest->failed_objects;
+        detail->throttled_requests += part->ingest->throttled_requests;
+        detail->retries += part->ingest->retries;
         detail->loopback &= part->ingest->loopback;
     }
     merge_receivers(parts, detail);

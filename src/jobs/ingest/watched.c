@@ -22,14 +22,13 @@
 
 struct watched {
     const struct ingest_job *job;
-    const struct workload *workload;
+    struct upload *upload;
     struct watch_job watch;
-    struct step_list load; // runs in the watch's child, with a result of its own
-    int answer;            // a memfd, in which the child leaves that result
+    int answer; // a memfd, in which the watch's child leaves the upload's result
 
     const struct recording *recording;
-    struct measurement *upload;
-    char *directory; // where the floor is measured
+    struct measurement *total; // of the upload
+    char *directory;           // where the floor is measured
 };
 
 struct watched_step {
@@ -39,17 +38,14 @@ struct watched_step {
 
 static int drive(void *context)
 {
-    struct watched *watched = context;
-    struct result *result = watched->load.result;
-    struct error error;
+    const struct watched *watched = context;
+    struct result *result = result_new("ingest");
     interrupt_catch();
-    if (steps_run(&watched->load, &error) < 0) {
-        result->complete = false;
-        result_note(result, SEVERITY_FAILURE, "unfinished", NULL, NULL, "%s", error.message);
-    }
+    upload_send(watched->upload, result);
     char *text = schema_to_text(&result_schema, result, false);
     const int status = file_write_all(watched->answer, text, strlen(text));
     free(text);
+    result_free(result);
     return status < 0;
 }
 
@@ -62,7 +58,7 @@ static int collect_upload(struct watched *watched, struct result *result, struct
     free(text);
     if (!load)
         return FAIL(error, "the upload ended without a result.");
-    watched->upload = load->measurements.count ? load->measurements.items[0] : NULL;
+    watched->total = load->measurements.count ? load->measurements.items[0] : NULL;
     result->complete &= load->complete;
     result_absorb(result, load);
     return 0;
@@ -85,29 +81,34 @@ static void join(struct measurement *server, struct measurement *upload)
     server->cpu.ns_per_byte = server->cpu.seconds * 1e9 / upload->bytes;
 }
 
-static void describe_watch(const void *data, struct plan *plan)
+static void describe_upload(const void *data, struct plan *plan)
 {
-    const struct ingest_job *job = ((const struct watched_step *)data)->watched->job;
-    plan->test = text_copy("watch");
-    plan->target = text_format("process %.0f", (double)job->pid);
-    plan->action = text_copy("watch it during that upload");
+    const struct watched *watched = ((const struct watched_step *)data)->watched;
+    upload_describe(watched->upload, plan);
+    text_append(&plan->action, "; watch process %.0f meanwhile", (double)watched->job->pid);
 }
 
-static int run_watch(void *data, struct error *error)
+static int watch_upload(struct watched *watched, struct result *result, struct error *error)
+{
+    progress_activity("uploading to %s, and watching its server", watched->job->urls.items[0]);
+    watched->recording = watch_job_run(&watched->watch, result, error);
+    return watched->recording ? collect_upload(watched, result, error) : -1;
+}
+
+// The trial object and the last deletion are no part of the load, and so are not watched.
+static int run_upload(void *data, struct error *error)
 {
     const struct watched_step *step = data;
     struct watched *watched = step->watched;
     struct result *result = step->step.list->result;
-    progress_expect(NAN);
-    progress_activity("uploading to %s, and watching its server", watched->job->urls.items[0]);
-    watched->recording = watch_job_run(&watched->watch, result, error);
-    if (!watched->recording || collect_upload(watched, result, error) < 0)
-        return -1;
-    if (watched->upload && !watched->upload->incomplete)
-        join(result_measurement(result, watched->recording->measurement), watched->upload);
+    const int status =
+        upload_open(watched->upload, result) ? watch_upload(watched, result, error) : 0;
+    upload_close(watched->upload, result);
+    if (watched->total && !watched->total->incomplete)
+        join(result_measurement(result, watched->recording->measurement), watched->total);
     else
         step->step.list->ended = true;
-    return 0;
+    return status;
 }
 
 // As near to the top of the mount as is allowed, to keep out of the repository's own tree.
@@ -138,13 +139,9 @@ static int measure_floor(struct watched *watched, struct result *result, struct 
     struct ingest_job job = *watched->job;
     job.directory = watched->directory;
     // The workload as it was sent, or as much of it as there is room for at once.
-    struct workload workload = *watched->workload;
-    if (!workload.sizes_from) {
-        workload.sizes.items = &watched->upload->object_bytes;
-        workload.objects = watched->upload->objects;
-        workload.count_is_ours = true;
-    }
-    const uint64_t workers = job.workers.count ? watched->upload->workers : 0;
+    struct workload workload = *upload_workload(watched->upload);
+    workload.count_is_ours = !workload.sizes_from;
+    const uint64_t workers = job.workers.count ? watched->total->workers : 0;
     struct step_list ladder = {result};
     return steps_finish(&ladder, ladder_add(&ladder, &job, &workload, workers, error), error);
 }
@@ -154,7 +151,7 @@ static void describe_floor(const void *data, struct plan *plan)
     const struct watched *watched = ((const struct watched_step *)data)->watched;
     plan->test = text_copy(test_names[TEST_INGEST]);
     plan->target = text_copy(watched->job->directory ? watched->job->directory : "its mount");
-    plan->space_bytes = workload_footprint(watched->workload);
+    plan->space_bytes = workload_footprint(upload_workload(watched->upload));
     plan->action = text_copy("measure the floor there with the same objects, in a new directory, "
                              "and explain the gap");
 }
@@ -177,8 +174,6 @@ static int run_floor(void *data, struct error *error)
 static void release(void *state)
 {
     struct watched *watched = state;
-    steps_free(&watched->load);
-    result_free(watched->load.result);
     if (watched->answer >= 0)
         close(watched->answer);
     free(watched->directory);
@@ -188,22 +183,21 @@ int watched_ingest_add(struct step_list *steps, const struct ingest_job *job,
                        const struct workload *workload, struct error *error)
 {
     static const struct step_type types[] = {
-        {sizeof(struct watched_step), describe_watch, run_watch},
+        {sizeof(struct watched_step), describe_upload, run_upload},
         {sizeof(struct watched_step), describe_floor, run_floor},
     };
+    struct upload *upload = upload_new(steps, job, workload, job->urls.items[0], error);
+    if (!upload)
+        return -1;
     struct watched *watched = steps_share(steps, sizeof *watched, release);
     *watched = (struct watched){job,
-                                workload,
+                                upload,
                                 {.pid = job->pid, .drive = drive, .context = watched},
-                                {result_new("ingest")},
                                 memfd_create("upload", MFD_CLOEXEC)};
     if (watched->answer < 0)
         return FAIL(error, "cannot start the upload: %s.", strerror(errno));
     if (watch_job_check(&watched->watch, error) < 0 ||
-        (job->directory &&
-         ingest_offer_make(job->directory, &(struct ingest_offer){0}, error) < 0) ||
-        upload_add(steps->dry_run ? steps : &watched->load, job, workload, job->urls.items[0],
-                   error) < 0)
+        (job->directory && ingest_offer_make(job->directory, &(struct ingest_offer){0}, error) < 0))
         return -1;
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         struct watched_step *step = steps_add(steps, &types[i], NULL, NAN);

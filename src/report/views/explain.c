@@ -149,7 +149,7 @@ static void view_verdict(struct page *page, const struct result *result,
 
 void view_explain(struct page *page, const struct result *result)
 {
-    if (result->recordings.count > 0)
+    if (result->recordings.count > 0 && page->blocks.count == 0)
         view_machine_line(page, result);
     if (result->verdicts.count > 1)
         view_overview(page, result);

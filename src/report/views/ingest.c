@@ -226,7 +226,7 @@ static void view_ladders(struct page *page, struct group group)
 
 static bool belongs_with(const struct measurement *next, const struct measurement *first)
 {
-    return next->ingest && next->resource == first->resource &&
+    return first->ingest && next->ingest && next->resource == first->resource &&
            next->object_bytes == first->object_bytes;
 }
 
@@ -245,4 +245,5 @@ void view_ingest(struct page *page, const struct result *result)
         view_totals(page, result, group, false);
         view_totals(page, result, group, true);
     }
+    view_explain(page, result);
 }

@@ -107,7 +107,8 @@ static void reconcile(struct page *page, const struct measurement *costliest,
 static void view_unsynced_floor(struct page *page, const struct measurement *below,
                                 const struct measurement *top)
 {
-    if (role_of(top) == RUNG_COMMIT && top->ingest->layout && known(below->ingest->floor_seconds))
+    if (role_of(top) == RUNG_COMMIT && (top->ingest->layout || top->limit == CAUSE_SYNC) &&
+        known(below->ingest->floor_seconds))
         page_add(page, BLOCK_ANSWER,
                  "Without a sync for each object, as most repositories store, it is %s: %s, or %s "
                  "objects a second.",

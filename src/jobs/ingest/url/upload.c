@@ -20,6 +20,7 @@ struct upload {
     double room_bytes;        // what may be on the server at a time
     bool room_is_quota;
     struct whole_list workers;
+    struct site *site;
 };
 
 struct upload_step {
@@ -79,9 +80,8 @@ static int fit_to_room(struct upload *upload, struct error *error)
     return 0;
 }
 
-static void describe(const void *data, struct plan *plan)
+void upload_describe(const struct upload *upload, struct plan *plan)
 {
-    const struct upload *upload = ((const struct upload_step *)data)->upload;
     const struct workload *workload = &upload->workload;
     const double bytes = workload_bytes(workload);
     char *what = workload_describe(workload);
@@ -101,12 +101,12 @@ static void describe(const void *data, struct plan *plan)
     free(what);
 }
 
-static int measure(struct upload *upload, struct site *site, struct result *result,
-                   struct error *error)
+static int open_site(struct upload *upload, struct result *result, struct error *error)
 {
     const struct site_trial trial = {workload_largest(&upload->workload), upload->job->reads_back};
     double free_bytes;
-    if (site_try(site, &trial, &free_bytes, error) < 0)
+    upload->site = site_new(&upload->location, error);
+    if (!upload->site || site_try(upload->site, &trial, &free_bytes, error) < 0)
         return -1;
     const double share = free_bytes / 2 / MAX(upload->job->senders, 1);
     if (share < upload->room_bytes) {
@@ -121,35 +121,48 @@ static int measure(struct upload *upload, struct site *site, struct result *resu
                     "the %s that is kept there at a time.",
                     upload->url, format_size((double)upload->size).text,
                     format_size(WORKLOAD_DEFAULT_BYTES).text, format_size(upload->room_bytes).text);
-    struct pass pass = {site,          upload->url,        &upload->workload,
+    return 0;
+}
+
+bool upload_open(struct upload *upload, struct result *result)
+{
+    struct error error;
+    progress_expect(NAN);
+    progress_activity("trying %s", upload->url);
+    if (open_site(upload, result, &error) == 0)
+        return true;
+    pass_note_failure(result, upload->url, NULL, error.message);
+    return false;
+}
+
+void upload_send(const struct upload *upload, struct result *result)
+{
+    struct pass pass = {upload->site,  upload->url,        &upload->workload,
                         &upload->cpus, upload->room_bytes, upload->job->reads_back};
+    struct error error;
     int status = 1;
     for (size_t i = 0; i < upload->workers.count && status > 0; i++) {
         pass.workers = (unsigned)upload->workers.items[i];
         pass.is_last = i + 1 == upload->workers.count;
-        status = pass_run(&pass, result, error);
+        status = pass_run(&pass, result, &error);
     }
-    return MIN(status, 0);
+    if (status < 0)
+        pass_note_failure(result, upload->url, NULL, error.message);
 }
 
-static int run(void *data, struct error *error)
+void upload_close(struct upload *upload, struct result *result)
 {
-    const struct upload_step *step = data;
-    struct upload *upload = step->upload;
-    struct result *result = step->step.list->result;
-    progress_expect(NAN);
-    progress_activity("trying %s", upload->url);
-    struct site *site = site_new(&upload->location, error);
-    if (!site)
-        return -1;
-    struct error failure;
-    if (measure(upload, site, result, &failure) < 0)
-        pass_note_failure(result, upload->url, NULL, failure.message);
+    struct error error;
     progress_activity("deleting from %s", upload->url);
-    if (site_remove(site, &failure) < 0)
+    if (upload->site && site_remove(upload->site, &error) < 0)
         result_note(result, SEVERITY_WARNING, "left-behind", upload->url,
-                    "Delete what remains of it.", "%s", failure.message);
-    return 0;
+                    "Delete what remains of it.", "%s", error.message);
+    upload->site = NULL;
+}
+
+const struct workload *upload_workload(const struct upload *upload)
+{
+    return &upload->workload;
 }
 
 static void release(void *state)
@@ -158,10 +171,9 @@ static void release(void *state)
     location_free(&upload->location);
 }
 
-int upload_add(struct step_list *steps, const struct ingest_job *job,
-               const struct workload *workload, const char *url, struct error *error)
+struct upload *upload_new(struct step_list *steps, const struct ingest_job *job,
+                          const struct workload *workload, const char *url, struct error *error)
 {
-    static const struct step_type type = {sizeof(struct upload_step), describe, run};
     struct upload *upload = steps_share(steps, sizeof *upload, release);
     *upload = (struct upload){job, url, .workload = *workload, .room_bytes = INFINITY};
     if (!job->workload.objects)
@@ -176,6 +188,32 @@ int upload_add(struct step_list *steps, const struct ingest_job *job,
     if (location_read(&upload->location, url, error) < 0 ||
         placement_order(-1, &job->request.cpus, &upload->cpus, error) < 0 ||
         fit_to_room(upload, error) < 0)
+        return NULL;
+    return upload;
+}
+
+static void describe(const void *step, struct plan *plan)
+{
+    upload_describe(((const struct upload_step *)step)->upload, plan);
+}
+
+static int run(void *data, struct error *error)
+{
+    (void)error;
+    const struct upload_step *step = data;
+    struct result *result = step->step.list->result;
+    if (upload_open(step->upload, result))
+        upload_send(step->upload, result);
+    upload_close(step->upload, result);
+    return 0;
+}
+
+int upload_add(struct step_list *steps, const struct ingest_job *job,
+               const struct workload *workload, const char *url, struct error *error)
+{
+    static const struct step_type type = {sizeof(struct upload_step), describe, run};
+    struct upload *upload = upload_new(steps, job, workload, url, error);
+    if (!upload)
         return -1;
     struct upload_step *step = steps_add(steps, &type, NULL, NAN);
     step->upload = upload;
