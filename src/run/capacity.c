@@ -211,7 +211,7 @@ void capacities_add_mount(struct capacities *all, const struct mount *mount, con
     // A file system that states no size may still have one.
     if (!add(all, CAPACITY_FILE_SYSTEM, directory, key_of_mount(mount, directory)))
         all->hidden_pool = true;
-    if (is_in_memory(directory))
+    if (mount->memory_backed || is_in_memory(directory))
         capacities_add_memory(all);
     add_below(all, mount, 0);
 }
