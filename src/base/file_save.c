@@ -178,8 +178,8 @@ static int draft_by_name(const char *draft, const struct destination *to, const 
 
 static int replace(const struct destination *to, const void *data, size_t length)
 {
-    if (!to->absence && (to->status.st_nlink > 1 || getxattr(to->path, ACL, NULL, 0) > 0 ||
-                         access(to->directory, W_OK | X_OK) < 0))
+    if (!to->absence &&
+        (getxattr(to->path, ACL, NULL, 0) > 0 || access(to->directory, W_OK | X_OK) < 0))
         return IRREPLACEABLE;
     // Pids repeat from one container to the next.
     char *draft = text_format("%s/.ioceil-%d-%llx.tmp", to->directory, getpid(),

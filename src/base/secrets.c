@@ -307,4 +307,9 @@ void secrets_mask_text(char **text)
         text_replace(text, learnt.items[i], learnt.items[i + 1]);
     mask_urls(text);
     mask_quoted(text);
+    for (const char *option = strstr(*text, " --"); option;) {
+        const size_t start = (size_t)(option - *text) + 1;
+        mask_settings(text, start, SPACES, SPACES "'`");
+        option = strstr(*text + start, " --");
+    }
 }

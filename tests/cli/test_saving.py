@@ -32,13 +32,13 @@ def test_a_path_that_cannot_be_saved_is_refused_before_the_run(ioceil, tmp_path,
 
 def test_links_and_long_names_are_kept(ioceil, tmp_path):
     (tmp_path / "dangling").symlink_to("new")
-    (tmp_path / "one").write_text("old" * 100_000)
-    os.link(tmp_path / "one", tmp_path / "two")
+    (tmp_path / "one").write_text("old")
+    os.link(tmp_path / "one", tmp_path / "snapshot")
     for name in ("dangling", "one", "x" * 255):
         ioceil("topo", "-o", name, cwd=tmp_path, status=0)
-    for name in ("new", "two", "x" * 255):
+    for name in ("new", "one", "x" * 255):
         assert json.loads((tmp_path / name).read_text())["command"] == "topo"
-    assert len(list(tmp_path.iterdir())) == 5
+    assert (tmp_path / "snapshot").read_text() == "old" and len(list(tmp_path.iterdir())) == 5
 
 
 @pytest.mark.parametrize("words", [
@@ -67,6 +67,11 @@ def test_secrets_of_a_running_process_are_masked(ioceil):
 def test_secrets_are_masked_in_plans_and_errors(ioceil, arguments):
     run = ioceil(*arguments)
     assert run.stdout + run.stderr and SECRET not in run.stdout + run.stderr
+
+
+def test_secrets_are_masked_in_a_quoted_line(ioceil, tmp_path):
+    (tmp_path / "job.fio").write_text(f"[job]\nexec_prerun=load --password={SECRET}\n")
+    assert SECRET not in ioceil("fio", tmp_path / "job.fio", status=2).stderr
 
 
 def test_secrets_of_an_earlier_result_are_masked(ioceil, tmp_path):
