@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from rigs import Unavailable, neighbours
+from rigs import Unavailable, neighbours, scratch_directory, wait_until
 from rigs.neighbours import SCENES, Scene
 from rigs.steal import SPOILING_SHARE, StealMeter
 
@@ -29,7 +29,7 @@ MAX_REPEATS = 15
 
 METHOD = f"""\
 Each run records for {SECONDS} s on a new ext4 loop disk, behind a hidden queue that holds it to
-{{iops:,.0f}} IOPS and {{rate:.0f}} MB/s. Two recorders watch it at once, one with `--trace on` and one
+{{iops:,.0f}} IOPS and {{rate:.0f}} MB/s. Two recorders watch it at once, with `--trace on` and
 with `--trace off`. The victim reads flat out, reads at a pace or commits. Its kind, the size of the
 disturbance and its start, 2.5 to 4.5 s in, are drawn at random. A run is right if the overall
 verdict has the true cause and, where the lab started a culprit, names it or its group first. A
@@ -64,14 +64,16 @@ def judge(name: str, seed: int, mode: str, scene: Scene, result: Document) -> Ou
 def play(name: str, seed: int, scene: Scene) -> list[Outcome]:
     delay = scene.chance.uniform(2.5, 4.5)
     scene.announce(delay + 1)
-    time.sleep(0.7)
-    with ThreadPoolExecutor() as pool:
+    with scratch_directory() as folder, ThreadPoolExecutor() as pool:
         runs = {mode: pool.submit(ioceil, "contention", *scene.arguments, "--time", SECONDS,
-                                  "--trace", flag, prefix=scene.prefix)
+                                  "--trace", flag, "--prometheus", folder / mode,
+                                  prefix=scene.prefix)
                 for mode, flag in MODES.items()}
-        time.sleep(delay + 0.6)
+        wait_until(lambda: all((folder / mode).exists() or run.done()
+                               for mode, run in runs.items()), "the first second to pass", 60)
+        time.sleep(delay - 1)
         scene.disturb()
-        time.sleep(SECONDS - delay - 1)
+        time.sleep(SECONDS - delay - 2)
         scene.note_offspring()
         return [judge(name, seed, mode, scene, run.result()) for mode, run in runs.items()]
 

@@ -220,7 +220,7 @@ static void read_entries(struct process_table *table, bool all)
     // Parents come first, so a child that is reaped in passing is never counted twice.
     LIST(struct process_entry *) read = {0};
     FOR_EACH (entry, table->entries) {
-        if (entry->gone || (!all && entry->kinship != KIN_SUBJECT))
+        if (entry->gone || (!all && entry->kinship != KIN_SUBJECT && !entry->followed))
             continue;
         look_at(table, entry, now);
         LIST_PUSH(read, entry);

@@ -22,6 +22,7 @@ struct process_entry {
     bool hidden; // its I/O cannot be read
     bool gone;   // kept for one more look, or while `held`
     bool held;
+    bool followed; // as closely as the subject
     // Since the look before, `seconds` earlier, with children that came and went unseen.
     struct usage used;
     double seconds;
@@ -52,7 +53,7 @@ void process_table_start(struct process_table *table);
 // are found.
 void process_table_adopt(struct process_table *table, pid_t pid);
 
-// Brings every entry up to date, or only those of the subject.
+// Brings every entry up to date, or only those of the subject and the followed ones.
 void process_table_read(struct process_table *table);
 void process_table_read_subject(struct process_table *table);
 

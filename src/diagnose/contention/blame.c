@@ -8,6 +8,8 @@
 #define MIN_UNEXPLAINED_NS 500e3
 // Any short burst of work makes a wake-up or two late by a time slice.
 #define MIN_PAUSE_NS 20e6
+// Waits on a run queue vary by less than this on a steadily busy machine.
+#define STARVATION_RISE 1.5
 // A provider that reports a limit as exceeded for less of the time did not cause the episode.
 #define OVER_LIMIT_SHARE 0.1
 
@@ -158,6 +160,13 @@ static bool by_eviction(const struct blame *blame)
     return on_disk(blame) && blame_eviction(blame);
 }
 
+// A wait that was as long while all was quick does not explain what has slowed.
+static bool by_new_starvation(const struct blame *blame)
+{
+    const struct number_list *waiting = &blame->timeline->victim_wait_share;
+    return !(blame_mean(blame, waiting) < STARVATION_RISE * blame_calm_mean(blame, waiting)) && blame_starved_victim(blame);
+}
+
 static bool by_disk_load(const struct blame *blame)
 {
     return on_disk(blame) && blame_disk_load(blame);
@@ -202,7 +211,7 @@ static bool by_elimination(const struct blame *blame)
 static RULES_OF(const struct blame) rules[] = {
     {"cgroup-rule", blame_any_throttle},
     {"eviction", by_eviction},
-    {"starved-victim", blame_starved_victim},
+    {"starved-victim", by_new_starvation},
     {"disk-load", by_disk_load},
     {"noise", by_noise},
     {"link-load", by_link_load},

@@ -233,7 +233,9 @@ static void follow_lead(struct inquiry *inquiry, const struct lead *lead)
             joined.end,
             suspects_next_change(timeline, lead->track->device, (struct stretch){joined.end, end})};
         struct verdict *next = judge(timeline, lead, part);
-        if (same_culprit(verdict, next)) {
+        // Finding the owner of a load can take a few samples.
+        if (same_culprit(verdict, next) ||
+            (verdict->cause == next->cause && MIN(verdict->suspects.count, next->suspects.count) == 0)) {
             schema_free(&verdict_schema, verdict);
             schema_free(&verdict_schema, next);
             joined.end = part.end;

@@ -49,7 +49,15 @@ static double quiet_level(const struct timeline *timeline, const struct number_l
 {
     const double seconds = timeline_start_of(timeline, timeline->end_seconds.count);
     const double share = fmin(fmax(QUIET_SECONDS / seconds, QUIET_SHARE), BRIEF_QUIET_SHARE);
-    const double low = samples_quantile(timeline, column, share, INFINITY);
+    // Lucky samples here and there are no level, so a sample is no better than its better neighbour.
+    struct number_list held = {0};
+    for (size_t i = 0; i < column->count; i++) {
+        const double own = column->items[i];
+        const double other = fmin(column_at(column, i - 1), column_at(column, i + 1));
+        LIST_PUSH(held, length_of(timeline, i) < QUIET_SECONDS && other > own ? other : own);
+    }
+    const double low = samples_quantile(timeline, &held, share, INFINITY);
+    free(held.items);
     return samples_quantile(timeline, column, 0.5, low * SLOW_RATIO);
 }
 

@@ -19,6 +19,9 @@
 #define MIN_TIMED_REQUESTS 2
 // A disk with a shorter queue cannot be at a limit, so its provider need not be asked.
 #define ASKING_QUEUE 0.5
+// A load whose owner is not found in this many samples is not one of a process that can be seen.
+#define SEARCHING_SAMPLES 6
+#define MAX_FOLLOWED 8
 
 // The disks under one or more tracks.
 struct watched_disk {
@@ -28,6 +31,8 @@ struct watched_disk {
     struct number_list top_numbers, bottom_numbers;
     struct device_counters bottom, top; // running totals
     struct device_counters moved;       // at the top, in the last sample
+    double owned_requests;              // by known users, in the sample before
+    unsigned unowned_samples;           // in a row
     struct provider_counters provider;
     struct cgroup_traffic_list cgroups;
     double cgroups_read_at;
@@ -239,6 +244,41 @@ static struct device_counters without_probes(const struct timeline *timeline,
     return rest;
 }
 
+// A look at every process may have to wait for its budget, but one at these few need not.
+static void follow_heavy_users(const struct process_table *processes, const struct user_list *users, double requests)
+{
+    FOR_EACH (user, *users) {
+        struct process_entry *entry = process_table_find(processes, user.pid);
+        if (entry && (user.load.reads + user.load.writes) * MAX_FOLLOWED >= requests)
+            entry->followed = true;
+    }
+}
+
+static bool is_unowned(const struct disk_watch *watch, const struct watched_disk *disk)
+{
+    const struct device_counters moved = without_probes(watch->timeline, disk);
+    const double seconds = timeline_last_seconds(watch->timeline);
+    return disk->top_numbers.count == 0 && disk->moved.queue_seconds >= ASKING_QUEUE * seconds &&
+           (moved.discards > 0 ||
+            moved.reads + moved.writes > 1.5 * disk->owned_requests + NOTABLE_WEIGHT_PER_SECOND * seconds);
+}
+
+bool disk_watch_wants_owner(const struct disk_watch *watch)
+{
+    FOR_EACH (disk, watch->disks)
+        if (disk.unowned_samples < SEARCHING_SAMPLES && is_unowned(watch, &disk))
+            return true;
+    return false;
+}
+
+bool disk_watch_is_traced(const struct disk_watch *watch)
+{
+    FOR_EACH (disk, watch->disks)
+        if (disk.top_numbers.count == 0)
+            return false;
+    return true;
+}
+
 static void put_victim(const struct timeline *timeline, struct track *track,
                        const struct user *victim, bool traced)
 {
@@ -268,6 +308,11 @@ static void attribute(struct disk_watch *watch, struct watched_disk *disk,
     const struct user victim = users_total(&users, KIN_SUBJECT);
     const double named = actors_enter(timeline, processes, disk->device, &users,
                                       NOTABLE_WEIGHT_PER_SECOND * seconds);
+    const struct io_load strangers = users_total(&users, KIN_OTHER).load;
+    disk->owned_requests = victim.load.reads + victim.load.writes + strangers.reads + strangers.writes;
+    disk->unowned_samples = is_unowned(watch, disk) ? disk->unowned_samples + 1 : 0;
+    if (!traced)
+        follow_heavy_users(processes, &users, disk->owned_requests);
     free(users.items);
 
     const double others = fmax(moved.read_bytes + moved.write_bytes - victim.load.bytes, named);
@@ -291,6 +336,8 @@ void disk_watch_attribute(struct disk_watch *watch, const struct process_table *
 {
     struct traced_io_list rows = {0};
     tracer_io(watch->tracer, &rows);
+    FOR_EACH (entry, processes->entries)
+        entry->followed &= entry->used.cpu_seconds > 0;
     for (size_t i = 0; i < watch->disks.count; i++)
         attribute(watch, &watch->disks.items[i], processes, &rows, urgency);
     free(rows.items);

@@ -105,7 +105,7 @@ void loads_update(const struct process_table *processes, struct place_cache *pla
         load->updated_at = now;
         update(entry, changed_seconds);
         entry->held = load->unplaced_write_bytes >= NOTABLE_BYTES;
-        if (needs_locating(entry, now == processes->read_at))
+        if (places && needs_locating(entry, now == processes->read_at))
             locate(entry, places);
         // What a child does last, or all that a brief one does, shows only in its parent's totals.
         const struct process_entry *parent = process_table_find(processes, entry->status.parent);

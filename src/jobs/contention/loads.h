@@ -22,7 +22,7 @@ void load_release(void *context, void *attachment);
 
 // After each look at the table. If `changed_seconds` is not 0, something is known to have changed
 // that long ago, and the rates are those since then, supposing that each process kept its old rate
-// until that moment.
+// until that moment. Without `places`, no files are looked for.
 void loads_update(const struct process_table *processes, struct place_cache *places,
                   double changed_seconds);
 

@@ -21,6 +21,7 @@
 // once in as many samples.
 #define ALERT_SAMPLES 4
 #define NOTABLE_BYTES_PER_SECOND 100e3
+#define NOTABLE_REQUESTS_PER_SECOND 50.0
 #define NOTABLE_CPU_SHARE 0.025
 
 struct sampler {
@@ -34,7 +35,7 @@ struct sampler {
     struct place_cache *places;
     struct limit_watch limits;
     struct cpu_budget processes_budget, rules_budget, victim_budget;
-    unsigned samples_since_change, samples_since_disk_change, samples_since_processes;
+    unsigned samples_since_change, samples_since_processes;
     double uncounted_change_seconds; // since the first change that no process table has seen
 
     struct cpu_times *cpu_times;
@@ -53,7 +54,7 @@ static bool has_victim(const struct sampler *sampler)
 // Whoever changed a disk's load must be found at once, even where a process table is costly.
 static enum urgency urgency_of(const struct sampler *sampler)
 {
-    if (sampler->samples_since_disk_change < 2)
+    if (disk_watch_wants_owner(sampler->disks))
         return URGENCY_HIGH;
     return sampler->samples_since_change < 2 ? URGENCY_SOME : URGENCY_NONE;
 }
@@ -90,19 +91,18 @@ struct sampler *sampler_start(struct timeline *timeline, const struct mount_list
     sampler->processes_budget.share = PROCESS_TABLE_SHARE;
     sampler->rules_budget.share = RULES_SHARE;
     sampler->victim_budget.share = VICTIM_SHARE;
-    sampler->samples_since_disk_change = ALERT_SAMPLES;
     sampler->samples_since_change = ALERT_SAMPLES - 1; // the first sample gets a process table
     sampler->processes = (struct process_table){.root = MAX(timeline->victim_pid, 0),
                                                 .cgroup = cgroup->path ? cgroup : NULL,
                                                 .everyone = true,
                                                 .release = load_release};
-    sampler->places = place_cache_new();
     process_table_start(&sampler->processes);
     loads_update(&sampler->processes, sampler->places, 0);
     review_processes(sampler);
     victim_read_threads(&sampler->victim);
     find_rules(sampler);
     sampler->disks = disk_watch_start(timeline, mounts, tracer);
+    sampler->places = disk_watch_is_traced(sampler->disks) ? NULL : place_cache_new();
     sampler->link = link_watch_start(timeline);
     sampler->cpu_times = alloc_zeroed(MAX_CPUS, sizeof *sampler->cpu_times);
     cpu_times_read(sampler->cpu_times, MAX_CPUS);
@@ -154,7 +154,7 @@ static bool stepped(const struct sampler *sampler, const struct number_list *col
     return fabs(now - before) >= least && fmax(now, before) >= 1.5 * fmin(now, before);
 }
 
-static bool disks_changed(const struct sampler *sampler)
+static bool loads_changed(const struct sampler *sampler)
 {
     FOR_EACH (track, sampler->timeline->tracks)
         if (track->device &&
@@ -175,9 +175,7 @@ static bool cpus_changed(const struct sampler *sampler)
 // Between one process table and the next, its rates stand in.
 static bool read_processes_if_due(struct sampler *sampler)
 {
-    sampler->samples_since_disk_change =
-        disks_changed(sampler) ? 0 : sampler->samples_since_disk_change + 1;
-    const bool changed = sampler->samples_since_disk_change == 0 || cpus_changed(sampler);
+    const bool changed = disk_watch_wants_owner(sampler->disks) || loads_changed(sampler) || cpus_changed(sampler);
     sampler->samples_since_change = changed ? 0 : sampler->samples_since_change + 1;
     sampler->samples_since_processes++;
     if (changed || sampler->uncounted_change_seconds > 0)
@@ -244,12 +242,12 @@ void sampler_take(struct sampler *sampler)
         sample_victim(sampler);
     sample_cpus(sampler);
     const bool counted = read_processes_if_due(sampler);
-    // An error in the victim's own share would pass for someone else's load.
-    if (!counted && has_victim(sampler) &&
+    // An error in the share of the victim or of a heavy user would pass for someone else's load.
+    if (!counted &&
         cpu_budget_begin(&sampler->victim_budget, URGENCY_SOME)) {
         process_table_read_subject(&sampler->processes);
         loads_update(&sampler->processes, sampler->places, 0);
-        victim_update(&sampler->victim, &sampler->processes);
+        review_processes(sampler);
         cpu_budget_end(&sampler->victim_budget);
     }
     disk_watch_attribute(sampler->disks, &sampler->processes, urgency_of(sampler));
@@ -258,7 +256,10 @@ void sampler_take(struct sampler *sampler)
         sample_victim_use(sampler);
     sample_pressure(sampler);
     sample_network(sampler);
-    if (counted && cpu_budget_begin(&sampler->rules_budget, urgency_of(sampler))) {
+    // A rule that has just been set shows as a fall in the load.
+    const bool changed = loads_changed(sampler);
+    if ((counted || changed) &&
+        cpu_budget_begin(&sampler->rules_budget, changed ? URGENCY_HIGH : urgency_of(sampler))) {
         find_rules(sampler);
         cpu_budget_end(&sampler->rules_budget);
     }

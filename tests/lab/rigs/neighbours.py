@@ -167,7 +167,9 @@ def small_commits(scene: Scene) -> None:
         "xargs", "-a", numbers(scene), "-P", str(count), "-I{}", "dd", "if=/dev/zero",
         f"of={scene.mount.path}/small-{{}}", "bs=4k", "count=6", "oflag=sync", "status=none"]
     command = scene.chance.choice([lasting, brief])
-    scene.disturb = lambda: scene.offend(*command)
+    # The jobs of fio leave its process group, and end with this cgroup.
+    group = scene.undo.enter_context(throttle(scene.mount))
+    scene.disturb = lambda: scene.offend(*group.prefix, *command)
 
 
 def numbers(scene: Scene) -> Path:
