@@ -2,6 +2,8 @@
 
 import json
 import os
+import signal
+import statistics
 import subprocess
 import time
 from collections.abc import Iterator
@@ -16,6 +18,8 @@ from .table import Table, si
 from .tools import BINARY, setting
 
 ROWS = 6
+COST_SECONDS = 30
+COST_IOPS = 20_000
 NEIGHBOUR_SECONDS = 5
 
 
@@ -44,7 +48,35 @@ def usage_of(pid: int) -> Usage:
                  private, descriptors)
 
 
+def cost() -> Table:
+    table = Table("What contention costs",
+                  ["Mode", "Load", "Its processes", "In the kernel", "Of a core"],
+                  f"`contention --pid --prometheus` for {COST_SECONDS} s, beside a victim that "
+                  "reads a loop disk at a set rate. The kernel's part is the tracer's estimate.")
+    with rigs.disk() as disk, rigs.scratch_directory() as folder, rigs.background(
+            *situations.reader(situations.data_file(disk, "data"), 16,
+                               f"--rate_iops={COST_IOPS}")) as victim:
+        for mode, trace in ("sampled", "off"), ("traced", "on"):
+            saved, gauges = folder / f"{mode}.json", folder / f"{mode}.prom"
+            with rigs.background(BINARY, "contention", disk.path, "--pid", victim.pid, "--trace",
+                                 trace, "--prometheus", gauges, "-o", saved) as recorder:
+                rigs.wait_until(saved.exists, "the first checkpoint")
+                first = usage_of(recorder.pid)
+                time.sleep(COST_SECONDS)
+                last = usage_of(recorder.pid)
+                recorder.send_signal(signal.SIGINT)
+                recorder.wait(20)
+            timeline = json.loads(saved.read_text())["timelines"][0]
+            own = (last.cpu_seconds - first.cpu_seconds) / (last.at - first.at)
+            kernel = timeline.get("tracer_cpu_seconds", 0) / timeline["end_seconds"][-1]
+            iops = statistics.mean(timeline["tracks"][0]["ops_per_second"])
+            table.add(mode, si(iops, "IOPS"), f"{own:.2%}", f"{kernel:.2%}", f"{own + kernel:.2%}",
+                      own_share=own, kernel_share=kernel, iops=iops)
+    return table
+
+
 def run() -> Iterator[Table]:
+    yield cost()
     seconds = setting("SOAK", 60)
     table = Table("A long recording",
                   ["After", "Of a core", "Memory", "Descriptors", "Samples", "Saved file"])

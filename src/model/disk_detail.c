@@ -17,6 +17,8 @@ static const struct field disk_counters_fields[] = {
     FIELD(process_read_bytes, FIGURE,
           "Bytes that the kernel fetched from storage for the workers."),
     FIELD(neighbour_bytes, FIGURE, "Bytes moved on other partitions of the same disk."),
+    FIELD(over_limit_seconds, FIGURE,
+          "The time for which the provider reported a limit as exceeded."),
 };
 DEFINE_SCHEMA(disk_counters);
 #undef SCHEMA_OF
@@ -113,6 +115,7 @@ static const struct field disk_detail_fields[] = {
           "How bandwidth grew with the block: 1 is an IOPS limit, 0 a bandwidth limit."),
     FIELD(tool_share, FIGURE, "The rate as a share of what these workers reach with --no-op."),
     FIELD(bound, CHOICE, "Whether operations or bytes ran out.", .choices = bound_names),
+    FIELD(provider_limit, TEXT, "The provider's limit that its own counters show as exceeded."),
     FIELD(throttle, SECTION, "The rule that held the rate.", .schema = &cgroup_limit_schema),
 };
 DEFINE_SCHEMA(disk_detail);

@@ -22,7 +22,7 @@ extern const char *const commit_shape_names[];
 struct disk_counters {
     double seconds, issued_ops, issued_read_bytes, issued_write_bytes;
     double device_read_bytes, device_write_bytes, device_reads, device_writes, flushes;
-    double process_read_bytes, neighbour_bytes;
+    double process_read_bytes, neighbour_bytes, over_limit_seconds;
 };
 
 // From the counters of an NFS mount.
@@ -80,6 +80,7 @@ struct disk_detail {
     double deeper_gain, wider_gain, block_exponent, tool_share;
     enum disk_bound bound;
     struct cgroup_limit *throttle;
+    char *provider_limit;
 };
 
 extern const struct schema disk_detail_schema, disk_counters_schema, disk_operations_schema,

@@ -35,6 +35,8 @@ static const struct field net_end_fields[] = {
     FIELD(interface_sent_bytes, FIGURE, "What the interface sent meanwhile."),
     FIELD(interface_received_bytes, FIGURE, "What the interface received meanwhile."),
     FIELD(interface_drops, FIGURE, "Packets that the interface dropped meanwhile."),
+    FIELD(provider_limit, TEXT, "The provider's limit that the adapter reported as exceeded."),
+    FIELD(over_limit_packets, FIGURE, "The packets that it queued or dropped for that."),
     FIELD(tcp, PART, "Its side of the connections.", .schema = &tcp_evidence_schema),
 };
 DEFINE_SCHEMA(net_end);

@@ -25,6 +25,8 @@ struct net_end {
     uint64_t mtu;
     double sent_bytes, received_bytes;
     double interface_sent_bytes, interface_received_bytes, interface_drops;
+    char *provider_limit;
+    double over_limit_packets;
     struct tcp_evidence tcp;
 };
 

@@ -121,6 +121,8 @@ static const struct field timeline_fields[] = {
     FIELD(processes_hidden, FLAG, "The I/O of some processes could not be read."),
     FIELD(victim_hidden, FLAG, "The victim's I/O could not be read."),
     FIELD(traced, FLAG, "The tracer counted each process's requests."),
+    FIELD(tracer_cpu_seconds, FIGURE, "Its time in the kernel, over all cores; an estimate."),
+    FIELD(tracer_dropped, FIGURE, "The events that it had no room for."),
     FIELD(in_progress, FLAG, "The recording went on after this was saved."),
     FIELD(end_seconds, FIGURES, "When each sample ended; it began where the one before ended.",
           .joining = JOIN_LATEST),

@@ -81,6 +81,7 @@ double io_load_weight(const struct io_load *load);
 struct timeline {
     char *host;
     double started_at, interval_seconds;
+    double tracer_cpu_seconds, tracer_dropped;
     int victim_pid;
     char *victim_command, *victim_cgroup;
     bool processes_hidden, victim_hidden, traced, in_progress;

@@ -1,11 +1,13 @@
-"""`contention --passive` and the provider's limits, on a machine that is made of files."""
+"""`contention --passive`, and the limits that a provider reports, on a machine that is made of files."""
 
+import os
 import struct
 import threading
 import time
 from contextlib import contextmanager
 
 import pytest
+from harness.net import WITH_TOKEN, serve
 from harness.sysroot import Sysroot
 from rigs import wait_until
 
@@ -28,19 +30,23 @@ def machine(tmp_path):
     machine.link("/sys/block/loop0", machine.places["loop0"])
     machine.write(machine.places["nvme1n1"],
                   {"device/device/vendor": "0x1d0f", "device/serial": "vol0123abcd   "})
-    machine.mount("/", "ext4", "vdb")
+    here = os.stat(tmp_path).st_dev
+    machine.numbers["nvme1n1"] = f"{os.major(here)}:{os.minor(here)}"
+    machine.link(f"/sys/dev/block/{machine.numbers['nvme1n1']}", machine.places["nvme1n1"])
+    machine.mount("/", "ext4", "nvme1n1")
+    machine.write("/sys/class/net/lo", {"device/vendor": "0x1d0f"})
     (machine.root / "dev").mkdir()
     return machine
 
 
 @contextmanager
-def running(machine, over_limit):
-    """nvme1n1 does 3,000 reads a second, and after 2.5 s only 600 at the same depth."""
+def running(machine, over_limit, quiet_seconds=2.5):
+    """nvme1n1 does 3,000 reads a second, and later only 600 at the same depth."""
     began, stop = time.monotonic(), threading.Event()
 
     def advance():
         now = time.monotonic() - began
-        late = max(now - 2.5, 0)
+        late = max(now - quiet_seconds, 0)
         reads = round(3000 * (now - late) + 600 * late) + 1
         columns = [reads, 0, reads * 8, round(now * 4000), 0, 0, 0, 0, 4, round(now * 1000),
                    round(now * 4000), 0, 0, 0, 0, round(now * 10), 0]
@@ -48,6 +54,8 @@ def running(machine, over_limit):
                 " ".join(map(str, columns)).encode())
         page = struct.pack("<I52xQ", EBS, round(late * 1e6 * over_limit))
         replace(machine.root / "dev/nvme1n1", page.ljust(4096, b"\0"))
+        replace(machine.root / "sys/class/net/lo/ethtool",
+                f"bw_in_allowance_exceeded: 7\npps_allowance_exceeded: {late * 1e3:.0f}".encode())
 
     def keep_up():
         while not stop.wait(0.01):
@@ -86,6 +94,27 @@ def test_a_limit_that_the_volume_reports_is_no_neighbour(ioceil, machine):
     assert run.verdict["cause"] == "throttle"
     assert "IOPS" in run.json["verdicts"][1]["episode"]["rule"]
     assert run.finding("provider-limit")["subject"] == "/dev/nvme1n1"
+
+
+@pytest.mark.parametrize("over_limit", [0, 0.8])
+def test_disk_says_when_the_volume_was_at_its_limit(ioceil, machine, tmp_path, over_limit):
+    with running(machine, over_limit, quiet_seconds=0):
+        run = ioceil.json("disk", tmp_path, "--test", "rand-read", "--size", "1M", "--depth", 1,
+                          "--workers", 1, "--rate", "50/s", "--time", "500ms", env=machine.env)
+    counters = run.total("rand-read")["disk"]["counters"]
+    share = counters["over_limit_seconds"] / counters["seconds"]
+    assert share == pytest.approx(over_limit, abs=0.4)
+    assert ("provider-limit" in run.finding_ids) == bool(over_limit)
+
+
+def test_net_names_the_allowance_that_grew(ioceil, machine):
+    server = serve(ioceil)
+    with running(machine, 0, quiet_seconds=0):
+        run = ioceil.json("net", server.address, "--test", "rr", "--time", "300ms",
+                          env={**machine.env, **WITH_TOKEN})
+    net = run.totals("rr")[0]["net"]
+    assert "packet rate" in net["local"]["provider_limit"] and "provider_limit" not in net["remote"]
+    assert "provider-limit" in run.finding_ids
 
 
 @pytest.mark.parametrize("flags", [["--probe-commits"], ["--rate", "5/s"], ["--peer", "127.0.0.1"]])

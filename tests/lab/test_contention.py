@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import rigs
-from rigs import situations
+from harness import LAB_BINARY
+from rigs import neighbours, situations
 from rigs.remote_disk import remote_disk
 from rigs.steal import StealMeter
 
@@ -66,6 +67,68 @@ def test_disturbances_side_by_side_each_get_their_own_cause(ioceil, lab, tmp_pat
     assert episode["start_seconds"] == pytest.approx(2, abs=1.1)
     assert episode["slowdown"] == pytest.approx(21 / 5, rel=0.4)
     assert "For a ticket to your provider" in runs["neighbour"].stdout
+
+
+def play(ioceil, lab, tmp_path, names, trace):
+    """Yields each scene with its recording, all made side by side on slow volumes."""
+    scenes = [lab(neighbours.scene(name, LAB_BINARY, seed=0, iops=600)) for name in names]
+    for scene in scenes:
+        scene.announce(4)
+    running = [start(ioceil, tmp_path, *scene.arguments, "--time", 8, "--trace", trace, name=name,
+                     prefix=scene.prefix) for name, scene in zip(names, scenes)]
+    for each, scene in zip(running, scenes):
+        each.wait_for(SECOND_LINE)
+        scene.disturb()
+    for name, scene, each in zip(names, scenes, running):
+        yield name, scene, each.wait()
+
+
+@pytest.mark.parametrize("names, trace", [
+    (["fstrim", "neighbour and job", "late requests", "eviction"], "off"),
+    (["fstrim", "change of pattern", "dear writes", "transfer"], "auto"),
+    pytest.param(["change of pattern", "dear writes", "packet loss"], "off",
+                 marks=pytest.mark.long),
+    pytest.param(["small commits"], "off", marks=pytest.mark.long),
+    pytest.param(["small commits"], "auto", marks=pytest.mark.long)])
+def test_neighbours_as_they_really_come(ioceil, lab, tmp_path, names, trace):
+    for name, scene, run in play(ioceil, lab, tmp_path, names, trace):
+        cause = neighbours.SCENES[name][0]
+        found = [verdict for verdict in episodes(run) if verdict["cause"] == cause]
+        assert found, (name, run.stdout)
+        if name == "small commits":
+            assert any(verdict["suspects"][0]["processes"] >= 8 for verdict in found)
+        elif scene.culprit:
+            assert scene.culprit in [verdict.get("suspects", [{}])[0].get("pid")
+                                     for verdict in found], (name, run.stdout)
+
+
+def test_the_probe_reaches_a_disk_behind_a_read_cache(ioceil, lab, tmp_path):
+    channel = lab(rigs.channel())
+    disk = lab(rigs.hidden_disk(channel))
+    channel.read_cache(512e6)
+    channel.limit(iops=300)
+    running = start(ioceil, tmp_path, disk, "--time", 4.5)
+    running.wait_for(SECOND_LINE)
+    channel.neighbour(16)
+    run = running.wait()
+    assert "cache-below" in run.finding_ids
+    assert episodes(run, disk)[-1]["cause"] == "outside"
+
+
+def test_passive_does_no_io_and_follows_a_cgroup_into_its_next_process(ioceil, lab, tmp_path):
+    channel = lab(rigs.channel())
+    disk = lab(rigs.hidden_disk(channel))
+    file = situations.data_file(disk, "data")
+    group = lab(rigs.throttle(disk))
+    channel.limit(iops=400)
+    before = channel.counter("reads")
+    running = start(ioceil, tmp_path, disk, "--passive", "--cgroup", group.path.name, "--time", 5)
+    running.wait_for("TIME")
+    assert channel.counter("reads") == before
+    lab(situations.reading(file, 4, group.prefix))
+    track, = running.wait().json["timelines"][0]["tracks"]
+    assert track["reads_per_second"][-1] == pytest.approx(400, rel=0.3)
+    assert sum(track["victim_bytes_per_second"][-3:]) == pytest.approx(3 * 400 * 4096, rel=0.3)
 
 
 def test_a_victim_starved_of_cpu_is_cpu_and_the_hog_is_named(ioceil, lab):

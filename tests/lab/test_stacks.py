@@ -25,6 +25,9 @@ NEEDS = {
     "thin": {"drives": [Drive("thin", size=96 * MIB, mounted=False)], "modules": ["dm_thin_pool"]},
     "raid1": {"drives": [Drive(name, size=64 * MIB, mounted=False) for name in ("left", "right")],
               "programs": ["mdadm"], "modules": ["raid1"]},
+    "raid6": {"drives": [Drive(f"member{i}", ",throttling.iops-total=150", size=32 * MIB,
+                               mounted=False) for i in range(4)],
+              "programs": ["mdadm"], "modules": ["raid456"]},
     "io_cost": {"drives": [Drive("cost", size=64 * MIB)]},
     "nfs": {"drives": [Drive("export", ",throttling.iops-write=200", size=64 * MIB)], "programs": ["exportfs", "rpc.mountd"],
             "modules": ["nfsd", "nfsv4"]},
@@ -149,6 +152,15 @@ def test_check_names_io_cost(stack):
 @pytest.mark.parametrize("command", ["explain", "contention"])
 def test_a_throttle_below_the_mount_is_the_cause(stack, command):
     assert stack.result(command)["verdicts"][0]["cause"] == "throttle"
+
+
+@on("raid6")
+@pytest.mark.parametrize("run", ["sampled", "traced"])
+def test_a_small_writer_on_raid_6_is_named_and_gets_no_ticket(stack, run):
+    verdicts = stack.result(run)["verdicts"]
+    assert "outside" not in [verdict["cause"] for verdict in verdicts]
+    assert "dd" in [verdict["suspects"][0].get("command") for verdict in verdicts
+                    if verdict["cause"] == "local-process" and "suspects" in verdict]
 
 
 @on("nfs")

@@ -164,7 +164,8 @@ static bool by_eviction(const struct blame *blame)
 static bool by_new_starvation(const struct blame *blame)
 {
     const struct number_list *waiting = &blame->timeline->victim_wait_share;
-    return !(blame_mean(blame, waiting) < STARVATION_RISE * blame_calm_mean(blame, waiting)) && blame_starved_victim(blame);
+    return !(blame_mean(blame, waiting) < STARVATION_RISE * blame_calm_mean(blame, waiting)) &&
+           blame_starved_victim(blame);
 }
 
 static bool by_disk_load(const struct blame *blame)

@@ -235,7 +235,8 @@ static void follow_lead(struct inquiry *inquiry, const struct lead *lead)
         struct verdict *next = judge(timeline, lead, part);
         // Finding the owner of a load can take a few samples.
         if (same_culprit(verdict, next) ||
-            (verdict->cause == next->cause && MIN(verdict->suspects.count, next->suspects.count) == 0)) {
+            (verdict->cause == next->cause &&
+             MIN(verdict->suspects.count, next->suspects.count) == 0)) {
             schema_free(&verdict_schema, verdict);
             schema_free(&verdict_schema, next);
             joined.end = part.end;

@@ -49,7 +49,8 @@ static double quiet_level(const struct timeline *timeline, const struct number_l
 {
     const double seconds = timeline_start_of(timeline, timeline->end_seconds.count);
     const double share = fmin(fmax(QUIET_SECONDS / seconds, QUIET_SHARE), BRIEF_QUIET_SHARE);
-    // Lucky samples here and there are no level, so a sample is no better than its better neighbour.
+    // Lucky samples here and there are no level, so a sample is no better than its better
+    // neighbour.
     struct number_list held = {0};
     for (size_t i = 0; i < column->count; i++) {
         const double own = column->items[i];

@@ -179,7 +179,8 @@ struct usage_survey suspects_survey(const struct timeline *timeline, const struc
         survey.victim.load = victim_load(&surveying, &trouble->bad, &surveying.now);
         // With nothing to compare, the victim is given the benefit of having been there before.
         victim_calm = known(surveying.calm.victim_bytes_per_second)
-                          ? victim_load(&surveying, &trouble->calm, &surveying.calm) : survey.victim.load;
+                          ? victim_load(&surveying, &trouble->calm, &surveying.calm)
+                          : survey.victim.load;
     } else if (!resource) {
         survey.victim.load.bytes =
             fmax(samples_mean(timeline, &timeline->victim_cpu_share, &trouble->bad), 0);

@@ -69,6 +69,20 @@ static void note_throttle(struct result *result, const struct measurement *measu
     free(amount);
 }
 
+static void note_provider_limit(struct result *result, const struct measurement *measurement)
+{
+    const struct disk_detail *disk = measurement->disk;
+    const double share = disk->counters.over_limit_seconds / disk->counters.seconds;
+    if (disk->provider_limit && share > 0)
+        finding_cite(
+            result_note(result, SEVERITY_WARNING, "provider-limit", measurement->target,
+                        "More needs a higher limit from the provider.",
+                        "The provider's own counters say that %s was exceeded for %s of %s.",
+                        disk->provider_limit, format_percent(fmin(share, 1)).text,
+                        measurement->test),
+            measurement);
+}
+
 static void note_span(struct result *result, const struct measurement *measurement)
 {
     const struct disk_detail *disk = measurement->disk;
@@ -128,6 +142,7 @@ void disk_note_findings(struct result *result, const struct measurement *measure
 {
     const struct disk_detail *disk = measurement->disk;
     note_throttle(result, measurement);
+    note_provider_limit(result, measurement);
     steadiness_note(result, measurement);
     if (disk->no_op || measurement->incomplete)
         return;

@@ -147,10 +147,24 @@ static void note_path(struct result *result, const struct measurement *measureme
                      measurement);
 }
 
+static void note_provider_limit(struct result *result, const struct measurement *measurement,
+                                const struct net_end *end, const char *where)
+{
+    if (end->provider_limit && end->over_limit_packets > 0)
+        finding_cite(result_note(result, SEVERITY_WARNING, "provider-limit", measurement->peer,
+                                 "More needs a larger instance.",
+                                 "The adapter %s says that %s was exceeded, by %s packets in %s.",
+                                 where, end->provider_limit,
+                                 format_count(end->over_limit_packets).text, measurement->test),
+                     measurement);
+}
+
 void diagnose_net_findings(struct result *result, const struct measurement *measurement)
 {
     steadiness_note(result, measurement);
     note_load(result, measurement);
     note_requests(result, measurement);
     note_path(result, measurement);
+    note_provider_limit(result, measurement, &measurement->net->local, "here");
+    note_provider_limit(result, measurement, &measurement->net->remote, "at the peer");
 }

@@ -245,7 +245,8 @@ static struct device_counters without_probes(const struct timeline *timeline,
 }
 
 // A look at every process may have to wait for its budget, but one at these few need not.
-static void follow_heavy_users(const struct process_table *processes, const struct user_list *users, double requests)
+static void follow_heavy_users(const struct process_table *processes, const struct user_list *users,
+                               double requests)
 {
     FOR_EACH (user, *users) {
         struct process_entry *entry = process_table_find(processes, user.pid);
@@ -260,7 +261,8 @@ static bool is_unowned(const struct disk_watch *watch, const struct watched_disk
     const double seconds = timeline_last_seconds(watch->timeline);
     return disk->top_numbers.count == 0 && disk->moved.queue_seconds >= ASKING_QUEUE * seconds &&
            (moved.discards > 0 ||
-            moved.reads + moved.writes > 1.5 * disk->owned_requests + NOTABLE_WEIGHT_PER_SECOND * seconds);
+            moved.reads + moved.writes >
+                1.5 * disk->owned_requests + NOTABLE_WEIGHT_PER_SECOND * seconds);
 }
 
 bool disk_watch_wants_owner(const struct disk_watch *watch)
@@ -309,7 +311,8 @@ static void attribute(struct disk_watch *watch, struct watched_disk *disk,
     const double named = actors_enter(timeline, processes, disk->device, &users,
                                       NOTABLE_WEIGHT_PER_SECOND * seconds);
     const struct io_load strangers = users_total(&users, KIN_OTHER).load;
-    disk->owned_requests = victim.load.reads + victim.load.writes + strangers.reads + strangers.writes;
+    disk->owned_requests =
+        victim.load.reads + victim.load.writes + strangers.reads + strangers.writes;
     disk->unowned_samples = is_unowned(watch, disk) ? disk->unowned_samples + 1 : 0;
     if (!traced)
         follow_heavy_users(processes, &users, disk->owned_requests);

@@ -17,7 +17,8 @@ void disk_watch_count(struct disk_watch *watch);
 void disk_watch_attribute(struct disk_watch *watch, const struct process_table *processes,
                           enum urgency urgency);
 
-// Between those two: whether a busy disk has lately done much more than its known users account for.
+// Between those two: whether a busy disk has lately done much more than its known users account
+// for.
 bool disk_watch_wants_owner(const struct disk_watch *watch);
 
 // Whether the tracer covers every disk, so that nobody's open files matter.

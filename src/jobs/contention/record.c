@@ -91,6 +91,11 @@ static void conclude(const struct recorder *recorder)
 {
     struct result *result = recorder->result;
     LIST_PUSH(result->timelines, recorder->timeline);
+    if (recorder->tracer) {
+        const struct trace_totals totals = tracer_totals(recorder->tracer);
+        recorder->timeline->tracer_cpu_seconds = totals.cpu_seconds;
+        recorder->timeline->tracer_dropped = (double)totals.dropped;
+    }
     if (recorder->probes)
         probes_report(recorder->probes, result);
     contention_diagnose(recorder->timeline, result);

@@ -158,7 +158,7 @@ static bool loads_changed(const struct sampler *sampler)
 {
     FOR_EACH (track, sampler->timeline->tracks)
         if (track->device &&
-            (stepped(sampler, &track->typical_ns, 200e3) ||
+            (stepped(sampler, &track->ops_per_second, NOTABLE_REQUESTS_PER_SECOND) ||
              stepped(sampler, &track->bytes_per_second, NOTABLE_BYTES_PER_SECOND) ||
              stepped(sampler, &track->discards_per_second, 1)))
             return true;
@@ -175,7 +175,8 @@ static bool cpus_changed(const struct sampler *sampler)
 // Between one process table and the next, its rates stand in.
 static bool read_processes_if_due(struct sampler *sampler)
 {
-    const bool changed = disk_watch_wants_owner(sampler->disks) || loads_changed(sampler) || cpus_changed(sampler);
+    const bool changed =
+        disk_watch_wants_owner(sampler->disks) || loads_changed(sampler) || cpus_changed(sampler);
     sampler->samples_since_change = changed ? 0 : sampler->samples_since_change + 1;
     sampler->samples_since_processes++;
     if (changed || sampler->uncounted_change_seconds > 0)
@@ -243,8 +244,7 @@ void sampler_take(struct sampler *sampler)
     sample_cpus(sampler);
     const bool counted = read_processes_if_due(sampler);
     // An error in the share of the victim or of a heavy user would pass for someone else's load.
-    if (!counted &&
-        cpu_budget_begin(&sampler->victim_budget, URGENCY_SOME)) {
+    if (!counted && cpu_budget_begin(&sampler->victim_budget, URGENCY_SOME)) {
         process_table_read_subject(&sampler->processes);
         loads_update(&sampler->processes, sampler->places, 0);
         review_processes(sampler);

@@ -7,6 +7,7 @@
 #include "observe/layer_threads.h"
 #include "observe/mount_counters.h"
 #include "observe/process.h"
+#include "observe/provider_limits.h"
 #include "run/engine.h"
 
 #include <unistd.h>
@@ -133,6 +134,7 @@ static void record_counters(const struct device_reading *before, const struct de
         .device_reads = device.reads,
         .device_writes = device.writes,
         .flushes = device.flushes,
+        .over_limit_seconds = NAN,
         .process_read_bytes = after->process_read_bytes - before->process_read_bytes,
         .neighbour_bytes =
             MAX(0, whole.read_bytes + whole.write_bytes - device.read_bytes - device.write_bytes),
@@ -148,6 +150,15 @@ static void record_counters(const struct device_reading *before, const struct de
     disk->sync_seconds = outcome->settle_seconds > 0 ? outcome->settle_seconds : NAN;
     if (outcome->silent_seconds >= PAUSE_WORTH_TELLING)
         disk->longest_pause_seconds = outcome->silent_seconds;
+}
+
+static void record_provider_limit(const struct mount *mount, const struct provider_counters *before,
+                                  struct disk_detail *disk)
+{
+    const struct provider_counters now = provider_disks_read(&mount->disks);
+    const struct provider_excess excess = provider_excess_since(&now, before);
+    disk->counters.over_limit_seconds = now.reported ? excess.seconds : NAN;
+    disk->provider_limit = text_copy(excess.limit);
 }
 
 static void stop_after(struct disk_session *session, struct worker_pool *pool,
@@ -179,6 +190,7 @@ struct worker_pool *disk_run_group(struct disk_session *session, const struct wo
     ungated.headline = false;
     if (plan->headline)
         window_await_gate(measurement);
+    const struct provider_counters provider = provider_disks_read(&session->target.mount->disks);
     struct layer_threads threads = layer_threads_start(session->target.mount);
     const struct device_reading before =
         take_reading(session->target.mount, pool, measurement->disk);
@@ -187,6 +199,8 @@ struct worker_pool *disk_run_group(struct disk_session *session, const struct wo
         take_reading(session->target.mount, pool, measurement->disk);
     record_counters(&before, &after, &outcome, writes, measurement->disk);
     record_layer_load(layer_threads_finish(&threads), measurement);
+    if (provider.reported)
+        record_provider_limit(session->target.mount, &provider, measurement->disk);
     if (!known(measurement
                    ->offered_ops_per_second)) // Little's law; a paced latency includes the backlog
         measurement->disk->achieved_depth =

@@ -17,8 +17,10 @@ void net_watch_start(struct net_watch *watch, const int *fds, size_t count, bool
         .cpus = alloc_zeroed(MAX_CPUS, sizeof *watch->cpus),
         .rtt = alloc_zeroed(1, sizeof *watch->rtt),
     };
-    if (watch->interface)
-        watch->nic = nic_counters_read(0, watch->interface);
+    if (!watch->interface)
+        return;
+    watch->nic = nic_counters_read(0, watch->interface);
+    watch->provider = provider_nics_read(&(struct text_list){&watch->interface, 1});
 }
 
 void net_watch_open(struct net_watch *watch)
@@ -131,6 +133,11 @@ void net_watch_finish(struct net_watch *watch, struct net_end *end)
     end->interface_sent_bytes = now.sent_bytes - watch->nic.sent_bytes;
     end->interface_received_bytes = now.received_bytes - watch->nic.received_bytes;
     end->interface_drops = now.drops - watch->nic.drops;
+    const struct provider_counters provider =
+        provider_nics_read(&(struct text_list){&watch->interface, 1});
+    const struct provider_excess excess = provider_excess_since(&provider, &watch->provider);
+    end->provider_limit = text_copy(excess.limit);
+    end->over_limit_packets = provider.reported ? excess.packets : NAN;
     struct nic *nic = describe_nic(watch->interface);
     if (nic) {
         end->virtual_interface = nic->is_virtual;

@@ -3,6 +3,7 @@
 
 #include "jobs/net/request.h"
 #include "observe/counters.h"
+#include "observe/provider_limits.h"
 #include "observe/tcp.h"
 
 struct net_watch {
@@ -11,6 +12,7 @@ struct net_watch {
     bool datagrams;
     char *interface;
     struct nic_counters nic;
+    struct provider_counters provider;
 
     uint64_t opened_ns, sampled_ns;
     struct tcp_counters tcp;
