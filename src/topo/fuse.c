@@ -105,6 +105,18 @@ static void study_branches(struct fuse_facts *facts, const struct mount_table *t
     text_list_free(&arguments);
 }
 
+// bindfs, gocryptfs and others give the directory that they stand on as their source. In a
+// container that may be a path of the host's, which is not here. Only a local disk is asked.
+static void study_source(struct fuse_facts *facts, const struct mount_table *table,
+                         const struct mount_entry *entry)
+{
+    add_store(facts, table, entry, entry->source);
+    const struct mount_entry *store = facts->stores.count ? facts->stores.items[0] : NULL;
+    if (store && !store->network && !text_starts(store->type, "fuse") &&
+        !path_below(entry->source, entry->path) && !sysfile_exists("%s", entry->source))
+        facts->stores.count = 0;
+}
+
 struct fuse_facts fuse_facts_of(const struct mount_table *table, const struct mount_entry *entry)
 {
     struct fuse_facts facts = {0};
@@ -114,9 +126,8 @@ struct fuse_facts fuse_facts_of(const struct mount_table *table, const struct mo
         study_overlay(&facts, table, entry);
     else if (text_equal(entry->type, "fuse.mergerfs"))
         study_branches(&facts, table, entry);
-    // bindfs, gocryptfs and others give the directory that they stand on as their source.
     else if (text_starts(entry->type, "fuse") && !entry->network &&
              !text_starts(entry->source, "/dev/"))
-        add_store(&facts, table, entry, entry->source);
+        study_source(&facts, table, entry);
     return facts;
 }

@@ -154,11 +154,12 @@ static const char *option_dropping_syncs(const struct mount *mount)
     return NULL;
 }
 
-// A btrfs subvolume is mounted from a directory too, but as a volume of its own.
+// A btrfs subvolume or a server's folder is mounted from a directory too, but on purpose.
 static bool shows_a_directory(const struct mount *mount, const struct mount_entry *entry)
 {
     char *subvolume = text_format("subvol=%s", entry->root);
-    const bool part = !text_equal(entry->root, "/") && !mount_has_option(mount, subvolume);
+    const bool part =
+        !text_equal(entry->root, "/") && !entry->network && !mount_has_option(mount, subvolume);
     free(subvolume);
     return part;
 }

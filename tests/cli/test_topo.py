@@ -130,6 +130,22 @@ def test_older_zfs_is_known_to_ignore_direct_io(ioceil, tree, version, ignores):
     assert mount_at(ioceil, tree, "/tank").get("ignores_direct") == ignores
 
 
+def test_a_fuse_source_that_is_not_here_leads_nowhere(ioceil, tree):
+    tree.write("/srv/here", {"file": ""})
+    tree.mount("/a", "fuse", "/srv/here")
+    tree.mount("/b", "fuse.gocryptfs", "/srv/on-the-host")
+    assert mount_at(ioceil, tree, "/a")["disks"] == ["sda"]
+    assert "disks" not in mount_at(ioceil, tree, "/b")
+
+
+def test_a_servers_folder_is_no_bind_mount(ioceil, tree):
+    tree.mount("/share", "cifs", "//filer/share/team", root="/team")
+    tree.mount("/volume", "xfs", "sdb1", root="/volumes/7")
+    tree.mount("/home", "btrfs", "sdb2", "rw,subvol=/@home", root="/@home")
+    mounts = machine_of(ioceil, env=tree.env)["mounts"]
+    assert {mount["path"] for mount in mounts if "bound_directory" in mount} == {"/volume"}
+
+
 def test_btrfs_across_nodes_has_every_member_and_no_node(ioceil, tree):
     tree.device("vda", tree.slot(2, node=0) + "/virtio1/block")
     tree.device("dm-0", below=["sdb1"], files={"dm/name": "half", "dm/uuid": "LVM-1"})
