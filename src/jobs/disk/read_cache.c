@@ -25,7 +25,8 @@
 
 // Plain disks read up to a few times faster than they write, and memory cards far more, but slowly.
 #define CERTAIN_CONTRAST 8.0
-#define MEMORY_IOPS 8000
+#define MEMORY_IOPS 5000
+#define MEMORY_BYTES_PER_SECOND 400e6
 // A file server keeps in memory what it has just been sent.
 #define SERVER_CONTRAST 1.5
 
@@ -41,6 +42,7 @@
 struct shape {
     struct disk_load load;
     double oldest, again, newest, overwrite;
+    bool fits_cpu_cache;
 };
 
 struct look {
@@ -113,9 +115,11 @@ static double hot_rate(const struct shape *shape)
     return fmax(shape->again, shape->newest);
 }
 
+// Rereading a few megabytes from a device that is itself memory gains from the CPU's cache.
 static double contrast(const struct shape *shape)
 {
-    return hot_rate(shape) / shape->oldest;
+    const bool flattered = shape->fits_cpu_cache && shape->oldest >= MEMORY_BYTES_PER_SECOND;
+    return hot_rate(shape) / shape->oldest / (flattered ? CONTRAST : 1);
 }
 
 // INFINITY where the cache makes no difference.
@@ -145,6 +149,18 @@ static struct shape *clearer_shape(struct look *look)
     return contrast(&look->large) > contrast(&look->small) ? &look->large : &look->small;
 }
 
+static struct shape untried(const struct look *look, enum disk_test test, uint64_t block_bytes, uint64_t ops)
+{
+    const struct disk_load load = {test, .block_bytes = block_bytes, .depth = DEPTH, .workers = 1, .ops = ops};
+    return (struct shape){load, NAN, NAN, NAN, NAN, look->slice_bytes < SLICE_BYTES};
+}
+
+// Whether the cache keeps what is written, and not only what is read.
+static bool holds_writes(const struct shape *shape)
+{
+    return shape->newest >= CONTRAST * shape->oldest;
+}
+
 // Whether the oldest blocks are slower than the newest, or than themselves a moment later.
 static bool oldest_are_cold(struct look *look)
 {
@@ -153,18 +169,8 @@ static bool oldest_are_cold(struct look *look)
     look->moved_bytes = look->spoilt_bytes = 0;
     const uint64_t unit = MAX(look->session->target.alignment, SMALL_BLOCK);
     const uint64_t large = CLAMP(look->slice_bytes / 16 / unit * unit, unit, LARGE_BLOCK);
-    look->small = (struct shape){
-        {DISK_RAND_READ, .block_bytes = unit, .depth = DEPTH, .workers = 1, .ops = SMALL_OPS},
-        NAN,
-        NAN,
-        NAN,
-        NAN};
-    look->large = (struct shape){
-        {DISK_SEQ_READ, .block_bytes = large, .depth = DEPTH, .workers = 1, .ops = UINT64_MAX},
-        NAN,
-        NAN,
-        NAN,
-        NAN};
+    look->small = untried(look, DISK_RAND_READ, unit, SMALL_OPS);
+    look->large = untried(look, DISK_SEQ_READ, large, UINT64_MAX);
     if (look->slice_bytes < MIN_SLICE_BYTES)
         return false;
     // Each shape has its own, lest it find them warmed by the other.
@@ -186,7 +192,7 @@ static bool oldest_are_cold(struct look *look)
 
 static double write_contrast(const struct shape *shape)
 {
-    return shape->oldest / shape->overwrite;
+    return fmax(shape->oldest, hot_rate(shape)) / shape->overwrite;
 }
 
 static struct shape *more_lopsided(struct look *look)
@@ -223,8 +229,13 @@ static double lead_over_writes(struct look *look)
     try_overwrites(look, &look->small);
     for (int tries = 1;
          tries < CONFIRMING_TRIES && write_contrast(more_lopsided(look)) >= SERVER_CONTRAST;
-         tries++)
-        try_overwrites(look, more_lopsided(look));
+         tries++) {
+        struct shape *shape = more_lopsided(look);
+        const struct extents oldest = recency_slice(&session->below.recency, 0, look->slice_bytes);
+        shape->again = fmax(shape->again, read_slice(look, shape, &oldest, NULL));
+        free(oldest.items);
+        try_overwrites(look, shape);
+    }
     return write_contrast(more_lopsided(look));
 }
 
@@ -232,8 +243,8 @@ static bool is_certain(const struct look *look, double lead)
 {
     if (look->session->target.mount->network)
         return lead >= SERVER_CONTRAST;
-    return lead >= CERTAIN_CONTRAST &&
-           look->small.oldest >= MEMORY_IOPS * (double)look->small.load.block_bytes;
+    return lead >= CERTAIN_CONTRAST && (hot_rate(&look->small) >= MEMORY_IOPS * (double)look->small.load.block_bytes ||
+                                        hot_rate(&look->large) >= MEMORY_BYTES_PER_SECOND);
 }
 
 // Writes new space until the file has this much. For a cache that has been `seen`, it may go beyond
@@ -314,14 +325,14 @@ static void get_behind(struct look *look, bool may_write, uint64_t deadline_ns)
     struct disk_session *session = look->session;
     struct cache_below *cache = session->below.read_cache;
     const struct shape *shape = clearer_shape(look);
-    const bool holds_writes = shape->newest >= CONTRAST * shape->oldest;
-    describe(cache, holds_writes ? CACHE_OLDEST_BLOCKS : CACHE_SECOND_READ, shape, shape->oldest);
-    if (holds_writes)
+    const bool sized = holds_writes(shape);
+    describe(cache, sized ? CACHE_OLDEST_BLOCKS : CACHE_SECOND_READ, shape, shape->oldest);
+    if (sized)
         trace_edge(look, shape, cache);
     if (may_write) {
-        const double held = holds_writes ? cache->most_bytes : (double)data_bytes(look);
+        const double held = sized ? cache->most_bytes : (double)data_bytes(look);
         const double cold = fmin(COLD_SECONDS * disk_soaked_rate(&session->below), 2 * held);
-        grow_to(session, held + cold, holds_writes, deadline_ns + ns_of(COLD_SECONDS));
+        grow_to(session, held + cold, sized, deadline_ns + ns_of(COLD_SECONDS));
     }
     // What the glimpses have read is hot, if nothing has been written since.
     session->below.read_bytes[true] = look->moved_bytes;
@@ -339,7 +350,7 @@ static void consult_device(const struct look *look)
     struct cache_below *cache = below->read_cache;
     const double block = (double)look->small.load.block_bytes;
     if (session->stopped || session->target.kind == TARGET_DEVICE ||
-        look->small.oldest < block * MEMORY_IOPS / 2 ||
+        look->small.oldest < block * MEMORY_IOPS / 4 ||
         !working_set_await(session, &look->small.load))
         return;
     const struct cold_reference reference =
@@ -379,9 +390,16 @@ bool disk_find_read_cache(struct disk_session *session, bool may_write)
     progress_activity("looking for a cache below %s", session->target.path);
     const uint64_t began_ns = clock_ns();
     bool cold = oldest_are_cold(&look);
-    const double lead = cold ? NAN : lead_over_writes(&look);
-    const bool certain = is_certain(&look, lead);
-    const struct shape lopsided = *more_lopsided(&look);
+    // A quick second read leaves open whether the first came from a larger cache.
+    struct look first_reads = look;
+    if (cold) {
+        first_reads.small.again = look.small.oldest;
+        first_reads.large.again = look.large.oldest;
+    }
+    const double lead = cold && holds_writes(clearer_shape(&look)) ? NAN : lead_over_writes(&first_reads);
+    const bool certain = is_certain(&first_reads, lead);
+    const struct shape lopsided = *more_lopsided(&first_reads);
+    cold &= !certain;
     const double soaked =
         rounds_stretch(&session->below.soak, 0, session->below.soak.count).seconds;
     const uint64_t deadline_ns =
@@ -389,7 +407,7 @@ bool disk_find_read_cache(struct disk_session *session, bool may_write)
                                          : HINTED_WRITING_SECONDS);
     while (!cold && may_write && (certain || lead >= CONTRAST) &&
            grow_to(session, (double)data_bytes(&look) * (1 + GROWTH), certain, deadline_ns))
-        cold = oldest_are_cold(&look);
+        cold = oldest_are_cold(&look) && (!certain || holds_writes(clearer_shape(&look)));
     if (cold)
         get_behind(&look, may_write, MAX(deadline_ns, clock_ns()));
     else if (certain)
