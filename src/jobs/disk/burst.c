@@ -4,6 +4,7 @@
 #include "base/progress.h"
 #include "jobs/disk/prepare.h"
 #include "jobs/disk/run.h"
+#include "stats/summary.h"
 
 #define ROUND_SECONDS 0.5
 #define LONGEST_ROUND_SECONDS 10
@@ -63,8 +64,12 @@ static const struct measurement *latest(const struct rounds *rounds)
 
 double disk_soaked_rate(const struct disk_below *below)
 {
-    const struct stretch level = rounds_stretch(&below->soak, below->soak.level, below->soak.count);
-    return level.bytes / level.seconds;
+    const struct rounds *soak = &below->soak;
+    double rates[LASTING_ROUNDS];
+    const size_t count = MIN(soak->count - soak->level, COUNT_OF(rates));
+    for (size_t i = 0; i < count; i++)
+        rates[i] = soak->items[soak->count - 1 - i]->bytes_per_second;
+    return summary_quantile(rates, count, 0.5);
 }
 
 static bool goes_on(struct rounds *rounds, const struct hold *hold, double elapsed)
@@ -270,11 +275,11 @@ static void describe_write_cache(struct disk_session *session, struct stretch ra
     cache->bytes_per_second = rested_rate;
     cache->medium_bytes_per_second = disk_soaked_rate(below);
     double bytes = ramp.bytes;
-    for (size_t i = 0; i <= soak->level; i++) {
+    for (size_t i = 0; i < soak->count; i++) {
         cache->bytes_per_second = fmax(cache->bytes_per_second, soak->items[i]->bytes_per_second);
         bytes += soak->items[i]->disk->counters.issued_write_bytes;
     }
-    const double seconds = ramp.seconds + rounds_stretch(soak, 0, soak->level + 1).seconds;
+    const double seconds = ramp.seconds + rounds_stretch(soak, 0, soak->count).seconds;
     cache->most_bytes = fmax(bytes - seconds * cache->medium_bytes_per_second,
                              fmin((rested_rate - cache->medium_bytes_per_second) * RESTED_SECONDS,
                                   cache->medium_bytes_per_second * REST_SECONDS));

@@ -43,6 +43,7 @@ struct shape {
     struct disk_load load;
     double oldest, again, newest, overwrite;
     bool fits_cpu_cache;
+    uint64_t again_ops; // the most that a second read has covered
 };
 
 struct look {
@@ -90,24 +91,33 @@ static double glimpse(struct look *look, struct disk_load *load, const struct ex
     const double rate = disk_write_percent(load)
                             ? whole->issued_write_bytes / (whole->seconds - flush)
                             : run->bytes / run->seconds;
-    load->ops = (uint64_t)fmax(run->ops, (double)threads);
+    load->ops = MAX((uint64_t)whole->issued_ops, threads);
     look->moved_bytes += whole->issued_read_bytes;
     schema_free(&measurement_schema, run);
     return disk_write_percent(load) ? rate : within_rules(look->session, load, rate);
 }
 
-static double read_slice(struct look *look, const struct shape *shape, const struct extents *slice,
-                         double *again)
+static double read_slice(struct look *look, const struct shape *shape, const struct extents *slice)
 {
-    const struct disk_shuffle order = {random_seed() | 1};
-    struct disk_shuffle shuffle = order;
+    struct disk_shuffle shuffle = {random_seed() | 1};
     struct disk_load load = shape->load;
     load.shuffle = load.test == DISK_RAND_READ ? &shuffle : NULL;
-    const double rate = glimpse(look, &load, slice);
-    shuffle = order;
-    if (again)
-        *again = fmax(*again, glimpse(look, &load, slice));
-    return rate;
+    return glimpse(look, &load, slice);
+}
+
+static void read_twice(struct look *look, struct shape *shape, const struct extents *slice)
+{
+    struct disk_shuffle shuffle = {random_seed() | 1};
+    struct disk_load load = shape->load;
+    load.shuffle = load.test == DISK_RAND_READ ? &shuffle : NULL;
+    shape->oldest = fmax(shape->oldest, glimpse(look, &load, slice));
+    // A first read that was held up covers so little that a limit lets the second through at once.
+    if (2 * load.ops < shape->again_ops)
+        return;
+    shape->again = load.ops > 2 * shape->again_ops ? NAN : shape->again;
+    shape->again_ops = MAX(shape->again_ops, load.ops);
+    shuffle.position = 0;
+    shape->again = fmax(shape->again, glimpse(look, &load, slice));
 }
 
 static double hot_rate(const struct shape *shape)
@@ -128,20 +138,18 @@ static double between_hot_and_cold(const struct shape *shape)
     return contrast(shape) >= CONTRAST ? sqrt(shape->oldest * hot_rate(shape)) : INFINITY;
 }
 
-static void try_shape(struct look *look, struct shape *shape, const struct extents *newest)
+static void try_oldest(struct look *look, struct shape *shape)
 {
     struct extents *recency = &look->session->below.recency;
     // Scattered reads spoil all of their slice, so it is a small one.
     const bool scattered = shape->load.test == DISK_RAND_READ;
     const struct extents oldest =
         recency_slice(recency, 0, look->slice_bytes / (scattered ? 4 : 1));
-    shape->oldest = fmax(shape->oldest, read_slice(look, shape, &oldest, &shape->again));
+    read_twice(look, shape, &oldest);
     for (size_t i = 0; scattered && i < oldest.count; i++)
         recency_touch(recency, oldest.items[i]);
     look->spoilt_bytes += scattered ? (double)extents_bytes(&oldest) : 0;
     free(oldest.items);
-    if (look->session->target.writable && !(shape->newest >= CONTRAST * shape->oldest))
-        shape->newest = fmax(shape->newest, read_slice(look, shape, newest, NULL));
 }
 
 static struct shape *clearer_shape(struct look *look)
@@ -149,9 +157,11 @@ static struct shape *clearer_shape(struct look *look)
     return contrast(&look->large) > contrast(&look->small) ? &look->large : &look->small;
 }
 
-static struct shape untried(const struct look *look, enum disk_test test, uint64_t block_bytes, uint64_t ops)
+static struct shape untried(const struct look *look, enum disk_test test, uint64_t block_bytes,
+                            uint64_t ops)
 {
-    const struct disk_load load = {test, .block_bytes = block_bytes, .depth = DEPTH, .workers = 1, .ops = ops};
+    const struct disk_load load = {test, .block_bytes = block_bytes, .depth = DEPTH, .workers = 1,
+                                   .ops = ops};
     return (struct shape){load, NAN, NAN, NAN, NAN, look->slice_bytes < SLICE_BYTES};
 }
 
@@ -173,20 +183,22 @@ static bool oldest_are_cold(struct look *look)
     look->large = untried(look, DISK_SEQ_READ, large, UINT64_MAX);
     if (look->slice_bytes < MIN_SLICE_BYTES)
         return false;
-    // Each shape has its own, lest it find them warmed by the other.
-    const struct extents newest =
-        recency_slice(&look->session->below.recency, all - look->slice_bytes, all);
-    const struct extents next_newest = recency_slice(
-        &look->session->below.recency, all - look->slice_bytes * 5 / 4, all - look->slice_bytes);
-    try_shape(look, &look->large, &newest);
-    try_shape(look, &look->small, &next_newest);
-    for (int tries = 1; tries < CONFIRMING_TRIES && contrast(clearer_shape(look)) >= CONTRAST;
-         tries++) {
-        struct shape *shape = clearer_shape(look);
-        try_shape(look, shape, shape == &look->large ? &newest : &next_newest);
+    // These can be read for the first time only once, so each shape has its own.
+    if (look->session->target.writable) {
+        const uint64_t split = all - look->slice_bytes / 4;
+        const struct extents scattered = recency_slice(&look->session->below.recency, split, all);
+        const struct extents scanned =
+            recency_slice(&look->session->below.recency, split - look->slice_bytes, split);
+        look->small.newest = read_slice(look, &look->small, &scattered);
+        look->large.newest = read_slice(look, &look->large, &scanned);
+        free(scattered.items);
+        free(scanned.items);
     }
-    free(newest.items);
-    free(next_newest.items);
+    try_oldest(look, &look->large);
+    try_oldest(look, &look->small);
+    for (int tries = 1; tries < CONFIRMING_TRIES && contrast(clearer_shape(look)) >= CONTRAST;
+         tries++)
+        try_oldest(look, clearer_shape(look));
     return contrast(clearer_shape(look)) >= CONTRAST;
 }
 
@@ -232,7 +244,7 @@ static double lead_over_writes(struct look *look)
          tries++) {
         struct shape *shape = more_lopsided(look);
         const struct extents oldest = recency_slice(&session->below.recency, 0, look->slice_bytes);
-        shape->again = fmax(shape->again, read_slice(look, shape, &oldest, NULL));
+        shape->again = fmax(shape->again, read_slice(look, shape, &oldest));
         free(oldest.items);
         try_overwrites(look, shape);
     }
@@ -243,8 +255,9 @@ static bool is_certain(const struct look *look, double lead)
 {
     if (look->session->target.mount->network)
         return lead >= SERVER_CONTRAST;
-    return lead >= CERTAIN_CONTRAST && (hot_rate(&look->small) >= MEMORY_IOPS * (double)look->small.load.block_bytes ||
-                                        hot_rate(&look->large) >= MEMORY_BYTES_PER_SECOND);
+    return lead >= CERTAIN_CONTRAST &&
+           (hot_rate(&look->small) >= MEMORY_IOPS * (double)look->small.load.block_bytes ||
+            hot_rate(&look->large) >= MEMORY_BYTES_PER_SECOND);
 }
 
 // Writes new space until the file has this much. For a cache that has been `seen`, it may go beyond
@@ -294,7 +307,7 @@ static void trace_edge(struct look *look, const struct shape *shape, struct cach
     for (uint64_t age = step; age <= all;
          age = MAX(age + step, (uint64_t)((double)age * CURVE_STEP))) {
         const struct extents slice = recency_slice(&ages, all - age, all - age + step);
-        const double rate = read_slice(look, &brief, &slice, NULL);
+        const double rate = read_slice(look, &brief, &slice);
         free(slice.items);
         LIST_PUSH(cache->working_set_bytes, (double)age);
         LIST_PUSH(cache->working_set_bytes_per_second, rate);
@@ -396,7 +409,8 @@ bool disk_find_read_cache(struct disk_session *session, bool may_write)
         first_reads.small.again = look.small.oldest;
         first_reads.large.again = look.large.oldest;
     }
-    const double lead = cold && holds_writes(clearer_shape(&look)) ? NAN : lead_over_writes(&first_reads);
+    const double lead =
+        cold && holds_writes(clearer_shape(&look)) ? NAN : lead_over_writes(&first_reads);
     const bool certain = is_certain(&first_reads, lead);
     const struct shape lopsided = *more_lopsided(&first_reads);
     cold &= !certain;
