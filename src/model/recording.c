@@ -93,6 +93,8 @@ static const struct field device_use_fields[] = {
     FIELD(read_ns, FIGURE, "The mean time of a read."),
     FIELD(write_ns, FIGURE, "Of a write."),
     FIELD(flush_ns, FIGURE, "Of a flush."),
+    FIELD(commits_per_second, FIGURE,
+          "Flushes, without the second one that a journal's write needs where there is no FUA."),
     FIELD(own_read_bytes, FIGURE, "Read by the application itself. Only when traced."),
     FIELD(own_write_bytes, FIGURE, "Written by its own threads, and not by writeback."),
     FIELD(own_reads, FIGURE, "Its read requests."),
@@ -118,6 +120,7 @@ static const struct field peer_use_fields[] = {
     FIELD(exchanges, FIGURE, "Requests with their answers: data segments in or out, the fewer."),
     FIELD(round_trip_ns, FIGURE, "The least round trip of the busiest connection."),
     FIELD(unanswered, FIGURE, "The mean number of requests that waited for an answer, in use."),
+    FIELD(unanswered_ns, FIGURE, "How long those had waited when they were seen, on average."),
     FIELD(streaming_seconds, FIGURE, "Time in which bulk data was arriving without a pause."),
     FIELD(backlog_seconds, FIGURE, "Time with data that the path had yet to take."),
     FIELD(held_seconds, FIGURE, "Time in which Nagle's algorithm held a small segment back."),
@@ -141,7 +144,8 @@ static const struct field network_use_fields[] = {
     FIELD(round_trip_ns, FIGURE, "The least round trip of the busiest connection."),
     FIELD(backlog_share, FIGURE, "Time with data that the path to another host had yet to take."),
     FIELD(receiver_limited_share, FIGURE, "Time with data for which the receiver had no room."),
-    FIELD(listening, FLAG, "It listens on a TCP port."),
+    FIELD(listening, FLAG, "It listens on a TCP port or a Unix socket."),
+    FIELD(unix_clients, SETTING, "Its clients on Unix sockets, whose requests do not show."),
     FIELD(peers, LIST, "Its connections, by their far end.", .schema = &peer_use_schema),
 };
 static DEFINE_SCHEMA(network_use);

@@ -48,7 +48,7 @@ struct device_use {
     char *name;
     double read_bytes_per_second, write_bytes_per_second, reads_per_second, writes_per_second;
     double flushes_per_second, queue, busy_share;
-    double read_ns, write_ns, flush_ns;
+    double read_ns, write_ns, flush_ns, commits_per_second;
     double own_read_bytes, own_write_bytes, own_reads, own_writes, own_flushes, own_seconds;
 };
 
@@ -57,7 +57,8 @@ struct peer_use {
     bool serving, loopback, internal;
     uint64_t connections;
     double seconds, busy_connections, sent_bytes, received_bytes, exchanges, round_trip_ns;
-    double unanswered, streaming_seconds, backlog_seconds, held_seconds, receiver_limited_seconds;
+    double unanswered, unanswered_ns, streaming_seconds, backlog_seconds, held_seconds,
+        receiver_limited_seconds;
 };
 
 struct network_use {
@@ -67,6 +68,7 @@ struct network_use {
     double unclaimed_sent_bytes, unclaimed_received_bytes;
     double backlog_share, receiver_limited_share;
     bool listening;
+    uint64_t unix_clients;
     LIST(struct peer_use *) peers;
 };
 

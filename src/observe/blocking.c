@@ -18,7 +18,7 @@
 #define MAX_HELD_DESCRIPTOR 8192
 #define LONGEST_PATH_READ 512
 #define SPARE_DESCRIPTORS 128
-// What glibc and Rust store in a mutex that is held and wanted.
+// What glibc stores in a mutex that is held and wanted.
 #define MUTEX_CONTENDED 2
 
 // Parts of the names of kernel functions; the first that matches decides.
@@ -92,7 +92,8 @@ static bool is_contended(const struct system_call *call, const uint64_t *argumen
     if (call->argument != ARGUMENT_FUTEX)
         return call->kind == WAIT_LOCK;
     const int operation = (int)arguments[1] & FUTEX_CMD_MASK;
-    return operation == FUTEX_LOCK_PI || (uint32_t)arguments[2] == MUTEX_CONTENDED;
+    return operation == FUTEX_LOCK_PI ||
+           (operation == FUTEX_WAIT && (uint32_t)arguments[2] == MUTEX_CONTENDED);
 }
 
 // A call on a name takes either the path first, or a directory's descriptor and then the path.

@@ -1,10 +1,15 @@
 #include "observe/connections.h"
 
+#include "base/sysfile.h"
+#include "base/text.h"
+#include "stats/summary.h"
+
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
 #include <linux/tcp.h>
+#include <math.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
@@ -12,9 +17,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-// Established, both FIN-WAITs, CLOSE-WAIT, LAST-ACK, LISTEN and CLOSING, by the kernel's numbers.
+// Established, SYN-SENT, both FIN-WAITs, CLOSE-WAIT, LAST-ACK, LISTEN and CLOSING, by the kernel's
+// numbers.
+#define SYN_SENT_STATE 2
 #define LISTEN_STATE 10
-#define OPEN_STATES (1 << 1 | 1 << 4 | 1 << 5 | 1 << 8 | 1 << 9 | 1 << LISTEN_STATE | 1 << 11)
+#define OPEN_STATES                                                                                \
+    (1 << 1 | 1 << SYN_SENT_STATE | 1 << 4 | 1 << 5 | 1 << 8 | 1 << 9 | 1 << LISTEN_STATE | 1 << 11)
 
 static int open_namespace(pid_t pid)
 {
@@ -95,6 +103,7 @@ static void take_connection(struct nlmsghdr *message, struct connection_list *co
         .local_port = ntohs(socket->id.idiag_sport),
         .peer_port = ntohs(socket->id.idiag_dport),
         .listening = socket->idiag_state == LISTEN_STATE,
+        .connecting = socket->idiag_state == SYN_SENT_STATE,
         .paced = info.tcpi_max_pacing_rate < UINT32_MAX,
         .sent_bytes = (double)info.tcpi_bytes_acked,
         .received_bytes = (double)info.tcpi_bytes_received,
@@ -152,4 +161,32 @@ void connections_read_again(int diagnostics, const struct connection *earlier,
                             struct connection_list *connections)
 {
     ask(diagnostics, earlier->family, &earlier->id, connections);
+}
+
+void unix_sockets_count(pid_t pid, const struct number_list *inodes, uint64_t *listeners,
+                        uint64_t *clients)
+{
+    // The columns are Num, RefCount, Protocol, Flags, Type, St, Inode and, if it has one, Path.
+    enum {
+        FLAGS = 3,
+        STATE = 5,
+        INODE,
+        PATH
+    };
+    char *table = inodes->count ? sysfile_text("/proc/%d/net/unix", pid) : NULL;
+    struct text_list lines = {0};
+    text_split(table ? table : "", "\n", &lines);
+    FOR_EACH (line, lines) {
+        struct text_list cells = {0};
+        text_split(line, " ", &cells);
+        const double inode = cells.count > PATH ? strtod(cells.items[INODE], NULL) : NAN;
+        if (inode > 0 &&
+            bsearch(&inode, inodes->items, inodes->count, sizeof inode, compare_numbers)) {
+            *listeners += text_equal(cells.items[FLAGS], "00010000");
+            *clients += text_equal(cells.items[STATE], "03");
+        }
+        text_list_free(&cells);
+    }
+    text_list_free(&lines);
+    free(table);
 }

@@ -14,7 +14,7 @@ struct connection {
     uint8_t family;
     char peer[INET6_ADDRSTRLEN];
     uint16_t local_port, peer_port;
-    bool listening, loopback;
+    bool listening, connecting, loopback;
     bool paced; // its owner has capped its rate
     double sent_bytes, received_bytes, retransmits;
     double unsent_bytes, unacknowledged_segments, round_trip_ns, least_round_trip_ns;
@@ -36,6 +36,11 @@ uint64_t network_namespace_of(pid_t pid);
 // A socket for asking about that namespace, or -1. Any but our own needs root.
 int connections_open(pid_t pid);
 void connections_read(int diagnostics, struct connection_list *connections);
+
+// Counts the listening Unix sockets among these inodes, which are in order, and the connections
+// accepted from them.
+void unix_sockets_count(pid_t pid, const struct number_list *inodes, uint64_t *listeners,
+                        uint64_t *clients);
 
 // Adds the present state of one, if it is still open. This spares the walk of the kernel's table.
 void connections_read_again(int diagnostics, const struct connection *earlier,

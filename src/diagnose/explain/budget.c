@@ -10,7 +10,8 @@
 #define MAX_LISTED_CALLS 3
 // With fewer looks than this for each thread and sample, the threads were sampled in slices.
 #define SLICED_SHARE 0.75
-#define MISSED_LOAD_SHARE 0.15
+// A journal can multiply the bytes of a small commit by this much.
+#define OWN_DEVICE_SHARE 0.1
 // One holder at a time, with room for the overlap of a hand-over.
 #define SOLE_HOLDER_THREADS 1.8
 // A queue is one that mostly has a thread in it.
@@ -270,12 +271,14 @@ static void claim_for_turns(struct budget *budget)
         recording->looks < SLICED_SHARE * recording->samples * (double)recording->threads.count;
     FOR_EACH (load, budget->loads) {
         const struct device_use *device = recorded_device_under(recording, load->mount);
-        if (!recording->tracing && in_slices && load->share >= MISSED_LOAD_SHARE)
-            claim_idle_time(budget, load,
-                            fmin(device && load->queue ? device->busy_share
-                                 : load->queue         ? load->threads
-                                                       : 0,
-                                 1));
+        const bool own = device && recording->write_bytes / recording->seconds >=
+                                       OWN_DEVICE_SHARE * device->write_bytes_per_second;
+        if (recording->tracing || !in_slices || !(load->share > 0))
+            continue;
+        if (device && (load->queue || (load->part == PART_SYNC && own)))
+            claim_idle_time(budget, load, device->busy_share);
+        else if (load->queue)
+            claim_idle_time(budget, load, fmin(load->threads, 1));
     }
 }
 

@@ -16,6 +16,8 @@
 // Parts that only swap places from second to second are no phases: in its own phases, a part has
 // this much more of the time than in the others.
 #define PHASE_CONTRAST 0.4
+// A pool that was seen at work fewer times than this seems to come and go by chance.
+#define SIGHTINGS_FOR_PHASES 60
 #define MAX_PHASES 12
 
 // Parts that are remedied in the same place.
@@ -126,7 +128,10 @@ static struct led_stretch_list find_stretches(const struct run *run)
         extend(&lasting, stretch);
     }
     free(all.items);
-    bool distinct = lasting.count > 1 && lasting.count <= MAX_PHASES;
+    const bool thin = !run->recording->tracing &&
+                      run->recording->sightings < SIGHTINGS_FOR_PHASES &&
+                      run->recording->threads.count > SIGHTINGS_FOR_PHASES;
+    bool distinct = !thin && lasting.count > 1 && lasting.count <= MAX_PHASES;
     for (size_t i = 1; i < lasting.count && distinct; i++) {
         const struct led_stretch *pair = &lasting.items[i - 1];
         distinct = share_in(run, pair[1], pair[1].load) - share_in(run, pair[0], pair[1].load) >=

@@ -88,8 +88,7 @@ static double commit_factor(const struct forecast *forecast, const struct budget
     const struct device_use *device = device_of(run, load);
     const struct price price = price_of(run, load);
     double factor = forecast->change->commit_seconds / price.seconds;
-    if (!run->recording->tracing &&
-        !(device && device->flushes_per_second * run->recording->seconds > 1.9 * price.count)) {
+    if (!run->recording->tracing && !(device && known(device->commits_per_second))) {
         forecast_doubt(
             forecast,
             "Samples do not count commits, and one may take two flushes; tracing would tell.");

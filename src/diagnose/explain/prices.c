@@ -34,6 +34,8 @@ static double count_commits(const struct recording *recording, const struct budg
     const bool writes_through = load->mount && load->mount->synchronous;
     if (recording->tracing && recording->tracing->commits > 0 && !writes_through)
         return recording->tracing->commits;
+    if (device && device->commits_per_second > 0)
+        return device->commits_per_second * recording->seconds;
     // A journal takes two flushes for a commit, and each commit follows at least one write.
     if (flushes > 0)
         return writes_through ? flushes : fmin(flushes, fmax(recording->write_calls, flushes / 2));
@@ -49,7 +51,9 @@ static struct price commit_price(const struct run *run, const struct budget_load
     const struct device_use *device = device_of(run, load);
     const double count = count_commits(recording, load, device);
     // Commits that overlap share their flushes, and so their time.
-    const double flushes = device ? device->flushes_per_second * recording->seconds : NAN;
+    const double flushes =
+        device ? fmin(device->flushes_per_second, device->commits_per_second) * recording->seconds
+               : NAN;
     const double rounds = flushes > 0 ? fmin(count, flushes) : count;
     return (struct price){count, load->occupied * recording->seconds / rounds,
                           recorded_written_bytes(recording) / rounds,
@@ -147,6 +151,10 @@ static void describe_commits(const struct run *run, const struct budget_load *lo
     else if (run->recording->tracing)
         row->against = text_format("%s commits/s, %s each", format_count(rate).text,
                                    format_ns(row->latency_ns).text);
+    else if (device_of(run, load) && known(device_of(run, load)->commits_per_second))
+        row->against =
+            text_format("about %s commits/s, %s each", format_count(row->ops_per_second).text,
+                        format_ns(row->latency_ns).text);
     else if (run->gap->unit == UNIT_FLUSHES)
         row->against = text_format("%s %s/s", format_count(rate).text, unit);
 }

@@ -263,9 +263,10 @@ static RULES_OF(struct run) load_rules[] = {
 };
 
 static RULES_OF(struct run) last_rules[] = {
-    {"near-ceiling", rule_near_ceiling},       {"idle-clients", rule_idle_clients},
-    {"disk-unclear", rule_disk_unclear},       {"far-end", rule_far_end},
-    {"awaits-requests", rule_awaits_requests}, {"undecided", rule_unclear},
+    {"near-ceiling", rule_near_ceiling}, {"idle-clients", rule_idle_clients},
+    {"disk-unclear", rule_disk_unclear}, {"far-end", rule_far_end},
+    {"contended", rule_contended},       {"awaits-requests", rule_awaits_requests},
+    {"undecided", rule_unclear},
 };
 
 static char *place_of(const struct budget_load *load)

@@ -7,7 +7,8 @@
 typedef bool gap_rule(struct run *run);
 
 // For a watched run as a whole.
-gap_rule rule_limit_reached, rule_asleep, rule_busy_thread, rule_awaits_requests, rule_unclear;
+gap_rule rule_limit_reached, rule_asleep, rule_busy_thread, rule_contended, rule_awaits_requests,
+    rule_unclear;
 
 // For the load that leads it, or one of its phases: rules_storage.c, rules_network.c, rules_cpu.c.
 gap_rule rule_evicted, rule_held_before_device, rule_shared_device, rule_commits, rule_disk_full,

@@ -10,6 +10,10 @@
 #define IDLE_SHARE 0.7
 // With this many requests unanswered on average, a server that does nothing is not idle.
 #define UNANSWERED_REQUESTS 0.5
+// A server that uses less of a core than this only ticks.
+#define STIRRING_CPUS 0.003
+// With this many threads on mutexes on average, there is always one.
+#define STEADY_CONTENDERS 1.5
 #define MOSTLY 0.5
 #define NAMED_PART_SHARE 0.1
 
@@ -55,6 +59,7 @@ bool rule_asleep(struct run *run)
     if (!(all_sleep || (near_ceiling && worker_sleeps(run))) ||
         budget_share(run->budget, PART_NETWORK) + budget_share(run->budget, PART_LOCK) >
             1 - LIKELY_SHARE ||
+        run->recording->contenders >= STEADY_CONTENDERS ||
         recorded_pending_requests(run->recording) >= UNANSWERED_REQUESTS)
         return false;
     if (near_ceiling) {
@@ -86,6 +91,23 @@ static bool is_server(const struct run *run)
     return accepts;
 }
 
+// Samples do not see who holds a lock, only that threads want it while none works.
+bool rule_contended(struct run *run)
+{
+    const double idle = lead_idle_share(run);
+    if (run->recording->tracing || !(run->recording->contenders >= STEADY_CONTENDERS) ||
+        !reaches(idle, IDLE_SHARE))
+        return false;
+    run_conclude(run, CAUSE_LOCK, CONFIDENCE_LIKELY,
+                 "On average %.0f threads wait for a mutex or a file lock, and for %s of the time "
+                 "none works.",
+                 run->recording->contenders, format_percent(idle).text);
+    run_advise(
+        run,
+        "Release the lock before its holder sleeps or waits. As root, ioceil traces what that is.");
+    return true;
+}
+
 bool rule_awaits_requests(struct run *run)
 {
     const double idle = lead_idle_share(run);
@@ -100,6 +122,16 @@ bool rule_awaits_requests(struct run *run)
         run_advise(run, run->recording->tracing
                             ? "Take a few stack dumps under this load, to see what they wait for."
                             : "Run ioceil as root, so that it can trace who wakes whom.");
+        return true;
+    }
+    if (!run->recording->tracing && run->recording->network.unix_clients > 0 &&
+        run->recording->overall.running_cpus >= STIRRING_CPUS) {
+        run_conclude(
+            run, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
+            "For %s of the time no thread works. Samples do not show whether its clients on "
+            "Unix sockets wait for it meanwhile.",
+            format_percent(idle).text);
+        run_advise(run, "Run ioceil as root, so that it can trace who wakes whom.");
         return true;
     }
     run_conclude(run, CAUSE_NONE, confidence_of(idle),

@@ -16,7 +16,8 @@
 #define PATH_SHARE 0.3
 #define FEWEST_EXCHANGES 8
 // Connections that come and go between scans hide their exchanges, but not the path's length.
-#define FEWEST_CLOSED 3
+#define FEWEST_CLOSED 2
+#define SHORT_CONNECTION_EXCHANGES 4
 #define LONG_PATH_NS 2e6
 
 bool has_send_backlog(const struct run *run)
@@ -77,11 +78,15 @@ bool rule_nagle(struct run *run)
 
 static bool conclude_new_connections(struct run *run, const struct peer_use *peer)
 {
+    // A request that is seen at a random moment has waited for half of its time.
+    const double answer_ns = run->lead->calls >= FEWEST_EXCHANGES
+                                 ? run->lead->call_seconds / run->lead->calls * 1e9
+                                 : 2 * peer->unanswered_ns;
     if (peer->serving || run->recording->network.closed < FEWEST_CLOSED ||
-        peer->exchanges > 4 * (double)peer->connections || !(peer->round_trip_ns >= LONG_PATH_NS) ||
-        share_of_wait(run, peer->streaming_seconds + peer->backlog_seconds) >= PATH_SHARE ||
-        run->lead->occupied * run->recording->seconds / (double)peer->connections >
-            20 * peer->round_trip_ns / 1e9)
+        peer->exchanges > SHORT_CONNECTION_EXCHANGES * (double)peer->connections ||
+        !(peer->round_trip_ns >= LONG_PATH_NS) ||
+        !(peer->round_trip_ns >= PATH_SHARE * answer_ns) ||
+        share_of_wait(run, peer->streaming_seconds + peer->backlog_seconds) >= PATH_SHARE)
         return false;
     run_conclude(run, CAUSE_ROUND_TRIP, CONFIDENCE_LIKELY,
                  "It opens one short connection after another to %s, which is %s away.",

@@ -127,8 +127,9 @@ static bool waits_for_latency(const struct run *run, struct price price)
         return false;
     if (flushing >= FLUSHING_SHARE)
         return true;
-    if (reaches(share_while_in(bound_of(run, run->lead, CAUSE_DISK), run->lead), LIKELY_SHARE))
-        return false;
+    const double used = share_while_in(bound_of(run, run->lead, CAUSE_DISK), run->lead);
+    if (used < MAJORITY || reaches(used, LIKELY_SHARE))
+        return used < MAJORITY;
     return !(price.bytes >= (known(flushing) ? SMALL_COMMIT_BYTES : 2 * LARGE_REQUEST_BYTES));
 }
 
@@ -351,6 +352,15 @@ bool rule_disk_unclear(struct run *run)
 {
     if (!storage_leads(run))
         return false;
+    if (leads(run, PART_SYNC)) {
+        run_conclude(
+            run, CAUSE_UNKNOWN, CONFIDENCE_ABSENT,
+            "It waits for commits to %s for %s of the time: either for their latency, or for "
+            "bytes that go with them.",
+            run->lead_place, format_percent(run->lead->occupied).text);
+        run_advise(run, "Give the disk's rate with --disk, or add --measure.");
+        return true;
+    }
     if (may_be_paging(run))
         run_evidence(run, "Tasks stall for memory for %s of the time, so it may be paging.",
                      format_percent(run->recording->overall.memory_pressure_share).text);

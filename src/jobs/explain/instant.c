@@ -18,8 +18,10 @@ static void add_thread(struct instant *instant, const struct tree_process *membe
                        const struct tracked_thread *thread, double now)
 {
     const struct thread_state state = {thread->site, now - thread->ran_seconds > DORMANT_SECONDS};
+    const bool may_have_sockets =
+        member->descriptors.has_sockets || !known(member->scanned_clock_seconds);
     const struct tracked_thread *loop = instant->event_loop;
-    if (state.site.kind == WAIT_EVENTS && member->descriptors.has_sockets &&
+    if (state.site.kind == WAIT_EVENTS && may_have_sockets &&
         (!loop || thread->ran_seconds > loop->ran_seconds))
         instant->event_loop = thread;
     if (state.site.kind == WAIT_LOCK)

@@ -3,6 +3,7 @@
 #include "base/sysfile.h"
 #include "base/text.h"
 #include "observe/downsample.h"
+#include "observe/journal_counters.h"
 #include "observe/system.h"
 
 #include <string.h>
@@ -109,7 +110,8 @@ void interval_log_start(struct interval_log *log, struct recording *recording)
     FOR_EACH (name, names) {
         const struct device_counters counters = read_device(name);
         if (known(counters.reads) && sysfile_number("/sys/block/%s/size", name) > 0)
-            LIST_PUSH(log->devices, {text_copy(name), counters, counters});
+            LIST_PUSH(log->devices,
+                      {text_copy(name), counters, counters, journal_writes_read(name)});
     }
     text_list_free(&names);
     read_machine(&log->first);
@@ -175,9 +177,12 @@ void interval_log_add(struct interval_log *log, struct activity totals)
 }
 
 static void record_device(struct recording *recording, const char *name,
-                          const struct device_counters *growth)
+                          const struct device_counters *growth, double first_journal_writes)
 {
     const double seconds = recording->seconds;
+    const double second_flushes = sysfile_number("/sys/block/%s/queue/fua", name) > 0
+                                      ? 0
+                                      : journal_writes_read(name) - first_journal_writes;
     struct device_use *use = schema_append(&device_use_schema, &recording->devices);
     *use = (struct device_use){
         .name = text_copy(name),
@@ -192,6 +197,10 @@ static void record_device(struct recording *recording, const char *name,
         .write_ns = growth->writes > 0 ? growth->write_seconds / growth->writes * 1e9 : NAN,
         .flush_ns = growth->flushes > 0 ? growth->flush_seconds / growth->flushes * 1e9 : NAN,
     };
+    use->commits_per_second =
+        growth->flushes > 0 && second_flushes >= 0
+            ? fmax(growth->flushes - second_flushes, growth->flushes / 2) / seconds
+            : NAN;
     use->own_read_bytes = use->own_write_bytes = use->own_reads = use->own_writes = NAN;
     use->own_flushes = use->own_seconds = NAN;
     if (is_used(recording, name, NOTABLE_USE))
@@ -234,7 +243,7 @@ void interval_log_finish(struct interval_log *log)
     FOR_EACH (device, log->devices) {
         const struct device_counters growth = device_counters_since(&device.last, &device.first);
         if (is_used(recording, device.name, 0))
-            record_device(recording, device.name, &growth);
+            record_device(recording, device.name, &growth, device.first_journal_writes);
         if (!located || text_list_has(&written->devices, device.name))
             device_bytes += growth.write_bytes;
         free(device.name);

@@ -10,6 +10,7 @@
 struct device_account {
     char *name;
     struct device_counters first, last;
+    double first_journal_writes;
 };
 
 struct interval_log {

@@ -7,9 +7,10 @@
 #define PASSIVE (KIND(PIPE) | KIND(CHILD))
 #define RESTING (KIND(SLEEP) | KIND(TERMINAL) | KIND(STOPPED))
 
-// Each sample looks at this many of the threads that were not lately seen working, and reads the
-// exact times of a few.
+// Each sample looks at this many, or an eighth, of the threads that were not lately seen working,
+// and reads the exact times of a few.
 #define QUIET_THREADS_PER_SAMPLE 48
+#define LONGEST_TURN_SAMPLES 8
 #define REFRESHED_PER_SAMPLE 4
 #define BUSY_SAMPLES 50
 // In a larger process, no one thread's bytes are worth the time that it takes to read them.
@@ -195,8 +196,9 @@ void process_tree_sample(struct process_tree *tree, double seconds, bool all)
 {
     const double elapsed = seconds - tree->seconds;
     tree->seconds = seconds;
-    struct thread_pass pass = {(size_t)tree->recording->samples,
-                               1 + tree->threads / QUIET_THREADS_PER_SAMPLE, .all = all};
+    struct thread_pass pass = {
+        (size_t)tree->recording->samples,
+        MIN(1 + tree->threads / QUIET_THREADS_PER_SAMPLE, LONGEST_TURN_SAMPLES), .all = all};
     // The table grows meanwhile.
     for (size_t i = 0; i < tree->processes.entries.count; i++) {
         struct process_entry *entry = tree->processes.entries.items[i];

@@ -22,6 +22,7 @@
 // Data that arrives at this rate, with pauses no longer than a few ticks, is a stream.
 #define STREAM_BYTES_PER_SECOND 100e3
 #define STREAM_PAUSE_SECONDS 0.02
+#define FIRST_REQUEST_SEGMENTS 2
 #define STREAM_ASYMMETRY 8
 
 static struct wire_totals read_wire(pid_t pid)
@@ -106,6 +107,8 @@ static enum connection_state state_of(const struct peer_use *peer, const struct 
                                       const struct connection *now, double span)
 {
     const struct connection *before = &own->latest;
+    if (now->connecting)
+        return CONNECTION_UNANSWERED;
     if (now->unsent_bytes > 0 && now->unsent_bytes < now->segment_bytes &&
         now->unacknowledged_segments == 1)
         return CONNECTION_HELD;
@@ -126,7 +129,8 @@ static enum connection_state state_of(const struct peer_use *peer, const struct 
         now->seconds_since_received <= STREAM_PAUSE_SECONDS)
         return CONNECTION_STREAMING;
     // What goes one way only, such as a log, expects no answer.
-    const bool converses = now->sent_segments > 0 && now->received_segments > 0;
+    const bool converses = now->sent_segments > 0 && (now->received_segments > 0 ||
+                                                      now->sent_segments <= FIRST_REQUEST_SEGMENTS);
     return converses && spoke_last(own, now) != peer->serving ? CONNECTION_UNANSWERED
                                                               : CONNECTION_BETWEEN_REQUESTS;
 }
@@ -152,17 +156,22 @@ static void account(struct traffic *traffic, struct own_connection *own,
     peer->use->exchanges += fmax(fmin(now->sent_segments, now->received_segments) -
                                      fmin(before->sent_segments, before->received_segments),
                                  0);
-    if (sent + received > peer->busiest_bytes) {
+    if (sent + received > peer->busiest_bytes && !now->connecting) {
         peer->busiest_bytes = sent + received;
         peer->use->round_trip_ns = now->least_round_trip_ns;
     }
     own->bare_acks += now->bare_acks - before->bare_acks;
     own->received_segments += now->received_segments - before->received_segments;
-    own->used |= sent + received > 0;
+    own->used |= sent + received > 0 || now->connecting;
     if (seconds > own->read_seconds)
         own->state = own->used || now->unsent_bytes > 0
                          ? state_of(peer->use, own, now, seconds - own->read_seconds)
                          : CONNECTION_UNUSED;
+    if (own->state == CONNECTION_UNANSWERED) {
+        peer->ages++;
+        peer->age_seconds +=
+            now->connecting ? 0 : fmin(now->seconds_since_sent, now->seconds_since_received);
+    }
     own->latest = *now;
     own->read_seconds = seconds;
 }
@@ -288,6 +297,15 @@ void traffic_scan(struct traffic *traffic, struct number_list *sockets, double s
         traffic_count_wire(traffic);
 }
 
+void traffic_count_unix(struct traffic *traffic, pid_t pid, const struct number_list *sockets)
+{
+    uint64_t listeners = 0;
+    uint64_t clients = 0;
+    unix_sockets_count(pid, sockets, &listeners, &clients);
+    traffic->use->listening |= listeners > 0;
+    traffic->use->unix_clients = MAX(traffic->use->unix_clients, listeners ? clients : 0);
+}
+
 static void glance(struct traffic *traffic, double seconds)
 {
     struct connection_list latest = {0};
@@ -381,6 +399,7 @@ void traffic_finish(struct traffic *traffic)
         use->sent_bytes = use->received_bytes = use->retransmits = NAN;
     FOR_EACH (peer, traffic->peers) {
         peer.use->busy_connections = peer.busy_seconds / peer.use->seconds;
+        peer.use->unanswered_ns = peer.age_seconds / peer.ages * 1e9;
         peer.use->unanswered = peer.unanswered_seconds / peer.use->seconds;
     }
     free(traffic->peers.items);

@@ -34,6 +34,7 @@ struct peer_account {
     struct peer_use *use;
     double counts[CONNECTION_STATES]; // of its connections, at the last sample
     double busy_seconds, unanswered_seconds, busiest_bytes;
+    double ages, age_seconds; // of the unanswered requests that were seen
 };
 
 struct traffic {
@@ -61,6 +62,9 @@ void traffic_follow(struct traffic *traffic, pid_t pid);
 
 // Finds its connections. `sockets` are the inodes that the application holds; this sorts them.
 void traffic_scan(struct traffic *traffic, struct number_list *sockets, double seconds);
+
+// Looks for Unix sockets on which it serves, among those of the last scan.
+void traffic_count_unix(struct traffic *traffic, pid_t pid, const struct number_list *sockets);
 
 // Reads a few of the connections in use again, and credits their states with the time since the
 // last sample.

@@ -33,7 +33,7 @@
 // where there are many threads.
 #define SAMPLE_BUDGET 0.0055
 #define OPENING_BUDGET 0.007
-#define CROWD_BUDGET 0.008
+#define CROWD_BUDGET 0.009
 #define SCAN_BUDGET 0.003
 #define HEAD_START_SECONDS 0.002
 #define OPENING_SECONDS 2.0
@@ -55,7 +55,7 @@ struct watch {
     bool launched, driven;
     int root_fd; // readable once the root has ended; -1 if the kernel has no such thing
     uint64_t start_ns;
-    double scanned_seconds, throttled_seconds, suspended_seconds;
+    double scanned_seconds, unix_due_seconds, throttled_seconds, suspended_seconds;
     struct cpu_budget budget, scan_budget;
     struct rereads rereads;
     struct named_cgroup cgroup;
@@ -181,6 +181,10 @@ static void scan(struct watch *watch, double seconds)
     FOR_EACH (member, watch->tree.members)
         scan_member(watch, member, &sockets);
     traffic_scan(&watch->traffic, &sockets, seconds);
+    if (sockets.count > 0 && seconds >= watch->unix_due_seconds) {
+        traffic_count_unix(&watch->traffic, watch->tree.members.items[0]->pid, &sockets);
+        watch->unix_due_seconds = 2 * seconds + INTERVAL_SECONDS / 2.0;
+    }
     free(sockets.items);
     watch->scanned_seconds = seconds;
 }
