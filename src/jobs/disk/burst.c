@@ -10,7 +10,8 @@
 #define LONGEST_ROUND_SECONDS 10
 #define ROUNDS_IN_ELAPSED 40 // a long hold takes longer rounds
 #define STEP_FALL (4.0 / 3)
-#define LASTING_ROUNDS 6 // at the lower level, or it may be a passing dip
+#define LASTING_ROUNDS 6  // at the lower level, or it may be a passing dip
+#define STEADY_SPREAD 0.1 // a level that wavers more may not be the last
 #define SETTLED 1.15
 #define MAX_OVERTIME 1.5
 
@@ -83,7 +84,8 @@ static bool goes_on(struct rounds *rounds, const struct hold *hold, double elaps
     if (falling)
         return elapsed < hold->seconds + LASTING_ROUNDS * ROUND_SECONDS;
     if (rounds->level > 0)
-        return hold->past_steps && elapsed < hold->seconds;
+        return hold->past_steps &&
+               elapsed < hold->seconds * (rounds_spread(rounds) > STEADY_SPREAD ? 2 : 1);
     const double missing = hold->least_bytes - rounds_stretch(rounds, 0, rounds->count).bytes;
     return elapsed < hold->seconds ||
            (missing > 0 && elapsed + missing / rate < MAX_OVERTIME * hold->seconds);

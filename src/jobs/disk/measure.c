@@ -163,6 +163,16 @@ static void search(struct disk_figure *figure, double spent_seconds)
     working_set_await(figure->session, &figure->load);
     disk_search_start(search, figure->session, budget * (1 - PROBING_SHARE) - spent_seconds);
     search->confirms = !(figure->options.seconds > 0);
+    // Behind a full write cache every load gets the same, and the one to use is one that keeps it
+    // full.
+    if (figure->session->below.write_cache && figure->load.test == DISK_SEQ_WRITE &&
+        !figure->load.block_bytes && !figure->load.depth) {
+        const struct disk_load soaking =
+            disk_soaking_load(figure->session, disk_soaked_rate(&figure->session->below));
+        figure->load.block_bytes = soaking.block_bytes;
+        figure->load.depth = MAX(soaking.depth, 2);
+        figure->load.workers = MAX(figure->load.workers, 1);
+    }
     if (is_open(&figure->load) && !figure->session->stopped)
         disk_search_run(search, &figure->load);
     figure->probing_seconds =
