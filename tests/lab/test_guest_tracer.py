@@ -8,6 +8,9 @@ from rigs.guest import KERNELS, Drive, boot
 
 pytestmark = pytest.mark.long
 
+# An emulated CPU is so slow that a faster disk answers before the thread can block.
+SLOW = ",throttling.iops-total=40,throttling.bps-total=1000000"
+
 SCRIPT = """
 traced="ioceil watch --trace on --json"
 cat >/commits <<'END'
@@ -29,11 +32,11 @@ section faults; $traced -- /mnt/slow/true
 export DM_DISABLE_UDEV=1
 dmsetup create stacked --table "0 500000 linear $(disk blank) 0"
 section stacked
-$traced -- sh -c 'dd if=/dev/dm-0 of=/dev/null bs=64k count=100 iflag=direct 2>/dev/null'
+$traced -- sh -c 'dd if=/dev/dm-0 of=/dev/null bs=8k count=100 iflag=direct 2>/dev/null'
 
 echo +io >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/limited
-echo "$(cat /sys/block/$(basename $(disk blank))/dev) riops=50" >/sys/fs/cgroup/limited/io.max
+echo "$(cat /sys/block/$(basename $(disk blank))/dev) riops=20" >/sys/fs/cgroup/limited/io.max
 section throttled
 $traced -- sh -c "echo 0 >/sys/fs/cgroup/limited/cgroup.procs
     dd if=$(disk blank) of=/dev/null bs=4k count=100 iflag=direct 2>/dev/null"
@@ -43,9 +46,8 @@ $traced -- sh -c "echo 0 >/sys/fs/cgroup/limited/cgroup.procs
 @pytest.fixture(scope="module", params=KERNELS)
 def recordings(request):
     sections = boot(SCRIPT, series=request.param, programs=[LAB_BINARY, "dmsetup"],
-                    modules=["dm_mod"], drives=[Drive("slow", ",throttling.iops-total=100"),
-                                                Drive("blank", ",throttling.iops-total=100",
-                                                      mounted=False)])
+                    modules=["dm_mod"], drives=[Drive("slow", SLOW),
+                                                Drive("blank", SLOW, mounted=False)])
     return lambda name: json.loads(sections[name])["recordings"][0]
 
 
@@ -79,7 +81,7 @@ def test_a_fault_names_its_file(recordings):
                                 for wait in waits(recordings("faults"), "fault")]
 
 
-@pytest.mark.parametrize("name, size", [("stacked", 65536), ("throttled", 4096)])
+@pytest.mark.parametrize("name, size", [("stacked", 8192), ("throttled", 4096)])
 def test_requests_go_to_the_process_under_a_stack_or_a_limit(recordings, name, size):
     device = max(recordings(name)["devices"], key=lambda device: device["own_read_bytes"])
     assert device["own_read_bytes"] == pytest.approx(100 * size, rel=0.05)
