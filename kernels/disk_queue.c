@@ -25,6 +25,7 @@ struct queue {
     // An open loop above the disk's rate keeps in flight only what an epoch has been seen to
     // finish.
     uint64_t epoch_ns, reaped_before, reaped_now;
+    bool emptying;
 };
 
 void disk_queue_prepare(struct disk_worker *disk, bool fixed_file, bool fixed_buffer)
@@ -187,6 +188,9 @@ static int step_paced(struct queue *queue)
         queue->reaped_before = queue->reaped_now;
         queue->reaped_now = 0;
     }
+    queue->emptying &= queue->in_flight > 0;
+    if (queue->emptying)
+        return ring_submit_and_wait(&queue->disk->ring, 1, 0);
     const unsigned most = MIN(room(queue), queue->batch);
     for (unsigned i = 0; i < most && disk_next_due(queue->disk) <= queue->now_ns; i++)
         enqueue(queue, 1);
@@ -194,6 +198,8 @@ static int step_paced(struct queue *queue)
         return ring_submit_and_wait(&queue->disk->ring, sync_is_due(queue) ? 0 : 1, 0);
     const uint64_t next_ns = disk_next_due(queue->disk);
     const uint64_t now_ns = clock_ns();
+    // A job that is ahead of its cap lets its queue run empty, as in fio, and then catches up.
+    queue->emptying = queue->disk->capped && next_ns > now_ns;
     if (next_ns <= now_ns || queue->disk->parameters->polled)
         return ring_submit_and_wait(&queue->disk->ring, 0, 0);
     return ring_submit_and_wait(&queue->disk->ring, 1,
