@@ -8,22 +8,11 @@
 #include <string.h>
 #include <unistd.h>
 
-// A round trip this much above the least, with this many segments out, is a queue in the path.
-#define QUEUED_ROUND_TRIP_FACTOR 4
-#define QUEUED_ROUND_TRIP_NS 2e6
-#define QUEUED_SEGMENTS 10
 // Ethernet, IPv4 and TCP with timestamps.
 #define HEADER_BYTES 66
 #define GLANCED_CONNECTIONS 4
 #define MAX_PEERS 64
 #define OTHER_PEERS "others"
-// A connection that has been silent for this long is not in use.
-#define SILENT_SECONDS 1.0
-// Data that arrives at this rate, with pauses no longer than a few ticks, is a stream.
-#define STREAM_BYTES_PER_SECOND 100e3
-#define STREAM_PAUSE_SECONDS 0.02
-#define FIRST_REQUEST_SEGMENTS 2
-#define STREAM_ASYMMETRY 8
 
 static struct wire_totals read_wire(pid_t pid)
 {
@@ -83,58 +72,6 @@ static int compare_cookies(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static bool has_backlog(const struct connection *connection)
-{
-    const bool queued =
-        connection->unacknowledged_segments >= QUEUED_SEGMENTS &&
-        connection->round_trip_ns >
-            QUEUED_ROUND_TRIP_FACTOR * connection->least_round_trip_ns + QUEUED_ROUND_TRIP_NS;
-    return !connection->paced && (connection->unsent_bytes > 0 || queued);
-}
-
-// Whether the last data went out, and not in. The kernel keeps those times in ticks. Within one,
-// a far end that replies at once acknowledges with its reply, and one that takes its time does not.
-static bool spoke_last(const struct own_connection *own, const struct connection *now)
-{
-    if (now->unread_bytes > 0)
-        return false;
-    if (now->seconds_since_sent != now->seconds_since_received)
-        return now->seconds_since_sent < now->seconds_since_received;
-    return now->unacknowledged_segments > 0 || own->bare_acks >= own->received_segments / 2;
-}
-
-static enum connection_state state_of(const struct peer_use *peer, const struct own_connection *own,
-                                      const struct connection *now, double span)
-{
-    const struct connection *before = &own->latest;
-    if (now->connecting)
-        return CONNECTION_UNANSWERED;
-    if (now->unsent_bytes > 0 && now->unsent_bytes < now->segment_bytes &&
-        now->unacknowledged_segments == 1)
-        return CONNECTION_HELD;
-    if (has_backlog(now)) {
-        const double busy = now->busy_seconds - before->busy_seconds;
-        const double limited = now->receiver_limited_seconds - before->receiver_limited_seconds;
-        if (limited > busy / 2)
-            return CONNECTION_RECEIVER_FULL;
-        if (!now->loopback)
-            return CONNECTION_BACKLOG;
-    }
-    if (fmin(now->seconds_since_sent, now->seconds_since_received) > SILENT_SECONDS)
-        return CONNECTION_UNUSED;
-    const double received = now->received_bytes - before->received_bytes;
-    const double segments = now->received_segments - before->received_segments;
-    if (received > STREAM_BYTES_PER_SECOND * span &&
-        segments > STREAM_ASYMMETRY * (now->sent_segments - before->sent_segments) &&
-        now->seconds_since_received <= STREAM_PAUSE_SECONDS)
-        return CONNECTION_STREAMING;
-    // What goes one way only, such as a log, expects no answer.
-    const bool converses = now->sent_segments > 0 && (now->received_segments > 0 ||
-                                                      now->sent_segments <= FIRST_REQUEST_SEGMENTS);
-    return converses && spoke_last(own, now) != peer->serving ? CONNECTION_UNANSWERED
-                                                              : CONNECTION_BETWEEN_REQUESTS;
-}
-
 static void account(struct traffic *traffic, struct own_connection *own,
                     const struct connection *now, double seconds)
 {
@@ -163,9 +100,12 @@ static void account(struct traffic *traffic, struct own_connection *own,
     own->bare_acks += now->bare_acks - before->bare_acks;
     own->received_segments += now->received_segments - before->received_segments;
     own->used |= sent + received > 0 || now->connecting;
-    if (seconds > own->read_seconds)
+    // One that its owner has closed stands for its successor until the next scan.
+    const bool closed = now->inode == 0 && own->state != CONNECTION_UNUSED && now->unsent_bytes == 0;
+    traffic->churning |= closed;
+    if (seconds > own->read_seconds && !closed)
         own->state = own->used || now->unsent_bytes > 0
-                         ? state_of(peer->use, own, now, seconds - own->read_seconds)
+                         ? connection_state_of(peer->use->serving, own, now, seconds - own->read_seconds)
                          : CONNECTION_UNUSED;
     if (own->state == CONNECTION_UNANSWERED) {
         peer->ages++;
@@ -256,6 +196,8 @@ static void sort_connections(struct traffic *traffic, const struct connection_li
             if (traffic->attached && !traffic->scanned)
                 entry.latest = connection;
             account(traffic, &entry, &connection, seconds);
+            if (connection.inode == 0 && connection.unsent_bytes == 0)
+                entry.state = CONNECTION_UNUSED;
             LIST_PUSH(own, entry);
         } else if (!connection.listening && !connection.loopback) {
             count_other(traffic, &connection);

@@ -1,33 +1,13 @@
 // An application's TCP connections, and the interfaces of the network namespace that it uses.
 #pragma once
 
+#include "jobs/explain/connection_state.h"
 #include "model/recording.h"
 #include "model/text_map.h"
-#include "observe/connections.h"
 
 // Running totals.
 struct wire_totals {
     double sent_bytes, received_bytes, sent_packets, received_packets, retransmits;
-};
-
-// What a connection was doing when it was last read. That stands until it is read again.
-enum connection_state {
-    CONNECTION_UNUSED,
-    CONNECTION_BETWEEN_REQUESTS,
-    CONNECTION_UNANSWERED,
-    CONNECTION_STREAMING,
-    CONNECTION_HELD,
-    CONNECTION_RECEIVER_FULL,
-    CONNECTION_BACKLOG,
-    CONNECTION_STATES,
-};
-
-struct own_connection {
-    struct connection latest;
-    size_t peer; // its position in `peers`
-    enum connection_state state;
-    double read_seconds, bare_acks, received_segments; // the last two since the watch began
-    bool used;                                         // it has carried data since the watch began
 };
 
 struct peer_account {

@@ -4,7 +4,6 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/suspension.h"
-#include "base/sysfile.h"
 #include "base/text.h"
 #include "diagnose/explain/headline.h"
 #include "diagnose/steadiness.h"
@@ -46,7 +45,6 @@
 #define ENOUGH_SIGHTINGS 60
 #define ENOUGH_SWEEPS 25
 #define GRACE_SECONDS 2.0
-#define SURVIVORS_NAMED 8
 
 struct watch {
     const struct watch_job *job;
@@ -55,7 +53,7 @@ struct watch {
     bool launched, driven;
     int root_fd; // readable once the root has ended; -1 if the kernel has no such thing
     uint64_t start_ns;
-    double scanned_seconds, unix_due_seconds, throttled_seconds, suspended_seconds;
+    double start_cpu_seconds, scanned_seconds, unix_due_seconds, throttled_seconds, suspended_seconds;
     struct cpu_budget budget, scan_budget;
     struct rereads rereads;
     struct named_cgroup cgroup;
@@ -67,51 +65,6 @@ struct watch {
     struct interval_log log;
     struct traced traced;
 };
-
-static int check_cgroup(const char *name, struct error *error)
-{
-    struct named_cgroup cgroup;
-    if (named_cgroup_find(name, &cgroup, error) < 0)
-        return -1;
-    struct pid_list pids = {0};
-    named_cgroup_members(&cgroup, &pids);
-    bool readable = pids.count == 0;
-    FOR_EACH (pid, pids)
-        readable = readable || known(task_io_read(pid, 0).read_bytes);
-    free(pids.items);
-    named_cgroup_free(&cgroup);
-    return readable ? 0
-                    : REFUSE(error,
-                             "cannot watch %s: its counters are closed to this user. Run "
-                             "ioceil as its owner or as root.",
-                             name);
-}
-
-int watch_job_check(const struct watch_job *job, struct error *error)
-{
-    if (job->cgroup && job->pid)
-        return REFUSE(error, "give either --cgroup or --pid, not both.");
-    if (job->cgroup)
-        return check_cgroup(job->cgroup, error);
-    if (!job->pid)
-        return 0;
-    const pid_t pid = (pid_t)job->pid;
-    struct task_status status;
-    if (process_check(pid, &status, error) < 0)
-        return -1;
-    char text[512];
-    task_file_read(pid, 0, "status", text, sizeof text);
-    const double process = sysfile_field(text, "Tgid");
-    if (known(process) && process != pid)
-        return REFUSE(error, "cannot watch %d: it is a thread. Give its process: --pid %.0f.", pid,
-                      process);
-    if (!known(task_io_read(pid, 0).read_bytes))
-        return REFUSE(error,
-                      "cannot watch process %d (%s): its counters are closed to this user. Run "
-                      "ioceil as its owner or as root.",
-                      pid, status.name);
-    return 0;
-}
 
 // Waits for the command and for orphans that were left to us.
 static void reap(struct watch *watch)
@@ -324,17 +277,6 @@ static bool record(struct watch *watch)
     }
 }
 
-static void signal_descendants(pid_t root, int sent)
-{
-    struct pid_list pids = {0};
-    LIST_PUSH(pids, root);
-    for (size_t i = 0; i < pids.count; i++)
-        thread_children(pids.items[i], pids.items[i], &pids);
-    FOR_EACH (pid, pids)
-        kill(pid, sent);
-    free(pids.items);
-}
-
 // Only ever for a command that we started. Ctrl-C at a terminal has reached it already.
 static void stop_command(struct watch *watch)
 {
@@ -342,50 +284,12 @@ static void stop_command(struct watch *watch)
     const int sent = caught == SIGHUP ? SIGHUP : SIGTERM;
     const bool ended = caught == SIGINT && pause_for(watch, GRACE_SECONDS / 4);
     if (!ended && watch->driven)
-        signal_descendants(watch->root, sent);
+        launch_signal_descendants(watch->root, sent);
     else if (!ended)
         FOR_EACH (member, watch->tree.members)
             kill(member->pid, sent);
     pause_for(watch, GRACE_SECONDS);
     reap(watch);
-}
-
-// Members that were told to stop, or are just ending, get a moment.
-static void note_survivors(struct watch *watch, struct result *result, double grace_seconds)
-{
-    char *names = NULL;
-    size_t count = 0;
-    const uint64_t deadline_ns = clock_ns() + ns_of(grace_seconds);
-    FOR_EACH (member, watch->tree.members) {
-        struct task_status status;
-        bool running = process_is_running(member->pid, &status);
-        while (running && clock_ns() < deadline_ns) {
-            clock_sleep_until(clock_ns() + 5 * NS_PER_MS);
-            running = process_is_running(member->pid, &status);
-        }
-        if (running && ++count <= SURVIVORS_NAMED)
-            text_append(&names, "%s%d", names ? ", " : "", member->pid);
-    }
-    if (count > SURVIVORS_NAMED)
-        text_append(&names, " and %zu more", count - SURVIVORS_NAMED);
-    if (count)
-        result_note(result, SEVERITY_WARNING, "left-running", watch->recording->name,
-                    "Follow one with --pid, or end it with kill.",
-                    "%s %s of the command ran on after the recording, which does not cover %s "
-                    "later work.",
-                    count > 1 ? "Processes" : "Process", names, count > 1 ? "their" : "its");
-    free(names);
-}
-
-static char *command_line(const struct watch_job *job)
-{
-    char *name = NULL;
-    for (size_t i = 0; i < job->command_words; i++) {
-        char *word = text_as_shell_word(job->command[i]);
-        text_append(&name, "%s%s", i ? " " : "", word);
-        free(word);
-    }
-    return name;
 }
 
 static void finish(struct watch *watch)
@@ -448,8 +352,12 @@ static void end_command(struct watch *watch, bool ended, struct result *result)
         watch->recording->stopped = true;
         stop_command(watch);
     }
-    if (watch->launched)
-        note_survivors(watch, result, GRACE_SECONDS / (ended ? 20 : 4));
+    struct pid_list pids = {0};
+    FOR_EACH (member, watch->tree.members)
+        if (watch->launched)
+            LIST_PUSH(pids, member->pid);
+    launch_note_survivors(result, watch->recording->name, &pids, GRACE_SECONDS / (ended ? 20 : 4));
+    free(pids.items);
     prctl(PR_SET_CHILD_SUBREAPER, 0);
 }
 
@@ -459,8 +367,8 @@ static int start(struct watch *watch, struct error *error)
     struct recording *recording = watch->recording;
     recording->name = job->cgroup ? text_copy(job->cgroup)
                       : job->pid  ? process_command_line((pid_t)job->pid)
-                                  : command_line(job);
-    recording->driver = watch->driven ? command_line(job) : NULL;
+                                  : launch_command_line(job->command, job->command_words);
+    recording->driver = watch->driven ? launch_command_line(job->command, job->command_words) : NULL;
     interval_log_start(&watch->log, recording);
     traffic_start(&watch->traffic, &recording->network, !watch->launched);
     const struct site_sources sources = {&watch->files, &watch->traffic,
@@ -468,6 +376,7 @@ static int start(struct watch *watch, struct error *error)
     process_tree_start(&watch->tree, recording, sources, (pid_t)job->pid,
                        job->cgroup ? &watch->cgroup : NULL);
     watch->start_ns = clock_ns();
+    watch->start_cpu_seconds = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
     // What the load does to the server must not be missed while its threads are being listed.
     if (watch->driven)
         take_sample(watch, 0, false);
@@ -507,10 +416,9 @@ struct recording *watch_job_run(const struct watch_job *job, struct result *resu
         schema_free(&recording_schema, recording);
         return NULL;
     }
-    const double cpu_before = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
     const bool ended = record(&watch);
     recording->overhead_share =
-        (clock_seconds(CLOCK_THREAD_CPUTIME_ID) - cpu_before) / recording->seconds;
+        (clock_seconds(CLOCK_THREAD_CPUTIME_ID) - watch.start_cpu_seconds) / recording->seconds;
     progress_clear();
     end_command(&watch, ended, result);
     finish(&watch);
