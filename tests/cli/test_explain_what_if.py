@@ -65,7 +65,7 @@ CASES = {
     "a change for the worse": ([committing(0.8), computing(0.2)], "commit=16ms", 1 / 1.8, "sync"),
     "commits do not want bandwidth": ([committing(0.8), computing(0.2)], "disk=10x", 1, "sync"),
     "until the disk is too slow for their bytes": (
-        [committing(0.8), computing(0.2)], "disk=102.4kB/s", 0.25, "disk"),
+        [committing(0.8), computing(0.2)], "disk=102.4kB/s", 1 / 4.2, "disk"),
     "steps that overlap bound each other": (
         [sending(0.8, 1), computing(0.2, 0.4)], "net=100MB/s", 2.5, "cpu"),
     "a slower link": ([sending(0.8, 1), computing(0.2, 0.4)], "net=5MB/s", 0.5, "network"),

@@ -16,7 +16,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     result_absorb(result, input);
     explain_prepare_input(result);
     explain_add_ceiling(result, RESOURCE_NET, true, (struct rate){RATE_BITS, 125e6});
-    explain_runs(result);
+    struct what_if_list changes = {0};
+    what_if_parse("disk=100MB/s,commit=1ms,net=2x,round-trip=5ms,cpus=0.5", &changes, &error);
+    what_if_parse("data=/mnt", &changes, &error);
+    explain_changes(result, size % 2 ? &changes : NULL);
+    what_if_list_free(&changes);
     FOR_EACH (verdict, result->verdicts)
         assert(verdict->cause && verdict->summary);
     struct page page = {0};

@@ -21,7 +21,7 @@ void account_add(struct account *account, double share, double occupied, enum ca
 // Whatever else goes on while a load is occupied is hidden behind it, and shrinks or grows with it
 // until it becomes a bound itself. At worst it does not overlap after all.
 void account_change(struct account *account, const struct budget_load *load, double occupied,
-                        double factor, enum cause cause)
+                    double factor, enum cause cause)
 {
     account_add(account, load->share * factor, occupied * factor, cause);
     if ((factor < 1) != (account->forecast->lean == LEAN_WORSE) ||
@@ -32,7 +32,8 @@ void account_change(struct account *account, const struct budget_load *load, dou
 void account_demand(struct account *account, double demand, enum cause cause)
 {
     const struct verdict *verdict = account->forecast->run->verdict;
-    const bool waited = verdict->cause == cause || verdict->cause == CAUSE_THROTTLE || verdict->phases.count > 0;
+    const bool waited =
+        verdict->cause == cause || verdict->cause == CAUSE_THROTTLE || verdict->phases.count > 0;
     // At worst, bytes that took no time worth seeing queue at the new ceiling as they near it.
     if (account->forecast->lean == LEAN_WORSE && demand > 0 && !waited)
         account->in_turn += pow(fmin(demand, 1), 2) / 2;
@@ -67,9 +68,9 @@ static void add_loads(struct account *account)
             account_network(account, load, cause);
         } else if (load->part == PART_IDLE) {
             account_add(account, load->share, 0,
-                     recorded_clients(run->recording)    ? CAUSE_LOAD_GENERATOR
-                     : run->verdict->cause == CAUSE_NONE ? CAUSE_NONE
-                                                         : CAUSE_UNKNOWN);
+                        recorded_clients(run->recording)    ? CAUSE_LOAD_GENERATOR
+                        : run->verdict->cause == CAUSE_NONE ? CAUSE_NONE
+                                                            : CAUSE_UNKNOWN);
         } else if (part_is_storage(load->part)) {
             account_storage(account, load, cause);
         } else {

@@ -86,4 +86,3 @@ void allow_for_crowding(const struct forecast *forecast, struct estimate *estima
     forecast_doubt(forecast, "Other work fills this machine's CPUs, and may not do so then.");
     estimate->time = leaning(forecast, estimate->time, fmin(queued / estimate->time, 1));
 }
-

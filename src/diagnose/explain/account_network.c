@@ -85,7 +85,8 @@ void account_unseen_network(struct account *account)
     if (known(change->round_trip_seconds))
         add_longer_round_trips(account);
     if (change->net.rate.value > 0)
-        account_demand(account, link_demand(account->forecast->run->recording, change->net.rate), CAUSE_NETWORK);
+        account_demand(account, link_demand(account->forecast->run->recording, change->net.rate),
+                       CAUSE_NETWORK);
 }
 
 // Each client asks again only when it has its answer, so the time that it spends away from the
@@ -112,4 +113,3 @@ void allow_for_clients(const struct forecast *forecast, struct estimate *estimat
             forecast->lean == LEAN_WORSE ? pow(estimate->time, FAR_END_EXPONENT) : estimate->time;
     }
 }
-

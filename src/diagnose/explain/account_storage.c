@@ -63,7 +63,8 @@ static double device_demand(const struct device_use *device, struct rate rate)
            rate.value;
 }
 
-static const struct budget_load *largest_on_mount(const struct run *run, const struct mount_use *mount)
+static const struct budget_load *largest_on_mount(const struct run *run,
+                                                  const struct mount_use *mount)
 {
     FOR_EACH (load, run->budget->loads)
         if (part_is_storage(load->part) && load->mount == mount)
@@ -245,8 +246,11 @@ static double storage_factor(const struct forecast *forecast, const struct budge
 void account_storage(struct account *account, const struct budget_load *load, enum cause cause)
 {
     const struct forecast *forecast = account->forecast;
-    account_change(account, load, storage_occupied(forecast->run, load, cause),
-                   storage_factor(forecast, load, cause, &account->shapes), cause);
+    const double factor = storage_factor(forecast, load, cause, &account->shapes);
+    const bool outrun = new_rate_is_set(forecast->change->disk) &&
+                        !known(forecast->change->commit_seconds) && factor > 1 + PRICE_ERROR;
+    account_change(account, load, storage_occupied(forecast->run, load, cause), factor,
+                   outrun && cause != CAUSE_THROTTLE ? CAUSE_DISK : cause);
 }
 
 void account_unseen_storage(struct account *account)
@@ -256,11 +260,18 @@ void account_unseen_storage(struct account *account)
     const struct recording *recording = forecast->run->recording;
     if (change->data && account->shapes.mount)
         add_hidden_work(account, &account->shapes);
-    if (known(change->commit_seconds) && !budget_load(forecast->run->budget, PART_SYNC) && recording->tracing)
-        account_add(account, fmax(recording->tracing->commits, 0) * change->commit_seconds / recording->seconds, 0, CAUSE_SYNC);
+    if (known(change->commit_seconds) && !budget_load(forecast->run->budget, PART_SYNC) &&
+        recording->tracing)
+        account_add(account,
+                    fmax(recording->tracing->commits, 0) * change->commit_seconds /
+                        recording->seconds,
+                    0, CAUSE_SYNC);
     if (!(change->disk.rate.value > 0))
         return;
-    account_demand(account, device_demand(recorded_device_under(recording, account->shapes.mount), change->disk.rate), CAUSE_DISK);
+    account_demand(
+        account,
+        device_demand(recorded_device_under(recording, account->shapes.mount), change->disk.rate),
+        CAUSE_DISK);
     if (recording->dirty_bytes > recorded_stored_bytes(recording))
         forecast_doubt(forecast, "Most of what it wrote was still in the page cache; a longer run "
                                  "would wait for the disk.");

@@ -277,6 +277,17 @@ static void claim_for_turns(struct budget *budget)
     }
 }
 
+// A thread that a quota holds back may be on no run queue.
+static void claim_for_quota(struct budget *budget)
+{
+    const struct recording *recording = budget->recording;
+    const struct cgroup_limit *quota = recorded_limit(recording, LIMIT_CPU);
+    if (quota && recording->overall.running_cpus >= quota->value / 2 &&
+        recording->overall.throttled_share > 0)
+        claim_idle_time(budget, find_load(budget, (struct budget_load){PART_RUN_QUEUE}),
+                        fmin(recording->overall.throttled_share, 1));
+}
+
 static void add_idle(struct budget *budget, const struct wait_list *waits)
 {
     const double busy = busy_share(budget);
@@ -313,6 +324,7 @@ struct budget *budget_new(const struct recording *recording)
             add_record(budget, record);
     settle_queues(budget);
     split_run_queue(budget);
+    claim_for_quota(budget);
     claim_for_turns(budget);
     FOR_EACH (peer, recording->network.peers)
         claim_for_peer(budget, peer);
@@ -352,4 +364,3 @@ const struct budget_load *budget_load(const struct budget *budget, enum part par
             return load;
     return NULL;
 }
-

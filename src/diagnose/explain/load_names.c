@@ -78,4 +78,3 @@ char *load_calls(const struct budget_load *load)
     text_list_free(&calls);
     return text;
 }
-

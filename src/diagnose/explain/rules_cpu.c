@@ -88,6 +88,10 @@ static void describe_crowding(struct run *run, const struct thread_record *threa
         run_evidence(run,
                      "The machine is only %s busy: more cores help only if the work is divided.",
                      format_percent(recording->overall.busy_share).text);
+    if (!alone && thread->waiting_seconds > thread->running_seconds)
+        run_advise(run,
+                   "Other work takes more of its CPUs than it gets: move that, or give it CPUs of "
+                   "its own. `ioceil contention --pid PID` names that work.");
     if (recording->overall.steal_share >= CROWDED_SHARE / 2)
         run_evidence(run, "The hypervisor withheld %s of the machine's CPU time.",
                      format_percent(recording->overall.steal_share).text);

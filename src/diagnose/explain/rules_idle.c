@@ -46,7 +46,9 @@ static double sleeping_share(const struct run *run)
         longest_wait(recording, WAIT_PIPE) + longest_wait(recording, WAIT_RECEIVE) < MOSTLY)
         FOR_EACH (record, idle->records)
             seconds += record->site.kind == WAIT_SLEEP ? record->idle_seconds : 0;
-    return idle ? fmin(fmax(recording->sleeping_share, seconds / recording->seconds), 1) : 0;
+    const double unqueued = 1 - budget_share(run->budget, PART_RUN_QUEUE);
+    return idle ? fmin(fmax(recording->sleeping_share, seconds / recording->seconds) / unqueued, 1)
+                : 0;
 }
 
 bool rule_asleep(struct run *run)

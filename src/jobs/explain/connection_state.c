@@ -36,7 +36,7 @@ static bool spoke_last(const struct own_connection *own, const struct connection
 }
 
 enum connection_state connection_state_of(bool serving, const struct own_connection *own,
-                                      const struct connection *now, double span)
+                                          const struct connection *now, double span)
 {
     const struct connection *before = &own->latest;
     if (now->connecting)
@@ -64,6 +64,5 @@ enum connection_state connection_state_of(bool serving, const struct own_connect
     const bool converses = now->sent_segments > 0 && (now->received_segments > 0 ||
                                                       now->sent_segments <= FIRST_REQUEST_SEGMENTS);
     return converses && spoke_last(own, now) != serving ? CONNECTION_UNANSWERED
-                                                              : CONNECTION_BETWEEN_REQUESTS;
+                                                        : CONNECTION_BETWEEN_REQUESTS;
 }
-

@@ -60,7 +60,8 @@ void launch_signal_descendants(pid_t root, int sent)
     free(pids.items);
 }
 
-void launch_note_survivors(struct result *result, const char *name, const struct pid_list *pids, double grace_seconds)
+void launch_note_survivors(struct result *result, const char *name, const struct pid_list *pids,
+                           double grace_seconds)
 {
     char *names = NULL;
     size_t count = 0;
@@ -96,4 +97,3 @@ char *launch_command_line(const char *const *words, size_t count)
     }
     return name;
 }
-

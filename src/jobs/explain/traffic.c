@@ -101,12 +101,14 @@ static void account(struct traffic *traffic, struct own_connection *own,
     own->received_segments += now->received_segments - before->received_segments;
     own->used |= sent + received > 0 || now->connecting;
     // One that its owner has closed stands for its successor until the next scan.
-    const bool closed = now->inode == 0 && own->state != CONNECTION_UNUSED && now->unsent_bytes == 0;
+    const bool closed =
+        now->inode == 0 && own->state != CONNECTION_UNUSED && now->unsent_bytes == 0;
     traffic->churning |= closed;
     if (seconds > own->read_seconds && !closed)
-        own->state = own->used || now->unsent_bytes > 0
-                         ? connection_state_of(peer->use->serving, own, now, seconds - own->read_seconds)
-                         : CONNECTION_UNUSED;
+        own->state =
+            own->used || now->unsent_bytes > 0
+                ? connection_state_of(peer->use->serving, own, now, seconds - own->read_seconds)
+                : CONNECTION_UNUSED;
     if (own->state == CONNECTION_UNANSWERED) {
         peer->ages++;
         peer->age_seconds +=

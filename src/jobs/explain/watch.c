@@ -53,7 +53,8 @@ struct watch {
     bool launched, driven;
     int root_fd; // readable once the root has ended; -1 if the kernel has no such thing
     uint64_t start_ns;
-    double start_cpu_seconds, scanned_seconds, unix_due_seconds, throttled_seconds, suspended_seconds;
+    double start_cpu_seconds, scanned_seconds, unix_due_seconds, throttled_seconds,
+        suspended_seconds;
     struct cpu_budget budget, scan_budget;
     struct rereads rereads;
     struct named_cgroup cgroup;
@@ -368,7 +369,8 @@ static int start(struct watch *watch, struct error *error)
     recording->name = job->cgroup ? text_copy(job->cgroup)
                       : job->pid  ? process_command_line((pid_t)job->pid)
                                   : launch_command_line(job->command, job->command_words);
-    recording->driver = watch->driven ? launch_command_line(job->command, job->command_words) : NULL;
+    recording->driver =
+        watch->driven ? launch_command_line(job->command, job->command_words) : NULL;
     interval_log_start(&watch->log, recording);
     traffic_start(&watch->traffic, &recording->network, !watch->launched);
     const struct site_sources sources = {&watch->files, &watch->traffic,

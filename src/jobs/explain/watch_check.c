@@ -48,4 +48,3 @@ int watch_job_check(const struct watch_job *job, struct error *error)
                       pid, status.name);
     return 0;
 }
-
