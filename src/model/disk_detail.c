@@ -104,6 +104,7 @@ static const struct field disk_detail_fields[] = {
     FIELD(direct_refused, FLAG, "The file system does not accept direct I/O."),
     FIELD(unwritten, FLAG, "The file has no written data, so its holes were read."),
     FIELD(compressed, FLAG, "The file's data is stored compressed."),
+    FIELD(drops_syncs, FLAG, "The mount is known to ignore syncs."),
     FIELD(write_back, FLAG, "The disk has a volatile write cache, which a commit must flush."),
     FIELD(cache, SECTION, "The search for a cache below this machine.",
           .schema = &cache_below_schema),

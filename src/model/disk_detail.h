@@ -72,7 +72,7 @@ struct disk_detail {
     struct server_use server;
     char *layer_thread;
     double layer_thread_share, cost_share;
-    bool memory_backed, direct_refused, unwritten, compressed, write_back;
+    bool memory_backed, direct_refused, unwritten, compressed, write_back, drops_syncs;
 
     struct cache_below *cache;
 

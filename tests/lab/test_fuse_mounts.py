@@ -1,5 +1,6 @@
 """Real FUSE file systems: a healthy one raises no alarm, and one that drops syncs never passes."""
 
+import glob
 import os
 import signal
 
@@ -30,7 +31,7 @@ def test_scratch_files_that_need_names_are_removed_even_after_sigkill(ioceil, la
     ioceil.json("disk", mount, "--test", "commit", *QUICK)
     assert os.listdir(mount) == []
     running = ioceil.start("disk", mount, "--test", "commit", "--time", "30s")
-    rigs.wait_until(lambda: len(list(mount.glob("*/.ioceil-*"))) == 2, "the scratch files")
+    rigs.wait_until(lambda: len(glob.glob(f"{mount}/.ioceil-*/.ioceil-*")) == 2, "scratch files")
     running.stop(signal.SIGKILL)
     rigs.wait_until(lambda: os.listdir(mount) == [], "the scratch files to go")
 
@@ -76,6 +77,7 @@ def test_rclone_with_its_write_cache_fails(ioceil, lab):
     store = lab(rigs.disk()).path
     mount = lab(fuse.rclone(store, "writes"))
     run = ioceil.json("check", mount, *ANY_COMMIT, *QUICK, status=1)
+    assert "no-flush" in ioceil.json("disk", mount, "--test", "commit", *QUICK).finding_ids
     assert os.listdir(mount) == os.listdir(store) == ["lost+found"]
     assert "no-flush" in findings_of(run) and requirement_of(run)["outcome"] != "pass"
     assert not findings_of(run) & {"io-error", "no-space"}

@@ -41,7 +41,7 @@ static void note_target(struct result *result, const struct measurement *measure
         finding_cite(finding, measurement);
     if (disk_skipped_flushes(measurement))
         finding_cite(result_note(result, SEVERITY_WARNING, "no-flush", target,
-                                 "Remove nobarrier or volatile from the mount's options.",
+                                 "`ioceil check` names the option or program that is the cause.",
                                  "A sync on %s does not flush the disk's write cache, so a power "
                                  "cut can lose commits.",
                                  target),

@@ -39,9 +39,10 @@ static bool commits(const struct measurement *measurement)
 bool disk_skipped_flushes(const struct measurement *measurement)
 {
     const struct disk_counters *counters = &measurement->disk->counters;
-    return commits(measurement) && measurement->disk->write_back &&
-           counters->flushes <
-               FLUSHING_SHARE * counters->issued_ops / (double)MAX(measurement->workers, 1);
+    const double least =
+        FLUSHING_SHARE * counters->issued_ops / (double)MAX(measurement->workers, 1);
+    return commits(measurement) && (measurement->disk->drops_syncs ||
+                                    (measurement->disk->write_back && counters->flushes < least));
 }
 
 // Operations that waited in the kernel for each other, as behind an inode lock, never were in
@@ -82,6 +83,8 @@ static char *suspicion(const struct measurement *measurement, double reached)
     if (disk_is_cached(disk))
         return text_copy(
             "A cache below this machine was seen, and the load did not get behind it.");
+    if (disk_skipped_flushes(measurement) && disk->drops_syncs)
+        return text_copy("This mount ignores syncs, so the commits were not made durable.");
     if (disk_skipped_flushes(measurement))
         return text_format(
             "The disk saw %.0f flushes for %.0f commits, so they were not made durable.",

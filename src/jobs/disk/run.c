@@ -85,6 +85,7 @@ struct measurement *disk_measurement_new(const struct disk_session *session,
     disk->direct_refused = !target->direct && !mode->buffered && !mode->no_op;
     disk->compressed = target->compressed;
     disk->write_back = session->write_back;
+    disk->drops_syncs = target->mount->drops_syncs != NULL;
     FOR_EACH (rule, session->rules)
         LIST_PUSH(disk->rules, schema_copy(&cgroup_limit_schema, rule));
     return measurement;
