@@ -18,7 +18,8 @@ def test_a_rate_too_low_for_the_window_is_refused(ioceil, tmp_path, words):
 @pytest.mark.parametrize("words", [
     ["disk", ".", "--test", "rand-read", "--depth", listed(60), "--block", listed(60, unit=4096),
      "--rate", listed(60, "{}/s")],
-    ["net", "--test", "rr", "--request", listed(60), "--response", listed(60), "--clients", listed(60)],
+    ["net", "--test", "rr", "--request", listed(60), "--response", listed(60),
+     "--clients", listed(60)],
 ], ids=lambda words: words[0])
 def test_an_endless_sweep_is_refused(ioceil, tmp_path, words):
     assert "combinations" in ioceil(*words, cwd=tmp_path, status=2, timeout=10).stderr

@@ -99,9 +99,11 @@ def test_the_error_of_an_imported_run_is_replaced_whole(ioceil, tmp_path):
 def test_the_text_of_a_profile_is_replaced_whole(ioceil, tmp_path):
     (tmp_path / "own").write_text("summary: for acme billing\nsource: the acme wiki\n"
                                   "assumes: acme is busy\nrequire: free >= 1kB # acme's rule\n")
-    ioceil("check", tmp_path, "--profile", tmp_path / "own", "--time", "20ms", "-o", tmp_path / "r.json")
+    ioceil("check", tmp_path, "--profile", tmp_path / "own", "--time", "20ms",
+           "-o", tmp_path / "r.json")
     assert "acme" in (tmp_path / "r.json").read_text()
-    assert "acme" not in ioceil("report", tmp_path / "r.json", "--format", "json", "--redact").stdout
+    clean = ioceil("report", tmp_path / "r.json", "--format", "json", "--redact", status=0)
+    assert "acme" not in clean.stdout
 
 
 def test_only_the_usual_names_of_interfaces_stay(redact):

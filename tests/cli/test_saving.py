@@ -16,14 +16,15 @@ def test_a_descriptor_is_written_to(ioceil, tmp_path, path):
     log = tmp_path / "log"
     log.write_text("earlier\n")
     (tmp_path / "link").symlink_to("/dev/fd/3")
-    ioceil("topo", "--quiet", "-o", path, prefix=["sh", "-c", '"$@" 3>>log && echo later >>log', "-"],
-           cwd=tmp_path, status=0)
+    ioceil("topo", "--quiet", "-o", path, cwd=tmp_path, status=0,
+           prefix=["sh", "-c", '"$@" 3>>log && echo later >>log', "-"])
     first, *saved, last = log.read_text().splitlines()
     assert (first, last) == ("earlier", "later")
     assert json.loads("".join(saved))["command"] == "topo"
 
 
-@pytest.mark.parametrize("path", ["/dev/fd/9", "/dev/stdin", "/proc/result.json", "x" * 300, "loop"])
+@pytest.mark.parametrize("path",
+                         ["/dev/fd/9", "/dev/stdin", "/proc/result.json", "x" * 300, "loop"])
 def test_a_path_that_cannot_be_saved_is_refused_before_the_run(ioceil, tmp_path, path):
     (tmp_path / "loop").symlink_to("loop")
     ioceil("watch", "-o", path, "--", "touch", "ran", cwd=tmp_path, status=2)

@@ -157,6 +157,14 @@ def test_its_own_limits_are_not_blamed_on_the_mount(ioceil, lab, command, limit)
     assert 3 in statuses
 
 
+def test_a_crowd_of_workers_does_not_keep_the_window_open(ioceil, lab):
+    memory = lab(rigs.mount("scratch", "tmpfs"))
+    group = lab(cgroup("cpu", "cpu"))
+    total = ioceil.json("disk", memory, "--test", "rand-read", "--depth", "1", "--workers", "1024",
+                        "--time", "100ms", prefix=group.prefix).total()
+    assert total["disk"]["counters"]["seconds"] < 3
+
+
 def test_root_keeps_the_owner_of_a_file(ioceil, nobody):
     saved = nobody.home / "result.json"
     ioceil("topo", "-o", saved, user=nobody, status=0)
@@ -204,6 +212,9 @@ def random_command(choose, directory):
         ["disk", directory, "--test", choose.choice(tests[:5]), "--depth",
          choose.choice(["4", "32", "256"]), *maybe("--block", "64k", "1M"), *brief],
         ["check", directory, *brief, *maybe("--profile", "etcd", "sap-hana-data")],
+        ["fio", "--name=job", f"--directory={directory}", "--time_based", "--runtime=500ms",
+         f"--rw={choose.choice(['write', 'randwrite', 'read'])}", f"--direct={choose.randrange(2)}",
+         f"--size={choose.choice(['4m', '30m', '100m'])}", f"--numjobs={choose.choice([1, 3])}"],
         ["survey", directory, "--time", "100ms"],
         ["ingest", directory, *brief, *maybe("--object-size", "4k", "1MiB", "20MiB"),
          *maybe("--workers", "1", "8", "64")],
@@ -239,11 +250,3 @@ def test_random_commands_harm_no_application(ioceil, lab, seed):
         application.ask("check")
     rigs.wait_until(lambda: not [*disk.path.glob(".ioceil-*"), *memory.iterdir()], "the clean-up")
     subprocess.run(["sync", "--file-system", disk], check=True)
-
-
-def test_a_crowd_of_workers_does_not_keep_the_window_open(ioceil, lab):
-    memory = lab(rigs.mount("scratch", "tmpfs"))
-    group = lab(cgroup("cpu", "cpu"))
-    total = ioceil.json("disk", memory, "--test", "rand-read", "--depth", "1", "--workers", "1024",
-                        "--time", "100ms", prefix=group.prefix).total()
-    assert total["disk"]["counters"]["seconds"] < 3
