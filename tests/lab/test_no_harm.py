@@ -72,7 +72,8 @@ def test_ioceil_yields_when_the_application_grows(ioceil, lab):
     assert "io-error" not in run.finding_ids
 
 
-@pytest.mark.parametrize("words", [["check"], ["disk", "--time", "200ms"]], ids=lambda w: w[0])
+@pytest.mark.parametrize("words", [["check"], ["disk", "--test", "seq-write", "--time", "1s"]],
+                         ids=lambda words: words[0])
 def test_a_thin_pool_is_not_filled(ioceil, lab, words):
     disk = lab(bystander.thin_disk(271 * MIB))
     application = lab(bystander.application(disk))
