@@ -21,6 +21,11 @@ def kills(group):
     return int(text.read_text().split("oom_kill ")[1].split()[0])
 
 
+def anonymous_bytes(group):
+    figures = dict(line.split() for line in (group.path / "memory.stat").read_text().splitlines())
+    return int(figures["rss" if group.version == 1 else "anon"])
+
+
 @pytest.fixture
 def crowded(lab):
     """An application holds 200 of its cgroup's 256 MiB."""
@@ -55,15 +60,17 @@ def test_scratch_in_memory_fits_an_enclosing_cgroup(ioceil, lab, crowded):
     assert run.total()["disk"]["span_bytes"] < 16 * MIB and kills(group) == 0
 
 
-def test_ioceil_yields_when_the_application_grows(ioceil, lab):
+@pytest.mark.parametrize("command", ["disk", "net"])
+def test_ioceil_yields_when_the_application_grows(ioceil, lab, command):
     disk = lab(rigs.disk())
     group = lab(memory_limit(256 * MIB))
     slow = lab(rigs.throttle(disk, 100e6))
     application = lab(bystander.application(disk, 0, group.prefix))
-    running = ioceil.start("disk", disk, "--test", "seq-write", "--block", "4M", "--depth", "12",
-                           "--workers", "1", "--time", "20s", "--json",
+    words = ([disk, "--test", "seq-write", "--block", "4M", "--depth", "12"] if command == "disk" else
+             ["--test", "stream", "--block", "16M", "--streams", "1", "--rate", "100MB/s"])
+    running = ioceil.start(command, *words, "--workers", "1", "--time", "20s", "--json",
                            prefix=group.prefix + slow.prefix)
-    rigs.wait_until(lambda: free_bytes(disk) < 420 * MIB, "the scratch file")
+    rigs.wait_until(lambda: anonymous_bytes(group) > 40 * MIB, "the buffers")
     time.sleep(0.5)
     application.ask(f"memory {170 * MIB}")
     run = running.wait(15)
@@ -83,8 +90,9 @@ def test_a_thin_pool_is_not_filled(ioceil, lab, words):
     assert pool.least >= pool.first / 4 and run.json["complete"], run
 
 
-def test_a_plain_check_touches_few_blocks(ioceil, lab):
-    disk = lab(rigs.disk(size=8192 * MIB))
+@pytest.mark.parametrize("fs", ["ext4", "btrfs"])
+def test_a_plain_check_touches_few_blocks(ioceil, lab, fs):
+    disk = lab(rigs.disk(fs, size=8192 * MIB))
     before = disk.disk.image.stat().st_blocks
     ioceil.json("check", disk)
     assert (disk.disk.image.stat().st_blocks - before) * 512 <= 256 * MIB

@@ -11,6 +11,8 @@
 #define QUICK_SECONDS 1.0
 #define REQUIRED_SECONDS 2.0
 #define MAX_ATTEMPTS 3
+#define QUICK_COMMITS 250
+#define NO_TRIAL_SECONDS 0.001
 #define QUICK_SPAN (64 * MIB) // a thin store keeps every block that was ever written
 #define BRISK_BYTES_PER_SECOND 20e6
 #define CRAWLING_BYTES_PER_SECOND 2e6
@@ -129,6 +131,17 @@ static struct disk_options options_for(const struct check_job *job, bool require
                                  .search_seconds = required ? 0 : seconds,
                                  .user_timed = required && given > 0,
                                  .glance = !required && !(given > 0)};
+}
+
+// Under copy on write every overwrite takes new blocks, and every commit some dozens. So there the
+// quick look goes once through its span, and has no time for trials after it.
+static void write_only_once(struct disk_load *load, struct disk_options *options)
+{
+    if (!disk_traits[load->test].write_percent)
+        return;
+    load->once = load->test == DISK_SEQ_WRITE;
+    load->ops = load->test == DISK_COMMIT ? QUICK_COMMITS : 0;
+    options->search_seconds = NO_TRIAL_SECONDS;
 }
 
 static double window_seconds(const struct check_job *job)
@@ -284,7 +297,9 @@ static int add_disk_steps(struct step_list *steps, const struct check_job *job,
     struct disk_target *target = target_for(steps, checklist->target, &mode, error);
     if (target && target->session.stopped)
         return 0;
-    const struct disk_options options = options_for(job, required);
+    struct disk_options options = options_for(job, required);
+    if (target && !required && target->session.target.cost > 1)
+        write_only_once(&speed->load, &options);
     struct disk_step *first = target ? disk_step_add_rate(target, &speed->load, &options,
                                                           offered_rate(required), NULL, error)
                                      : NULL;

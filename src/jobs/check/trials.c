@@ -182,7 +182,7 @@ void check_trials_run(struct checklist *checklist, double seconds, struct result
     if (claim)
         try_all(checklist,
                 (struct trial_site){.mount = checklist->mount,
-                                    .room_bytes = budget_claimed(claim),
+                                    .room_bytes = budget_claimed(claim) / trip.room.cost,
                                     .seconds = seconds},
                 result);
     else

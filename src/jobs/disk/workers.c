@@ -78,7 +78,7 @@ static void place_threads(struct disk_group *group, const struct disk_session *s
     group->parameters.sqpoll_cpus = session->mode.sqpoll ? group->sqpoll_cpus : NULL;
 }
 
-static int open_append_files(struct disk_group *group, struct disk_session *session,
+static int open_append_files(struct disk_group *group, struct disk_session *session, uint64_t ops,
                              struct error *error)
 {
     const unsigned workers = group->group.workers;
@@ -91,7 +91,7 @@ static int open_append_files(struct disk_group *group, struct disk_session *sess
         if (fd < 0)
             return -1;
         descriptor_set_direct(fd, !session->mode.buffered);
-        group->regions[i] = (struct disk_region){fd, 0, MIN(layout->blocks / workers, most_blocks)};
+        group->regions[i] = (struct disk_region){fd, 0, MIN(layout->blocks / workers, most_blocks), .ops = ops ? MAX(ops / workers, 1) : 0};
     }
     return 0;
 }
@@ -166,11 +166,11 @@ int disk_group_prepare(struct disk_group *group, struct disk_session *session,
                       target->path, (unsigned long long)group->parameters.layout.blocks,
                       group->parameters.layout.blocks == 1 ? "" : "s",
                       format_size((double)load->block_bytes).text, (unsigned long long)threads);
-    if (load->span || load->ops)
+    if ((load->span || load->ops) && !group->parameters.appends)
         assign_regions(group, load);
     if (target->fd >= 0)
         descriptor_set_direct(target->fd, !mode->buffered || load->once || load->soaks);
-    return group->parameters.appends ? open_append_files(group, session, error) : 0;
+    return group->parameters.appends ? open_append_files(group, session, load->ops, error) : 0;
 }
 
 void disk_group_free(struct disk_group *group, const struct disk_session *session)

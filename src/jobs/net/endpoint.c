@@ -274,6 +274,8 @@ static void report_run(struct endpoint_run *run, enum window_end end)
     const struct worker *failure = pool_failure(run->pool);
     report->ending = ending_of(run, end);
     report->failure = failure ? text_copy(failure->error.message) : NULL;
+    report->out_of_room = failure && failure->error.kind == ERROR_NO_ROOM;
+    report->at_own_limit = failure && failure->error.kind == ERROR_OWN_LIMIT;
     report->shortfalls = pool_shortfalls(run->pool);
     report->end.engine = text_copy(engine_names[run->endpoint->engine]);
     report->end.sent_bytes = whole_bytes(run, run->sender, true);

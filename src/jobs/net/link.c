@@ -10,6 +10,7 @@
 #include "run/engine.h"
 #include "run/window.h"
 #include "wire/iperf3.h"
+#include "run/shortage.h"
 
 #include <string.h>
 
@@ -290,12 +291,22 @@ static void note_engines(struct net_link *link, const struct net_client *client)
 }
 
 // Says why a run that began did not end well.
+static struct finding *note_shortage(struct net_link *link, const char *test, const char *side,
+                                     const struct net_report *report)
+{
+    struct error error;
+    error_set(&error, report->out_of_room ? ERROR_NO_ROOM : ERROR_OWN_LIMIT, "at the %s, %s", side, report->failure);
+    return shortage_note(link->result, peer_name(link->job), test, &error);
+}
+
 static void note_failure(struct net_link *link, const struct net_run *run,
                          const struct net_client *client, const struct measurement *measurement)
 {
     const char *peer = peer_name(link->job);
     const char *test = net_test_names[run->request.test];
-    const char *failure = client->local.failure ? client->local.failure : client->remote.failure;
+    const struct net_report *failed = client->local.failure ? &client->local : &client->remote;
+    const char *side = client->local.failure ? "client" : "server";
+    const char *failure = failed->failure;
     const char *on_stall = measurement ? net_fragment_advice(measurement) : NULL;
     if (!on_stall)
         on_stall = "Check that both ends and the path agree on the MTU, and for a firewall that "
@@ -305,13 +316,14 @@ static void note_failure(struct net_link *link, const struct net_run *run,
         finding = result_note(link->result, SEVERITY_FAILURE, "peer-lost", peer,
                               "Check that the server still runs, and the path to it.",
                               "%s did not finish: %s", test, link->error->message);
+    else if (failure && (failed->out_of_room || failed->at_own_limit))
+        finding = note_shortage(link, test, side, failed);
     else if (failure)
         finding = result_note(link->result, SEVERITY_FAILURE, "io-error", peer,
                               run->request.test == NET_UDP
                                   ? "Check for a firewall, and try --batch 1."
                                   : "Check for a firewall or proxy that cuts connections.",
-                              "During %s with %s, the %s failed: %s", test, peer,
-                              client->local.failure ? "client" : "server", failure);
+                              "During %s with %s, the %s failed: %s", test, peer, side, failure);
     else if (client->local.ending == ENDING_STALLED || client->remote.ending == ENDING_STALLED)
         finding =
             result_note(link->result, SEVERITY_FAILURE, "stalled", peer, on_stall,

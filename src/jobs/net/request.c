@@ -46,6 +46,8 @@ DEFINE_SCHEMA(net_request);
 static const struct field net_report_fields[] = {
     FIELD(ending, CHOICE, "Absent is a whole run.", .choices = ending_names),
     FIELD(failure, TEXT, "Why a worker failed."),
+    FIELD(out_of_room, FLAG, "It gave way to other programs that needed its memory."),
+    FIELD(at_own_limit, FLAG, "It ran out of processes, descriptors or memory."),
     FIELD(figures, PART, "This end's window.", .schema = &measurement_schema),
     FIELD(end, PART, "This end's evidence.", .schema = &net_end_schema),
     FIELD(udp, PART, "What became of the datagrams sent to it.", .schema = &udp_evidence_schema),

@@ -53,6 +53,7 @@ enum net_ending {
 struct net_report {
     enum net_ending ending;
     char *failure;
+    bool out_of_room, at_own_limit;
     struct measurement figures;
     struct net_end end;
     struct udp_evidence udp;
