@@ -3,7 +3,6 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <fnmatch.h>
 #include <string.h>
 #include <strings.h>
 
@@ -16,24 +15,25 @@
 #define MAX_LEARNT 1000 // each is looked for in every text
 
 // Patterns for a name in lower case, with "-" for each separator and at both ends.
-#define SECRET_NAMES                                                                               \
-    "*@(password|passwd|passphrase|secret|credential|authorization|apikey|accesskey|accountkey|"   \
-    "privatekey|requirepass|masterauth|signature)*|*@(token|pwd|sshpass|dbpass|storepass|keypass|" \
-    "cookie)-|*-@(pass|passin|passout|pw|auth|key|sig|sas)-"
+static const char secret_names[] =
+    "*password*|*passwd*|*passphrase*|*secret*|*credential*|*authorization*|*apikey*|*accesskey*|"
+    "*accountkey*|*privatekey*|*requirepass*|*masterauth*|*signature*|*token-|*pwd-|*sshpass-|"
+    "*dbpass-|*storepass-|*keypass-|*cookie-|*-pass-|*-passin-|*-passout-|*-pw-|*-auth-|*-key-|"
+    "*-sig-|*-sas-";
 // These say where a secret is, or how to ask for it.
-#define HARMLESS_NAMES                                                                             \
-    "*-@(file|path|dir|command|cmd|stdin|fd|env|prompt|id|name|length|size|type|version)-|"        \
-    "-@(no|ask)-*|-?(old)pwd-"
+static const char harmless_names[] =
+    "*-file-|*-path-|*-dir-|*-command-|*-cmd-|*-stdin-|*-fd-|*-env-|*-prompt-|*-id-|*-name-|"
+    "*-length-|*-size-|*-type-|*-version-|-no-*|-ask-*|-pwd-|-oldpwd-";
 
 // Programs that take a secret after a letter. MySQL's clients prompt unless it is joined to it.
 static const struct custom {
     const char *programs, *options;
     bool joined_only;
 } customs[] = {
-    {"@(mysql*|mariadb*|mydumper|myloader|xtrabackup|7z*|rar|unrar)", "p", true},
-    {"@(sshpass|mongo*|cqlsh|nodetool|influx*|login|rabbitmqadmin|mosquitto_*)", "p"},
-    {"@(redis-cli|redis-benchmark|valkey-cli|valkey-benchmark|memtier_benchmark)", "a"},
-    {"@(zip|unzip|sqlcmd|bcp|ipmitool|mosquitto_*)", "P"},
+    {"mysql*|mariadb*|mydumper|myloader|xtrabackup|7z*|rar|unrar", "p", true},
+    {"sshpass|mongo*|cqlsh|nodetool|influx*|login|rabbitmqadmin|mosquitto_*", "p"},
+    {"redis-cli|redis-benchmark|valkey-cli|valkey-benchmark|memtier_benchmark", "a"},
+    {"zip|unzip|sqlcmd|bcp|ipmitool|mosquitto_*", "P"},
     {"ldap*", "w"},
     {"openssl", "kK"},
 };
@@ -42,15 +42,29 @@ static const struct custom {
 static const struct login {
     const char *programs, *options, *separator;
 } logins[] = {
-    {"@(smbclient|smbget|rpcclient)", "@(-U|--user)", "%"},
+    {"smbclient|smbget|rpcclient", "-U|--user", "%"},
     {"lftp", "-u", ","},
-    {"@(ab|http|https)", "@(-A|-P|-a)", ":"},
-    {"@(curl|etcdctl)", "@(-u|-U|--user|--proxy-user)", ":"},
+    {"ab|http|https", "-A|-P|-a", ":"},
+    {"curl|etcdctl", "-u|-U|--user|--proxy-user", ":"},
 };
 
+// Patterns are separated by "|", and each may start or end with "*". A command can have a hundred
+// thousand words, for which fnmatch is too slow.
 static bool matches(const char *patterns, const char *text)
 {
-    return fnmatch(patterns, text, FNM_EXTMATCH) == 0;
+    const size_t length = strlen(text);
+    for (const char *at = patterns; *at; at += *at == '|') {
+        const size_t whole = strcspn(at, "|");
+        const bool any_start = *at == '*';
+        const bool any_end = at[whole - 1] == '*';
+        const size_t fixed = whole - any_start - any_end;
+        const char *from = any_start && !any_end && length > fixed ? text + length - fixed : text;
+        const char *found = memmem(from, length - (size_t)(from - text), at + any_start, fixed);
+        if (found && (any_start || found == text) && (any_end || !found[fixed]))
+            return true;
+        at += whole;
+    }
+    return false;
 }
 
 static bool is_secret_name(const char *name, size_t length)
@@ -68,7 +82,7 @@ static bool is_secret_name(const char *name, size_t length)
         plain[end++] = (char)(isalnum(c) ? tolower(c) : '-');
     }
     plain[end] = '-';
-    return matches("@(" SECRET_NAMES ")", plain) && !matches("@(" HARMLESS_NAMES ")", plain);
+    return matches(secret_names, plain) && !matches(harmless_names, plain);
 }
 
 // Returns the offset just past the mask.
@@ -76,7 +90,8 @@ static size_t mask(char **text, size_t start, size_t length)
 {
     if (length == 0)
         return start;
-    text_set(text, "%.*s" MASK "%s", (int)start, *text, *text + start + length);
+    if (length != strlen(MASK) || !text_starts(*text + start, MASK))
+        text_set(text, "%.*s" MASK "%s", (int)start, *text, *text + start + length);
     return start + strlen(MASK);
 }
 
@@ -149,7 +164,7 @@ static void notice_program(struct reading *reading, const char *word)
     for (size_t i = 0; i < COUNT_OF(logins); i++)
         if (matches(logins[i].programs, name))
             reading->login = &logins[i];
-    reading->oracle |= matches("@(sqlplus|sqlldr|rman|expdp|impdp)", name);
+    reading->oracle |= matches("sqlplus|sqlldr|rman|expdp|impdp", name);
 }
 
 static void mask_from(char **word, size_t start)
@@ -193,7 +208,7 @@ static void mask_word(struct reading *reading, char **word)
     reading->secret_next = reading->login_next = false;
     if (secret) {
         // Unquoted, as in the command line of a running process, a header is several words.
-        reading->secret_next = matches("@(Bearer|Basic|Token)", *word);
+        reading->secret_next = matches("Bearer|Basic|Token", *word);
         mask_from(word, reading->secret_next ? strlen(*word) : 0);
         return;
     }
@@ -243,21 +258,26 @@ void secrets_mask_words(struct text_list *words)
 static void mask_line(char **line, int nesting)
 {
     struct reading reading = {.nesting = nesting};
-    for (size_t at = strspn(*line, SPACES); (*line)[at]; at += strspn(*line + at, SPACES)) {
-        size_t length;
-        char *word = text_read_shell_word(*line + at, &length, NULL);
+    struct text_list pieces = {0};
+    const char *copied = *line;
+    size_t length = 0;
+    for (const char *at = *line; *(at += strspn(at, SPACES)); at += length) {
+        char *word = text_read_shell_word(at, &length, NULL);
         char *before = text_copy(word);
         mask_word(&reading, &word);
         if (!text_equal(word, before)) {
-            char *shown = length == strlen(before) ? text_copy(word) : text_as_shell_word(word);
-            text_set(line, "%.*s%s%s", (int)at, *line, shown, *line + at + length);
-            length = strlen(shown);
-            free(shown);
+            LIST_PUSH(pieces, text_copy_part(copied, (size_t)(at - copied)));
+            LIST_PUSH(pieces,
+                      length == strlen(before) ? text_copy(word) : text_as_shell_word(word));
+            copied = at + length;
         }
-        at += length;
         free(before);
         free(word);
     }
+    text_list_add(&pieces, copied);
+    free(*line);
+    *line = text_join(&pieces, "");
+    text_list_free(&pieces);
 }
 
 void secrets_mask_command(char **line)

@@ -157,8 +157,7 @@ char *text_as_printable(const char *text)
 
 char *text_read_shell_word(const char *text, size_t *length, char *open_quote)
 {
-    char *word = alloc_zeroed(strlen(text) + 1, 1);
-    char *end = word;
+    LIST(char) word = {0};
     char quote = '\0';
     const char *at = text;
     for (; *at && (quote || !strchr(" \t\n", *at)); at++) {
@@ -166,13 +165,14 @@ char *text_read_shell_word(const char *text, size_t *length, char *open_quote)
             quote = (char)(quote ? '\0' : *at);
         } else {
             at += *at == '\\' && at[1] && (!quote || (quote == '"' && strchr("\"\\$`", at[1])));
-            *end++ = *at;
+            LIST_PUSH(word, *at);
         }
     }
     *length = (size_t)(at - text);
     if (open_quote)
         *open_quote = quote;
-    return word;
+    LIST_PUSH(word, '\0');
+    return word.items;
 }
 
 char *text_as_shell_word(const char *text)

@@ -193,7 +193,7 @@ struct result *result_parse(const char *text, size_t length, struct error *error
 static void mask_command(char **text, const struct field *field, void *context)
 {
     (void)context;
-    if (field->privacy != PRIVATE_COMMAND)
+    if (field->privacy != PRIVATE_COMMAND || text_equal(field->name, "command_line"))
         return;
     struct text_list words = {0};
     text_split(*text, " '\"", &words);
@@ -211,6 +211,7 @@ static void mask_text(char **text, const struct field *field, void *context)
 
 void result_mask_secrets(struct result *result)
 {
+    secrets_learn((const char *const *)result->command_line.items, result->command_line.count);
     secrets_mask_words(&result->command_line);
     schema_visit_texts(&result_schema, result, mask_command, NULL);
     schema_visit_texts(&result_schema, result, mask_text, NULL);

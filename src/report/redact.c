@@ -10,6 +10,7 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 #include <fnmatch.h>
+#include <net/if.h>
 #include <string.h>
 
 #define SHORTEST_ARGUMENT 3
@@ -131,7 +132,8 @@ static bool is_our_command(const struct field *field)
 // The names that the kernel and udev give, but for those that spell out a hardware address.
 static bool is_plain_interface(const char *name)
 {
-    return fnmatch("@(lo|@(eth|em|ib|bond|team|br|virbr|docker|tun|tap|wlan|wg)+([0-9])|"
+    return strlen(name) < IF_NAMESIZE &&
+           fnmatch("@(lo|@(eth|em|ib|bond|team|br|virbr|docker|tun|tap|wlan|wg)+([0-9])|"
                    "@(en|ib|wl|ww)+([oPpsfndXv]+([0-9])|np+([0-9])))?(.+([0-9]))",
                    name, FNM_EXTMATCH) == 0;
 }

@@ -30,8 +30,8 @@ static const char *system_message_in(const char *words)
 {
     const char *best = "";
     for (int number = 1; number <= EHWPOISON; number++)
-        if (strerrordesc_np(number))
-            prefer_longer(words, strerrordesc_np(number), &best);
+        if (!text_starts(strerror(number), "Unknown"))
+            prefer_longer(words, strerror(number), &best);
     for (int number = EAI_BADFLAGS; number >= EAI_SYSTEM; number--)
         prefer_longer(words, gai_strerror(number), &best);
     return best;

@@ -117,7 +117,7 @@ int budget_look(const char *directory, struct room *room, struct error *error)
     const bool copies = type == BTRFS_SUPER_MAGIC || type == ZFS_MAGIC || type == BCACHEFS_MAGIC;
     // FUSE and CephFS have their own ways of saying that inodes are not counted.
     const bool counts_files = status.f_ffree <= status.f_files && status.f_files > 0 &&
-                              (status.f_ffree > 0 || type != FUSE_SUPER_MAGIC);
+                              (status.f_ffree > 0 || !mount_is_fuse(mount));
     *room = (struct room){.free_files = counts_files ? (double)status.f_ffree : UINT32_MAX,
                           .cost = copies ? COPY_ON_WRITE_COST : 1,
                           .shared = mount->network || mount_is_fuse(mount)};

@@ -66,7 +66,8 @@ def test_ioceil_yields_when_the_application_grows(ioceil, lab, command):
     group = lab(memory_limit(256 * MIB))
     slow = lab(rigs.throttle(disk, 100e6))
     application = lab(bystander.application(disk, 0, group.prefix))
-    words = ([disk, "--test", "seq-write", "--block", "4M", "--depth", "12"] if command == "disk" else
+    words = ([disk, "--test", "seq-write", "--block", "4M", "--depth", "12"]
+             if command == "disk" else
              ["--test", "stream", "--block", "16M", "--streams", "1", "--rate", "100MB/s"])
     running = ioceil.start(command, *words, "--workers", "1", "--time", "20s", "--json",
                            prefix=group.prefix + slow.prefix)

@@ -33,7 +33,7 @@ mount -t tmpfs held /mnt/held
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 mkdir -p /sys/fs/cgroup/outer/inner
 echo 256M >/sys/fs/cgroup/outer/memory.max
-echo $$ >/sys/fs/cgroup/outer/inner/cgroup.procs
+echo 0 >/sys/fs/cgroup/outer/inner/cgroup.procs
 dd if=/dev/zero bs=1M count=200 of=/mnt/held/data
 run memory disk /mnt/held --test seq-write --time 300ms
 run buffers disk /mnt/thin --test seq-write --block 4M --depth 8 --workers 1

@@ -91,7 +91,8 @@ static int open_append_files(struct disk_group *group, struct disk_session *sess
         if (fd < 0)
             return -1;
         descriptor_set_direct(fd, !session->mode.buffered);
-        group->regions[i] = (struct disk_region){fd, 0, MIN(layout->blocks / workers, most_blocks), .ops = ops ? MAX(ops / workers, 1) : 0};
+        group->regions[i] = (struct disk_region){fd, 0, MIN(layout->blocks / workers, most_blocks),
+                                                 .ops = ops ? MAX(ops / workers, 1) : 0};
     }
     return 0;
 }

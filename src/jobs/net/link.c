@@ -8,9 +8,9 @@
 #include "jobs/serve/server.h"
 #include "process/child.h"
 #include "run/engine.h"
+#include "run/shortage.h"
 #include "run/window.h"
 #include "wire/iperf3.h"
-#include "run/shortage.h"
 
 #include <string.h>
 
@@ -295,7 +295,8 @@ static struct finding *note_shortage(struct net_link *link, const char *test, co
                                      const struct net_report *report)
 {
     struct error error;
-    error_set(&error, report->out_of_room ? ERROR_NO_ROOM : ERROR_OWN_LIMIT, "at the %s, %s", side, report->failure);
+    error_set(&error, report->out_of_room ? ERROR_NO_ROOM : ERROR_OWN_LIMIT, "at the %s, %s", side,
+              report->failure);
     return shortage_note(link->result, peer_name(link->job), test, &error);
 }
 
