@@ -180,6 +180,13 @@ def test_nfs_time_is_split_between_client_and_server(stack):
     assert total["disk"]["server"]["round_trip_ns"] == pytest.approx(total["latency_ns"]["mean"], rel=0.3)
 
 
+@on("nfs")
+def test_reads_from_an_nfs_servers_memory_pass_no_requirement(stack):
+    result = stack.result("reads", status=3)
+    assert "cache-below" in findings_of(result)
+    assert result["checklists"][0]["requirements"][0]["outcome"] != "pass"
+
+
 @on("smb", series=["6.12"])  # the kernel's own server crashes on 6.1
 def test_smb_can_be_checked_and_measured(stack):
     assert findings_of(stack.result("check")) == {"network-mount"}

@@ -12,4 +12,5 @@ mount -t nfs4 -o vers=4.2,addr=127.0.0.1,clientaddr=127.0.0.1 127.0.0.1:/ "/mnt/
 check check
 check required --require "commit >= 1/s"
 run slow_server disk "/mnt/$stack" --test commit --time 2s
+run reads check "/mnt/$stack" --require "rand-read >= 10/s"
 umount "/mnt/$stack"
