@@ -74,7 +74,7 @@ static void add_loads(struct account *account)
         } else if (part_is_storage(load->part)) {
             account_storage(account, load, cause);
         } else {
-            account_add(account, load->share, load->occupied, cause);
+            account_add(account, load->share, load == run->lead ? load->occupied : 0, cause);
         }
     }
 }

@@ -22,7 +22,8 @@ static double cpu_factor(const struct forecast *forecast)
     const double cpus = new_cpus(forecast);
     const double runnable = fmin(fmax(recording->runnable_share, overall->running_cpus / now), 1);
     double wanted = fmax((overall->running_cpus + fmax(overall->waiting_cpus, 0)) / runnable, 1);
-    if (cpus > now && now > 1 && wanted > LIKELY_SHARE * now && wanted < now / LIKELY_SHARE) {
+    if (cpus > now && now > 1 && runnable >= LIKELY_SHARE && wanted > LIKELY_SHARE * now &&
+        wanted < now / LIKELY_SHARE) {
         forecast_doubt(forecast, "It may start more threads on more CPUs, or contend more.");
         wanted = forecast->lean == LEAN_BETTER  ? cpus
                  : forecast->lean == LEAN_WORSE ? fmin(wanted, sqrt(now * cpus))

@@ -57,6 +57,14 @@ void account_network(struct account *account, const struct budget_load *load, en
     double factor = 1;
     if (new_rate_is_set(forecast->change->net) && cause == CAUSE_NETWORK)
         factor = link_factor(forecast, load);
+    const bool bulk = price_of(forecast->run, load).bytes >= LARGE_REQUEST_BYTES && load->peer &&
+                      !load->peer->loopback &&
+                      !(load->peer->receiver_limited_seconds > load->peer->seconds / 2);
+    if (new_rate_is_set(forecast->change->net) && cause == CAUSE_UNKNOWN && bulk) {
+        forecast_doubt(forecast, "It is not known whether the link or the far end sets its pace.");
+        factor = link_factor(forecast, load);
+        factor = forecast->lean == LEAN_WORSE ? fmax(factor, 1) : factor;
+    }
     if (known(forecast->change->round_trip_seconds) && load->peer) {
         const double change = round_trip_change(forecast, load->peer);
         const double least =

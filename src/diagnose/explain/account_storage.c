@@ -123,6 +123,7 @@ static double disk_factor(const struct forecast *forecast, const struct budget_l
 // The seconds for one operation of a test, here and in the other directory.
 struct two_prices {
     double here, there;
+    bool steady_here;
 };
 
 static struct two_prices test_prices(const struct forecast *forecast,
@@ -137,7 +138,8 @@ static struct two_prices test_prices(const struct forecast *forecast,
     return (struct two_prices){here ? 1 / here->ops_per_second : NAN,
                                there ? leaning(forecast, 1 / there->ops_per_second,
                                                TEST_ERROR + fmax(there->margin, 0) / 2)
-                                     : NAN};
+                                     : NAN,
+                               here && !(kind == SHAPE_COMMIT && here->margin > TEST_ERROR)};
 }
 
 // Where the present mount was not tested, the application's own waits give its price.
@@ -163,9 +165,16 @@ static double data_factor(const struct forecast *forecast, const struct budget_l
     const struct run *run = forecast->run;
     const enum shape_kind kind = shape_kind_of(run, load);
     const struct two_prices prices = test_prices(forecast, shapes, kind);
-    const double factor =
-        prices.there /
-        (known(prices.here) ? prices.here : observed_price(run, load, kind, shapes->kinds[kind]));
+    const double observed = observed_price(run, load, kind, shapes->kinds[kind]);
+    const bool tested = known(prices.here) && (prices.steady_here || !known(observed));
+    double factor = prices.there / (tested ? prices.here : observed);
+    // What its commits cost beyond the test's may follow the mount's speed, or may stay.
+    if (tested && kind == SHAPE_COMMIT && observed > prices.here) {
+        const double staying = (observed - prices.here + prices.there) / observed;
+        factor = forecast->lean == LEAN_WORSE    ? fmax(factor, staying)
+                 : forecast->lean == LEAN_BETTER ? fmin(factor, staying)
+                                                 : sqrt(factor * staying);
+    }
     if (load->share < MEASURED_SHARE && !(factor < 1))
         return 1;
     return kind == SHAPE_COMMIT ? with_group_commit(forecast, load, factor) : factor;

@@ -75,67 +75,82 @@ static struct what_if with_measured_disk(const struct forecast *forecast)
     return change;
 }
 
+// What a change does to the share of each ceiling.
+struct shift {
+    struct estimate fullest;
+    double saved, added;
+    bool relieves; // it raises a ceiling that the run has reached
+    bool disk, link, commits;
+};
+
+static void shift_ceiling(struct shift *shift, double before, double after, enum cause cause)
+{
+    estimate_bound(&shift->fullest, after, cause);
+    shift->saved = fmax(shift->saved, MIN(before, 1) - after);
+    shift->added = fmax(shift->added, after - before);
+    shift->relieves |= after < before && reaches(before, LIKELY_SHARE);
+}
+
+static struct shift shift_ceilings(const struct forecast *forecast)
+{
+    const struct gap *gap = forecast->run->gap;
+    const struct what_if *change = forecast->change;
+    struct shift shift = {{0, CAUSE_UNKNOWN}};
+    FOR_EACH (bound, gap->bounds) {
+        if (!bound_applies(bound))
+            continue;
+        shift_ceiling(&shift, bound->share, share_after(forecast, bound), bound->cause);
+        shift.disk |= bound->cause == CAUSE_DISK || bound->cause == CAUSE_THROTTLE;
+        shift.link |= bound->cause == CAUSE_NETWORK;
+        shift.commits |= bound->cause == CAUSE_SYNC;
+    }
+    const struct rate disk = change->disk.rate;
+    const double asked = disk.unit == RATE_OPERATIONS ? gap->ops_per_second : gap->bytes_per_second;
+    if (!shift.disk && disk.value > 0)
+        estimate_bound(&shift.fullest, asked / disk.value, CAUSE_DISK);
+    if (!shift.link && change->net.rate.value > 0)
+        estimate_bound(&shift.fullest, gap->bytes_per_second / change->net.rate.value,
+                       CAUSE_NETWORK);
+    if (known(gap->cpu_share) && !(change->cpus.rate.value > 0))
+        shift_ceiling(&shift, gap->cpu_share,
+                      gap->cpu_share / (change->cpus.factor > 0 ? change->cpus.factor : 1),
+                      CAUSE_CPU);
+    return shift;
+}
+
+// Whether the figures say how things stand now, for all that the change changes.
+static bool is_priced(const struct forecast *forecast, const struct shift *shift)
+{
+    const struct what_if *change = forecast->change;
+    return (shift->disk || !new_rate_is_set(change->disk)) &&
+           (!change->data || new_rate_is_set(change->disk)) &&
+           (shift->link || !new_rate_is_set(change->net)) &&
+           (shift->commits || !known(change->commit_seconds)) &&
+           !known(change->round_trip_seconds) && !(change->cpus.rate.value > 0) &&
+           (known(forecast->run->gap->cpu_share) || !(change->cpus.factor > 0));
+}
+
 // Figures do not show what overlaps. At best the other ceilings alone hold the run, and at worst
 // it waits for the changed one in turn with everything else.
 struct estimate estimate_figures(const struct forecast *asked)
 {
     const struct what_if change = with_measured_disk(asked);
-    const struct forecast *forecast =
-        &(struct forecast){asked->run, &change, asked->lean, asked->prediction};
-    const struct run *run = forecast->run;
-    struct estimate best = {0, CAUSE_UNKNOWN};
-    double saved = 0;
-    double added = 0;
-    bool disk = false;
-    bool link = false;
-    bool commit = false;
-    FOR_EACH (bound, run->gap->bounds) {
-        if (!bound_applies(bound))
-            continue;
-        const double share = share_after(forecast, bound);
-        estimate_bound(&best, share, bound->cause);
-        saved = fmax(saved, fmin(bound->share, 1) - share);
-        added = fmax(added, share - bound->share);
-        disk |= bound->cause == CAUSE_DISK || bound->cause == CAUSE_THROTTLE;
-        link |= bound->cause == CAUSE_NETWORK;
-        commit |= bound->cause == CAUSE_SYNC;
-    }
-    const double rate = run->gap->bytes_per_second;
-    if (!link && change.net.rate.value > 0)
-        estimate_bound(&best, rate / change.net.rate.value, CAUSE_NETWORK);
-    if (!disk && change.disk.rate.value > 0)
-        estimate_bound(
-            &best,
-            (change.disk.rate.unit == RATE_OPERATIONS ? run->gap->ops_per_second : rate) /
-                change.disk.rate.value,
-            CAUSE_DISK);
-    const double cpu =
-        change.cpus.factor > 0 ? run->gap->cpu_share / change.cpus.factor : run->gap->cpu_share;
-    saved = fmax(saved, run->gap->cpu_share - cpu);
-    added = fmax(added, cpu - run->gap->cpu_share);
-    if (!(change.cpus.rate.value > 0))
-        estimate_bound(&best, cpu, CAUSE_CPU);
+    const struct forecast forecast = {asked->run, &change, asked->lean, asked->prediction};
+    const struct shift shift = shift_ceilings(&forecast);
     forecast_doubt(
-        forecast,
+        asked,
         "These are the bounds that the ceilings set; watching the application would narrow them.");
-
-    const bool priced = (disk || !(new_rate_is_set(change.disk) || change.data)) &&
-                        (link || !new_rate_is_set(change.net)) &&
-                        (commit || !known(change.commit_seconds)) &&
-                        !known(change.round_trip_seconds) && !(change.cpus.rate.value > 0) &&
-                        (known(cpu) || !(change.cpus.factor > 0));
-    if (forecast->lean == LEAN_BETTER)
-        return (struct estimate){priced && !(saved > 0) ? fmax(best.time, 1) : best.time,
-                                 best.cause};
-    if (!priced)
-        return (struct estimate){NAN, CAUSE_UNKNOWN};
-    struct estimate in_turn = {1 + added - (forecast->lean == LEAN_WORSE ? 0 : saved),
-                               run->verdict->cause};
-    if (best.time >= LIKELY_SHARE * in_turn.time)
-        in_turn.cause = best.cause;
-    else if (saved > 1 - LIKELY_SHARE)
-        in_turn.cause = CAUSE_UNKNOWN;
-    return (struct estimate){fmax(in_turn.time, best.time), in_turn.cause};
+    if (!is_priced(&forecast, &shift))
+        return asked->lean == LEAN_BETTER ? shift.fullest : (struct estimate){NAN, CAUSE_UNKNOWN};
+    double time = 1 + shift.added;
+    if (asked->lean == LEAN_BETTER)
+        time = shift.relieves ? 0 : 1 - shift.saved;
+    else if (asked->lean == LEAN_NONE && shift.relieves)
+        time -= shift.saved;
+    const enum cause cause = shift.fullest.time >= LIKELY_SHARE * time ? shift.fullest.cause
+                             : shift.relieves                          ? CAUSE_UNKNOWN
+                                                                       : asked->run->verdict->cause;
+    return (struct estimate){fmax(time, shift.fullest.time), cause};
 }
 
 static double gain_of(struct estimate estimate)

@@ -155,6 +155,7 @@ static void advise_on_path(struct run *run)
     free(word);
 }
 
+// What clients send comes at their own pace, so only a known ceiling shows that link full.
 bool rule_path_full(struct run *run)
 {
     const struct peer_use *peer = leading_peer(run);
@@ -170,7 +171,7 @@ bool rule_path_full(struct run *run)
                      "were sent again.",
                      format_percent(run->recording->network.receiver_limited_share).text,
                      format_count(run->recording->network.retransmits).text);
-    } else if (share_of_wait(run, peer->streaming_seconds) >= LIKELY_SHARE &&
+    } else if (!peer->serving && share_of_wait(run, peer->streaming_seconds) >= LIKELY_SHARE &&
                !bound_of(run, run->lead, CAUSE_NETWORK)) {
         run_conclude(run, CAUSE_NETWORK, CONFIDENCE_LIKELY,
                      "It waits for data that arrives from %s without a pause, at %s.",

@@ -12,6 +12,9 @@
 #define STREAM_BYTES_PER_SECOND 100e3
 #define STREAM_PAUSE_SECONDS 0.02
 #define STREAM_ASYMMETRY 8
+#define RECENT_SECONDS 0.2
+// Two offloaded segments.
+#define UNREAD_BYTES (128.0 * 1024)
 // A first request is no longer than this.
 #define FIRST_REQUEST_SEGMENTS 2
 
@@ -35,8 +38,32 @@ static bool spoke_last(const struct own_connection *own, const struct connection
     return now->unacknowledged_segments > 0 || own->bare_acks >= own->received_segments / 2;
 }
 
+// A stream that the application is slow to read is not what it waits for.
+static bool is_streaming(const struct own_connection *own, const struct connection *now)
+{
+    const double rate = own->recent.received_bytes / own->recent.seconds;
+    return rate > STREAM_BYTES_PER_SECOND && now->unread_bytes <= UNREAD_BYTES &&
+           own->recent.received_segments > STREAM_ASYMMETRY * own->recent.sent_segments &&
+           now->seconds_since_received <= STREAM_PAUSE_SECONDS;
+}
+
+void connection_count(struct own_connection *own, const struct connection *now, double span)
+{
+    const struct connection *before = &own->latest;
+    const double kept = exp(-span / RECENT_SECONDS);
+    const double segments = now->received_segments - before->received_segments;
+    own->bare_acks += now->bare_acks - before->bare_acks;
+    own->received_segments += segments;
+    own->recent.seconds = kept * own->recent.seconds + span;
+    own->recent.received_bytes =
+        kept * own->recent.received_bytes + now->received_bytes - before->received_bytes;
+    own->recent.received_segments = kept * own->recent.received_segments + segments;
+    own->recent.sent_segments =
+        kept * own->recent.sent_segments + now->sent_segments - before->sent_segments;
+}
+
 enum connection_state connection_state_of(bool serving, const struct own_connection *own,
-                                          const struct connection *now, double span)
+                                          const struct connection *now)
 {
     const struct connection *before = &own->latest;
     if (now->connecting)
@@ -54,11 +81,7 @@ enum connection_state connection_state_of(bool serving, const struct own_connect
     }
     if (fmin(now->seconds_since_sent, now->seconds_since_received) > SILENT_SECONDS)
         return CONNECTION_UNUSED;
-    const double received = now->received_bytes - before->received_bytes;
-    const double segments = now->received_segments - before->received_segments;
-    if (received > STREAM_BYTES_PER_SECOND * span &&
-        segments > STREAM_ASYMMETRY * (now->sent_segments - before->sent_segments) &&
-        now->seconds_since_received <= STREAM_PAUSE_SECONDS)
+    if (is_streaming(own, now))
         return CONNECTION_STREAMING;
     // What goes one way only, such as a log, expects no answer.
     const bool converses = now->sent_segments > 0 && (now->received_segments > 0 ||

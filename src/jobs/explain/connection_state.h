@@ -20,9 +20,13 @@ struct own_connection {
     size_t peer; // its position among the peers
     enum connection_state state;
     double read_seconds, bare_acks, received_segments; // the last two since the watch began
-    bool used;                                         // it has carried data since the watch began
+    struct {
+        double seconds, received_bytes, received_segments, sent_segments;
+    } recent;  // sums that fade
+    bool used; // it has carried data since the watch began
 };
 
-// `now` was read `span` seconds after `own->latest`.
+// Call these in turn with a reading that was taken `span` seconds after `own->latest`.
+void connection_count(struct own_connection *own, const struct connection *now, double span);
 enum connection_state connection_state_of(bool serving, const struct own_connection *own,
-                                          const struct connection *now, double span);
+                                          const struct connection *now);

@@ -196,7 +196,7 @@ static void order_shapes(struct orders *orders, const struct disk_shapes *shapes
     }
 }
 
-// The present mount is tested too, if it is here and the application has left it.
+// The present mount is tested too if it is here and at rest, and last, to let it come to rest.
 static void order_for_changes(const struct explain_job *job, const struct result *result,
                               const struct measurement *run, struct orders *orders)
 {
@@ -208,12 +208,12 @@ static void order_for_changes(const struct explain_job *job, const struct result
     const bool fresh = recording && job->watched &&
                        recording == result->recordings.items[result->recordings.count - 1];
     FOR_EACH (change, *job->changes) {
+        order_shapes(orders, &shapes, change.data, NULL);
         if (change.data && fresh && shapes.mount && shapes.mount->type &&
             !is_still_working(recording))
             order_shapes(orders, &shapes,
                          shapes.mount->directory ? shapes.mount->directory : shapes.mount->path,
                          shapes.mount->path);
-        order_shapes(orders, &shapes, change.data, NULL);
     }
 }
 

@@ -97,18 +97,16 @@ static void account(struct traffic *traffic, struct own_connection *own,
         peer->busiest_bytes = sent + received;
         peer->use->round_trip_ns = now->least_round_trip_ns;
     }
-    own->bare_acks += now->bare_acks - before->bare_acks;
-    own->received_segments += now->received_segments - before->received_segments;
+    connection_count(own, now, seconds - own->read_seconds);
     own->used |= sent + received > 0 || now->connecting;
     // One that its owner has closed stands for its successor until the next scan.
     const bool closed =
         now->inode == 0 && own->state != CONNECTION_UNUSED && now->unsent_bytes == 0;
     traffic->churning |= closed;
     if (seconds > own->read_seconds && !closed)
-        own->state =
-            own->used || now->unsent_bytes > 0
-                ? connection_state_of(peer->use->serving, own, now, seconds - own->read_seconds)
-                : CONNECTION_UNUSED;
+        own->state = own->used || now->unsent_bytes > 0
+                         ? connection_state_of(peer->use->serving, own, now)
+                         : CONNECTION_UNUSED;
     if (own->state == CONNECTION_UNANSWERED) {
         peer->ages++;
         peer->age_seconds +=
