@@ -139,6 +139,17 @@ def findings_in_the_source():
     return found
 
 
+def test_every_finding_is_named_in_some_test():
+    """In a string of its own, or of findings alone, and not just as one that is to be ignored."""
+    ids = set(findings_in_the_source())
+    named = set()
+    for file in [*PROJECT.glob("tests/*/test_*.py"), *PROJECT.glob("tests/unit/test_*.c")]:
+        text = re.sub(r"(?:NOISE =| -) \{[^}]*\}", "", file.read_text())
+        for words in map(str.split, re.findall(r'(?<=")[a-z -]+(?=")', text)):
+            named |= set(words) if set(words) <= ids else set()
+    assert ids and sorted(ids - named) == []
+
+
 def test_the_page_of_findings_has_those_of_the_source_and_every_cause():
     page = (PROJECT / "docs/findings.md").read_text()
     listed = {name: set(severities.split(", ")) for name, severities in re.findall(

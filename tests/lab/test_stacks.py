@@ -29,8 +29,8 @@ NEEDS = {
                                mounted=False) for i in range(4)],
               "programs": ["mdadm"], "modules": ["raid456"]},
     "io_cost": {"drives": [Drive("cost", size=64 * MIB)]},
-    "nfs": {"drives": [Drive("export", ",throttling.iops-write=200", size=64 * MIB)], "programs": ["exportfs", "rpc.mountd"],
-            "modules": ["nfsd", "nfsv4"]},
+    "nfs": {"drives": [Drive("export", ",throttling.iops-write=200", size=64 * MIB)],
+            "programs": ["exportfs", "rpc.mountd"], "modules": ["nfsd", "nfsv4"]},
     "smb": {"drives": [Drive("share", size=64 * MIB)], "programs": ["ksmbd.mountd"],
             "modules": ["ksmbd", "cifs", "nls_utf8", "cmac", "hmac", "md5", "sha256", "sha512",
                         "aes", "ecb", "ccm", "gcm", "ctr", "crc32"],
@@ -107,7 +107,8 @@ def lines_of(result):
 def test_a_healthy_stack_passes_with_verified_figures(stack):
     result = stack.result("check")
     assert findings_of(result) == set()
-    assert {name for name, outcome in lines_of(result).items() if outcome != "pass"} == {"power-cut"}
+    assert [name for name, outcome in lines_of(result).items() if outcome != "pass"] == [
+        "power-cut"]
     assert {each["trust"] for each in result["measurements"]} == {"verified"}
 
 
@@ -119,8 +120,10 @@ def test_missing_flushes_are_still_found_through_the_layers(stack):
 
 
 @on("raid1")
-def test_a_mirror_does_not_double_the_bytes(stack):
-    counters = stack.total("disk")["disk"]["counters"]
+def test_a_mirror_does_not_double_the_bytes_and_its_thread_is_seen(stack):
+    disk = stack.total("disk")["disk"]
+    counters = disk["counters"]
+    assert disk["layer_thread"] == "md0_raid1" and disk["layer_thread_share"] < 0.5
     assert counters["device_write_bytes"] == pytest.approx(counters["issued_write_bytes"], rel=0.2)
 
 
@@ -176,8 +179,9 @@ def test_nfs_is_verified_as_far_as_the_server(stack):
 @on("nfs")
 def test_nfs_time_is_split_between_client_and_server(stack):
     total = stack.total("slow_server")
-    assert total["disk"]["server"]["round_trip_share"] > 0.7
-    assert total["disk"]["server"]["round_trip_ns"] == pytest.approx(total["latency_ns"]["mean"], rel=0.3)
+    server = total["disk"]["server"]
+    assert server["round_trip_share"] > 0.7
+    assert server["round_trip_ns"] == pytest.approx(total["latency_ns"]["mean"], rel=0.3)
 
 
 @on("nfs")

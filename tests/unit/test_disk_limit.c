@@ -73,12 +73,34 @@ static void io_latency_is_blamed_only_if_requests_wait_above_the_disk(void **sta
     assert_int_equal(limit_of_reads(LIMIT_IO_LATENCY, 7.8, NAN), CAUSE_DISK);
 }
 
+static enum cause limit_beside_raid_thread(double share)
+{
+    struct measurement *measurement = schema_new(&measurement_schema);
+    struct disk_detail *disk = measurement->disk = schema_new(&disk_detail_schema);
+    measurement->cpu.busiest_share = 0.2;
+    disk->deeper_gain = 1;
+    disk->layer_thread = text_copy("md0_raid6");
+    disk->layer_thread_share = share;
+    disk_judge_limit(measurement);
+    const enum cause limit = measurement->limit;
+    schema_free(&measurement_schema, measurement);
+    return limit;
+}
+
+static void a_full_raid_thread_is_the_limit_beside_idle_workers(void **state)
+{
+    (void)state;
+    assert_int_equal(limit_beside_raid_thread(0.97), CAUSE_CPU);
+    assert_int_equal(limit_beside_raid_thread(0.6), CAUSE_DISK);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rule_is_blamed_only_if_the_devices_traffic_sits_at_it),
         cmocka_unit_test(io_cost_is_blamed_only_if_its_budget_is_spent),
         cmocka_unit_test(io_latency_is_blamed_only_if_requests_wait_above_the_disk),
+        cmocka_unit_test(a_full_raid_thread_is_the_limit_beside_idle_workers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,4 @@
-# shellcheck shell=dash
+# shellcheck shell=dash disable=SC2154 # the test sets $stack
 section "$stack"
 mdadm --create /dev/md6 --run --assume-clean --level 6 --chunk 64 --raid-devices 4 \
     "$(disk member0)" "$(disk member1)" "$(disk member2)" "$(disk member3)"
