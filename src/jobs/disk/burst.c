@@ -1,34 +1,13 @@
 #include "jobs/disk/burst.h"
 
-#include "base/clock.h"
 #include "base/progress.h"
-#include "jobs/disk/prepare.h"
-#include "jobs/disk/run.h"
-#include "stats/summary.h"
+#include "jobs/disk/soak.h"
 
-#define ROUND_SECONDS 0.5
 #define LONGEST_ROUND_SECONDS 10
 #define ROUNDS_IN_ELAPSED 40 // a long hold takes longer rounds
 #define STEP_FALL (4.0 / 3)
-#define LASTING_ROUNDS 6  // at the lower level, or it may be a passing dip
 #define STEADY_SPREAD 0.1 // a level that wavers more may not be the last
-#define SETTLED 1.15
 #define MAX_OVERTIME 1.5
-
-// A write cache of 2 GB before a medium of half its speed is full after this.
-#define SOAK_BYTES 4.5e9
-#define RAMP_SECONDS 0.05
-#define IN_FLIGHT_SECONDS 0.05
-#define FIRST_BLOCK (64 * KIB)
-#define MAX_DEPTH 32
-#define FLUSHING_SECONDS 0.12
-
-// A cgroup saves up 0.1 s of its allowance. A cache or a credit gains the whole rest.
-#define REST_SECONDS 0.8
-#define RESTED_SECONDS 0.3
-#define REFILLED 1.6
-#define MIN_BACKLOG_SECONDS 1.0
-#define MAX_BACKLOG_SECONDS 40
 
 // Where nothing refills, a load needs its own hold only if it is far faster than one that had it.
 #define UNLIKE_FACTOR 2.5
@@ -37,52 +16,23 @@
 #define FILLING_CACHE_SECONDS 20 // small writes take longer to fill a cache
 #define OVERFLOW 1.25
 
-struct hold {
-    double seconds;      // it ends at a step, or after this long
-    double least_bytes;  // but goes on for half as long again, if it can reach this
-    double settled_rate; // or as soon as it is down to a rate that was held before
-    bool past_steps;     // a full cache may uncover burst credit, so go on after a step
-};
-
-struct disk_load disk_soaking_load(const struct disk_session *session, double rate)
-{
-    const struct target *target = &session->target;
-    const double bytes =
-        fmin(fmin(rate * IN_FLIGHT_SECONDS, (double)target->size / 8), session->memory_bytes / 2);
-    uint64_t block = MAX(target->alignment, 4096);
-    while (block < MIB && block * 8 <= target->size &&
-           (block < FIRST_BLOCK || (double)block * 4 <= bytes))
-        block *= 2;
-    const double depth = fmin(fmax(bytes / (double)block, 1), MAX_DEPTH);
-    return (struct disk_load){DISK_SEQ_WRITE, .block_bytes = block, .depth = (uint64_t)depth,
-                              .workers = 1, .soaks = true};
-}
-
 static const struct measurement *latest(const struct rounds *rounds)
 {
     return rounds->items[rounds->count - 1];
-}
-
-double disk_soaked_rate(const struct disk_below *below)
-{
-    const struct rounds *soak = &below->soak;
-    double rates[LASTING_ROUNDS];
-    const size_t count = MIN(soak->count - soak->level, COUNT_OF(rates));
-    for (size_t i = 0; i < count; i++)
-        rates[i] = soak->items[soak->count - 1 - i]->bytes_per_second;
-    return summary_quantile(rates, count, 0.5);
 }
 
 static bool goes_on(struct rounds *rounds, const struct hold *hold, double elapsed)
 {
     rounds->first = rounds->level = 0;
     rounds_find_step(rounds, STEP_FALL, 1);
-    const bool falling = rounds->level > 0 && rounds->count - rounds->level < LASTING_ROUNDS;
+    // A long wait has more chance of a dip, and time to make sure.
+    const size_t lasting = hold->seconds > 2 * BURST_SECONDS ? 2 * LASTING_ROUNDS : LASTING_ROUNDS;
+    const bool falling = rounds->level > 0 && rounds->count - rounds->level < lasting;
     const double rate = latest(rounds)->bytes_per_second;
     if (rate <= SETTLED * hold->settled_rate)
         return false;
     if (falling)
-        return elapsed < hold->seconds + LASTING_ROUNDS * ROUND_SECONDS;
+        return elapsed < hold->seconds + LASTING_ROUNDS * HOLD_ROUND_SECONDS;
     if (rounds->level > 0)
         return hold->past_steps &&
                elapsed < hold->seconds * (rounds_spread(rounds) > STEADY_SPREAD ? 2 : 1);
@@ -91,7 +41,7 @@ static bool goes_on(struct rounds *rounds, const struct hold *hold, double elaps
            (missing > 0 && elapsed + missing / rate < MAX_OVERTIME * hold->seconds);
 }
 
-// Half of the cold blocks are left for the figure itself.
+// Most of the cold blocks are left for the figure itself.
 static bool spends_cold_blocks(const struct disk_below *below, const struct disk_load *load)
 {
     const struct disk_traits *traits = &disk_traits[load->test];
@@ -101,7 +51,7 @@ static bool spends_cold_blocks(const struct disk_below *below, const struct disk
            below->read_bytes[traits->sequential] > all / 3;
 }
 
-static bool keep_up(struct disk_session *session, struct disk_load *load, struct hold hold,
+bool disk_hold(struct disk_session *session, struct disk_load *load, struct hold hold,
                     struct rounds *rounds)
 {
     double elapsed = 0;
@@ -109,7 +59,7 @@ static bool keep_up(struct disk_session *session, struct disk_load *load, struct
         progress_activity("%s on %s: waiting for any burst to end", disk_test_names[load->test],
                           session->target.path);
         const double seconds =
-            CLAMP(elapsed / ROUNDS_IN_ELAPSED, ROUND_SECONDS, LONGEST_ROUND_SECONDS);
+            CLAMP(elapsed / ROUNDS_IN_ELAPSED, HOLD_ROUND_SECONDS, LONGEST_ROUND_SECONDS);
         if (!disk_round_add(session, load, seconds, rounds))
             return false;
         elapsed = rounds_stretch(rounds, 0, rounds->count).seconds;
@@ -158,7 +108,7 @@ struct outlasting disk_outlast(struct disk_session *session, struct disk_load *l
     // The search has spent credit too.
     hold.seconds -=
         sustained_seconds > 0 ? 0 : (double)search->search.trials.count * search->trial_seconds;
-    if (isinf(hold.settled_rate) || !keep_up(session, load, hold, rounds))
+    if (isinf(hold.settled_rate) || !disk_hold(session, load, hold, rounds))
         return (struct outlasting){0};
     const struct stretch held = rounds_stretch(rounds, rounds->level, rounds->count);
     const double rate = held.bytes / held.seconds;
@@ -181,12 +131,12 @@ bool disk_would_queue_up(struct disk_session *session, const struct disk_load *l
         disk_traits[load->test].serial)
         return false;
     const uint64_t block = MAX(session->target.alignment, 4096);
-    const double ops = below->held_rate[false] / (double)block * ROUND_SECONDS;
+    const double ops = below->held_rate[false] / (double)block * HOLD_ROUND_SECONDS;
     if (!below->refills && ops >= 1 && !session->mode.buffered) {
         const struct disk_load few = {DISK_RAND_WRITE, .block_bytes = block, .depth = 1,
                                       .workers = 1, .ops = (uint64_t)ops};
         struct measurement *run = disk_run_awake(
-            session, &few, &(struct window_plan){.seconds = ROUND_SECONDS / UNLIKE_FACTOR});
+            session, &few, &(struct window_plan){.seconds = HOLD_ROUND_SECONDS / UNLIKE_FACTOR});
         below->backlogged |= run && run->bytes_per_second > UNLIKE_FACTOR * below->held_rate[false];
         schema_free(&measurement_schema, run);
     }
@@ -194,171 +144,3 @@ bool disk_would_queue_up(struct disk_session *session, const struct disk_load *l
     return below->backlogged;
 }
 
-void disk_time_flushes(struct disk_session *session)
-{
-    const bool appends = session->target.kind == TARGET_DIRECTORY;
-    const struct disk_load commits = {DISK_COMMIT,
-                                      appends ? COMMIT_APPEND : COMMIT_OVERWRITE,
-                                      MAX(session->target.alignment, 4096),
-                                      1,
-                                      1,
-                                      .overwrite = true};
-    const struct window_plan plan = {FLUSHING_SECONDS / 3, FLUSHING_SECONDS};
-    struct measurement *timed = disk_run_awake(session, &commits, &plan);
-    session->below.flush_seconds = timed ? fmax(timed->latency_ns.p50 / 1e9, 0) : 0;
-    schema_free(&measurement_schema, timed);
-}
-
-// More is put in flight only as the disk is seen to take it.
-static struct disk_load ramp_up(struct disk_session *session)
-{
-    struct disk_load load = disk_soaking_load(session, 0);
-    for (bool growing = true; growing;) {
-        struct measurement *round = disk_round(session, &load, RAMP_SECONDS);
-        const struct disk_load next =
-            disk_soaking_load(session, round ? round->bytes_per_second : 0);
-        growing = next.block_bytes * next.depth >= 2 * load.block_bytes * load.depth;
-        load = next;
-        schema_free(&measurement_schema, round);
-    }
-    return load;
-}
-
-bool disk_has_write_rule(const struct disk_session *session)
-{
-    FOR_EACH (rule, session->rules)
-        if (rule->kind == LIMIT_WRITE_BYTES || rule->kind == LIMIT_WRITE_OPS)
-            return true;
-    return false;
-}
-
-// No more than a rest can have made room for, since a host's cache would take long to sync it.
-static double write_after_rest(struct disk_session *session, const struct disk_load *soaking)
-{
-    const struct window_plan plan = {.seconds = RESTED_SECONDS};
-    struct disk_load load = *soaking;
-    load.ops = 1 + (uint64_t)(disk_soaked_rate(&session->below) * REST_SECONDS) / load.block_bytes;
-    clock_sleep_until(clock_ns() + ns_of(REST_SECONDS));
-    struct measurement *rested =
-        disk_prepare(session, &load, 0, 0) ? disk_run_awake(session, &load, &plan) : NULL;
-    const double rate = rested ? rested->bytes / rested->seconds : NAN;
-    schema_free(&measurement_schema, rested);
-    return rate;
-}
-
-// The rate that a rest brings back, or NAN if it brings none. A cache too small to show as a step
-// shows here, but has to do so twice.
-static double rate_after_rest(struct disk_session *session, const struct disk_load *load)
-{
-    const struct rounds *soak = &session->below.soak;
-    const double after = disk_soaked_rate(&session->below);
-    if (soak->level > 0) {
-        const struct stretch burst = rounds_stretch(soak, 0, soak->level);
-        const double rate = write_after_rest(session, load);
-        return rate > fmin(REFILLED * after, (burst.bytes / burst.seconds + after) / 2) ? rate
-                                                                                        : NAN;
-    }
-    const double least = REFILLED * after * (1 + 2 * rounds_spread(soak));
-    if (disk_has_write_rule(session) || !(write_after_rest(session, load) > least))
-        return NAN;
-    const double rate = write_after_rest(session, load);
-    return rate > least ? rate : NAN;
-}
-
-// It held what was written beyond what the medium took meanwhile.
-static void describe_write_cache(struct disk_session *session, struct stretch ramp,
-                                 double rested_rate)
-{
-    struct disk_below *below = &session->below;
-    const struct rounds *soak = &below->soak;
-    struct cache_below *cache = below->write_cache = schema_new(&cache_below_schema);
-    cache->sign = CACHE_ABSORBED_WRITES;
-    cache->block_bytes = soak->items[0]->block_bytes;
-    cache->bytes_per_second = rested_rate;
-    cache->medium_bytes_per_second = disk_soaked_rate(below);
-    double bytes = ramp.bytes;
-    for (size_t i = 0; i < soak->count; i++) {
-        cache->bytes_per_second = fmax(cache->bytes_per_second, soak->items[i]->bytes_per_second);
-        bytes += soak->items[i]->disk->counters.issued_write_bytes;
-    }
-    const double seconds = ramp.seconds + rounds_stretch(soak, 0, soak->count).seconds;
-    cache->most_bytes = fmax(bytes - seconds * cache->medium_bytes_per_second,
-                             fmin((rested_rate - cache->medium_bytes_per_second) * RESTED_SECONDS,
-                                  cache->medium_bytes_per_second * REST_SECONDS));
-    cache->checked_bytes = ramp.bytes + rounds_stretch(soak, 0, soak->count).bytes;
-    below->drained_ns =
-        clock_ns() + ns_of(REST_SECONDS + cache->most_bytes / cache->medium_bytes_per_second);
-}
-
-// A cache that the soak did not fill shows no step, but a read has to wait for its backlog. That
-// tells the medium's rate, and the soak is then made again until it is down to that.
-static void look_for_backlog(struct disk_session *session, struct disk_load *load,
-                             uint64_t began_ns)
-{
-    struct disk_below *below = &session->below;
-    const struct disk_load one_read = {DISK_RAND_READ,
-                                       .block_bytes = MAX(session->target.alignment, 4096),
-                                       .depth = 1, .workers = 1, .ops = 1};
-    struct measurement *read = disk_run_awake(
-        session, &one_read,
-        &(struct window_plan){.seconds = RAMP_SECONDS, .stall_seconds = MAX_BACKLOG_SECONDS});
-    const double waited = read && !session->stopped ? read->latency_ns.max / 1e9 : NAN;
-    schema_free(&measurement_schema, read);
-    const double written = rounds_stretch(&below->soak, 0, below->soak.count).bytes;
-    const double rate = written / seconds_since(began_ns);
-    if (!(waited > MIN_BACKLOG_SECONDS) || disk_soaked_rate(below) < SETTLED * rate)
-        return;
-    struct cache_below *cache = below->write_cache = schema_new(&cache_below_schema);
-    cache->sign = CACHE_ABSORBED_WRITES;
-    cache->block_bytes = load->block_bytes;
-    cache->bytes_per_second = disk_soaked_rate(below);
-    cache->medium_bytes_per_second = below->held_rate[true] = rate;
-    cache->most_bytes = waited * rate;
-    below->refills = below->backlogged = true;
-    rounds_free(&below->soak);
-    if (!keep_up(session, load,
-                 (struct hold){MAX_BACKLOG_SECONDS, .settled_rate = rate, .past_steps = true},
-                 &below->soak))
-        return;
-    const struct stretch again = rounds_stretch(&below->soak, 0, below->soak.count);
-    cache->most_bytes = fmax(cache->most_bytes, again.bytes - again.seconds * rate);
-    cache->checked_bytes = again.bytes;
-}
-
-static bool spend_refill(struct disk_session *session)
-{
-    const struct disk_below *below = &session->below;
-    const double rate = below->held_rate[true];
-    struct disk_load load = disk_soaking_load(session, rate);
-    struct rounds rounds = {0};
-    const double took = rounds_stretch(&below->soak, 0, below->soak.count).seconds;
-    keep_up(session, &load, (struct hold){took, .settled_rate = rate, .past_steps = true}, &rounds);
-    rounds_free(&rounds);
-    return !session->stopped;
-}
-
-bool disk_soak(struct disk_session *session, double sustained_seconds)
-{
-    struct disk_below *below = &session->below;
-    if (below->soak.count)
-        return !below->write_cache || spend_refill(session);
-    disk_time_flushes(session);
-    const uint64_t began_ns = clock_ns();
-    struct disk_load load = ramp_up(session);
-    const struct stretch ramp = {seconds_since(began_ns),
-                                 (double)extents_bytes(&session->target.written)};
-    const struct hold usual = {BURST_SECONDS, SOAK_BYTES, .past_steps = true};
-    if (session->stopped ||
-        !keep_up(session, &load, sustained_seconds > 0 ? (struct hold){sustained_seconds} : usual,
-                 &below->soak))
-        return false;
-    session->filled = true;
-    below->held_rate[true] = disk_soaked_rate(below);
-    const double rested_rate = rate_after_rest(session, &load);
-    below->refills = known(rested_rate);
-    if (below->refills)
-        describe_write_cache(session, ramp, rested_rate);
-    else if (!session->stopped)
-        look_for_backlog(session, &load, began_ns);
-    return !session->stopped;
-}

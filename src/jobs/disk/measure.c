@@ -9,6 +9,7 @@
 #include "jobs/disk/files.h"
 #include "jobs/disk/prepare.h"
 #include "jobs/disk/read_cache.h"
+#include "jobs/disk/soak.h"
 #include "jobs/disk/working_set.h"
 
 #define MIN_STEADY_SECONDS 1.5
