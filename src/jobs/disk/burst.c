@@ -52,7 +52,7 @@ static bool spends_cold_blocks(const struct disk_below *below, const struct disk
 }
 
 bool disk_hold(struct disk_session *session, struct disk_load *load, struct hold hold,
-                    struct rounds *rounds)
+               struct rounds *rounds)
 {
     double elapsed = 0;
     do {
@@ -143,4 +143,3 @@ bool disk_would_queue_up(struct disk_session *session, const struct disk_load *l
     below->backlogged |= below->write_cache != NULL;
     return below->backlogged;
 }
-

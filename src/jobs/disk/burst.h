@@ -17,7 +17,8 @@ struct hold {
 };
 
 // Adds the rounds, and marks their last level. False if the session stopped.
-bool disk_hold(struct disk_session *session, struct disk_load *load, struct hold hold, struct rounds *rounds);
+bool disk_hold(struct disk_session *session, struct disk_load *load, struct hold hold,
+               struct rounds *rounds);
 
 struct outlasting {
     struct stretch held; // at the last level
@@ -27,9 +28,10 @@ struct outlasting {
 
 // Holds a load after its search until any burst is over, unless it is no faster than one that was
 // held. Leaves the rounds that are fit to count towards a figure.
-struct outlasting disk_outlast(struct disk_session *session, struct disk_load *load, double sustained_seconds,
-                               const struct disk_search *search, struct rounds *rounds);
+struct outlasting disk_outlast(struct disk_session *session, struct disk_load *load,
+                               double sustained_seconds, const struct disk_search *search,
+                               struct rounds *rounds);
 
-// Whether this is a load of small writes that a cache takes far faster than the medium serves reads.
-// They can leave a backlog of minutes, behind which other loads would wait.
+// Whether this is a load of small writes that a cache takes far faster than the medium serves
+// reads. They can leave a backlog of minutes, behind which other loads would wait.
 bool disk_would_queue_up(struct disk_session *session, const struct disk_load *load);

@@ -108,14 +108,13 @@ double shape_dividing_rate(const struct shape *shape)
 static void try_oldest(struct look *look, struct shape *shape)
 {
     struct extents *recency = &look->session->below.recency;
-    // Scattered reads spoil all of their slice, so it is a small one.
+    // Scattered reads leave their slice neither hot nor cold, so it is a small one, and given up.
     const bool scattered = shape->load.test == DISK_RAND_READ;
     const struct extents oldest =
         recency_slice(recency, 0, look->slice_bytes / (scattered ? 4 : 1));
     read_twice(look, shape, &oldest);
     for (size_t i = 0; scattered && i < oldest.count; i++)
-        recency_touch(recency, oldest.items[i]);
-    look->spoilt_bytes += scattered ? (double)extents_bytes(&oldest) : 0;
+        recency_forget(recency, oldest.items[i]);
     free(oldest.items);
 }
 
@@ -127,8 +126,8 @@ struct shape *look_clearer_shape(struct look *look)
 static struct shape untried(const struct look *look, enum disk_test test, uint64_t block_bytes,
                             uint64_t ops)
 {
-    const struct disk_load load = {test, .block_bytes = block_bytes, .depth = GLIMPSE_DEPTH, .workers = 1,
-                                   .ops = ops};
+    const struct disk_load load = {test, .block_bytes = block_bytes, .depth = GLIMPSE_DEPTH,
+                                   .workers = 1, .ops = ops};
     return (struct shape){load, NAN, NAN, NAN, NAN, look->slice_bytes < SLICE_BYTES};
 }
 
@@ -141,7 +140,7 @@ bool look_oldest_are_cold(struct look *look)
 {
     const uint64_t all = look_data_bytes(look);
     look->slice_bytes = MIN(all / SLICES, SLICE_BYTES);
-    look->moved_bytes = look->spoilt_bytes = 0;
+    look->moved_bytes = 0;
     const uint64_t unit = MAX(look->session->target.alignment, SMALL_BLOCK);
     const uint64_t large = CLAMP(look->slice_bytes / 16 / unit * unit, unit, LARGE_BLOCK);
     look->small = untried(look, DISK_RAND_READ, unit, SMALL_OPS);
@@ -223,4 +222,3 @@ bool look_is_certain(const struct look *look, double lead)
            (shape_hot_rate(&look->small) >= MEMORY_IOPS * (double)look->small.load.block_bytes ||
             shape_hot_rate(&look->large) >= MEMORY_BYTES_PER_SECOND);
 }
-

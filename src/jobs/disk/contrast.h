@@ -1,5 +1,5 @@
-// Glimpses of a tenth of a second that set one kind of block against another: oldest against newest,
-// a first read against a second, and reads against durable writes.
+// Glimpses of a tenth of a second that set one kind of block against another: oldest against
+// newest, a first read against a second, and reads against durable writes.
 #pragma once
 
 #include "jobs/disk/workers.h"
@@ -22,8 +22,7 @@ struct look {
     struct disk_session *session;
     struct shape small, large;
     uint64_t slice_bytes;
-    double moved_bytes;  // by glimpses since the last writing, which push old blocks out too
-    double spoilt_bytes; // that count as new since then, though only some of their blocks were read
+    double moved_bytes; // by glimpses since the last writing, which push old blocks out too
 };
 
 uint64_t look_data_bytes(const struct look *look);

@@ -4,6 +4,8 @@
 #include "diagnose/disk/disk.h"
 #include "jobs/disk/run.h"
 
+#include <float.h>
+
 #define NO_OP_SECONDS 0.02
 #define BEHIND_WRITE_CACHE 1.25 // of the rate at which it was seen to drain
 #define BURST_FACTOR 2.0
@@ -85,7 +87,8 @@ static bool reread_from_cache(const struct disk_below *below, const struct disk_
                               const struct measurement *measurement)
 {
     const bool sequential = disk_traits[load->test].sequential;
-    double best = measurement->bytes_per_second;
+    // At a set rate it cannot.
+    double best = load->ops_per_second > 0 ? DBL_MAX : measurement->bytes_per_second;
     FOR_EACH (rate, measurement->rounds)
         best = fmax(best, rate);
     return below->reread[sequential] && best > below->cached_rate[sequential];

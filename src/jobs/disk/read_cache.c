@@ -4,8 +4,8 @@
 #include "base/progress.h"
 #include "jobs/disk/burst.h"
 #include "jobs/disk/contrast.h"
-#include "jobs/disk/soak.h"
 #include "jobs/disk/prepare.h"
+#include "jobs/disk/soak.h"
 #include "jobs/disk/working_set.h"
 #include "kernels/payload.h"
 #include "run/device_blocks.h"
@@ -13,7 +13,7 @@
 
 #define HINTED_WRITING_SECONDS 8
 #define MAX_WRITING_SECONDS 65
-#define MAX_GROWN_BYTES (6.0 * GIB)
+#define MAX_GROWN_BYTES (3.5 * GIB) // the usual span where there is plenty of room
 #define GROWTH 0.3
 #define COLD_SECONDS 8 // of writing, beyond what the cache holds: enough for all the reads to come
 #define CURVE_STEP 1.3
@@ -70,7 +70,7 @@ static void trace_edge(struct look *look, const struct shape *shape, struct cach
         LIST_PUSH(cache->working_set_bytes, (double)age);
         LIST_PUSH(cache->working_set_bytes_per_second, rate);
         if (rate > slow) {
-            cache->least_bytes = fmax((double)(age - step) - look->spoilt_bytes, 0);
+            cache->least_bytes = (double)(age - step);
             most = (double)all + moved_before;
         } else {
             most = fmin(most, (double)age + look->moved_bytes - moved_before);
@@ -167,8 +167,9 @@ bool disk_find_read_cache(struct disk_session *session, bool may_write)
         first_reads.small.again = look.small.oldest;
         first_reads.large.again = look.large.oldest;
     }
-    const double lead =
-        cold && shape_holds_writes(look_clearer_shape(&look)) ? NAN : look_lead_over_writes(&first_reads);
+    const double lead = cold && shape_holds_writes(look_clearer_shape(&look))
+                            ? NAN
+                            : look_lead_over_writes(&first_reads);
     const bool certain = look_is_certain(&first_reads, lead);
     const struct shape lopsided = *look_more_lopsided(&first_reads);
     cold &= !certain;
@@ -179,7 +180,8 @@ bool disk_find_read_cache(struct disk_session *session, bool may_write)
                                          : HINTED_WRITING_SECONDS);
     while (!cold && may_write && (certain || lead >= CONTRAST) &&
            grow_to(session, (double)look_data_bytes(&look) * (1 + GROWTH), certain, deadline_ns))
-        cold = look_oldest_are_cold(&look) && (!certain || shape_holds_writes(look_clearer_shape(&look)));
+        cold = look_oldest_are_cold(&look) &&
+               (!certain || shape_holds_writes(look_clearer_shape(&look)));
     if (cold)
         get_behind(&look, may_write, MAX(deadline_ns, clock_ns()));
     else if (certain)

@@ -12,7 +12,7 @@
 
 #include <unistd.h>
 
-#define BACKLOG_SECONDS 60
+#define BACKLOG_SECONDS 60 // that a request may wait behind what a write cache holds
 #define PAUSE_WORTH_TELLING 1.0
 
 struct device_reading {
@@ -189,6 +189,8 @@ struct worker_pool *disk_run_group(struct disk_session *session, const struct wo
     // The wait for other hosts comes first, so that their turn is not in this run's counters.
     struct window_plan ungated = *plan;
     ungated.headline = false;
+    if (session->below.backlogged || session->below.write_cache)
+        ungated.stall_seconds = fmax(plan->stall_seconds, BACKLOG_SECONDS);
     if (plan->headline)
         window_await_gate(measurement);
     const struct provider_counters provider = provider_disks_read(&session->target.mount->disks);
@@ -309,13 +311,10 @@ struct measurement *disk_run(struct disk_session *session, const struct disk_loa
 {
     if (!working_set_await(session, load))
         return NULL;
-    struct window_plan patient = *plan;
-    if (session->below.backlogged)
-        patient.stall_seconds = fmax(plan->stall_seconds, BACKLOG_SECONDS);
     struct disk_load placed = *load;
     const struct extents span = working_set_choose(session, &placed);
     placed.span = span.count ? &span : load->span;
-    struct measurement *measurement = run_in_place(session, &placed, &patient);
+    struct measurement *measurement = run_in_place(session, &placed, plan);
     if (measurement && span.count && load->test == DISK_SEQ_WRITE)
         measurement->disk->wrapped = true;
     free(span.items);

@@ -26,11 +26,15 @@ struct disk_load disk_soaking_load(const struct disk_session *session, double ra
     const struct target *target = &session->target;
     const double bytes =
         fmin(fmin(rate * IN_FLIGHT_SECONDS, (double)target->size / 8), session->memory_bytes / 2);
+    // Threads would each write a part of their own, and leave old and new blocks finely mixed. The
+    // kernel splits one large write into requests that go together.
+    const bool one_thread = session->mode.engine == ENGINE_SYNC;
+    const uint64_t largest = one_thread ? MAX_DEPTH * MIB : MIB;
     uint64_t block = MAX(target->alignment, 4096);
-    while (block < MIB && block * 8 <= target->size &&
-           (block < FIRST_BLOCK || (double)block * 4 <= bytes))
+    while (block < largest && block * 8 <= target->size &&
+           (block < FIRST_BLOCK || (double)block * (one_thread ? 2 : 4) <= bytes))
         block *= 2;
-    const double depth = fmin(fmax(bytes / (double)block, 1), MAX_DEPTH);
+    const double depth = one_thread ? 1 : fmin(fmax(bytes / (double)block, 1), MAX_DEPTH);
     return (struct disk_load){DISK_SEQ_WRITE, .block_bytes = block, .depth = (uint64_t)depth,
                               .workers = 1, .soaks = true};
 }
@@ -122,7 +126,9 @@ static bool falls_again(struct disk_session *session, struct disk_load *load)
     struct disk_below *below = &session->below;
     const struct hold hold = {REFILLING_SECONDS, .settled_rate = disk_soaked_rate(below)};
     struct rounds rounds = {0};
-    const bool fell = disk_hold(session, load, hold, &rounds) && rounds.items[rounds.count - 1]->bytes_per_second <= SETTLED * hold.settled_rate;
+    const bool fell =
+        disk_hold(session, load, hold, &rounds) &&
+        rounds.items[rounds.count - 1]->bytes_per_second <= SETTLED * hold.settled_rate;
     rounds_free(&rounds);
     if (!fell)
         below->soak.first = below->soak.level = 0;
@@ -140,15 +146,21 @@ static void describe_write_cache(struct disk_session *session, struct stretch ra
     cache->block_bytes = soak->items[0]->block_bytes;
     cache->bytes_per_second = rested_rate;
     cache->medium_bytes_per_second = disk_soaked_rate(below);
-    double bytes = ramp.bytes;
+    // It was fullest when the writes were furthest ahead. A hitch only ever lowers a round's rate.
+    double drain_rate = 0;
+    for (size_t i = MAX(soak->level, soak->count - MIN(soak->count, LASTING_ROUNDS));
+         i < soak->count; i++)
+        drain_rate = fmax(drain_rate, soak->items[i]->bytes_per_second);
+    double ahead = ramp.bytes - ramp.seconds * drain_rate;
+    cache->most_bytes =
+        fmin((rested_rate - drain_rate) * RESTED_SECONDS, drain_rate * REST_SECONDS);
     for (size_t i = 0; i < soak->count; i++) {
         cache->bytes_per_second = fmax(cache->bytes_per_second, soak->items[i]->bytes_per_second);
-        bytes += soak->items[i]->disk->counters.issued_write_bytes;
+        ahead = fmax(ahead + soak->items[i]->disk->counters.issued_write_bytes -
+                         rounds_stretch(soak, i, i + 1).seconds * drain_rate,
+                     0);
+        cache->most_bytes = fmax(cache->most_bytes, ahead);
     }
-    const double seconds = ramp.seconds + rounds_stretch(soak, 0, soak->count).seconds;
-    cache->most_bytes = fmax(bytes - seconds * cache->medium_bytes_per_second,
-                             fmin((rested_rate - cache->medium_bytes_per_second) * RESTED_SECONDS,
-                                  cache->medium_bytes_per_second * REST_SECONDS));
     cache->checked_bytes = ramp.bytes + rounds_stretch(soak, 0, soak->count).bytes;
     below->drained_ns =
         clock_ns() + ns_of(REST_SECONDS + cache->most_bytes / cache->medium_bytes_per_second);
@@ -181,8 +193,8 @@ static void look_for_backlog(struct disk_session *session, struct disk_load *loa
     below->refills = below->backlogged = true;
     rounds_free(&below->soak);
     if (!disk_hold(session, load,
-                 (struct hold){MAX_BACKLOG_SECONDS, .settled_rate = rate, .past_steps = true},
-                 &below->soak))
+                   (struct hold){MAX_BACKLOG_SECONDS, .settled_rate = rate, .past_steps = true},
+                   &below->soak))
         return;
     const struct stretch again = rounds_stretch(&below->soak, 0, below->soak.count);
     cache->most_bytes = fmax(cache->most_bytes, again.bytes - again.seconds * rate);
@@ -196,7 +208,8 @@ static bool spend_refill(struct disk_session *session)
     struct disk_load load = disk_soaking_load(session, rate);
     struct rounds rounds = {0};
     const double took = rounds_stretch(&below->soak, 0, below->soak.count).seconds;
-    disk_hold(session, &load, (struct hold){took, .settled_rate = rate, .past_steps = true}, &rounds);
+    disk_hold(session, &load, (struct hold){took, .settled_rate = rate, .past_steps = true},
+              &rounds);
     rounds_free(&rounds);
     return !session->stopped;
 }
@@ -214,7 +227,7 @@ bool disk_soak(struct disk_session *session, double sustained_seconds)
     const struct hold usual = {BURST_SECONDS, SOAK_BYTES, .past_steps = true};
     if (session->stopped ||
         !disk_hold(session, &load, sustained_seconds > 0 ? (struct hold){sustained_seconds} : usual,
-                 &below->soak))
+                   &below->soak))
         return false;
     session->filled = true;
     below->held_rate[true] = disk_soaked_rate(below);

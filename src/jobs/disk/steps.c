@@ -1,5 +1,6 @@
 #include "jobs/disk/steps.h"
 
+#include "base/text.h"
 #include "jobs/disk/burst.h"
 #include "jobs/disk/plan.h"
 #include "jobs/disk/read_cache.h"
@@ -145,6 +146,16 @@ static void describe_load(const void *data, struct plan *plan)
     const struct disk_step *step = data;
     const struct disk_load load = load_of(step);
     disk_plan_fill(&step->target->session, &load, &step->options, plan);
+    const struct target *target = &step->target->session.target;
+    if (!step->looks_below || !target->writable)
+        return;
+    plan->space_bytes = fmax(plan->space_bytes, (double)target->size);
+    text_append(&plan->action,
+                "; first, write for %s to up to %s, and behind a cache take longer%s",
+                format_seconds(BURST_SECONDS).text, format_size((double)target->size).text,
+                target->kind == TARGET_DIRECTORY && !step->target->mode.target.size
+                    ? " and up to half of the free space"
+                    : "");
 }
 
 static void measure_load(struct disk_step *step)
@@ -177,9 +188,10 @@ struct disk_step *disk_step_add_rate(struct disk_target *target, const struct di
     const struct disk_load unsearched = {load->test, load->commit, 1, 1, 1};
     step->step.seconds = disk_measure_seconds(rate.value > 0 ? &unsearched : &chosen, options);
     // A long write, a look for a read cache, and a long run of small requests.
-    if (!(options->seconds > 0) && !target->has_thorough_step && !target->mode.no_op) {
+    if (!(options->seconds > 0) && !target->has_thorough_step && !target->mode.no_op &&
+        load->test != DISK_FILES) {
         step->step.seconds += 2 * BURST_SECONDS + READ_CACHE_SECONDS;
-        target->has_thorough_step = true;
+        target->has_thorough_step = step->looks_below = true;
     }
     if (steps_check_length(target->steps, 1, error) < 0 ||
         rate_check_window(chosen.ops_per_second, disk_options_plan(options).seconds, error) < 0)

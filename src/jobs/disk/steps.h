@@ -34,6 +34,7 @@ struct disk_step {
     struct rate rate;                      // 0 for flat out
     const struct cpu_list *cpus;           // for each core alone; NULL for all
     const struct measurement *measurement; // once it has run, if it gave one
+    bool looks_below;                      // it is the first on its target to do so
     LIST(struct disk_figure *) figures;    // that await their rounds
 };
 

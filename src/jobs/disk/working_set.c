@@ -7,6 +7,7 @@
 #include "run/recency.h"
 
 #define TURNS 8 // in which several workers are taken to have gone through their regions
+#define TURN_BYTES (32 * MIB)
 #define MAX_DRAINING_SECONDS 90
 #define DRAINING_MARGIN 1.05
 
@@ -31,14 +32,15 @@ void working_set_reserve_cold(struct disk_session *session)
     below->shuffle = (struct disk_shuffle){random_seed() | 1};
 }
 
-static struct extents span_behind_cache(struct disk_below *below, struct disk_load *load)
+static struct extents span_behind_cache(struct disk_session *session, struct disk_load *load)
 {
+    struct disk_below *below = &session->below;
+    const uint64_t threads = disk_load_threads(session, load);
     const uint64_t all = extents_bytes(&below->recency);
-    // One worker that goes round it all finds each block evicted by those after it.
+    // One thread that goes round it all finds each block evicted by those after it.
     if (load->test == DISK_SEQ_READ)
         return recency_slice(&below->recency, 0,
-                             load->workers > 1 && hot_bytes(below) < all ? all - hot_bytes(below)
-                                                                         : all);
+                             threads > 1 && hot_bytes(below) < all ? all - hot_bytes(below) : all);
     if (disk_traits[load->test].write_percent == 100)
         return recency_slice(&below->recency, all - MAX(hot_bytes(below), all / 2), all);
     load->shuffle = &below->shuffle;
@@ -52,7 +54,7 @@ struct extents working_set_choose(struct disk_session *session, struct disk_load
     if (load->span || disk_load_has_own_files(load) || session->mode.no_op)
         return span;
     if (load->test != DISK_SEQ_WRITE && below->cold.count)
-        span = span_behind_cache(below, load);
+        span = span_behind_cache(session, load);
     else if (load->test == DISK_SEQ_WRITE && below->overwriting && !load->once)
         span = recency_slice(&below->recency, 0, UINT64_MAX);
     if (span.count && extents_blocks(&span, load->block_bytes) < disk_load_threads(session, load)) {
@@ -107,7 +109,8 @@ static void record_order(struct extents *recency, const struct disk_group *group
 {
     const struct layout *layout = &group->parameters.layout;
     const unsigned workers = group->group.workers;
-    const uint64_t turns = workers > 1 && workers <= TURNS ? TURNS : 1;
+    const struct disk_report *one = pool_worker(pool, 0)->report;
+    const uint64_t turns = CLAMP(one->issued * layout->block_bytes / TURN_BYTES, 1, TURNS);
     for (uint64_t turn = 0; turn < turns; turn++) {
         for (unsigned i = 0; i < workers; i++) {
             const struct disk_report *report = pool_worker(pool, i)->report;
@@ -123,17 +126,18 @@ static void record_order(struct extents *recency, const struct disk_group *group
     }
 }
 
-static void record_reads(struct disk_below *below, const struct disk_load *load, double bytes,
-                         double span_bytes)
+static void record_reads(struct disk_below *below, const struct disk_load *load, unsigned threads,
+                         double bytes, double span_bytes)
 {
     const bool sequential = disk_traits[load->test].sequential;
     const double most = below->read_cache->most_bytes;
     // Workers that share a shuffle leave some of its places out.
-    below->read_bytes[sequential] +=
-        bytes * (sequential ? 1 : (double)(load->workers | 1) / (double)load->workers);
-    const double all = (double)extents_bytes(sequential ? &below->recency : &below->cold);
-    below->reread[sequential] |= (below->read_bytes[sequential] > all && !(all > most)) ||
-                                 (sequential && bytes > span_bytes && !(span_bytes > most));
+    below->read_bytes[sequential] += bytes * (sequential ? 1 : (double)(threads | 1) / threads);
+    // One thread's span is all that it goes round, which large blocks may not find all of.
+    const bool whole = !sequential || threads == 1;
+    const double lap = whole ? span_bytes : (double)extents_bytes(&below->recency);
+    below->reread[sequential] |= (below->read_bytes[sequential] > lap && !(lap > most)) ||
+                                 (!whole && bytes > span_bytes && !(span_bytes > most));
 }
 
 void working_set_record(struct disk_session *session, const struct disk_load *load,
@@ -153,7 +157,7 @@ void working_set_record(struct disk_session *session, const struct disk_load *lo
     if (load->test == DISK_SEQ_WRITE || (load->test == DISK_SEQ_READ && load->span))
         record_order(&below->recency, group, pool);
     if (traits->write_percent < 100 && below->cold.count)
-        record_reads(below, load, bytes,
+        record_reads(below, load, group->group.workers, bytes,
                      (double)(group->parameters.layout.blocks * load->block_bytes));
     if (traits->write_percent > 0 && below->write_cache)
         add_to_backlog(below, load, bytes);
