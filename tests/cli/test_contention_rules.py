@@ -151,6 +151,9 @@ CASES = {
     "late requests": ("outside", timeline(
         {**disk(MS, 16, [0.016 if worst == MS else 0.4 for worst in TAIL]), "worst_ns": TAIL,
          "wait_ns": [MS if worst == MS else 25 * MS for worst in TAIL]})),
+    "late requests that empty the queue": ("outside", timeline(
+        {**disk(halves(1.5 * MS, 0.4 * MS), halves(3000, 200), 4, victim=1), "worst_ns": TAIL,
+         "wait_ns": halves(1.3 * MS, 20 * MS)}, victim_pid=5)),
     "two stray late requests": ("none", timeline(
         {**disk(MS, 16, 0.016), "worst_ns": TAIL[:14] + [MS] * 6})),
     "late requests behind bursts from here": ("local-process", timeline(

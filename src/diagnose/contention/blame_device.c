@@ -195,7 +195,10 @@ static bool by_unowned_load(const struct loaded_disk *disk)
     const bool flushing =
         disk->now.flush_share >= NEW_LOAD_SHARE &&
         disk->now.flushes_per_second > UNOWNED_RISE * fmax(disk->calm.flushes_per_second, 0);
-    if (!known(disk->now.queue) || !in_the_way(disk, 1) ||
+    // Without a quiet load to compare with, only what the victim does not own can be new.
+    const bool victims =
+        !known(disk->calm.ops_per_second) && disk->users->victim.share >= CLEAR_LOAD_SHARE;
+    if (!known(disk->now.queue) || !in_the_way(disk, 1) || victims ||
         !(discarding || flushing || load_rose(&disk->now, &disk->calm, UNOWNED_RISE)))
         return false;
     blame_advise(blame,

@@ -190,16 +190,18 @@ static void find_leads(struct inquiry *inquiry)
             find_slow_stretches(inquiry, track);
 }
 
-// "When quiet" must not take in an episode of another kind.
+// "When quiet" must not take in an episode of another kind, unless that lasts throughout or a
+// disk would be left with nothing to compare.
 static void narrow_calm(const struct inquiry *inquiry)
 {
     bool *disturbed = alloc_zeroed(inquiry->timeline->end_seconds.count + 1, sizeof *disturbed);
     FOR_EACH (lead, inquiry->leads)
-        if (lead.rule != blame_crowding)
+        if (lead.trouble.calm.count > 0)
             for (size_t i = lead.trouble.during.first; i < lead.trouble.during.end; i++)
                 disturbed[i] = true;
     for (size_t i = 0; i < inquiry->leads.count; i++)
-        trouble_narrow_calm(&inquiry->leads.items[i].trouble, disturbed);
+        trouble_narrow_calm(&inquiry->leads.items[i].trouble, disturbed,
+                            !inquiry->leads.items[i].track);
     free(disturbed);
 }
 

@@ -47,7 +47,9 @@ static double length_of(const struct timeline *timeline, size_t sample)
 
 static double quiet_level(const struct timeline *timeline, const struct number_list *column)
 {
-    const double seconds = timeline_start_of(timeline, timeline->end_seconds.count);
+    double seconds = 0;
+    for (size_t i = 0; i < column->count; i++)
+        seconds += known(column->items[i]) ? length_of(timeline, i) : 0;
     const double share = fmin(fmax(QUIET_SECONDS / seconds, QUIET_SHARE), BRIEF_QUIET_SHARE);
     // Lucky samples here and there are no level, so a sample is no better than its better
     // neighbour.
@@ -64,7 +66,17 @@ static double quiet_level(const struct timeline *timeline, const struct number_l
 
 double stretches_quiet_ns(const struct timeline *timeline, const struct track *track)
 {
-    const double quiet = quiet_level(timeline, track->probe ? &track->typical_ns : &track->wait_ns);
+    const double quiet_wait = quiet_level(timeline, &track->wait_ns);
+    if (!track->probe)
+        return quiet_wait;
+    // A fault that holds up the others' requests empties the queue, and can make the probe quicker.
+    struct number_list undisturbed = {0};
+    for (size_t i = 0; i < track->typical_ns.count; i++)
+        LIST_PUSH(undisturbed, column_at(&track->wait_ns, i) >= TAIL_RATIO * quiet_wait
+                                   ? NAN
+                                   : track->typical_ns.items[i]);
+    const double quiet = quiet_level(timeline, &undisturbed);
+    free(undisturbed.items);
     return track->probe == PROBE_WAKE_UP && quiet > MIN_LATENESS_NS ? MIN_LATENESS_NS : quiet;
 }
 
@@ -121,7 +133,7 @@ static void fill_sets(const struct timeline *timeline, const enum mark *marks,
                 samples_add(&found->items[i].bad, at);
 }
 
-void trouble_narrow_calm(struct trouble *trouble, const bool *disturbed)
+void trouble_narrow_calm(struct trouble *trouble, const bool *disturbed, bool strictly)
 {
     struct sample_set narrowed = {0};
     size_t kept = 0;
@@ -133,8 +145,9 @@ void trouble_narrow_calm(struct trouble *trouble, const bool *disturbed)
             }
         }
     }
-    free(kept > 1 ? trouble->calm.items : narrowed.items);
-    if (kept > 1)
+    const bool taken = strictly || kept > 1;
+    free(taken ? trouble->calm.items : narrowed.items);
+    if (taken)
         trouble->calm = narrowed;
 }
 

@@ -40,8 +40,8 @@ struct trouble_list stretches_slow(const struct timeline *timeline, const struct
 struct trouble_list stretches_above(const struct timeline *timeline,
                                     const struct number_list *column, double level);
 
-// Takes the `disturbed` samples out of its calm ones, if that leaves enough.
-void trouble_narrow_calm(struct trouble *trouble, const bool *disturbed);
+// Takes the `disturbed` samples out of its calm ones, if that leaves enough or `strictly`.
+void trouble_narrow_calm(struct trouble *trouble, const bool *disturbed, bool strictly);
 
 // A copy that covers only a part of it.
 struct trouble trouble_part(const struct trouble *trouble, struct stretch part);
