@@ -18,20 +18,19 @@ from .tools import BINARY, Document, setting, totals
 KINDS = ("read cache", "write cache", "credit", "plain")
 COMMANDS = ("survey", "disk", "check")
 TOLERANCES = {"seq-write": 0.05, "seq-read": 0.05, "rand-read": 0.1}
-FIO_JOBS = {"read cache": ("rand-read", "randread", "4k"), "write cache": ("seq-write", "write", "1M"),
-            "credit": ("seq-write", "write", "1M"), "plain": ("seq-write", "write", "1M")}
 DISK_BYTES = 16 * 1024 * MIB
 BURST = 4
+FIO_MIB = 512
 AT_ONCE = 3
 
 METHOD = f"""\
 Each row is a new ext4 loop disk on a medium of 60 to 200 MB/s and 200 to 3,000 IOPS, behind a read
-cache of 0.1 to 1 GB, a write cache of 0.2 to 2 GB that flushes do not empty, 2 to 10 s of credit at
-{BURST} times the rate, or nothing. All are drawn at random. ioceil has its defaults; `disk` and
-`check --require` are given the three tests. A row is right if the sequential rates are within 5% of the
-medium, random reads within 10%, none is suspect, and `cache-below` is there for the caches alone. fio
-(io_uring, direct, depth 32, 1 GiB for 5 s) has the same disk afresh, and the test that the
-cache or credit affects most."""
+cache of 0.1 to 1 GB, a write cache of 0.2 to 2 GB that flushes do not empty, 2 to 10 s of credit
+at {BURST} times the rate, or nothing. All are drawn at random. ioceil has its defaults; `disk` and
+`check --require` are given the three tests. A row is right if the sequential rates are within 5%
+of the medium, random reads within 10%, none is suspect, and `cache-below` is there for the caches
+alone. fio (io_uring, direct, depth 32, for 5 s on a file of {FIO_MIB} MiB) has the same disk
+afresh, and the test that the cache or credit affects most."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,10 @@ class Case:
             return f"{10 * self.share:.1f} s of credit"
         size = (2e9 if self.kind == "write cache" else 1e9) * self.share
         return "nothing" if self.kind == "plain" else f"{si(size, 'B')} {self.kind}"
+
+    @property
+    def fio_test(self) -> str:
+        return "rand-read" if self.kind == "read cache" else "seq-write"
 
     def truth(self, test: str) -> float:
         return self.iops * 4096 if test == "rand-read" else self.bytes_per_second
@@ -86,8 +89,9 @@ def measure(case: Case) -> tuple[Document, float, float]:
                               capture_output=True, check=False, timeout=300)
         seconds = time.monotonic() - began
         case.set_up(channel)
-        _, pattern, block = FIO_JOBS[case.kind]
-        job = rigs.peers.fio(disk.path / "fio", f"--rw={pattern}", f"--bs={block}", "--size=1G", "--iodepth=32",
+        load = (("--rw=randread", "--bs=4k") if case.fio_test == "rand-read"
+                else ("--rw=write", "--bs=1M"))
+        job = rigs.peers.fio(disk.path / "fio", *load, f"--size={FIO_MIB}M", "--iodepth=32",
                              "--ioengine=io_uring", "--direct=1", "--time_based", "--runtime=5")
     return json.loads(done.stdout), seconds, job["read"]["bw_bytes"] + job["write"]["bw_bytes"]
 
@@ -99,11 +103,11 @@ def add_row(table: Table, case: Case, result: Document, seconds: float, fio: flo
     right = (all(abs(rates[test] / case.truth(test) - 1) <= TOLERANCES[test] for test in TOLERANCES)
              and all(figure.get("trust") != "suspect" for figure in figures.values())
              and named == case.kind.endswith("cache"))
-    fio_test = FIO_JOBS[case.kind][0]
-    table.add(f"{si(case.bytes_per_second, 'B/s')}, {case.iops:,.0f} IOPS", case.front, case.command,
+    table.add(f"{si(case.bytes_per_second, 'B/s')}, {case.iops:,.0f} IOPS",
+              case.front, case.command,
               *(percent_error(rates[test], case.truth(test)) for test in TOLERANCES),
               f"{seconds:.0f} s", "yes" if right else "**no**",
-              f"{fio_test} {percent_error(fio, case.truth(fio_test))}",
+              f"{case.fio_test} {percent_error(fio, case.truth(case.fio_test))}",
               case=case, rates=rates, cache_below=named, seconds=seconds, fio=fio)
     return right
 
@@ -111,8 +115,9 @@ def add_row(table: Table, case: Case, result: Document, seconds: float, fio: flo
 def run() -> Iterator[Table]:
     table = Table("Disks behind caches and bursts",
                   ["Medium", "In front", "Command", *TOLERANCES, "Took", "Right", "fio"])
-    cases = draw(int(setting("CASES", 7)), int(setting("SEED", 1)))
+    cases = draw(int(setting("CASES", 8)), int(setting("SEED", 1)))
     with ThreadPoolExecutor(int(setting("AT_ONCE", AT_ONCE))) as pool:
-        right = sum(add_row(table, case, *outcome) for case, outcome in zip(cases, pool.map(measure, cases)))
+        right = sum(add_row(table, case, *outcome)
+                    for case, outcome in zip(cases, pool.map(measure, cases)))
     table.method = f"{right} of {len(cases)} are right.\n\n{METHOD}"
     yield table

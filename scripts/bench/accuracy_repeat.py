@@ -1,7 +1,6 @@
 """Whether error bars and `compare` hold over unchanged surveys of this machine's own disk."""
 
 import itertools
-import json
 import os
 import statistics
 import subprocess
@@ -16,10 +15,10 @@ from .table import Table, si
 from .tools import BINARY, Document, ioceil, progress, setting
 
 METHOD = """\
-{count} default surveys of a directory on the machine's own disk, one after another. A bar holds if it
-includes the median of the {count}; the width is the median bar's, to either side. The bars held
-{held:.0%} of the time, at a median width of ±{width:.1%}. `compare` found a regression in {flagged} of
-the {pairs} ordered pairs, one file on a side. The longest survey took {longest:.0f} s."""
+{count} default surveys of a directory on the machine's own disk, one after another. A bar holds if
+it includes the median of the {count}. The bars held {held:.0%} of the time, at a median width of
+±{width:.1%}. `compare` found a regression in {flagged} of the {pairs} ordered pairs, with one file
+on a side. The longest survey took {longest:.0f} s."""
 
 
 def figures_of(surveys: list[Document]) -> dict[str, list[Document]]:
@@ -33,31 +32,39 @@ def figures_of(surveys: list[Document]) -> dict[str, list[Document]]:
 
 
 def flags(old: Path, new: Path) -> bool:
-    return subprocess.run([BINARY, "compare", old, new], capture_output=True, check=False).returncode == 1
+    done = subprocess.run([BINARY, "compare", old, new], capture_output=True, check=False)
+    return done.returncode == 1
+
+
+def add_row(table: Table, name: str, entries: list[Document]) -> list[bool]:
+    """Returns whether each bar holds."""
+    rates = [entry["bytes_per_second"] for entry in entries]
+    margins = [entry["margin"] for entry in entries]
+    median = statistics.median(rates)
+    holds = [abs(rate - median) <= rate * margin for rate, margin in zip(rates, margins)]
+    table.add(name, si(median, "B/s"),
+              f"{min(rates) / median - 1:+.0%} to {max(rates) / median - 1:+.0%}",
+              f"±{statistics.median(margins):.1%}", f"{sum(holds)} of {len(holds)}",
+              rates=rates, margins=margins, rounds=[entry.get("rounds") for entry in entries])
+    return holds
 
 
 def run() -> Iterator[Table]:
     count = int(setting("SURVEYS", 5))
     with tempfile.TemporaryDirectory(dir=os.environ.get("DIR", PROJECT / "build")) as directory:
         files = [Path(directory) / f"{number}.json" for number in range(count)]
+        surveys = []
         for file in files:
-            progress(f"  survey {file.stem} took {ioceil('survey', directory, '-o', file, timeout=180)['seconds']:.0f} s")
-        surveys = [json.loads(file.read_text()) for file in files]
+            surveys.append(ioceil("survey", directory, "-o", file, timeout=180))
+            progress(f"  survey {len(surveys)} took {surveys[-1]['seconds']:.0f} s")
         flagged = sum(flags(*pair) for pair in itertools.permutations(files, 2))
 
-    table = Table("Unchanged surveys of a real disk", ["Figure", "Median", "Range", "Width", "Bars that hold"])
-    holds, margins = [], []
-    for name, entries in figures_of(surveys).items():
-        rates = [entry["bytes_per_second"] for entry in entries]
-        own_margins = [entry["margin"] for entry in entries]
-        median = statistics.median(rates)
-        own_holds = [abs(rate - median) <= rate * margin for rate, margin in zip(rates, own_margins)]
-        table.add(name, si(median, "B/s"), f"{min(rates) / median - 1:+.0%} to {max(rates) / median - 1:+.0%}",
-                  f"±{statistics.median(own_margins):.1%}", f"{sum(own_holds)} of {len(own_holds)}",
-                  rates=rates, margins=own_margins, rounds=[entry.get("rounds") for entry in entries])
-        holds += own_holds
-        margins += own_margins
-    table.method = METHOD.format(count=count, held=statistics.mean(holds), width=statistics.median(margins),
+    table = Table("Unchanged surveys of a real disk",
+                  ["Figure", "Median", "Range", "Width", "Bars that hold"])
+    figures = figures_of(surveys)
+    holds = [held for name, entries in figures.items() for held in add_row(table, name, entries)]
+    width = statistics.median(entry["margin"] for entries in figures.values() for entry in entries)
+    table.method = METHOD.format(count=count, held=statistics.mean(holds), width=width,
                                  flagged=flagged, pairs=count * (count - 1),
                                  longest=max(survey["seconds"] for survey in surveys))
     yield table

@@ -1,4 +1,4 @@
-"""Default figures behind caches and burst credit. Each takes long, so a test runs several at once."""
+"""Default figures behind caches and burst credit. They take long, so several run at once."""
 
 import os
 

@@ -16,7 +16,8 @@
 #define MAX_STEADY_SECONDS 5.0
 #define WARM_UP_SECONDS 0.25
 #define ROUND_SECONDS 0.6
-#define DRAINING_ROUND_SECONDS 1.5
+#define LONG_ROUND_SECONDS 1.5
+#define FLUSHES_IN_ROUND 30
 #define LATE_STEP_FALL 1.5 // rounds that lie apart differ more than those back to back
 #define LATE_STEP_ROUNDS 3
 
@@ -213,9 +214,14 @@ static bool add_round(struct disk_figure *figure)
     const struct disk_session *session = figure->session;
     progress_activity("%s on %s: measuring", disk_test_names[figure->load.test],
                       session->target.path ? session->target.path : "no target");
-    // Behind a full cache, what each round's sync writes takes the medium's time unseen.
-    const bool draining = figure->load.test == DISK_SEQ_WRITE && session->below.write_cache;
-    const double seconds = draining ? DRAINING_ROUND_SECONDS : round_seconds(&figure->options);
+    // A slow flush varies by enough to move a short round. Behind a full cache it looks quick, but
+    // still takes the medium's time.
+    const struct disk_below *below = &session->below;
+    const double for_flush =
+        below->write_cache ? LONG_ROUND_SECONDS
+                           : fmin(below->flush_seconds * FLUSHES_IN_ROUND, LONG_ROUND_SECONDS / 2);
+    const double seconds =
+        fmax(round_seconds(&figure->options), figure->load.test == DISK_SEQ_WRITE ? for_flush : 0);
     return !session->stopped &&
            disk_round_add(figure->session, &figure->load, seconds, &figure->rounds);
 }

@@ -18,8 +18,8 @@ struct measurement *disk_run_awake(struct disk_session *session, const struct di
     const bool repeats =
         !(plan->headline && window_has_gate()) && plan->seconds <= MAX_REPEATED_SECONDS;
     struct measurement *measurement = disk_run(session, load, plan);
-    for (int i = 0;
-         i < MAX_REPEATS && repeats && !session->stopped && measurement_was_suspended(measurement);
+    for (int i = 0; i < MAX_REPEATS && repeats && measurement && !session->stopped &&
+                    measurement_was_suspended(measurement);
          i++) {
         steadiness_note_repeat(session->result, measurement);
         const bool ready = disk_prepare(session, load, 0, measurement->bytes);

@@ -11,7 +11,8 @@
 #define IN_FLIGHT_SECONDS 0.05
 #define FIRST_BLOCK (64 * KIB)
 #define MAX_DEPTH 32
-#define FLUSHING_SECONDS 0.12
+#define FLUSHES_TIMED 7 // many more could queue up in a write cache
+#define FLUSHING_SECONDS 1.0
 
 // A cgroup saves up 0.1 s of its allowance. A cache or a credit gains the whole rest.
 #define REST_SECONDS 0.8
@@ -57,8 +58,9 @@ void disk_time_flushes(struct disk_session *session)
                                       MAX(session->target.alignment, 4096),
                                       1,
                                       1,
-                                      .overwrite = true};
-    const struct window_plan plan = {FLUSHING_SECONDS / 3, FLUSHING_SECONDS};
+                                      .overwrite = true,
+                                      .ops = FLUSHES_TIMED};
+    const struct window_plan plan = {.seconds = FLUSHING_SECONDS};
     struct measurement *timed = disk_run_awake(session, &commits, &plan);
     session->below.flush_seconds = timed ? fmax(timed->latency_ns.p50 / 1e9, 0) : 0;
     schema_free(&measurement_schema, timed);

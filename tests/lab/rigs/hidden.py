@@ -78,7 +78,7 @@ class Channel:
         self.set(read_cache_bytes=size, caches_writes=caches_writes, hits_age=hits_age)
 
     def write_cache(self, size: float) -> None:
-        """Acknowledge writes and flushes while the backlog is under `size`. Reads wait behind it."""
+        """Answer writes and flushes while the backlog is under `size`. Reads wait behind it."""
         self.set(write_cache_bytes=size)
 
     def fail(self, reads: bool = True, writes: bool = True, syncs: bool = False) -> None:
