@@ -1,16 +1,13 @@
-"""Uploads beside wrk, and small objects beside fio, with one core for each side."""
+"""Uploads beside wrk, and small objects beside a plain loop, with one core for each side."""
 
-import ctypes
-import json
 import os
 import re
-import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import rigs
-from rigs.core import MIB, PROJECT
+from rigs.core import MIB, PROJECT, helper
 from rigs.nginx import webdav
 
 from .paired import compare
@@ -33,10 +30,10 @@ each object under its own name and with its own contents, through libcurl. The r
 of paired runs, with its range."""
 
 FILES_METHOD = f"""\
-{WORKERS} workers on one core make a new 4 KiB file for each object. Without commits, that is the
-`disk` rung, and fio's time includes one `sync` of the file system at the end. With commits, fio
-syncs each file. ioceil also receives each object over loopback, renames it and syncs its directory,
-which fio does not."""
+{WORKERS} threads on one core make a new 4 KiB file for each object, as does a plain loop in C. Without
+commits, the loop syncs the file system once at the end, and ioceil does so in batches. With
+commits, both sync and rename each file and sync its directory. The `commit` rung also sends and
+receives each object, on that same core."""
 
 
 def our_uploads(cpu: int, url: str, objects: int, size: int) -> float:
@@ -71,39 +68,36 @@ def uploads(near: int, far: int) -> Table:
     return table
 
 
-def our_files(cpu: int, parent: Path, rung: str) -> float:
+def our_objects(cpu: int, parent: Path, rung: str) -> float:
     result = ioceil("ingest", parent, "--cpus", cpu, "--workers", WORKERS, "--objects", FILES,
                     "--object-size", 4096, "--time", 1)
     figures: list[Document] = result["measurements"]
     return float(next(entry for entry in figures if entry["stage"] == rung)["ops_per_second"])
 
 
-def fio_files(cpu: int, parent: Path, commits: bool) -> float:
+def our_files(cpu: int, parent: Path) -> float:
+    result = ioceil("disk", parent, "--test", "files", "--cpus", cpu, "--workers", WORKERS,
+                    "--block", 4096, "--time", 1)
+    return float(totals(result)[0]["ops_per_second"])
+
+
+def plain_loop(cpu: int, parent: Path, files: int, commits: bool) -> float:
     with rigs.scratch_directory(parent) as directory:
-        rigs.step("sync", "--file-system", directory)
-        report = json.loads(rigs.step(
-            "taskset", "-c", cpu, "fio", "--name=objects", f"--directory={directory}", "--thread",
-            f"--numjobs={WORKERS}", f"--nrfiles={FILES // WORKERS}", "--filesize=4k", "--bs=4k",
-            "--rw=write", "--ioengine=psync", "--create_on_open=1", "--openfiles=1",
-            "--fallocate=none", "--invalidate=0", "--fadvise_hint=0", "--refill_buffers",
-            "--file_service_type=sequential", f"--fsync_on_close={int(commits)}",
-            "--group_reporting", "--output-format=json"))
-        began = time.monotonic()
-        descriptor = os.open(directory, os.O_RDONLY)
-        ctypes.CDLL(None).syncfs(descriptor)
-        os.close(descriptor)
-        settling = 0 if commits else time.monotonic() - began
-    return float(FILES / (report["jobs"][0]["write"]["runtime"] / 1e3 + settling))
+        return float(rigs.step("taskset", "-c", cpu, helper("plain_files"), directory, WORKERS,
+                               files, int(commits)))
 
 
 def small_objects(cpu: int) -> Table:
-    rigs.need("fio", "taskset")
+    rigs.need("taskset")
     parent = Path(os.environ.get("DIR") or PROJECT / "build")
-    table = Table("Objects of 4 KiB a second", ["Work", "ioceil", "fio", "Ratio", "Target"],
+    table = Table("Objects of 4 KiB a second", ["Work", "ioceil", "Plain loop", "Ratio", "Target"],
                   FILES_METHOD)
-    for name, rung in (("without commits", "disk"), ("with commits", "commit")):
-        rates = compare(partial(our_files, cpu, parent, rung),
-                        partial(fio_files, cpu, parent, rung == "commit"))
+    for name, ours, commits in (
+            ("`ingest`, `disk` rung", partial(our_objects, cpu, parent, "disk"), False),
+            ("`ingest`, `commit` rung", partial(our_objects, cpu, parent, "commit"), True),
+            ("`disk --test files`, creating", partial(our_files, cpu, parent), True)):
+        files = FILES if commits else 10 * FILES
+        rates = compare(ours, partial(plain_loop, cpu, parent, files, commits))
         table.add(name, *rates.cells(lambda rate: si(rate) + "/s"), "at least 1.2", rates=rates)
     return table
 

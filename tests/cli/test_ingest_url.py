@@ -189,6 +189,13 @@ def test_an_object_that_comes_back_wrong_is_found(ioceil, spoil):
     assert "data-mismatch" in run.finding_ids
 
 
+def test_a_process_that_is_not_the_server_explains_nothing(ioceil, nginx):
+    with rigs.background("sleep", 60) as bystander:
+        run = ioceil.json("ingest", "--url", nginx().url, *SMALL, "--pid", bystander.pid, status=3)
+    assert run.total("http-put")["ops"] == 8 and "--pid" in run.finding("unfinished")["message"]
+    assert not run.json.get("verdicts") and not run.measurements(resource="ingest")
+
+
 class LinkedDataStore(BaseHTTPRequestHandler):
     """Like Fedora, it has no MKCOL and leaves tombstones. It also wants Digest, unchecked."""
 

@@ -172,7 +172,7 @@ class Rehearsal:
             "--sizes-from": lambda: self.text_file(written, "4096\n10000\n"),
             "--peer": lambda: ",".join(around.peers[:written.count(",") + 1]),
             "--url": lambda: self.url(written),
-            "--pid": lambda: around.pid,
+            "--pid": lambda: around.repository.pid if self.command == "ingest" else around.pid,
         }
         if flag == "--workers" and self.command == "ingest":  # no more than there are objects
             return "1,2" if "," in written else "2"

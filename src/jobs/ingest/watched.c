@@ -19,6 +19,8 @@
 #include <unistd.h>
 
 #define MAX_ANSWER_BYTES (64 * MIB)
+// A server writes at least this share of an upload, however well it compresses.
+#define MIN_HANDLED_SHARE 0.03
 
 struct watched {
     const struct ingest_job *job;
@@ -95,6 +97,16 @@ static int watch_upload(struct watched *watched, struct result *result, struct e
     return watched->recording ? collect_upload(watched, result, error) : -1;
 }
 
+static double written_bytes(const struct recording *recording)
+{
+    return fmax(recording->write_bytes, recording->write_call_bytes);
+}
+
+static bool is_part_of_upload(const struct watched *watched, double bytes)
+{
+    return bytes >= MIN_HANDLED_SHARE * watched->total->bytes;
+}
+
 // The trial object and the last deletion are no part of the load, and so are not watched.
 static int run_upload(void *data, struct error *error)
 {
@@ -104,11 +116,20 @@ static int run_upload(void *data, struct error *error)
     const int status =
         upload_open(watched->upload, result) ? watch_upload(watched, result, error) : 0;
     upload_close(watched->upload, result);
-    if (watched->total && !watched->total->incomplete)
-        join(result_measurement(result, watched->recording->measurement), watched->total);
-    else
+    if (status < 0 || !watched->total || watched->total->incomplete) {
         step->step.list->ended = true;
-    return status;
+        return status;
+    }
+    const struct recording *recording = watched->recording;
+    const struct network_use *network = &recording->network;
+    if (!is_part_of_upload(watched, fmax(fmax(written_bytes(recording), recording->read_call_bytes),
+                                         fmax(network->received_bytes, network->loopback_bytes))))
+        return FAIL(error,
+                    "process %.0f was not seen to take the upload, so it cannot explain it. Give "
+                    "--pid the server's process, or its parent.",
+                    (double)watched->job->pid);
+    join(result_measurement(result, recording->measurement), watched->total);
+    return 0;
 }
 
 // As near to the top of the mount as is allowed, to keep out of the repository's own tree.
@@ -129,8 +150,10 @@ static char *writable_directory(const struct mount_use *mount, struct error *err
 static int measure_floor(struct watched *watched, struct result *result, struct error *error)
 {
     const struct mount_use *mount = recording_main_mount(watched->recording, true);
-    if (!watched->job->directory && !(mount && mount->path))
-        return FAIL(error, "process %.0f was not seen to write to a file. Is it the URL's server?",
+    const bool stores =
+        mount && mount->path && is_part_of_upload(watched, written_bytes(watched->recording));
+    if (!watched->job->directory && !stores)
+        return FAIL(error, "process %.0f was not seen to write the objects to files.",
                     (double)watched->job->pid);
     watched->directory = watched->job->directory ? text_copy(watched->job->directory)
                                                  : writable_directory(mount, error);

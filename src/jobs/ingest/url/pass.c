@@ -11,6 +11,7 @@
 
 #include <sys/mman.h>
 
+#define CONNECTION_BYTES ((size_t)512 << 10)
 #define NO_LIMIT_SECONDS 1e7 // a silent server is noticed request by request
 
 // The uploads or the downloads of a pass, over its batches.
@@ -110,8 +111,11 @@ static int run_workers(const struct pass *pass, const struct transfer *transfer,
                        struct tally *tally, struct error *error)
 {
     const unsigned threads = (unsigned)MIN(pass->workers, pass->cpus->count);
-    struct worker_pool *pool = pool_start(
-        &(struct worker_group){&transfer_kernel, transfer, threads, pass->cpus->ids}, 1, error);
+    // The budget of memory counts libcurl's buffers as it does dirty pages: neither is the pool's.
+    const struct worker_group group = {
+        &transfer_kernel, transfer, threads, pass->cpus->ids,
+        .dirty_bytes = howmany(pass->workers, threads) * CONNECTION_BYTES};
+    struct worker_pool *pool = pool_start(&group, 1, error);
     if (!pool)
         return -1;
     struct measurement *batch = new_measurement(pass, transfer->reads);
