@@ -62,7 +62,7 @@ void store_start(struct store *store, const struct store_settings *settings, str
                             .ring = ring,
                             .piece_bytes = STORE_MIN_PIECE_BYTES,
                             .depth = MIN_DEPTH,
-                            .batch_bytes = settings->batches ? FIRST_BATCH_BYTES : 0,
+                            .batch_bytes = MIN(FIRST_BATCH_BYTES, settings->most_batch_bytes),
                             .fd = -1};
     for (size_t i = 0; i < STORE_SLOTS; i++)
         store->slots[i].data = worker->buffer + i * slot_bytes(settings);
@@ -257,7 +257,7 @@ static int sync_batch(struct store *store)
     const uint64_t took_ns = clock_ns() - start_ns;
     store->unsynced_bytes = 0;
     if (took_ns < QUICK_NS)
-        store->batch_bytes = MIN(2 * store->batch_bytes, store_buffer_bytes(store->settings));
+        store->batch_bytes = MIN(2 * store->batch_bytes, store->settings->most_batch_bytes);
     else if (took_ns > SLOW_NS)
         store->batch_bytes = store->batch_bytes > MIN_BATCH_BYTES ? store->batch_bytes / 2 : 0;
     return 0;

@@ -14,9 +14,9 @@ struct store_settings {
     size_t most_piece_bytes; // a power of two between the two above
     bool direct;             // try O_DIRECT
     bool commit;             // fsync, rename and sync the directory for each object
-    // Without commits, small files may be left to the page cache and synced in batches. That writes
-    // out everything on the file system, so it needs one with no backlog.
-    bool batches;
+    // Without commits, small files are left to the page cache and synced in batches of up to this
+    // size, or 0. That writes out everything on the file system, so it needs one with no backlog.
+    uint64_t most_batch_bytes;
     enum object_layout layout;
 };
 

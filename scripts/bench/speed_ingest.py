@@ -15,7 +15,6 @@ from .table import Table, si
 from .tools import Document, ioceil, progress, totals
 
 CONNECTIONS = 16
-SECONDS = 2
 WORKERS = 4
 FILES = 4000
 
@@ -25,7 +24,7 @@ STORE_NOTHING = """access_log off; keepalive_requests 100000000; client_body_buf
 
 UPLOAD_METHOD = f"""\
 PUTs on {CONNECTIONS} connections over loopback, to an nginx on another core that reads each body
-and stores nothing. wrk sends one prepared request again and again for {SECONDS} s. ioceil sends
+and stores nothing. wrk sends one prepared request again and again. ioceil sends
 each object under its own name and with its own contents, through libcurl. The ratio is the median
 of paired runs, with its range."""
 
@@ -42,12 +41,12 @@ def our_uploads(cpu: int, url: str, objects: int, size: int) -> float:
     return float(totals(result)[0]["ops_per_second"])
 
 
-def wrk(cpu: int, url: str, size: int) -> float:
+def wrk(cpu: int, url: str, size: int, seconds: int) -> float:
     with rigs.scratch_directory() as directory:
         script = directory / "put.lua"
         script.write_text(f'wrk.method = "PUT"\nwrk.body = string.rep("x", {size})\n')
         output = rigs.step("taskset", "-c", cpu, "wrk", "--threads", 1, "--connections", CONNECTIONS,
-                           "--duration", SECONDS, "--timeout", 30, "--script", script, url + "0")
+                           "--duration", seconds, "--timeout", 30, "--script", script, url + "0")
     rate = re.search(r"Requests/sec:\s*([\d.]+)", output)
     if not rate or "Non-2xx" in output or "errors" in output:
         raise rigs.RigError(f"wrk's requests failed:\n{output}")
@@ -60,10 +59,12 @@ def uploads(near: int, far: int) -> Table:
                   ["Objects", "ioceil", "wrk", "Ratio", "Target"], UPLOAD_METHOD)
     with webdav(prefix=["taskset", "-c", str(far)], methods="off",
                 directives=STORE_NOTHING) as server:
-        for name, size, objects, target in (("4 KiB", 4096, 80_000, "at least 0.5"),
-                                            ("10 MiB", 10 * MIB, 320, "at least 1.0")):
+        # wrk does not count what is in flight at its end, so large objects need a longer run.
+        for name, size, objects, seconds, target in (
+                ("4 KiB", 4096, 80_000, 2, "at least 0.5"),
+                ("10 MiB", 10 * MIB, 800, 10, "at least 1.0")):
             rates = compare(partial(our_uploads, near, server.url, objects, size),
-                            partial(wrk, near, server.url, size))
+                            partial(wrk, near, server.url, size, seconds))
             table.add(name, *rates.cells(lambda rate: si(rate) + "/s"), target, rates=rates)
     return table
 

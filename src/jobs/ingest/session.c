@@ -24,6 +24,7 @@
 #define REQUEST_SECONDS (INGEST_REMOVAL_SECONDS + 60) // the client may be waiting for another peer
 #define STEP_SECONDS 10.0
 #define BACKLOG_SECONDS 2.0
+#define MAX_BATCH_BYTES (32.0 * MIB) // of all the workers' unsynced small files
 #define ABANDONED_REMOVAL_SECONDS 1.0
 
 struct ingest_service {
@@ -135,7 +136,9 @@ static int enter_directory(struct reception *reception, struct error *error)
         error_prefix(error, "cannot open %s", service->workdir.path);
         return -1;
     }
-    reception->task.plan.store.batches = can_batch(reception);
+    if (can_batch(reception))
+        reception->task.plan.store.most_batch_bytes =
+            (uint64_t)fmin(MAX_BATCH_BYTES, budget_usual_memory() / 2) / reception->request->workers;
     return 0;
 }
 
@@ -166,7 +169,7 @@ static int get_ready(struct reception *reception, struct error *error)
         workers,
         reception->cpus,
         reads ? object_serve_buffer_bytes(plan) : object_receive_buffer_bytes(plan),
-        .dirty_bytes = plan->store.batches ? store_buffer_bytes(&plan->store) : 0};
+        .dirty_bytes = plan->store.most_batch_bytes};
     reception->pool = pool_start(&group, 1, error);
     return reception->pool ? session_send(service->session, "ready", NULL, NULL, error) : -1;
 }
