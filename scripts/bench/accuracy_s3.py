@@ -11,8 +11,8 @@ from .table import Table, percent_error, si
 from .tools import ioceil, progress, totals
 
 LINK = 10e6
-WORKLOADS = {"256 KiB": ("--objects", 400, "--object-size", "256k", "--workers", 8),
-             "17 MiB, in parts": ("--objects", 8, "--object-size", "17M")}
+WORKLOADS = {"256 KiB": ("--objects", "400", "--object-size", "256k", "--workers", "8"),
+             "17 MiB, in parts": ("--objects", "8", "--object-size", "17M")}
 
 METHOD = """\
 The client and the store are in two network namespaces, and the link's figure is what TCP can carry

@@ -29,8 +29,8 @@ each object under its own name and with its own contents, through libcurl. The r
 of paired runs, with its range."""
 
 FILES_METHOD = f"""\
-{WORKERS} threads on one core make a new 4 KiB file for each object, as does a plain loop in C. Without
-commits, the loop syncs the file system once at the end, and ioceil does so in batches. With
+{WORKERS} threads on one core make a new 4 KiB file for each object, as does a plain loop in C.
+Without commits, the loop syncs the file system once at the end, and ioceil does so in batches. With
 commits, both sync and rename each file and sync its directory. The `commit` rung also sends and
 receives each object, on that same core."""
 
@@ -45,8 +45,9 @@ def wrk(cpu: int, url: str, size: int, seconds: int) -> float:
     with rigs.scratch_directory() as directory:
         script = directory / "put.lua"
         script.write_text(f'wrk.method = "PUT"\nwrk.body = string.rep("x", {size})\n')
-        output = rigs.step("taskset", "-c", cpu, "wrk", "--threads", 1, "--connections", CONNECTIONS,
-                           "--duration", seconds, "--timeout", 30, "--script", script, url + "0")
+        output = rigs.step("taskset", "-c", cpu, "wrk", "--threads", 1, "--script", script,
+                           "--connections", CONNECTIONS, "--duration", seconds, "--timeout", 30,
+                           url + "0")
     rate = re.search(r"Requests/sec:\s*([\d.]+)", output)
     if not rate or "Non-2xx" in output or "errors" in output:
         raise rigs.RigError(f"wrk's requests failed:\n{output}")

@@ -136,7 +136,7 @@ static uint64_t objects_that_fit(const struct ingest *ingest, unsigned replicas,
         if (most_bytes < 0)
             return number;
         for (unsigned i = 0; i < replicas; i++) {
-            const size_t at = (number + i) % ingest->climb.peer_count;
+            const size_t at = (number + i) % MAX(ingest->climb.peer_count, 1);
             bytes[at] += footprint;
             objects[at] += (double)object_files(ingest->workload.layout);
             *full = &ingest->peers[at];

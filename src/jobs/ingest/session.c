@@ -138,7 +138,8 @@ static int enter_directory(struct reception *reception, struct error *error)
     }
     if (can_batch(reception))
         reception->task.plan.store.most_batch_bytes =
-            (uint64_t)fmin(MAX_BATCH_BYTES, budget_usual_memory() / 2) / reception->request->workers;
+            (uint64_t)fmin(MAX_BATCH_BYTES, budget_usual_memory() / 2) /
+            reception->request->workers;
     return 0;
 }
 
@@ -163,13 +164,13 @@ static int get_ready(struct reception *reception, struct error *error)
     }
     for (size_t i = 0; i < workers; i++)
         reception->cpus[i] = service->cpus.ids[i % service->cpus.count];
-    const struct worker_group group = {
-        reads ? &object_serve_kernel : &object_receive_kernel,
-        plan,
-        workers,
-        reception->cpus,
-        reads ? object_serve_buffer_bytes(plan) : object_receive_buffer_bytes(plan),
-        .dirty_bytes = plan->store.most_batch_bytes};
+    const struct worker_group group = {reads ? &object_serve_kernel : &object_receive_kernel,
+                                       plan,
+                                       workers,
+                                       reception->cpus,
+                                       reads ? object_serve_buffer_bytes(plan)
+                                             : object_receive_buffer_bytes(plan),
+                                       .dirty_bytes = plan->store.most_batch_bytes};
     reception->pool = pool_start(&group, 1, error);
     return reception->pool ? session_send(service->session, "ready", NULL, NULL, error) : -1;
 }

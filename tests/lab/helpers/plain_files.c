@@ -26,8 +26,8 @@ static void *store_files(void *unused)
         snprintf(draft, sizeof draft, "%ld.part", number);
         block[0] = number;
         const int fd = openat(directory, draft, O_WRONLY | O_CREAT | O_EXCL, 0600);
-        if (fd < 0 || write(fd, block, sizeof block) != sizeof block || (commits && fsync(fd) < 0) ||
-            close(fd) < 0 ||
+        if (fd < 0 || write(fd, block, sizeof block) != sizeof block ||
+            (commits && fsync(fd) < 0) || close(fd) < 0 ||
             (commits && (renameat(directory, draft, directory, name) < 0 || fsync(directory) < 0)))
             err(1, "cannot store %s", name);
     }

@@ -278,4 +278,5 @@ class S3(Store):
         if request.method == "DELETE":
             return Answer(204, headers=self.delete(key, request.query.get("versionId")))
         held = [content for (name, _), content in self.versions.items() if name == key]
-        return Answer(200, held[-1]) if held and held[-1] is not None else s3_error(404, "NoSuchKey")
+        latest = held[-1] if held else None
+        return s3_error(404, "NoSuchKey") if latest is None else Answer(200, latest)

@@ -29,8 +29,9 @@ class S3Store:
     def ask(self, method: str, path: str, body: str = "") -> str:
         """A request that curl signs."""
         return self.host.run(
-            "curl", "-sSf", "-m", 20, "--noproxy", "*", "-X", method, "--user", f"{KEY_ID}:{SECRET}",
-            "--aws-sigv4", f"aws:amz:{REGION}:s3", *(("--data-binary", body) if body else ()),
+            "curl", "-sSf", "-m", 20, "--noproxy", "*", "-X", method,
+            "--user", f"{KEY_ID}:{SECRET}", "--aws-sigv4", f"aws:amz:{REGION}:s3",
+            *(("--data-binary", body) if body else ()),
             "-H", f"x-amz-content-sha256: {hashlib.sha256(body.encode()).hexdigest()}",
             "-H", "Content-Type: application/xml", f"{self.url}/{BUCKET}{path}")
 
@@ -74,7 +75,8 @@ def s3_store(undo: ExitStack, make: str, host: Host, directory: Path | None = No
     port = 2000 + 4 * secrets.randbelow(1500)
     # SeaweedFS names sockets in /tmp after its gRPC ports, which are 10,000 above the others.
     for offset, part in enumerate(("s3", "master", "volume", "filer")):
-        undo.callback(Path(f"/tmp/seaweedfs-{part}-grpc-{port + offset + 10_000}.sock").unlink, True)
+        socket = Path(f"/tmp/seaweedfs-{part}-grpc-{port + offset + 10_000}.sock")
+        undo.callback(socket.unlink, missing_ok=True)
     command = minio_command if make == "minio" else seaweedfs_command
     server = undo.enter_context(
         background(*host.prefix, *prefix, *command(home, data, host.address, port)))

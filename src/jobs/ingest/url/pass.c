@@ -112,9 +112,9 @@ static int run_workers(const struct pass *pass, const struct transfer *transfer,
 {
     const unsigned threads = (unsigned)MIN(pass->workers, pass->cpus->count);
     // The budget of memory counts libcurl's buffers as it does dirty pages: neither is the pool's.
-    const struct worker_group group = {
-        &transfer_kernel, transfer, threads, pass->cpus->ids,
-        .dirty_bytes = howmany(pass->workers, threads) * CONNECTION_BYTES};
+    const struct worker_group group = {&transfer_kernel, transfer, threads, pass->cpus->ids,
+                                       .dirty_bytes =
+                                           howmany(pass->workers, threads) * CONNECTION_BYTES};
     struct worker_pool *pool = pool_start(&group, 1, error);
     if (!pool)
         return -1;

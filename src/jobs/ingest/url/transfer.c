@@ -49,8 +49,10 @@ static void count_success(struct worker *worker, struct transfer *transfer,
     if (transfer->reads)
         histogram_add(&report->first_byte, (reply->first_ns ? reply->first_ns : now_ns) - start_ns,
                       1);
-    if (transfer->errors_in_a_row || transfer->refusals_in_a_row)
-        transfer->errors_in_a_row = transfer->refusals_in_a_row = 0;
+    if (transfer->errors_in_a_row || transfer->refusals_in_a_row) {
+        transfer->errors_in_a_row = 0;
+        transfer->refusals_in_a_row = 0;
+    }
 }
 
 static void count_failure(struct transfer_report *report, struct transfer *transfer,
@@ -63,7 +65,8 @@ static void count_failure(struct transfer_report *report, struct transfer *trans
         (is_error ? ++transfer->errors_in_a_row >= MAX_ERRORS_IN_A_ROW
                   : ++transfer->refusals_in_a_row >= MAX_REFUSALS_IN_A_ROW)) {
         report->failure = *reply;
-        report->halted = transfer->halted = true;
+        report->halted = true;
+        transfer->halted = true;
     }
 }
 
