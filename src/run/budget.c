@@ -61,6 +61,7 @@ struct claim {
     double first_free_bytes[MAX_CAPACITIES];
     int posts[MAX_CAPACITIES];
     double bytes, most_bytes;
+    bool creeps; // overwrites go on taking new blocks of a thin store, however small the file
     struct watch *watch;
     pid_t watcher;
     struct claim *next;
@@ -238,7 +239,7 @@ static void keep_watch(void *context, int channel)
 
 static int start_watch(struct claim *claim, struct error *error)
 {
-    if (!claim->watch && claim->bytes > NEGLIGIBLE_BYTES) {
+    if (!claim->watch && (claim->bytes > NEGLIGIBLE_BYTES || claim->creeps)) {
         claim->watch = child_shared_memory(sizeof *claim->watch, error);
         if (!claim->watch)
             return -1;
@@ -279,7 +280,9 @@ static struct claim *settle(struct claim *claim, double least, double wanted, st
 struct claim *budget_claim_space(const struct room *room, double least, double wanted,
                                  struct error *error)
 {
-    return settle(claim_new(&room->capacities, room->most_bytes), least, wanted, error);
+    struct claim *claim = claim_new(&room->capacities, room->most_bytes);
+    claim->creeps = room->thin && room->cost > 1;
+    return settle(claim, least, wanted, error);
 }
 
 double budget_files(const struct room *room, double bytes)

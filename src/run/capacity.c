@@ -19,6 +19,8 @@
 #include <xxhash.h>
 
 #define SECTOR_BYTES 512
+#define RESERVE_SHARE 0.0625 // of the file system above
+#define MAX_RESERVE_BYTES GIB
 #define HARMLESS_SHARE 0.25
 #define MAX_NESTING 4          // of loop files on loop devices
 #define NO_MEMORY_LIMIT 0x1p62 // v1 shows the absence of a limit as nearly 2^63
@@ -92,7 +94,7 @@ static double memory_free(void)
     return kibibytes * 1024;
 }
 
-double capacity_read(const struct capacity *capacity)
+static double read_all_free(const struct capacity *capacity)
 {
     switch (capacity->kind) {
     case CAPACITY_THIN_POOL:
@@ -104,6 +106,19 @@ double capacity_read(const struct capacity *capacity)
     default:
         return file_system_free(capacity->place);
     }
+}
+
+double capacity_read(const struct capacity *capacity)
+{
+    const double bytes = read_all_free(capacity) - capacity->reserve_bytes;
+    return bytes < 0 ? 0 : bytes;
+}
+
+// A thin store never gets back what a run wrote, so one run after another would drain it.
+static double reserve_for(enum capacity_kind kind, const struct capacities *all)
+{
+    const bool thin = kind == CAPACITY_BACKING || kind == CAPACITY_THIN_POOL;
+    return thin ? fmin(all->volume_bytes * RESERVE_SHARE, MAX_RESERVE_BYTES) : 0;
 }
 
 // A container has its own path to a cgroup or a mount, but the same numbers.
@@ -134,7 +149,7 @@ static bool add(struct capacities *all, enum capacity_kind kind, const char *pla
     for (size_t i = 0; i < all->count; i++)
         if (all->items[i].key == key)
             return true;
-    struct capacity capacity = {.kind = kind, .key = key};
+    struct capacity capacity = {.kind = kind, .key = key, .reserve_bytes = reserve_for(kind, all)};
     snprintf(capacity.place, sizeof capacity.place, "%s", place);
     capacity.free_bytes = capacity_read(&capacity);
     if (!known(capacity.free_bytes) || all->count == MAX_CAPACITIES)
@@ -208,6 +223,9 @@ static void add_below(struct capacities *all, const struct mount *mount, int nes
 
 void capacities_add_mount(struct capacities *all, const struct mount *mount, const char *directory)
 {
+    struct statfs status;
+    if (statfs(directory, &status) == 0)
+        all->volume_bytes = (double)status.f_blocks * (double)status.f_frsize;
     // A file system that states no size may still have one.
     if (!add(all, CAPACITY_FILE_SYSTEM, directory, key_of_mount(mount, directory)))
         all->hidden_pool = true;
@@ -225,8 +243,8 @@ char *capacity_describe(const struct capacity *capacity, double free_bytes)
 {
     static const char *const phrases[] = {
         [CAPACITY_FILE_SYSTEM] = "free in ",
-        [CAPACITY_BACKING] = "free for its sparse loop file in ",
-        [CAPACITY_THIN_POOL] = "free in the thin pool ",
+        [CAPACITY_BACKING] = "to spare for its sparse loop file in ",
+        [CAPACITY_THIN_POOL] = "to spare in the thin pool ",
         [CAPACITY_CGROUP] = "of memory left in ",
         [CAPACITY_MEMORY] = "of memory left on this machine",
     };

@@ -19,7 +19,8 @@ enum capacity_kind {
 struct capacity {
     enum capacity_kind kind;
     char place[PATH_MAX];
-    uint64_t key; // the same for every process of this machine that draws on it
+    uint64_t key;         // the same for every process of this machine that draws on it
+    double reserve_bytes; // of a thin store, which is not counted as free
     double free_bytes;
 };
 
@@ -27,7 +28,8 @@ struct capacity {
 struct capacities {
     struct capacity items[MAX_CAPACITIES];
     size_t count;
-    bool hidden_pool; // a thin store lies below, and its free space cannot be read
+    double volume_bytes; // the size of the file system on top
+    bool hidden_pool;    // a thin store lies below, and its free space cannot be read
 };
 
 // The machine's memory, and each cgroup with a limit that this process is in or under.

@@ -91,6 +91,13 @@ def test_a_thin_pool_is_not_filled(ioceil, lab, words):
     assert pool.least >= pool.first / 4 and run.json["complete"], run
 
 
+def test_one_run_after_another_does_not_drain_a_thin_pool(ioceil, lab):
+    disk = lab(bystander.thin_disk(271 * MIB, fs="btrfs"))
+    for _ in range(5):
+        ioceil("disk", disk, *STREAM, "--time", "1s")
+    assert free_bytes(disk.disk.image.parent) >= 271 * MIB / 4
+
+
 @pytest.mark.parametrize("fs", ["ext4", "btrfs"])
 def test_a_plain_check_touches_few_blocks(ioceil, lab, fs):
     disk = lab(rigs.disk(fs, size=8192 * MIB))

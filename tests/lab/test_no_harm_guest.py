@@ -10,7 +10,7 @@ from rigs.guest import Drive, boot
 MIB = 1 << 20
 COMMON = Path(__file__).parent / "stacks/common.sh"
 
-# A volume of 1 GiB in a pool of 80 MiB; then 200 of a cgroup's 256 MiB held in tmpfs.
+# A volume of 256 MiB in a pool of 80 MiB; then 200 of a cgroup's 256 MiB held in tmpfs.
 SCRIPT = """
 stack=harm
 below=$(disk pool)
@@ -18,14 +18,14 @@ dmsetup create meta --table "0 8192 linear $below 0"
 dmsetup create data --table "0 163840 linear $below 8192"
 dmsetup create pool --table "0 163840 thin-pool /dev/mapper/meta /dev/mapper/data 128 0"
 dmsetup message pool 0 "create_thin 0"
-dmsetup create thin --table "0 2097152 thin /dev/mapper/pool 0"
+dmsetup create thin --table "0 524288 thin /dev/mapper/pool 0"
 mkfs.ext4 -q -N 1024 -J size=4 /dev/mapper/thin
 mkdir -p /mnt/thin /mnt/held
 mount /dev/mapper/thin /mnt/thin
 section before
 dmsetup status pool
 run thin disk /mnt/thin --test seq-write --block 1M --depth 2 --workers 1 --time 3s
-run too_large disk /mnt/thin --test seq-write --size 200M
+run too_large disk /mnt/thin --test seq-write --size 60M
 section after
 dmsetup status pool
 
