@@ -83,7 +83,8 @@ def run_batch(batch: Sequence[tuple[str, int]], iops: float) -> list[Outcome]:
         scenes = [built.enter_context(neighbours.scene(name, BINARY, seed, iops))
                   for name, seed in batch]
         plays = [pool.submit(play, name, seed, scene) for (name, seed), scene in zip(batch, scenes)]
-        return [outcome for each in plays for outcome in each.result()]
+        outcomes = [outcome for each in plays for outcome in each.result()]
+    return outcomes
 
 
 def batches(names: Sequence[str], seeds: range) -> list[list[tuple[str, int]]]:

@@ -88,7 +88,7 @@ static struct usage reaped_usage(void)
                             (double)(children.ru_utime.tv_usec + children.ru_stime.tv_usec) / 1e6,
                         (double)children.ru_majflt, task_io_read(getpid(), 0)};
     for (size_t i = 0; i < USAGE_FIGURES; i++)
-        *figure(&all, i) -= *figure(&own, i);
+        *figure(&all, i) -= *figure(&own, i); // NOLINT(clang-analyzer-core.*): all are set
     return all;
 }
 
@@ -128,6 +128,7 @@ static void look_at(const struct process_table *table, struct process_entry *ent
         entry->clock_seconds < 0 && (table->read_at == 0 || process_predates(table, status));
     entry->clock_seconds = clock;
     for (size_t i = 0; i < USAGE_FIGURES; i++) {
+        // NOLINTNEXTLINE(clang-analyzer-core.*): it loses track of the nested struct
         const double grown = fmax(*figure(&totals, i) - *figure(&entry->totals, i), 0);
         *figure(&entry->totals, i) += grown;
         *figure(&entry->used, i) = has_past ? 0 : grown;

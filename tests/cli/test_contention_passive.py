@@ -1,4 +1,4 @@
-"""`contention --passive`, and the limits that a provider reports, on a machine that is made of files."""
+"""`contention --passive`, and the limits that a provider reports, on a machine made of files."""
 
 import os
 import struct

@@ -159,6 +159,11 @@ struct trouble trouble_part(const struct trouble *trouble, struct stretch part)
     FOR_EACH (stretch, trouble->bad)
         if (stretch.first < part.end && stretch.end > part.first)
             LIST_PUSH(copy.bad, {MAX(stretch.first, part.first), MIN(stretch.end, part.end)});
+    // A lull beside a cut belongs to neither side.
+    if (copy.bad.count > 0 && part.first > trouble->during.first)
+        copy.during.first = copy.bad.items[0].first;
+    if (copy.bad.count > 0 && part.end < trouble->during.end)
+        copy.during.end = copy.bad.items[copy.bad.count - 1].end;
     return copy;
 }
 

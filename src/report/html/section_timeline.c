@@ -74,7 +74,7 @@ static void draw_latency(struct drawing *drawing)
     drawing->plot.y.spacing = SPACING_DECADES;
     drawing->plot.wide = track->probe != PROBE_WAKE_UP;
     drawing->plot.level = (struct level){track->quiet_ns, "Quiet level"};
-    add(drawing, track->probe ? "probe's median" : "mean",
+    add(drawing, track->probe && track->probe != PROBE_WAKE_UP ? "probe's median" : "mean",
         track->probe ? &track->typical_ns : &track->wait_ns);
     add(drawing, "probe's worst", &track->worst_ns);
     if (track_is_disk(track))

@@ -120,7 +120,12 @@ def neighbour(scene: Scene) -> None:
 def neighbour_and_job(scene: Scene) -> None:
     plain(scene)
     job = scene.other(scene.chance.choice([1, 4]), f"--rate_iops={scene.chance.randint(80, 120)}")
-    scene.disturb = lambda: (scene.start(*job), scene.queue.neighbour(scene.chance.randint(16, 64)))
+
+    def disturb() -> None:
+        scene.start(*job)
+        scene.queue.neighbour(scene.chance.randint(16, 64))
+
+    scene.disturb = disturb
 
 
 def change_of_pattern(scene: Scene) -> None:
