@@ -142,6 +142,9 @@ CASES = {
              reads_per_second=halves(216, 96), writes_per_second=halves(0, 84),
              read_bytes_per_second=halves(885e3, 393e3), write_bytes_per_second=halves(0, 344e3)),
         victim_pid=5, actors=[actor(7, halves(0, 344e3), writes=halves(0, 84))])),
+    "a hundred writes a second that fill a slow array": ("local-process", timeline(
+        full(disk(halves(MS, 22 * MS), halves(60, 120), halves(0.05, 2.6)), halves(0, 0.8)),
+        actors=[actor(7, halves(0, 393e3), writes=halves(0, 96))])),
     "dozens that commit": ("local-process", small_writers(["php"] * 40)),
     "flushes that slow by themselves": ("outside", timeline(
         full(disk(MS, halves(416, 96), halves(0.9, 1), victim=0.9), halves(0.96, 0.83),

@@ -20,14 +20,15 @@
 #define MODEST_BYTES 4e6
 // New work that keeps this many requests in flight takes whatever the disk can give, and can find
 // it slower than other work did, by seeking or by missing a cache.
-#define GREEDY_QUEUE 4.0
+#define GREEDY_QUEUE 3.5
 // Requests this large are streamed, and do not show what a small one costs.
 #define STREAMING_BYTES 64e3
 // Requests that differ in size by this factor are another kind of work.
 #define LIKE_SIZE_FACTOR 4.0
-// Behind a neighbour all requests wait alike. Those that take this much longer than the probe's
-// are dear in themselves.
-#define DEAR_REQUEST_FACTOR 1.4
+// Behind a neighbour all requests wait alike. Writes that take this much longer than reads are dear
+// in themselves, and with this many in flight they would make reads wait as long.
+#define DEAR_WRITE_FACTOR 1.25
+#define DEAR_WRITE_QUEUE 1.7
 
 static double ratio(double now, double known_good)
 {
@@ -105,8 +106,10 @@ bool load_rose(const struct track_level *now, const struct track_level *calm, do
 
 static bool is_modest(const struct track_level *now, const struct track_level *calm)
 {
-    const bool dear = write_share(now) > write_share(calm) &&
-                      now->wait_ns > DEAR_REQUEST_FACTOR * now->typical_ns;
+    const double new_writes = now->writes_per_second - calm->writes_per_second;
+    const bool dear = new_writes > STEADY_LOAD_REQUESTS &&
+                      (now->write_wait_ns > DEAR_WRITE_FACTOR * now->read_wait_ns ||
+                       new_writes * now->write_wait_ns / 1e9 >= DEAR_WRITE_QUEUE);
     return now->ops_per_second <= MODEST_REQUESTS && now->bytes_per_second <= MODEST_BYTES &&
            !(now->ops_per_second - calm->ops_per_second > MODEST_NEW_REQUESTS) && !dear;
 }

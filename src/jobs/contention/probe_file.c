@@ -74,7 +74,9 @@ static int fill(void *data, struct error *error)
 
 static int fill_scratch(struct probe_file *file, struct error *error)
 {
-    struct filling filling = {file->fd, .cached = file->direct};
+    // On an array, writes are slower than reads with no cache at all.
+    struct filling filling = {file->fd,
+                              .cached = file->direct && file->target->mount->disks.count <= 1};
     progress_activity("writing the probe's file in %s", file->target->path);
     const enum helper_end end =
         helper_call(&(struct helper_call){fill, &filling, sizeof filling, STALLED_SECONDS}, error);
