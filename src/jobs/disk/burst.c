@@ -124,11 +124,11 @@ struct outlasting disk_outlast(struct disk_session *session, struct disk_load *l
                                stepped || settled || held.bytes > hold.least_bytes};
 }
 
-bool disk_would_queue_up(struct disk_session *session, const struct disk_load *load)
+bool disk_spoils_other_loads(struct disk_session *session, const struct disk_load *load)
 {
     struct disk_below *below = &session->below;
     if (!disk_write_percent(load) || disk_traits[load->test].sequential ||
-        disk_traits[load->test].serial)
+        disk_load_has_own_files(load))
         return false;
     const uint64_t block = MAX(session->target.alignment, 4096);
     const double ops = below->held_rate[false] / (double)block * HOLD_ROUND_SECONDS;
@@ -141,5 +141,5 @@ bool disk_would_queue_up(struct disk_session *session, const struct disk_load *l
         schema_free(&measurement_schema, run);
     }
     below->backlogged |= below->write_cache != NULL;
-    return below->backlogged;
+    return below->backlogged || session->target.cost > 1;
 }

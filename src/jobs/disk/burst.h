@@ -32,6 +32,6 @@ struct outlasting disk_outlast(struct disk_session *session, struct disk_load *l
                                double sustained_seconds, const struct disk_search *search,
                                struct rounds *rounds);
 
-// Whether this is a load of small writes that a cache takes far faster than the medium serves
-// reads. They can leave a backlog of minutes, behind which other loads would wait.
-bool disk_would_queue_up(struct disk_session *session, const struct disk_load *load);
+// Whether this is a load of small writes after which other loads would be slower: behind the
+// backlog that they leave in a cache, or in a file that copy-on-write has cut to pieces.
+bool disk_spoils_other_loads(struct disk_session *session, const struct disk_load *load);

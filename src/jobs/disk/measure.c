@@ -17,6 +17,7 @@
 #define WARM_UP_SECONDS 0.25
 #define ROUND_SECONDS 0.6
 #define LONG_ROUND_SECONDS 1.5
+#define FLUSHED_ROUND_SECONDS 1.2
 #define FLUSHES_IN_ROUND 30
 #define LATE_STEP_FALL 1.5 // rounds that lie apart differ more than those back to back
 #define LATE_STEP_ROUNDS 3
@@ -219,7 +220,7 @@ static bool add_round(struct disk_figure *figure)
     const struct disk_below *below = &session->below;
     const double for_flush =
         below->write_cache ? LONG_ROUND_SECONDS
-                           : fmin(below->flush_seconds * FLUSHES_IN_ROUND, LONG_ROUND_SECONDS / 2);
+                           : fmin(below->flush_seconds * FLUSHES_IN_ROUND, FLUSHED_ROUND_SECONDS);
     const double seconds =
         fmax(round_seconds(&figure->options), figure->load.test == DISK_SEQ_WRITE ? for_flush : 0);
     return !session->stopped &&

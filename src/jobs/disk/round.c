@@ -59,12 +59,20 @@ struct measurement *disk_round(struct disk_session *session, const struct disk_l
     const bool syncs = traits->write_percent && load->test != DISK_COMMIT;
     const double loaded = seconds * (syncs ? 1 - below->syncing_share[traits->sequential] : 1);
     const double warm_up = fmin(loaded * WARM_UP_SHARE, MAX_WARM_UP_SECONDS);
-    const struct window_plan plan = {warm_up, fmax(loaded - warm_up, MIN_WINDOW_SECONDS)};
-    const double expected_rate =
-        below->soak.count ? below->soak.items[below->soak.count - 1]->bytes_per_second : 0;
-    if (!disk_prepare(session, load, 0, 2 * expected_rate * seconds))
+    struct window_plan plan = {warm_up, fmax(loaded - warm_up, MIN_WINDOW_SECONDS)};
+    const struct rounds *soak = &below->soak;
+    const double expected_bytes =
+        seconds * (soak->count ? soak->items[soak->count - 1]->bytes_per_second : below->ramp_rate);
+    // Even the shortest window could then go round the file, and the cache would merge its laps.
+    struct disk_load bounded = *load;
+    if (load->test == DISK_SEQ_WRITE && !load->ops && expected_bytes > 0 && loaded < seconds / 2) {
+        bounded.ops =
+            MAX((uint64_t)expected_bytes / load->block_bytes, load->depth * load->workers);
+        plan = (struct window_plan){.seconds = seconds, .interval_seconds = MIN_WINDOW_SECONDS / 4};
+    }
+    if (!disk_prepare(session, &bounded, 0, 2 * expected_bytes))
         return NULL;
-    struct measurement *round = disk_run_awake(session, load, &plan);
+    struct measurement *round = disk_run_awake(session, &bounded, &plan);
     if (session->stopped) {
         schema_free(&measurement_schema, round);
         return NULL;

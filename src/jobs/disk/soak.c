@@ -72,8 +72,8 @@ static struct disk_load ramp_up(struct disk_session *session)
     struct disk_load load = disk_soaking_load(session, 0);
     for (bool growing = true; growing;) {
         struct measurement *round = disk_round(session, &load, RAMP_SECONDS);
-        const struct disk_load next =
-            disk_soaking_load(session, round ? round->bytes_per_second : 0);
+        session->below.ramp_rate = round ? round->bytes_per_second : 0;
+        const struct disk_load next = disk_soaking_load(session, session->below.ramp_rate);
         growing = next.block_bytes * next.depth >= 2 * load.block_bytes * load.depth;
         load = next;
         schema_free(&measurement_schema, round);

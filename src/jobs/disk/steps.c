@@ -163,7 +163,8 @@ static void measure_load(struct disk_step *step)
     const struct disk_step *ceiling = step->step.base;
     step->load = load_of(step);
     step->options.like = ceiling ? ceiling->measurement : NULL;
-    if (!(step->options.seconds > 0) && disk_would_queue_up(&step->target->session, &step->load))
+    if (!(step->options.seconds > 0) &&
+        disk_spoils_other_loads(&step->target->session, &step->load))
         steps_take_rounds(step->step.list, 0);
     step->measurement = add_figure(step, &step->load);
 }
