@@ -68,11 +68,17 @@ static const struct {
     {"io_wq_worker", WAIT_EVENTS},
 };
 
-static struct blocking by_function(const char *name)
+static struct blocking by_function(const struct thread_handle *handle, const char *name)
 {
     struct blocking blocking = {.kind = WAIT_OTHER, .fd = -1};
-    if (text_equal(name, "0"))
-        return (struct blocking){.kind = WAIT_CPU, .fd = -1};
+    // Some kernels name no function even for a thread that sleeps.
+    if (text_equal(name, "0")) {
+        struct task_status status;
+        const bool runs =
+            task_status_read(handle->pid, handle->tid, &status) && status.state == 'R';
+        blocking.kind = runs ? WAIT_CPU : WAIT_OTHER;
+        return blocking;
+    }
     snprintf(blocking.call, sizeof blocking.call, "%.31s", name);
     for (size_t i = 0; i < COUNT_OF(functions) && blocking.kind == WAIT_OTHER; i++)
         if (strstr(name, functions[i].part))
@@ -84,7 +90,7 @@ struct blocking thread_blocking_function(const struct thread_handle *handle)
 {
     char name[64];
     task_file_read(handle->pid, handle->tid, "wchan", name, sizeof name);
-    return by_function(name);
+    return by_function(handle, name);
 }
 
 static bool is_contended(const struct system_call *call, const uint64_t *arguments)
@@ -169,7 +175,7 @@ bool thread_blocking(struct thread_handle *handle, struct blocking *blocking)
         length = read_state(handle, text, sizeof text);
     }
     if (length >= 0)
-        *blocking = handle->hidden ? by_function(text) : by_call(handle, text);
+        *blocking = handle->hidden ? by_function(handle, text) : by_call(handle, text);
     return length >= 0;
 }
 

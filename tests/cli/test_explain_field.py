@@ -17,7 +17,8 @@ RULES = {
     "git-clone-traced": "names", "rsync-scan-sampled": "names", "read-ahead-traced": "read-ahead",
     "one-request-sampled": "too-few-in-flight", "restic-sampled": "disk-full",
     "io-uring-traced": "disk-waits", "nginx-link-traced": "path-full",
-    "throttled-read-sampled": "limit-reached", "phases-sampled": "link-full", "xz-sampled": "cpu-full",
+    "throttled-read-sampled": "limit-reached", "phases-sampled": "link-full",
+    "xz-sampled": "cpu-full",
 }
 
 

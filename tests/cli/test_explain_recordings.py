@@ -35,38 +35,38 @@ OTHERS_USE_QUOTA = {"limits": [{"kind": "cpu", "value": 0.5}], "runnable_share":
                     "overall": {"running_cpus": 0.02, "throttled_share": 0.5}}
 CASES = {
     "at a limit": (
-        "throttle", "limit-reached", [thread(disk=0.98)], {**storage(8e6, busy=0.01),
-        **limit(8e6)}),
+        "throttle", "limit-reached", [thread(disk=0.98)],
+        {**storage(8e6, busy=0.01), **limit(8e6)}),
     "a limit on another device": (
         "disk", "disk-waits", [thread(disk=0.98)], {**storage(8e6), **limit(8e6, "vdc")}),
     "near a limit, but computing": (
         "cpu", "cpu-full", [thread(running=0.99)], {**storage(7.5e6, busy=0.01), **limit(8e6)}),
     "a limit that others use up": (
-        "throttle", "held-before-device", [thread(disk=0.98)], {**storage(2e6, busy=0.01),
-        **limit(8e6)}),
+        "throttle", "held-before-device", [thread(disk=0.98)],
+        {**storage(2e6, busy=0.01), **limit(8e6)}),
     "a CPU quota on a crowded machine": (
-        "throttle", "limit-reached", [thread(running=0.2, waiting=0.8)], {"limits": [{"kind": "cpu",
-        "value": 0.2}], "overall": {"running_cpus": 0.2, "waiting_cpus": 0.8, "throttled_share":
-        0.05}}),
+        "throttle", "limit-reached", [thread(running=0.2, waiting=0.8)],
+        {"limits": [{"kind": "cpu", "value": 0.2}],
+         "overall": {"running_cpus": 0.2, "waiting_cpus": 0.8, "throttled_share": 0.05}}),
     "asleep under a quota that others use up": (
         "none", "asleep", [thread(sleep=0.98)], {**OTHERS_USE_QUOTA, "sleeping_share": 0.98}),
     "on a slow disk under a quota that others use up": (
         "disk", "disk-waits", [thread(disk=0.98)], {**OTHERS_USE_QUOTA, **storage(8e6)}),
     "runnable under a quota that others use up": (
-        "throttle", "limit-reached", [thread(waiting=0.98)], {**OTHERS_USE_QUOTA, "runnable_share":
-        1}),
+        "throttle", "limit-reached", [thread(waiting=0.98)],
+        {**OTHERS_USE_QUOTA, "runnable_share": 1}),
     "small commits": ("sync", "commits", [thread(sync=0.95)], storage(2e6, request=4096)),
     "fast commits, mostly kernel time": (
-        "sync", "commits", [thread(running=0.7, system=0.95, sync=0.3)], storage(2e6,
-        request=4096)),
+        "sync", "commits", [thread(running=0.7, system=0.95, sync=0.3)],
+        storage(2e6, request=4096)),
     "commits on a crowded machine": (
-        "sync", "commits", [thread(running=0.1, waiting=0.7, sync=0.2)], storage(2e6,
-        request=4096)),
+        "sync", "commits", [thread(running=0.1, waiting=0.7, sync=0.2)],
+        storage(2e6, request=4096)),
     "one huge commit": (
         "disk", "disk-waits", [thread(sync=0.95, wakeups=90)], storage(8e6, direct=False)),
     "commits behind other data": (
-        "unknown", "disk-unclear", [thread(sync=0.99, wakeups=3)], storage(100, request=4096,
-        others=9e6, direct=False)),
+        "unknown", "disk-unclear", [thread(sync=0.99, wakeups=3)],
+        storage(100, request=4096, others=9e6, direct=False)),
     "one small request at a time": (
         "unknown", "disk-unclear", [thread(disk=0.95)], storage(8e6, request=4096)),
     "the same, and more gives more": (
@@ -87,8 +87,9 @@ CASES = {
         "unknown", "asleep", [thread(sleep=0.98)], {**storage(95e6), "sleeping_share": 0.98},
         measurement()),
     "the same, beside an idle helper": (
-        "unknown", "asleep", [{**thread(sleep=0.8, running=0.2), "bytes": 95e6 * SECONDS},
-        thread(events=1)], storage(95e6), measurement()),
+        "unknown", "asleep",
+        [{**thread(sleep=0.8, running=0.2), "bytes": 95e6 * SECONDS}, thread(events=1)],
+        storage(95e6), measurement()),
     "half computing, half waiting": (
         "unknown", "undecided", [thread(running=0.5, disk=0.5)], storage(8e6)),
     "queued behind others, and waiting": (
@@ -98,10 +99,12 @@ CASES = {
     "threads that each idle": (
         "unknown", "undecided", [thread(running=0.25, lock=0.75)] * 4, {"runnable_share": 0.68}),
     "paging": (
-        "unknown", "disk-unclear", [thread(disk=0.98)], {"read_bytes": 8e7, "overall":
-        {"memory_pressure_share": 0.8}, "mounts": [{"path": "/mnt", "devices": ["vdb"],
-        "read_weight": 9}], "devices": [{"name": "vdb", "read_bytes_per_second": 8e6,
-        "reads_per_second": 8, "busy_share": 1, "queue": 1}]}),
+        "unknown", "disk-unclear", [thread(disk=0.98)],
+        {"read_bytes": 8e7,
+         "overall": {"memory_pressure_share": 0.8},
+         "mounts": [{"path": "/mnt", "devices": ["vdb"], "read_weight": 9}],
+         "devices": [{"name": "vdb", "read_bytes_per_second": 8e6, "reads_per_second": 8,
+                      "busy_share": 1, "queue": 1}]}),
     "too short": ("unknown", "too-short", [thread(running=1)], {"samples": 2}),
     "a second, seldom sampled": (
         "unknown", "too-short", [thread(running=1)], {"samples": 6, "seconds": 1}),

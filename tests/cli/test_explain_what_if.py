@@ -8,14 +8,16 @@ SECONDS = 10
 
 def wait(kind, share, occupied=None, **site):
     return {"site": {"group": "app", "kind": kind, **site}, "wall_seconds": share * SECONDS,
-            "seconds": (occupied or share) * SECONDS, "occupied_seconds": (occupied or share) * SECONDS}
+            "seconds": (occupied or share) * SECONDS,
+            "occupied_seconds": (occupied or share) * SECONDS}
 
 
 def computing(share, occupied=None, threads=1, cpus=4):
     """Its wait record, and the totals that go with it."""
     occupied = occupied or share
     running = min(threads, cpus) * occupied
-    return {"waits": [wait("cpu", share, occupied)], "allowed_cpus": cpus, "runnable_share": occupied,
+    return {"waits": [wait("cpu", share, occupied)], "allowed_cpus": cpus,
+            "runnable_share": occupied,
             "overall": {"running_cpus": running, "waiting_cpus": threads * occupied - running},
             "threads": [{"name": "app", "running_seconds": running / threads * SECONDS,
                          "waiting_seconds": 0, "system_share": 0}] * threads}
@@ -28,11 +30,13 @@ def committing(share, commits=1000):
             "mounts": [{"path": "/mnt", "devices": ["vdb"], "write_weight": 9}],
             "devices": [{"name": "vdb", "write_bytes_per_second": 4096 * commits / SECONDS,
                          "read_bytes_per_second": 0, "reads_per_second": 0, "busy_share": share,
-                         "writes_per_second": commits / SECONDS, "flushes_per_second": commits / SECONDS}]}
+                         "writes_per_second": commits / SECONDS,
+                         "flushes_per_second": commits / SECONDS}]}
 
 
 def talking(share, occupied=None, **peer):
-    peer = {"name": "far:80", "seconds": SECONDS, "busy_connections": 1, "received_bytes": 0, **peer}
+    peer = {"name": "far:80", "seconds": SECONDS, "busy_connections": 1, "received_bytes": 0,
+            **peer}
     return {"waits": [wait("send", share, occupied, where="far:80")],
             "network": {"connections": 1, "sent_bytes": peer["sent_bytes"], "received_bytes": 0,
                         "peers": [peer]}}
@@ -55,7 +59,8 @@ def explain(ioceil, tmp_path):
         recording["waits"] = [record for part in parts for record in part["waits"]]
         figures = {"resource": "app", "test": "watch", "scope": "total", "name": "app",
                    "seconds": SECONDS, "bytes_per_second": 1e6}
-        saved = save(tmp_path / "watch.json", result(figures, command="watch", recordings=[recording]))
+        saved = save(tmp_path / "watch.json",
+                     result(figures, command="watch", recordings=[recording]))
         return ioceil.json("explain", saved, *flags).verdict
     return run
 
@@ -77,7 +82,8 @@ CASES = {
     "but only for eight": ([computing(1, threads=8, cpus=2)], "cpus=64", 4, "cpu"),
     "a quota": ([computing(1)], "cpus=0.25", 0.25, "throttle"),
     "two changes at once": (
-        [committing(0.5), talking(0.4, sent_bytes=1e5, exchanges=400, round_trip_ns=1e7, unanswered=0.4),
+        [committing(0.5),
+         talking(0.4, sent_bytes=1e5, exchanges=400, round_trip_ns=1e7, unanswered=0.4),
          computing(0.1)], "commit=1ms,round-trip=1ms", 1 / 0.24, "sync"),
 }
 
@@ -95,7 +101,8 @@ def test_gain(explain, case):
 
 def test_unasked_it_says_what_would_help_and_what_would_not(explain):
     verdict = explain([committing(0.8), computing(0.2)])
-    gains = {prediction["change"]: round(prediction["gain"], 2) for prediction in verdict["predictions"]}
+    gains = {prediction["change"]: round(prediction["gain"], 2)
+             for prediction in verdict["predictions"]}
     assert list(gains.items())[0] == ("commit=2.0ms", 2.5)
     assert gains["disk=4x"] == gains["cpus=2x"] == 1
 
@@ -106,7 +113,8 @@ def test_unwatched_clients_widen_the_range(explain):
          "exchanges": 1000, "round_trip_ns": 1e4}]}}
     parts = [committing(0.95), computing(0.05), clients]
     unseen, = explain(parts, "--what-if", "commit=1ms")["predictions"]
-    driven, = explain([*parts, {"waits": [], "driver": "load"}], "--what-if", "commit=1ms")["predictions"]
+    driven, = explain([*parts, {"waits": [], "driver": "load"}],
+                      "--what-if", "commit=1ms")["predictions"]
     assert unseen["gain"] == driven["gain"] and unseen["low"] < 0.8 * driven["low"]
     assert unseen["doubts"] and "doubts" not in driven
 
@@ -131,7 +139,8 @@ def test_rates_in_operations_work_by_themselves(ioceil):
 
 
 def test_a_directory_may_have_commas_in_its_name(ioceil, tmp_path):
-    run = ioceil("explain", "--app-rate", "1MB/s", "--what-if", f"data={tmp_path}/a,b,cpus=2", status=2)
+    run = ioceil("explain", "--app-rate", "1MB/s", "--what-if", f"data={tmp_path}/a,b,cpus=2",
+                 status=2)
     assert f"{tmp_path}/a,b" in run.stderr and "cpus" not in run.stderr
 
 

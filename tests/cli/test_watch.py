@@ -192,13 +192,15 @@ def test_samples_go_to_the_threads_that_work(ioceil, tmp_path):
     ready = tmp_path / "ready"
     with rigs.background(*PYTHON, CROWD, ready) as process:
         wait_until(ready.exists, "the threads", 30)
-        seen = recording(ioceil.json("watch", "--trace", "off", "--pid", process.pid, "--time", "2s"))
+        seen = recording(
+            ioceil.json("watch", "--trace", "off", "--pid", process.pid, "--time", "2s"))
     assert len(seen["threads"]) == 505
     assert seen["samples"] >= 5 and seen["looks"] < seen["samples"] * 505 / 3
 
 
 def test_an_idle_server_waits_for_requests(ioceil, tmp_path):
-    server = "import socket, sys; s = socket.create_server(('127.0.0.1', 0)); open(sys.argv[1], 'w'); s.accept()"
+    server = ("import socket, sys; s = socket.create_server(('127.0.0.1', 0)); "
+              "open(sys.argv[1], 'w'); s.accept()")
     with rigs.background(*PYTHON, server, tmp_path / "ready") as process:
         wait_until((tmp_path / "ready").exists, "the server")
         verdict = ioceil.json("explain", "--pid", process.pid, "--time", "1.5s").verdict

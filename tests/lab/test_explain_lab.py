@@ -66,7 +66,8 @@ def test_measure_finds_the_disk_that_was_used(ioceil, lab):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("cause, rule", [("disk", "at-ceiling"), ("concurrency", "too-few-in-flight")])
+@pytest.mark.parametrize("cause, rule",
+                         [("disk", "at-ceiling"), ("concurrency", "too-few-in-flight")])
 def test_measure_uses_the_applications_shape(ioceil, lab, cause, rule):
     queue = lab(rigs.channel())
     mount = lab(rigs.hidden_disk(queue))
@@ -100,7 +101,8 @@ def test_a_directory_that_cannot_be_written_is_not_measured(ioceil, lab, nobody)
     (mount.path / "out").touch(0o666)
     (mount.path / "out").chmod(0o666)
     script = f"exec >{mount.path}/out; head -c 4M /dev/zero; sleep 0.3"
-    run = ioceil.json("explain", "--measure", "--", "sh", "-c", script, user=nobody, cwd=nobody.home)
+    run = ioceil.json("explain", "--measure", "--", "sh", "-c", script, user=nobody,
+                      cwd=nobody.home)
     assert run.finding("not-measured")["subject"] == str(mount.path)
 
 
@@ -116,7 +118,8 @@ def test_data_is_measured_on_both_mounts_at_the_applications_shape(ioceil, lab):
     prediction, = run.verdict["predictions"]
     assert 2 < prediction["gain"] < 4.4 and prediction["cause"] == "sync"
     assert {(test["target"], test["block_bytes"]) for test in run.measurements(test="commit")
-            if test["id"] in prediction["measurements"]} == {(str(mount.path), 32768) for mount in mounts}
+            if test["id"] in prediction["measurements"]} == {
+        (str(mount.path), 32768) for mount in mounts}
 
 
 def test_measure_finds_the_link(ioceil, lab):

@@ -2,8 +2,9 @@
 #include "base/file.h"
 #include "base/sysfile.h"
 #include "base/text.h"
-#include "observe/process.h"
+#include "observe/blocking.h"
 
+#include <linux/futex.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -15,9 +16,14 @@
 #include <cmocka.h>
 
 static char root[] = "/tmp/ioceil-blocking-XXXXXX";
-static const char *const folders[] = {"proc", "proc/7", "proc/7/fd", "proc/7/fdinfo"};
-static const char *const files[] = {"proc/7/syscall", "proc/7/wchan", "proc/7/fd/3",
-                                    "proc/7/fdinfo/3"};
+static const char *const folders[] = {"proc", "proc/7", "proc/7/task", "proc/7/task/7"};
+static const char *const files[] = {"proc/7/task/7/syscall", "proc/7/task/7/wchan",
+                                    "proc/7/task/7/stat"};
+enum {
+    SYSCALL,
+    WCHAN,
+    STAT
+};
 
 static void put(const char *path, const char *text)
 {
@@ -25,35 +31,57 @@ static void put(const char *path, const char *text)
     assert_int_equal(file_save(path, text, strlen(text), &error), 0);
 }
 
-static enum wait_kind kind_in_call(long number, const char *arguments, const char *target,
-                                   char state)
+static struct blocking look(void)
 {
-    char *line = text_format("%ld %s 0x0 0x0", number, arguments);
-    put("proc/7/syscall", line);
-    free(line);
-    unlink("proc/7/fd/3");
-    assert_int_equal(symlink(target, "proc/7/fd/3"), 0);
-    return thread_blocking(7, 0, state).kind;
+    struct thread_handle handle = {7, 7, -1};
+    struct blocking blocking;
+    assert_true(thread_blocking(&handle, &blocking));
+    thread_handle_close(&handle);
+    return blocking;
 }
 
-static void the_descriptor_decides_what_a_write_waits_for(void **state)
+static struct blocking in_call(long number, unsigned long first, unsigned long second,
+                               unsigned long third)
+{
+    char *line = text_format("%ld 0x%lx 0x%lx 0x%lx 0x0", number, first, second, third);
+    put(files[SYSCALL], line);
+    free(line);
+    return look();
+}
+
+static void a_call_gives_its_descriptor_or_its_path(void **state)
 {
     (void)state;
-    put("proc/7/fdinfo/3", "pos:\t0\nflags:\t0100001\nmnt_id:\t25\n");
-    assert_int_equal(kind_in_call(SYS_write, "0x3 0x10", "/data/file", 'D'), WAIT_DISK);
-    assert_int_equal(kind_in_call(SYS_write, "0x3 0x10", "/data/fifo", 'S'), WAIT_OTHER);
-    assert_int_equal(kind_in_call(SYS_write, "0x3 0x10", "socket:[9]", 'S'), WAIT_SEND);
-    assert_int_equal(kind_in_call(SYS_write, "0x3 0x10", "pipe:[9]", 'S'), WAIT_PIPE);
-    assert_int_equal(kind_in_call(SYS_read, "0x3 0x10", "/dev/pts/1", 'S'), WAIT_TERMINAL);
-    put("proc/7/fdinfo/3", "pos:\t0\nflags:\t0110001\nmnt_id:\t25\n");
-    assert_int_equal(kind_in_call(SYS_write, "0x3 0x10", "/data/log", 'D'), WAIT_SYNC);
+    const struct blocking commit = in_call(SYS_fdatasync, 3, 0, 0);
+    assert_int_equal(commit.kind, WAIT_SYNC);
+    assert_int_equal(commit.fd, 3);
+    const struct blocking opening = in_call(SYS_openat, 5, 0x7f0000001000, 0);
+    assert_int_equal(opening.kind, WAIT_METADATA);
+    assert_int_equal(opening.fd, 5);
+    assert_int_equal(opening.address, 0x7f0000001000);
+    assert_int_equal(in_call(SYS_truncate, 0x7f0000002000, 9, 0).address, 0x7f0000002000);
 }
 
 static void polling_nothing_is_sleeping(void **state)
 {
     (void)state;
-    assert_int_equal(kind_in_call(SYS_ppoll, "0x7f00 0x0", "-", 'S'), WAIT_SLEEP);
-    assert_int_equal(kind_in_call(SYS_ppoll, "0x7f00 0x2", "-", 'S'), WAIT_EVENTS);
+    assert_int_equal(in_call(SYS_ppoll, 0x7f00, 0, 0).kind, WAIT_SLEEP);
+    assert_int_equal(in_call(SYS_ppoll, 0x7f00, 2, 0).kind, WAIT_EVENTS);
+}
+
+static void a_mutex_is_told_from_a_condition(void **state)
+{
+    (void)state;
+    assert_true(in_call(SYS_futex, 0x7f00, FUTEX_WAIT_PRIVATE, 2).contended);
+    assert_false(in_call(SYS_futex, 0x7f00, FUTEX_WAIT_BITSET_PRIVATE, 2).contended);
+    assert_false(in_call(SYS_futex, 0x7f00, FUTEX_WAIT_PRIVATE, 0).contended);
+}
+
+static void a_wait_for_a_page_outside_any_call_is_a_fault(void **state)
+{
+    (void)state;
+    put(files[WCHAN], "folio_wait_bit_common");
+    assert_int_equal(in_call(-1, 0, 0, 0).kind, WAIT_FAULT);
 }
 
 static void the_kernel_function_stands_in_for_the_call(void **state)
@@ -65,11 +93,14 @@ static void the_kernel_function_stands_in_for_the_call(void **state)
     } cases[] = {{"jbd2_log_wait_commit", WAIT_SYNC}, {"__iomap_dio_rw", WAIT_DISK},
                  {"anon_pipe_read", WAIT_PIPE},       {"do_epoll_wait", WAIT_EVENTS},
                  {"hrtimer_nanosleep", WAIT_SLEEP},   {"0", WAIT_OTHER}};
-    unlink("proc/7/syscall");
+    unlink(files[SYSCALL]);
+    put(files[STAT], "7 (app) S 1");
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        put("proc/7/wchan", cases[i].function);
-        assert_int_equal(thread_blocking(7, 0, 'D').kind, cases[i].kind);
+        put(files[WCHAN], cases[i].function);
+        assert_int_equal(look().kind, cases[i].kind);
     }
+    put(files[STAT], "7 (app) R 1");
+    assert_int_equal(look().kind, WAIT_CPU);
 }
 
 int main(void)
@@ -80,7 +111,9 @@ int main(void)
     for (size_t i = 0; i < COUNT_OF(folders); i++)
         mkdir(folders[i], 0700);
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_descriptor_decides_what_a_write_waits_for),
+        cmocka_unit_test(a_call_gives_its_descriptor_or_its_path),
+        cmocka_unit_test(a_mutex_is_told_from_a_condition),
+        cmocka_unit_test(a_wait_for_a_page_outside_any_call_is_a_fault),
         cmocka_unit_test(polling_nothing_is_sleeping),
         cmocka_unit_test(the_kernel_function_stands_in_for_the_call),
     };

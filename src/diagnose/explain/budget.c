@@ -201,7 +201,7 @@ static void split_run_queue(struct budget *budget)
     queue->share = cpu->share;
     queue->occupied = fmin(cpu->occupied, overall->waiting_cpus);
     cpu->occupied = fmin(cpu->occupied, overall->running_cpus);
-    for (size_t i = 0; i < cpu->intervals.count; i++)
+    for (size_t i = 0; i < MIN(cpu->intervals.count, queue->intervals.count); i++)
         queue->intervals.items[i] = cpu->intervals.items[i];
     scale(queue, queued);
     scale(cpu, 1 - queued);

@@ -20,9 +20,11 @@ static void add_thread(struct instant *instant, const struct tree_process *membe
     const struct thread_state state = {thread->site, now - thread->ran_seconds > DORMANT_SECONDS};
     const bool may_have_sockets =
         member->descriptors.has_sockets || !known(member->scanned_clock_seconds);
+    const enum wait_kind kind = state.site.kind;
+    const bool unplaced =
+        !state.site.where && (kind == WAIT_EVENTS || kind == WAIT_RECEIVE || kind == WAIT_SEND);
     const struct tracked_thread *loop = instant->event_loop;
-    if (state.site.kind == WAIT_EVENTS && may_have_sockets &&
-        (!loop || thread->ran_seconds > loop->ran_seconds))
+    if (unplaced && may_have_sockets && (!loop || thread->ran_seconds > loop->ran_seconds))
         instant->event_loop = thread;
     if (state.site.kind == WAIT_LOCK)
         LIST_PUSH(instant->locked, thread);
