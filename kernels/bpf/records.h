@@ -55,6 +55,7 @@ struct trace_settings {
     __u32 pid_namespace; // its inode, or 0 for the first
     __u32 direct_flag;   // O_DIRECT differs between architectures
     __u32 bio_argument;  // of the tracepoint block_bio_queue
+    __u32 requests_only; // nobody is followed, and a busy device's requests are sampled
     __u8 operands[TRACED_CALLS], counts[TRACED_CALLS];
 };
 

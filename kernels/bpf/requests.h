@@ -8,6 +8,14 @@
 #define MAX_BIOS_IN_REQUEST 32
 // A kernel thread's other writes go to a process that committed to the disk this recently.
 #define COMMITTER_NS 500000000
+// Where they are sampled, this many transfers in each slice of 134 ms count by themselves, and one
+// in SAMPLING_WEIGHT of the rest stands for that many.
+#define SLICE_SHIFT 27
+#define EXACT_REQUESTS 400
+#define SAMPLING_WEIGHT 32
+
+// CPUs may race on these, which only changes how many are exact.
+static __u64 slice, exact_requests;
 
 static __always_inline __u32 device_of(const struct gendisk *disk)
 {
@@ -134,22 +142,49 @@ static __always_inline void remember_request(const struct cpu_state *cpu, const 
     name_path(thread->requested.id, 0, alias - offset, 0);
 }
 
-static __always_inline void add_request(struct io_sum *sum, const struct bio *bio, bool writeback)
+static __always_inline bool flushes(__u32 flags)
+{
+    return (flags & REQ_OP_MASK) == REQ_OP_FLUSH ||
+           flags & (1U << bpf_core_enum_value(enum req_flag_bits, __REQ_PREFLUSH) |
+                    1U << bpf_core_enum_value(enum req_flag_bits, __REQ_FUA));
+}
+
+// How many requests this one stands for; 0 if it is passed over.
+static __always_inline __u64 weight_of(const struct bio *bio, const struct gendisk *disk)
+{
+    if (!settings.requests_only)
+        return 1;
+    const __u32 flags = BPF_CORE_READ(bio, bi_opf);
+    if (flushes(flags) || (flags & REQ_OP_MASK) == REQ_OP_DISCARD)
+        return 1;
+    const __u64 now = bpf_ktime_get_ns() >> SLICE_SHIFT;
+    if (slice != now) {
+        slice = now;
+        exact_requests = 0;
+    }
+    if (exact_requests >= EXACT_REQUESTS)
+        return bpf_get_prandom_u32() % SAMPLING_WEIGHT ? 0 : SAMPLING_WEIGHT;
+    if (!is_watched(device_of(disk)))
+        return 0;
+    exact_requests++;
+    return 1;
+}
+
+static __always_inline void add_request(struct io_sum *sum, const struct bio *bio, bool writeback,
+                                        __u64 weight)
 {
     const __u32 flags = BPF_CORE_READ(bio, bi_opf), operation = flags & REQ_OP_MASK;
-    const __u64 bytes = BPF_CORE_READ(bio, bi_iter.bi_size);
-    const __u32 flushing = 1U << bpf_core_enum_value(enum req_flag_bits, __REQ_PREFLUSH) |
-                           1U << bpf_core_enum_value(enum req_flag_bits, __REQ_FUA);
-    if (operation == REQ_OP_FLUSH || flags & flushing)
+    const __u64 bytes = BPF_CORE_READ(bio, bi_iter.bi_size) * weight;
+    if (flushes(flags))
         __sync_fetch_and_add(&sum->flushes, 1);
     if (operation == REQ_OP_READ) {
-        __sync_fetch_and_add(&sum->reads, 1);
+        __sync_fetch_and_add(&sum->reads, weight);
         __sync_fetch_and_add(&sum->read_bytes, bytes);
     } else if (operation == REQ_OP_DISCARD) {
         __sync_fetch_and_add(&sum->discards, 1);
         __sync_fetch_and_add(&sum->discard_bytes, bytes);
     } else if (operation == REQ_OP_WRITE && bytes) {
-        __sync_fetch_and_add(&sum->writes, 1);
+        __sync_fetch_and_add(&sum->writes, weight);
         __sync_fetch_and_add(&sum->write_bytes, bytes);
         __sync_fetch_and_add(&sum->writeback_bytes, writeback ? bytes : 0);
     }
@@ -163,7 +198,8 @@ __noinline int count_request(__u64 address)
                                      ? BPF_CORE_READ(old, bi_disk)
                                      : BPF_CORE_READ(bio, bi_bdev, bd_disk);
     struct cpu_state *cpu = this_cpu();
-    if (!cpu)
+    const __u64 weight = weight_of(bio, disk);
+    if (!cpu || !weight)
         return 0;
     const bool reads = (BPF_CORE_READ(bio, bi_opf) & REQ_OP_MASK) == REQ_OP_READ;
     const struct inode *inode = inode_of(bio);
@@ -182,6 +218,8 @@ __noinline int count_request(__u64 address)
     if (owner && !writeback &&
         BPF_CORE_READ(bio, bi_opf) >> bpf_core_enum_value(enum req_flag_bits, __REQ_SYNC) & 1)
         claim(disk, request.start_ns);
+    if (settings.requests_only && !by_kernel && flushes(BPF_CORE_READ(bio, bi_opf)))
+        claim(disk, request.start_ns);
     if (!owner && by_kernel && !reads) {
         owner = owner_of(disk);
         if (owner && request.start_ns - owner->at_ns > COMMITTER_NS)
@@ -197,7 +235,7 @@ __noinline int count_request(__u64 address)
         return 0;
     struct io_sum *sum = io_row(cpu, &request.key);
     if (sum)
-        add_request(sum, bio, writeback);
+        add_request(sum, bio, writeback, weight);
     bpf_map_update_elem(&requests, &address, &request, BPF_ANY);
     return 0;
 }

@@ -73,7 +73,6 @@ static const struct field track_fields[] = {
     FIELD(victim_writes_per_second, FIGURES, "Its writes."),
     FIELD(victim_flushes_per_second, FIGURES, "Its flushes."),
     FIELD(victim_discards_per_second, FIGURES, "Its discards."),
-    FIELD(victim_commits_per_second, FIGURES, "Its calls of fsync and the like, when traced."),
     FIELD(victim_wait_ns, FIGURES, "The mean time of its own requests, when traced."),
     FIELD(over_limit_share, FIGURES,
           "The time for which the provider reported a limit as exceeded."),

@@ -49,7 +49,7 @@ struct track {
         discard_share;
     struct number_list victim_bytes_per_second, other_bytes_per_second;
     struct number_list victim_reads_per_second, victim_writes_per_second, victim_flushes_per_second,
-        victim_discards_per_second, victim_commits_per_second, victim_wait_ns;
+        victim_discards_per_second, victim_wait_ns;
     struct number_list over_limit_share;
 };
 

@@ -56,7 +56,7 @@ static void open_window(struct tracer *tracer)
 
 static struct tracer *start(enum trace_scope scope, struct error *error)
 {
-    struct trace_settings settings = {0};
+    struct trace_settings settings = {.requests_only = scope == TRACE_REQUESTS};
     struct stat namespace;
     if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != FIRST_PID_NAMESPACE)
         settings.pid_namespace = (uint32_t) namespace.st_ino;

@@ -100,7 +100,9 @@ struct trace_totals {
 };
 
 enum trace_scope {
-    TRACE_REQUESTS, // only tracer_watch_device and tracer_io, with no hook in the scheduler
+    // Only tracer_watch_device and tracer_io, with no hook in the scheduler or in system calls, so
+    // `commits` stays 0. Beyond 3,000 a second, reads and writes are sampled.
+    TRACE_REQUESTS,
     TRACE_EVERYTHING,
 };
 

@@ -70,13 +70,13 @@ static void describe_victim(const struct blame *blame)
     if (known(wait + calm_wait))
         blame_evidence(blame, "The victim's own requests took %s, against %s when quiet.",
                        format_ns(wait).text, format_ns(calm_wait).text);
-    const double commits = blame_mean(blame, &track->victim_commits_per_second);
-    const double calm_commits = blame_calm_mean(blame, &track->victim_commits_per_second);
+    const double commits = blame_mean(blame, &track->victim_flushes_per_second);
+    const double calm_commits = blame_calm_mean(blame, &track->victim_flushes_per_second);
     const double bytes = blame_mean(blame, &track->victim_bytes_per_second);
     const double calm_bytes = blame_calm_level(blame).victim_bytes_per_second;
     // Bytes are a poor measure of a victim that commits, and more of them are no sign of health.
-    if (calm_commits >= 1 && known(commits))
-        blame_evidence(blame, "It made %s commits a second, against %s.",
+    if (calm_commits >= 1 && known(commits) && blame->timeline->traced)
+        blame_evidence(blame, "Its commits flushed the disk %s times a second, against %s.",
                        format_number(commits).text, format_number(calm_commits).text);
     else if (bytes < SAME_RATE_SHARE * calm_bytes)
         blame_evidence(blame, "The victim moved %s, against %s when quiet.",

@@ -40,7 +40,6 @@ struct user users_total(const struct user_list *users, enum kinship kinship)
         if (user.kinship != kinship)
             continue;
         io_load_add(&total.load, &user.load, 1);
-        total.commits += user.commits;
         total.timed_requests += user.timed_requests;
         total.request_seconds += user.request_seconds;
     }

@@ -10,7 +10,7 @@ struct user {
     enum kinship kinship;
     struct io_load load;
     // Known only from the tracer.
-    double commits, timed_requests, request_seconds;
+    double timed_requests, request_seconds;
 };
 
 // free(list.items) releases one.

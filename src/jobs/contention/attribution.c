@@ -205,7 +205,6 @@ static void add_row(const struct process_table *processes, const struct traced_i
                 &(struct io_load){(double)(row->read_bytes + row->write_bytes), (double)row->reads,
                                   (double)row->writes, (double)row->flushes, (double)row->discards},
                 1);
-    user->commits += (double)row->commits;
     user->timed_requests += (double)row->completed;
     user->request_seconds += row->request_seconds;
 }

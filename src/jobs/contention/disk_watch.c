@@ -282,15 +282,13 @@ bool disk_watch_is_traced(const struct disk_watch *watch)
 }
 
 static void put_victim(const struct timeline *timeline, struct track *track,
-                       const struct user *victim, bool traced)
+                       const struct user *victim)
 {
     put_rate(timeline, &track->victim_bytes_per_second, victim->load.bytes);
     put_rate(timeline, &track->victim_reads_per_second, victim->load.reads);
     put_rate(timeline, &track->victim_writes_per_second, victim->load.writes);
     put_rate(timeline, &track->victim_flushes_per_second, victim->load.flushes);
     put_rate(timeline, &track->victim_discards_per_second, victim->load.discards);
-    if (traced)
-        put_rate(timeline, &track->victim_commits_per_second, victim->commits);
     if (victim->timed_requests >= MIN_TIMED_REQUESTS)
         timeline_put(timeline, &track->victim_wait_ns,
                      victim->request_seconds * 1e9 / victim->timed_requests);
@@ -330,7 +328,7 @@ static void attribute(struct disk_watch *watch, struct watched_disk *disk,
             continue;
         put_rate(timeline, &track->other_bytes_per_second, others);
         if (timeline_has_victim(timeline) && !timeline->victim_hidden)
-            put_victim(timeline, track, &victim, traced);
+            put_victim(timeline, track, &victim);
     }
 }
 

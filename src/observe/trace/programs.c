@@ -93,7 +93,7 @@ static bool is_iterator(const struct bpf_program *program)
 
 static bool counts_requests(const char *tracepoint)
 {
-    return text_has_any(tracepoint, "block_|writeback_|sys_exit");
+    return text_has_any(tracepoint, "block_|writeback_");
 }
 
 static bool is_frequent(const char *tracepoint)
