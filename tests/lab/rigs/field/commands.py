@@ -65,8 +65,8 @@ def rclone_download(stand: Stand, files: float) -> Program:
     tree(root, files * stand.seconds, in_each=1000)
     need("rclone")
     return command(stand, *stand.client, "env", "no_proxy=*", "rclone", "--config=/dev/null",
-                   "copy", "--http-url", url, ":http:", stand.scratch, operations=files,
-                   size=2000 * files)
+                   "copy", "--http-url", url, ":http:", stand.scratch,
+                   operations=2 * files, size=2000 * files)  # it asks for each size first
 
 
 def rclone_paced(stand: Stand, size: float) -> Program:

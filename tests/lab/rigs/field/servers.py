@@ -68,7 +68,8 @@ def postgres(stand: Stand, script: str = "update", clients: int = 32, rows: int 
     driver = [*stand.client, *pgbench, f"--host={stand.address}", "--no-vacuum", f"--file={file}",
               f"--client={clients}", f"--time={round(stand.seconds)}", f"--define=rows={rows}",
               "--protocol=prepared", *([f"--rate={rate}"] if rate else []), "postgres"]
-    return Program(driver, None if watch_client else pid, PGBENCH_RATE)
+    return Program(driver, None if watch_client else pid, PGBENCH_RATE,
+                   operations=PGBENCH_SCRIPTS[script].count(";"))
 
 
 def stop_postgres(home: Path) -> None:
