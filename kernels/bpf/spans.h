@@ -44,6 +44,7 @@ static __always_inline struct thread_trace *add_thread(struct cpu_state *cpu,
     __builtin_memset(&thread, 0, sizeof thread);
     thread.first_seen_ns = thread.span.start_ns = since_ns;
     thread.span.state = state;
+    thread.call_counted = state == TRACED_BLOCKED; // that call began before it was traced
     thread.span.pid = local_pid(task);
     thread.span.wait.tid = local_id((__u64)task);
     bpf_core_read_str(thread.span.name, sizeof thread.span.name, &task->comm);

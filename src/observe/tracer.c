@@ -25,6 +25,8 @@ struct tracer {
     struct pacing pacing;
     uint64_t window_ns, read_ns;  // since when threads are traced, and the last read
     uint64_t pause_ns, resume_ns; // 0 unless it is paused
+    uint64_t missed_ns;           // while it was resuming
+    struct cpu_state at_pause;
 };
 
 // The best of a few rounds, as other work can only add to it.
@@ -144,7 +146,8 @@ static bool pause_if_dear(struct tracer *tracer, const struct cpu_state *counter
     const double pause_seconds = pacing_spend(&tracer->pacing, &spending);
     if (pause_seconds == 0)
         return false;
-    tracer->pause_ns = clock_ns();
+    tracer->at_pause = *counters;
+    tracer->pause_ns = now_ns;
     tracer->resume_ns = tracer->pause_ns + ns_of(pause_seconds);
     set_window(tracer, 0);
     programs_pause(tracer->programs);
@@ -155,12 +158,19 @@ static void resume(struct tracer *tracer)
 {
     struct error error;
     tracer->tally.totals.dropped += programs_attach(tracer->programs, &error) < 0;
-    tracer->tally.totals.paused_seconds += seconds_since(tracer->read_ns);
     pacing_rest(&tracer->pacing, seconds_since(tracer->pause_ns));
     tracer->pause_ns = tracer->resume_ns = 0;
     tracer->has_newcomers = true;
+    const uint64_t covered_ns = tracer->read_ns;
     open_window(tracer);
+    tracer->missed_ns = tracer->window_ns - covered_ns;
     handover_start(&tracer->handover, tracer->window_ns);
+}
+
+static void add_to_totals(struct trace_tally *tally, struct cpu_state counters, double scale)
+{
+    tally->totals = tally_with(tally, &counters, scale);
+    tally->counted = counters;
 }
 
 void tracer_read(struct tracer *tracer, const struct trace_reader *reader, bool last)
@@ -177,13 +187,14 @@ void tracer_read(struct tracer *tracer, const struct trace_reader *reader, bool 
         return;
     const uint64_t end_ns = paused ? tracer->pause_ns : now_ns;
     const struct traced_stretch stretch = {tracer->window_ns, tracer->read_ns, end_ns,
-                                           now_ns - end_ns, last || paused};
+                                           now_ns - end_ns + tracer->missed_ns, last || paused};
     handover_read(&tracer->handover, tracer->programs, reader, stretch);
-    tracer->tally.totals =
-        tally_with(&tracer->tally, &counters, stretch_scale(&stretch, stretch.start_ns));
+    add_to_totals(&tracer->tally, paused ? tracer->at_pause : counters,
+                  stretch_scale(&stretch, stretch.start_ns));
+    add_to_totals(&tracer->tally, counters, 0); // calls made while the hooks were coming off
     tracer->tally.totals.paused_seconds += seconds_of(stretch.unseen_ns);
-    tracer->tally.counted = counters;
     tracer->read_ns = now_ns;
+    tracer->missed_ns = 0;
     if (paused && !last)
         resume(tracer);
 }

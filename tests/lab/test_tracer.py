@@ -70,7 +70,8 @@ def test_a_neighbour_on_the_same_disk_is_left_out(traced, lab):
     used = device(recording, stand)
     assert used["own_read_bytes"] == pytest.approx(2 * MB, rel=0.05)
     assert used["read_bytes_per_second"] * recording["seconds"] > 1.1 * used["own_read_bytes"]
-    assert {wait["site"]["group"] for wait in recording["waits"]} == {"cp"}
+    # Until its exec, the command has our name.
+    assert {wait["site"]["group"] for wait in recording["waits"]} - {"ioceil"} == {"cp"}
     assert recording["tracing"]["commits"] == 0
 
 
