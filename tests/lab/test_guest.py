@@ -41,7 +41,7 @@ echo +io >/sys/fs/cgroup/cgroup.subtree_control
 mkdir /sys/fs/cgroup/slow
 disk=$(awk '$5 == "/mnt/plain" {print $3}' /proc/self/mountinfo)
 echo "$disk wbps=2000000" >/sys/fs/cgroup/slow/io.max
-echo $$ >/sys/fs/cgroup/slow/cgroup.procs
+echo 0 >/sys/fs/cgroup/slow/cgroup.procs
 section throttled
 ioceil disk /mnt/plain --test seq-write --block 64k --depth 2 --time 2s $fixed
 """
