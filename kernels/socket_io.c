@@ -159,6 +159,21 @@ void socket_io_receive(struct socket_io *io, unsigned flow, void *data, size_t l
     io->listening[io->listening_count++] = id;
 }
 
+// io_uring keeps several sends in order only if they are linked, and then starts them one by one.
+void socket_io_send_messages(struct socket_io *io, unsigned flow, struct mmsghdr *messages,
+                             unsigned count)
+{
+    queue_plain(io, transfer_id(flow, true),
+                (struct transfer){.length = count, .flags = MSG_NOSIGNAL, .messages = messages});
+}
+
+void socket_io_receive_messages(struct socket_io *io, unsigned flow, struct mmsghdr *messages,
+                                unsigned count)
+{
+    queue_plain(io, transfer_id(flow, false),
+                (struct transfer){.length = count, .messages = messages});
+}
+
 // A multishot receive stays armed, which measured 5 to 10% faster for small requests.
 void socket_io_receive_always(struct socket_io *io, void *data, size_t length, int flags)
 {
@@ -205,7 +220,10 @@ static int attempt(struct socket_io *io, unsigned id)
     const int fd = io->fds[id / 2];
     const int flags = transfer->flags | MSG_DONTWAIT;
     ssize_t result;
-    if (!transfer->data)
+    if (transfer->messages)
+        result = id % 2 ? sendmmsg(fd, transfer->messages, transfer->length, flags)
+                        : recvmmsg(fd, transfer->messages, transfer->length, flags, NULL);
+    else if (!transfer->data)
         result = pages_send(&io->pages, fd, transfer->offset, transfer->length);
     else if (id % 2)
         result = send(fd, transfer->data, transfer->length, flags);
@@ -227,7 +245,8 @@ static unsigned try_ready(struct socket_io *io)
         }
         io->transfers[id].parked = true;
         if (io->ring.open)
-            queue_entry(io, IORING_OP_POLL_ADD, id, NULL, 0)->poll32_events = POLLOUT;
+            queue_entry(io, IORING_OP_POLL_ADD, id, NULL, 0)->poll32_events =
+                id % 2 ? POLLOUT : POLLIN;
     }
     io->ready_count = 0;
     return done;

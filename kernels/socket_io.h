@@ -21,8 +21,9 @@ struct transfer {
     char *data; // NULL sends from `pages` instead
     uint32_t length;
     int flags;
-    size_t offset; // in `pages`
-    bool parked;   // until the socket is ready
+    size_t offset;            // in `pages`
+    bool parked;              // until the socket is ready
+    struct mmsghdr *messages; // if set, `length` counts these, and so does the result
 };
 
 struct completion {
@@ -59,6 +60,12 @@ int socket_io_load_pages(struct socket_io *io, struct worker *worker, size_t byt
 void socket_io_send(struct socket_io *io, unsigned flow, const void *data, size_t length);
 void socket_io_send_pages(struct socket_io *io, unsigned flow, size_t offset, size_t length);
 void socket_io_receive(struct socket_io *io, unsigned flow, void *data, size_t length);
+
+// Several datagrams in one system call. The result is how many passed, which may be fewer.
+void socket_io_send_messages(struct socket_io *io, unsigned flow, struct mmsghdr *messages,
+                             unsigned count);
+void socket_io_receive_messages(struct socket_io *io, unsigned flow, struct mmsghdr *messages,
+                                unsigned count);
 
 // Receives on every flow from now on, all into one buffer, for data that nobody reads.
 void socket_io_receive_always(struct socket_io *io, void *data, size_t length, int flags);

@@ -56,6 +56,17 @@ static inline bool turns_take(struct turns *turns, uint64_t now_ns, unsigned *fl
     return true;
 }
 
+// After turns_take, how many further turns are already due, up to `most`. That flow takes them too.
+static inline unsigned turns_take_more(struct turns *turns, uint64_t now_ns, unsigned most)
+{
+    if (!pacer_is_set(&turns->pacer))
+        return most;
+    unsigned taken = 0;
+    for (; taken < most && pacer_due(&turns->pacer) <= now_ns; taken++)
+        pacer_take(&turns->pacer);
+    return taken;
+}
+
 // How long to sleep after turns_take has said no; 0 is until something completes.
 static inline uint64_t turns_pause_ns(const struct turns *turns, uint64_t now_ns)
 {

@@ -98,6 +98,15 @@ def test_udp_finds_the_rate_that_a_dropping_link_carries(ioceil, lab):
     assert total["limit"] == "network"
 
 
+@pytest.mark.parametrize("engine", ["io_uring", "sync"])
+def test_single_packets_that_fill_the_socket_keep_their_order(ioceil, lab, engine):
+    run = Link(ioceil, lab, SLOW).measure("--test", "udp", "--batch", 1, "--rate", "1GB/s",
+                                          "--engine", engine, *ONE_SECOND)
+    udp = run.total()["net"]["udp"]
+    assert run.total()["bytes_per_second"] == payload(SLOW, 0.25, UDP_PAYLOAD_SHARE)
+    assert udp["reordered"] == 0 and udp["lost"] == 0
+
+
 def test_udp_counts_loss_in_reverse(ioceil, lab):
     link = Link(ioceil, lab, 0)
     link.near.lose(0.05, "udp")
