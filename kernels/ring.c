@@ -8,11 +8,19 @@
 #include <poll.h>
 #include <sched.h>
 #include <string.h>
+#include <unistd.h>
+
+#ifndef IORING_SETUP_NO_SQARRAY
+#define IORING_SETUP_NO_SQARRAY (1U << 16)
+#endif
+#define DEFERRED                                                                                   \
+    (IORING_SETUP_COOP_TASKRUN | IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN)
 
 // Best first. Deferred task work runs completions in batches, only when the worker asks for them.
 static const unsigned task_flags[] = {
-    IORING_SETUP_COOP_TASKRUN | IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN, // 6.1
-    IORING_SETUP_COOP_TASKRUN,                                                           // 5.19
+    DEFERRED | IORING_SETUP_NO_SQARRAY, // 6.6
+    DEFERRED,                           // 6.1
+    IORING_SETUP_COOP_TASKRUN,          // 5.19
     0,
 };
 
@@ -25,6 +33,25 @@ int ring_probe(void)
     if (status == 0)
         io_uring_queue_exit(&uring);
     return -status;
+}
+
+// Before 2.5, liburing's own set-up would write an index array over the header of a ring without
+// one.
+static int set_up_without_array(struct io_uring *uring, unsigned entries,
+                                struct io_uring_params *parameters)
+{
+    const int fd = io_uring_setup(entries, parameters);
+    if (fd < 0)
+        return fd;
+    const int status = io_uring_queue_mmap(fd, parameters, uring);
+    if (status < 0) {
+        close(fd);
+        return status;
+    }
+    uring->ring_fd = uring->enter_ring_fd = fd;
+    uring->flags = parameters->flags;
+    uring->features = parameters->features;
+    return 0;
 }
 
 static int set_up(struct ring *ring, const struct ring_options *options, unsigned flags)
@@ -41,6 +68,8 @@ static int set_up(struct ring *ring, const struct ring_options *options, unsigne
         parameters.sq_thread_cpu = (unsigned)options->sqpoll_cpu;
         parameters.sq_thread_idle = 100;
     }
+    if (flags & IORING_SETUP_NO_SQARRAY)
+        return set_up_without_array(&ring->uring, options->entries, &parameters);
     return io_uring_queue_init_params(options->entries, &ring->uring, &parameters);
 }
 
