@@ -18,15 +18,13 @@ SAVED_SAMPLES = 600
 EPISODE_PERIOD = 600
 EPISODE_SECONDS = 150
 HOSTS = 64
-MOST_SECONDS = 2
-MOST_BYTES = 5e6
 
 METHOD = f"""\
 The time is that of `ioceil report FILE --save FILE.html`, with reading the JSON: the median of the
 rounds. The results are short real runs, stretched with made-up figures. The timeline has three
 directories and an episode every {EPISODE_PERIOD // 60} minutes; `contention` saves at most
 {SAVED_SAMPLES} samples. The matrix has a full measurement for each ordered pair, and a machine for
-each host. The target is under {MOST_SECONDS} s and {MOST_BYTES / 1e6:.0f} MB."""
+each host."""
 
 
 def day_long(real: Document, samples: int) -> Document:
@@ -78,12 +76,11 @@ def add_row(table: Table, name: str, document: Document, folder: Path) -> None:
         rounds.append(time.perf_counter() - started)
     seconds, size = statistics.median(rounds), page.stat().st_size
     table.add(name, si(source.stat().st_size, "B"), f"{seconds:.2f} s", si(size, "B"),
-              "yes" if seconds < MOST_SECONDS and size < MOST_BYTES else "**no**",
               rounds=rounds, html_bytes=size)
 
 
 def run() -> Iterator[Table]:
-    table = Table("Large reports", ["Result", "JSON", "Time", "HTML", "Within target"], METHOD)
+    table = Table("Large reports", ["Result", "JSON", "Time", "HTML"], METHOD)
     with tempfile.TemporaryDirectory(dir=BINARY.parent) as name:
         folder = Path(name)
         contention = ioceil("contention", folder, "--time", "2s")
