@@ -129,6 +129,12 @@ def test_mishap_refused_io_uring_falls_back(ioceil, tmp_path, error, cause):
     assert cause in named.stderr
 
 
+@pytest.mark.parametrize("named, engine", [((), "sync"), (("--engine", "io_uring"), "io_uring")])
+def test_commits_use_plain_calls_unless_a_ring_is_named(ioceil, tmp_path, named, engine):
+    run = ioceil.json("disk", tmp_path, "--test", "rand-write,commit", *FIXED, *named)
+    assert [total["engine"] for total in run.totals()] == ["io_uring", engine]
+
+
 def test_a_refused_mbind_costs_only_the_binding(ioceil, tmp_path):
     run = ioceil.json("disk", tmp_path, "--test", "rand-read", *FIXED,
                       prefix=rigs.refusing("mbind", "EPERM"))

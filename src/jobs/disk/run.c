@@ -63,7 +63,7 @@ struct measurement *disk_measurement_new(const struct disk_session *session,
     measurement->test = text_copy(disk_test_names[load->test]);
     measurement->direction = direction_of(disk_write_percent(load));
     measurement->target = text_copy(target->path);
-    measurement->engine = text_copy(engine_names[mode->engine]);
+    measurement->engine = text_copy(engine_names[disk_load_engine(session, load)]);
     measurement->block_bytes = load->block_bytes;
     measurement->depth = load->depth;
     measurement->workers = load->workers;

@@ -169,6 +169,7 @@ int disk_session_open(struct disk_session *session, const char *path, const stru
     describe_machine(result);
     if (mode->engine == ENGINE_AUTO && (mode->polled || mode->sqpoll || mode->no_op))
         session->mode.engine = ENGINE_IO_URING;
+    session->ring_asked_for = session->mode.engine == ENGINE_IO_URING;
     if (engine_choose(&session->mode.engine, result, error) < 0)
         return -1;
     if (open_target(session, path, error) < 0) {

@@ -49,6 +49,7 @@ struct disk_session {
     double memory_bytes; // for the buffers of a load that is searched for, or for dirty pages
     struct disk_below below;
     uint64_t queue_depth; // the shortest of its disks' queues; 0 if not known
+    bool ring_asked_for;  // by name, or by a mode that needs it
     bool write_back;
     bool filled;  // as much has been written as there was time for
     bool stopped; // by an error, a stall or a signal; the result says which

@@ -6,6 +6,12 @@
 #define DEFAULT_ROUND_SECONDS 0.25
 #define LOG_BYTES (64 * MIB) // one segment of etcd's
 
+enum engine disk_load_engine(const struct disk_session *session, const struct disk_load *load)
+{
+    return load->test == DISK_COMMIT && !session->ring_asked_for ? ENGINE_SYNC
+                                                                 : session->mode.engine;
+}
+
 uint64_t disk_load_threads(const struct disk_session *session, const struct disk_load *load)
 {
     return load->workers * (session->mode.engine == ENGINE_SYNC ? load->depth : 1);
@@ -144,7 +150,7 @@ int disk_group_prepare(struct disk_group *group, struct disk_session *session,
                 .ops_per_second = load->ops_per_second,
                 .round_seconds =
                     load->round_seconds > 0 ? load->round_seconds : DEFAULT_ROUND_SECONDS,
-                .uring = mode->engine == ENGINE_IO_URING,
+                .uring = disk_load_engine(session, load) == ENGINE_IO_URING,
                 .blocking =
                     !mode->no_op && disk_must_submit_blocking(session, load->depth * load->workers),
                 .polled = mode->polled && load->test != DISK_COMMIT, // a polled ring cannot sync

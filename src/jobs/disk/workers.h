@@ -42,6 +42,10 @@ struct disk_group {
     bool unwritten;              // the reads are of holes, for want of anything else
 };
 
+// A commit waits for its one write. A ring would hand that write, or its completion, to a kernel
+// thread first, so commits use plain calls unless told otherwise.
+enum engine disk_load_engine(const struct disk_session *session, const struct disk_load *load);
+
 // The threads of a load: without io_uring, one for each operation in flight.
 uint64_t disk_load_threads(const struct disk_session *session, const struct disk_load *load);
 
