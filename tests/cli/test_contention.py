@@ -112,3 +112,10 @@ def test_the_recording_ends_when_its_reader_does(ioceil, tmp_path):
             assert process.wait(10) == 0
         finally:
             process.kill()
+
+
+@pytest.mark.parametrize("flags, status, passed", [([], 0, 1), (["--expect-mount"], 1, 0)])
+def test_check_saves_a_pass_gauge(ioceil, tmp_path, flags, status, passed):
+    gauges = tmp_path / "check.prom"
+    ioceil("check", tmp_path, "--time", "100ms", *flags, "--prometheus", gauges, status=status)
+    assert re.findall(r"(?m)^ioceil_check_pass{.*} (\d)$", gauges.read_text()) == [str(passed)]
