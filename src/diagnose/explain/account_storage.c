@@ -252,10 +252,27 @@ static double storage_factor(const struct forecast *forecast, const struct budge
     return new_rate_is_set(change->disk) ? disk_factor(forecast, load, cause) : 1;
 }
 
+// A test's commit includes the kernel's work on it and the wait to run again afterwards, which the
+// budget has under the CPU. That part moves with the mount too.
+static void add_commit_overhead(struct account *account, const struct budget_load *load, double factor)
+{
+    const struct forecast *forecast = account->forecast;
+    const struct run *run = forecast->run;
+    const struct two_prices prices = test_prices(forecast, &account->shapes, SHAPE_COMMIT);
+    const double beyond = load->occupied * (prices.here / price_of(run, load).seconds - 1);
+    const double computing = budget_share(run->budget, PART_RUN_QUEUE) +
+                             budget_share(run->budget, PART_CPU) * recorded_kernel_share(run->recording);
+    if (prices.steady_here && beyond > 0 && (factor > 1 || forecast->lean != LEAN_WORSE))
+        account->in_turn += fmin(beyond, fmin(computing, 1 - load->occupied)) * (factor - 1);
+}
+
 void account_storage(struct account *account, const struct budget_load *load, enum cause cause)
 {
     const struct forecast *forecast = account->forecast;
     const double factor = storage_factor(forecast, load, cause, &account->shapes);
+    if (forecast->change->data && load->mount && load->mount == account->shapes.mount &&
+        load->share >= MEASURED_SHARE && shape_kind_of(forecast->run, load) == SHAPE_COMMIT)
+        add_commit_overhead(account, load, factor);
     const bool outrun = new_rate_is_set(forecast->change->disk) &&
                         !known(forecast->change->commit_seconds) && factor > 1 + PRICE_ERROR;
     account_change(account, load, storage_occupied(forecast->run, load, cause), factor,

@@ -1,6 +1,7 @@
 #include "diagnose/explain/lead.h"
 
 #include "base/text.h"
+#include "diagnose/explain/recorded.h"
 #include "diagnose/explain/rules.h"
 
 // An application that is idle for more than the rest of its time is held by something else.
@@ -50,19 +51,6 @@ static const struct budget_load *largest_of(const struct budget *budget, enum fa
         if (family_of(load->part) == family && load->part != PART_RUN_QUEUE)
             return load;
     return NULL;
-}
-
-static double kernel_share(const struct recording *recording)
-{
-    double kernel = 0;
-    double running = 0;
-    FOR_EACH (thread, recording->threads) {
-        if (!(thread->running_seconds > 0))
-            continue;
-        running += thread->running_seconds;
-        kernel += thread->running_seconds * fmax(thread->system_share, 0);
-    }
-    return running > 0 ? kernel / running : 0;
 }
 
 // A stretch of intervals that one load leads.
@@ -148,7 +136,7 @@ void lead_choose(struct run *run)
     const double unqueued = 1 - budget_share(budget, PART_RUN_QUEUE);
     FOR_EACH (load, budget->loads)
         shares[family_of(load->part)] += load->part == PART_RUN_QUEUE ? 0 : load->share / unqueued;
-    const double kernel = fmin(shares[FAMILY_CPU] * kernel_share(run->recording),
+    const double kernel = fmin(shares[FAMILY_CPU] * recorded_kernel_share(run->recording),
                                KERNEL_WORK_FACTOR * budget_share(budget, PART_SYNC) / unqueued);
     shares[FAMILY_CPU] -= kernel;
     shares[FAMILY_STORAGE] += kernel;

@@ -149,6 +149,19 @@ bool recorded_flow_matters(const struct recording *recording, double bytes)
            NOTABLE_FLOW_SHARE * fmax(fmax(recording->write_bytes, recording->read_bytes), linked);
 }
 
+double recorded_kernel_share(const struct recording *recording)
+{
+    double kernel = 0;
+    double running = 0;
+    FOR_EACH (thread, recording->threads) {
+        if (!(thread->running_seconds > 0))
+            continue;
+        running += thread->running_seconds;
+        kernel += thread->running_seconds * fmax(thread->system_share, 0);
+    }
+    return running > 0 ? kernel / running : 0;
+}
+
 double recorded_thread_load(const struct recording *recording, const struct thread_record *thread)
 {
     return thread_share(recording, thread, thread->running_seconds + thread->waiting_seconds);

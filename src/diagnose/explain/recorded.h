@@ -35,6 +35,9 @@ void recorded_derive_waits(const struct recording *recording, struct wait_list *
 // Whether these bytes count beside its largest flow to or from a disk or a link.
 bool recorded_flow_matters(const struct recording *recording, double bytes);
 
+// The part of its CPU time that was in the kernel.
+double recorded_kernel_share(const struct recording *recording);
+
 // Running plus waiting to run, as a share of the run.
 double recorded_thread_load(const struct recording *recording, const struct thread_record *thread);
 // The thread for which that is highest, or NULL.

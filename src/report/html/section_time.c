@@ -157,17 +157,19 @@ static void draw_budget(struct sheet *sheet, const struct verdict *verdict,
                         .lanes = true,
                         .wide = true,
                         .bands_name = "phases"};
+    struct number_list ends = {0};
+    FOR_EACH (interval, recording->intervals)
+        LIST_PUSH(ends, interval->at_seconds);
     FOR_EACH (row, verdict->budget) {
         if (plot.trace_count == MAX_TRACES || row->share < DRAWN_PART_SHARE ||
             row->intervals.count != recording->intervals.count)
             continue;
         char *name = text_format("%s%s%s", part_names[row->part], row->where ? " " : "",
                                  row->where ? row->where : "");
-        plot_trace(&plot, name);
+        plot_column(&plot, name, &ends, &row->intervals);
         free(name);
-        for (size_t i = 0; i < row->intervals.count; i++)
-            plot_point(&plot, recording->intervals.items[i]->at_seconds, row->intervals.items[i]);
     }
+    free(ends.items);
     for (size_t i = 0; i < verdict->phases.count; i += 2) {
         const struct budget_phase *phase = verdict->phases.items[i];
         LIST_PUSH(plot.bands, {phase->from_seconds, phase->until_seconds,
