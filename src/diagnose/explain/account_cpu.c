@@ -55,7 +55,8 @@ void account_cpu(struct account *account)
     if (factor == 1)
         account_add(account, share, serial, CAUSE_CPU);
     else
-        account_add(account, leaning(forecast, share * factor, PRICE_ERROR), leaning(forecast, factor < 1 ? share * factor : 0, PRICE_ERROR), CAUSE_CPU);
+        account_add(account, leaning(forecast, share * factor, PRICE_ERROR),
+                    leaning(forecast, factor < 1 ? share * factor : 0, PRICE_ERROR), CAUSE_CPU);
     const bool quota =
         cpus < (double)recording->allowed_cpus && (changes ? cpus != floor(cpus) : true);
     estimate_bound(

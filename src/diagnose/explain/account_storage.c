@@ -1,6 +1,7 @@
 // New prices for waits on storage.
 #include "diagnose/explain/account.h"
 
+#include "base/text.h"
 #include "diagnose/explain/prices.h"
 #include "diagnose/explain/recorded.h"
 
@@ -135,11 +136,12 @@ static struct two_prices test_prices(const struct forecast *forecast,
     const struct measurement *there = shape_test(result, shape, forecast->change->data, NULL);
     forecast_cite(forecast, here);
     forecast_cite(forecast, there);
-    return (struct two_prices){here ? 1 / here->ops_per_second : NAN,
-                               there ? leaning(forecast, 1 / there->ops_per_second,
-                                               TEST_ERROR + fmax(there->margin, 0) / 2)
-                                     : NAN,
-                               here && !(kind == SHAPE_COMMIT && here->margin > TEST_ERROR)};
+    return (struct two_prices){
+        here ? 1 / here->ops_per_second : NAN,
+        there ? leaning(forecast, 1 / there->ops_per_second,
+                        TEST_ERROR + fmin(fmax(there->margin, 0) / 2, TEST_ERROR))
+              : NAN,
+        here && !(kind == SHAPE_COMMIT && here->margin > TEST_ERROR)};
 }
 
 // Where the present mount was not tested, the application's own waits give its price.
@@ -221,7 +223,12 @@ static void add_hidden_work(struct account *account, const struct disk_shapes *s
         tracing ? (tracing->opens - tracing->creates) * (1 - forecast->lean) / 2 : NAN;
     const double names =
         tracing ? CALLS_PER_FILE * (tracing->creates + others) + tracing->name_changes : NAN;
-    seconds[SHAPE_FILES] = extra_seconds(forecast, shapes, SHAPE_FILES, names);
+    // A local file system answers from memory, whatever its disk.
+    const struct measurement *files =
+        shape_test(run->result, shapes->kinds[SHAPE_FILES], forecast->change->data, NULL);
+    if (files && (!files->disk->device ||
+                  (files->disk->file_system && text_starts(files->disk->file_system, "fuse"))))
+        seconds[SHAPE_FILES] = extra_seconds(forecast, shapes, SHAPE_FILES, names);
     if (!tracing && seconds[SHAPE_COMMIT] + seconds[SHAPE_WRITE] + seconds[SHAPE_READ] > 0)
         forecast_doubt(forecast,
                        "Samples do not count calls on names, which a slower mount may make dear.");
@@ -254,14 +261,16 @@ static double storage_factor(const struct forecast *forecast, const struct budge
 
 // A test's commit includes the kernel's work on it and the wait to run again afterwards, which the
 // budget has under the CPU. That part moves with the mount too.
-static void add_commit_overhead(struct account *account, const struct budget_load *load, double factor)
+static void add_commit_overhead(struct account *account, const struct budget_load *load,
+                                double factor)
 {
     const struct forecast *forecast = account->forecast;
     const struct run *run = forecast->run;
     const struct two_prices prices = test_prices(forecast, &account->shapes, SHAPE_COMMIT);
     const double beyond = load->occupied * (prices.here / price_of(run, load).seconds - 1);
-    const double computing = budget_share(run->budget, PART_RUN_QUEUE) +
-                             budget_share(run->budget, PART_CPU) * recorded_kernel_share(run->recording);
+    const double computing =
+        budget_share(run->budget, PART_RUN_QUEUE) +
+        budget_share(run->budget, PART_CPU) * recorded_kernel_share(run->recording);
     if (prices.steady_here && beyond > 0 && (factor > 1 || forecast->lean != LEAN_WORSE))
         account->in_turn += fmin(beyond, fmin(computing, 1 - load->occupied)) * (factor - 1);
 }

@@ -46,7 +46,8 @@ bool rule_limit_reached(struct run *run)
         if (limit->limit == LIMIT_CPU)
             run_evidence(run, "The quota held its cgroup back for %s of the time.",
                          format_percent(fmin(run->recording->overall.throttled_share, 1)).text);
-        run_advise(run, "Raise the %s from %s; or run it outside that cgroup.", limit->name, limit->basis);
+        run_advise(run, "Raise the %s from %s; or run it outside that cgroup.", limit->name,
+                   limit->basis);
         return true;
     }
     return false;

@@ -149,7 +149,8 @@ static void advise_on_wait(struct run *run)
     if (lead_idle_share(run) < MOSTLY)
         run_advise(run,
                    "Overlap the steps that it now takes in turn, or make the largest cheaper.");
-    else if (longest_wait(recording, WAIT_PIPE) >= MOSTLY && recorded_longest_waiter(recording, WAIT_PIPE) == recorded_busiest_thread(recording))
+    else if (longest_wait(recording, WAIT_PIPE) >= MOSTLY &&
+             recorded_longest_waiter(recording, WAIT_PIPE) == recorded_busiest_thread(recording))
         run_advise(run, "Watch the other end of the pipe with it: -- sh -c 'A | B'.");
     else if (!recording->tracing)
         run_advise(run, "Run ioceil as root, so that it can trace what ends its waits.");

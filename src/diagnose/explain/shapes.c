@@ -65,8 +65,8 @@ static struct disk_shape transfer_shape(const struct run *run, const struct moun
     FOR_EACH (load, run->budget->loads)
         waited |= part_is_storage(load->part) && load->mount == mount &&
                   shape_kind_of(run, load) == (writing ? SHAPE_WRITE : SHAPE_READ);
-    if (!waited && !((writing ? recorded_stored_bytes(recording) : recorded_read_bytes(recording)) >=
-                     NOTABLE_BYTES))
+    if (!waited && !((writing ? recorded_stored_bytes(recording)
+                              : recorded_read_bytes(recording)) >= NOTABLE_BYTES))
         return (struct disk_shape){0};
     const double bytes = known(price.bytes) ? price.bytes : LARGEST_BLOCK;
     const bool random =
