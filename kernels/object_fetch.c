@@ -58,13 +58,7 @@ static int fetch_object(struct worker *worker, uint64_t number, uint64_t bytes)
 
 static int run(struct worker *worker)
 {
-    const struct object_send *plan = worker->parameters;
-    uint64_t number;
-    uint64_t bytes;
-    while (worker_phase(worker) != PHASE_DRAIN && object_queue_take(plan->queue, &number, &bytes))
-        if (fetch_object(worker, number, bytes) < 0)
-            return -1;
-    return 0;
+    return object_move_each(worker, fetch_object);
 }
 
 const struct kernel object_fetch_kernel = {

@@ -154,15 +154,20 @@ static int prepare(struct worker *worker)
     return 0;
 }
 
-static int run(struct worker *worker)
+int object_move_each(struct worker *worker, object_mover *move)
 {
     const struct object_send *plan = worker->parameters;
     uint64_t number;
     uint64_t bytes;
     while (worker_phase(worker) != PHASE_DRAIN && object_queue_take(plan->queue, &number, &bytes))
-        if (send_object(worker, number, bytes) < 0)
+        if (move(worker, number, bytes) < 0)
             return -1;
     return 0;
+}
+
+static int run(struct worker *worker)
+{
+    return object_move_each(worker, send_object);
 }
 
 const struct kernel object_send_kernel = {

@@ -23,5 +23,9 @@ struct object_send {
 
 extern const struct kernel object_send_kernel;
 
+// Takes objects from the queue until there are no more, the run drains, or `move` returns -1.
+typedef int object_mover(struct worker *worker, uint64_t number, uint64_t bytes);
+int object_move_each(struct worker *worker, object_mover *move);
+
 // Fails the worker with that errno, and is worth -1.
 int object_connection_lost(struct worker *worker, int number);

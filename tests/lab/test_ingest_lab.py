@@ -79,7 +79,7 @@ def test_it_stops_before_a_disk_that_others_fill_is_full(ioceil, lab):
     await_commits(disk)
     rigs.step("fallocate", "-l", "130M", disk.path / "theirs")
     run = running.wait()
-    assert run.status == 3 and "something else" in run.finding("io-error")["message"]
+    assert run.status == 3 and "no-room" in run.finding_ids
     assert leftovers(disk) == ["theirs"]
 
 
