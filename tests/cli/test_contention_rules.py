@@ -157,6 +157,8 @@ CASES = {
     "late requests that empty the queue": ("outside", timeline(
         {**disk(halves(1.5 * MS, 0.4 * MS), halves(3000, 200), 4, victim=1), "worst_ns": TAIL,
          "wait_ns": halves(1.3 * MS, 20 * MS)}, victim_pid=5)),
+    "a disk so quick that its wait reads as nothing": ("outside", timeline(
+        {**disk(halves(MS / 20, 8 * MS), 16, halves(0, 0.13)), "wait_ns": halves(0, 8 * MS)})),
     "two stray late requests": ("none", timeline(
         {**disk(MS, 16, 0.016), "worst_ns": TAIL[:14] + [MS] * 6})),
     "late requests behind bursts from here": ("local-process", timeline(

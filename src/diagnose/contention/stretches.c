@@ -7,6 +7,8 @@
 #define SLOW_RATIO 2.0
 // Waking from a deep idle state alone can add this much to a fast device or link.
 #define MIN_DELAY_NS 200e3
+// Devices count whole milliseconds, so the mean of a few quick requests can read as nothing.
+#define WAIT_RESOLUTION_NS 125e3
 // No free CPU takes this long to wake a thread.
 #define MIN_LATENESS_NS 500e3
 // A mean over requests of every size and kind varies more than a probe's median.
@@ -66,7 +68,8 @@ static double quiet_level(const struct timeline *timeline, const struct number_l
 
 double stretches_quiet_ns(const struct timeline *timeline, const struct track *track)
 {
-    const double quiet_wait = quiet_level(timeline, &track->wait_ns);
+    const double measured = quiet_level(timeline, &track->wait_ns);
+    const double quiet_wait = measured < WAIT_RESOLUTION_NS ? WAIT_RESOLUTION_NS : measured;
     if (!track->probe)
         return quiet_wait;
     // A fault that holds up the others' requests empties the queue, and can make the probe quicker.

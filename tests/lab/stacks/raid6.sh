@@ -5,17 +5,20 @@ mdadm --create /dev/md6 --run --assume-clean --level 6 --chunk 64 --raid-devices
 make_ext4 /dev/md6
 dd if=/dev/zero of="/mnt/$stack/data" bs=1M count=8 conv=fsync 2>/dev/null
 
-# beside_writer NAME MODE: records while small writes, one at a time, begin half-way.
+# beside_writer NAME MODE: records while four writers of small blocks begin half-way.
 beside_writer() {
     rm -f /tmp/gauges
-    (
-        until [ -e /tmp/gauges ]; do sleep 1; done
-        sleep 4
-        exec dd if=/dev/zero of="/mnt/$stack/data" bs=4k count=2048 oflag=direct conv=notrunc
-    ) &
-    writer=$!
+    writers=
+    for first in 0 512 1024 1536; do
+        (
+            until [ -e /tmp/gauges ]; do sleep 1; done
+            sleep 4
+            exec dd if=/dev/zero of="/mnt/$stack/data" bs=4k seek=$first count=512 oflag=direct conv=notrunc
+        ) &
+        writers="$writers $!"
+    done
     run "$1" contention "/mnt/$stack" --time 12s --trace "$2" --prometheus /tmp/gauges
-    kill $writer
+    for writer in $writers; do kill "$writer"; done
 }
 
 beside_writer sampled off
