@@ -7,8 +7,10 @@
 
 // How far a disk test may be from what the application would get.
 #define TEST_ERROR 0.15
-// To open, use and close a file costs about this many times what it costs to delete one.
-#define CALLS_PER_FILE 2
+// To find, open, stamp and close a file costs about this many times what it costs to delete one.
+#define CALLS_PER_FILE 4
+// Programs differ by this factor in how many calls they make for a file.
+#define CALLS_SPREAD 2
 // A disk's limit on requests holds those below this size, and its limit on bytes the rest.
 #define BYTE_BOUND_REQUEST (64.0 * KIB)
 
@@ -223,12 +225,16 @@ static void add_hidden_work(struct account *account, const struct disk_shapes *s
         tracing ? (tracing->opens - tracing->creates) * (1 - forecast->lean) / 2 : NAN;
     const double names =
         tracing ? CALLS_PER_FILE * (tracing->creates + others) + tracing->name_changes : NAN;
-    // A local file system answers from memory, whatever its disk.
     const struct measurement *files =
         shape_test(run->result, shapes->kinds[SHAPE_FILES], forecast->change->data, NULL);
-    if (files && (!files->disk->device ||
-                  (files->disk->file_system && text_starts(files->disk->file_system, "fuse"))))
-        seconds[SHAPE_FILES] = extra_seconds(forecast, shapes, SHAPE_FILES, names);
+    const bool fuse =
+        files && files->disk->file_system && text_starts(files->disk->file_system, "fuse");
+    // A local file system answers from memory, whatever its disk. FUSE also passes each write on.
+    if (files && (fuse || !files->disk->device)) {
+        const double calls = names + (fuse ? fmax(recording->write_calls, 0) : 0);
+        seconds[SHAPE_FILES] = leaning(
+            forecast, extra_seconds(forecast, shapes, SHAPE_FILES, calls), CALLS_SPREAD - 1);
+    }
     if (!tracing && seconds[SHAPE_COMMIT] + seconds[SHAPE_WRITE] + seconds[SHAPE_READ] > 0)
         forecast_doubt(forecast,
                        "Samples do not count calls on names, which a slower mount may make dear.");

@@ -117,10 +117,9 @@ bool rule_round_trips(struct run *run)
             run, CAUSE_ROUND_TRIP, confidence,
             "Its %.0f clients are %s away, and each waits for one answer before it asks again.",
             price.in_flight, format_ns(peer->round_trip_ns).text);
-        run_advise(run,
-                   "Add clients or connections to port %s, batch or pipeline their requests, or "
-                   "move them closer.",
-                   peer->name + (peer->name[0] == ':'));
+        run_advise(
+            run, "Give %s more connections, batch or pipeline their requests, or move them closer.",
+            run->lead_place);
     } else {
         run_conclude(
             run, CAUSE_ROUND_TRIP, confidence,

@@ -16,7 +16,9 @@
 
 static uint64_t power_of_two(double value, uint64_t least, uint64_t most)
 {
-    return value > 1 ? CLAMP(UINT64_C(1) << MIN(lround(log2(value)), 40), least, most) : least;
+    return value > 1 && isfinite(value)
+               ? CLAMP(UINT64_C(1) << MIN(lround(log2(value)), 40), least, most)
+               : least;
 }
 
 static bool commits_little(const struct run *run, const struct budget_load *load)
