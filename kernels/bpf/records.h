@@ -55,7 +55,7 @@ struct trace_settings {
     __u32 pid_namespace; // its inode, or 0 for the first
     __u32 direct_flag;   // O_DIRECT differs between architectures
     __u32 bio_argument;  // of the tracepoint block_bio_queue
-    __u32 requests_only; // nobody is followed, and a busy device's requests are sampled
+    __u32 requests_only; // nobody is followed
     __u8 operands[TRACED_CALLS], counts[TRACED_CALLS];
 };
 
@@ -193,6 +193,7 @@ struct io_sum {
 struct cpu_state {
     __u64 calls, processes, counts[CALL_COUNTS];
     __u64 dropped, turn, running_ns;
+    __u64 dirtied; // a hash of the last file to be dirtied here, and of the process
     struct {
         __u64 events, timed_ns;
     } costs[2];    // of others, and of followed threads

@@ -8,7 +8,7 @@
 #define MAX_BIOS_IN_REQUEST 32
 // A kernel thread's other writes go to a process that committed to the disk this recently.
 #define COMMITTER_NS 500000000
-// Where they are sampled, this many transfers in each slice of 134 ms count by themselves, and one
+// This many transfers in each slice of 134 ms count by themselves, and one
 // in SAMPLING_WEIGHT of the rest stands for that many.
 #define SLICE_SHIFT 27
 #define EXACT_REQUESTS 400
@@ -152,8 +152,6 @@ static __always_inline bool flushes(__u32 flags)
 // How many requests this one stands for; 0 if it is passed over.
 static __always_inline __u64 weight_of(const struct bio *bio, const struct gendisk *disk)
 {
-    if (!settings.requests_only)
-        return 1;
     const __u32 flags = BPF_CORE_READ(bio, bi_opf);
     if (flushes(flags) || (flags & REQ_OP_MASK) == REQ_OP_DISCARD)
         return 1;
@@ -164,10 +162,7 @@ static __always_inline __u64 weight_of(const struct bio *bio, const struct gendi
     }
     if (exact_requests >= EXACT_REQUESTS)
         return bpf_get_prandom_u32() % SAMPLING_WEIGHT ? 0 : SAMPLING_WEIGHT;
-    if (!is_watched(device_of(disk)))
-        return 0;
-    exact_requests++;
-    return 1;
+    return !settings.requests_only || is_watched(device_of(disk));
 }
 
 static __always_inline void add_request(struct io_sum *sum, const struct bio *bio, bool writeback,
@@ -203,7 +198,8 @@ __noinline int count_request(__u64 address)
         return 0;
     const bool reads = (BPF_CORE_READ(bio, bi_opf) & REQ_OP_MASK) == REQ_OP_READ;
     const struct inode *inode = inode_of(bio);
-    struct request_record request = {{current_owner(), device_of(disk)}, bpf_ktime_get_ns()};
+    struct request_record request = {
+        {current_owner(), device_of(disk)}, bpf_ktime_get_ns(), weight};
     const bool by_kernel = request.key.owner.flags & OWNER_IS_KERNEL;
     const struct owner_record *owner = reads ? NULL : owner_of(inode);
     const bool writeback = owner && (by_kernel || owner->owner.pid != request.key.owner.pid);
@@ -233,6 +229,7 @@ __noinline int count_request(__u64 address)
     remember_request(cpu, inode, partition, reads);
     if (!(request.key.owner.flags & OWNER_IS_FOLLOWED) && !is_watched(request.key.device))
         return 0;
+    exact_requests++;
     struct io_sum *sum = io_row(cpu, &request.key);
     if (sum)
         add_request(sum, bio, writeback, weight);
@@ -248,8 +245,9 @@ __noinline int time_request(__u64 bio)
         return 0;
     struct io_sum *sum = io_row(cpu, &request->key);
     if (sum) {
-        __sync_fetch_and_add(&sum->completed, 1);
-        __sync_fetch_and_add(&sum->request_ns, bpf_ktime_get_ns() - request->start_ns);
+        __sync_fetch_and_add(&sum->completed, request->weight);
+        __sync_fetch_and_add(&sum->request_ns,
+                             (bpf_ktime_get_ns() - request->start_ns) * request->weight);
     }
     bpf_map_delete_elem(&requests, &bio);
     return 0;

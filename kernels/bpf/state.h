@@ -31,7 +31,7 @@ struct owner_record {
 
 struct request_record {
     struct io_key key;
-    __u64 start_ns;
+    __u64 start_ns, weight;
 };
 
 const volatile struct trace_settings settings SEC(".rodata.settings");

@@ -224,7 +224,11 @@ static __always_inline int note_dirtier(const struct address_space *mapping)
 {
     CPU_OR_RETURN(cpu);
     const __u64 began_ns = event_begin(cpu);
-    if (mapping && (any_is_watched() || current_is_followed()))
+    // A writer dirties page after page of one file. Now and then it renews its claim.
+    const __u64 dirtied = mix(mapping ? mapping->host->i_ino : 0, bpf_get_current_pid_tgid());
+    const bool repeated = dirtied == cpu->dirtied && cpu->turn % TIMED_EVENT_PERIOD != 1;
+    cpu->dirtied = dirtied;
+    if (mapping && !repeated && (any_is_watched() || current_is_followed()))
         claim(mapping->host, 0);
     return event_end(cpu, began_ns, cpu->tid);
 }

@@ -101,7 +101,7 @@ struct trace_totals {
 
 enum trace_scope {
     // Only tracer_watch_device and tracer_io, with no hook in the scheduler or in system calls, so
-    // `commits` stays 0. Beyond 3,000 a second, reads and writes are sampled.
+    // `commits` stays 0.
     TRACE_REQUESTS,
     TRACE_EVERYTHING,
 };
@@ -127,6 +127,7 @@ void tracer_watch_device(struct tracer *tracer, dev_t device);
 // some seconds late, when it is known who ended their waits, and the rest of them with `last`.
 void tracer_read(struct tracer *tracer, const struct trace_reader *reader, bool last);
 
+// Beyond 3,000 a second, reads and writes are sampled and scaled up.
 // Appends what was done since the last call. A process may have several rows for one device.
 void tracer_io(struct tracer *tracer, struct traced_io_list *rows);
 

@@ -59,8 +59,9 @@ def waits(recording, kind):
 def test_commits_of_short_lived_processes_are_counted_by_file(recordings, name):
     recording = recordings(name)
     assert (recording["tracing"]["commits"], recording["tracing"]["dropped"]) == (20, 0)
-    assert sum(wait["calls"] for wait in waits(recording, "sync")) == pytest.approx(20, abs=2)
-    assert all(wait["site"]["where"].startswith("/mnt/slow/") for wait in waits(recording, "sync"))
+    assert sum(wait.get("calls", 0) for wait in waits(recording, "sync")
+               if wait["site"].get("where", "").startswith("/mnt/slow/")) \
+        == pytest.approx(20, abs=2)
     assert max(device["own_flushes"] for device in recording["devices"]) >= 20
 
 

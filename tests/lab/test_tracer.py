@@ -101,6 +101,14 @@ def test_asynchronous_requests_are_counted_and_timed(traced, lab, engine):
     assert longest(recording, "disk")["site"]["mount"] == str(stand.data)
 
 
+def test_a_flood_of_requests_is_sampled_and_scaled_up(traced, lab):
+    disk = lab(rigs.disk())
+    recording = traced("--", "dd", f"if={disk.device}", "of=/dev/null", "bs=512", "count=20000",
+                       "iflag=direct")
+    used = next(one for one in recording["devices"] if one["name"] == disk.device.name)
+    assert used["own_reads"] == pytest.approx(20000, rel=0.2)
+
+
 def test_a_page_fault_names_its_file(traced, lab):
     stand, _ = set_up(lab, commands.copy_out, Conditions(request_seconds=0.05), size=MB)
     recording = traced(*python("import mmap, sys; file = open(sys.argv[1], 'rb')\n"
