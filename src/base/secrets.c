@@ -8,7 +8,9 @@
 
 #define MASK "***"
 #define SPACES " \t\n"
-#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+#define NAME_CHARACTERS LETTERS "0123456789_.-"
+#define ORACLE_DRIVER "jdbc:oracle:thin:"
 #define LONGEST_NAME 128
 #define SHORTEST_TOKEN 20 // a user name this long, with no password, is itself the secret
 #define MAX_NESTING 4
@@ -19,7 +21,7 @@ static const char secret_names[] =
     "*password*|*passwd*|*passphrase*|*secret*|*credential*|*authorization*|*apikey*|*accesskey*|"
     "*accountkey*|*privatekey*|*requirepass*|*masterauth*|*signature*|*token-|*pwd-|*sshpass-|"
     "*dbpass-|*storepass-|*keypass-|*cookie-|*-pass-|*-passin-|*-passout-|*-pw-|*-auth-|*-key-|"
-    "*-sig-|*-sas-";
+    "*-sig-|*-sas-|*-bearer-|*-creds-";
 // These say where a secret is, or how to ask for it.
 static const char harmless_names[] =
     "*-file-|*-path-|*-dir-|*-command-|*-cmd-|*-stdin-|*-fd-|*-env-|*-prompt-|*-id-|*-name-|"
@@ -95,22 +97,27 @@ static size_t mask(char **text, size_t start, size_t length)
     return start + strlen(MASK);
 }
 
-// USER:PASSWORD@HOST. People leave "@" and "/" in a password unescaped, so it runs to the last "@".
+// USER:PASSWORD@HOST, here or in a later URL of the same word. People leave "@" and "/" in a
+// password unescaped, so it runs to the last "@".
 static void mask_user(char **text, size_t start)
 {
-    const char *user = *text + start;
-    const char *end = memrchr(user, '@', strcspn(user, SPACES));
-    const size_t name = strcspn(user, ":/@");
-    if (!end)
-        return;
-    if (user[name] == '@' && name >= SHORTEST_TOKEN)
-        mask(text, start, name);
-    const char *colon = *text + start + strcspn(*text + start, ":/");
-    end = memrchr(colon, '@', strcspn(colon, SPACES));
-    const size_t digits = *colon ? strspn(colon + 1, "0123456789") : 0;
-    const bool port = digits > 0 && colon[1 + digits] == '/';
-    if (*colon == ':' && end && !port && (*text)[start] != '[')
-        mask(text, (size_t)(colon + 1 - *text), (size_t)(end - colon - 1));
+    const char *last = memrchr(*text + start, '@', strcspn(*text + start, SPACES));
+    for (size_t end = last ? (size_t)(last - *text) : 0; start < end;) {
+        const size_t name = strcspn(*text + start, ":/@");
+        if ((*text)[start + name] == '@' && name >= SHORTEST_TOKEN)
+            end -= start + name - mask(text, start, name);
+        const size_t colon = start + strcspn(*text + start, ":/");
+        if (colon < end && (*text)[colon] == ':' && (*text)[start] != '[') {
+            const size_t digits = strspn(*text + colon + 1, "0123456789");
+            const bool port = digits > 0 && (*text)[colon + 1 + digits] == '/';
+            if (!port) {
+                mask(text, colon + 1, end - colon - 1);
+                return;
+            }
+        }
+        const char *next = memmem(*text + start, end - start, "://", strlen("://"));
+        start = next ? (size_t)(next - *text) + strlen("://") : end;
+    }
 }
 
 // NAME=VALUE, and JSON's "NAME": "VALUE", from an offset up to any of `enders`.
@@ -120,7 +127,7 @@ static void mask_settings(char **text, size_t at, const char *enders, const char
         const char *name = *text + at;
         const size_t length = strspn(name, NAME_CHARACTERS);
         const char *value = name + length + 1;
-        const bool json = text_starts(name + length, "\":");
+        const bool json = text_starts(name + length, "\":") || text_starts(name + length, "':");
         at += MAX(length, 1);
         if ((name[length] != '=' && !json) || !is_secret_name(name, length))
             continue;
@@ -195,7 +202,34 @@ static bool mask_by_custom(struct reading *reading, char **word)
     free(option);
     if (logs_in)
         mask_after(word, reading->login->separator);
+    else if (reading->login && letter && !text[1 + strspn(text + 1, LETTERS)])
+        // The last of several letters, as in curl -sSu.
+        reading->login_next =
+            matches(reading->login->options, (char[]){'-', text[strlen(text) - 1], '\0'});
     return logs_in;
+}
+
+// NAME=VALUE, NAME: VALUE or "--NAME VALUE" from an offset to the word's end. True if it is secret.
+static bool mask_setting(struct reading *reading, char **word, size_t start)
+{
+    const char *name = *word + start;
+    const size_t length = strspn(name, NAME_CHARACTERS);
+    const char after = name[length];
+    const bool option = start > 0 && *name == '-' && after == ' ';
+    if ((after != '=' && after != ':' && !option) || !is_secret_name(name, length))
+        return false;
+    reading->secret_next = after == ':' && !name[length + 1];
+    mask_from(word, start + length + 1 + strspn(name + length + 1, " "));
+    return true;
+}
+
+// USER/PASSWORD@SERVICE
+static void mask_oracle_login(char **word, size_t start)
+{
+    const char *user = *word + start;
+    const size_t length = strspn(user, NAME_CHARACTERS);
+    if (isalpha((unsigned char)*user) && user[length] == '/')
+        mask(word, start + length + 1, strcspn(user + length + 1, "@"));
 }
 
 static void mask_line(char **line, int nesting);
@@ -218,11 +252,9 @@ static void mask_word(struct reading *reading, char **word)
     }
     const size_t name = strspn(*word, NAME_CHARACTERS);
     const char after = (*word)[name];
-    if (is_secret_name(*word, name) && (after == '=' || after == ':')) {
-        reading->secret_next = after == ':' && !(*word)[name + 1];
-        mask_from(word, name + 1 + strspn(*word + name + 1, " "));
+    // A setting can also be an option's value, as in --header=Authorization: or --env=TOKEN=.
+    if (mask_setting(reading, word, 0) || (after == '=' && mask_setting(reading, word, name + 1)))
         return;
-    }
     if (!after && is_secret_name(*word, name)) {
         // A bare "token" or "secrets.db" is more likely a subcommand or a file than a setting.
         reading->secret_next = **word == '-' || strcasecmp(*word, "password") == 0 ||
@@ -236,14 +268,14 @@ static void mask_word(struct reading *reading, char **word)
     if (strpbrk(*word, SPACES) && **word != '{' && reading->nesting < MAX_NESTING)
         mask_line(word, reading->nesting + 1);
     mask_settings(word, 0, "", SPACES "&;,");
-    // Go's USER:PASSWORD@tcp(HOST), and Oracle's USER/PASSWORD@SERVICE.
+    // Go's USER:PASSWORD@tcp(HOST).
     const char *equals = strchr(*word, '=');
     const char *socket = strstr(*word, "@tcp(");
     if (socket)
         mask_user(word, equals && equals < socket ? (size_t)(equals + 1 - *word) : 0);
-    const size_t user = strspn(*word, NAME_CHARACTERS);
-    if (reading->oracle && isalpha((unsigned char)**word) && (*word)[user] == '/')
-        mask(word, user + 1, strcspn(*word + user + 1, "@"));
+    const char *driver = strstr(*word, ORACLE_DRIVER);
+    if (driver || reading->oracle)
+        mask_oracle_login(word, driver ? (size_t)(driver - *word) + strlen(ORACLE_DRIVER) : 0);
     notice_program(reading, *word);
 }
 

@@ -44,6 +44,17 @@ static void secrets_are_masked(void **state)
         {"smbclient -U ann%x //h/s", "smbclient -U ann%*** //h/s"},
         {"sqlplus scott/x@orcl", "sqlplus scott/***@orcl"},
         {"app --dsn=ann:x@tcp(db)/d", "app --dsn=ann:***@tcp(db)/d"},
+        {"wget '--header=Authorization: Bearer x' h", "wget '--header=Authorization: ***' h"},
+        {"git -c http.extraHeader=Authorization: Basic x",
+         "git -c http.extraHeader=Authorization: Basic ***"},
+        {"docker run --env=PGPASSWORD=x,y db", "docker run --env=PGPASSWORD=*** db"},
+        {"app '--options=--password x' -v", "app '--options=--password ***' -v"},
+        {"curl -fsSu ann:x --oauth2-bearer y h", "curl -fsSu ann:*** --oauth2-bearer *** h"},
+        {"skopeo copy --src-creds ann:x a b", "skopeo copy --src-creds *** a b"},
+        {"app --nodes=http://a:1/,http://b/,http://ann:x@c/",
+         "app --nodes=http://a:1/,http://b/,http://ann:***@c/"},
+        {"app jdbc:oracle:thin:scott/x@db:1521/s", "app jdbc:oracle:thin:scott/***@db:1521/s"},
+        {"app \"{'password': 'x y'}\"", "app '{'\\''password'\\'': '\\''***'\\''}'"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         check(cases[i][0], cases[i][1]);
@@ -60,6 +71,8 @@ static void other_words_stay(void **state)
         "rsync -a ann@host:/a/b@c ssh://ann@host:22/d@e http://[::1]:80/f@g",
         "dd if=/dev/zero bs=1M conv=fsync",
         "app --passes=3 --bypass=1 --max-tokens=5 --keyspace=k --author=ann",
+        "app --mode=password shop jdbc:oracle:thin:@//db/s http://a/,http://b/c@d",
+        "curl -fsS http://h:80/",
         "sh -c 'echo \"never closed",
         "",
     };
