@@ -1,4 +1,6 @@
+#include "base/text.h"
 #include "cli/command.h"
+#include "cli/inputs.h"
 #include "cli/measuring.h"
 #include "jobs/fio/job.h"
 #include "jobs/hosts/job.h"
@@ -18,14 +20,31 @@ static const struct option_spec options[] = {
     {0},
 };
 
+// A result must not be saved over a file that a job includes or works on.
+static int read_jobs(const struct invocation *invocation, struct fio_jobs *jobs,
+                     struct error *error)
+{
+    if (fio_jobs_read(jobs, invocation->operands.items, invocation->operands.count, error) < 0)
+        return -1;
+    struct text_list files = {0};
+    FOR_EACH (source, jobs->sources)
+        text_list_add(&files, source);
+    FOR_EACH (job, *jobs)
+        if (job.filename)
+            LIST_PUSH(files, fio_file_name(&job));
+    const struct words paths = {(const char *const *)files.items, files.count};
+    const int status = inputs_check_all_spared(&paths, &invocation->output, error);
+    text_list_free(&files);
+    return status;
+}
+
 static int run(const struct invocation *invocation, struct result *result, struct error *error)
 {
     const struct fio_options *given = invocation->options;
     const struct fio_consent consent = {given->destroy.items, given->destroy.count};
     struct step_list steps = {result, given->request.dry_run};
     struct fio_jobs jobs = {0};
-    int status =
-        fio_jobs_read(&jobs, invocation->operands.items, invocation->operands.count, error);
+    int status = read_jobs(invocation, &jobs, error);
     if (status == 0) {
         describe_machine(result);
         status = fio_job_add(&steps, &jobs, &consent, error);
@@ -40,7 +59,7 @@ static int choose_rounds(const struct invocation *invocation, struct hosts_job *
                          struct error *error)
 {
     struct fio_jobs jobs = {0};
-    if (fio_jobs_read(&jobs, invocation->operands.items, invocation->operands.count, error) == 0)
+    if (read_jobs(invocation, &jobs, error) == 0)
         job->job_file = fio_jobs_as_text(&jobs, error);
     fio_jobs_free(&jobs);
     job->disks = true;

@@ -30,7 +30,7 @@ int inputs_check_spared(const struct words *paths, const char *option, const cha
                : 0;
 }
 
-static int check_all_spared(const struct words *paths, const struct output_options *output,
+int inputs_check_all_spared(const struct words *paths, const struct output_options *output,
                             struct error *error)
 {
     for (enum output_file file = 0; file < OUTPUT_FILES; file++)
@@ -45,7 +45,7 @@ int inputs_check_loaded(const struct result_files *loaded, const struct output_o
     const struct words paths = {(const char *const *)loaded->files.items, loaded->files.count};
     if (inputs_check_spared(&paths, "--save", saved, error) < 0)
         return -1;
-    return check_all_spared(&paths, output, error);
+    return inputs_check_all_spared(&paths, output, error);
 }
 
 void inputs_drop_shared(struct result_files *side, const struct result_files *other)
@@ -90,7 +90,7 @@ int inputs_check_outputs(const struct invocation *invocation, struct error *erro
     if (invocation->hosts.hosts && *invocation->hosts.hosts == '@')
         LIST_PUSH(paths, invocation->hosts.hosts + 1);
     const struct words words = {paths.items, paths.count};
-    const int status = check_all_spared(&words, &invocation->output, error);
+    const int status = inputs_check_all_spared(&words, &invocation->output, error);
     free((void *)paths.items);
     return status;
 }

@@ -9,6 +9,9 @@ int inputs_check(const struct words *paths, struct error *error);
 
 // Refuses to save a result or a page over any file that the command line names.
 int inputs_check_outputs(const struct invocation *invocation, struct error *error);
+// The same for files that only the command itself can find.
+int inputs_check_all_spared(const struct words *paths, const struct output_options *output,
+                            struct error *error);
 // The same for one file, which `option` names. It may be NULL.
 int inputs_check_spared(const struct words *paths, const char *option, const char *file,
                         struct error *error);

@@ -3,6 +3,7 @@
 #define SCHEMA_OF struct plan
 static const struct field plan_fields[] = {
     FIELD(host, TEXT, "Where, in a run on several hosts.", .privacy = PRIVATE_HOST),
+    FIELD(name, TEXT, "The name of a fio job.", .privacy = PRIVATE_NAME),
     FIELD(test, TEXT, "The test."),
     FIELD(target, TEXT, "The path or peer.", .privacy = PRIVATE_NAME),
     FIELD(action, TEXT, "What would be read, written or sent.", .privacy = PRIVATE_PROSE),

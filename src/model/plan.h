@@ -4,7 +4,7 @@
 #include "model/schema.h"
 
 struct plan {
-    char *host, *test, *target, *action;
+    char *host, *name, *test, *target, *action;
     double space_bytes, seconds;
     char *equivalent;
 };

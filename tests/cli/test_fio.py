@@ -176,6 +176,40 @@ def test_an_existing_file_is_read_and_never_written(ioceil, tmp_path):
     assert (precious.read_bytes(), precious.stat().st_mtime_ns) == (content, before)
 
 
+def test_scratch_lies_where_a_link_leads(ioceil, tmp_path):
+    (tmp_path / "volume").mkdir()
+    (tmp_path / "link").symlink_to("volume/file")
+    words = ["fio", "--name=a", "--filename=link", "--rw=write", "--size=64k"]
+    assert "link" in ioceil(*words, cwd=tmp_path, status=2).stderr
+    (tmp_path / "volume/file").write_text("kept")
+    run = ioceil.json(*words, cwd=tmp_path)
+    assert run.total("seq-write")["target"] == str(tmp_path / "volume")
+    assert (tmp_path / "volume/file").read_text() == "kept"
+
+
+@pytest.mark.parametrize("name", ["/dev//missing", "devices/missing"])
+def test_a_missing_device_gets_no_scratch_in_its_place(ioceil, tmp_path, name):
+    (tmp_path / "devices").symlink_to("/dev")
+    ioceil("fio", "--dry-run", "--name=a", f"--filename={name}", "--rw=write", "--size=64k",
+           cwd=tmp_path, status=2)
+
+
+@pytest.mark.parametrize("name", ["common.inc", "precious"])
+def test_a_result_is_not_saved_over_a_file_of_the_job(ioceil, tmp_path, name):
+    (tmp_path / "common.inc").write_text("filename=precious\n")
+    (tmp_path / "precious").write_bytes(os.urandom(64 << 10))
+    (tmp_path / "job.fio").write_text("[a]\ninclude common.inc\n")
+    before = (tmp_path / name).read_bytes()
+    ioceil("fio", "job.fio", f"--output={name}", cwd=tmp_path, status=2)
+    assert (tmp_path / name).read_bytes() == before
+
+
+def test_a_plan_is_redacted_of_its_jobs_names(ioceil, job, tmp_path):
+    ioceil("fio", job("[payroll]", "size=64k"), "--dry-run", "-o", tmp_path / "r.json", status=0)
+    assert "payroll" in ioceil("report", tmp_path / "r.json", status=0).stdout
+    assert "payroll" not in ioceil("report", tmp_path / "r.json", "--redact", status=0).stdout
+
+
 def test_a_job_that_measures_a_cache_is_run_and_flagged(ioceil, job):
     run = ioceil.json("fio", job("[a]", "rw=write", "size=1m", "loops=64"))
     assert run.total("seq-write")["bytes"] == 64 << 20

@@ -209,6 +209,16 @@ def test_a_bind_mounted_file_is_saved(ioceil, tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["inside", "outside"]
 
 
+def test_a_bind_mounted_file_gets_no_scratch_on_another_disk(ioceil, tmp_path):
+    for name in ("outside", "inside"):
+        (tmp_path / name).write_bytes(bytes(65536))
+    for pattern, status in (("read", 0), ("write", 2)):
+        ioceil("fio", "--dry-run", "--name=a", "--filename=inside", f"--rw={pattern}",
+               cwd=tmp_path, status=status,
+               prefix=["unshare", "--mount", "sh", "-c",
+                       'mount --bind outside inside && exec "$@"', "-"])
+
+
 def test_a_full_disk_is_refused_before_the_run(ioceil, lab, tmp_path):
     full = lab(rigs.mount("full", "tmpfs", "size=4k"))
     (full / "hog").write_bytes(bytes(4096))

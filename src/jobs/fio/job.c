@@ -69,6 +69,7 @@ static void describe_job(const void *data, struct plan *plan)
     const struct fio_file *file = load->clones.items[0].file;
     const size_t files = file_count(load);
     const struct label size = format_size((double)file->bytes);
+    plan->name = text_copy(job->name);
     plan->test = text_copy(test_names[fio_test(job)]);
     plan->target = text_copy(file->path);
     plan->space_bytes = file->scratch || job->writes ? (double)file->bytes * (double)files : 0;

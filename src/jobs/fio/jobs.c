@@ -191,6 +191,7 @@ static int read_lines(struct reader *reader, const char *file, const char *text,
 
 static int read_file(struct reader *reader, const char *path, unsigned depth)
 {
+    text_list_add(&reader->jobs->sources, path);
     size_t length;
     char *bytes = file_read(path, MAX_FILE_BYTES, &length, reader->error);
     char *text = bytes ? decode_text(bytes, length, reader->error) : NULL;
@@ -303,7 +304,16 @@ void fio_jobs_free(struct fio_jobs *jobs)
 {
     free(jobs->items);
     free(jobs->overrides.items);
+    text_list_free(&jobs->sources);
     text_list_free(&jobs->texts);
+}
+
+char *fio_file_name(const struct fio_job *job)
+{
+    char *name = job->directory ? text_format("%s/%s", job->directory, job->filename)
+                                : text_copy(job->filename);
+    text_replace(&name, "\\:", ":");
+    return name;
 }
 
 enum test fio_test(const struct fio_job *job)

@@ -57,6 +57,7 @@ struct fio_jobs {
     size_t count;
     bool read_only;
     LIST(struct fio_override) overrides;
+    struct text_list sources; // the job files, and those that they include
     struct text_list texts;
 };
 
@@ -70,6 +71,9 @@ void fio_jobs_free(struct fio_jobs *jobs);
 
 // One job file that needs no other file and no environment, for the caller to free; or NULL.
 char *fio_jobs_as_text(const struct fio_jobs *jobs, struct error *error);
+
+// The job's `filename`, which it must have, with its directory. For the caller to free.
+char *fio_file_name(const struct fio_job *job);
 
 // Takes a string from the heap, and keeps it as long as the jobs.
 const char *fio_jobs_keep(struct fio_jobs *jobs, char *text);

@@ -6,6 +6,10 @@
 #include "run/budget.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -27,13 +31,42 @@ struct name_look {
     const struct fio_consent *consent;
     struct stat status;
     const char *destroy;
+    char linked[PATH_MAX]; // where it leads, if it is a symbolic link
+    bool mounted;
 };
+
+// But not on a mount below /dev, such as /dev/shm.
+static bool is_among_devices(const char *name)
+{
+    char path[PATH_MAX];
+    char directory[PATH_MAX];
+    struct stat own;
+    struct stat devices;
+    snprintf(path, sizeof path, "%s", name);
+    return realpath(dirname(path), directory) &&
+           (text_equal(directory, "/dev") || text_starts(directory, "/dev/")) &&
+           stat(directory, &own) == 0 && stat("/dev", &devices) == 0 &&
+           own.st_dev == devices.st_dev;
+}
 
 static int look_at_name(void *data, struct error *error)
 {
     struct name_look *look = data;
     if (stat(look->name, &look->status) < 0 && errno != ENOENT)
         return REFUSE(error, "cannot reach %s: %s.", look->name, strerror(errno));
+    const mode_t mode = look->status.st_mode;
+    if (mode ? !S_ISREG(mode) && !S_ISBLK(mode) : is_among_devices(look->name))
+        return REFUSE(error, "%s is not a file or a block device.%s", look->name,
+                      S_ISDIR(mode) ? " Give it as directory, and not as filename." : "");
+    struct statx about = {0};
+    statx(AT_FDCWD, look->name, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &about);
+    if (S_ISLNK(about.stx_mode)) {
+        if (!realpath(look->name, look->linked))
+            return REFUSE(error, "%s is a link that leads nowhere. Name the file itself.",
+                          look->name);
+        statx(AT_FDCWD, look->linked, 0, STATX_TYPE, &about);
+    }
+    look->mounted = about.stx_attributes & STATX_ATTR_MOUNT_ROOT;
     for (size_t i = 0; i < look->consent->count && S_ISBLK(look->status.st_mode); i++) {
         struct stat other;
         if (stat(look->consent->devices[i], &other) == 0 && S_ISBLK(other.st_mode) &&
@@ -47,12 +80,6 @@ static char *unescaped(char *path)
 {
     text_replace(&path, "\\:", ":");
     return path;
-}
-
-static char *name_of(const struct fio_job *job)
-{
-    return unescaped(job->directory ? text_format("%s/%s", job->directory, job->filename)
-                                    : text_copy(job->filename));
 }
 
 static const char *directory_of(struct fio_jobs *jobs, const char *name)
@@ -73,7 +100,7 @@ static bool any_job_writes(const struct planning *planning, const char *name)
 {
     bool writes = false;
     FOR_EACH (job, *planning->jobs) {
-        char *own = job.writes && job.filename && !job.create_only ? name_of(&job) : NULL;
+        char *own = job.writes && job.filename && !job.create_only ? fio_file_name(&job) : NULL;
         writes |= text_equal(own, name);
         free(own);
     }
@@ -92,7 +119,7 @@ static int add_target(struct planning *planning, struct fio_file *file,
 // The file that the job names, which it shares with every job that names it.
 static struct fio_file *named_file(struct planning *planning, const struct fio_job *job)
 {
-    const char *name = fio_jobs_keep(planning->jobs, name_of(job));
+    const char *name = fio_jobs_keep(planning->jobs, fio_file_name(job));
     FOR_EACH (file, planning->layout->files)
         if (text_equal(file->name, name))
             return file;
@@ -100,16 +127,11 @@ static struct fio_file *named_file(struct planning *planning, const struct fio_j
     if (helper_call(&(struct helper_call){look_at_name, &look, sizeof look, LOOKING_SECONDS},
                     planning->error) != HELPER_DONE)
         return NULL;
-    const mode_t mode = look.status.st_mode;
-    if (mode ? !S_ISREG(mode) && !S_ISBLK(mode)
-             : text_equal(directory_of(planning->jobs, name), "/dev")) {
-        error_set(planning->error, ERROR_REFUSED, "%s is not a file or a block device.%s", name,
-                  S_ISDIR(mode) ? " Give it as directory, and not as filename." : "");
-        return NULL;
-    }
     struct fio_file *file = add_file(planning, name, name);
     file->found_bytes = (uint64_t)look.status.st_size;
-    file->device = S_ISBLK(mode);
+    file->directory = directory_of(planning->jobs, look.linked[0] ? look.linked : name);
+    file->mounted = look.mounted;
+    file->device = S_ISBLK(look.status.st_mode);
     if (!file->device)
         return file;
     const bool writes = any_job_writes(planning, name);
@@ -195,23 +217,29 @@ static int place_job(struct planning *planning, const struct fio_job *job, size_
 }
 
 // fio would also create, or extend, a file that is only read.
-static void choose_scratch(struct planning *planning, struct fio_file *file)
+static int choose_scratch(struct planning *planning, struct fio_file *file)
 {
     if (file->device || !file->bytes)
-        return;
+        return 0;
     file->scratch |= file->bytes > roundup(file->found_bytes, 512);
     if (!file->scratch)
-        return;
+        return 0;
     file->bytes = roundup(file->bytes, FILE_UNIT);
     if (!file->name)
-        return;
-    file->path = directory_of(planning->jobs, file->name);
+        return 0;
+    if (file->mounted)
+        return REFUSE(planning->error,
+                      "fio would write to %s, which is mounted by itself, so a scratch file beside "
+                      "it could be on another disk. Name a directory on its disk.",
+                      file->name);
+    file->path = file->directory;
     file->laid_out |= roundup(file->found_bytes, FILE_UNIT) >= file->bytes;
     if (file->found_bytes)
         result_note(
             planning->steps->result, SEVERITY_INFO, "file-spared", file->name, NULL,
             "%s exists, and fio would write to it. A scratch file beside it takes its place.",
             file->name);
+    return 0;
 }
 
 struct room_look {
@@ -329,7 +357,8 @@ int fio_layout_make(struct fio_layout *layout, struct fio_jobs *jobs,
             return fio_blame(job, job->where, error);
     }
     FOR_EACH (file, layout->files)
-        choose_scratch(&planning, file);
+        if (choose_scratch(&planning, file) < 0)
+            return -1;
     struct room_look *looks = steps_share(steps, 2 * sizeof *looks, NULL);
     FOR_EACH (load, layout->loads)
         if (load.clones.items[0].file->scratch && check_space(&planning, &load, looks) < 0)

@@ -6,9 +6,11 @@
 #include "jobs/fio/jobs.h"
 
 struct fio_file {
-    const char *name; // the job's `filename` with its directory; NULL for a clone's own file
-    const char *path; // what is opened: the name, or for scratch its directory
+    const char *name;      // the job's `filename` with its directory; NULL for a clone's own file
+    const char *path;      // what is opened: the name, or for scratch its directory
+    const char *directory; // of the name, or of what it links to
     bool scratch, device;
+    bool mounted;         // by itself, so that its directory may be on another disk
     bool laid_out;        // fio would find it written, so a writer overwrites
     uint64_t found_bytes; // of what has that name now; 0 if nothing does
     uint64_t bytes;       // that the jobs reach
