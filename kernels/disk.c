@@ -8,10 +8,13 @@
 #include <fcntl.h>
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #define FIRST_ROUND_BYTES (128 * KIB)
+#define LEAST_STREAMED_BYTES (128 * KIB) // blocks of 4 KiB measured no cheaper past the caches
 #define ROUND_GROWTH 4
 #define ROUND_OVER_SYNC 20 // so that a sync's fixed cost is a small part of a round
 #define LONGEST_STRETCHED_ROUND_SECONDS 0.5
@@ -135,6 +138,14 @@ static struct disk_region region_of(const struct worker *worker)
                                 .ops = parameters->once ? blocks : 0};
 }
 
+// File systems without a device number, such as tmpfs, NFS and btrfs, copy or checksum the data.
+static bool only_a_device_reads(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && (fcntl(fd, F_GETFL) & O_DIRECT) &&
+           (S_ISBLK(status.st_mode) || major(status.st_dev) != 0);
+}
+
 static int prepare(struct worker *worker)
 {
     struct disk_worker *disk = worker->state;
@@ -151,6 +162,9 @@ static int prepare(struct worker *worker)
     disk->shuffle_stride = shared ? worker->count | 1 : 1;
     disk->shuffle_mask = UINT64_MAX >> __builtin_clzll((disk->region.blocks - 1) | 1);
     payload_seed(&disk->payload, random_seed());
+    const bool streams = parameters->layout.block_bytes >= LEAST_STREAMED_BYTES &&
+                         only_a_device_reads(disk->region.fd);
+    disk->fill = streams ? payload_fill_for_device : payload_fill;
     // Successive runs must not all read the same first blocks, which some cache would then hold.
     if (parameters->write_percent == 0 && !parameters->regions)
         disk->next_block[DISK_READS] = random_below(&disk->random, disk->region.blocks);

@@ -75,7 +75,7 @@ static void enqueue(struct queue *queue, unsigned count)
         const bool write = side == DISK_WRITES;
         entry->opcode = disk_opcode(disk, write);
         if (write) {
-            payload_fill(&disk->payload, data, parameters->layout.block_bytes);
+            disk->fill(&disk->payload, data, parameters->layout.block_bytes);
             entry->user_data |= WRITE_TAG;
             disk->writes++;
         }

@@ -22,6 +22,7 @@ struct disk_worker {
     bool capped, mixed;
     unsigned draws_left, writes_left;
     struct payload payload;
+    void (*fill)(struct payload *payload, void *buffer, size_t bytes); // for the queue's writes
     struct ring ring;
     struct io_uring_sqe entry; // a read, lacking only its offset and buffer
 

@@ -4,6 +4,9 @@
 
 #include <string.h>
 #include <sys/random.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 uint64_t random_seed(void)
 {
@@ -21,7 +24,7 @@ void payload_seed(struct payload *payload, uint64_t seed)
 
 // Independent xorshift128+ generators, one in each lane of two vectors. Shifts, XORs and additions
 // exist on every vector unit, and two vectors hide each other's latency.
-#define DEFINE_FILL(name, vector_bytes, attributes)                                                \
+#define DEFINE_FILL(name, vector_bytes, attributes, store)                                         \
     attributes static void name(struct payload *payload, char *buffer, size_t bytes)               \
     {                                                                                              \
         typedef uint64_t lanes __attribute__((vector_size(vector_bytes)));                         \
@@ -36,7 +39,7 @@ void payload_seed(struct payload *payload, uint64_t seed)
                 const lanes mixed = first[i] ^ first[i] << 23;                                     \
                 first[i] = second[i];                                                              \
                 second[i] = mixed ^ second[i] ^ mixed >> 18 ^ second[i] >> 5;                      \
-                memcpy(buffer + at + i * sizeof output, &output, sizeof output);                   \
+                store(buffer + at + i * sizeof output, output);                                    \
             }                                                                                      \
         }                                                                                          \
         memcpy(payload->first, first, sizeof first);                                               \
@@ -45,10 +48,14 @@ void payload_seed(struct payload *payload, uint64_t seed)
 
 #define STRIDE (PAYLOAD_LANES * sizeof(uint64_t))
 
-DEFINE_FILL(fill_baseline, 16, )
+#define STORE(to, vector) memcpy(to, &(vector), sizeof(vector))
+
+DEFINE_FILL(fill_baseline, 16, , STORE)
 #ifdef __x86_64__
-DEFINE_FILL(fill_avx2, 32, __attribute__((target("avx2"))))
-DEFINE_FILL(fill_avx512, 64, __attribute__((target("avx512f"))))
+#define STREAM(to, vector) _mm256_stream_si256((void *)(to), (__m256i)(vector))
+DEFINE_FILL(fill_avx2, 32, __attribute__((target("avx2"))), STORE)
+DEFINE_FILL(fill_avx512, 64, __attribute__((target("avx512f"))), STORE)
+DEFINE_FILL(stream_avx2, 32, __attribute__((target("avx2"))), STREAM)
 #endif
 
 static void fill_strides(struct payload *payload, char *buffer, size_t bytes)
@@ -75,4 +82,16 @@ void payload_fill(struct payload *payload, void *buffer, size_t bytes)
         fill_strides(payload, last, STRIDE);
         memcpy((char *)buffer + bytes - rest, last, rest);
     }
+}
+
+void payload_fill_for_device(struct payload *payload, void *buffer, size_t bytes)
+{
+#ifdef __x86_64__
+    if (((uintptr_t)buffer | bytes) % STRIDE == 0 && __builtin_cpu_supports("avx2")) {
+        stream_avx2(payload, buffer, bytes);
+        _mm_sfence();
+        return;
+    }
+#endif
+    payload_fill(payload, buffer, bytes);
 }

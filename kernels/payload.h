@@ -32,3 +32,7 @@ void payload_seed(struct payload *payload, uint64_t seed);
 
 // Overwrites every byte with fresh random data.
 void payload_fill(struct payload *payload, void *buffer, size_t bytes);
+
+// The same for a buffer that only a device reads. It goes past the CPU's caches, which would first
+// fetch each old line back from wherever the device's last read left it.
+void payload_fill_for_device(struct payload *payload, void *buffer, size_t bytes);
