@@ -18,6 +18,7 @@ static const struct quotation {
     {"Cannot use the ioceil on ", ": "},
     {"Lost ", ": "},
     {"Check that `", "", "` works"},
+    {"HTTP ", ", saying \"", "\""},
 };
 
 static void prefer_longer(const char *words, const char *message, const char **best)

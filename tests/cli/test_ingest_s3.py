@@ -137,6 +137,28 @@ def test_what_cannot_work_is_refused_before_any_request(ioceil, s3, fault, compl
     assert not store.requests
 
 
+@pytest.mark.parametrize("profile, status", [("lab", 0), ("lba", 2)])
+def test_a_misspelt_profile_does_not_lead_to_aws(ioceil, s3, tmp_path, profile, status):
+    store = s3()
+    (tmp_path / "config").write_text(f"[profile lab]\nendpoint_url = {store.url}\n")
+    run = ioceil("ingest", "--url", URL, "--dry-run", status=status, env=s3_environment(
+        store.url, AWS_ENDPOINT_URL=None, AWS_PROFILE=profile, AWS_CONFIG_FILE=tmp_path / "config"))
+    assert "amazonaws" not in run.stdout
+
+
+def test_a_stores_own_words_are_redacted(ioceil, s3, tmp_path):
+    store = s3()
+    store.meddle = lambda request: Answer(403, (
+        b'<Error><Code>AccessDenied</Code><Message>Not on "arn:aws:s3:::x" (denied): '
+        b"arn:aws:iam::210987654321:user/annika</Message></Error>"))
+    saved = tmp_path / "r.json"
+    ioceil("ingest", "--url", URL, *SMALL, "-o", saved, status=3, env=s3_environment(store.url))
+    redacted = ioceil("report", saved, "--redact", "--json", status=0).stdout
+    for private in ("210987654321", "annika"):
+        assert private in saved.read_text() and private not in redacted
+    assert "AccessDenied" in redacted and "Check the keys" in redacted
+
+
 def test_a_store_that_deletes_one_key_at_a_time_is_emptied(ioceil, s3):
     store = s3()
     store.meddle = lambda request: None if request.method in ("PUT", "DELETE") else Answer(501)

@@ -102,7 +102,11 @@ static void describe_error(const struct site_client *client, const struct xml *e
     } else if (region && text_equal(reply->remedy, REGION_REMEDY)) {
         text_append(&summary, ", and the bucket is in %.40s", region);
     } else if (*xml_text(error, "Message")) {
-        text_append(&summary, " (%.200s)", xml_text(error, "Message"));
+        // Redaction knows the store's words by these quotation marks.
+        char *words = text_copy(xml_text(error, "Message"));
+        text_replace(&words, "\"", "'");
+        text_append(&summary, ", saying \"%.200s\"", words);
+        free(words);
     }
     snprintf(reply->summary, sizeof reply->summary, "%s", summary);
     free(summary);

@@ -135,10 +135,30 @@ static bool fits_in_header(const char *text)
     return true;
 }
 
+static bool has_section(const struct text_list *lines, const char *section)
+{
+    bool found = false;
+    FOR_EACH (line, *lines) {
+        const char *start = line + strspn(line, " \t");
+        char *name = *start == '[' ? trimmed(start + 1, strcspn(start + 1, "]")) : NULL;
+        found |= text_equal(name, section);
+        free(name);
+    }
+    return found;
+}
+
 static int read_account(const struct profile *profile, struct s3_account *account,
                         struct error *error)
 {
     account->endpoint = find_endpoint(profile);
+    // A misspelt profile would send AWS what was meant for a store of one's own.
+    if (!account->endpoint && !text_equal(profile->name, "default") &&
+        !has_section(&profile->credentials, profile->name) &&
+        !has_section(&profile->config, profile->section))
+        return REFUSE(error,
+                      "cannot find the profile %s in ~/.aws/config or ~/.aws/credentials. Check "
+                      "AWS_PROFILE.",
+                      profile->name);
     account->ca_bundle = from_anywhere(profile, "AWS_CA_BUNDLE", "ca_bundle");
     account->region = http_variable("AWS_REGION")
                           ? text_copy(http_variable("AWS_REGION"))
