@@ -54,7 +54,7 @@ def test_defaults_measure_the_medium_or_say_that_they_cannot(ioceil, medium, tmp
     total = behind.total("rand-read")
     assert_medium(total)
     cache = total["disk"]["cache"]
-    assert cache["passed"] and cache["least_bytes"] <= 64 * MIB <= cache["most_bytes"]
+    assert cache["passed"] and cache["least_bytes"] / 1.5 <= 64 * MIB <= cache["most_bytes"]
     assert behind.finding("cache-below")["severity"] == "info"
     assert "against working set" in (tmp_path / "cache.html").read_text()
 

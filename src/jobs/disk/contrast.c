@@ -15,6 +15,7 @@
 // Noise only slows a glimpse, so each kind counts at its best, and a contrast must survive them
 // all.
 #define CONFIRMING_TRIES 4
+#define MAX_TRIES 12
 
 // Plain disks read up to a few times faster than they write, and memory cards far more, but slowly.
 #define CERTAIN_CONTRAST 8.0
@@ -188,6 +189,15 @@ static void try_overwrites(struct look *look, struct shape *shape)
     free(newest.items);
 }
 
+// A busy machine slows a cache's reads most, so a clear lead that falls short gets longer.
+static bool needs_another_try(struct look *look, int tries)
+{
+    const double lead = write_contrast(look_more_lopsided(look));
+    if (tries < CONFIRMING_TRIES)
+        return lead >= SERVER_CONTRAST;
+    return tries < MAX_TRIES && lead >= CERTAIN_CONTRAST / 2 && !look_is_certain(look, lead);
+}
+
 double look_lead_over_writes(struct look *look)
 {
     const struct disk_session *session = look->session;
@@ -202,9 +212,7 @@ double look_lead_over_writes(struct look *look)
         disk_time_flushes(look->session);
     try_overwrites(look, &look->large);
     try_overwrites(look, &look->small);
-    for (int tries = 1;
-         tries < CONFIRMING_TRIES && write_contrast(look_more_lopsided(look)) >= SERVER_CONTRAST;
-         tries++) {
+    for (int tries = 1; needs_another_try(look, tries); tries++) {
         struct shape *shape = look_more_lopsided(look);
         const struct extents oldest = recency_slice(&session->below.recency, 0, look->slice_bytes);
         shape->again = fmax(shape->again, look_read(look, shape, &oldest));
@@ -221,4 +229,10 @@ bool look_is_certain(const struct look *look, double lead)
     return lead >= CERTAIN_CONTRAST &&
            (shape_hot_rate(&look->small) >= MEMORY_IOPS * (double)look->small.load.block_bytes ||
             shape_hot_rate(&look->large) >= MEMORY_BYTES_PER_SECOND);
+}
+
+bool look_lost_lead(const struct look *look, const struct shape *lopsided)
+{
+    const struct shape *now = lopsided->load.test == DISK_SEQ_READ ? &look->large : &look->small;
+    return now->oldest < CERTAIN_CONTRAST / 2 * lopsided->overwrite;
 }

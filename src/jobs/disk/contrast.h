@@ -52,3 +52,6 @@ double look_lead_over_writes(struct look *look);
 
 // Whether only a cache can explain that lead.
 bool look_is_certain(const struct look *look, double lead);
+
+// Whether the oldest blocks have come down towards the overwrites of an earlier look.
+bool look_lost_lead(const struct look *look, const struct shape *lopsided);

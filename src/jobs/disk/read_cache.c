@@ -161,16 +161,16 @@ bool disk_find_read_cache(struct disk_session *session, bool may_write)
     progress_activity("looking for a cache below %s", session->target.path);
     const uint64_t began_ns = clock_ns();
     bool cold = look_oldest_are_cold(&look);
-    // A quick second read leaves open whether the first came from a larger cache.
+    // Even slower blocks may come from a larger cache, or be slow by chance.
     struct look first_reads = look;
     if (cold) {
-        first_reads.small.again = look.small.oldest;
-        first_reads.large.again = look.large.oldest;
+        first_reads.small.again = first_reads.small.newest = look.small.oldest;
+        first_reads.large.again = first_reads.large.newest = look.large.oldest;
     }
-    const double lead = cold && shape_holds_writes(look_clearer_shape(&look))
-                            ? NAN
-                            : look_lead_over_writes(&first_reads);
-    const bool certain = look_is_certain(&first_reads, lead);
+    const double lead = look_lead_over_writes(&first_reads);
+    // Behind a server's cache, reads may well be quicker than its durable writes.
+    const bool certain = look_is_certain(&first_reads, lead) &&
+                         !(cold && look_lost_lead(&look, look_more_lopsided(&first_reads)));
     const struct shape lopsided = *look_more_lopsided(&first_reads);
     cold &= !certain;
     const double soaked =
@@ -180,8 +180,7 @@ bool disk_find_read_cache(struct disk_session *session, bool may_write)
                                          : HINTED_WRITING_SECONDS);
     while (!cold && may_write && (certain || lead >= CONTRAST) &&
            grow_to(session, (double)look_data_bytes(&look) * (1 + GROWTH), certain, deadline_ns))
-        cold = look_oldest_are_cold(&look) &&
-               (!certain || shape_holds_writes(look_clearer_shape(&look)));
+        cold = look_oldest_are_cold(&look) && (!certain || look_lost_lead(&look, &lopsided));
     if (cold)
         get_behind(&look, may_write, MAX(deadline_ns, clock_ns()));
     else if (certain)
