@@ -22,7 +22,7 @@ from .table import Table, si
 from .tools import Document, ioceil, progress, setting, totals
 
 ROUNDS = 5
-CACHED_ROUNDS = 9
+CACHED_ROUNDS = 7
 CACHED_BYTES = 16 * MIB
 CACHED_SECONDS = 1
 DISK_BYTES = 1024 * MIB
