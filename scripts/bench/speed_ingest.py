@@ -57,16 +57,16 @@ def wrk(cpu: int, url: str, size: int, seconds: int) -> float:
 def uploads(near: int, far: int) -> Table:
     rigs.need("wrk", "taskset")
     table = Table("Uploads to a server that stores nothing",
-                  ["Objects", "ioceil", "wrk", "Ratio", "Target"], UPLOAD_METHOD)
+                  ["Objects", "ioceil", "wrk", "Ratio"], UPLOAD_METHOD)
     with webdav(prefix=["taskset", "-c", str(far)], methods="off",
                 directives=STORE_NOTHING) as server:
         # wrk does not count what is in flight at its end, so large objects need a longer run.
-        for name, size, objects, seconds, target in (
-                ("4 KiB", 4096, 80_000, 2, "at least 0.5"),
-                ("10 MiB", 10 * MIB, 800, 10, "at least 1.0")):
+        for name, size, objects, seconds in (
+                ("4 KiB", 4096, 80_000, 2),
+                ("10 MiB", 10 * MIB, 800, 10)):
             rates = compare(partial(our_uploads, near, server.url, objects, size),
                             partial(wrk, near, server.url, size, seconds))
-            table.add(name, *rates.cells(lambda rate: si(rate) + "/s"), target, rates=rates)
+            table.add(name, *rates.cells(lambda rate: si(rate) + "/s"), rates=rates)
     return table
 
 
@@ -92,7 +92,7 @@ def plain_loop(cpu: int, parent: Path, files: int, commits: bool) -> float:
 def small_objects(cpu: int) -> Table:
     rigs.need("taskset")
     parent = Path(os.environ.get("DIR") or PROJECT / "build")
-    table = Table("Objects of 4 KiB a second", ["Work", "ioceil", "Plain loop", "Ratio", "Target"],
+    table = Table("Objects of 4 KiB a second", ["Work", "ioceil", "Plain loop", "Ratio"],
                   FILES_METHOD)
     for name, ours, commits in (
             ("`ingest`, `disk` rung", partial(our_objects, cpu, parent, "disk"), False),
@@ -100,7 +100,7 @@ def small_objects(cpu: int) -> Table:
             ("`disk --test files`, creating", partial(our_files, cpu, parent), True)):
         files = FILES if commits else 10 * FILES
         rates = compare(ours, partial(plain_loop, cpu, parent, files, commits))
-        table.add(name, *rates.cells(lambda rate: si(rate) + "/s"), "at least 1.2", rates=rates)
+        table.add(name, *rates.cells(lambda rate: si(rate) + "/s"), rates=rates)
     return table
 
 
