@@ -19,6 +19,8 @@ bool file_is_stream(const char *path);
 
 // Refuses a path that file_save could not use, so that a long run is not wasted.
 int file_check_saveable(const char *path, struct error *error);
+// Whether saving to one would replace the other, however they are spelt.
+bool file_saves_collide(const char *path, const char *other);
 
 // A stream is written to. A file is replaced at a stroke and keeps its owner and permissions. Where
 // a new file could not stand in for the old one, that is overwritten, once there is room.

@@ -114,6 +114,16 @@ int file_check_saveable(const char *path, struct error *error)
     return check(path, &to, error);
 }
 
+bool file_saves_collide(const char *path, const char *other)
+{
+    struct destination one;
+    struct destination two;
+    locate(path, &one);
+    locate(other, &two);
+    return text_equal(path, other) || (!one.stream && text_equal(one.directory, two.directory) &&
+                                       text_equal(basename(one.path), basename(two.path)));
+}
+
 static int write_out(int fd, const struct destination *to, const void *data, size_t length)
 {
     const bool failed =

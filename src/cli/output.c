@@ -57,7 +57,7 @@ int output_prepare(const struct output_options *options, struct error *error)
     for (enum output_file file = 0; file < OUTPUT_FILES; file++) {
         const char *path = options->files[file];
         for (enum output_file earlier = 0; path && earlier < file; earlier++)
-            if (text_equal(path, options->files[earlier]))
+            if (options->files[earlier] && file_saves_collide(path, options->files[earlier]))
                 return REFUSE(error, "%s and %s both name %s. Give each its own file.",
                               output_flags[earlier], output_flags[file], path);
         if (path && file_check_saveable(path, error) < 0)

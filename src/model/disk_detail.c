@@ -16,6 +16,8 @@ static const struct field disk_counters_fields[] = {
     FIELD(flushes, FIGURE, "Cache flushes on the disks below, or NFS commits."),
     FIELD(process_read_bytes, FIGURE,
           "Bytes that the kernel fetched from storage for the workers."),
+    FIELD(process_write_bytes, FIGURE,
+          "Of a buffered load, the bytes of clean pages that the workers dirtied."),
     FIELD(neighbour_bytes, FIGURE, "Bytes moved on other partitions of the same disk."),
     FIELD(over_limit_seconds, FIGURE,
           "The time for which the provider reported a limit as exceeded."),

@@ -22,7 +22,7 @@ extern const char *const commit_shape_names[];
 struct disk_counters {
     double seconds, issued_ops, issued_read_bytes, issued_write_bytes;
     double device_read_bytes, device_write_bytes, device_reads, device_writes, flushes;
-    double process_read_bytes, neighbour_bytes, over_limit_seconds;
+    double process_read_bytes, neighbour_bytes, over_limit_seconds, process_write_bytes;
 };
 
 // From the counters of an NFS mount.

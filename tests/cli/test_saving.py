@@ -100,3 +100,10 @@ def test_secrets_of_an_imported_command_are_masked(ioceil, size):
     run = ioceil("import", "-", "--json", *size,
                  stdin=f"$ time mysqldump -p{SECRET} shop\n\nreal\t0m9.000s\nuser\t0m1.000s\n")
     assert "mysqldump" in run.stdout + run.stderr and SECRET not in run.stdout + run.stderr
+
+
+@pytest.mark.parametrize("spelling", ["./out", "link"])
+def test_two_outputs_cannot_share_a_file_by_another_name(ioceil, tmp_path, spelling):
+    (tmp_path / "link").symlink_to("out")
+    ioceil("topo", "-o", "out", "--html", spelling, cwd=tmp_path, status=2)
+    assert not (tmp_path / "out").exists()

@@ -128,3 +128,17 @@ def test_the_jobs_give_their_space_back_when_another_needs_it(ioceil, lab):
     subprocess.run(["fallocate", "-l", str(free - 17 * MIB), disk.path / "hog"], check=True)
     run = running.wait(15)
     assert run.status == 3 and "no-room" in run.finding_ids
+
+
+def test_a_neighbours_writes_do_not_verify_a_cached_figure(ioceil, lab):
+    disk = lab(rigs.disk())
+    common = ["--ioengine=psync", "--rw=write", "--bs=64k", "--size=1m", "--time_based"]
+    with subprocess.Popen(["fio", "--name=neighbour", f"--directory={disk}", *common, "--direct=1",
+                           "--rate=20m", "--runtime=20"], stdout=subprocess.DEVNULL) as neighbour:
+        try:
+            wait_until((disk.path / "neighbour.0.0").exists, "the neighbour")
+            run = ioceil.json("fio", "--name=a", f"--directory={disk}", *common, "--rate=8m",
+                              "--runtime=1")
+        finally:
+            neighbour.terminate()
+    assert run.total("seq-write")["trust"] == "suspect"

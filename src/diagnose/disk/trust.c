@@ -12,15 +12,15 @@
 #define SHORT_DEPTH_SHARE 0.25
 
 // The share of the bytes issued that reached the device, in the direction that fared worse.
-// Another user's reads can swell the device's count, so the workers' own count must agree too.
+// Another user's I/O can swell the device's count, so the workers' own count must agree too.
 static double reached_share(const struct disk_counters *counters)
 {
     const double fetched = fmin(counters->device_read_bytes, counters->process_read_bytes);
+    const double stored = fmin(counters->device_write_bytes, counters->process_write_bytes);
     const double reads =
         counters->issued_read_bytes > 0 ? fetched / counters->issued_read_bytes : NAN;
-    const double writes = counters->issued_write_bytes > 0
-                              ? counters->device_write_bytes / counters->issued_write_bytes
-                              : NAN;
+    const double writes =
+        counters->issued_write_bytes > 0 ? stored / counters->issued_write_bytes : NAN;
     return known(counters->device_read_bytes) ? fmin(reads, writes) : NAN;
 }
 

@@ -76,6 +76,7 @@ static struct measurement *load_on_disk(const struct fio_figure *figures, size_t
         sum->issued_read_bytes += counters->issued_read_bytes;
         sum->issued_write_bytes += counters->issued_write_bytes;
         sum->process_read_bytes += counters->process_read_bytes;
+        sum->process_write_bytes += counters->process_write_bytes;
     }
     keep_rules_for(own->direction, &all->disk->rules);
     all->disk->deeper_gain = deeper / bytes_per_second;

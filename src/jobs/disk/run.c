@@ -19,7 +19,7 @@ struct device_reading {
     struct mount_counters mount;
     struct device_counters whole_device, disks;
     struct limit_usage cost;
-    double process_read_bytes;
+    double process_read_bytes, process_write_bytes;
 };
 
 static const struct cgroup_limit *cost_rule(const struct disk_detail *disk)
@@ -37,11 +37,14 @@ static struct device_reading take_reading(const struct mount *mount, const struc
     char *directory = cost ? cgroup_limit_directory(0, cost) : NULL;
     // FUSE's reads are charged to its program, and NFS's readahead on some kernels to nobody.
     const bool charged = !mount_is_fuse(mount) && !(mount->network && disk->buffered);
-    const struct device_reading reading = {
-        mount_counters_read(mount), device_counters_read(&mount->queues),
-        device_counters_read(&mount->disks),
-        directory ? cgroup_limit_usage(directory, cost) : (struct limit_usage){NAN, NAN, NAN},
-        charged ? task_io_read(pool_pid(pool), 0).read_bytes : NAN};
+    const struct task_io io = task_io_read(pool_pid(pool), 0);
+    const struct device_reading reading = {mount_counters_read(mount),
+                                           device_counters_read(&mount->queues),
+                                           device_counters_read(&mount->disks),
+                                           directory ? cgroup_limit_usage(directory, cost)
+                                                     : (struct limit_usage){NAN, NAN, NAN},
+                                           charged ? io.read_bytes : NAN,
+                                           charged && disk->buffered ? io.write_bytes : NAN};
     free(directory);
     return reading;
 }
@@ -137,6 +140,7 @@ static void record_counters(const struct device_reading *before, const struct de
         .flushes = device.flushes,
         .over_limit_seconds = NAN,
         .process_read_bytes = after->process_read_bytes - before->process_read_bytes,
+        .process_write_bytes = after->process_write_bytes - before->process_write_bytes,
         .neighbour_bytes =
             MAX(0, whole.read_bytes + whole.write_bytes - device.read_bytes - device.write_bytes),
     };
