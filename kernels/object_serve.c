@@ -13,7 +13,7 @@
 
 #define UNPACKED_BYTES STORE_MIN_PIECE_BYTES
 
-struct server {
+struct object_server {
     const struct object_receive *plan;
     struct worker *worker;
     struct store_report *report;
@@ -32,7 +32,7 @@ size_t object_serve_buffer_bytes(const struct object_receive *plan)
 }
 
 // A connection that ends, in whatever way, is the client's to report.
-static void send_all(struct server *server, const char *data, size_t bytes, int flags)
+static void send_all(struct object_server *server, const char *data, size_t bytes, int flags)
 {
     for (size_t done = 0; done < bytes && !server->ended;) {
         const ssize_t sent = send(server->socket, data + done, bytes - done, MSG_NOSIGNAL | flags);
@@ -41,7 +41,7 @@ static void send_all(struct server *server, const char *data, size_t bytes, int 
     }
 }
 
-static void send_piece(struct server *server, const char *data, size_t bytes)
+static void send_piece(struct object_server *server, const char *data, size_t bytes)
 {
     server->misshapen |= bytes > server->unsent;
     bytes = MIN(bytes, server->unsent);
@@ -51,7 +51,7 @@ static void send_piece(struct server *server, const char *data, size_t bytes)
     counters_add(&server->worker->counters[worker_phase(server->worker)], clock_ns(), 0, bytes);
 }
 
-static void restore_and_send(struct server *server, char *stored, size_t bytes)
+static void restore_and_send(struct object_server *server, char *stored, size_t bytes)
 {
     char *unpacked = stored + server->plan->store.most_piece_bytes;
     uint64_t start_ns = clock_ns();
@@ -67,7 +67,7 @@ static void restore_and_send(struct server *server, char *stored, size_t bytes)
     }
 }
 
-static int open_uncached(struct server *server, uint64_t number)
+static int open_uncached(struct object_server *server, uint64_t number)
 {
     const struct store_settings *settings = &server->plan->store;
     const int fd = openat(settings->directory, store_path(settings, number).text,
@@ -82,7 +82,7 @@ static int open_uncached(struct server *server, uint64_t number)
 }
 
 // The first piece is small, so that the first byte does not wait for a large one.
-static int send_file(struct server *server, int fd)
+static int send_file(struct object_server *server, int fd)
 {
     char *buffer = server->worker->buffer;
     size_t wanted = STORE_MIN_PIECE_BYTES;
@@ -102,7 +102,7 @@ static int send_file(struct server *server, int fd)
     return 0;
 }
 
-static int serve_object(struct server *server, uint64_t number, uint64_t bytes)
+static int serve_object(struct object_server *server, uint64_t number, uint64_t bytes)
 {
     struct worker *worker = server->worker;
     const uint64_t start_ns = clock_ns();
@@ -133,7 +133,7 @@ static int serve_object(struct server *server, uint64_t number, uint64_t bytes)
 
 static int run(struct worker *worker)
 {
-    struct server *server = worker->state;
+    struct object_server *server = worker->state;
     uint64_t header[2];
     while (!server->ended && worker_phase(worker) != PHASE_DRAIN &&
            recv(server->socket, header, sizeof header, MSG_WAITALL) == sizeof header)
@@ -145,22 +145,22 @@ static int run(struct worker *worker)
 static int prepare(struct worker *worker)
 {
     const struct object_receive *plan = worker->parameters;
-    struct server *server = worker->state;
-    *server = (struct server){plan, worker, worker->report,
-                              stage_chain_new(&plan->stages, &worker->error),
-                              plan->sockets[worker->index]};
+    struct object_server *server = worker->state;
+    *server = (struct object_server){plan, worker, worker->report,
+                                     stage_chain_new(&plan->stages, &worker->error),
+                                     plan->sockets[worker->index]};
     fcntl(server->socket, F_SETFL, 0);
     return server->chain ? 0 : -1;
 }
 
 static void release(struct worker *worker)
 {
-    const struct server *server = worker->state;
+    const struct object_server *server = worker->state;
     stage_chain_free(server->chain);
 }
 
 const struct kernel object_serve_kernel = {
-    .state_bytes = sizeof(struct server),
+    .state_bytes = sizeof(struct object_server),
     .report_bytes = sizeof(struct store_report),
     .prepare = prepare,
     .run = run,

@@ -151,14 +151,14 @@ static void mask_urls(char **text)
 }
 
 // What the words so far say about the next.
-struct reading {
+struct secret_scan {
     char letters[2 * COUNT_OF(customs) + 1], joined_letters[2];
     const struct login *login;
     bool oracle, secret_next, login_next;
     int nesting;
 };
 
-static void notice_program(struct reading *reading, const char *word)
+static void notice_program(struct secret_scan *reading, const char *word)
 {
     const char *name = word + strlen(word);
     while (name > word && !strchr("/;|&(`", name[-1]))
@@ -187,7 +187,7 @@ static void mask_after(char **word, const char *separator)
 }
 
 // True if the word is an option that is secret for the program in hand.
-static bool mask_by_custom(struct reading *reading, char **word)
+static bool mask_by_custom(struct secret_scan *reading, char **word)
 {
     const char *text = *word;
     const char letter = (char)(text[0] == '-' && text[1] != '-' ? text[1] : 0);
@@ -210,7 +210,7 @@ static bool mask_by_custom(struct reading *reading, char **word)
 }
 
 // NAME=VALUE, NAME: VALUE or "--NAME VALUE" from an offset to the word's end. True if it is secret.
-static bool mask_setting(struct reading *reading, char **word, size_t start)
+static bool mask_setting(struct secret_scan *reading, char **word, size_t start)
 {
     const char *name = *word + start;
     const size_t length = strspn(name, NAME_CHARACTERS);
@@ -235,7 +235,7 @@ static void mask_oracle_login(char **word, size_t start)
 static void mask_line(char **line, int nesting);
 
 // NOLINTNEXTLINE(misc-no-recursion): a word can be a script, to MAX_NESTING
-static void mask_word(struct reading *reading, char **word)
+static void mask_word(struct secret_scan *reading, char **word)
 {
     const bool secret = reading->secret_next && !text_starts(*word, "--");
     const bool login = reading->login_next;
@@ -281,7 +281,7 @@ static void mask_word(struct reading *reading, char **word)
 
 void secrets_mask_words(struct text_list *words)
 {
-    struct reading reading = {0};
+    struct secret_scan reading = {0};
     for (size_t i = 0; i < words->count; i++)
         mask_word(&reading, &words->items[i]);
 }
@@ -289,7 +289,7 @@ void secrets_mask_words(struct text_list *words)
 // NOLINTNEXTLINE(misc-no-recursion): a word can be a script, to MAX_NESTING
 static void mask_line(char **line, int nesting)
 {
-    struct reading reading = {.nesting = nesting};
+    struct secret_scan reading = {.nesting = nesting};
     struct text_list pieces = {0};
     const char *copied = *line;
     size_t length = 0;

@@ -6,12 +6,12 @@
 #include "jobs/hosts/job.h"
 #include "topo/describe.h"
 
-struct fio_options {
+struct fio_command_options {
     struct request request;
     struct repeated destroy;
 };
 
-#define OPTIONS_OF struct fio_options
+#define OPTIONS_OF struct fio_command_options
 static const struct option_spec options[] = {
     OPTION("destroy-data", "DEVICE", read_repeated, destroy,
            "Allow a job to write to this block device. All its data is lost. May be repeated.",
@@ -40,7 +40,7 @@ static int read_jobs(const struct invocation *invocation, struct fio_jobs *jobs,
 
 static int run(const struct invocation *invocation, struct result *result, struct error *error)
 {
-    const struct fio_options *given = invocation->options;
+    const struct fio_command_options *given = invocation->options;
     const struct fio_consent consent = {given->destroy.items, given->destroy.count};
     struct step_list steps = {result, given->request.dry_run};
     struct fio_jobs jobs = {0};
@@ -79,7 +79,7 @@ const struct command fio_command = {
                                       "--fdatasync=1 --size=22m --bs=2300 --directory=/var/lib",
                                       "ioceil fio --runtime=30 --directory=/mnt job.fio", NULL},
     .options = options,
-    .options_size = sizeof(struct fio_options),
+    .options_size = sizeof(struct fio_command_options),
     .takes_other_options = true,
     .on_hosts = true,
     .choose_rounds = choose_rounds,

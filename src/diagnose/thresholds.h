@@ -1,7 +1,6 @@
-// The figures on which verdicts turn, each named once, beside its reason.
+// The thresholds that several subjects share, each named once, beside its reason. One that only a
+// single rule turns on stands at the top of that rule's file.
 #pragma once
-
-// ---- Every subject
 
 // A core or a cgroup's rule is full from this share. Ticks and token buckets miss a few percent.
 #define FULL_SHARE 0.9
@@ -10,3 +9,7 @@
 #define QUOTA_BINDS_SHARE 0.1
 // Another mount is worth moving to from this factor, which is beyond what drifts from run to run.
 #define FASTER_MOUNT_FACTOR 1.5
+// What has this share outweighs all else together.
+#define MAJORITY_SHARE 0.5
+// Counters are read a moment apart from the work, so this share of it stands for all.
+#define NEARLY_ALL_SHARE 0.9

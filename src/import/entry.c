@@ -110,7 +110,7 @@ static double refuse_readings(struct figures *figures, const struct entry_value 
 // A number that has no unit, in its cell or in its label.
 static double without_unit(struct figures *figures, const struct entry_value *value, double number)
 {
-    const enum quantity quantity = value->meaning.quantity;
+    const enum table_quantity quantity = value->meaning.quantity;
     figures->rate_has_no_unit |= quantity == QUANTITY_RATE;
     if (quantity == QUANTITY_CPU && number > 0 && number <= 1)
         return refuse_readings(figures, value, format_percent(number).text,
@@ -323,8 +323,8 @@ bool entry_means_failure(const char *text)
 // People also write the outcome in place of the duration or the rate.
 static const char *failure_of(const struct entry *entry)
 {
-    static const enum quantity places[] = {QUANTITY_STATUS, QUANTITY_DURATION, QUANTITY_RATE,
-                                           QUANTITY_OPS_RATE};
+    static const enum table_quantity places[] = {QUANTITY_STATUS, QUANTITY_DURATION, QUANTITY_RATE,
+                                                 QUANTITY_OPS_RATE};
     for (size_t i = 0; i < COUNT_OF(places); i++)
         if (entry_means_failure(entry->values[places[i]].text))
             return entry->values[places[i]].text;

@@ -65,7 +65,7 @@ static const struct {
                       ""},
 };
 
-enum dimension quantity_dimension(enum quantity quantity)
+enum dimension quantity_dimension(enum table_quantity quantity)
 {
     return vocabulary[quantity].dimension;
 }
@@ -215,7 +215,7 @@ static bool read_as(const char *text, const char *names, struct label_meaning *m
 static struct label_meaning read_squashed(const char *text)
 {
     for (int vague = 0; vague < 2; vague++) {
-        for (enum quantity quantity = QUANTITY_NAME; quantity < QUANTITY_COUNT; quantity++) {
+        for (enum table_quantity quantity = QUANTITY_NAME; quantity < QUANTITY_COUNT; quantity++) {
             struct label_meaning meaning = {.quantity = quantity};
             if (!read_as(text,
                          vague ? vocabulary[quantity].vague_names : vocabulary[quantity].names,

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-enum quantity {
+enum table_quantity {
     QUANTITY_NONE,
     QUANTITY_NAME,
     QUANTITY_NOTE,
@@ -40,7 +40,7 @@ enum dimension {
 };
 
 struct label_meaning {
-    enum quantity quantity;
+    enum table_quantity quantity;
     char unit[24]; // as a value would carry it, such as "ms" or "MB/s"; "" if none is named
     bool caseless; // from a name such as rate_mb_s, whose small b says nothing about bits
     bool is_mean;  // of several runs, or of a run's requests
@@ -50,7 +50,7 @@ struct label_meaning {
 // The quantity is NONE if the label is not known.
 struct label_meaning label_read(const char *label);
 
-enum dimension quantity_dimension(enum quantity quantity);
+enum dimension quantity_dimension(enum table_quantity quantity);
 
 // What one `unit` is worth in base units, or NAN if the dimension has no such unit. A rate in
 // operations is not of DIMENSION_RATE. *either is set for a unit that could be bits or bytes, and

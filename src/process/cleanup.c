@@ -13,14 +13,14 @@
 #define INTERRUPTED_REMOVING_SECONDS 3.0
 #define EXITING_SECONDS 0.25
 
-struct removal {
+struct cleanup_removal {
     const struct cleanup_plan *plan;
     bool abandoned;
 };
 
 static int remove_call(void *data, struct error *error)
 {
-    const struct removal *removal = data;
+    const struct cleanup_removal *removal = data;
     return removal->plan->remove(removal->plan->data, removal->abandoned, error);
 }
 
@@ -44,7 +44,8 @@ static void clean_up(void *context, int channel)
     ssize_t got;
     while ((got = read(channel, &byte, 1)) < 0 && errno == EINTR)
         continue;
-    reply_send(&(struct helper_call){remove_call, &(struct removal){plan, got != 1}}, channel);
+    reply_send(&(struct helper_call){remove_call, &(struct cleanup_removal){plan, got != 1}},
+               channel);
 }
 
 int cleanup_start(struct cleanup *cleanup, const struct cleanup_plan *plan, struct error *error)

@@ -48,7 +48,7 @@ int reply_send(const struct helper_call *call, int channel)
     return header.status;
 }
 
-struct listener {
+struct reply_reader {
     const struct helper *helper;
     const struct helper_call *call;
     double grace_seconds;
@@ -64,7 +64,7 @@ static bool has_ended(pid_t pid)
     return waitid(P_PID, (id_t)pid, &ending, WEXITED | WNOHANG | WNOWAIT) < 0 || ending.si_pid;
 }
 
-static bool is_out_of_time(struct listener *listener)
+static bool is_out_of_time(struct reply_reader *listener)
 {
     if (listener->call->patient || !interrupt_signal())
         listener->calm_ns = clock_ns();
@@ -78,7 +78,7 @@ static bool is_out_of_time(struct listener *listener)
     return true;
 }
 
-static enum helper_end receive(struct listener *listener, void *into, size_t length)
+static enum helper_end receive(struct reply_reader *listener, void *into, size_t length)
 {
     const int channel = listener->helper->channel;
     struct suspension suspension = {0};
@@ -119,7 +119,7 @@ static enum helper_end receive(struct listener *listener, void *into, size_t len
 enum helper_end reply_receive(const struct helper *helper, const struct helper_call *call,
                               double grace_seconds, struct error *error)
 {
-    struct listener listener = {helper, call, grace_seconds, clock_ns(), clock_ns(), -1, error};
+    struct reply_reader listener = {helper, call, grace_seconds, clock_ns(), clock_ns(), -1, error};
     struct header header = {0};
     enum helper_end end = receive(&listener, &header, sizeof header);
     // Both land aside first, so that half an answer changes nothing.

@@ -77,14 +77,14 @@ static const struct {
 };
 
 // The format wants a gauge's samples together, and rejects a whole file for one repeated series.
-struct samples {
+struct metric_samples {
     struct text_map positions;
     struct text_list labels;
     struct number_list values;
 };
 
 struct exposition {
-    struct samples of[GAUGE_COUNT];
+    struct metric_samples of[GAUGE_COUNT];
     struct text_map seen;
     LIST(size_t) repeats; // for each set of labels in `seen`
 };
@@ -111,7 +111,7 @@ static void add(struct exposition *exposition, enum gauge gauge, const char *lab
 {
     if (!isfinite(value))
         return;
-    struct samples *samples = &exposition->of[gauge];
+    struct metric_samples *samples = &exposition->of[gauge];
     const size_t position = text_map_place(&samples->positions, labels);
     if (position == samples->values.count) {
         text_list_add(&samples->labels, labels);
@@ -352,7 +352,7 @@ static void add_result(struct exposition *exposition, const struct result *resul
                 add_change(exposition, change);
 }
 
-static void put_gauge(FILE *stream, enum gauge gauge, const struct samples *samples)
+static void put_gauge(FILE *stream, enum gauge gauge, const struct metric_samples *samples)
 {
     const char *name = gauges[gauge].name;
     if (samples->values.count > 0)
@@ -367,7 +367,7 @@ static void put_gauge(FILE *stream, enum gauge gauge, const struct samples *samp
 static void put_exposition(FILE *stream, struct exposition *exposition)
 {
     for (enum gauge gauge = 0; gauge < GAUGE_COUNT; gauge++) {
-        struct samples *samples = &exposition->of[gauge];
+        struct metric_samples *samples = &exposition->of[gauge];
         put_gauge(stream, gauge, samples);
         text_map_free(&samples->positions);
         text_list_free(&samples->labels);

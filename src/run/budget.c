@@ -39,9 +39,9 @@ static const struct shares memory_shares = {0.125, 0.25, 0.3, 0.55, "a quarter"}
 #define MIN_WATCH_SECONDS 0.005
 #define MAX_WATCH_SECONDS 1.0
 
-#define USUAL_ON_DISK (4 * GIB)
-#define USUAL_IN_MEMORY (64 * MIB)
-#define USUAL_ON_HIDDEN_POOL (256 * MIB)
+#define DEFAULT_ON_DISK (4 * GIB)
+#define DEFAULT_IN_MEMORY (64 * MIB)
+#define DEFAULT_ON_HIDDEN_POOL (256 * MIB)
 #define MIN_FREE (2 * MIB)
 #define COPY_ON_WRITE_COST 2 // an extent stays whole until the last of it is overwritten
 #define ZFS_MAGIC 0x2fc12fc1
@@ -51,7 +51,7 @@ static const struct shares memory_shares = {0.125, 0.25, 0.3, 0.55, "a quarter"}
 #define BACK_OFF_NS (20 * NS_PER_MS)
 
 // What the watcher shares with the run.
-struct watch {
+struct budget_watch {
     _Atomic double bytes, free_bytes[MAX_CAPACITIES];
     _Atomic size_t alarm; // one more than the number of the capacity that ran short
 };
@@ -62,7 +62,7 @@ struct claim {
     int posts[MAX_CAPACITIES];
     double bytes, most_bytes;
     bool creeps; // overwrites go on taking new blocks of a thin store, however small the file
-    struct watch *watch;
+    struct budget_watch *watch;
     pid_t watcher;
     struct claim *next;
 };
@@ -128,9 +128,9 @@ int budget_look(const char *directory, struct room *room, struct error *error)
     const struct capacity *least = scarcest(&room->capacities);
     room->free_bytes = least->free_bytes;
     room->most_bytes = floor(most_of(least) / (room->shared ? sharing_hosts : 1));
-    double usual = room->capacities.hidden_pool ? USUAL_ON_HIDDEN_POOL : USUAL_ON_DISK;
+    double usual = room->capacities.hidden_pool ? DEFAULT_ON_HIDDEN_POOL : DEFAULT_ON_DISK;
     if (type == TMPFS_MAGIC || type == RAMFS_MAGIC)
-        usual = USUAL_IN_MEMORY;
+        usual = DEFAULT_IN_MEMORY;
     struct rlimit largest_file;
     if (getrlimit(RLIMIT_FSIZE, &largest_file) == 0)
         usual = fmin(usual, (double)largest_file.rlim_cur);
@@ -220,7 +220,7 @@ static double floor_of(const struct claim *claim, size_t i)
 static void keep_watch(void *context, int channel)
 {
     const struct claim *claim = context;
-    struct watch *watch = claim->watch;
+    struct budget_watch *watch = claim->watch;
     child_close_all_but(channel);
     for (;;) {
         double margin = INFINITY;

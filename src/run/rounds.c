@@ -67,9 +67,9 @@ static double seconds_with_break(const struct rounds *rounds, size_t at)
                                                             : round->seconds;
 }
 
-struct stretch rounds_stretch(const struct rounds *rounds, size_t from, size_t to)
+struct round_stretch rounds_stretch(const struct rounds *rounds, size_t from, size_t to)
 {
-    struct stretch stretch = {0};
+    struct round_stretch stretch = {0};
     for (size_t i = from; i < to; i++) {
         stretch.seconds += seconds_with_break(rounds, i);
         stretch.bytes += seconds_with_break(rounds, i) * rate_of(rounds->items[i]);
@@ -128,7 +128,7 @@ static void merge_series(const struct rounds *rounds, struct measurement *figure
     struct series *series = alloc_zeroed(1, sizeof *series);
     series_start(series, seconds_with_break(rounds, 0));
     for (size_t i = 0; i < rounds->count; i++) {
-        const struct stretch one = rounds_stretch(rounds, i, i + 1);
+        const struct round_stretch one = rounds_stretch(rounds, i, i + 1);
         series_advance(series, series->last_seconds + one.seconds, series->last_total + one.bytes);
     }
     figure->series.interval_seconds = series->interval_seconds;
@@ -141,7 +141,7 @@ static void merge_series(const struct rounds *rounds, struct measurement *figure
 static struct step_down step_of(const struct rounds *rounds, double after)
 {
     // The last round before the step may hold some of each level.
-    const struct stretch before = rounds_stretch(rounds, 0, MAX(rounds->level, 2) - 1);
+    const struct round_stretch before = rounds_stretch(rounds, 0, MAX(rounds->level, 2) - 1);
     const double rate = before.bytes / before.seconds;
     if (rounds->level == 0 || rate < LEAST_STEP * after)
         return (struct step_down){NAN, NAN, NAN};

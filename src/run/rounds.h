@@ -21,10 +21,10 @@ void rounds_free(struct rounds *rounds);
 void rounds_find_step(struct rounds *rounds, double fall, size_t lasting);
 
 // What the rounds from..to moved, with the short breaks between those that came back to back.
-struct stretch {
+struct round_stretch {
     double seconds, bytes;
 };
-struct stretch rounds_stretch(const struct rounds *rounds, size_t from, size_t to);
+struct round_stretch rounds_stretch(const struct rounds *rounds, size_t from, size_t to);
 
 // The standard deviation of those that count, as a share of their mean; NAN under two.
 double rounds_spread(const struct rounds *rounds);

@@ -33,10 +33,10 @@
 #define PHASE_NOT_STARTED (-1)
 
 enum worker_state {
-    STAGE_PREPARING,
-    STAGE_READY,
-    STAGE_RETURNED,
-    STAGE_RELEASED,
+    WORKER_PREPARING,
+    WORKER_READY,
+    WORKER_RETURNED,
+    WORKER_RELEASED,
 };
 
 struct worker_slot {
@@ -116,7 +116,7 @@ static void *work(void *argument)
     if (equipped && kernel->prepare)
         status = kernel->prepare(worker);
     if (status == 0) {
-        member->stage = STAGE_READY;
+        member->stage = WORKER_READY;
         while (atomic_load(worker->phase) == PHASE_NOT_STARTED)
             syscall(SYS_futex, worker->phase, FUTEX_WAIT, PHASE_NOT_STARTED, NULL, NULL, 0);
         status = kernel->run(worker);
@@ -124,10 +124,10 @@ static void *work(void *argument)
     if (status < 0)
         own_up(worker);
     member->failed = status < 0;
-    member->stage = STAGE_RETURNED;
+    member->stage = WORKER_RETURNED;
     if (equipped && kernel->release)
         kernel->release(worker);
-    member->stage = STAGE_RELEASED;
+    member->stage = WORKER_RELEASED;
     idle_until_killed(); // the parent has yet to read this thread's CPU time
 }
 
@@ -222,7 +222,7 @@ static int await_readiness(struct worker_pool *pool, struct error *error)
 {
     const uint64_t start = clock_ns();
     for (;;) {
-        const bool ready = all_reached(pool, STAGE_READY, true);
+        const bool ready = all_reached(pool, WORKER_READY, true);
         const struct worker *failure = pool_failure(pool);
         if (failure) {
             *error = failure->error;
@@ -329,7 +329,7 @@ void pool_latency(const struct worker_pool *pool, enum phase phase, struct histo
 
 bool pool_finished(const struct worker_pool *pool)
 {
-    return pool->reaped || all_reached(pool, STAGE_RETURNED, false);
+    return pool->reaped || all_reached(pool, WORKER_RETURNED, false);
 }
 
 const struct worker *pool_failure(struct worker_pool *pool)
@@ -366,8 +366,9 @@ void pool_free(struct worker_pool *pool)
         return;
     if (pool->pid > 0 && !pool->reaped) {
         const uint64_t start = clock_ns();
-        while (all_reached(pool, STAGE_RETURNED, true) &&
-               !all_reached(pool, STAGE_RELEASED, true) && seconds_since(start) < RELEASING_SECONDS)
+        while (all_reached(pool, WORKER_RETURNED, true) &&
+               !all_reached(pool, WORKER_RELEASED, true) &&
+               seconds_since(start) < RELEASING_SECONDS)
             clock_sleep_until(clock_ns() + NS_PER_MS / 4);
         child_end(pool->pid);
     }

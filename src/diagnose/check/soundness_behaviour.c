@@ -2,10 +2,10 @@
 #include "diagnose/check/soundness_rules.h"
 
 #include "base/text.h"
+#include "diagnose/thresholds.h"
 
 #include <string.h>
 
-#define NEARLY_ALL 0.9
 #define HALF 0.5
 
 static bool was_skipped(const struct examination *exam, bool tried)
@@ -63,7 +63,7 @@ static void judge_direct(const struct examination *exam)
 // The random data is the control: where it does not show in full, the measure is blind.
 static double shrunk_to(double bytes, double random_bytes, double plain_bytes)
 {
-    return random_bytes >= bytes * NEARLY_ALL ? plain_bytes / bytes : NAN;
+    return random_bytes >= bytes * NEARLY_ALL_SHARE ? plain_bytes / bytes : NAN;
 }
 
 static void judge_compression(const struct examination *exam)

@@ -2,8 +2,7 @@
 #include "diagnose/check/soundness_rules.h"
 
 #include "base/text.h"
-
-#define NEARLY_ALL 0.9
+#include "diagnose/thresholds.h"
 
 static bool add_damage(char **text, const struct damage *damage, const char *kind)
 {
@@ -40,7 +39,7 @@ void soundness_judge_readback(const struct examination *exam)
                        "did not return what was written: %s.", damage);
     else if (!known(trial->seconds))
         ADD_LINE(exam, CHECK_CANNOT_TELL, "not finished");
-    else if (trial->device_read_bytes >= trial->bytes * NEARLY_ALL)
+    else if (trial->device_read_bytes >= trial->bytes * NEARLY_ALL_SHARE)
         ADD_LINE(exam, CHECK_PASS, "%s came back intact from the %s", amount.text,
                  soundness_far_end(exam->mount));
     else if (!known(trial->device_read_bytes) && trial->cached_bytes == 0)

@@ -13,7 +13,7 @@
 // An episode is at least this slow, or it would not have been found.
 #define LEAST_SLOWDOWN 2.0
 
-struct inquiry {
+struct headline_facts {
     const struct timeline *timeline;
     struct verdict_list episodes;
 };
@@ -55,9 +55,9 @@ struct cause_count {
     const struct verdict *worst;
 };
 
-static struct cause_count count_cause(const struct inquiry *inquiry, enum cause cause)
+static struct cause_count count_cause(const struct headline_facts *inquiry, enum cause cause)
 {
-    struct cause_count tally = {0};
+    struct cause_count counters = {0};
     struct cover all = {0};
     struct cover felt = {0};
     double heaviest = 0;
@@ -67,35 +67,35 @@ static struct cause_count count_cause(const struct inquiry *inquiry, enum cause 
         const double severity = severity_of(inquiry->timeline, verdict);
         const double weight = verdict->episode->seconds * severity;
         const double added = cover_extend(&all, verdict->episode);
-        tally.weight +=
+        counters.weight +=
             severity *
             (is_felt(inquiry->timeline, verdict) ? cover_extend(&felt, verdict->episode) : added);
-        tally.count++;
-        if (!tally.worst || weight > heaviest) {
-            tally.worst = verdict;
+        counters.count++;
+        if (!counters.worst || weight > heaviest) {
+            counters.worst = verdict;
             heaviest = weight;
         }
     }
-    tally.seconds = all.seconds;
-    return tally;
+    counters.seconds = all.seconds;
+    return counters;
 }
 
 // The cause that did most harm.
-static struct cause_count main_cause(const struct inquiry *inquiry)
+static struct cause_count main_cause(const struct headline_facts *inquiry)
 {
     static const enum cause order[] = {CAUSE_THROTTLE,      CAUSE_MEMORY,  CAUSE_CPU,
                                        CAUSE_LOCAL_PROCESS, CAUSE_OUTSIDE, CAUSE_UNKNOWN};
     struct cause_count best = {0};
     for (size_t i = 0; i < COUNT_OF(order); i++) {
-        const struct cause_count tally = count_cause(inquiry, order[i]);
-        if (tally.weight > OUTWEIGHING_FACTOR * best.weight)
-            best = tally;
+        const struct cause_count counters = count_cause(inquiry, order[i]);
+        if (counters.weight > OUTWEIGHING_FACTOR * best.weight)
+            best = counters;
     }
     return best.worst ? best : count_cause(inquiry, CAUSE_NONE);
 }
 
 // The sharpest episode may be brief, or have another cause, and must still not be missed.
-static void mention_sharpest(const struct inquiry *inquiry, const struct verdict *lead,
+static void mention_sharpest(const struct headline_facts *inquiry, const struct verdict *lead,
                              struct verdict *overall)
 {
     const struct verdict *sharpest = NULL;
@@ -113,27 +113,27 @@ static void mention_sharpest(const struct inquiry *inquiry, const struct verdict
                     cause_names[sharpest->cause], sharpest->summary);
 }
 
-static struct verdict *sum_up(const struct inquiry *inquiry, struct cause_count tally)
+static struct verdict *sum_up(const struct headline_facts *inquiry, struct cause_count counters)
 {
     const struct timeline *timeline = inquiry->timeline;
-    const struct episode *worst = tally.worst->episode;
-    struct verdict *overall = schema_copy(&verdict_schema, tally.worst);
+    const struct episode *worst = counters.worst->episode;
+    struct verdict *overall = schema_copy(&verdict_schema, counters.worst);
     schema_free(&episode_schema, overall->episode);
     overall->episode = NULL;
     const struct label total = format_seconds(timeline_seconds(timeline, timeline_whole(timeline)));
-    if (tally.count > 1)
-        text_append(&overall->summary, " %zu episodes with this cause took %s of %s.", tally.count,
-                    format_seconds(tally.seconds).text, total.text);
+    if (counters.count > 1)
+        text_append(&overall->summary, " %zu episodes with this cause took %s of %s.",
+                    counters.count, format_seconds(counters.seconds).text, total.text);
     else if (!worst->from_start || !worst->to_end)
-        text_append(&overall->summary, " It lasted %s of %s.", format_seconds(tally.seconds).text,
-                    total.text);
+        text_append(&overall->summary, " It lasted %s of %s.",
+                    format_seconds(counters.seconds).text, total.text);
     else if (!known(worst->quiet_ns) && overall->cause != CAUSE_LOCAL_PROCESS)
         text_append(&overall->summary, " That held from start to end.");
     if (known(worst->period_seconds))
         text_append(&overall->summary, " %s every %s.",
                     overall->suspects.count > 0 ? "Its episodes recur" : "They recur",
                     format_seconds(worst->period_seconds).text);
-    mention_sharpest(inquiry, tally.worst, overall);
+    mention_sharpest(inquiry, counters.worst, overall);
     return overall;
 }
 
@@ -211,7 +211,7 @@ static struct verdict *sum_up_calm(const struct timeline *timeline)
 
 struct verdict *headline_of(const struct timeline *timeline, const struct verdict_list *episodes)
 {
-    const struct inquiry inquiry = {timeline, *episodes};
-    const struct cause_count tally = main_cause(&inquiry);
-    return tally.worst ? sum_up(&inquiry, tally) : sum_up_calm(timeline);
+    const struct headline_facts inquiry = {timeline, *episodes};
+    const struct cause_count counters = main_cause(&inquiry);
+    return counters.worst ? sum_up(&inquiry, counters) : sum_up_calm(timeline);
 }

@@ -9,7 +9,7 @@
 #define CPU_FULL_SHARE 0.85
 // Loads that use less than this of the CPUs are not held back by others' filling them.
 #define CPU_HUNGRY_SHARE 0.4
-#define CROWDED_SHARE 0.5
+#define CROWDED_BY_OTHERS_SHARE 0.5
 #define MAX_STOLEN_SHARE 0.9
 
 double sharing_rate_beside(const struct measurement *run, const struct measurement *partner)
@@ -151,7 +151,7 @@ static void explain(struct pairing *pairing, const struct number_list *losses)
     else if (pairing->cpu_share >= CPU_FULL_SHARE)
         text_append(text, "; CPU was %s full, so a channel with a higher ceiling would not show.",
                     format_percent(pairing->cpu_share).text);
-    else if (pairing->others_share >= CROWDED_SHARE)
+    else if (pairing->others_share >= CROWDED_BY_OTHERS_SHARE)
         text_append(text, ", while other processes used %s of the CPUs.",
                     format_percent(pairing->others_share).text);
     else
@@ -205,7 +205,7 @@ static void conclude(struct verdict *verdict, const struct pairing *telling)
     if (telling->sharing == SHARING_CHANNEL) {
         verdict->cause = telling->second.resource == RESOURCE_NET ? CAUSE_NETWORK : CAUSE_DISK;
         verdict->confidence =
-            telling->others_share >= CROWDED_SHARE ? CONFIDENCE_LIKELY : CONFIDENCE_CLEAR;
+            telling->others_share >= CROWDED_BY_OTHERS_SHARE ? CONFIDENCE_LIKELY : CONFIDENCE_CLEAR;
         verdict->ceiling_bytes_per_second = telling->joint_bytes_per_second;
         text_set(&verdict->summary, "%s and %s share a channel.", first, second);
     } else if (telling->sharing == SHARING_UNCLEAR) {

@@ -7,7 +7,7 @@
 
 #define AGREEING_SHARE 0.9
 #define CACHED_SHARE 0.1
-#define FLUSHING_SHARE 0.02 // commits of several workers can share a flush
+#define FLUSHES_PER_COMMIT 0.02 // commits of several workers can share a flush
 #define MIN_JUDGED_DEPTH 4
 #define SHORT_DEPTH_SHARE 0.25
 
@@ -40,7 +40,7 @@ bool disk_skipped_flushes(const struct measurement *measurement)
 {
     const struct disk_counters *counters = &measurement->disk->counters;
     const double least =
-        FLUSHING_SHARE * counters->issued_ops / (double)MAX(measurement->workers, 1);
+        FLUSHES_PER_COMMIT * counters->issued_ops / (double)MAX(measurement->workers, 1);
     return commits(measurement) && (measurement->disk->drops_syncs ||
                                     (measurement->disk->write_back && counters->flushes < least));
 }

@@ -4,7 +4,7 @@
 #include "diagnose/explain/recorded.h"
 
 // Other work with this share of the CPUs crowds the application.
-#define CROWDING_SHARE 0.3
+#define OTHER_WORK_SHARE 0.3
 
 static double new_cpus(const struct forecast *forecast)
 {
@@ -82,7 +82,7 @@ void allow_for_crowding(const struct forecast *forecast, struct estimate *estima
                            fmax(recording->driver_cpu_seconds, 0) / recording->seconds) /
                               (double)recording->allowed_cpus;
     const double queued = budget_share(forecast->run->budget, PART_RUN_QUEUE);
-    if (!(others >= CROWDING_SHARE) || !reaches(recording->overall.busy_share, CLEAR_SHARE) ||
+    if (!(others >= OTHER_WORK_SHARE) || !reaches(recording->overall.busy_share, CLEAR_SHARE) ||
         queued < MEASURED_SHARE)
         return;
     forecast_doubt(forecast, "Other work fills this machine's CPUs, and may not do so then.");

@@ -8,7 +8,7 @@
 // Two runs of the same work differ by this much.
 #define DRIFT_SHARE 0.08
 // The changes that are tried unasked make one thing this many times faster, or double the CPUs.
-#define USUAL_FACTOR 4
+#define DEFAULT_FACTOR 4
 // A gain below this is not worth a change.
 #define WORTHWHILE_GAIN 1.1
 #define MAX_SUGGESTIONS 3
@@ -195,7 +195,7 @@ static void suggest_time(struct what_if_list *changes, const char *key, double s
     if (!(seconds > 1e-5) || !isfinite(seconds))
         return;
     struct error ignored;
-    char *word = time_word(seconds / USUAL_FACTOR);
+    char *word = time_word(seconds / DEFAULT_FACTOR);
     char *text = text_format("%s=%s", key, word);
     what_if_parse(text, changes, &ignored);
     free(text);
@@ -222,10 +222,10 @@ static struct what_if_list usual_changes(const struct run *run)
         suggest_time(&changes, "round-trip", network->peer->round_trip_ns / 1e9);
     if (recording ? recording->read_bytes + recording->write_bytes > 0
                   : run_fullest(run, CAUSE_DISK) != NULL)
-        suggest_factor(&changes, "disk", USUAL_FACTOR);
+        suggest_factor(&changes, "disk", DEFAULT_FACTOR);
     if (recording ? recording->network.sent_bytes + recording->network.received_bytes > 0
                   : run_fullest(run, CAUSE_NETWORK) != NULL)
-        suggest_factor(&changes, "net", USUAL_FACTOR);
+        suggest_factor(&changes, "net", DEFAULT_FACTOR);
     if (recording || known(run->gap->cpu_share))
         suggest_factor(&changes, "cpus", 2);
     return changes;

@@ -9,7 +9,7 @@
 // One write call can dirty a folio of this size; more for each call went through a mapping.
 #define LARGEST_FOLIO_BYTES (2.0 * MIB)
 #define PAGE_ROUNDING 1.1
-#define REREAD_SHARE 0.5
+#define READ_AGAIN_SHARE 0.5
 // Without a limit of its own, the machine must be seen short of memory.
 #define MEMORY_PRESSURE_SHARE 0.1
 
@@ -99,7 +99,7 @@ double recorded_allowed_cpus(const struct recording *recording)
 
 bool recorded_rereads(const struct recording *recording)
 {
-    return recording->reread_bytes >= REREAD_SHARE * recorded_read_bytes(recording) &&
+    return recording->reread_bytes >= READ_AGAIN_SHARE * recorded_read_bytes(recording) &&
            recording->reread_bytes > 0 &&
            (recorded_limit(recording, LIMIT_MEMORY) ||
             recording->overall.memory_pressure_share >= MEMORY_PRESSURE_SHARE);

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "diagnose/explain/lead.h"
 #include "diagnose/explain/recorded.h"
+#include "diagnose/thresholds.h"
 
 // Nothing holds an application back that has nothing to do for this much of the time.
 #define IDLE_SHARE 0.7
@@ -14,7 +15,6 @@
 #define STIRRING_CPUS 0.003
 // With this many threads on mutexes on average, there is always one.
 #define STEADY_CONTENDERS 1.5
-#define MOSTLY 0.5
 #define NAMED_PART_SHARE 0.1
 
 // Idle helper threads, such as one that waits for signals, can hide that the worker sleeps.
@@ -24,7 +24,8 @@ static bool worker_sleeps(const struct run *run)
     const double moved = run->gap->bytes_per_second * recording->seconds;
     FOR_EACH (thread, recording->threads)
         if (thread->count <= 1 && reaches(thread->bytes / moved, LIKELY_SHARE) &&
-            thread_share(recording, thread, thread_wait_seconds(thread, WAIT_SLEEP)) >= MOSTLY)
+            thread_share(recording, thread, thread_wait_seconds(thread, WAIT_SLEEP)) >=
+                MAJORITY_SHARE)
             return true;
     return false;
 }
@@ -43,7 +44,7 @@ static double sleeping_share(const struct run *run)
     const struct budget_load *idle = budget_load(run->budget, PART_IDLE);
     double seconds = 0;
     if (idle && recording->tracing && !recording->network.listening &&
-        longest_wait(recording, WAIT_PIPE) + longest_wait(recording, WAIT_RECEIVE) < MOSTLY)
+        longest_wait(recording, WAIT_PIPE) + longest_wait(recording, WAIT_RECEIVE) < MAJORITY_SHARE)
         FOR_EACH (record, idle->records)
             seconds += record->site.kind == WAIT_SLEEP ? record->idle_seconds : 0;
     const double unqueued = 1 - budget_share(run->budget, PART_RUN_QUEUE);
@@ -146,10 +147,10 @@ bool rule_awaits_requests(struct run *run)
 static void advise_on_wait(struct run *run)
 {
     const struct recording *recording = run->recording;
-    if (lead_idle_share(run) < MOSTLY)
+    if (lead_idle_share(run) < MAJORITY_SHARE)
         run_advise(run,
                    "Overlap the steps that it now takes in turn, or make the largest cheaper.");
-    else if (longest_wait(recording, WAIT_PIPE) >= MOSTLY &&
+    else if (longest_wait(recording, WAIT_PIPE) >= MAJORITY_SHARE &&
              recorded_longest_waiter(recording, WAIT_PIPE) == recorded_busiest_thread(recording))
         run_advise(run, "Watch the other end of the pipe with it: -- sh -c 'A | B'.");
     else if (!recording->tracing)

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "diagnose/explain/prices.h"
 #include "diagnose/explain/recorded.h"
+#include "diagnose/thresholds.h"
 #include "model/source.h"
 
 // Below the first size a commit's time is its latency, and above the second its bytes. Between
@@ -14,7 +15,6 @@
 #define FLUSHING_SHARE 0.35
 // `sync` alone, or a commit behind someone else's data, waits long for very few.
 #define FEWEST_COMMITS 5
-#define MAJORITY 0.5
 // A device is plainly loaded with this many requests in flight.
 #define DEEP_QUEUE 4
 // A small request that takes this long waits for a seek or a quota, not for a round trip.
@@ -24,7 +24,7 @@
 #define NAMES_SHARE 0.4
 #define PAGING_PRESSURE 0.25
 // The kernel's default.
-#define USUAL_READ_AHEAD_BYTES (128.0 * KIB)
+#define DEFAULT_READ_AHEAD_BYTES (128.0 * KIB)
 
 static bool leads(const struct run *run, enum part part)
 {
@@ -85,7 +85,7 @@ bool rule_held_before_device(struct run *run)
         run_conclude(run, CAUSE_THROTTLE, CONFIDENCE_LIKELY,
                      "While it waits for %s, it uses %s of a cgroup limit: %s.", run->lead_place,
                      format_percent(used).text, limit->basis);
-    else if (device && device->busy_share < MAJORITY * run->lead->occupied)
+    else if (device && device->busy_share < MAJORITY_SHARE * run->lead->occupied)
         run_conclude(run, CAUSE_THROTTLE, CONFIDENCE_LIKELY,
                      "It waits while %s is only %s busy, under a limit of %s.", device->name,
                      format_percent(device->busy_share).text, limit->basis);
@@ -107,7 +107,7 @@ bool rule_shared_device(struct run *run)
     const bool plain = !load_writes(run, run->lead) ||
                        (run->lead->mount->direct && !budget_load(run->budget, PART_SYNC));
     // A FUSE mount's requests are its daemon's.
-    if (!plain || !(share < MAJORITY) || !reaches(device->busy_share, LIKELY_SHARE) ||
+    if (!plain || !(share < MAJORITY_SHARE) || !reaches(device->busy_share, LIKELY_SHARE) ||
         (run->lead->mount->type && text_starts(run->lead->mount->type, "fuse")))
         return false;
     run_conclude(run, CAUSE_LOCAL_PROCESS, CONFIDENCE_LIKELY,
@@ -128,8 +128,8 @@ static bool waits_for_latency(const struct run *run, struct price price)
     if (flushing >= FLUSHING_SHARE)
         return true;
     const double used = share_while_in(bound_of(run, run->lead, CAUSE_DISK), run->lead);
-    if (used < MAJORITY || reaches(used, LIKELY_SHARE))
-        return used < MAJORITY;
+    if (used < MAJORITY_SHARE || reaches(used, LIKELY_SHARE))
+        return used < MAJORITY_SHARE;
     return !(price.bytes >= (known(flushing) ? SMALL_COMMIT_BYTES : 2 * LARGE_REQUEST_BYTES));
 }
 
@@ -236,12 +236,12 @@ bool rule_read_ahead(struct run *run)
 {
     const struct mount_use *mount = leads(run, PART_DISK) ? run->lead->mount : NULL;
     if (!mount || mount->direct || load_writes(run, run->lead) ||
-        !(mount->read_ahead_bytes < USUAL_READ_AHEAD_BYTES))
+        !(mount->read_ahead_bytes < DEFAULT_READ_AHEAD_BYTES))
         return false;
     const struct price price = price_of(run, run->lead);
     const struct device_use *device = device_of(run, run->lead);
     if (!device || !(price.bytes >= mount->read_ahead_bytes / 2) || price.in_flight >= DEEP_QUEUE ||
-        !(price.bytes < USUAL_READ_AHEAD_BYTES) || recorded_shape(run->recording, false).random)
+        !(price.bytes < DEFAULT_READ_AHEAD_BYTES) || recorded_shape(run->recording, false).random)
         return false;
     run_conclude(
         run, CAUSE_CONCURRENCY, CONFIDENCE_LIKELY,

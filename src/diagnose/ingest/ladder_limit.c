@@ -12,7 +12,7 @@
 // A server that reads for less of its time than this is mostly waiting to send.
 #define READS_BIND_SHARE 0.5
 
-struct climb {
+struct rung_facts {
     struct measurement *rung;
     const struct measurement
         *tighter; // of the network and disk rungs, the one that it came nearest
@@ -26,9 +26,9 @@ static double load_of(const struct cpu_cost *cpu, double seconds, double cpus)
     return load > 1 ? 1 : load;
 }
 
-static bool by_cpu(const struct climb *climb)
+static bool by_cpu(const struct rung_facts *facts)
 {
-    struct measurement *rung = climb->rung;
+    struct measurement *rung = facts->rung;
     double busy_cpus = rung->cpu.seconds / rung->seconds;
     double cpus = (double)rung->cpus.count;
     FOR_EACH (receiver, rung->ingest->receivers) {
@@ -47,9 +47,9 @@ static bool by_cpu(const struct climb *climb)
                       format_percent(load).text);
 }
 
-static bool by_throttle(const struct climb *climb)
+static bool by_throttle(const struct rung_facts *facts)
 {
-    struct measurement *rung = climb->rung;
+    struct measurement *rung = facts->rung;
     FOR_EACH (receiver, rung->ingest->receivers) {
         const double allowed_seconds =
             fmax(receiver->stored_bytes / receiver->throttle_bytes_per_second,
@@ -61,9 +61,9 @@ static bool by_throttle(const struct climb *climb)
     return false;
 }
 
-static bool by_link(const struct climb *climb)
+static bool by_link(const struct rung_facts *facts)
 {
-    struct measurement *rung = climb->rung;
+    struct measurement *rung = facts->rung;
     // Each worker waits for an acknowledgement before it sends again.
     const double round_trips =
         rung->ops_per_second * rung->ingest->round_trip_ns / 1e9 / (double)rung->workers;
@@ -86,9 +86,9 @@ static bool by_link(const struct climb *climb)
     return true;
 }
 
-static bool by_disk(const struct climb *climb)
+static bool by_disk(const struct rung_facts *facts)
 {
-    struct measurement *rung = climb->rung;
+    struct measurement *rung = facts->rung;
     FOR_EACH (receiver, rung->ingest->receivers)
         if (receiver->memory_backed)
             return name_limit(rung, CAUSE_CPU, "Files in memory cost only CPU time.");
@@ -116,25 +116,25 @@ static double share_of(const struct ladder *ladder, size_t at, size_t lower)
            (lower == LADDER_DISK ? stored_share(rung) : 1) / ladder->rungs[lower]->bytes_per_second;
 }
 
-static bool by_lower_rung(const struct climb *climb)
+static bool by_lower_rung(const struct rung_facts *facts)
 {
-    const struct measurement *source = climb->tighter;
-    return climb->share >= NEAR && source->limit_evidence &&
-           name_limit(climb->rung, source->limit, "It used %s of what the %s rung reached. %s",
-                      format_percent(climb->share).text, source->stage, source->limit_evidence);
+    const struct measurement *source = facts->tighter;
+    return facts->share >= NEAR && source->limit_evidence &&
+           name_limit(facts->rung, source->limit, "It used %s of what the %s rung reached. %s",
+                      format_percent(facts->share).text, source->stage, source->limit_evidence);
 }
 
 // Commits and stages are blamed only if the receivers really spent their time there.
-static bool by_added_work(const struct climb *climb)
+static bool by_added_work(const struct rung_facts *facts)
 {
-    struct measurement *rung = climb->rung;
+    struct measurement *rung = facts->rung;
     double stages = 0;
     double commits = 0;
     FOR_EACH (receiver, rung->ingest->receivers) {
         stages = fmax(stages, receiver->stage_share);
         commits = fmax(commits, receiver->commit_share);
     }
-    if (!(fmax(stages, commits) >= (1 - climb->share) / 2))
+    if (!(fmax(stages, commits) >= (1 - facts->share) / 2))
         return false;
     if (commits > stages)
         return name_limit(rung, CAUSE_SYNC,
@@ -147,57 +147,57 @@ static bool by_added_work(const struct climb *climb)
     return true;
 }
 
-static bool by_layout(const struct climb *climb)
+static bool by_layout(const struct rung_facts *facts)
 {
     double layout = 0;
-    FOR_EACH (receiver, climb->rung->ingest->receivers)
+    FOR_EACH (receiver, facts->rung->ingest->receivers)
         if (receiver->layout_share > fmax(receiver->stage_share, receiver->commit_share))
             layout = fmax(layout, receiver->layout_share);
-    if (!(layout > 0 && layout >= (1 - climb->share) / 2))
+    if (!(layout > 0 && layout >= (1 - facts->share) / 2))
         return false;
-    return by_cpu(climb) ||
-           name_limit(climb->rung, CAUSE_METADATA,
+    return by_cpu(facts) ||
+           name_limit(facts->rung, CAUSE_METADATA,
                       "The receivers spent %s of their time on OCFL's inventories, directories "
                       "and renames.",
                       format_percent(layout).text);
 }
 
-static bool by_reads(const struct climb *climb)
+static bool by_reads(const struct rung_facts *facts)
 {
-    FOR_EACH (receiver, climb->rung->ingest->receivers)
+    FOR_EACH (receiver, facts->rung->ingest->receivers)
         if (receiver->read_share >= READS_BIND_SHARE && !receiver->memory_backed)
-            return name_limit(climb->rung, CAUSE_DISK,
+            return name_limit(facts->rung, CAUSE_DISK,
                               "The server spent %s of its time waiting for the disk under %s.",
                               format_percent(receiver->read_share).text, receiver->peer);
     return false;
 }
 
-static bool by_default(const struct climb *climb)
+static bool by_default(const struct rung_facts *facts)
 {
     return name_limit(
-        climb->rung, CAUSE_UNKNOWN,
+        facts->rung, CAUSE_UNKNOWN,
         "It used only %s of what the %s rung reached, with CPU to spare. The link and the "
         "disk may share a path, their speed may vary, or more --workers may be needed.",
-        format_percent(climb->share).text, climb->tighter->stage);
+        format_percent(facts->share).text, facts->tighter->stage);
 }
 
-static RULES_OF(const struct climb) network_rules[] = {
+static RULES_OF(const struct rung_facts) network_rules[] = {
     {"cpu", by_cpu},
     {"link", by_link},
 };
 
-static RULES_OF(const struct climb) disk_rules[] = {
+static RULES_OF(const struct rung_facts) disk_rules[] = {
     {"throttle", by_throttle},
     {"cpu", by_cpu},
     {"disk", by_disk},
 };
 
-static RULES_OF(const struct climb) upper_rules[] = {
+static RULES_OF(const struct rung_facts) upper_rules[] = {
     {"lower-rung", by_lower_rung}, {"throttle", by_throttle}, {"layout", by_layout},
     {"added-work", by_added_work}, {"cpu", by_cpu},           {"default", by_default},
 };
 
-static RULES_OF(const struct climb) read_back_rules[] = {
+static RULES_OF(const struct rung_facts) read_back_rules[] = {
     {"throttle", by_throttle},
     {"cpu", by_cpu},
     {"reads", by_reads},
@@ -206,22 +206,22 @@ static RULES_OF(const struct climb) read_back_rules[] = {
 
 void diagnose_read_back_limit(struct measurement *read_back)
 {
-    const struct climb climb = {.rung = read_back};
-    FIRST_RULE(read_back_rules, &climb);
+    const struct rung_facts facts = {.rung = read_back};
+    FIRST_RULE(read_back_rules, &facts);
 }
 
 void diagnose_rung_limit(const struct ladder *ladder, size_t at)
 {
-    struct climb climb = {.rung = ladder->rungs[at]};
+    struct rung_facts facts = {.rung = ladder->rungs[at]};
     if (at == LADDER_NETWORK) {
-        FIRST_RULE(network_rules, &climb);
+        FIRST_RULE(network_rules, &facts);
     } else if (at == LADDER_DISK) {
-        FIRST_RULE(disk_rules, &climb);
+        FIRST_RULE(disk_rules, &facts);
     } else {
         const double of_network = share_of(ladder, at, LADDER_NETWORK);
         const double of_disk = share_of(ladder, at, LADDER_DISK);
-        climb.tighter = ladder->rungs[of_network > of_disk ? LADDER_NETWORK : LADDER_DISK];
-        climb.share = of_network > of_disk ? of_network : of_disk;
-        FIRST_RULE(upper_rules, &climb);
+        facts.tighter = ladder->rungs[of_network > of_disk ? LADDER_NETWORK : LADDER_DISK];
+        facts.share = of_network > of_disk ? of_network : of_disk;
+        FIRST_RULE(upper_rules, &facts);
     }
 }

@@ -12,7 +12,6 @@
 #define BYPASSED_LINK 1.1 // no burst or rounding takes a link this far past its speed
 #define REAL_GAIN 0.1
 #define UNWAVERING 0.003
-#define MOSTLY 0.5
 // A request that takes this many idle round trips has spent most of its time in a queue.
 #define QUEUED_ROUND_TRIPS 3
 // Ends that take turns with a few requests are, between them, busy all of the time.
@@ -125,7 +124,7 @@ static bool blame_cpu(const struct facts *facts)
 static bool buffers_hide_waits(const struct facts *facts)
 {
     const struct tcp_evidence *tcp = &facts->sender->tcp;
-    return !facts->rr && !facts->net->loopback && facts->running < MOSTLY &&
+    return !facts->rr && !facts->net->loopback && facts->running < MAJORITY_SHARE &&
            tcp->busy_share >= FULL_SHARE &&
            fmax(tcp->receive_window_share, tcp->send_buffer_share) < LIGHTLY_LOADED;
 }
@@ -138,7 +137,7 @@ static double request_cycle_ns(const struct measurement *measurement)
 // Likewise for requests that spend most of their time queued on the path.
 static bool path_hides_waits(const struct facts *facts)
 {
-    return facts->on_path >= MOSTLY && facts->running < MOSTLY &&
+    return facts->on_path >= MAJORITY_SHARE && facts->running < MAJORITY_SHARE &&
            request_cycle_ns(facts->measurement) >= QUEUED_ROUND_TRIPS * facts->net->idle_rtt_ns.p50;
 }
 
@@ -156,7 +155,7 @@ static bool saturated_packet_core(const struct facts *facts)
         net->remote.packet_softirq_share > fmax(net->local.packet_softirq_share, 0) ? &net->remote
                                                                                     : &net->local;
     return !net->loopback && end->packet_busy_share >= FULL_SHARE &&
-           end->packet_softirq_share >= MOSTLY &&
+           end->packet_softirq_share >= MAJORITY_SHARE &&
            name_limit(facts->measurement, CAUSE_CPU,
                       "The %s's core %d has no worker, but takes the packets: it was %s busy, %s "
                       "in softirq. "
@@ -174,7 +173,7 @@ static bool lost_datagrams(const struct facts *facts)
         return false;
     // The kernel counts a batch that it drops as one.
     const double drops = fmax(udp->receiver_drops, facts->receiver->interface_drops);
-    if (drops * (double)MAX(udp->batch, 1) >= udp->lost * MOSTLY)
+    if (drops * (double)MAX(udp->batch, 1) >= udp->lost * MAJORITY_SHARE)
         return name_limit(
             facts->measurement, CAUSE_CPU,
             "The receiver did not keep up: its socket or interface overflowed %.0f times.", drops);
@@ -265,7 +264,7 @@ static bool requests(const struct facts *facts)
     // Waits for a core make a few requests very slow, where a queue on the path slows them all.
     const bool all_slow = measurement->latency_ns.p50 >= QUEUED_ROUND_TRIPS * net->idle_rtt_ns.p50;
     if (facts->busiest >= NEARLY_SATURATED ||
-        (taking_turns && (facts->running >= MOSTLY || !all_slow)))
+        (taking_turns && (facts->running >= MAJORITY_SHARE || !all_slow)))
         return name_limit(facts->measurement, CAUSE_UNKNOWN,
                           "Requests queued, but with a core %s busy that may have been for CPU. "
                           "Compare with --test stream.",
@@ -294,10 +293,10 @@ static bool datagrams(const struct facts *facts)
 static bool small_window(const struct facts *facts)
 {
     const struct tcp_evidence *tcp = &facts->sender->tcp;
-    if (!(fmax(tcp->receive_window_share, tcp->send_buffer_share) >= MOSTLY) ||
+    if (!(fmax(tcp->receive_window_share, tcp->send_buffer_share) >= MAJORITY_SHARE) ||
         is_queued(facts->net) || known(facts->net->more_load_gain))
         return false;
-    const bool far = tcp->receive_window_share >= MOSTLY;
+    const bool far = tcp->receive_window_share >= MAJORITY_SHARE;
     return name_limit(facts->measurement, CAUSE_CONCURRENCY,
                       "The %s was full for %s of the time. Use more --streams, or raise "
                       "net.ipv4.%s there.",
@@ -312,7 +311,7 @@ static bool held_by_path(const struct facts *facts)
     const struct tcp_evidence *tcp = &facts->sender->tcp;
     const bool congested = is_queued(net) || tcp->retransmits > 0;
     // Between namespaces or guests of one machine, the "link" may be nothing but CPU.
-    if (tcp->busy_share < NEARLY_SATURATED || (facts->running >= MOSTLY && !congested))
+    if (tcp->busy_share < NEARLY_SATURATED || (facts->running >= MAJORITY_SHARE && !congested))
         return false;
     char **evidence = &facts->measurement->limit_evidence;
     name_limit(facts->measurement, CAUSE_NETWORK, "%s; the busier worker ran for %s of the time",

@@ -16,7 +16,7 @@ enum grouping {
     GROUPINGS,
 };
 
-struct candidate {
+struct actor_candidate {
     struct user user;
     char *cgroup;
     bool entered;
@@ -109,7 +109,7 @@ static struct actor *actor_for(struct timeline *timeline, const struct process_t
     return actor;
 }
 
-static bool belong_together(const struct candidate *a, const struct candidate *b,
+static bool belong_together(const struct actor_candidate *a, const struct actor_candidate *b,
                             enum grouping grouping)
 {
     switch (grouping) {
@@ -126,8 +126,8 @@ static bool belong_together(const struct candidate *a, const struct candidate *b
 
 static int heavier_first(const void *a, const void *b)
 {
-    const double x = io_load_weight(&((const struct candidate *)a)->user.load);
-    const double y = io_load_weight(&((const struct candidate *)b)->user.load);
+    const double x = io_load_weight(&((const struct actor_candidate *)a)->user.load);
+    const double y = io_load_weight(&((const struct actor_candidate *)b)->user.load);
     return (x < y) - (x > y);
 }
 
@@ -135,13 +135,13 @@ struct entering {
     struct timeline *timeline;
     const struct process_table *processes;
     const char *device;
-    LIST(struct candidate) candidates;
+    LIST(struct actor_candidate) candidates;
     double least, weight_left, bytes;
 };
 
 static void enter_group(struct entering *entering, size_t leader, enum grouping grouping)
 {
-    struct candidate *all = entering->candidates.items;
+    struct actor_candidate *all = entering->candidates.items;
     const size_t end = grouping == BY_PROCESS ? leader + 1 : entering->candidates.count;
     struct io_load load = {0};
     uint64_t count = 0;
@@ -178,7 +178,7 @@ double actors_enter(struct timeline *timeline, const struct process_table *proce
             entering.weight_left += io_load_weight(&user.load);
         }
     }
-    struct candidate *all = entering.candidates.items;
+    struct actor_candidate *all = entering.candidates.items;
     const size_t count = entering.candidates.count;
     if (count > 1)
         qsort(all, count, sizeof *all, heavier_first);

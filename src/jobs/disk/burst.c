@@ -110,7 +110,7 @@ struct outlasting disk_outlast(struct disk_session *session, struct disk_load *l
         sustained_seconds > 0 ? 0 : (double)search->search.trials.count * search->trial_seconds;
     if (isinf(hold.settled_rate) || !disk_hold(session, load, hold, rounds))
         return (struct outlasting){0};
-    const struct stretch held = rounds_stretch(rounds, rounds->level, rounds->count);
+    const struct round_stretch held = rounds_stretch(rounds, rounds->level, rounds->count);
     const double rate = held.bytes / held.seconds;
     const bool settled = latest(rounds)->bytes_per_second <= SETTLED * hold.settled_rate;
     const bool stepped =
@@ -120,7 +120,7 @@ struct outlasting disk_outlast(struct disk_session *session, struct disk_load *l
     below->refills |= stepped || below->backlogged;
     if (!below->refills && !(sustained_seconds > 0))
         keep_first_and_last(rounds);
-    return (struct outlasting){settled ? (struct stretch){0} : held, stepped,
+    return (struct outlasting){settled ? (struct round_stretch){0} : held, stepped,
                                stepped || settled || held.bytes > hold.least_bytes};
 }
 

@@ -21,9 +21,9 @@ bool disk_hold(struct disk_session *session, struct disk_load *load, struct hold
                struct rounds *rounds);
 
 struct outlasting {
-    struct stretch held; // at the last level
-    bool stepped;        // down, in the hold or in the search before it
-    bool passed;         // no write cache can have carried it
+    struct round_stretch held; // at the last level
+    bool stepped;              // down, in the hold or in the search before it
+    bool passed;               // no write cache can have carried it
 };
 
 // Holds a load after its search until any burst is over, unless it is no faster than one that was

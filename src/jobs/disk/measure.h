@@ -35,7 +35,7 @@ struct disk_figure {
     double probing_seconds;
     struct rounds rounds;
     bool in_rounds, outlasted;
-    struct stretch held;
+    struct round_stretch held;
     struct measurement *measurement; // the result's; until the finish, from the first rounds only
 };
 

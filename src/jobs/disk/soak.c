@@ -110,7 +110,7 @@ static double rate_after_rest(struct disk_session *session, const struct disk_lo
     const struct rounds *soak = &session->below.soak;
     const double after = disk_soaked_rate(&session->below);
     if (soak->level > 0) {
-        const struct stretch burst = rounds_stretch(soak, 0, soak->level);
+        const struct round_stretch burst = rounds_stretch(soak, 0, soak->level);
         const double rate = write_after_rest(session, load);
         return rate > fmin(REFILLED * after, (burst.bytes / burst.seconds + after) / 2) ? rate
                                                                                         : NAN;
@@ -138,7 +138,7 @@ static bool falls_again(struct disk_session *session, struct disk_load *load)
 }
 
 // It held what was written beyond what the medium took meanwhile.
-static void describe_write_cache(struct disk_session *session, struct stretch ramp,
+static void describe_write_cache(struct disk_session *session, struct round_stretch ramp,
                                  double rested_rate)
 {
     struct disk_below *below = &session->below;
@@ -198,7 +198,7 @@ static void look_for_backlog(struct disk_session *session, struct disk_load *loa
                    (struct hold){MAX_BACKLOG_SECONDS, .settled_rate = rate, .past_steps = true},
                    &below->soak))
         return;
-    const struct stretch again = rounds_stretch(&below->soak, 0, below->soak.count);
+    const struct round_stretch again = rounds_stretch(&below->soak, 0, below->soak.count);
     cache->most_bytes = fmax(cache->most_bytes, again.bytes - again.seconds * rate);
     cache->checked_bytes = again.bytes;
 }
@@ -224,8 +224,8 @@ bool disk_soak(struct disk_session *session, double sustained_seconds)
     disk_time_flushes(session);
     const uint64_t began_ns = clock_ns();
     struct disk_load load = ramp_up(session);
-    const struct stretch ramp = {seconds_since(began_ns),
-                                 (double)extents_bytes(&session->target.written)};
+    const struct round_stretch ramp = {seconds_since(began_ns),
+                                       (double)extents_bytes(&session->target.written)};
     const struct hold usual = {BURST_SECONDS, SOAK_BYTES, .past_steps = true};
     if (session->stopped ||
         !disk_hold(session, &load, sustained_seconds > 0 ? (struct hold){sustained_seconds} : usual,

@@ -11,7 +11,7 @@
 
 struct option;
 
-struct reading {
+struct option_reading {
     const struct option *option;
     struct fio_job *job;
     void *member;
@@ -21,7 +21,7 @@ struct reading {
 
 struct option {
     const char *names; // with its aliases: "bs|blocksize"
-    int (*read)(const struct reading *reading);
+    int (*read)(const struct option_reading *reading);
     size_t offset;
     uint64_t least, most;
     bool flag; // it may stand without a value
@@ -30,13 +30,13 @@ struct option {
     const char *harmless, *instead;
 };
 
-static int read_text(const struct reading *reading)
+static int read_text(const struct option_reading *reading)
 {
     *(const char **)reading->member = reading->value;
     return 0;
 }
 
-static int read_bounded(const struct reading *reading, const char *text, uint64_t *number)
+static int read_bounded(const struct option_reading *reading, const char *text, uint64_t *number)
 {
     const struct option *option = reading->option;
     if (fio_read_number(text, reading->job->kb_base, number, reading->error) < 0)
@@ -47,12 +47,12 @@ static int read_bounded(const struct reading *reading, const char *text, uint64_
     return 0;
 }
 
-static int read_number(const struct reading *reading)
+static int read_number(const struct option_reading *reading)
 {
     return read_bounded(reading, reading->value, reading->member);
 }
 
-static int read_flag(const struct reading *reading)
+static int read_flag(const struct option_reading *reading)
 {
     if (!text_is_any(reading->value, "0|1"))
         return REFUSE(reading->error, "it must be 0 or 1.");
@@ -60,19 +60,19 @@ static int read_flag(const struct reading *reading)
     return 0;
 }
 
-static int read_opposite_flag(const struct reading *reading)
+static int read_opposite_flag(const struct option_reading *reading)
 {
     const int status = read_flag(reading);
     *(bool *)reading->member ^= true;
     return status;
 }
 
-static int read_time(const struct reading *reading)
+static int read_time(const struct option_reading *reading)
 {
     return fio_read_time(reading->value, reading->member, reading->error);
 }
 
-static int read_amount(const struct reading *reading)
+static int read_amount(const struct option_reading *reading)
 {
     struct fio_amount *amount = reading->member;
     const char *text = reading->value;
@@ -83,7 +83,7 @@ static int read_amount(const struct reading *reading)
 }
 
 // "A,B" is for reads and writes, and "A" for both. An empty place keeps its default.
-static int read_sides(const struct reading *reading)
+static int read_sides(const struct option_reading *reading)
 {
     uint64_t *sides = reading->member;
     const char *at = reading->value;
@@ -99,21 +99,21 @@ static int read_sides(const struct reading *reading)
     return 0;
 }
 
-static int read_write_percent(const struct reading *reading)
+static int read_write_percent(const struct option_reading *reading)
 {
     const int status = read_number(reading);
     reading->job->read_percent = 100 - reading->job->read_percent;
     return status;
 }
 
-static int read_kb_base(const struct reading *reading)
+static int read_kb_base(const struct option_reading *reading)
 {
     if (!text_is_any(reading->value, "1000|1024"))
         return REFUSE(reading->error, "it must be 1000 or 1024.");
     return read_number(reading);
 }
 
-static int read_pattern(const struct reading *reading)
+static int read_pattern(const struct option_reading *reading)
 {
     struct fio_job *job = reading->job;
     const char *value = reading->value;
@@ -127,7 +127,7 @@ static int read_pattern(const struct reading *reading)
     return 0;
 }
 
-static int read_engine(const struct reading *reading)
+static int read_engine(const struct option_reading *reading)
 {
     if (text_is_any(reading->value, "sync|psync|pvsync|pvsync2"))
         reading->job->engine = FIO_SYNC;
@@ -141,7 +141,7 @@ static int read_engine(const struct reading *reading)
     return 0;
 }
 
-static int read_sync(const struct reading *reading)
+static int read_sync(const struct option_reading *reading)
 {
     if (!text_is_any(reading->value, "0|none|1|sync|dsync"))
         return REFUSE(reading->error, "it must be none, sync or dsync.");
@@ -151,7 +151,7 @@ static int read_sync(const struct reading *reading)
     return 0;
 }
 
-static int read_fallocate(const struct reading *reading)
+static int read_fallocate(const struct option_reading *reading)
 {
     if (!text_is_any(reading->value, "0|none|1|posix|native"))
         return REFUSE(reading->error, "ioceil follows none, native and posix.");
@@ -159,14 +159,14 @@ static int read_fallocate(const struct reading *reading)
     return 0;
 }
 
-static int read_cpus(const struct reading *reading)
+static int read_cpus(const struct option_reading *reading)
 {
     struct cpu_list cpus;
     return cpu_list_parse(reading->value, &cpus, reading->error) < 0 ? -1 : read_text(reading);
 }
 
 // A colon makes a list, unless a backslash escapes it.
-static int read_path(const struct reading *reading)
+static int read_path(const struct option_reading *reading)
 {
     for (const char *at = reading->value; *at; at++)
         if (*at == ':' && (at == reading->value || at[-1] != '\\'))
@@ -178,7 +178,7 @@ static int read_path(const struct reading *reading)
 }
 
 // Scratch files have no names, so all that counts is that each clone has its own.
-static int read_name_format(const struct reading *reading)
+static int read_name_format(const struct option_reading *reading)
 {
     const char *format = reading->value;
     if (strstr(format, "$jobname") && strstr(format, "$jobnum") && !strchr(format, '/'))
@@ -330,7 +330,7 @@ static int apply(struct fio_jobs *jobs, struct fio_job *job, const struct fio_se
         return REFUSE(error, "it has no value. If that is a ${VARIABLE}, set the variable.");
     if (option->read)
         return option->read(
-            &(struct reading){option, job, (char *)job + option->offset, value, error});
+            &(struct option_reading){option, job, (char *)job + option->offset, value, error});
     if (option->harmless && text_is_any(value, option->harmless))
         return 0;
     if (option->harmless && !option->instead)

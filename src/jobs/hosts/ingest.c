@@ -77,7 +77,7 @@ static void choose_count(struct division *division)
             share = fmin(share, fmax(floor(member->room_bytes / copies), 1));
     const bool uploads = hosts_job_option(division->coordinator->job, "url") != NULL;
     // The hosts send together, so they cannot stop to delete.
-    const double kept = fmax(floor(UPLOAD_USUAL_BYTES / (double)workload_size(workload, 0)), 1);
+    const double kept = fmax(floor(UPLOAD_DEFAULT_BYTES / (double)workload_size(workload, 0)), 1);
     if (uploads)
         share = fmin(share, floor(kept / (double)hosts));
     workload->objects = (uint64_t)(share > 0 ? share * (double)hosts : kept);
@@ -85,7 +85,7 @@ static void choose_count(struct division *division)
         result_note(division->coordinator->result, SEVERITY_INFO, "fewer-objects", NULL,
                     "Give --objects for a longer run.",
                     "The hosts send only %.0f objects, which keeps to %s on the server.",
-                    (double)workload->objects, format_size(UPLOAD_USUAL_BYTES).text);
+                    (double)workload->objects, format_size(UPLOAD_DEFAULT_BYTES).text);
     else if (share < (double)usual)
         result_note(division->coordinator->result, SEVERITY_INFO, "fewer-objects", NULL, NULL,
                     "The hosts have room for %.0f objects: an ingest takes at most half of what is "

@@ -43,14 +43,14 @@ static const struct field ingest_request_fields[] = {
 };
 DEFINE_SCHEMA(ingest_request);
 
-struct look {
+struct ingest_look {
     const char *directory;
     struct room room;
 };
 
 static int look_at(void *data, struct error *error)
 {
-    struct look *look = data;
+    struct ingest_look *look = data;
     if (open(look->directory, O_PATH | O_DIRECTORY) < 0 || access(look->directory, W_OK | X_OK) < 0)
         return REFUSE(error,
                       "cannot store objects in %s: %s. Name a directory that you can write to.",
@@ -66,7 +66,7 @@ static int look_at(void *data, struct error *error)
 int ingest_offer_room(const char *directory, struct ingest_offer *offer, struct room *room,
                       struct error *error)
 {
-    struct look look = {.directory = directory};
+    struct ingest_look look = {.directory = directory};
     const enum helper_end end =
         helper_call(&(struct helper_call){look_at, &look, sizeof look, LOOK_SECONDS}, error);
     if (end == HELPER_STALLED)

@@ -7,7 +7,7 @@
 #include "report/views.h"
 
 // The measurements of one workload.
-struct group {
+struct rung_group {
     struct measurement **items;
     size_t count;
 };
@@ -170,7 +170,7 @@ static void view_method(struct page *page, const struct measurement *best, bool 
                  best->limit_evidence ? best->limit_evidence : "");
 }
 
-static void view_totals(struct page *page, const struct result *result, struct group group,
+static void view_totals(struct page *page, const struct result *result, struct rung_group group,
                         bool reads)
 {
     struct totals_view view = {0};
@@ -205,7 +205,7 @@ static void view_totals(struct page *page, const struct result *result, struct g
 }
 
 // Of ladders that differ only in their workers, the one at the knee stands for all.
-static void view_ladders(struct page *page, struct group group)
+static void view_ladders(struct page *page, struct rung_group group)
 {
     uint64_t knee = 0;
     FOR_EACH (rung, group)
@@ -240,7 +240,7 @@ void view_ingest(struct page *page, const struct result *result)
             end++;
         if (!is_ladders(items[first]) && !is_upload(items[first]))
             continue;
-        const struct group group = {items + first, end - first};
+        const struct rung_group group = {items + first, end - first};
         view_ladders(page, group);
         view_totals(page, result, group, false);
         view_totals(page, result, group, true);

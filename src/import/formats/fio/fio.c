@@ -11,7 +11,7 @@
 #define REPORT_DELAY_MS 150
 
 struct fio_state {
-    struct fio_run run;
+    struct fio_output run;
     struct fio_entry entry;
     bool has_figures, in_status;
     bool after_total; // of all clients
@@ -21,7 +21,7 @@ struct fio_state {
     char *complaint;
     json_t *document;       // the one that `run` came from
     struct fio_setup setup; // from here on, members outlast a run
-    struct fio_run bare;    // output without options, which the command below it may have made
+    struct fio_output bare; // output without options, which the command below it may have made
     char *setup_command;
     bool command_spent; // on such output
 };
@@ -57,7 +57,7 @@ static void end_run(struct reading *reading, struct fio_state *state)
 static void settle_bare_run(struct reading *reading, struct fio_state *state, bool more_follows,
                             const char *next_name)
 {
-    struct fio_run *run = &state->bare;
+    struct fio_output *run = &state->bare;
     bool own = run->groups.count > 0 &&
                (!more_follows || (next_name && !fio_setup_names(&state->setup, next_name)));
     FOR_EACH (group, run->groups)
@@ -276,7 +276,7 @@ static void follow_command(struct reading *reading, struct fio_state *state)
         state->setup.job_count == 0) {
         close_entry(reading, state);
         state->bare = state->run;
-        state->run = (struct fio_run){0};
+        state->run = (struct fio_output){0};
     }
     if ((state->setup.has_command || state->has_figures) && *reading->command.text)
         fio_setup_forget(&state->setup);

@@ -36,7 +36,7 @@ struct fio_work fio_no_work(void)
     return (struct fio_work){.latency = {NAN, NAN, NAN, NAN, NAN, NAN}, .printed_rate = NAN};
 }
 
-struct fio_group *fio_group_for(struct reading *reading, struct fio_run *run, double id,
+struct fio_group *fio_group_for(struct reading *reading, struct fio_output *run, double id,
                                 const char *host)
 {
     for (size_t i = run->groups.count; i > 0; i--)
@@ -171,7 +171,7 @@ void fio_add_work(struct fio_group *group, enum fio_side side, const struct fio_
     total->printed_rate = NAN;
 }
 
-void fio_count_device(struct fio_run *run, enum fio_side side, double ios, double merges)
+void fio_count_device(struct fio_output *run, enum fio_side side, double ios, double merges)
 {
     run->device_ios[side] = fmax(run->device_ios[side], ios);
     run->all_requests[side] += fmax(ios, 0) + fmax(merges, 0);
@@ -190,7 +190,7 @@ static char *test_name_of(const struct fio_group *group, enum fio_side side)
     return text_format("%s-%s", text_starts(rw, "rand") ? "rand" : "seq", both ? "mixed" : what);
 }
 
-static const struct caveat *cache_doubt(const struct fio_run *run, const struct fio_group *group,
+static const struct caveat *cache_doubt(const struct fio_output *run, const struct fio_group *group,
                                         enum fio_side side)
 {
     const struct fio_options *options = &group->options;
@@ -216,7 +216,7 @@ static const struct caveat *cache_doubt(const struct fio_run *run, const struct 
 }
 
 // With --output-format=normal,json, each figure is there twice.
-static bool repeats_other_form(const struct import_context *import, const struct fio_run *run,
+static bool repeats_other_form(const struct import_context *import, const struct fio_output *run,
                                const struct fio_group *group, enum fio_side side)
 {
     const struct fio_work *work = &group->work[side];
@@ -232,7 +232,7 @@ static bool repeats_other_form(const struct import_context *import, const struct
     return false;
 }
 
-static struct measurement *add_run(struct import_context *import, const struct fio_run *run,
+static struct measurement *add_run(struct import_context *import, const struct fio_output *run,
                                    const struct fio_group *group, uint64_t line)
 {
     const struct fio_options *options = &group->options;
@@ -260,7 +260,7 @@ static struct latency commit_latency(const struct fio_group *group, const struct
     return latency;
 }
 
-static void add_side(struct import_context *import, const struct fio_run *run,
+static void add_side(struct import_context *import, const struct fio_output *run,
                      const struct fio_group *group, enum fio_side side)
 {
     static const enum direction directions[] = {DIRECTION_READ, DIRECTION_WRITE, DIRECTION_MIXED};
@@ -305,7 +305,7 @@ static struct fio_group part_of(struct fio_group group, enum fio_side side)
     return group;
 }
 
-void fio_import(struct import_context *import, struct fio_run *run)
+void fio_import(struct import_context *import, struct fio_output *run)
 {
     FOR_EACH (group, run->groups) {
         const bool split = group.entries[FIO_READ] + group.entries[FIO_WRITE] > 0;
@@ -326,7 +326,7 @@ void fio_import(struct import_context *import, struct fio_run *run)
     fio_forget(run);
 }
 
-void fio_forget(struct fio_run *run)
+void fio_forget(struct fio_output *run)
 {
     FOR_EACH (group, run->groups) {
         free(group.name);
@@ -338,5 +338,5 @@ void fio_forget(struct fio_run *run)
     free(run->groups.items);
     free(run->version);
     free(run->command);
-    *run = (struct fio_run){0};
+    *run = (struct fio_output){0};
 }

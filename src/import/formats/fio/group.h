@@ -56,7 +56,7 @@ struct fio_group {
 };
 
 // What holds for every group of one run of fio.
-struct fio_run {
+struct fio_output {
     LIST(struct fio_group) groups;
     char *version, *command;
     bool from_json, interrupted;
@@ -67,7 +67,7 @@ struct fio_run {
 };
 
 // The group with this id and host, which is added if it is new. Valid until the next call.
-struct fio_group *fio_group_for(struct reading *reading, struct fio_run *run, double id,
+struct fio_group *fio_group_for(struct reading *reading, struct fio_output *run, double id,
                                 const char *host);
 void fio_set_option(struct fio_options *options, const char *name, const char *value);
 // Whether a job with these options reads, or writes. True if they do not say.
@@ -80,11 +80,11 @@ struct fio_work fio_no_work(void);
 void fio_add_work(struct fio_group *group, enum fio_side side, const struct fio_work *work);
 
 // Takes in one device's line of the disk statistics. Either count may be NAN.
-void fio_count_device(struct fio_run *run, enum fio_side side, double ios, double merges);
+void fio_count_device(struct fio_output *run, enum fio_side side, double ios, double merges);
 
 // Hands the groups over as runs, and empties `run`.
-void fio_import(struct import_context *import, struct fio_run *run);
-void fio_forget(struct fio_run *run);
+void fio_import(struct import_context *import, struct fio_output *run);
+void fio_forget(struct fio_output *run);
 
 // Fills an empty `run` from fio's JSON.
-void fio_read_document(struct reading *reading, const json_t *json, struct fio_run *run);
+void fio_read_document(struct reading *reading, const json_t *json, struct fio_output *run);

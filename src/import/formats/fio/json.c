@@ -92,7 +92,7 @@ static void doubt_options(struct fio_group *group, enum fio_side side, const str
     }
 }
 
-static void read_job(struct reading *reading, struct fio_run *run, const json_t *json,
+static void read_job(struct reading *reading, struct fio_output *run, const json_t *json,
                      const json_t *job)
 {
     static const char *const sides[] = {"read", "write", "mixed"};
@@ -137,7 +137,7 @@ static void read_job(struct reading *reading, struct fio_run *run, const json_t 
         group->failure = text_format("fio reports error %.0f (%s)", error, strerror((int)error));
 }
 
-void fio_read_document(struct reading *reading, const json_t *json, struct fio_run *run)
+void fio_read_document(struct reading *reading, const json_t *json, struct fio_output *run)
 {
     const json_t *jobs = json_object_get(json, "jobs");
     size_t i;

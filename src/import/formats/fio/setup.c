@@ -41,7 +41,7 @@ static void set_option(struct fio_setup *setup, const char *name, const char *va
         fio_set_option(&setup->global, name, value);
     if (!setup->section[0] || index == MAX_FIO_JOBS)
         return;
-    struct fio_job *job = &setup->jobs[index];
+    struct fio_shown_job *job = &setup->jobs[index];
     if (index == setup->job_count) {
         memcpy(job->name, setup->section, sizeof job->name);
         job->options = setup->global;

@@ -6,7 +6,7 @@
 #define MAX_FIO_JOBS 64
 #define LONGEST_FIO_JOB_NAME 63
 
-struct fio_job {
+struct fio_shown_job {
     char name[LONGEST_FIO_JOB_NAME + 1];
     struct fio_options options;
 };
@@ -17,7 +17,7 @@ struct fio_setup {
     char section[LONGEST_FIO_JOB_NAME + 1]; // the job that options now go to, or ""
     bool has_command;
     size_t job_count;
-    struct fio_job jobs[MAX_FIO_JOBS];
+    struct fio_shown_job jobs[MAX_FIO_JOBS];
 };
 
 void fio_setup_forget(struct fio_setup *setup);

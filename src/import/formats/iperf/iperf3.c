@@ -38,9 +38,9 @@ struct iperf3_state {
     uint64_t streamed_line;
 };
 
-static const struct iperf_total *best_of(const struct iperf3_totals *tally)
+static const struct iperf_total *best_of(const struct iperf3_totals *totals)
 {
-    return tally->sum.parts ? &tally->sum : &tally->streams;
+    return totals->sum.parts ? &totals->sum : &totals->streams;
 }
 
 static enum direction direction_of(const struct iperf3_state *state, const struct lane *lane)
@@ -136,12 +136,12 @@ static void take(struct reading *reading, struct iperf3_state *state, bool start
 
 static void add_interval(struct lane *lane, const struct iperf_line *line, uint64_t number)
 {
-    struct iperf3_totals *tally = &lane->intervals;
-    if (tally->streams.parts + tally->sum.parts == 0) {
+    struct iperf3_totals *totals = &lane->intervals;
+    if (totals->streams.parts + totals->sum.parts == 0) {
         lane->from = line->start;
         lane->first_end = line->end + (line->end - line->start) / 2;
     }
-    struct iperf_total *total = line->is_sum ? &tally->sum : &tally->streams;
+    struct iperf_total *total = line->is_sum ? &totals->sum : &totals->streams;
     const double id = line->is_sum ? -1 : line->id;
     // Mail wraps "sender" and "receiver" away, and leaves the same span stated again.
     if (line->start == 0 && id == lane->latest_from_zero)
@@ -180,10 +180,10 @@ static void read_figures(struct reading *reading, struct iperf3_state *state,
     lane->awaits_receiver = summary && !receiver;
     lane->latest_id = id;
     const bool on_server = state->is_server && !state->sends_by_header;
-    struct iperf3_totals *tally =
+    struct iperf3_totals *totals =
         receiver || (!labelled && on_server) ? &lane->receiver : &lane->sender;
-    const bool repeats = tally->sum.parts > 0 ||
-                         (!line->is_sum && tally->streams.parts && line->id == lane->first_id);
+    const bool repeats = totals->sum.parts > 0 ||
+                         (!line->is_sum && totals->streams.parts && line->id == lane->first_id);
     take(reading, state, summary ? repeats : has_summary(lane));
     state->has_figures = true;
     state->two_way |= line->role != DIRECTION_ABSENT;
@@ -196,7 +196,7 @@ static void read_figures(struct reading *reading, struct iperf3_state *state,
     }
     if (lane->sender.streams.parts + lane->receiver.streams.parts == 0)
         lane->first_id = line->id;
-    iperf_total_add(line->is_sum ? &tally->sum : &tally->streams, line, reading->line);
+    iperf_total_add(line->is_sum ? &totals->sum : &totals->streams, line, reading->line);
 }
 
 // Lines that say something about a test that is open.

@@ -216,7 +216,7 @@ static void keep_product(struct reading *reading, struct notes_state *state, con
 static bool read_size(struct reading *reading, struct notes_state *state, struct note_text *text,
                       struct label_meaning meaning)
 {
-    const enum quantity scope = note_cut_scope(text);
+    const enum table_quantity scope = note_cut_scope(text);
     meaning.quantity = scope ? scope : meaning.quantity;
     char count[LONGEST_NOTE + 1];
     char size[LONGEST_NOTE + 1];

@@ -41,7 +41,7 @@ bool note_split(const char *line, struct note_text *text)
     return true;
 }
 
-bool note_is_value_of(enum quantity quantity, const char *value)
+bool note_is_value_of(enum table_quantity quantity, const char *value)
 {
     const enum dimension dimension = quantity_dimension(quantity);
     struct numeral numeral;
@@ -87,7 +87,7 @@ bool note_split_product(const char *value, char count[static LONGEST_NOTE + 1],
     return note_is_value_of(QUANTITY_SIZE, size);
 }
 
-static enum quantity scope_of(const char *words)
+static enum table_quantity scope_of(const char *words)
 {
     if (text_is_any(words, "total|in total|in all|overall"))
         return QUANTITY_BYTES;
@@ -95,12 +95,12 @@ static enum quantity scope_of(const char *words)
                                                                         : QUANTITY_NONE;
 }
 
-enum quantity note_cut_scope(struct note_text *text)
+enum table_quantity note_cut_scope(struct note_text *text)
 {
     if (note_is_value_of(QUANTITY_OBJECTS, text->value))
         return QUANTITY_NONE;
     for (char *at = strchr(text->value, ' '); at; at = strchr(at + 1, ' ')) {
-        const enum quantity scope = scope_of(at + 1);
+        const enum table_quantity scope = scope_of(at + 1);
         if (scope) {
             *at = '\0';
             return scope;

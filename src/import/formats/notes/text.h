@@ -16,7 +16,7 @@ bool note_split(const char *line, struct note_text *text);
 // Copies the text without the bullets, emphasis and heading marks around it.
 void note_copy_bare(char bare[static LONGEST_NOTE + 1], const char *start, const char *end);
 
-bool note_is_value_of(enum quantity quantity, const char *value);
+bool note_is_value_of(enum table_quantity quantity, const char *value);
 
 // Both factors of "100 * 52428800 bytes", whichever comes first.
 bool note_split_product(const char *value, char count[static LONGEST_NOTE + 1],
@@ -24,7 +24,7 @@ bool note_split_product(const char *value, char count[static LONGEST_NOTE + 1],
 
 // Cuts the words after a size, as in "50 MB each", and returns the quantity that they make of it,
 // or QUANTITY_NONE.
-enum quantity note_cut_scope(struct note_text *text);
+enum table_quantity note_cut_scope(struct note_text *text);
 
 enum remark_count {
     REMARK_COUNTS_NOTHING,

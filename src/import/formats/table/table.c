@@ -49,7 +49,7 @@ static bool split_row(const char *row, char delimiter, struct text_list *cells)
 }
 
 static char *cell_of(const struct table_state *table, const struct text_list *cells,
-                     enum quantity quantity)
+                     enum table_quantity quantity)
 {
     const struct table_column *column = &table->columns[quantity];
     if (!column->label || column->position >= cells->count)
@@ -93,7 +93,7 @@ static void import_add_row(struct import_context *import, const struct table_sta
         entry.lone_point = LONE_POINT_REFUSED;
     else if (table->delimiter == '\t' && !result_find(import->result, "ambiguous-value", NULL))
         entry.lone_point = LONE_POINT_DOUBTFUL;
-    for (enum quantity quantity = QUANTITY_NAME; quantity < QUANTITY_COUNT; quantity++) {
+    for (enum table_quantity quantity = QUANTITY_NAME; quantity < QUANTITY_COUNT; quantity++) {
         const struct table_column *column = &table->columns[quantity];
         const struct notation own = column->notation;
         entry.values[quantity] =
@@ -211,7 +211,7 @@ static bool read_header(struct reading *reading, struct table_state *table, cons
 static bool read_units(struct table_state *table, const struct text_list *cells)
 {
     bool any = false;
-    for (enum quantity quantity = QUANTITY_SIZE; quantity < QUANTITY_COUNT; quantity++) {
+    for (enum table_quantity quantity = QUANTITY_SIZE; quantity < QUANTITY_COUNT; quantity++) {
         struct table_column *column = &table->columns[quantity];
         const char *cell = cell_of(table, cells, quantity);
         if (!cell || entry_is_blank(cell))
@@ -237,7 +237,7 @@ static bool read_cells(struct reading *reading, struct table_state *table, struc
 {
     size_t numbers = 0;
     size_t filled = 0;
-    for (enum quantity quantity = QUANTITY_OBJECTS; quantity < QUANTITY_COUNT; quantity++) {
+    for (enum table_quantity quantity = QUANTITY_OBJECTS; quantity < QUANTITY_COUNT; quantity++) {
         const char *cell = cell_of(table, cells, quantity);
         numbers += cell && entry_is_number(cell);
         filled += !entry_is_blank(cell);
@@ -266,7 +266,7 @@ static bool read_cells(struct reading *reading, struct table_state *table, struc
     if (table->rows.count == MAX_RUNS)
         import_refuse(reading->import, row.line, "the table has more than %d rows. Split it.",
                       MAX_RUNS);
-    for (enum quantity quantity = QUANTITY_OBJECTS; quantity < QUANTITY_COUNT; quantity++) {
+    for (enum table_quantity quantity = QUANTITY_OBJECTS; quantity < QUANTITY_COUNT; quantity++) {
         const struct table_column *column = &table->columns[quantity];
         if (column->label && column->position < cells->count)
             notation_learn(&table->columns[quantity].notation, cells->items[column->position]);

@@ -15,7 +15,7 @@
 #define NO_LIMIT_SECONDS 1e7 // a silent server is noticed request by request
 
 // The uploads or the downloads of a pass, over its batches.
-struct tally {
+struct pass_counters {
     struct measurement *total; // NULL before the first
     struct number_list rates;  // of the batches
     struct histogram latency;
@@ -90,25 +90,25 @@ static void add_batch(struct measurement *total, const struct measurement *batch
             LIST_PUSH(total->series.bytes_per_second, rate);
 }
 
-static void count_batch(struct tally *tally, const struct worker_pool *pool,
+static void count_batch(struct pass_counters *counters, const struct worker_pool *pool,
                         struct measurement *batch)
 {
-    pool_latency(pool, PHASE_WINDOW, &tally->latency);
+    pool_latency(pool, PHASE_WINDOW, &counters->latency);
     for (size_t i = 0; i < pool_size(pool); i++)
-        add_report(&tally->report, pool_worker(pool, i)->report);
+        add_report(&counters->report, pool_worker(pool, i)->report);
     if (known(batch->seconds))
-        LIST_PUSH(tally->rates, batch->bytes_per_second);
-    if (tally->total) {
-        add_batch(tally->total, batch);
+        LIST_PUSH(counters->rates, batch->bytes_per_second);
+    if (counters->total) {
+        add_batch(counters->total, batch);
         schema_free(&measurement_schema, batch);
     } else {
-        tally->total = batch;
+        counters->total = batch;
     }
-    tally->total->ingest->batches++;
+    counters->total->ingest->batches++;
 }
 
-static int run_workers(const struct pass *pass, const struct transfer *transfer,
-                       struct tally *tally, struct error *error)
+static int run_workers(const struct pass *pass, const struct http_transfer *transfer,
+                       struct pass_counters *counters, struct error *error)
 {
     const unsigned threads = (unsigned)MIN(pass->workers, pass->cpus->count);
     // The budget of memory counts libcurl's buffers as it does dirty pages: neither is the pool's.
@@ -119,11 +119,12 @@ static int run_workers(const struct pass *pass, const struct transfer *transfer,
     if (!pool)
         return -1;
     struct measurement *batch = new_measurement(pass, transfer->reads);
-    const struct window_plan plan = {
-        .seconds = NO_LIMIT_SECONDS, .stall_seconds = NO_LIMIT_SECONDS, .headline = !tally->total};
+    const struct window_plan plan = {.seconds = NO_LIMIT_SECONDS,
+                                     .stall_seconds = NO_LIMIT_SECONDS,
+                                     .headline = !counters->total};
     ingest_window_run(pool, &plan, batch);
     pass->site->cut_off |= !pool_finished(pool);
-    count_batch(tally, pool, batch);
+    count_batch(counters, pool, batch);
     const struct worker *broken = pool_failure(pool);
     if (broken)
         *error = broken->error;
@@ -133,19 +134,19 @@ static int run_workers(const struct pass *pass, const struct transfer *transfer,
 
 // The queue of uploads is the site's own, by which it knows what to delete.
 static int move_batch(const struct pass *pass, uint64_t first, uint64_t end, bool reads,
-                      struct tally *tally, struct error *error)
+                      struct pass_counters *counters, struct error *error)
 {
     const struct workload *workload = pass->workload;
-    struct transfer *transfer = child_shared_memory(sizeof *transfer, error);
+    struct http_transfer *transfer = child_shared_memory(sizeof *transfer, error);
     if (!transfer)
         return -1;
     struct object_queue queue = {workload->sizes.items, workload->sizes.count, end, first};
     if (!reads)
         pass->site->queue = queue;
-    *transfer = (struct transfer){pass->site, &workload->content,
-                                  reads ? &queue : &pass->site->queue, reads, pass->workers};
+    *transfer = (struct http_transfer){pass->site, &workload->content,
+                                       reads ? &queue : &pass->site->queue, reads, pass->workers};
     progress_activity("%s %s", reads ? "reading back from" : "uploading to", pass->url);
-    const int status = run_workers(pass, transfer, tally, error);
+    const int status = run_workers(pass, transfer, counters, error);
     munmap(transfer, sizeof *transfer);
     return status;
 }
@@ -163,35 +164,35 @@ static uint64_t batch_end(const struct pass *pass, uint64_t first, uint64_t last
     return end;
 }
 
-static void sum_up(struct tally *tally)
+static void sum_up(struct pass_counters *counters)
 {
-    struct measurement *total = tally->total;
+    struct measurement *total = counters->total;
     struct ingest_detail *detail = total->ingest;
     total->bytes_per_second = total->bytes / total->seconds;
     total->ops_per_second = total->ops / total->seconds;
     total->cpu.ns_per_op = total->cpu.seconds * 1e9 / total->ops;
     total->cpu.ns_per_byte = total->bytes > 0 ? total->cpu.seconds * 1e9 / total->bytes : NAN;
-    if (tally->rates.count > 2)
-        total->margin = series_margin(tally->rates.items, tally->rates.count);
+    if (counters->rates.count > 2)
+        total->margin = series_margin(counters->rates.items, counters->rates.count);
     if (total->ops > 0) {
         schema_clear(&distribution_schema, &total->histogram);
-        latency_from_histogram(&total->latency_ns, &tally->latency);
-        distribution_from_histogram(&total->histogram, &tally->latency);
+        latency_from_histogram(&total->latency_ns, &counters->latency);
+        distribution_from_histogram(&total->histogram, &counters->latency);
     }
     if (total->direction == DIRECTION_READ) {
         if (total->ops > 0)
-            latency_from_histogram(&detail->first_byte_ns, &tally->report.first_byte);
-        detail->corrupt_objects = (double)tally->report.corrupt_objects;
+            latency_from_histogram(&detail->first_byte_ns, &counters->report.first_byte);
+        detail->corrupt_objects = (double)counters->report.corrupt_objects;
     }
-    detail->failed_objects = (double)tally->report.failures;
-    detail->throttled_requests = (double)tally->report.throttled_requests;
-    detail->retries = (double)tally->report.retries;
+    detail->failed_objects = (double)counters->report.failures;
+    detail->throttled_requests = (double)counters->report.throttled_requests;
+    detail->retries = (double)counters->report.retries;
 }
 
-static void note_failures(const struct tally *tally, struct result *result)
+static void note_failures(const struct pass_counters *counters, struct result *result)
 {
-    const struct measurement *total = tally->total;
-    const struct transfer_report *report = &tally->report;
+    const struct measurement *total = counters->total;
+    const struct transfer_report *report = &counters->report;
     const double failures = (double)report->failures;
     char *message =
         text_format("%.0f of %.0f %s failed, and are not counted: %s.%s", failures,
@@ -202,25 +203,25 @@ static void note_failures(const struct tally *tally, struct result *result)
     free(message);
 }
 
-// Frees the tally.
-static void finish(struct tally *tally, struct result *result)
+// Frees the counters.
+static void finish(struct pass_counters *counters, struct result *result)
 {
-    struct measurement *total = tally->total;
+    struct measurement *total = counters->total;
     if (total) {
-        sum_up(tally);
+        sum_up(counters);
         total->incomplete |= !(total->ops >= (double)total->objects);
         result->complete &= !total->incomplete;
-        if (tally->report.failures)
-            note_failures(tally, result);
+        if (counters->report.failures)
+            note_failures(counters, result);
         diagnose_upload(result_add(result, total), result);
     }
-    free(tally->rates.items);
-    free(tally);
+    free(counters->rates.items);
+    free(counters);
 }
 
 // Returns as pass_run does.
-static int run_batches(const struct pass *pass, struct tally *puts, struct tally *gets,
-                       struct error *error)
+static int run_batches(const struct pass *pass, struct pass_counters *puts,
+                       struct pass_counters *gets, struct error *error)
 {
     // Numbers go on from the pass before, so that no name is used twice.
     const uint64_t start = pass->site->cleared;
@@ -248,8 +249,8 @@ static int run_batches(const struct pass *pass, struct tally *puts, struct tally
 
 int pass_run(const struct pass *pass, struct result *result, struct error *error)
 {
-    struct tally *puts = alloc_zeroed(1, sizeof *puts);
-    struct tally *gets = alloc_zeroed(1, sizeof *gets);
+    struct pass_counters *puts = alloc_zeroed(1, sizeof *puts);
+    struct pass_counters *gets = alloc_zeroed(1, sizeof *gets);
     const int status = run_batches(pass, puts, gets, error);
     finish(puts, result);
     finish(gets, result);

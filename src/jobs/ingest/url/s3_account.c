@@ -12,7 +12,7 @@
 #define MAX_FILE_BYTES (4 * MIB)
 #define DEFAULT_REGION "us-east-1" // which stores without regions expect
 
-struct profile {
+struct aws_profile {
     const char *name;
     struct text_list credentials, config; // the lines of the two files
     char *section;                        // its heading in the second
@@ -81,18 +81,18 @@ static char *setting(const struct text_list *lines, const char *section, const c
     return value;
 }
 
-static char *from_files(const struct profile *profile, const char *key)
+static char *from_files(const struct aws_profile *profile, const char *key)
 {
     char *value = setting(&profile->credentials, profile->name, NULL, key);
     return value ? value : setting(&profile->config, profile->section, NULL, key);
 }
 
-static char *from_anywhere(const struct profile *profile, const char *variable, const char *key)
+static char *from_anywhere(const struct aws_profile *profile, const char *variable, const char *key)
 {
     return http_variable(variable) ? text_copy(http_variable(variable)) : from_files(profile, key);
 }
 
-static char *find_endpoint(const struct profile *profile)
+static char *find_endpoint(const struct aws_profile *profile)
 {
     if (http_variable("AWS_ENDPOINT_URL_S3"))
         return text_copy(http_variable("AWS_ENDPOINT_URL_S3"));
@@ -107,7 +107,8 @@ static char *find_endpoint(const struct profile *profile)
 }
 
 // The three come from one place, so that a stale token is never paired with fresh keys.
-static int find_keys(const struct profile *profile, struct s3_account *account, struct error *error)
+static int find_keys(const struct aws_profile *profile, struct s3_account *account,
+                     struct error *error)
 {
     if (http_variable("AWS_ACCESS_KEY_ID") || http_variable("AWS_SECRET_ACCESS_KEY")) {
         account->key_id = text_copy(http_variable("AWS_ACCESS_KEY_ID"));
@@ -147,7 +148,7 @@ static bool has_section(const struct text_list *lines, const char *section)
     return found;
 }
 
-static int read_account(const struct profile *profile, struct s3_account *account,
+static int read_account(const struct aws_profile *profile, struct s3_account *account,
                         struct error *error)
 {
     account->endpoint = find_endpoint(profile);
@@ -179,8 +180,8 @@ static int read_account(const struct profile *profile, struct s3_account *accoun
 int s3_account_load(struct s3_account *account, struct error *error)
 {
     *account = (struct s3_account){0};
-    struct profile profile = {http_variable("AWS_PROFILE") ? http_variable("AWS_PROFILE")
-                                                           : "default"};
+    struct aws_profile profile = {http_variable("AWS_PROFILE") ? http_variable("AWS_PROFILE")
+                                                               : "default"};
     profile.section =
         text_format("%s%s", text_equal(profile.name, "default") ? "" : "profile ", profile.name);
     int status = -1;

@@ -14,7 +14,7 @@
 #define NEVER UINT64_MAX
 #define MAX_WAIT_MS 1000
 
-struct task {
+struct http_task {
     ucontext_t context;
     uint64_t due_ns; // when it runs next
     CURLcode outcome;
@@ -23,7 +23,7 @@ struct task {
 struct task_loop {
     task_function *function;
     void *context;
-    struct task *tasks, *running;
+    struct http_task *tasks, *running;
     unsigned count, unfinished;
     ucontext_t home;
 
@@ -82,7 +82,7 @@ static void act(curl_socket_t fd, int events)
     int unused;
     curl_multi_socket_action(loop->multi, fd, events, &unused);
     for (const CURLMsg *message; (message = curl_multi_info_read(loop->multi, &unused));) {
-        struct task *task;
+        struct http_task *task;
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, (char **)&task);
         task->outcome = message->data.result;
         task->due_ns = 0;
@@ -110,7 +110,7 @@ static void await_sockets(uint64_t until_ns)
 static uint64_t run_due_tasks(void)
 {
     const uint64_t now_ns = clock_ns();
-    for (struct task *task = loop->tasks; task < loop->tasks + loop->count; task++) {
+    for (struct http_task *task = loop->tasks; task < loop->tasks + loop->count; task++) {
         if (task->due_ns > now_ns)
             continue;
         loop->running = task;
@@ -133,7 +133,7 @@ static void start_task(void)
     yield_until(NEVER);
 }
 
-static void give_stack(struct task *task, char *stack)
+static void give_stack(struct http_task *task, char *stack)
 {
     mprotect(stack, GUARD_BYTES, PROT_NONE);
     getcontext(&task->context);
@@ -164,7 +164,7 @@ int tasks_run(task_function *function, void *context, unsigned count, struct err
     loop = alloc_zeroed(1, sizeof *loop);
     *loop = (struct task_loop){function,
                                context,
-                               alloc_zeroed(count, sizeof(struct task)),
+                               alloc_zeroed(count, sizeof(struct http_task)),
                                .count = count,
                                .unfinished = count,
                                .multi = curl_multi_init(),

@@ -13,7 +13,7 @@
 static bool goes_on(void *context, bool sent)
 {
     const struct worker *worker = context;
-    const struct transfer *transfer = worker->parameters;
+    const struct http_transfer *transfer = worker->parameters;
     return sent || (worker_phase(worker) != PHASE_DRAIN && !transfer->halted);
 }
 
@@ -24,7 +24,7 @@ struct connections {
 
 static int prepare(struct worker *worker)
 {
-    const struct transfer *transfer = worker->parameters;
+    const struct http_transfer *transfer = worker->parameters;
     struct connections *connections = worker->state;
     connections->count = howmany(transfer->connections - worker->index, worker->count);
     connections->items = alloc_zeroed(connections->count, sizeof *connections->items);
@@ -38,7 +38,7 @@ static int prepare(struct worker *worker)
     return 0;
 }
 
-static void count_success(struct worker *worker, struct transfer *transfer,
+static void count_success(struct worker *worker, struct http_transfer *transfer,
                           const struct http_reply *reply, uint64_t start_ns, uint64_t bytes)
 {
     struct transfer_report *report = worker->report;
@@ -55,7 +55,7 @@ static void count_success(struct worker *worker, struct transfer *transfer,
     }
 }
 
-static void count_failure(struct transfer_report *report, struct transfer *transfer,
+static void count_failure(struct transfer_report *report, struct http_transfer *transfer,
                           const struct http_reply *reply)
 {
     if (report->failures++ == 0)
@@ -73,7 +73,7 @@ static void count_failure(struct transfer_report *report, struct transfer *trans
 static void move_objects(void *context, unsigned index)
 {
     struct worker *worker = context;
-    struct transfer *transfer = (struct transfer *)worker->parameters;
+    struct http_transfer *transfer = (struct http_transfer *)worker->parameters;
     struct transfer_report *report = worker->report;
     struct site_client *client = &((struct connections *)worker->state)->items[index];
     uint64_t number;

@@ -7,7 +7,7 @@
 #include "kernels/kernel.h"
 
 // In memory that the workers share with their parent.
-struct transfer {
+struct http_transfer {
     struct site *site;
     const struct content *content;
     struct object_queue *queue;

@@ -177,7 +177,7 @@ struct upload *upload_new(struct step_list *steps, const struct ingest_job *job,
     struct upload *upload = steps_share(steps, sizeof *upload, release);
     *upload = (struct upload){job, url, .workload = *workload, .room_bytes = INFINITY};
     if (!job->workload.objects)
-        upload->room_bytes = (double)UPLOAD_USUAL_BYTES / MAX(job->senders, 1);
+        upload->room_bytes = (double)UPLOAD_DEFAULT_BYTES / MAX(job->senders, 1);
     if (workload->count_is_ours)
         upload->workload.objects =
             MAX(workload->objects, MIN_OBJECTS_PER_WORKER * most_workers(&job->workers));

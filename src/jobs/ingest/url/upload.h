@@ -5,7 +5,7 @@
 #include "run/steps.h"
 
 // What is kept on a server at a time, unless --objects asks for more.
-#define UPLOAD_USUAL_BYTES (512 * MIB)
+#define UPLOAD_DEFAULT_BYTES (512 * MIB)
 
 // Adds a step that gives a total for each number of workers. One that fails leaves a finding, and
 // the list goes on. All the arguments must outlast the steps.

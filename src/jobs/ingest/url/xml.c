@@ -9,7 +9,7 @@
 #define MAX_DEPTH 32
 #define MAX_TEXT_BYTES 4096
 
-struct reading {
+struct xml_reading {
     XML_Parser parser;
     struct xml *open;
     unsigned depth;
@@ -18,7 +18,7 @@ struct reading {
 static void open_element(void *context, const char *name, const char **attributes)
 {
     (void)attributes;
-    struct reading *reading = context;
+    struct xml_reading *reading = context;
     const char *local = strrchr(name, NAMESPACE_END);
     struct xml *node = alloc_zeroed(1, sizeof *node);
     *node = (struct xml){text_copy(local ? local + 1 : name), text_copy(""), reading->open};
@@ -31,14 +31,14 @@ static void open_element(void *context, const char *name, const char **attribute
 static void close_element(void *context, const char *name)
 {
     (void)name;
-    struct reading *reading = context;
+    struct xml_reading *reading = context;
     reading->open = reading->open->parent;
     reading->depth--;
 }
 
 static void add_text(void *context, const char *text, int length)
 {
-    const struct reading *reading = context;
+    const struct xml_reading *reading = context;
     if (strlen(reading->open->text) < MAX_TEXT_BYTES)
         text_append(&reading->open->text, "%.*s", length, text);
 }
@@ -46,7 +46,7 @@ static void add_text(void *context, const char *text, int length)
 struct xml *xml_parse(const char *text)
 {
     struct xml *document = alloc_zeroed(1, sizeof *document);
-    struct reading reading = {XML_ParserCreateNS(NULL, NAMESPACE_END), document};
+    struct xml_reading reading = {XML_ParserCreateNS(NULL, NAMESPACE_END), document};
     if (!reading.parser)
         return document;
     XML_SetUserData(reading.parser, &reading);
