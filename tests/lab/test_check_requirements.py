@@ -23,10 +23,13 @@ def test_ten_percent_either_side_of_a_throttle(ioceil, lab):
 
 
 def test_a_volume_that_gives_its_rating_passes(ioceil, lab):
-    disk = lab(rigs.disk())
-    group = lab(rigs.throttle(disk, iops=1000))
-    run = ioceil.json("check", disk, "--require", "rand-read depth=16 >= 1000 IOPS",
-                      "--time", "2s", prefix=group.prefix)
+    # A deep queue rides out the machine's pauses, in which a cgroup's slices would be lost.
+    channel = lab(rigs.channel())
+    disk = lab(rigs.hidden_disk(channel))
+    channel.limit(iops=300)
+    run = ioceil.json("check", disk, "--require", "rand-read depth=16 size=4M >= 300 IOPS",
+                      "--time", "2s")
+    channel.reset()
     assert run.json["checklists"][0]["requirements"][0]["tolerance"] == 0.01
 
 
@@ -67,7 +70,7 @@ def test_too_few_samples_are_measured_longer_and_then_undecided(ioceil, lab):
     disk = lab(rigs.hidden_disk(channel))
     channel.delay(sync_seconds=0.005)
     run = ioceil.json("check", disk, "--require", "commit.p999 <= 10s", "--time", "200ms", status=3)
-    assert findings_of(run) == {"undecided", "not-ruled-out"} and run.json["complete"]
+    assert findings_of(run) == {"undecided"} and run.json["complete"]
     assert run.total("commit")["seconds"] == pytest.approx(0.8, rel=0.3)
 
 

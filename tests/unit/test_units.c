@@ -210,7 +210,7 @@ static void a_number_with_decimals_shows_its_own_notation(void **state)
         spell(text, whole, hundredths, notation[0], notation[1]);
         assert_true(numeral_read(text, NUMERAL_WRITTEN, &numeral));
         assert_int_equal(numeral_mark(&numeral), notation[1]);
-        assert_near(text, fmax(numeral.with_point, numeral.with_comma),
+        assert_near(text, (double)fmaxl(numeral.with_point, numeral.with_comma),
                     (double)whole + (double)hundredths / 100, 1e-15);
     }
 }

@@ -173,8 +173,10 @@ def boot(script: str, *, series: str = "6.1", programs: Sequence[str | Path] = (
         (root / "init").write_text(INIT)
         (root / "init").chmod(0o755)
         step("env", "-C", root, "sh", "-c", "find . | busybox cpio -o -H newc >../initramfs")
-        command = ["qemu-system-x86_64", "-accel", "tcg", "-M", "q35", "-m", "1G", "-nic", "none",
-                   "-display", "none", "-no-reboot", *(two_nodes() if numa else ["-smp", "2"]),
+        # With a thread for each CPU, one may run a stale int3 while the kernel patches its code.
+        command = ["qemu-system-x86_64", "-accel", "tcg,thread=single", "-M", "q35", "-m", "1G",
+                   "-nic", "none", "-display", "none", "-no-reboot",
+                   *(two_nodes() if numa else ["-smp", "2"]),
                    "-serial", f"file:{directory}/console", "-serial", f"file:{directory}/output",
                    "-kernel", str(next(home.glob("boot/vmlinuz-*"))),
                    "-initrd", str(directory / "initramfs"),
