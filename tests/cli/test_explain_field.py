@@ -1,6 +1,7 @@
 """The rules on saved recordings of the real programs in tests/lab/rigs/field."""
 
 import json
+import re
 
 import pytest
 from harness import PROJECT
@@ -57,3 +58,6 @@ def test_the_page_draws_the_budget_over_time(ioceil, tmp_path):
     ioceil("explain", SAVED / "phases-sampled.json", "--html", tmp_path / "page.html", status=0)
     page = (tmp_path / "page.html").read_text()
     assert "Where the time goes" in page and "What a change would gain" in page
+    lanes = re.findall(r'class="area s\d" d="M\d+ (\d+)[^"]*V(\d+)"', page)
+    assert len(lanes) == page.count('class="area ') > 1
+    assert all(start == end for start, end in lanes)

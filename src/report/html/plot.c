@@ -87,7 +87,8 @@ static double from_top(const struct plot *plot, double y)
 static double from_top_in_lane(const struct plot *plot, const struct trace *trace, double y)
 {
     const double lane = (double)(trace - plot->traces);
-    return (lane + 1 - LANE_FILL * y / trace->highest) * 100 / (double)plot->trace_count;
+    const double full = plot->parts_of_whole ? 1 : trace->highest;
+    return (lane + 1 - (y == 0 ? 0 : LANE_FILL * y / full)) * 100 / (double)plot->trace_count;
 }
 
 static void put_marker(struct sheet *sheet, size_t style)
@@ -214,13 +215,17 @@ static void put_steps(struct sheet *sheet, const struct plot *plot, const struct
     int top = UNITS;
     int bottom = 0;
     bool drawing = false;
+    // A lane is filled, so its outline starts and ends on the ground.
+    const int ground = plot->lanes ? units_of(from_top_in_lane(plot, trace, 0)) : 0;
     FOR_EACH (point, trace->points) {
         const int end = units_of(axis_percent(&plot->x, point.x));
         const double percent =
             plot->lanes ? from_top_in_lane(plot, trace, point.y) : from_top(plot, point.y);
         const int y = known(percent) ? units_of(percent) : 0;
         if (known(point.y) && !drawing)
-            put(sheet, "M%d %d", x, y);
+            put(sheet, "M%d %d", x, plot->lanes ? ground : y);
+        else if (!known(point.y) && drawing && plot->lanes)
+            put(sheet, "V%d", ground);
         drawing = known(point.y);
         if (drawing && end == x) {
             if (y < top || y > bottom)
@@ -233,6 +238,8 @@ static void put_steps(struct sheet *sheet, const struct plot *plot, const struct
         }
         x = end;
     }
+    if (drawing && plot->lanes)
+        put(sheet, "V%d", ground);
 }
 
 static void put_lines(struct sheet *sheet, const struct plot *plot)

@@ -33,8 +33,9 @@ struct level {
 
 struct plot {
     struct axis x, y;
-    bool steps; // or else markers, joined in order of x
-    bool lanes; // steps only: each trace is filled, in a lane of its own, to its own scale
+    bool steps;          // or else markers, joined in order of x
+    bool lanes;          // steps only: each trace is filled, in a lane of its own, to its own scale
+    bool parts_of_whole; // the lanes are shares, and have one scale
     bool wide;
     struct trace traces[MAX_TRACES];
     size_t trace_count;

@@ -7,6 +7,7 @@
 #include "report/html/bars.h"
 #include "report/html/groups.h"
 #include "report/html/sections.h"
+#include "report/views/watch.h"
 
 static void add_rung(struct bars *bars, const struct measurement *rung, const char *costliest)
 {
@@ -84,7 +85,9 @@ static void draw_gap(struct sheet *sheet, const struct verdict *verdict)
             cpu_limits ? TONE_WARNING : TONE_PLAIN;
     char *caption = text_format("%s; cause: %s", format_byte_rate(gap->bytes_per_second).text,
                                 cause_names[verdict->cause]);
-    bars_draw(sheet, &bars, verdict->subject ? verdict->subject : "The run", caption);
+    char *title = view_short_command(verdict->subject ? verdict->subject : "The run");
+    bars_draw(sheet, &bars, title, caption);
+    free(title);
     free(caption);
 }
 

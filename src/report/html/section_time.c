@@ -6,7 +6,7 @@
 #include "report/html/plot.h"
 #include "report/html/sections.h"
 
-// Each lane has its own scale, which would make much of a tiny part.
+// A smaller part would be a lane with a mere line in it.
 #define DRAWN_PART_SHARE 0.03
 #define MAX_THREADS 12
 
@@ -155,6 +155,7 @@ static void draw_budget(struct sheet *sheet, const struct verdict *verdict,
                         .y.quantity = QUANTITY_SHARE,
                         .steps = true,
                         .lanes = true,
+                        .parts_of_whole = true,
                         .wide = true,
                         .bands_name = "phases"};
     struct number_list ends = {0};
