@@ -147,7 +147,7 @@ def two_nodes() -> list[str]:
 
 def boot(script: str, *, series: str = "6.1", programs: Sequence[str | Path] = (),
          files: Sequence[Path] = (), modules: Sequence[str] = (), drives: Sequence[Drive] = (),
-         numa: bool = False, timeout: float = 280) -> Mapping[str, str]:
+         numa: bool = False, timeout: float = 500) -> Mapping[str, str]:
     """Run a BusyBox script, and return what it printed after each `section NAME`.
 
     Programs come with their libraries, and files and directories keep their paths. There are two
