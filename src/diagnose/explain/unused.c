@@ -3,35 +3,24 @@
 
 #include "base/text.h"
 #include "model/source.h"
+#include "model/text_map.h"
 
 #include <inttypes.h>
-#include <search.h>
-#include <string.h>
 
 #define FIGURES_NAMED 4
 
-static int by_text(const void *a, const void *b)
-{
-    return strcmp(a, b);
-}
-
-static void keep_text(void *text)
-{
-    (void)text;
-}
-
 // The ids of the figures that a bound rests on, or that were already set aside.
-static void *accounted_for(const struct result *result)
+static struct text_map accounted_for(const struct result *result)
 {
-    void *ids = NULL;
+    struct text_map ids = {0};
     FOR_EACH (verdict, result->verdicts)
         FOR_EACH (bound, verdict->gap->bounds)
             if (bound->measurement)
-                tsearch(bound->measurement, &ids, by_text);
+                text_map_place(&ids, bound->measurement);
     FOR_EACH (finding, result->findings)
         if (text_equal(finding->id, "not-a-ceiling"))
             FOR_EACH (id, finding->measurements)
-                tsearch(id, &ids, by_text);
+                text_map_place(&ids, id);
     return ids;
 }
 
@@ -55,8 +44,7 @@ static const char *reason_for(const struct measurement *figure)
                "writes that is given in operations, as with --app-rate 900/s";
     if (test_is_random(test) || waits_for_small_requests(figure))
         return "it is a rate of small requests and no bandwidth; the highest in the run's "
-               "direction "
-               "counts if that is given in operations, as with --app-rate 900/s";
+               "direction counts if that is given in operations, as with --app-rate 900/s";
     return "it is for another direction or place than the run's, or a better figure is known";
 }
 
@@ -68,12 +56,12 @@ struct unused {
 
 void note_unused_figures(struct result *result)
 {
-    void *accounted = accounted_for(result);
+    struct text_map accounted = accounted_for(result);
     LIST(struct unused) groups = {0};
     FOR_EACH (figure, result->measurements) {
         const struct source *source = figure->source;
         const bool unused = source && source->file && source->tool && figure->id &&
-                            !tfind(figure->id, &accounted, by_text);
+                            !text_map_has(&accounted, figure->id);
         const char *reason = unused ? reason_for(figure) : NULL;
         if (!reason)
             continue;
@@ -88,7 +76,7 @@ void note_unused_figures(struct result *result)
             text_append(&group->names, "%s%s in %s:%" PRIu64, group->names ? ", " : "",
                         source->tool, source->file, source->line);
     }
-    tdestroy(accounted, keep_text);
+    text_map_free(&accounted);
     FOR_EACH (group, groups) {
         if (group.ids.count > FIGURES_NAMED)
             text_append(&group.names, " and %zu more", group.ids.count - FIGURES_NAMED);
