@@ -95,6 +95,13 @@ def test_a_ceiling_measured_beside_the_application_is_what_both_got(ioceil, lab)
                if finding["id"] == "busy-machine")
 
 
+def test_a_file_that_was_written_before_the_first_sample_names_the_mount(ioceil, lab, tmp_path):
+    mount = lab(rigs.disk())
+    script = f"exec >{mount.path}/out 2>{tmp_path}/log <>{tmp_path}/log; printf %99999s; sleep 0.3"
+    run = ioceil.json("watch", "--trace", "off", "--", "sh", "-c", script)
+    assert run.total("watch")["target"] == str(mount.path)
+
+
 def test_a_directory_that_cannot_be_written_is_not_measured(ioceil, lab, nobody):
     mount = lab(rigs.disk())
     mount.path.chmod(0o755)

@@ -209,6 +209,25 @@ static double advance(struct descriptor *descriptor, double position, double siz
     return (descriptor->flags & O_ACCMODE) == O_RDONLY ? moved : fmax(moved, grown);
 }
 
+static bool is_inherited(const struct descriptor *descriptor)
+{
+    char ours[PATH_MAX];
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (descriptor_target(getpid(), fd, ours, sizeof ours) &&
+            text_equal(ours, descriptor->target))
+            return true;
+    return false;
+}
+
+// A command can be through a file before the first scan. What it opened itself began at 0.
+static double passed_unseen(const struct file_scan *scan, const struct descriptor *descriptor,
+                            double position)
+{
+    const bool opened_since = scan->launched && !known(descriptor->position);
+    return opened_since && !(descriptor->flags & O_APPEND) && !is_inherited(descriptor) ? position
+                                                                                        : 0;
+}
+
 static void set_directory(struct mount_use *use, const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -228,10 +247,11 @@ static void weigh(struct file_scan *scan, pid_t pid, struct descriptor *descript
         return;
     descriptor->flags = state.flags;
     const int access = state.flags & O_ACCMODE;
+    const double unseen = passed_unseen(scan, descriptor, state.position);
     const double moved = advance(descriptor, state.position, (double)file.stx_size);
     const double weight = (descriptor->fd <= STDERR_FILENO ? WEIGHT_STANDARD_STREAM : WEIGHT_OPEN) +
                           (state.flags & O_DIRECT ? WEIGHT_DIRECT : 0) +
-                          moved * WEIGHT_PER_BYTE_MOVED;
+                          (unseen + moved) * WEIGHT_PER_BYTE_MOVED;
     volume->use->streamed_bytes += moved;
     volume->use->direct |= (state.flags & O_DIRECT) != 0;
     volume->read_weight += access != O_WRONLY ? weight : 0;

@@ -403,7 +403,7 @@ struct recording *watch_job_run(const struct watch_job *job, struct result *resu
         .launched = !named,
         .driven = named && (job->command_words || job->drive),
         .root_fd = -1,
-        .files = {recording, describe_machine(result)},
+        .files = {recording, describe_machine(result), !named},
         .budget = {OPENING_BUDGET},
         .scan_budget = {SCAN_BUDGET},
     };
