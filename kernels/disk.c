@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #define FIRST_ROUND_BYTES (128 * KIB)
-#define LEAST_STREAMED_BYTES (128 * KIB) // blocks of 4 KiB measured no cheaper past the caches
+#define MIN_STREAMED_BYTES (128 * KIB) // blocks of 4 KiB measured no cheaper past the caches
 #define ROUND_GROWTH 4
 #define ROUND_OVER_SYNC 20 // so that a sync's fixed cost is a small part of a round
 #define LONGEST_STRETCHED_ROUND_SECONDS 0.5
@@ -162,9 +162,9 @@ static int prepare(struct worker *worker)
     disk->shuffle_stride = shared ? worker->count | 1 : 1;
     disk->shuffle_mask = UINT64_MAX >> __builtin_clzll((disk->region.blocks - 1) | 1);
     payload_seed(&disk->payload, random_seed());
-    const bool streams = parameters->layout.block_bytes >= LEAST_STREAMED_BYTES &&
-                         only_a_device_reads(disk->region.fd);
-    disk->fill = streams ? payload_fill_for_device : payload_fill;
+    if (parameters->layout.block_bytes >= MIN_STREAMED_BYTES &&
+        only_a_device_reads(disk->region.fd))
+        disk->fill.buffers = parameters->depth;
     // Successive runs must not all read the same first blocks, which some cache would then hold.
     if (parameters->write_percent == 0 && !parameters->regions)
         disk->next_block[DISK_READS] = random_below(&disk->random, disk->region.blocks);

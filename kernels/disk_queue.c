@@ -52,6 +52,18 @@ static char *slot_data(const struct disk_worker *disk, unsigned slot)
     return disk->worker->buffer + slot * disk_slot_bytes(disk->parameters->layout.block_bytes);
 }
 
+static void fill_block(struct disk_worker *disk, char *data)
+{
+    const size_t bytes = disk->parameters->layout.block_bytes;
+    if (!disk->fill.buffers) {
+        payload_fill(&disk->payload, data, bytes);
+        return;
+    }
+    const uint64_t began_ns = clock_ns();
+    (disk->fill.streams ? payload_fill_for_device : payload_fill)(&disk->payload, data, bytes);
+    fill_choice_count(&disk->fill, clock_ns() - began_ns);
+}
+
 // Writes only the fields that change; liburing's helpers would rewrite all 64 bytes. Slots are
 // reused last in, first out, so that a run that completes inline keeps few buffers in the cache.
 static void enqueue(struct queue *queue, unsigned count)
@@ -75,7 +87,7 @@ static void enqueue(struct queue *queue, unsigned count)
         const bool write = side == DISK_WRITES;
         entry->opcode = disk_opcode(disk, write);
         if (write) {
-            disk->fill(&disk->payload, data, parameters->layout.block_bytes);
+            fill_block(disk, data);
             entry->user_data |= WRITE_TAG;
             disk->writes++;
         }

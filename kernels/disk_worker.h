@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/disk.h"
+#include "kernels/fill_choice.h"
 #include "kernels/pacer.h"
 #include "kernels/payload.h"
 #include "kernels/ring.h"
@@ -22,7 +23,7 @@ struct disk_worker {
     bool capped, mixed;
     unsigned draws_left, writes_left;
     struct payload payload;
-    void (*fill)(struct payload *payload, void *buffer, size_t bytes); // for the queue's writes
+    struct fill_choice fill; // for the queue's writes
     struct ring ring;
     struct io_uring_sqe entry; // a read, lacking only its offset and buffer
 

@@ -52,10 +52,12 @@ void payload_seed(struct payload *payload, uint64_t seed)
 
 DEFINE_FILL(fill_baseline, 16, , STORE)
 #ifdef __x86_64__
-#define STREAM(to, vector) _mm256_stream_si256((void *)(to), (__m256i)(vector))
+#define STREAM_256(to, vector) _mm256_stream_si256((void *)(to), (__m256i)(vector))
+#define STREAM_512(to, vector) _mm512_stream_si512((void *)(to), (__m512i)(vector))
 DEFINE_FILL(fill_avx2, 32, __attribute__((target("avx2"))), STORE)
 DEFINE_FILL(fill_avx512, 64, __attribute__((target("avx512f"))), STORE)
-DEFINE_FILL(stream_avx2, 32, __attribute__((target("avx2"))), STREAM)
+DEFINE_FILL(stream_avx2, 32, __attribute__((target("avx2"))), STREAM_256)
+DEFINE_FILL(stream_avx512, 64, __attribute__((target("avx512f"))), STREAM_512)
 #endif
 
 static void fill_strides(struct payload *payload, char *buffer, size_t bytes)
@@ -88,7 +90,7 @@ void payload_fill_for_device(struct payload *payload, void *buffer, size_t bytes
 {
 #ifdef __x86_64__
     if (((uintptr_t)buffer | bytes) % STRIDE == 0 && __builtin_cpu_supports("avx2")) {
-        stream_avx2(payload, buffer, bytes);
+        (__builtin_cpu_supports("avx512f") ? stream_avx512 : stream_avx2)(payload, buffer, bytes);
         _mm_sfence();
         return;
     }

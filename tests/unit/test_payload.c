@@ -1,3 +1,4 @@
+#include "kernels/fill_choice.h"
 #include "kernels/payload.h"
 
 #include <setjmp.h>
@@ -32,8 +33,36 @@ static void data_for_a_device_never_repeats(void **state)
         assert_int_not_equal(words[i - 1], words[i]);
 }
 
+// The share of 1,000 fills that passed the caches. Each buffer's first after a change of way is
+// slow.
+static double streamed_share(struct fill_choice *choice, uint64_t cached_ns, uint64_t streamed_ns)
+{
+    unsigned streamed = 0;
+    unsigned since_change = 0;
+    for (unsigned i = 0; i < 1000; i++) {
+        const bool streams = choice->streams;
+        const uint64_t cold_ns = since_change++ < choice->buffers ? 500 : 0;
+        fill_choice_count(choice, (streams ? streamed_ns : cached_ns) + cold_ns);
+        streamed += streams;
+        since_change = streams == choice->streams ? since_change : 0;
+    }
+    return streamed / 1000.0;
+}
+
+static void the_cheaper_way_to_fill_is_followed_as_it_changes(void **state)
+{
+    (void)state;
+    struct fill_choice choice = {.buffers = 4};
+    assert_true(streamed_share(&choice, 30, 45) < 0.15);
+    assert_true(streamed_share(&choice, 140, 45) > 0.85);
+    assert_true(streamed_share(&choice, 30, 45) < 0.2);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(data_for_a_device_never_repeats)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(data_for_a_device_never_repeats),
+        cmocka_unit_test(the_cheaper_way_to_fill_is_followed_as_it_changes),
+    };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
