@@ -23,6 +23,8 @@
 #define FIRST_BATCH_BYTES (UINT64_C(128) << 10)
 #define MIN_BATCH_BYTES (UINT64_C(32) << 10)
 
+static _Atomic unsigned syncing_workers; // of the pool, which has a process to itself
+
 struct object_path store_path(const struct store_settings *settings, uint64_t number)
 {
     return settings->layout == LAYOUT_OCFL ? ocfl_content(number) : object_path("%" PRIu64, number);
@@ -252,7 +254,10 @@ static int write_out(struct store *store, const int *files, size_t count, bool w
 static int sync_batch(struct store *store)
 {
     const uint64_t start_ns = clock_ns();
-    if (syncfs(store->settings->directory) < 0)
+    syncing_workers++;
+    const int status = syncfs(store->settings->directory);
+    syncing_workers--;
+    if (status < 0)
         return fail(store, "sync", errno);
     const uint64_t took_ns = clock_ns() - start_ns;
     store->unsynced_bytes = 0;
@@ -276,7 +281,9 @@ static int write_unsynced(struct store *store, const int *files, size_t count)
         return 0;
     store->unsynced_bytes +=
         object_footprint(store->small ? store->offset : 0, store->settings->layout);
-    return store->unsynced_bytes >= store->batch_bytes ? sync_batch(store) : 0;
+    // Workers that all synced at once would leave the CPU idle, so one goes early if none is at it.
+    const uint64_t due_bytes = store->batch_bytes / (syncing_workers ? 1 : 2);
+    return store->unsynced_bytes >= due_bytes ? sync_batch(store) : 0;
 }
 
 // With all their writes under way first, one commit of the journal can serve every file.
