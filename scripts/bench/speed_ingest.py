@@ -18,9 +18,10 @@ CONNECTIONS = 16
 WORKERS = 4
 FILES = 4000
 
-# A mirror makes nginx read the whole body, into memory, before it answers.
+# A mirror makes nginx read the whole body, into memory, before it answers. `return` and `try_files`
+# would come first, so the answer is made of the 405 that follows.
 STORE_NOTHING = """access_log off; keepalive_requests 100000000; client_body_buffer_size 16m;
-    mirror /nowhere; try_files /absent =204; location = /nowhere { return 204; }"""
+    mirror /nowhere; error_page 405 = /nowhere; location = /nowhere { return 204; }"""
 
 UPLOAD_METHOD = f"""\
 PUTs on {CONNECTIONS} connections over loopback, to an nginx on another core that reads each body
