@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/machine.h"
 
 #define BUSY_OTHERS_SHARE 0.25
 #define BUSY_STEAL_SHARE 0.1
@@ -23,6 +24,23 @@ static void note_busy(struct result *result, const struct measurement *measureme
                               stolen ? "the hypervisor withheld" : "other programs used",
                               format_percent(stolen ? cpu->steal_share : cpu->others_share).text,
                               stolen ? "a worker's core" : "its CPU time");
+    finding_cite(finding, measurement);
+}
+
+// As under taskset, a cpuset or a Slurm allocation, where the ceiling is not the machine's.
+static void note_confined(struct result *result, const struct measurement *measurement)
+{
+    const struct machine *machine = result->machines.count ? result->machines.items[0] : NULL;
+    if (!machine || measurement->limit != CAUSE_CPU || measurement->scope != SCOPE_TOTAL ||
+        machine->allowed_cpus.count == 0 || machine->allowed_cpus.count >= machine->threads)
+        return;
+    struct finding *finding = result_find(result, "confined", "cpu");
+    if (!finding)
+        finding = result_note(
+            result, SEVERITY_WARNING, "confined", "cpu",
+            "For the machine's ceiling, give it them all; in Slurm, with salloc --exclusive.",
+            "CPU time limited %s, and ioceil may use only %zu of the machine's %.0f CPUs.",
+            measurement->test, machine->allowed_cpus.count, (double)machine->threads);
     finding_cite(finding, measurement);
 }
 
@@ -62,6 +80,7 @@ void steadiness_note(struct result *result, const struct measurement *measuremen
 {
     steadiness_note_suspension(result, measurement);
     note_busy(result, measurement);
+    note_confined(result, measurement);
     const struct step_down *step = &measurement->step_down;
     if (!known(step->after_bytes_per_second))
         return;

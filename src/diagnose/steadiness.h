@@ -1,4 +1,4 @@
-// Findings about how well any measurement held: step-down and busy-machine.
+// Findings about how well any measurement held: step-down, suspended, busy-machine and confined.
 #pragma once
 
 #include "model/result.h"

@@ -14,6 +14,9 @@ static char *size_of(const struct machine *machine)
         text_append(&text, ", %.0f threads", (double)machine->threads);
     if (nodes > 0)
         text_append(&text, ", %.0f node%s", nodes, plural(nodes));
+    const double allowed = (double)machine->allowed_cpus.count;
+    if (allowed > 0 && allowed < (double)machine->threads)
+        text_append(&text, ", %.0f CPU%s allowed", allowed, plural(allowed));
     return text;
 }
 

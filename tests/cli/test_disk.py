@@ -66,6 +66,15 @@ def test_per_core_gives_each_core_alone_and_then_together(ioceil):
     assert [row["cpus"] for row in run.measurements(stage="scaling")][-1] == cpus
 
 
+@pytest.mark.skipif(os.cpu_count() < 2, reason="one CPU is the whole machine")
+def test_a_cpu_limit_says_when_other_cpus_were_out_of_reach(ioceil):
+    words = ("disk", "--no-op", "--time", "300ms", "--depth", "32", "--workers", "1")
+    run = ioceil.json(*words, prefix=["taskset", "-c", min(os.sched_getaffinity(0))])
+    assert run.finding("confined")["measurements"] == [run.total()["id"]]
+    if len(os.sched_getaffinity(0)) == os.cpu_count():
+        assert "confined" not in ioceil.json(*words).finding_ids
+
+
 def test_sqpoll_counts_the_polling_thread(ioceil, data):
     total = ioceil.json("disk", data, "--test", "latency", "--sqpoll", "--buffered",
                         "--time", "300ms").total()

@@ -166,7 +166,8 @@ static void view_method(struct page *page, const struct measurement *best, bool 
         page_add(page, BLOCK_TEXT, "They went in %.0f batches, each deleted outside the clock.",
                  (double)detail->batches);
     if (!explained)
-        page_add(page, BLOCK_TEXT, "OWN CPU is the sender's, as a share of one core. %s",
+        page_add(page, BLOCK_TEXT,
+                 "OWN CPU is the sender's and the machine's interrupts, as a share of one core. %s",
                  best->limit_evidence ? best->limit_evidence : "");
 }
 
