@@ -33,17 +33,30 @@ def assert_whole_survey(printed):
     assert "engine-fallback" not in {finding["id"] for finding in survey["findings"]}
 
 
+def assert_traces_and_converts_text(system, program):
+    watched = parse_result(system.shell(f"cd /tmp; {program} watch --trace on --json -- sh -c "
+                                        "'head -c 1M /dev/zero >data; sync data'"))
+    assert "tracing" in watched["recordings"][0]
+    for encoding in ("utf-16", "cp1252"):
+        (system.root / "tmp/runs.csv").write_bytes(
+            "name,bytes,seconds\ndébit €,5000000,2\n".encode(encoding))
+        [run] = parse_result(system.shell(f"{program} import /tmp/runs.csv --json"))["measurements"]
+        assert (run["name"], run["bytes_per_second"]) == ("débit €", 2.5e6)
+
+
 def test_the_tarball_needs_no_package_no_root_and_little_locked_memory(system):
     hand_over("tarball", system)
     assert_whole_survey(system.shell(f"""ulimit -l 64; cd /tmp
         {AS_NOBODY} tar -xf ioceil-*.tar.gz
         {AS_NOBODY} ioceil-*/bin/ioceil survey {QUICKLY}"""))
+    assert_traces_and_converts_text(system, "/tmp/ioceil-*/bin/ioceil")
 
 
 def test_the_deb_brings_its_libraries_and_leaves_nothing(system):
     hand_over("deb", system)
     system.install("/tmp/ioceil_*.deb")
     assert_whole_survey(system.shell(f"cd /tmp; ioceil survey {QUICKLY}"))
+    assert_traces_and_converts_text(system, "ioceil")
     system.shell("apt-get -qq purge -y ioceil")
     assert not list((system.root / "usr").rglob("ioceil*"))
 
@@ -53,6 +66,7 @@ def test_a_clone_runs_and_tests_and_starts_no_server(system):
     system.install("git")
     system.shell("git clone -q file:///ioceil.git /root/ioceil")
     assert_whole_survey(system.shell(f"cd /root/ioceil; scripts/run {QUICKLY}"))
+    assert_traces_and_converts_text(system, "/root/ioceil/build/ioceil")
     tested = system.shell("cd /root/ioceil; scripts/test tests/unit tests/cli/test_report.py >&2"
                           " -k 'not promtool' --junit-xml=/tests.xml; cat /tests.xml")
     assert re.search(r'failures="0" skipped="\d" tests="\d\d+"', tested)
