@@ -17,10 +17,10 @@ struct buffer_ring {
 
 // False before Linux 5.19.
 static inline bool buffer_ring_open(struct buffer_ring *buffer_ring, struct io_uring *uring,
-                                    void *buffer, unsigned length, unsigned least_entries)
+                                    void *buffer, unsigned length, unsigned min_entries)
 {
     unsigned entries = 1;
-    while (entries < least_entries && entries < BUFFER_RING_MAX_ENTRIES)
+    while (entries < min_entries && entries < BUFFER_RING_MAX_ENTRIES)
         entries *= 2;
     const size_t bytes = entries * sizeof(struct io_uring_buf);
     void *ring = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -77,7 +77,7 @@ static inline void counter_add(_Atomic uint64_t *counter, uint64_t amount)
                           memory_order_relaxed);
 }
 
-// Counts completions reaped at `now_ns`, in the tally of the phase read after reaping them.
+// Counts completions reaped at `now_ns`, in the counters of the phase read after reaping them.
 static inline void counters_add(struct phase_counters *counters, uint64_t now_ns, uint64_t ops,
                                 uint64_t bytes)
 {

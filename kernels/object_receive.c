@@ -32,7 +32,7 @@ struct receiver {
 size_t object_receive_buffer_bytes(const struct object_receive *plan)
 {
     return plan->stores ? store_buffer_bytes(&plan->store) + INBOX_BYTES
-                        : plan->store.most_piece_bytes;
+                        : plan->store.max_piece_bytes;
 }
 
 static void answer(struct receiver *receiver, uint64_t word, uint64_t now_ns)

@@ -28,7 +28,7 @@ struct object_server {
 
 size_t object_serve_buffer_bytes(const struct object_receive *plan)
 {
-    return plan->store.most_piece_bytes + UNPACKED_BYTES;
+    return plan->store.max_piece_bytes + UNPACKED_BYTES;
 }
 
 // A connection that ends, in whatever way, is the client's to report.
@@ -53,7 +53,7 @@ static void send_piece(struct object_server *server, const char *data, size_t by
 
 static void restore_and_send(struct object_server *server, char *stored, size_t bytes)
 {
-    char *unpacked = stored + server->plan->store.most_piece_bytes;
+    char *unpacked = stored + server->plan->store.max_piece_bytes;
     uint64_t start_ns = clock_ns();
     stage_chain_load(server->chain, stored, bytes);
     for (;; start_ns = clock_ns()) {
@@ -97,7 +97,7 @@ static int send_file(struct object_server *server, int fd)
         if ((size_t)got < wanted)
             break;
         offset += got;
-        wanted = server->plan->store.most_piece_bytes;
+        wanted = server->plan->store.max_piece_bytes;
     }
     return 0;
 }

@@ -47,7 +47,7 @@ static int fail(struct store *store, const char *action, int number)
 
 static size_t slot_bytes(const struct store_settings *settings)
 {
-    return settings->most_piece_bytes + STORE_MIN_PIECE_BYTES + STAGE_SLACK_BYTES;
+    return settings->max_piece_bytes + STORE_MIN_PIECE_BYTES + STAGE_SLACK_BYTES;
 }
 
 size_t store_buffer_bytes(const struct store_settings *settings)
@@ -64,7 +64,7 @@ void store_start(struct store *store, const struct store_settings *settings, str
                             .ring = ring,
                             .piece_bytes = STORE_MIN_PIECE_BYTES,
                             .depth = MIN_DEPTH,
-                            .batch_bytes = MIN(FIRST_BATCH_BYTES, settings->most_batch_bytes),
+                            .batch_bytes = MIN(FIRST_BATCH_BYTES, settings->max_batch_bytes),
                             .fd = -1};
     for (size_t i = 0; i < STORE_SLOTS; i++)
         store->slots[i].data = worker->buffer + i * slot_bytes(settings);
@@ -156,7 +156,7 @@ static void adapt(struct store *store, const struct store_slot *slot)
     const uint64_t took_ns = clock_ns() - slot->since_ns;
     const bool quick = took_ns < QUICK_NS && slot->filled + OBJECT_BLOCK_BYTES > store->piece_bytes;
     const bool slow = took_ns > SLOW_NS && slot->filled <= store->piece_bytes;
-    if (quick && store->piece_bytes < store->settings->most_piece_bytes)
+    if (quick && store->piece_bytes < store->settings->max_piece_bytes)
         store->piece_bytes *= 2;
     else if (quick && took_ns < QUICK_NS / 2)
         store->depth = STORE_SLOTS;
@@ -262,7 +262,7 @@ static int sync_batch(struct store *store)
     const uint64_t took_ns = clock_ns() - start_ns;
     store->unsynced_bytes = 0;
     if (took_ns < QUICK_NS)
-        store->batch_bytes = MIN(2 * store->batch_bytes, store->settings->most_batch_bytes);
+        store->batch_bytes = MIN(2 * store->batch_bytes, store->settings->max_batch_bytes);
     else if (took_ns > SLOW_NS)
         store->batch_bytes = store->batch_bytes > MIN_BATCH_BYTES ? store->batch_bytes / 2 : 0;
     return 0;

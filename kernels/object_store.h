@@ -11,12 +11,12 @@
 
 struct store_settings {
     int directory;
-    size_t most_piece_bytes; // a power of two between the two above
-    bool direct;             // try O_DIRECT
-    bool commit;             // fsync, rename and sync the directory for each object
+    size_t max_piece_bytes; // a power of two between the two above
+    bool direct;            // try O_DIRECT
+    bool commit;            // fsync, rename and sync the directory for each object
     // Without commits, small files are left to the page cache and synced in batches of up to this
     // size, or 0. That writes out everything on the file system, so it needs one with no backlog.
-    uint64_t most_batch_bytes;
+    uint64_t max_batch_bytes;
     enum object_layout layout;
 };
 

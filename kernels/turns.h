@@ -7,19 +7,19 @@
 
 struct turns {
     unsigned *idle, capacity, first, count;
-    struct pacer pacer; // starts at the first turn; if not set, a flow sends as soon as it is idle
-    uint64_t most_lag_ns; // turns missed for longer than this are skipped, not made up in a burst
+    struct pacer pacer;  // starts at the first turn; if not set, a flow sends as soon as it is idle
+    uint64_t max_lag_ns; // turns missed for longer than this are skipped, not made up in a burst
 };
 
 // All `flows` start idle. `per_second` is this worker's rate of turns, or 0.
 static inline void turns_open(struct turns *turns, unsigned flows, double per_second,
-                              uint64_t most_lag_ns)
+                              uint64_t max_lag_ns)
 {
     *turns = (struct turns){.idle = alloc_zeroed(flows, sizeof *turns->idle),
                             .capacity = flows,
                             .count = flows,
                             .pacer.interval_ns = per_second > 0 ? 1e9 / per_second : 0,
-                            .most_lag_ns = most_lag_ns};
+                            .max_lag_ns = max_lag_ns};
     for (unsigned i = 0; i < flows; i++)
         turns->idle[i] = i;
 }
@@ -47,7 +47,7 @@ static inline bool turns_take(struct turns *turns, uint64_t now_ns, unsigned *fl
             turns->pacer.start_ns = now_ns;
         if (pacer_due(&turns->pacer) > now_ns)
             return false;
-        pacer_delay_to(&turns->pacer, now_ns - MIN(turns->most_lag_ns, now_ns));
+        pacer_delay_to(&turns->pacer, now_ns - MIN(turns->max_lag_ns, now_ns));
         *due_ns = pacer_take(&turns->pacer);
     }
     *flow = turns->idle[turns->first];

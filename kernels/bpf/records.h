@@ -59,7 +59,7 @@ struct trace_settings {
     __u8 operands[TRACED_CALLS], counts[TRACED_CALLS];
 };
 
-enum target_kind {
+enum wait_target_kind {
     TARGET_NONE,
     TARGET_FILE,
     TARGET_PEER,   // a socket that the application connected: it waits for an answer

@@ -21,19 +21,19 @@ struct host_loads host_loads_sort(const struct selection *figures)
     struct text_map taken = {0};
     FOR_EACH (figure, *figures) {
         char *key = key_of(figure);
-        char *seat = text_format("%s\n%s\n%s", figure->host ? figure->host : "",
-                                 figure->peer ? figure->peer : "", key);
-        while (text_map_has(&taken, seat)) {
-            text_append(&seat, "\n");
+        char *repeat = text_format("%s\n%s\n%s", figure->host ? figure->host : "",
+                                   figure->peer ? figure->peer : "", key);
+        while (text_map_has(&taken, repeat)) {
+            text_append(&repeat, "\n");
             text_append(&key, "\n");
         }
-        text_map_place(&taken, seat);
+        text_map_place(&taken, repeat);
         const size_t position = text_map_place(&positions, key);
         if (position == loads.count)
             LIST_PUSH(loads, {0});
         LIST_PUSH(loads.items[position], figure); // NOLINT(clang-analyzer-core.NullDereference)
         free(key);
-        free(seat);
+        free(repeat);
     }
     text_map_free(&positions);
     text_map_free(&taken);

@@ -111,7 +111,7 @@ static void take_connection(struct nlmsghdr *message, struct connection_list *co
         .unsent_bytes = info.tcpi_notsent_bytes,
         .unacknowledged_segments = info.tcpi_unacked,
         .round_trip_ns = info.tcpi_rtt * 1e3,
-        .least_round_trip_ns = info.tcpi_min_rtt * 1e3,
+        .min_round_trip_ns = info.tcpi_min_rtt * 1e3,
         .busy_seconds = (double)info.tcpi_busy_time / 1e6,
         .receiver_limited_seconds = (double)info.tcpi_rwnd_limited / 1e6,
         .sent_segments = info.tcpi_data_segs_out,

@@ -17,7 +17,7 @@ struct connection {
     bool listening, connecting, loopback;
     bool paced; // its owner has capped its rate
     double sent_bytes, received_bytes, retransmits;
-    double unsent_bytes, unacknowledged_segments, round_trip_ns, least_round_trip_ns;
+    double unsent_bytes, unacknowledged_segments, round_trip_ns, min_round_trip_ns;
     double busy_seconds, receiver_limited_seconds;
     double sent_segments, received_segments, segment_bytes; // of those that carried data
     double seconds_since_sent, seconds_since_received;

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "observe/trace/handover.h"
 #include "observe/trace/pacing.h"
-#include "observe/trace/tally.h"
+#include "observe/trace/totals.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -19,7 +19,7 @@ const char *const trace_mode_names[] = {"auto", "on", "off", NULL};
 struct tracer {
     struct programs *programs;
     struct handover handover;
-    struct trace_tally tally;
+    struct running_totals so_far;
     bool follows;
     bool has_newcomers; // processes whose blocked threads are yet to be found
     struct pacing pacing;
@@ -51,7 +51,7 @@ static void set_window(struct tracer *tracer, uint64_t start_ns)
 static void open_window(struct tracer *tracer)
 {
     programs_clear_cpus(tracer->programs);
-    tracer->tally.counted = (struct cpu_state){0};
+    tracer->so_far.counted = (struct cpu_state){0};
     tracer->window_ns = tracer->read_ns = clock_ns();
     set_window(tracer, tracer->window_ns);
 }
@@ -74,7 +74,7 @@ static struct tracer *start(enum trace_scope scope, struct error *error)
     struct tracer *tracer = alloc_zeroed(1, sizeof *tracer);
     tracer->programs = programs;
     tracer->handover.names.programs = programs;
-    tracer->tally.event_seconds = fmax(system_call_seconds() - untraced_seconds, 0);
+    tracer->so_far.event_seconds = fmax(system_call_seconds() - untraced_seconds, 0);
     open_window(tracer);
     return tracer;
 }
@@ -135,12 +135,12 @@ void tracer_watch_device(struct tracer *tracer, dev_t device)
 // True if it has paused. What is in the kernel stays there until the pause's length is known.
 static bool pause_if_dear(struct tracer *tracer, const struct cpu_state *counters, uint64_t now_ns)
 {
-    const struct trace_totals totals = tally_with(&tracer->tally, counters, 1);
+    const struct trace_totals totals = totals_with(&tracer->so_far, counters, 1);
     const struct trace_spending spending = {
         .seconds = seconds_of(now_ns - tracer->read_ns),
-        .own_cost_seconds = totals.own_cpu_seconds - tracer->tally.totals.own_cpu_seconds,
-        .running_seconds = seconds_of(counters->running_ns - tracer->tally.counted.running_ns),
-        .cost_seconds = totals.cpu_seconds - tracer->tally.totals.cpu_seconds,
+        .own_cost_seconds = totals.own_cpu_seconds - tracer->so_far.totals.own_cpu_seconds,
+        .running_seconds = seconds_of(counters->running_ns - tracer->so_far.counted.running_ns),
+        .cost_seconds = totals.cpu_seconds - tracer->so_far.totals.cpu_seconds,
         .cpus = (double)sysconf(_SC_NPROCESSORS_ONLN),
     };
     const double pause_seconds = pacing_spend(&tracer->pacing, &spending);
@@ -157,7 +157,7 @@ static bool pause_if_dear(struct tracer *tracer, const struct cpu_state *counter
 static void resume(struct tracer *tracer)
 {
     struct error error;
-    tracer->tally.totals.dropped += programs_attach(tracer->programs, &error) < 0;
+    tracer->so_far.totals.dropped += programs_attach(tracer->programs, &error) < 0;
     pacing_rest(&tracer->pacing, seconds_since(tracer->pause_ns));
     tracer->pause_ns = tracer->resume_ns = 0;
     tracer->has_newcomers = true;
@@ -167,10 +167,10 @@ static void resume(struct tracer *tracer)
     handover_start(&tracer->handover, tracer->window_ns);
 }
 
-static void add_to_totals(struct trace_tally *tally, struct cpu_state counters, double scale)
+static void add_to_totals(struct running_totals *so_far, struct cpu_state counters, double scale)
 {
-    tally->totals = tally_with(tally, &counters, scale);
-    tally->counted = counters;
+    so_far->totals = totals_with(so_far, &counters, scale);
+    so_far->counted = counters;
 }
 
 void tracer_read(struct tracer *tracer, const struct trace_reader *reader, bool last)
@@ -182,17 +182,17 @@ void tracer_read(struct tracer *tracer, const struct trace_reader *reader, bool 
         programs_find_blocked(tracer->programs);
     tracer->has_newcomers = false;
     const uint64_t now_ns = clock_ns();
-    const struct cpu_state counters = tally_read(tracer->programs);
+    const struct cpu_state counters = totals_read_counters(tracer->programs);
     if (!paused && !last && pause_if_dear(tracer, &counters, now_ns))
         return;
     const uint64_t end_ns = paused ? tracer->pause_ns : now_ns;
     const struct traced_stretch stretch = {tracer->window_ns, tracer->read_ns, end_ns,
                                            now_ns - end_ns + tracer->missed_ns, last || paused};
     handover_read(&tracer->handover, tracer->programs, reader, stretch);
-    add_to_totals(&tracer->tally, paused ? tracer->at_pause : counters,
+    add_to_totals(&tracer->so_far, paused ? tracer->at_pause : counters,
                   stretch_scale(&stretch, stretch.start_ns));
-    add_to_totals(&tracer->tally, counters, 0); // calls made while the hooks were coming off
-    tracer->tally.totals.paused_seconds += seconds_of(stretch.unseen_ns);
+    add_to_totals(&tracer->so_far, counters, 0); // calls made while the hooks were coming off
+    tracer->so_far.totals.paused_seconds += seconds_of(stretch.unseen_ns);
     tracer->read_ns = now_ns;
     tracer->missed_ns = 0;
     if (paused && !last)
@@ -236,6 +236,6 @@ struct trace_totals tracer_totals(const struct tracer *tracer)
 {
     if (!tracer)
         return (struct trace_totals){0};
-    const struct cpu_state counters = tally_read(tracer->programs);
-    return tally_with(&tracer->tally, &counters, 1);
+    const struct cpu_state counters = totals_read_counters(tracer->programs);
+    return totals_with(&tracer->so_far, &counters, 1);
 }

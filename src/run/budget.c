@@ -337,7 +337,7 @@ double budget_floor(const struct claim *claim)
     return sized ? floor_of(claim, 0) : 0;
 }
 
-double budget_usual_memory(void)
+double budget_default_memory(void)
 {
     struct capacities memory = {0};
     capacities_add_memory(&memory);

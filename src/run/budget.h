@@ -44,7 +44,7 @@ double budget_claimed(const struct claim *claim);
 double budget_floor(const struct claim *claim);
 
 // What a run may take unasked for buffers, or again for dirty pages.
-double budget_usual_memory(void);
+double budget_default_memory(void);
 
 // Refuses memory that budget_claim_memory would not give now. `what` is "the buffers", say.
 int budget_check_memory(double bytes, const char *what, struct error *error);

@@ -5,7 +5,7 @@
 
 #define MAX_ROUNDS 12
 #define SETTLED_MARGIN 0.02
-#define LEAST_STEP 1.2 // or the rate has come back since, and it was a dip
+#define MIN_STEP 1.2 // or the rate has come back since, and it was a dip
 #define STARVED_SHARE 0.25
 #define LONGEST_BREAK_SECONDS 0.25
 
@@ -143,7 +143,7 @@ static struct step_down step_of(const struct rounds *rounds, double after)
     // The last round before the step may hold some of each level.
     const struct round_stretch before = rounds_stretch(rounds, 0, MAX(rounds->level, 2) - 1);
     const double rate = before.bytes / before.seconds;
-    if (rounds->level == 0 || rate < LEAST_STEP * after)
+    if (rounds->level == 0 || rate < MIN_STEP * after)
         return (struct step_down){NAN, NAN, NAN};
     return (struct step_down){rounds_stretch(rounds, 0, rounds->level).seconds, rate, after};
 }

@@ -94,7 +94,7 @@ static int claim_space(struct target *target, const struct room *room,
                   format_size(room->most_bytes / 1.01).text);
         return -1;
     }
-    const double span = options->size ? size : (double)options->most_size;
+    const double span = options->size ? size : (double)options->max_size;
     double side = options->no_side_files ? 0 : room->usual_bytes / SIDE_SHARE;
     if (span > 0)
         side = fmin(side, options->size ? span : span / (SIDE_SHARE - 1));

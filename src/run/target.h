@@ -19,8 +19,8 @@ struct target_options {
     const char *destroy; // the value of --destroy-data
     bool dry_run;
     bool no_side_files;
-    bool buffered;      // it will be used through the page cache
-    uint64_t most_size; // of a span that is chosen; 0 for the usual
+    bool buffered;     // it will be used through the page cache
+    uint64_t max_size; // of a span that is chosen; 0 for the usual
 };
 
 struct target {

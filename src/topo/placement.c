@@ -29,7 +29,7 @@ static int compare_ranks(const void *left, const void *right)
     return a->id - b->id;
 }
 
-// A place in a tally for a core, cache or node number, which may be -1.
+// A place among the counts for a core, cache or node number, which may be -1.
 static size_t slot(int number)
 {
     return (size_t)(number + 1) % MAX_CPUS;

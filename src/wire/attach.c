@@ -139,7 +139,8 @@ static int take_connection(int arrivals, struct hello *hello)
 }
 
 // Puts a connection in its place, unless that is taken or belongs to another call.
-static bool seat(struct session *session, int fd, const struct hello *hello, int *fds, size_t count)
+static bool place_connection(struct session *session, int fd, const struct hello *hello, int *fds,
+                             size_t count)
 {
     const bool stream = hello->preamble.code == HELLO_STREAM;
     const uint64_t place = data_hello_index(hello) -
@@ -161,10 +162,10 @@ int session_accept(struct session *session, int *fds, size_t count, struct error
         return -1;
     struct hello hello = {0};
     uint64_t progress_ns = clock_ns();
-    for (size_t seated = 0; seated < count;) {
+    for (size_t placed = 0; placed < count;) {
         const int fd = take_connection(session->arrivals, &hello);
-        if (fd >= 0 && seat(session, fd, &hello, fds, count)) {
-            seated++;
+        if (fd >= 0 && place_connection(session, fd, &hello, fds, count)) {
+            placed++;
             progress_ns = clock_ns();
         } else if (seconds_since(progress_ns) > SILENCE_SECONDS) {
             session_lose(session, "its data connections did not arrive", error);

@@ -7,7 +7,7 @@
 
 // Each request in flight brings 100 a second, up to a ceiling.
 struct model {
-    double ceiling, most_in_flight, seconds;
+    double ceiling, max_in_flight, seconds;
     uint64_t dip_at, fails_at;
     bool capped;
 };
@@ -23,7 +23,7 @@ static bool run(struct search *search, struct search_trial *trial)
 static double seconds_for(const struct search *search, struct search_point point)
 {
     const struct model *model = search->context;
-    return model->most_in_flight > 0 && search_in_flight(point) > model->most_in_flight
+    return model->max_in_flight > 0 && search_in_flight(point) > model->max_in_flight
                ? INFINITY
                : model->seconds;
 }
@@ -70,7 +70,7 @@ static void patience_outlasts_one_bad_trial(void **state)
 static void no_trial_is_too_large_too_late_or_after_a_failure(void **state)
 {
     (void)state;
-    assert_int_equal(deepest((struct model){1e9, .most_in_flight = 40}, 0), 32);
+    assert_int_equal(deepest((struct model){1e9, .max_in_flight = 40}, 0), 32);
     assert_int_equal(deepest((struct model){1e9, .seconds = 2000}, 0), 1);
     assert_int_equal(deepest((struct model){1e9, .fails_at = 16}, 1), 4);
 }
@@ -78,7 +78,7 @@ static void no_trial_is_too_large_too_late_or_after_a_failure(void **state)
 static void a_worker_is_added_at_half_the_depth_if_need_be(void **state)
 {
     (void)state;
-    struct search search = climbed(&(struct model){1e9, .most_in_flight = 16}, 0);
+    struct search search = climbed(&(struct model){1e9, .max_in_flight = 16}, 0);
     const struct search_climb wider = {AXIS_WORKERS, 2, 8, .trades_depth = true};
     assert_float_equal(search_climb(&search, search_best(&search)->point, wider), 1, 1e-6);
     assert_non_null(search_trial_at(&search, (struct search_point){1, 8, 2}));

@@ -28,14 +28,14 @@ static struct stretch calmest(const struct timeline *timeline, const struct trac
     return best;
 }
 
-static bool from_timelines(struct track *track, const struct result *baseline, int least_likeness)
+static bool from_timelines(struct track *track, const struct result *baseline, int min_likeness)
 {
     size_t candidates = 0;
     struct track_level level = track->baseline;
     FOR_EACH (timeline, baseline->timelines) {
         FOR_EACH (old, timeline->tracks) {
             if (old->probe != track->probe ||
-                likeness(track, old->target, old->device) < least_likeness)
+                likeness(track, old->target, old->device) < min_likeness)
                 continue;
             struct track judged = *old;
             judged.quiet_ns = stretches_quiet_ns(timeline, old);
@@ -46,7 +46,7 @@ static bool from_timelines(struct track *track, const struct result *baseline, i
         }
     }
     // Among several other disks, none is the obvious one to compare with.
-    if (!(level.typical_ns > 0) || (least_likeness == 0 && candidates > 1))
+    if (!(level.typical_ns > 0) || (min_likeness == 0 && candidates > 1))
         return false;
     track->baseline = level;
     return true;
@@ -66,8 +66,7 @@ static bool resembles_probe(const struct measurement *measurement, enum probe_ki
            (probe == PROBE_ROUND_TRIP && test == TEST_RR);
 }
 
-static bool from_measurements(struct track *track, const struct result *baseline,
-                              int least_likeness)
+static bool from_measurements(struct track *track, const struct result *baseline, int min_likeness)
 {
     size_t candidates = 0;
     double typical_ns = NAN;
@@ -75,12 +74,12 @@ static bool from_measurements(struct track *track, const struct result *baseline
         const char *target = measurement->peer ? measurement->peer : measurement->target;
         const struct latency *latency = &measurement->latency_ns;
         if (resembles_probe(measurement, track->probe) &&
-            likeness(track, target, NULL) >= least_likeness) {
+            likeness(track, target, NULL) >= min_likeness) {
             typical_ns = known(latency->p50) ? latency->p50 : latency->mean;
             candidates++;
         }
     }
-    if (!(typical_ns > 0) || (least_likeness == 0 && candidates > 1))
+    if (!(typical_ns > 0) || (min_likeness == 0 && candidates > 1))
         return false;
     track->baseline.typical_ns = typical_ns;
     return true;

@@ -11,7 +11,7 @@
 // What was inferred must outweigh what was seen directly by this factor.
 #define OUTWEIGHING_FACTOR 1.2
 // An episode is at least this slow, or it would not have been found.
-#define LEAST_SLOWDOWN 2.0
+#define MIN_SLOWDOWN 2.0
 
 struct headline_facts {
     const struct timeline *timeline;
@@ -45,7 +45,7 @@ static double cover_extend(struct cover *cover, const struct episode *episode)
 // Each doubling of the latency counts as much again.
 static double severity_of(const struct timeline *timeline, const struct verdict *verdict)
 {
-    return is_felt(timeline, verdict) ? log2(fmax(verdict->episode->slowdown, LEAST_SLOWDOWN))
+    return is_felt(timeline, verdict) ? log2(fmax(verdict->episode->slowdown, MIN_SLOWDOWN))
                                       : UNFELT_WEIGHT;
 }
 
@@ -99,7 +99,7 @@ static void mention_sharpest(const struct headline_facts *inquiry, const struct 
                              struct verdict *overall)
 {
     const struct verdict *sharpest = NULL;
-    double most = OUTWEIGHING_FACTOR * fmax(lead->episode->slowdown, LEAST_SLOWDOWN);
+    double most = OUTWEIGHING_FACTOR * fmax(lead->episode->slowdown, MIN_SLOWDOWN);
     FOR_EACH (verdict, inquiry->episodes) {
         if (verdict->episode->slowdown > most && verdict->cause != CAUSE_NONE &&
             is_felt(inquiry->timeline, verdict)) {

@@ -33,7 +33,7 @@
 // What is further from an episode than this says little about the load just before it.
 #define CALM_SECONDS 60.0
 // A victim's usual pace is one that it reaches for a fifth of the time.
-#define USUAL_PACE_QUANTILE 0.8
+#define TYPICAL_PACE_QUANTILE 0.8
 
 enum mark {
     MARK_CALM,
@@ -236,11 +236,11 @@ struct scan {
     double quiet;
 };
 
-static enum mark mark_latency(double latency, double quiet, double ratio, double least_ns)
+static enum mark mark_latency(double latency, double quiet, double ratio, double min_ns)
 {
-    if (latency >= ratio * quiet && latency >= quiet + least_ns)
+    if (latency >= ratio * quiet && latency >= quiet + min_ns)
         return MARK_BAD;
-    return latency >= CONTINUING_SHARE * ratio * quiet && latency >= quiet + least_ns / 2
+    return latency >= CONTINUING_SHARE * ratio * quiet && latency >= quiet + min_ns / 2
                ? MARK_DOUBTFUL
                : MARK_CALM;
 }
@@ -319,7 +319,7 @@ static double usual_level(const struct timeline *timeline, const struct track *t
 {
     const struct number_list *column = symptom_column(track, symptom);
     if (symptom == SYMPTOM_VICTIM_PACE)
-        return samples_quantile(timeline, column, USUAL_PACE_QUANTILE, INFINITY);
+        return samples_quantile(timeline, column, TYPICAL_PACE_QUANTILE, INFINITY);
     return column == &track->typical_ns || column == &track->wait_ns
                ? track->quiet_ns
                : quiet_level(timeline, column);

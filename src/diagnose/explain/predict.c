@@ -210,7 +210,7 @@ static void suggest_factor(struct what_if_list *changes, const char *key, int fa
     free(text);
 }
 
-static struct what_if_list usual_changes(const struct run *run)
+static struct what_if_list default_changes(const struct run *run)
 {
     struct what_if_list changes = {0};
     const struct recording *recording = run->recording;
@@ -241,7 +241,7 @@ static int larger_gain_first(const void *a, const void *b)
 // Keeps the few that help most, and of the rest those that people buy: a disk, a link and cores.
 static void predict_usual(struct run *run)
 {
-    struct what_if_list changes = usual_changes(run);
+    struct what_if_list changes = default_changes(run);
     __typeof__(run->verdict->predictions) *list = &run->verdict->predictions;
     FOR_EACH (change, changes) {
         struct prediction *prediction = predict(run, &change);

@@ -1,4 +1,4 @@
-// Which hosts slow each other. docs/hosts.md states the rules.
+// Which hosts slow each other.
 #pragma once
 
 #include "model/result.h"

@@ -289,7 +289,7 @@ static int add_disk_steps(struct step_list *steps, const struct check_job *job,
     static const struct step_type repeat_type = {sizeof(struct repeat_step), .run = run_repeats};
     const struct requirement *required = speed->first;
     const struct disk_mode mode = {{.size = required ? required->size_bytes : 0,
-                                    .most_size = required ? 0 : QUICK_SPAN,
+                                    .max_size = required ? 0 : QUICK_SPAN,
                                     .wants_writes = true},
                                    job->request.engine,
                                    &job->request.cpus,

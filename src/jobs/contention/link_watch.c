@@ -113,11 +113,11 @@ static size_t claim_flows(const struct flow_list *flows, pid_t pid)
 // Only a process that has run can have moved data. A child comes before the parent whose
 // descriptors it inherited.
 static void find_owners(const struct flow_list *flows, const struct process_table *processes,
-                        double least_rate)
+                        double min_rate)
 {
     size_t wanted = 0;
     FOR_EACH (flow, *flows)
-        wanted += !flow.owner && flow.inode && flow.bytes_per_second >= least_rate;
+        wanted += !flow.owner && flow.inode && flow.bytes_per_second >= min_rate;
     for (size_t i = processes->entries.count; wanted > 0 && i-- > 0;) {
         const struct process_entry *entry = processes->entries.items[i];
         if (entry->used.cpu_seconds <= 0 || entry->status.kernel_thread ||
@@ -125,7 +125,7 @@ static void find_owners(const struct flow_list *flows, const struct process_tabl
             continue;
         wanted = 0;
         FOR_EACH (flow, *flows)
-            wanted += !flow.owner && flow.inode && flow.bytes_per_second >= least_rate;
+            wanted += !flow.owner && flow.inode && flow.bytes_per_second >= min_rate;
     }
 }
 

@@ -109,7 +109,7 @@ static int prepare(struct probe_file *file, const char *path, const struct conte
                    struct error *error)
 {
     const struct target_options options = {.dry_run = job->request.dry_run,
-                                           .most_size = PROBE_FILE_BYTES};
+                                           .max_size = PROBE_FILE_BYTES};
     if (target_open(file->target, path, &options, error) < 0)
         return -1;
     file->fd = file->target->fd;

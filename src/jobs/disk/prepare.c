@@ -76,14 +76,14 @@ static void fill(struct disk_session *session, const struct disk_load *load, dou
     struct target *target = &session->target;
     const uint64_t began_ns = clock_ns();
     const bool whole = session->mode.target.size != 0;
-    const uint64_t least_block = MAX(target->alignment, 512);
-    struct disk_load filling = {DISK_SEQ_WRITE, .block_bytes = MAX(FIRST_BLOCK, least_block),
+    const uint64_t min_block = MAX(target->alignment, 512);
+    struct disk_load filling = {DISK_SEQ_WRITE, .block_bytes = MAX(FIRST_BLOCK, min_block),
                                 .depth = 1, .workers = 1, .once = true};
     struct pace pace = {NAN, NAN};
     progress_activity("writing test data to %s", target->path);
     while (!session->stopped) {
         // Smaller blocks fill the gaps that larger ones left.
-        while (filling.block_bytes > least_block &&
+        while (filling.block_bytes > min_block &&
                disk_unwritten_blocks(target, filling.block_bytes) < filling.depth)
             filling.block_bytes /= 2;
         filling.depth = MIN(filling.depth, disk_unwritten_blocks(target, filling.block_bytes));

@@ -283,11 +283,11 @@ void disk_search_run(struct disk_search *disk, struct disk_load *load)
         disk->deeper_gain = search_climb(
             search, lightest_as_good(search),
             (struct search_climb){AXIS_DEPTH, SEARCH_STRIDE, MAX_DEPTH, .patience = 1});
-    const uint64_t most_workers = session->cpus.count / (session->mode.sqpoll ? 2 : 1);
+    const uint64_t max_workers = session->cpus.count / (session->mode.sqpoll ? 2 : 1);
     if (!given.workers)
         disk->wider_gain = search_climb(
             search, search_best(search)->point,
-            (struct search_climb){AXIS_WORKERS, 2, most_workers, .trades_depth = !given.depth});
+            (struct search_climb){AXIS_WORKERS, 2, max_workers, .trades_depth = !given.depth});
     const double noise = disk->confirms ? noise_of(disk) : 0;
     *load = load_at(disk, noise > QUIET ? choose_despite(disk, noise) : choose(disk));
     disk->deeper_gain = given.depth ? NAN : gain_around(search, load->block_bytes);

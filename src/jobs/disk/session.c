@@ -165,7 +165,7 @@ int disk_session_open(struct disk_session *session, const char *path, const stru
 {
     static const struct cpu_list any;
     *session = (struct disk_session){.mode = *mode, .result = result, .target.fd = -1};
-    session->memory_bytes = budget_usual_memory();
+    session->memory_bytes = budget_default_memory();
     describe_machine(result);
     if (mode->engine == ENGINE_AUTO && (mode->polled || mode->sqpoll || mode->no_op))
         session->mode.engine = ENGINE_IO_URING;

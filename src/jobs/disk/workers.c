@@ -52,8 +52,8 @@ static struct layout choose_layout(struct disk_group *group, const struct disk_s
 {
     const struct target *target = &session->target;
     const bool appends = group->parameters.appends;
-    const uint64_t least_appended = load->block_bytes * load->workers;
-    struct extent span = {0, appends ? MAX(target->side_bytes, least_appended) : target->size};
+    const uint64_t min_appended = load->block_bytes * load->workers;
+    struct extent span = {0, appends ? MAX(target->side_bytes, min_appended) : target->size};
     const struct extents whole = {&span, 1};
     if (load->span)
         return layout_of(load->span, load->block_bytes);
@@ -89,7 +89,7 @@ static int open_append_files(struct disk_group *group, struct disk_session *sess
 {
     const unsigned workers = group->group.workers;
     const struct layout *layout = &group->parameters.layout;
-    const uint64_t most_blocks =
+    const uint64_t max_blocks =
         group->parameters.preallocates ? howmany(LOG_BYTES, layout->block_bytes) : UINT64_MAX;
     group->parameters.regions = group->regions = alloc_zeroed(workers, sizeof *group->regions);
     for (size_t i = 0; i < workers; i++) {
@@ -97,7 +97,7 @@ static int open_append_files(struct disk_group *group, struct disk_session *sess
         if (fd < 0)
             return -1;
         descriptor_set_direct(fd, !session->mode.buffered);
-        group->regions[i] = (struct disk_region){fd, 0, MIN(layout->blocks / workers, most_blocks),
+        group->regions[i] = (struct disk_region){fd, 0, MIN(layout->blocks / workers, max_blocks),
                                                  .ops = ops ? MAX(ops / workers, 1) : 0};
     }
     return 0;

@@ -23,7 +23,7 @@ static bool has_backlog(const struct connection *connection)
     const bool queued =
         connection->unacknowledged_segments >= QUEUED_SEGMENTS &&
         connection->round_trip_ns >
-            QUEUED_ROUND_TRIP_FACTOR * connection->least_round_trip_ns + QUEUED_ROUND_TRIP_NS;
+            QUEUED_ROUND_TRIP_FACTOR * connection->min_round_trip_ns + QUEUED_ROUND_TRIP_NS;
     return !connection->paced && (connection->unsent_bytes > 0 || queued);
 }
 

@@ -59,26 +59,26 @@ int explain_job_check(const struct explain_job *job, struct error *error)
 }
 
 // One disk test that a run lacks.
-struct disk_order {
+struct ceiling_request {
     const char *directory, *fallback;
     struct disk_load load;
     bool beside_application;
     bool as_application; // at its shape and depth, for a prediction: no ceiling
 };
 
-struct orders {
-    LIST(struct disk_order) disks;
+struct requests {
+    LIST(struct ceiling_request) disks;
     bool sends, receives, link_beside_application, stage_costs;
 };
 
-static void order_disk(struct orders *orders, struct disk_order order)
+static void request_disk(struct requests *requests, struct ceiling_request request)
 {
-    FOR_EACH (other, orders->disks)
-        if (text_equal(other.directory, order.directory) && other.load.test == order.load.test &&
-            other.as_application == order.as_application)
+    FOR_EACH (other, requests->disks)
+        if (text_equal(other.directory, request.directory) &&
+            other.load.test == request.load.test && other.as_application == request.as_application)
             return;
-    if (order.directory)
-        LIST_PUSH(orders->disks, order);
+    if (request.directory)
+        LIST_PUSH(requests->disks, request);
 }
 
 // Whether the verdict has a ceiling of this resource; for a disk, in this direction.
@@ -129,9 +129,9 @@ static bool is_still_working(const struct recording *recording)
            (recording->pid < 0 || process_is_running(recording->pid, &(struct task_status){0}));
 }
 
-static void order_for_watched(const struct explain_job *job, const struct result *result,
-                              const struct verdict *verdict, const struct recording *recording,
-                              struct orders *orders)
+static void request_for_watched(const struct explain_job *job, const struct result *result,
+                                const struct verdict *verdict, const struct recording *recording,
+                                struct requests *requests)
 {
     const bool running = is_still_working(recording);
     const bool commits = verdict->cause == CAUSE_SYNC;
@@ -147,58 +147,59 @@ static void order_for_watched(const struct explain_job *job, const struct result
         // For commits the ceiling is what the same bytes would get in large batches.
         const struct access_shape shape =
             commits ? (struct access_shape){0} : recorded_shape(recording, writing);
-        struct disk_order order = {job->data ? job->data : mount->directory,
-                                   job->data ? NULL : mount->path, load_at_shape(shape, writing),
-                                   running};
+        struct ceiling_request request = {job->data ? job->data : mount->directory,
+                                          job->data ? NULL : mount->path,
+                                          load_at_shape(shape, writing), running};
         if (!has_ceiling(result, verdict, RESOURCE_DISK,
                          writing ? DIRECTION_READ : DIRECTION_WRITE) ||
             lacks_shape(result, verdict, shape))
-            order_disk(orders, order);
-        order.load = (struct disk_load){.test = DISK_COMMIT, .depth = 1, .workers = 1};
+            request_disk(requests, request);
+        request.load = (struct disk_load){.test = DISK_COMMIT, .depth = 1, .workers = 1};
         if (commits && writing)
-            order_disk(orders, order);
+            request_disk(requests, request);
     }
     const bool receives =
         recorded_link_bytes(recording, false) > recorded_link_bytes(recording, true);
     if (!receives && job->data && !has_ceiling(result, verdict, RESOURCE_DISK, DIRECTION_READ))
-        order_disk(orders, (struct disk_order){job->data, .load.test = DISK_SEQ_WRITE,
-                                               .beside_application = running});
+        request_disk(requests, (struct ceiling_request){job->data, .load.test = DISK_SEQ_WRITE,
+                                                        .beside_application = running});
     if (!has_ceiling(result, verdict, RESOURCE_NET, DIRECTION_MIXED)) {
-        *(receives ? &orders->receives : &orders->sends) = true;
-        orders->link_beside_application = running;
+        *(receives ? &requests->receives : &requests->sends) = true;
+        requests->link_beside_application = running;
     }
 }
 
-static void order_for_figures(const struct explain_job *job, const struct verdict *verdict,
-                              bool reads, struct orders *orders)
+static void request_for_figures(const struct explain_job *job, const struct verdict *verdict,
+                                bool reads, struct requests *requests)
 {
-    struct disk_order order = {job->data, .load.test = reads ? DISK_SEQ_READ : DISK_SEQ_WRITE};
+    struct ceiling_request request = {job->data,
+                                      .load.test = reads ? DISK_SEQ_READ : DISK_SEQ_WRITE};
     if (!known(verdict->gap->bytes_per_second))
-        order.load.test = reads ? DISK_RAND_READ : DISK_RAND_WRITE;
-    order_disk(orders, order);
-    order.load = (struct disk_load){.test = DISK_COMMIT, .depth = 1, .workers = 1};
+        request.load.test = reads ? DISK_RAND_READ : DISK_RAND_WRITE;
+    request_disk(requests, request);
+    request.load = (struct disk_load){.test = DISK_COMMIT, .depth = 1, .workers = 1};
     if (!known(verdict->gap->bytes_per_second) && !reads)
-        order_disk(orders, order);
+        request_disk(requests, request);
 }
 
-static void order_shapes(struct orders *orders, const struct disk_shapes *shapes,
+static void order_shapes(struct requests *requests, const struct disk_shapes *shapes,
                          const char *directory, const char *fallback)
 {
     for (size_t kind = 0; kind < SHAPE_KINDS; kind++) {
         const struct disk_shape *shape = &shapes->kinds[kind];
         const int test = shape->test ? choice_named(disk_test_names, test_names[shape->test]) : -1;
         if (test >= 0)
-            order_disk(orders, (struct disk_order){
-                                   directory,
-                                   fallback,
-                                   {test, shape->commit, shape->block_bytes, shape->depth, 1},
-                                   .as_application = true});
+            request_disk(requests, (struct ceiling_request){
+                                       directory,
+                                       fallback,
+                                       {test, shape->commit, shape->block_bytes, shape->depth, 1},
+                                       .as_application = true});
     }
 }
 
 // The present mount is tested too if it is here and at rest, and last, to let it come to rest.
-static void order_for_changes(const struct explain_job *job, const struct result *result,
-                              const struct measurement *run, struct orders *orders)
+static void request_for_changes(const struct explain_job *job, const struct result *result,
+                                const struct measurement *run, struct requests *requests)
 {
     const struct recording *recording = NULL;
     FOR_EACH (other, result->recordings)
@@ -208,49 +209,50 @@ static void order_for_changes(const struct explain_job *job, const struct result
     const bool fresh = recording && job->watched &&
                        recording == result->recordings.items[result->recordings.count - 1];
     FOR_EACH (change, *job->changes) {
-        order_shapes(orders, &shapes, change.data, NULL);
+        order_shapes(requests, &shapes, change.data, NULL);
         if (change.data && fresh && shapes.mount && shapes.mount->type &&
             !is_still_working(recording))
-            order_shapes(orders, &shapes,
+            order_shapes(requests, &shapes,
                          shapes.mount->directory ? shapes.mount->directory : shapes.mount->path,
                          shapes.mount->path);
     }
 }
 
-static struct orders take_orders(const struct explain_job *job, const struct result *result)
+static struct requests add_requested_steps(const struct explain_job *job,
+                                           const struct result *result)
 {
-    struct orders orders = {0};
+    struct requests requests = {0};
     const struct recording *fresh =
         job->watched ? result->recordings.items[result->recordings.count - 1] : NULL;
     FOR_EACH (verdict, result->verdicts) {
         const struct measurement *run = result_measurement(result, verdict->measurements.items[0]);
         const bool watched = fresh && text_equal(fresh->measurement, run->id);
         const bool reads = run->direction == DIRECTION_READ;
-        orders.stage_costs |= verdict->cause == CAUSE_CPU && (watched || job->measure);
+        requests.stage_costs |= verdict->cause == CAUSE_CPU && (watched || job->measure);
         if (job->changes)
-            order_for_changes(job, result, run, &orders);
+            request_for_changes(job, result, run, &requests);
         if (!job->measure)
             continue;
         if (watched) {
-            order_for_watched(job, result, verdict, fresh, &orders);
+            request_for_watched(job, result, verdict, fresh, &requests);
             continue;
         }
         if (!has_ceiling(result, verdict, RESOURCE_DISK, reads ? DIRECTION_WRITE : DIRECTION_READ))
-            order_for_figures(job, verdict, reads, &orders);
-        orders.sends |= !has_ceiling(result, verdict, RESOURCE_NET, DIRECTION_MIXED);
+            request_for_figures(job, verdict, reads, &requests);
+        requests.sends |= !has_ceiling(result, verdict, RESOURCE_NET, DIRECTION_MIXED);
     }
     FOR_EACH (measurement, result->measurements)
-        orders.stage_costs &= test_of(measurement) != TEST_STAGE_COST;
-    return orders;
+        requests.stage_costs &= test_of(measurement) != TEST_STAGE_COST;
+    return requests;
 }
 
-static int measure_directory(const char *directory, const struct disk_order *order,
+static int measure_directory(const char *directory, const struct ceiling_request *request,
                              struct result *result, struct error *error)
 {
     struct disk_session *session = alloc_zeroed(1, sizeof *session);
-    struct disk_load load = order->load;
+    struct disk_load load = request->load;
     // A search goes deep enough to hold the application's requests up for seconds.
-    if (order->beside_application && !load.depth) {
+    if (request->beside_application && !load.depth) {
         load.depth = load.block_bytes || !disk_traits[load.test].sequential ? SMALL_REQUESTS_BESIDE
                                                                             : LARGE_REQUESTS_BESIDE;
         load.workers = 1;
@@ -261,10 +263,10 @@ static int measure_directory(const char *directory, const struct disk_order *ord
         status = disk_load_check(session, &load, error);
     if (status == 0 && !session->stopped) {
         const struct disk_options options = {
-            order->as_application ? PRICE_SECONDS : WINDOW_SECONDS,
+            request->as_application ? PRICE_SECONDS : WINDOW_SECONDS,
             .search_seconds = SEARCH_SECONDS,
-            .scope = order->as_application ? SCOPE_STEP : SCOPE_TOTAL,
-            .stage = order->beside_application ? role_names[ROLE_BESIDE_APPLICATION] : NULL};
+            .scope = request->as_application ? SCOPE_STEP : SCOPE_TOTAL,
+            .stage = request->beside_application ? role_names[ROLE_BESIDE_APPLICATION] : NULL};
         progress_expect(disk_measure_seconds(&load, &options));
         disk_measure(session, &load, &options);
     }
@@ -282,26 +284,26 @@ static void note_beside(struct result *result, const char *place)
                 place);
 }
 
-static void measure_disk(const struct disk_order *order, struct result *result)
+static void measure_disk(const struct ceiling_request *request, struct result *result)
 {
     struct error error;
     struct error ignored;
-    if (order->beside_application)
-        note_beside(result, order->directory);
-    if (measure_directory(order->directory, order, result, &error) == 0 ||
-        (order->fallback && measure_directory(order->fallback, order, result, &ignored) == 0))
+    if (request->beside_application)
+        note_beside(result, request->directory);
+    if (measure_directory(request->directory, request, result, &error) == 0 ||
+        (request->fallback && measure_directory(request->fallback, request, result, &ignored) == 0))
         return;
-    result_note(result, SEVERITY_WARNING, "not-measured", order->directory,
+    result_note(result, SEVERITY_WARNING, "not-measured", request->directory,
                 "Give a writable directory on that mount with --data, or the ceiling with --disk.",
                 "The disk was not measured: %s", error.message);
 }
 
-static int measure_link(const struct explain_job *job, const struct orders *orders, bool receives,
-                        struct result *result, struct error *error)
+static int measure_link(const struct explain_job *job, const struct requests *requests,
+                        bool receives, struct result *result, struct error *error)
 {
     struct net_job link = link_job(job, receives);
-    link.stage = orders->link_beside_application ? role_names[ROLE_BESIDE_APPLICATION] : NULL;
-    if (orders->link_beside_application)
+    link.stage = requests->link_beside_application ? role_names[ROLE_BESIDE_APPLICATION] : NULL;
+    if (requests->link_beside_application)
         note_beside(result, job->peer);
     progress_expect(net_job_seconds(&link));
     return net_job_run(&link, result, error);
@@ -331,19 +333,19 @@ int explain_job_run(const struct explain_job *job, struct result *result, struct
     if (interrupt_signal())
         return 0;
     const size_t figures = result->measurements.count;
-    struct orders orders = take_orders(job, result);
-    if (orders.disks.count > 0 || job->peer)
+    struct requests requests = add_requested_steps(job, result);
+    if (requests.disks.count > 0 || job->peer)
         describe_machine(result);
-    FOR_EACH (order, orders.disks)
+    FOR_EACH (request, requests.disks)
         if (!interrupt_signal())
-            measure_disk(&order, result);
-    free(orders.disks.items);
+            measure_disk(&request, result);
+    free(requests.disks.items);
     int status = 0;
     for (int receives = 0; receives <= 1 && job->peer && status == 0 && !interrupt_signal();
          receives++)
-        if (receives ? orders.receives : orders.sends)
-            status = measure_link(job, &orders, receives, result, error);
-    if (orders.stage_costs)
+        if (receives ? requests.receives : requests.sends)
+            status = measure_link(job, &requests, receives, result, error);
+    if (requests.stage_costs)
         measure_stage_costs(result);
     progress_clear();
     if (result->measurements.count > figures)

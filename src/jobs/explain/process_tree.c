@@ -179,7 +179,7 @@ static void list_members(struct process_tree *tree)
             LIST_PUSH(tree->members, entry->attachment);
 }
 
-static void tally_kinds(struct process_tree *tree, const struct thread_pass *pass, double elapsed)
+static void count_kinds(struct process_tree *tree, const struct thread_pass *pass, double elapsed)
 {
     const unsigned kinds = pass->kinds & ~KIND(ABSENT);
     if (kinds & KIND(CPU))
@@ -213,7 +213,7 @@ void process_tree_sample(struct process_tree *tree, double seconds, bool all)
     tree->threads = pass.position;
     tree->next_refresh += REFRESHED_PER_SAMPLE;
     tree->sweeps += 1 / (double)pass.stride;
-    tally_kinds(tree, &pass, elapsed);
+    count_kinds(tree, &pass, elapsed);
     if (tree->sources.log)
         instant_record(tree, elapsed);
     tree->recording->samples++;

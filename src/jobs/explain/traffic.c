@@ -86,7 +86,7 @@ static void account(struct traffic *traffic, struct own_connection *own,
     if (sent + received > traffic->busiest_bytes) {
         traffic->busiest_bytes = sent + received;
         text_set(&use->peer, "%s", now->peer);
-        use->round_trip_ns = now->least_round_trip_ns;
+        use->round_trip_ns = now->min_round_trip_ns;
     }
     peer->use->sent_bytes += sent;
     peer->use->received_bytes += received;
@@ -95,7 +95,7 @@ static void account(struct traffic *traffic, struct own_connection *own,
                                  0);
     if (sent + received > peer->busiest_bytes && !now->connecting) {
         peer->busiest_bytes = sent + received;
-        peer->use->round_trip_ns = now->least_round_trip_ns;
+        peer->use->round_trip_ns = now->min_round_trip_ns;
     }
     connection_count(own, now, seconds - own->read_seconds);
     own->used |= sent + received > 0 || now->connecting;

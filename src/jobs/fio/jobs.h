@@ -32,7 +32,7 @@ struct fio_job {
     bool direct, polled, sqpoll;
 
     struct fio_amount size, offset, offset_increment, io_size;
-    uint64_t file_bytes, most_ops, loops;
+    uint64_t file_bytes, max_ops, loops;
     double seconds, ramp_seconds, delay_seconds;
     bool time_based;
     uint64_t byte_caps[DISK_SIDES], op_caps[DISK_SIDES]; // a second, for each clone

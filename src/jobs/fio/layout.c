@@ -179,8 +179,8 @@ static int place_clone(const struct fio_job *job, uint64_t number, struct fio_cl
     uint64_t ops = io_size ? MAX(io_size / block_bytes, 1)
                    : size  ? CLAMP(size / block_bytes, 1, clone->blocks)
                            : clone->blocks;
-    if (job->most_ops)
-        ops = MIN(ops, job->most_ops);
+    if (job->max_ops)
+        ops = MIN(ops, job->max_ops);
     clone->ops = job->time_based ? 0 : (uint64_t)fmin((double)ops * (double)job->loops, 0x1p62);
     return 0;
 }

@@ -227,7 +227,7 @@ static const struct option options[] = {
     {"time_based", read_flag, AT(time_based), .flag = true},
     {"ramp_time", read_time, AT(ramp_seconds)},
     {"startdelay", read_time, AT(delay_seconds)},
-    {"number_ios", read_number, AT(most_ops)},
+    {"number_ios", read_number, AT(max_ops)},
     {"loops", read_number, AT(loops), 1, UINT32_MAX},
     {"rate", read_sides, AT(byte_caps)},
     {"rate_iops", read_sides, AT(op_caps)},

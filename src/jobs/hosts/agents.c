@@ -22,27 +22,27 @@
 #define FIRST_CLOCK_SAMPLES 5
 #define CLOCK_DRIFT 1e-4 // seconds a second, at most, between two quartz clocks
 
-size_t agents_count(const struct agents *agents, enum member_state state)
+size_t agents_count(const struct agents *agents, enum remote_state state)
 {
     size_t count = 0;
     for (size_t i = 0; i < agents->count; i++)
-        count += agents->members[i].state == state;
+        count += agents->remotes[i].state == state;
     return count;
 }
 
-static void ping(struct member *member)
+static void ping(struct remote *remote)
 {
     struct agent_note note;
     schema_init(&agent_note_schema, &note);
-    member->pinged_ns = clock_ns();
-    note.sent = seconds_of(member->pinged_ns);
-    line_send_object(&member->line, "ping", &agent_note_schema, &note);
+    remote->pinged_ns = clock_ns();
+    note.sent = seconds_of(remote->pinged_ns);
+    line_send_object(&remote->line, "ping", &agent_note_schema, &note);
 }
 
 // The host read its clock at some moment of the round trip, so the shortest trip says most.
-static void hear_pong(struct member *member, const struct agent_note *note)
+static void hear_pong(struct remote *remote, const struct agent_note *note)
 {
-    struct member_clock *clock = &member->clock;
+    struct remote_clock *clock = &remote->clock;
     const double now = seconds_of(clock_ns());
     const double middle = (note->sent + now) / 2;
     const double round_trip = fmax(now - note->sent, 0);
@@ -50,135 +50,135 @@ static void hear_pong(struct member *member, const struct agent_note *note)
         return;
     if (clock->samples++ == 0 ||
         round_trip < clock->round_trip + 2 * CLOCK_DRIFT * (now - clock->read_at)) {
-        *clock = (struct member_clock){note->at - middle, now, round_trip, clock->samples};
-        member->record->clock_offset_seconds = note->epoch - clock_epoch_at(ns_of(middle));
-        member->record->clock_error_seconds = round_trip / 2;
+        *clock = (struct remote_clock){note->at - middle, now, round_trip, clock->samples};
+        remote->record->clock_offset_seconds = note->epoch - clock_epoch_at(ns_of(middle));
+        remote->record->clock_error_seconds = round_trip / 2;
     }
-    if (member->state == MEMBER_SYNCING && clock->samples < FIRST_CLOCK_SAMPLES)
-        ping(member);
-    else if (member->state == MEMBER_SYNCING)
-        member->state = MEMBER_IDLE;
+    if (remote->state == REMOTE_SYNCING && clock->samples < FIRST_CLOCK_SAMPLES)
+        ping(remote);
+    else if (remote->state == REMOTE_SYNCING)
+        remote->state = REMOTE_IDLE;
 }
 
-static void hear_hello(struct agents *agents, struct member *member, const struct agent_note *note)
+static void hear_hello(struct agents *agents, struct remote *remote, const struct agent_note *note)
 {
-    member->record->version = text_copy(note->version);
+    remote->record->version = text_copy(note->version);
     if (note->protocol == AGENT_PROTOCOL && text_equal(note->version, IOCEIL_VERSION)) {
-        member->state = MEMBER_SYNCING;
-        member->complaint[0] = '\0';
-        ping(member);
+        remote->state = REMOTE_SYNCING;
+        remote->complaint[0] = '\0';
+        ping(remote);
         return;
     }
     char *reason = text_format("it has ioceil %.40s, and this is " IOCEIL_VERSION,
                                note->version ? note->version : "of no known version");
-    agents_drop(agents, member, HOST_MISMATCHED, reason);
+    agents_drop(agents, remote, HOST_MISMATCHED, reason);
     free(reason);
 }
 
-static void hear_note(struct agents *agents, struct member *member, const char *type,
+static void hear_note(struct agents *agents, struct remote *remote, const char *type,
                       struct agent_note *note)
 {
-    if (member->state == MEMBER_LAUNCHED) {
+    if (remote->state == REMOTE_LAUNCHED) {
         if (text_equal(type, "hello"))
-            hear_hello(agents, member, note);
+            hear_hello(agents, remote, note);
     } else if (note->trouble) {
-        agents_drop(agents, member, text_equal(type, "failed") ? HOST_LOST : HOST_REFUSED,
+        agents_drop(agents, remote, text_equal(type, "failed") ? HOST_LOST : HOST_REFUSED,
                     note->trouble);
     } else if (text_equal(type, "pong")) {
-        hear_pong(member, note);
-    } else if (text_equal(type, "waiting") && member->state == MEMBER_BUSY) {
-        member->state = MEMBER_AT_GATE;
+        hear_pong(remote, note);
+    } else if (text_equal(type, "waiting") && remote->state == REMOTE_BUSY) {
+        remote->state = REMOTE_AT_GATE;
     } else if (text_equal(type, "serving") && note->address) {
-        text_set(&member->record->address, "%s", note->address);
-        member->room_bytes = note->room_bytes;
-        member->state = MEMBER_IDLE;
+        text_set(&remote->record->address, "%s", note->address);
+        remote->room_bytes = note->room_bytes;
+        remote->state = REMOTE_IDLE;
     } else if (text_equal(type, "ended")) {
         FOR_EACH (delay, note->delays)
-            LIST_PUSH(member->delays, delay);
-        member->state = MEMBER_IDLE;
+            LIST_PUSH(remote->delays, delay);
+        remote->state = REMOTE_IDLE;
     }
 }
 
-static void hear_message(struct agents *agents, struct member *member,
+static void hear_message(struct agents *agents, struct remote *remote,
                          const struct message *message)
 {
-    if (member->state != MEMBER_LAUNCHED && text_equal(message->type, "result")) {
+    if (remote->state != REMOTE_LAUNCHED && text_equal(message->type, "result")) {
         struct error error;
-        result_free(member->result);
-        member->result = result_parse(message->body, strlen(message->body), &error);
-        if (!member->result)
-            agents_drop(agents, member, HOST_LOST, "its result was garbled on the way");
+        result_free(remote->result);
+        remote->result = result_parse(message->body, strlen(message->body), &error);
+        if (!remote->result)
+            agents_drop(agents, remote, HOST_LOST, "its result was garbled on the way");
         return;
     }
     struct agent_note *note = message_object(message, &agent_note_schema);
     if (note)
-        hear_note(agents, member, message->type, note);
+        hear_note(agents, remote, message->type, note);
     schema_free(&agent_note_schema, note);
 }
 
 // Part of a long result is a sign of life, and a banner is not.
-static void hear(struct agents *agents, struct member *member)
+static void hear(struct agents *agents, struct remote *remote)
 {
-    const bool open = line_read(&member->line);
+    const bool open = line_read(&remote->line);
     for (struct message message;
-         member->state != MEMBER_GONE && line_next(&member->line, &message);)
-        hear_message(agents, member, &message);
-    if (member->state != MEMBER_LAUNCHED)
-        member->heard_ns = clock_ns();
-    if (!open && member->state != MEMBER_GONE)
-        agents_drop_ended(agents, member);
+         remote->state != REMOTE_GONE && line_next(&remote->line, &message);)
+        hear_message(agents, remote, &message);
+    if (remote->state != REMOTE_LAUNCHED)
+        remote->heard_ns = clock_ns();
+    if (!open && remote->state != REMOTE_GONE)
+        agents_drop_ended(agents, remote);
 }
 
-static void tend(struct agents *agents, struct member *member, uint64_t now_ns)
+static void tend(struct agents *agents, struct remote *remote, uint64_t now_ns)
 {
-    if (member->state == MEMBER_QUEUED || member->state == MEMBER_GONE)
+    if (remote->state == REMOTE_QUEUED || remote->state == REMOTE_GONE)
         return;
-    const bool greeted = member->state != MEMBER_LAUNCHED;
-    line_flush(&member->line);
-    if (now_ns > member->heard_ns + ns_of(greeted ? LOST_SECONDS : agents->connect_seconds))
-        agents_drop_silent(agents, member);
-    else if (greeted && now_ns > member->pinged_ns + ns_of(PING_SECONDS))
-        ping(member);
+    const bool greeted = remote->state != REMOTE_LAUNCHED;
+    line_flush(&remote->line);
+    if (now_ns > remote->heard_ns + ns_of(greeted ? LOST_SECONDS : agents->connect_seconds))
+        agents_drop_silent(agents, remote);
+    else if (greeted && now_ns > remote->pinged_ns + ns_of(PING_SECONDS))
+        ping(remote);
 }
 
-// An event's number is twice the member's index, and one more for standard error.
+// An event's number is twice the remote's index, and one more for standard error.
 void agents_turn(struct agents *agents)
 {
     struct epoll_event events[EVENTS_PER_TURN];
     const int count = epoll_wait(agents->poller, events, EVENTS_PER_TURN, TURN_MS);
     for (int i = 0; i < count; i++) {
-        struct member *member = &agents->members[events[i].data.u64 / 2];
-        if (member->state == MEMBER_GONE)
+        struct remote *remote = &agents->remotes[events[i].data.u64 / 2];
+        if (remote->state == REMOTE_GONE)
             continue;
         if (events[i].data.u64 % 2 == 0)
-            hear(agents, member);
-        else if (!member_read_complaint(member))
-            epoll_ctl(agents->poller, EPOLL_CTL_DEL, member->process.errors, NULL);
+            hear(agents, remote);
+        else if (!remote_read_complaint(remote))
+            epoll_ctl(agents->poller, EPOLL_CTL_DEL, remote->process.errors, NULL);
     }
     const uint64_t now_ns = clock_ns();
     if (count < 0 || now_ns < agents->tended_ns + TURN_MS * NS_PER_MS)
         return;
     agents->tended_ns = now_ns;
     for (size_t i = 0; i < agents->count; i++)
-        tend(agents, &agents->members[i], now_ns);
+        tend(agents, &agents->remotes[i], now_ns);
     progress_tick();
 }
 
-static int launch(struct agents *agents, struct member *member, struct error *error)
+static int launch(struct agents *agents, struct remote *remote, struct error *error)
 {
-    struct launched *process = &member->process;
-    if (launcher_start(&agents->launcher, member->name, process, error) < 0)
+    struct launched *process = &remote->process;
+    if (launcher_start(&agents->launcher, remote->name, process, error) < 0)
         return -1;
-    member->state = MEMBER_LAUNCHED;
-    member->heard_ns = clock_ns();
-    line_open(&member->line, process->output, process->input);
+    remote->state = REMOTE_LAUNCHED;
+    remote->heard_ns = clock_ns();
+    line_open(&remote->line, process->output, process->input);
     if (agents->launcher.script)
-        line_write(&member->line, agents->launcher.script);
+        line_write(&remote->line, agents->launcher.script);
     const int streams[] = {process->output, process->errors};
     for (size_t i = 0; i < COUNT_OF(streams); i++) {
-        struct epoll_event event = {EPOLLIN, {.u64 = 2 * member->index + i}};
+        struct epoll_event event = {EPOLLIN, {.u64 = 2 * remote->index + i}};
         if (epoll_ctl(agents->poller, EPOLL_CTL_ADD, streams[i], &event) < 0)
-            return REFUSE(error, "cannot listen to %s: %s.", member->name, strerror(errno));
+            return REFUSE(error, "cannot listen to %s: %s.", remote->name, strerror(errno));
     }
     return 0;
 }
@@ -187,13 +187,13 @@ static int reach_all(struct agents *agents, struct error *error)
 {
     for (size_t next = 0; !interrupt_signal(); agents_turn(agents)) {
         size_t pending =
-            agents_count(agents, MEMBER_LAUNCHED) + agents_count(agents, MEMBER_SYNCING);
+            agents_count(agents, REMOTE_LAUNCHED) + agents_count(agents, REMOTE_SYNCING);
         for (; pending < LAUNCHES_AT_ONCE && next < agents->count; pending++)
-            if (launch(agents, &agents->members[next++], error) < 0)
+            if (launch(agents, &agents->remotes[next++], error) < 0)
                 return -1;
         if (pending == 0)
             return 0;
-        progress_activity("reached %zu of %zu hosts", agents_count(agents, MEMBER_IDLE),
+        progress_activity("reached %zu of %zu hosts", agents_count(agents, REMOTE_IDLE),
                           agents->count);
     }
     return FAIL(error, "interrupted");
@@ -203,7 +203,7 @@ int agents_open(struct agents *agents, const struct host_list *hosts,
                 const struct agents_settings *settings, struct result *result, struct error *error)
 {
     *agents = (struct agents){
-        .members = alloc_zeroed(hosts->count, sizeof *agents->members),
+        .remotes = alloc_zeroed(hosts->count, sizeof *agents->remotes),
         .count = hosts->count,
         .remote_path = settings->remote_path,
         .connect_seconds =
@@ -216,7 +216,7 @@ int agents_open(struct agents *agents, const struct host_list *hosts,
         const struct listed_host *host = &hosts->items[i];
         struct cluster_host *record = schema_append(&cluster_host_schema, &result->cluster->hosts);
         record->host = text_copy(host->name);
-        agents->members[i] = (struct member){i, host->name, host->address, record};
+        agents->remotes[i] = (struct remote){i, host->name, host->address, record};
     }
     if (launcher_prepare(&agents->launcher, settings->launcher, settings->remote_path, error) < 0 ||
         socket_allow(3 * hosts->count, error) < 0)
@@ -228,28 +228,28 @@ int agents_open(struct agents *agents, const struct host_list *hosts,
 void agents_close(struct agents *agents)
 {
     for (size_t i = 0; i < agents->count; i++) {
-        struct member *member = &agents->members[i];
-        if (member->state == MEMBER_QUEUED || member->state == MEMBER_GONE)
+        struct remote *remote = &agents->remotes[i];
+        if (remote->state == REMOTE_QUEUED || remote->state == REMOTE_GONE)
             continue;
-        close(member->process.input);
-        member->process.input = -1;
-        if (member->state == MEMBER_IDLE)
-            member->record->state = HOST_FINISHED;
+        close(remote->process.input);
+        remote->process.input = -1;
+        if (remote->state == REMOTE_IDLE)
+            remote->record->state = HOST_FINISHED;
     }
     const double deadline = seconds_of(clock_ns()) + LEAVING_SECONDS;
     for (size_t i = 0; i < agents->count; i++) {
-        struct member *member = &agents->members[i];
-        if (member->state > MEMBER_LAUNCHED && member->state != MEMBER_GONE &&
-            child_wait(member->process.pid, deadline - seconds_of(clock_ns())))
-            member->process.pid = 0;
-        if (member->state != MEMBER_QUEUED && member->state != MEMBER_GONE)
-            member_hang_up(agents, member);
-        line_free(&member->line);
-        schema_free(&agent_request_schema, member->request);
-        result_free(member->result);
-        free(member->delays.items);
+        struct remote *remote = &agents->remotes[i];
+        if (remote->state > REMOTE_LAUNCHED && remote->state != REMOTE_GONE &&
+            child_wait(remote->process.pid, deadline - seconds_of(clock_ns())))
+            remote->process.pid = 0;
+        if (remote->state != REMOTE_QUEUED && remote->state != REMOTE_GONE)
+            remote_hang_up(agents, remote);
+        line_free(&remote->line);
+        schema_free(&agent_request_schema, remote->request);
+        result_free(remote->result);
+        free(remote->delays.items);
     }
     close(agents->poller);
     launcher_free(&agents->launcher);
-    free(agents->members);
+    free(agents->remotes);
 }

@@ -8,32 +8,32 @@
 #include "model/cluster.h"
 #include "model/result.h"
 
-enum member_state {
-    MEMBER_QUEUED,
-    MEMBER_LAUNCHED,
-    MEMBER_SYNCING,
-    MEMBER_IDLE,
-    MEMBER_BUSY,
-    MEMBER_AT_GATE,
-    MEMBER_GONE,
+enum remote_state {
+    REMOTE_QUEUED,
+    REMOTE_LAUNCHED,
+    REMOTE_SYNCING,
+    REMOTE_IDLE,
+    REMOTE_BUSY,
+    REMOTE_AT_GATE,
+    REMOTE_GONE,
 };
 
-struct member_clock {
+struct remote_clock {
     double offset; // add it to our clock_ns(), in seconds, to get the host's
     double read_at, round_trip;
     unsigned samples;
 };
 
-struct member {
+struct remote {
     size_t index;
     const char *name, *given_address;
     struct cluster_host *record;
-    enum member_state state;
+    enum remote_state state;
     struct launched process;
     struct line line;
     char complaint[400]; // the end of the launcher's standard error
     uint64_t heard_ns, pinged_ns;
-    struct member_clock clock;
+    struct remote_clock clock;
     double room_bytes;
     bool described; // its machine is in the result
     bool troubled;  // one of its runs broke off
@@ -45,7 +45,7 @@ struct member {
 };
 
 struct agents {
-    struct member *members;
+    struct remote *remotes;
     size_t count;
     struct launcher launcher;
     const char *remote_path;
@@ -68,15 +68,15 @@ void agents_close(struct agents *agents);
 
 // Waits a moment for the agents, and deals with whatever they say.
 void agents_turn(struct agents *agents);
-size_t agents_count(const struct agents *agents, enum member_state state);
+size_t agents_count(const struct agents *agents, enum remote_state state);
 
-// Ends a member's part in the run, and names it in a failure finding.
-void agents_drop(struct agents *agents, struct member *member, enum host_state state,
+// Ends a remote's part in the run, and names it in a failure finding.
+void agents_drop(struct agents *agents, struct remote *remote, enum host_state state,
                  const char *reason);
 
 // For agents.c: the same when its launcher has ended or fallen silent, with the reason worked out.
-void agents_drop_ended(struct agents *agents, struct member *member);
-void agents_drop_silent(struct agents *agents, struct member *member);
+void agents_drop_ended(struct agents *agents, struct remote *remote);
+void agents_drop_silent(struct agents *agents, struct remote *remote);
 // False at the end of the stream.
-bool member_read_complaint(struct member *member);
-void member_hang_up(const struct agents *agents, struct member *member);
+bool remote_read_complaint(struct remote *remote);
+void remote_hang_up(const struct agents *agents, struct remote *remote);

@@ -19,23 +19,23 @@
 #define STATUS_NOT_EXECUTABLE 126
 #define STATUS_NOT_FOUND 127
 
-bool member_read_complaint(struct member *member)
+bool remote_read_complaint(struct remote *remote)
 {
-    char fresh[sizeof member->complaint];
-    const ssize_t length = read(member->process.errors, fresh, sizeof fresh - 1);
+    char fresh[sizeof remote->complaint];
+    const ssize_t length = read(remote->process.errors, fresh, sizeof fresh - 1);
     if (length <= 0)
         return length < 0 && (errno == EAGAIN || errno == EINTR);
-    const size_t held = strlen(member->complaint);
+    const size_t held = strlen(remote->complaint);
     const size_t kept = MIN(held, sizeof fresh - 1 - (size_t)length);
-    memmove(member->complaint, member->complaint + held - kept, kept);
-    memcpy(member->complaint + kept, fresh, (size_t)length);
-    member->complaint[kept + (size_t)length] = '\0';
+    memmove(remote->complaint, remote->complaint + held - kept, kept);
+    memcpy(remote->complaint + kept, fresh, (size_t)length);
+    remote->complaint[kept + (size_t)length] = '\0';
     return true;
 }
 
-void member_hang_up(const struct agents *agents, struct member *member)
+void remote_hang_up(const struct agents *agents, struct remote *remote)
 {
-    const struct launched *process = &member->process;
+    const struct launched *process = &remote->process;
     epoll_ctl(agents->poller, EPOLL_CTL_DEL, process->output, NULL);
     epoll_ctl(agents->poller, EPOLL_CTL_DEL, process->errors, NULL);
     if (process->input >= 0)
@@ -44,7 +44,7 @@ void member_hang_up(const struct agents *agents, struct member *member)
     close(process->errors);
     if (process->pid > 0)
         child_end(process->pid);
-    member->state = MEMBER_GONE;
+    remote->state = REMOTE_GONE;
 }
 
 static char *advice_for(const struct agents *agents, const char *host, enum host_state state)
@@ -56,9 +56,9 @@ static char *advice_for(const struct agents *agents, const char *host, enum host
     if (state == HOST_UNREACHABLE) {
         char *words = text_join(&agents->launcher.words, " ");
         char *command = host_substitute(words, host);
-        const size_t remote = strlen(agents->launcher.script ? "sh" : AGENT_COMMAND);
+        const size_t last_word = strlen(agents->launcher.script ? "sh" : AGENT_COMMAND);
         char *advice = text_format("Check that `%.*s%s` works without asking anything.",
-                                   (int)(strlen(command) - remote), command,
+                                   (int)(strlen(command) - last_word), command,
                                    agents->launcher.script ? "true" : "--version");
         free(command);
         free(words);
@@ -74,7 +74,7 @@ static char *advice_for(const struct agents *agents, const char *host, enum host
     return advice;
 }
 
-void agents_drop(struct agents *agents, struct member *member, enum host_state state,
+void agents_drop(struct agents *agents, struct remote *remote, enum host_state state,
                  const char *reason)
 {
     static const char *const openings[] = {
@@ -84,36 +84,36 @@ void agents_drop(struct agents *agents, struct member *member, enum host_state s
         [HOST_REFUSED] = "Cannot measure on",
         [HOST_LOST] = "Lost",
     };
-    char *advice = advice_for(agents, member->name, state);
+    char *advice = advice_for(agents, remote->name, state);
     const size_t length = strlen(reason);
-    result_note(agents->result, SEVERITY_FAILURE, "peer-lost", member->name, advice, "%s %s: %s%s",
-                openings[state], member->name, reason,
+    result_note(agents->result, SEVERITY_FAILURE, "peer-lost", remote->name, advice, "%s %s: %s%s",
+                openings[state], remote->name, reason,
                 length && strchr(".?", reason[length - 1]) ? "" : ".");
     free(advice);
     agents->result->complete = false;
-    member->record->state = state;
-    member_hang_up(agents, member);
+    remote->record->state = state;
+    remote_hang_up(agents, remote);
 }
 
 // The launcher's last line, or NULL.
-static char *last_words(struct member *member)
+static char *last_words(struct remote *remote)
 {
-    for (unsigned i = 0; i < 256 && member_read_complaint(member); i++)
+    for (unsigned i = 0; i < 256 && remote_read_complaint(remote); i++)
         continue;
     struct text_list lines = {0};
-    text_split(member->complaint, "\r\n", &lines);
+    text_split(remote->complaint, "\r\n", &lines);
     char *last = lines.count ? text_copy(lines.items[lines.count - 1]) : NULL;
     text_list_free(&lines);
     return last;
 }
 
 // The exit status, or -1 if there is none.
-static int await_exit(struct member *member)
+static int await_exit(struct remote *remote)
 {
     int status = W_EXITCODE(0, SIGKILL); // stands for an end without a status
-    if (!child_wait_status(member->process.pid, EXIT_WAIT_SECONDS, &status))
+    if (!child_wait_status(remote->process.pid, EXIT_WAIT_SECONDS, &status))
         return -1;
-    member->process.pid = 0;
+    remote->process.pid = 0;
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 
@@ -127,12 +127,12 @@ static enum host_state failure_to_start(int status, const char *words)
     return status == 0 || (status == STATUS_USAGE && ours) ? HOST_MISMATCHED : HOST_UNREACHABLE;
 }
 
-void agents_drop_ended(struct agents *agents, struct member *member)
+void agents_drop_ended(struct agents *agents, struct remote *remote)
 {
-    const int status = await_exit(member);
-    char *reason = last_words(member);
-    const bool inputless = status == 0 && member->state == MEMBER_SYNCING;
-    const enum host_state state = member->state == MEMBER_LAUNCHED
+    const int status = await_exit(remote);
+    char *reason = last_words(remote);
+    const bool inputless = status == 0 && remote->state == REMOTE_SYNCING;
+    const enum host_state state = remote->state == REMOTE_LAUNCHED
                                       ? failure_to_start(status, reason)
                                   : inputless ? HOST_UNREACHABLE
                                               : HOST_LOST;
@@ -147,20 +147,20 @@ void agents_drop_ended(struct agents *agents, struct member *member)
     else if (!reason)
         reason = text_format("%s ended with status %d before ioceil answered",
                              agents->launcher.words.items[0], status);
-    agents_drop(agents, member, state, reason);
+    agents_drop(agents, remote, state, reason);
     free(reason);
 }
 
-void agents_drop_silent(struct agents *agents, struct member *member)
+void agents_drop_silent(struct agents *agents, struct remote *remote)
 {
-    const bool greeted = member->state != MEMBER_LAUNCHED;
-    char *words = last_words(member);
+    const bool greeted = remote->state != REMOTE_LAUNCHED;
+    char *words = last_words(remote);
     char *reason =
         text_format("no answer for %s%s%s%s",
-                    format_seconds(round(10 * seconds_since(member->heard_ns)) / 10).text,
+                    format_seconds(round(10 * seconds_since(remote->heard_ns)) / 10).text,
                     greeted ? "" : " (--connect-time allows more)", words ? ", after: " : "",
                     words ? words : "");
-    agents_drop(agents, member, greeted ? HOST_LOST : HOST_UNREACHABLE, reason);
+    agents_drop(agents, remote, greeted ? HOST_LOST : HOST_UNREACHABLE, reason);
     free(reason);
     free(words);
 }

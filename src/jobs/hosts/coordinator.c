@@ -30,8 +30,8 @@ struct round coordinator_hosts(const struct coordinator *coordinator)
 {
     struct round round = {0};
     for (size_t i = 0; i < coordinator->agents.count; i++)
-        if (coordinator->agents.members[i].state == MEMBER_IDLE)
-            LIST_PUSH(round, &coordinator->agents.members[i]);
+        if (coordinator->agents.remotes[i].state == REMOTE_IDLE)
+            LIST_PUSH(round, &coordinator->agents.remotes[i]);
     return round;
 }
 
@@ -69,11 +69,11 @@ struct round_step *coordinator_add(struct coordinator *coordinator,
 }
 
 static struct agent_request *request_for(const struct coordinator *coordinator,
-                                         struct member *member, const char *command,
+                                         struct remote *remote, const char *command,
                                          const char *names, bool wanted)
 {
-    schema_free(&agent_request_schema, member->request);
-    struct agent_request *request = member->request = agent_request_new(command);
+    schema_free(&agent_request_schema, remote->request);
+    struct agent_request *request = remote->request = agent_request_new(command);
     request->token = text_copy(coordinator->job->token.text);
     FOR_EACH (option, coordinator->job->options)
         if (lists(names, option.name) == wanted)
@@ -81,52 +81,52 @@ static struct agent_request *request_for(const struct coordinator *coordinator,
     return request;
 }
 
-struct agent_request *member_request(const struct coordinator *coordinator, struct member *member,
+struct agent_request *remote_request(const struct coordinator *coordinator, struct remote *remote,
                                      const char *command, const char *except)
 {
-    return request_for(coordinator, member, command, except, false);
+    return request_for(coordinator, remote, command, except, false);
 }
 
-struct agent_request *member_request_with(const struct coordinator *coordinator,
-                                          struct member *member, const char *command,
+struct agent_request *remote_request_with(const struct coordinator *coordinator,
+                                          struct remote *remote, const char *command,
                                           const char *only)
 {
-    return request_for(coordinator, member, command, only, true);
+    return request_for(coordinator, remote, command, only, true);
 }
 
 static void open_gate(const struct round *round)
 {
     double round_trip = 0;
-    FOR_EACH (member, *round)
-        round_trip = fmax(round_trip, member->clock.round_trip);
+    FOR_EACH (remote, *round)
+        round_trip = fmax(round_trip, remote->clock.round_trip);
     const double lead = LEAD_SECONDS + LEAD_SECONDS_PER_HOST * (double)round->count + round_trip;
     const double start = seconds_of(clock_ns()) + (round->count > 1 ? lead : 0);
-    FOR_EACH (member, *round) {
-        if (member->state != MEMBER_AT_GATE)
+    FOR_EACH (remote, *round) {
+        if (remote->state != REMOTE_AT_GATE)
             continue;
         struct agent_note go;
         schema_init(&agent_note_schema, &go);
-        go.at = start + member->clock.offset;
-        line_send_object(&member->line, "go", &agent_note_schema, &go);
-        member->state = MEMBER_BUSY;
+        go.at = start + remote->clock.offset;
+        line_send_object(&remote->line, "go", &agent_note_schema, &go);
+        remote->state = REMOTE_BUSY;
     }
 }
 
-static size_t count_in(const struct round *round, enum member_state state)
+static size_t count_in(const struct round *round, enum remote_state state)
 {
     size_t count = 0;
-    FOR_EACH (member, *round)
-        count += member->state == state;
+    FOR_EACH (remote, *round)
+        count += remote->state == state;
     return count;
 }
 
 static void stop(struct coordinator *coordinator, const struct round *round)
 {
-    FOR_EACH (member, *round)
-        if (member->state != MEMBER_GONE)
-            line_send(&member->line, "stop", "{}");
+    FOR_EACH (remote, *round)
+        if (remote->state != REMOTE_GONE)
+            line_send(&remote->line, "stop", "{}");
     const uint64_t began_ns = clock_ns();
-    while (count_in(round, MEMBER_BUSY) + count_in(round, MEMBER_AT_GATE) > 0 &&
+    while (count_in(round, REMOTE_BUSY) + count_in(round, REMOTE_AT_GATE) > 0 &&
            seconds_since(began_ns) < STOPPING_SECONDS)
         agents_turn(&coordinator->agents);
 }
@@ -135,9 +135,9 @@ static void stop(struct coordinator *coordinator, const struct round *round)
 static void await_round(struct coordinator *coordinator, const struct round *round)
 {
     while (!interrupt_signal()) {
-        if (count_in(round, MEMBER_BUSY) > 0)
+        if (count_in(round, REMOTE_BUSY) > 0)
             agents_turn(&coordinator->agents);
-        else if (count_in(round, MEMBER_AT_GATE) > 0)
+        else if (count_in(round, REMOTE_AT_GATE) > 0)
             open_gate(round);
         else
             return;
@@ -151,8 +151,8 @@ static double widest_skew(const struct round *round)
     for (size_t gate = 0;; gate++) {
         double first = NAN;
         double last = NAN;
-        FOR_EACH (member, *round) {
-            const double delay = gate < member->delays.count ? member->delays.items[gate] : NAN;
+        FOR_EACH (remote, *round) {
+            const double delay = gate < remote->delays.count ? remote->delays.items[gate] : NAN;
             first = fmin(first, delay);
             last = fmax(last, delay);
         }
@@ -164,17 +164,17 @@ static double widest_skew(const struct round *round)
 
 void round_run(struct coordinator *coordinator, struct round *round)
 {
-    FOR_EACH (member, *round) {
-        result_free(member->result);
-        member->result = NULL;
-        member->delays.count = 0;
-        if (member->state != MEMBER_IDLE || interrupt_signal())
+    FOR_EACH (remote, *round) {
+        result_free(remote->result);
+        remote->result = NULL;
+        remote->delays.count = 0;
+        if (remote->state != REMOTE_IDLE || interrupt_signal())
             continue;
-        member->request->hosts = round->count;
-        line_send_object(&member->line, "run", &agent_request_schema, member->request);
-        member->state = MEMBER_BUSY;
+        remote->request->hosts = round->count;
+        line_send_object(&remote->line, "run", &agent_request_schema, remote->request);
+        remote->state = REMOTE_BUSY;
     }
-    if (count_in(round, MEMBER_BUSY) > 0)
+    if (count_in(round, REMOTE_BUSY) > 0)
         await_round(coordinator, round);
     struct cluster *cluster = coordinator->result->cluster;
     round->skew_seconds = widest_skew(round);
@@ -185,12 +185,12 @@ void coordinator_serve(struct coordinator *coordinator, const char *directory)
 {
     struct round round = coordinator_hosts(coordinator);
     token_make(&coordinator->token);
-    FOR_EACH (member, round) {
+    FOR_EACH (remote, round) {
         const struct agent_service service = {
-            member->record->host, text_copy(member->given_address),
+            remote->record->host, text_copy(remote->given_address),
             directory ? word_pack(directory) : NULL, coordinator->token.text};
-        line_send_object(&member->line, "serve", &agent_service_schema, &service);
-        member->state = MEMBER_BUSY;
+        line_send_object(&remote->line, "serve", &agent_service_schema, &service);
+        remote->state = REMOTE_BUSY;
         free(service.address);
         free(service.directory);
     }
@@ -209,7 +209,7 @@ struct cluster_round *round_record(struct coordinator *coordinator, const struct
     if (!headline && !total->stage)
         total->stage = text_copy(pattern);
     // The others had a part of the window to themselves.
-    total->incomplete |= count_in(round, MEMBER_GONE) > 0;
+    total->incomplete |= count_in(round, REMOTE_GONE) > 0;
     record->pattern = text_copy(pattern);
     record->measurement = text_copy(result_add(coordinator->result, total)->id);
     record->hosts = total->nodes;

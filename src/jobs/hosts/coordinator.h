@@ -24,7 +24,7 @@ struct coordinator {
 
 // Hosts that run at once.
 struct round {
-    struct member **items;
+    struct remote **items;
     size_t count;
     double skew_seconds;
 };
@@ -40,15 +40,15 @@ struct round coordinator_hosts(const struct coordinator *coordinator);
 // Starts a server on every host. `directory` is for ingest, or NULL.
 void coordinator_serve(struct coordinator *coordinator, const char *directory);
 
-// A new request for the member, with those of the user's options that are not in "a|b".
-struct agent_request *member_request(const struct coordinator *coordinator, struct member *member,
+// A new request for the remote, with those of the user's options that are not in "a|b".
+struct agent_request *remote_request(const struct coordinator *coordinator, struct remote *remote,
                                      const char *command, const char *except);
 // The same with only those that are.
-struct agent_request *member_request_with(const struct coordinator *coordinator,
-                                          struct member *member, const char *command,
+struct agent_request *remote_request_with(const struct coordinator *coordinator,
+                                          struct remote *remote, const char *command,
                                           const char *only);
 
-// Carries out each member's request, with common starts, and leaves its `result`, or NULL.
+// Carries out each remote's request, with common starts, and leaves its `result`, or NULL.
 void round_run(struct coordinator *coordinator, struct round *round);
 
 enum keeping {
@@ -63,9 +63,9 @@ struct filing {
     enum keeping keeping;
 };
 
-// Moves the member's result into ours, under its name and on our clock, and appends what were its
+// Moves the remote's result into ours, under its name and on our clock, and appends what were its
 // totals to `figures`.
-void member_file(struct coordinator *coordinator, struct member *member,
+void remote_file(struct coordinator *coordinator, struct remote *remote,
                  const struct filing *filing, struct selection *figures);
 // Drops the histograms and series of figures in our result, once they have been totalled.
 void coordinator_slim(const struct coordinator *coordinator, const struct selection *figures);

@@ -32,9 +32,9 @@ static struct round request_whole(const struct coordinator *coordinator, bool dr
 {
     const struct hosts_job *job = coordinator->job;
     const struct round round = coordinator_hosts(coordinator);
-    FOR_EACH (member, round) {
-        struct agent_request *request = member_request(
-            coordinator, member, job->command, job->net_is_part ? "test|dry-run" : "dry-run");
+    FOR_EACH (remote, round) {
+        struct agent_request *request = remote_request(
+            coordinator, remote, job->command, job->net_is_part ? "test|dry-run" : "dry-run");
         if (job->net_is_part)
             request_option(request, "test", job->other_tests);
         if (dry_run)
@@ -60,11 +60,11 @@ static const char *path_of(const struct hosts_job *job, const char *target)
     return target;
 }
 
-static void request_repeat(const struct coordinator *coordinator, struct member *member,
+static void request_repeat(const struct coordinator *coordinator, struct remote *remote,
                            const struct measurement *alone)
 {
     struct agent_request *request =
-        member_request_with(coordinator, member, "disk", OPTIONS_OF_A_REPEAT);
+        remote_request_with(coordinator, remote, "disk", OPTIONS_OF_A_REPEAT);
     request->brief = true;
     request_option(request, "test", alone->test);
     request_number(request, "time", coordinator->seconds, "s");
@@ -112,21 +112,21 @@ static struct selection repeat(const struct load *load, struct round *round, con
 {
     struct coordinator *coordinator = load->coordinator;
     struct selection parts = {0};
-    FOR_EACH (member, *round)
-        request_repeat(coordinator, member, load->alone[member->index]);
+    FOR_EACH (remote, *round)
+        request_repeat(coordinator, remote, load->alone[remote->index]);
     progress_activity("%s on %zu hosts together", load->first->test, round->count);
     round_run(coordinator, round);
-    FOR_EACH (member, *round) {
+    FOR_EACH (remote, *round) {
         struct selection own = {0};
-        figures[member->index] = NULL;
-        member_file(coordinator, member, &(struct filing){SCOPE_STEP, stage}, &own);
+        figures[remote->index] = NULL;
+        remote_file(coordinator, remote, &(struct filing){SCOPE_STEP, stage}, &own);
         FOR_EACH (figure, own)
             if (text_equal(phase_of(figure), phase_of(load->first)))
-                figures[member->index] = figure;
-        const struct measurement *part = figures[member->index];
+                figures[remote->index] = figure;
+        const struct measurement *part = figures[remote->index];
         if (part && part->disk)
             correct_limit(result_measurement(coordinator->result, part->id),
-                          load->alone[member->index]);
+                          load->alone[remote->index]);
         if (part)
             LIST_PUSH(parts, part);
         free((void *)own.items);
@@ -152,8 +152,8 @@ static void run_together(struct load *load, struct round *round, const char *pat
         text_list_add(&total->searched, name);
     total->offered_share = load->first->offered_share;
     double alone = 0;
-    FOR_EACH (member, *round)
-        alone += load->together[member->index] ? rate_of(load->alone[member->index]) : 0;
+    FOR_EACH (remote, *round)
+        alone += load->together[remote->index] ? rate_of(load->alone[remote->index]) : 0;
     round_record(load->coordinator, round, pattern, total)->efficiency = rate_of(total) / alone;
     coordinator_slim(load->coordinator, &parts);
     free((void *)parts.items);
@@ -164,10 +164,10 @@ static struct round able_hosts(const struct load *load)
 {
     const struct round all = coordinator_hosts(load->coordinator);
     struct round able = {0};
-    FOR_EACH (member, all)
-        if (load->alone[member->index] && !load->alone[member->index]->incomplete &&
-            !member->troubled)
-            LIST_PUSH(able, member);
+    FOR_EACH (remote, all)
+        if (load->alone[remote->index] && !load->alone[remote->index]->incomplete &&
+            !remote->troubled)
+            LIST_PUSH(able, remote);
     free(all.items);
     return able;
 }
@@ -205,8 +205,8 @@ static bool try_jointly(void *context, const size_t *hosts, size_t count, double
     struct agents *agents = &load->coordinator->agents;
     struct round round = {0};
     for (size_t i = 0; i < count; i++)
-        if (!agents->members[hosts[i]].troubled)
-            LIST_PUSH(round, &agents->members[hosts[i]]);
+        if (!agents->remotes[hosts[i]].troubled)
+            LIST_PUSH(round, &agents->remotes[hosts[i]]);
     const struct measurement **figures = alloc_zeroed(agents->count, sizeof(void *));
     const struct selection parts = repeat(load, &round, role_names[ROLE_GROUPING], figures);
     for (size_t i = 0; i < count; i++) {
@@ -250,7 +250,7 @@ static struct load load_from(struct coordinator *coordinator, const struct selec
                         alloc_zeroed(agents->count, sizeof(void *))};
     // Both are in the order of the hosts.
     for (size_t i = 0, next = 0; i < agents->count && next < figures->count; i++)
-        if (text_equal(figures->items[next]->host, agents->members[i].name))
+        if (text_equal(figures->items[next]->host, agents->remotes[i].name))
             load.alone[i] = figures->items[next++];
     return load;
 }
@@ -280,7 +280,7 @@ static void measure_alone(const struct round_step *step)
     for (size_t i = 0; i < all.count; i++) {
         progress_activity("%s alone (%zu of %zu)", all.items[i]->name, i + 1, all.count);
         round_run(coordinator, &(struct round){all.items + i, 1});
-        member_file(coordinator, all.items[i], &filing, &rounds->figures);
+        remote_file(coordinator, all.items[i], &filing, &rounds->figures);
     }
     free(all.items);
 }
@@ -293,8 +293,8 @@ static void measure_at_once(const struct round_step *step)
     struct round all = request_whole(coordinator, false);
     progress_activity("%zu hosts together", all.count);
     round_run(coordinator, &all);
-    FOR_EACH (member, all)
-        member_file(coordinator, member, &filing, &rounds->figures);
+    FOR_EACH (remote, all)
+        remote_file(coordinator, remote, &filing, &rounds->figures);
     struct host_loads loads = host_loads_sort(&rounds->figures);
     FOR_EACH (load, loads)
         round_record(coordinator, &all, role_names[ROLE_TOGETHER], total_of(&load));
@@ -325,18 +325,18 @@ static struct host_plans gather_plans(struct coordinator *coordinator)
     struct host_plans plans = {0};
     progress_activity("looking at the targets");
     round_run(coordinator, &round);
-    FOR_EACH (member, round) {
-        if (!member->result)
+    FOR_EACH (remote, round) {
+        if (!remote->result)
             continue;
         double seconds = 0;
-        FOR_EACH (plan, member->result->plans)
+        FOR_EACH (plan, remote->result->plans)
             seconds += fmax(plan->seconds, 0);
         plans.seconds += seconds;
         plans.longest_seconds = fmax(plans.longest_seconds, seconds);
-        plans.loads = MAX(plans.loads, member->result->plans.count);
+        plans.loads = MAX(plans.loads, remote->result->plans.count);
         // Without a plan no round follows, so the reason must be kept now.
-        if (coordinator->steps.dry_run || member->result->plans.count == 0)
-            member_file(coordinator, member, &(struct filing){.keeping = KEEP_ALL_FINDINGS}, NULL);
+        if (coordinator->steps.dry_run || remote->result->plans.count == 0)
+            remote_file(coordinator, remote, &(struct filing){.keeping = KEEP_ALL_FINDINGS}, NULL);
     }
     free(round.items);
     return plans;
@@ -345,7 +345,7 @@ static struct host_plans gather_plans(struct coordinator *coordinator)
 void add_disk_rounds(struct coordinator *coordinator)
 {
     const struct host_plans plans = gather_plans(coordinator);
-    const double hosts = (double)agents_count(&coordinator->agents, MEMBER_IDLE);
+    const double hosts = (double)agents_count(&coordinator->agents, REMOTE_IDLE);
     if (plans.loads == 0)
         return;
     struct disk_rounds *rounds = steps_share(&coordinator->steps, sizeof *rounds, release);

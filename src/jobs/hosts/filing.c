@@ -77,19 +77,19 @@ static void sift_equivalents(struct coordinator *coordinator, const struct resul
     }
 }
 
-void member_file(struct coordinator *coordinator, struct member *member,
+void remote_file(struct coordinator *coordinator, struct remote *remote,
                  const struct filing *filing, struct selection *figures)
 {
-    struct result *own = member->result;
+    struct result *own = remote->result;
     if (!own)
         return;
-    member->result = NULL;
-    if (member->described)
+    remote->result = NULL;
+    if (remote->described)
         schema_free_list(&machine_schema, &own->machines);
-    member->described |= own->machines.count > 0;
-    member->troubled |= !own->complete;
-    put_name(own, member->name);
-    correct_times(own, member->record->clock_offset_seconds);
+    remote->described |= own->machines.count > 0;
+    remote->troubled |= !own->complete;
+    put_name(own, remote->name);
+    correct_times(own, remote->record->clock_offset_seconds);
     sift_findings(coordinator, own, filing->keeping);
     sift_equivalents(coordinator, own);
     FOR_EACH (measurement, own->measurements) {

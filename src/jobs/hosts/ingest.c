@@ -49,7 +49,7 @@ static void request_share(const struct division *division, struct agent_request 
 static void request_sender(const struct division *division, size_t sender)
 {
     const struct coordinator *coordinator = division->coordinator;
-    struct agent_request *request = member_request(coordinator, division->hosts.items[sender],
+    struct agent_request *request = remote_request(coordinator, division->hosts.items[sender],
                                                    "ingest", "objects|object-size|sizes-from");
     request_share(division, request, sender);
     request->senders = division->among_hosts ? division->replicas : division->senders;
@@ -57,7 +57,7 @@ static void request_sender(const struct division *division, size_t sender)
         return;
     text_set(&request->token, "%s", coordinator->token.text);
     for (size_t i = 1; i <= division->replicas; i++) {
-        const struct member *peer = division->hosts.items[(sender + i) % division->hosts.count];
+        const struct remote *peer = division->hosts.items[(sender + i) % division->hosts.count];
         request_option(request, "peer", peer->record->address);
         request_alias(request, peer->record->address, peer->name);
     }
@@ -72,9 +72,9 @@ static void choose_count(struct division *division)
                           (double)division->replicas;
     const uint64_t usual = MAX(howmany(workload->objects, hosts), MIN_OBJECTS_PER_HOST);
     double share = (double)usual;
-    FOR_EACH (member, division->hosts)
+    FOR_EACH (remote, division->hosts)
         if (division->among_hosts)
-            share = fmin(share, fmax(floor(member->room_bytes / copies), 1));
+            share = fmin(share, fmax(floor(remote->room_bytes / copies), 1));
     const bool uploads = hosts_job_option(division->coordinator->job, "url") != NULL;
     // The hosts send together, so they cannot stop to delete.
     const double kept = fmax(floor(UPLOAD_DEFAULT_BYTES / (double)workload_size(workload, 0)), 1);
@@ -173,10 +173,10 @@ static void climb(const struct division *division)
     struct selection tops = {0};
     const bool own_figures = uploads || coordinator->steps.dry_run;
     for (size_t i = 0; i < round.count; i++) {
-        struct member *member = round.items[i];
-        if (member->result)
-            lower[i] = take_lower_rungs(member->result, member->record->clock_offset_seconds);
-        member_file(coordinator, member,
+        struct remote *remote = round.items[i];
+        if (remote->result)
+            lower[i] = take_lower_rungs(remote->result, remote->record->clock_offset_seconds);
+        remote_file(coordinator, remote,
                     &(struct filing){own_figures ? SCOPE_HOST : SCOPE_STEP, NULL,
                                      own_figures ? KEEP_ALL_FINDINGS : KEEP_FAILURES},
                     &tops);

@@ -61,7 +61,7 @@ static int run_on_each(struct coordinator *coordinator, struct error *error)
     int status = 0;
     for (size_t i = 0; status == 0 && i < all.count; i++) {
         struct agent_request *request =
-            member_request(coordinator, all.items[i], job->command, "profile");
+            remote_request(coordinator, all.items[i], job->command, "profile");
         request->gate_first = text_equal(job->command, "contention") && !coordinator->steps.dry_run;
         status = request_profiles(job, request, error);
         FOR_EACH (operand, job->operands)
@@ -74,8 +74,8 @@ static int run_on_each(struct coordinator *coordinator, struct error *error)
         else
             progress_activity("%s on %zu hosts", job->command, all.count);
         round_run(coordinator, &round);
-        FOR_EACH (member, round)
-            member_file(coordinator, member, &(struct filing){SCOPE_HOST, NULL, KEEP_ALL_FINDINGS},
+        FOR_EACH (remote, round)
+            remote_file(coordinator, remote, &(struct filing){SCOPE_HOST, NULL, KEEP_ALL_FINDINGS},
                         NULL);
     }
     free(all.items);

@@ -19,8 +19,8 @@ static size_t measure_at_once(const struct network *network, struct round *round
     progress_activity("%s: %s, from %zu hosts", net_test_names[network->test], pattern,
                       round->count);
     network_run(network, round);
-    FOR_EACH (member, *round)
-        member_file(coordinator, member, &(struct filing){SCOPE_STEP, pattern}, &parts);
+    FOR_EACH (remote, *round)
+        remote_file(coordinator, remote, &(struct filing){SCOPE_STEP, pattern}, &parts);
     struct host_loads loads = host_loads_sort(&parts);
     FOR_EACH (load, loads) {
         struct measurement *total = total_over_common_window(&load);
@@ -40,7 +40,7 @@ static double round_rate(const struct result *result, const struct cluster_round
 }
 
 // Half way round the list, so that in a list by rack every flow crosses the middle.
-static struct member *opposite_of(const struct round *all, size_t position)
+static struct remote *opposite_of(const struct round *all, size_t position)
 {
     return all->items[(position + all->count / 2) % all->count];
 }
@@ -74,8 +74,8 @@ static void measure_all_at_once(const struct round_step *step)
     const size_t first = measure_at_once(network, all, role_names[ROLE_TOGETHER], 0);
     for (size_t load = 0; first + load < result->cluster->rounds.count; load++) {
         double alone = 0;
-        FOR_EACH (member, *all) {
-            const struct client *client = &network->clients[member->index];
+        FOR_EACH (remote, *all) {
+            const struct client *client = &network->clients[remote->index];
             alone += client->server == client->opposite && load < client->opposite_rates.count
                          ? client->opposite_rates.items[load]
                          : NAN;
@@ -93,15 +93,15 @@ static void measure_many_to_one(const struct round_step *step)
         return;
     const struct cluster *cluster = network->coordinator->result->cluster;
     struct round many = {all->items + 1, MIN(all->count - 1, MAX_TO_ONE)};
-    FOR_EACH (member, many)
-        network->clients[member->index].server = all->items[0];
+    FOR_EACH (remote, many)
+        network->clients[remote->index].server = all->items[0];
     for (size_t i = measure_at_once(network, &many, role_names[ROLE_MANY_TO_ONE], 1);
          i < cluster->rounds.count; i++)
         cluster->rounds.items[i]->receiver = text_copy(all->items[0]->name);
 }
 
 // The load machines must outnumber the servers, or it is they that are measured.
-static size_t most_servers(size_t hosts)
+static size_t max_servers(size_t hosts)
 {
     return MIN(MIN(hosts / 2, MAX(hosts / 4, 3)), MAX_TO_ONE / 3);
 }
@@ -119,7 +119,7 @@ static void measure_servers(const struct round_step *step)
     const struct result *result = network->coordinator->result;
     const size_t servers = step->servers;
     const struct round *all = servers == 1 ? gather(network) : &network->hosts;
-    const size_t most = most_servers(all->count);
+    const size_t most = max_servers(all->count);
     if (all->count <= 2 || servers > most)
         return;
     struct round load = {all->items + most, MIN(all->count - most, MAX_TO_ONE)};
@@ -166,7 +166,7 @@ static void add_test(struct coordinator *coordinator, enum net_test test, size_t
                         "send from %zu hosts to one", MIN(hosts - 1, (size_t)MAX_TO_ONE));
     if (hosts <= 2 || test != NET_RR || coordinator_skips(coordinator, PART_SERVERS))
         return;
-    const size_t most = most_servers(hosts);
+    const size_t most = max_servers(hosts);
     for (size_t servers = 1; servers <= most; servers = more_servers(servers, most))
         coordinator_add(coordinator, measure_servers, network, name, each,
                         "load %zu server%s from %zu hosts", servers, plural((double)servers),
@@ -184,17 +184,17 @@ void add_network_rounds(struct coordinator *coordinator)
 {
     const struct choice_list *tests = &coordinator->job->net_tests;
     struct round all = coordinator_hosts(coordinator);
-    FOR_EACH (member, all) {
+    FOR_EACH (remote, all) {
         struct agent_request *request = coordinator->job->net_is_part
-                                            ? network_request(coordinator, member, NET_STREAM)
-                                            : member_request(coordinator, member, "net", "dry-run");
+                                            ? network_request(coordinator, remote, NET_STREAM)
+                                            : remote_request(coordinator, remote, "net", "dry-run");
         request->brief = true;
         request_option(request, "dry-run", NULL);
         request_operand(request, "peer.invalid");
     }
     round_run(coordinator, &all);
     free(all.items);
-    const size_t hosts = agents_count(&coordinator->agents, MEMBER_IDLE);
+    const size_t hosts = agents_count(&coordinator->agents, REMOTE_IDLE);
     if (hosts < 2)
         return;
     coordinator_add(coordinator, start_servers, coordinator, NULL, 0, "start the servers");

@@ -11,10 +11,10 @@ struct found {
 };
 
 struct client {
-    struct member *server;
+    struct remote *server;
     struct found found;
     bool reused, has_run;
-    struct member *opposite;           // its server when all run at once
+    struct remote *opposite;           // its server when all run at once
     struct number_list opposite_rates; // what that pair reached in the matrix, for each load
 };
 
@@ -29,10 +29,10 @@ struct network {
 };
 
 // The user's options that apply to this test, without a peer.
-struct agent_request *network_request(const struct coordinator *coordinator, struct member *member,
+struct agent_request *network_request(const struct coordinator *coordinator, struct remote *remote,
                                       enum net_test test);
 
-// Runs each member of the round against its client's `server`. The results are left to be filed.
+// Runs each remote of the round against its client's `server`. The results are left to be filed.
 void network_run(const struct network *network, struct round *round);
 
 size_t network_pair_rounds(const struct coordinator *coordinator, size_t hosts);

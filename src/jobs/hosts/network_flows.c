@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-struct agent_request *network_request(const struct coordinator *coordinator, struct member *member,
+struct agent_request *network_request(const struct coordinator *coordinator, struct remote *remote,
                                       enum net_test test)
 {
     static const char *const not_for[] = {
@@ -17,18 +17,18 @@ struct agent_request *network_request(const struct coordinator *coordinator, str
     };
     struct agent_request *request =
         coordinator->job->net_is_part
-            ? member_request_with(coordinator, member, "net", "cpus|workers|engine")
-            : member_request(coordinator, member, "net", not_for[test]);
+            ? remote_request_with(coordinator, remote, "net", "cpus|workers|engine")
+            : remote_request(coordinator, remote, "net", not_for[test]);
     request_option(request, "test", net_test_names[test]);
     request_number(request, "time", coordinator->seconds, "s");
     return request;
 }
 
-static void request_flow(const struct network *network, struct member *member)
+static void request_flow(const struct network *network, struct remote *remote)
 {
     const struct coordinator *coordinator = network->coordinator;
-    struct client *client = &network->clients[member->index];
-    struct agent_request *request = network_request(coordinator, member, network->test);
+    struct client *client = &network->clients[remote->index];
+    struct agent_request *request = network_request(coordinator, remote, network->test);
     const struct found *found = &client->found;
     if (found->streams)
         request_number(request, "streams", (double)found->streams, "");
@@ -66,11 +66,11 @@ static void learn(struct client *client, struct result *own)
 }
 
 // The advice that goes with `net HOST` is to start a server there, which is not the trouble here.
-static void explain_no_connection(const struct member *member, const struct member *server)
+static void explain_no_connection(const struct remote *remote, const struct remote *server)
 {
-    FOR_EACH (finding, member->result->findings) {
+    FOR_EACH (finding, remote->result->findings) {
         if (!text_equal(finding->id, "unfinished") || !finding->message ||
-            member->result->measurements.count > 0)
+            remote->result->measurements.count > 0)
             continue;
         char *advice = strstr(finding->message, ". ");
         if (advice)
@@ -85,17 +85,17 @@ static void explain_no_connection(const struct member *member, const struct memb
 
 void network_run(const struct network *network, struct round *round)
 {
-    FOR_EACH (member, *round)
-        request_flow(network, member);
+    FOR_EACH (remote, *round)
+        request_flow(network, remote);
     round_run(network->coordinator, round);
-    FOR_EACH (member, *round) {
-        struct client *client = &network->clients[member->index];
+    FOR_EACH (remote, *round) {
+        struct client *client = &network->clients[remote->index];
         // The server's loss has been reported, and each client's word of it would add nothing.
-        if (member->result && client->server->state == MEMBER_GONE)
-            schema_free_list(&finding_schema, &member->result->findings);
-        if (!member->result)
+        if (remote->result && client->server->state == REMOTE_GONE)
+            schema_free_list(&finding_schema, &remote->result->findings);
+        if (!remote->result)
             continue;
-        explain_no_connection(member, client->server);
-        learn(client, member->result);
+        explain_no_connection(remote, client->server);
+        learn(client, remote->result);
     }
 }

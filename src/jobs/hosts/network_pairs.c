@@ -22,12 +22,12 @@ static bool outran_search(const struct client *client, const struct result *own)
     return false;
 }
 
-static void file_pair(const struct network *network, struct member *member)
+static void file_pair(const struct network *network, struct remote *remote)
 {
     struct coordinator *coordinator = network->coordinator;
-    struct client *client = &network->clients[member->index];
+    struct client *client = &network->clients[remote->index];
     struct selection pairs = {0};
-    member_file(coordinator, member,
+    remote_file(coordinator, remote,
                 &(struct filing){SCOPE_HOST, role_names[ROLE_PAIRS], KEEP_NEW_FINDINGS}, &pairs);
     coordinator_slim(coordinator, &pairs);
     if (client->server == client->opposite)
@@ -47,18 +47,18 @@ static void measure_pairs_once(const struct network *network, struct round *roun
 {
     struct round again = {0};
     network_run(network, round);
-    FOR_EACH (member, *round) {
-        struct client *client = &network->clients[member->index];
-        if (member->result && outran_search(client, member->result)) {
+    FOR_EACH (remote, *round) {
+        struct client *client = &network->clients[remote->index];
+        if (remote->result && outran_search(client, remote->result)) {
             client->found = (struct found){0};
-            LIST_PUSH(again, member);
+            LIST_PUSH(again, remote);
         } else {
-            file_pair(network, member);
+            file_pair(network, remote);
         }
     }
     network_run(network, &again);
-    FOR_EACH (member, again)
-        file_pair(network, member);
+    FOR_EACH (remote, again)
+        file_pair(network, remote);
     free(again.items);
 }
 
@@ -76,20 +76,20 @@ size_t network_pair_rounds(const struct coordinator *coordinator, size_t hosts)
                : MIN(all_pair_rounds(hosts), asked ? asked : hosts);
 }
 
-// A round-robin tournament: in round R, seats meet whose numbers add up to R, and the seat that
-// would meet itself meets the last host instead.
-static size_t opponent(size_t seat, size_t number, size_t hosts)
+// A round-robin tournament: in round R, positions meet whose numbers add up to R, and the position
+// that would meet itself meets the last host instead.
+static size_t opponent(size_t position, size_t number, size_t hosts)
 {
     const size_t circle = all_pair_rounds(hosts);
-    const size_t other = (number + circle - seat) % circle;
-    return other == seat ? circle : other;
+    const size_t other = (number + circle - position) % circle;
+    return other == position ? circle : other;
 }
 
-static struct member *member_named(const struct round *all, const char *name)
+static struct remote *remote_named(const struct round *all, const char *name)
 {
-    FOR_EACH (member, *all)
-        if (text_equal(member->name, name))
-            return member;
+    FOR_EACH (remote, *all)
+        if (text_equal(remote->name, name))
+            return remote;
     return NULL;
 }
 
@@ -114,9 +114,9 @@ static void confirm_slow_links(const struct network *network, const struct round
             find_slow_links(&load, &slow);
     for (size_t i = 0; i < MIN(slow.count, MAX_CONFIRMED) && !interrupt_signal(); i++) {
         const struct measurement *pair = slow.items[i];
-        struct member *client = member_named(all, pair->host);
-        struct member *server = member_named(all, pair->peer);
-        if (pair->scope != SCOPE_HOST || !client || !server || server->state == MEMBER_GONE)
+        struct remote *client = remote_named(all, pair->host);
+        struct remote *server = remote_named(all, pair->peer);
+        if (pair->scope != SCOPE_HOST || !client || !server || server->state == REMOTE_GONE)
             continue;
         network->clients[client->index].server = server;
         progress_activity("%s from %s to %s again", pair->test, client->name, server->name);
@@ -137,13 +137,14 @@ void network_measure_pairs(const struct network *network, const struct round *al
     const size_t rounds = network_pair_rounds(network->coordinator, all->count);
     for (size_t leg = 0; leg < 2 * rounds && !interrupt_signal(); leg++) {
         struct round round = {0};
-        for (size_t seat = 0; seat < all_pair_rounds(all->count); seat++) {
-            const size_t other = opponent(seat, leg / 2, all->count);
-            if (other < seat || other >= all->count || all->items[seat]->state == MEMBER_GONE ||
-                all->items[other]->state == MEMBER_GONE)
+        for (size_t position = 0; position < all_pair_rounds(all->count); position++) {
+            const size_t other = opponent(position, leg / 2, all->count);
+            if (other < position || other >= all->count ||
+                all->items[position]->state == REMOTE_GONE ||
+                all->items[other]->state == REMOTE_GONE)
                 continue;
-            struct member *client = all->items[leg % 2 ? other : seat];
-            network->clients[client->index].server = all->items[leg % 2 ? seat : other];
+            struct remote *client = all->items[leg % 2 ? other : position];
+            network->clients[client->index].server = all->items[leg % 2 ? position : other];
             LIST_PUSH(round, client);
         }
         progress_activity("%s between pairs: round %zu of %zu", net_test_names[network->test],

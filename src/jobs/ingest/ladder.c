@@ -29,7 +29,7 @@ struct ingest {
     struct cpu_list cpus;
     struct climb climb;
     unsigned replicas;
-    double least_sample_bytes;
+    double min_sample_bytes;
     char *peer_names;
     struct ladder ladder; // the rungs measured and not yet diagnosed
     struct step *top;
@@ -117,7 +117,7 @@ static void take_share_of_room(struct ingest *ingest, struct ingest_offer *offer
     const double largest = largest_footprint(ingest);
     if (ingest->workload.count_is_ours && largest <= offer->usual_bytes)
         offer->room_bytes = fmin(offer->room_bytes, offer->usual_bytes);
-    ingest->least_sample_bytes = fmin(ingest->least_sample_bytes, offer->usual_bytes);
+    ingest->min_sample_bytes = fmin(ingest->min_sample_bytes, offer->usual_bytes);
     offer->room_bytes /= ingest->climb.senders;
     offer->room_objects /= ingest->climb.senders;
 }
@@ -187,7 +187,8 @@ static int fit_to_offers(struct ingest *ingest, struct error *error)
     struct climb *climb = &ingest->climb;
     for (size_t i = 0; i < climb->peer_count; i++)
         take_share_of_room(ingest, &ingest->peers[i].offer);
-    const unsigned usual = MIN(workload_usual_workers(ingest->cpus.count) * climb->peer_count, 64);
+    const unsigned usual =
+        MIN(workload_default_workers(ingest->cpus.count) * climb->peer_count, 64);
     if (fit_workload(ingest, error) < 0 ||
         workload_workers(&ingest->workload, ingest->asked_workers, usual, &climb->workers, error) <
             0)
@@ -198,7 +199,7 @@ static int fit_to_offers(struct ingest *ingest, struct error *error)
 static double sample_bytes(const struct ingest *ingest)
 {
     const double one_each = largest_footprint(ingest) * ingest->climb.workers;
-    return CLAMP(workload_footprint(&ingest->workload), ingest->least_sample_bytes,
+    return CLAMP(workload_footprint(&ingest->workload), ingest->min_sample_bytes,
                  fmax(INGEST_MAX_SAMPLE_BYTES, one_each));
 }
 
@@ -453,7 +454,7 @@ int ladder_add(struct step_list *steps, const struct ingest_job *job,
     ingest->job = job;
     ingest->workload = *workload;
     ingest->asked_workers = workers;
-    ingest->least_sample_bytes = MIN_SAMPLE_BYTES;
+    ingest->min_sample_bytes = MIN_SAMPLE_BYTES;
     ingest->replicas = (unsigned)MAX(job->replicas, 1);
     ingest->peer_names = job->directory ? NULL : text_join(&job->peers, ",");
     ingest->climb = (struct climb){

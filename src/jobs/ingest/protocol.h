@@ -1,4 +1,4 @@
-// The messages of an ingest session. docs/ingest-protocol.md gives their order.
+// The messages of an ingest session. docs/protocol.md gives their order.
 #pragma once
 
 #include "run/budget.h"

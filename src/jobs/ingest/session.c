@@ -137,8 +137,8 @@ static int enter_directory(struct reception *reception, struct error *error)
         return -1;
     }
     if (can_batch(reception))
-        reception->task.plan.store.most_batch_bytes =
-            (uint64_t)fmin(MAX_BATCH_BYTES, budget_usual_memory() / 2) /
+        reception->task.plan.store.max_batch_bytes =
+            (uint64_t)fmin(MAX_BATCH_BYTES, budget_default_memory() / 2) /
             reception->request->workers;
     return 0;
 }
@@ -170,7 +170,7 @@ static int get_ready(struct reception *reception, struct error *error)
                                        reception->cpus,
                                        reads ? object_serve_buffer_bytes(plan)
                                              : object_receive_buffer_bytes(plan),
-                                       .dirty_bytes = plan->store.most_batch_bytes};
+                                       .dirty_bytes = plan->store.max_batch_bytes};
     reception->pool = pool_start(&group, 1, error);
     return reception->pool ? session_send(service->session, "ready", NULL, NULL, error) : -1;
 }

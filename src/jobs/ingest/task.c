@@ -37,7 +37,7 @@ static bool read_sizes(struct ingest_task *task, const struct ingest_request *re
 
 static size_t piece_bytes(const struct ingest_request *request)
 {
-    const size_t most = (size_t)fmin(MAX_BUFFER_BYTES, budget_usual_memory());
+    const size_t most = (size_t)fmin(MAX_BUFFER_BYTES, budget_default_memory());
     size_t bytes = STORE_MIN_PIECE_BYTES;
     while (bytes < MIN(request->largest_bytes, STORE_MAX_PIECE_BYTES) &&
            2 * bytes * STORE_SLOTS * request->workers <= most)
@@ -67,7 +67,7 @@ int ingest_task_read(struct ingest_task *task, const struct ingest_request *requ
     task->reads = request->reads;
     task->plan.numbered = request->keeps;
     task->plan.stores = request->stores;
-    task->plan.store.most_piece_bytes = piece_bytes(request);
+    task->plan.store.max_piece_bytes = piece_bytes(request);
     task->plan.store.commit = request->commits;
     task->plan.budget = &task->budget;
     task->plan.finished = &task->finished;

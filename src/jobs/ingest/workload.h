@@ -50,7 +50,7 @@ double workload_footprint(const struct workload *workload);
 uint64_t workload_largest(const struct workload *workload);
 
 // Enough that the others go on while one commits, and that the stages can use the cores.
-static inline unsigned workload_usual_workers(size_t cpus)
+static inline unsigned workload_default_workers(size_t cpus)
 {
     return (unsigned)CLAMP(cpus, 4, 16);
 }

@@ -108,12 +108,12 @@ static void add_udp_group(struct endpoint_run *run)
 {
     const struct net_request *request = run->endpoint->request;
     const bool sending = sends(run->endpoint);
-    const size_t most_flows = howmany(request->flows, run->endpoint->affinity->workers);
+    const size_t max_flows = howmany(request->flows, run->endpoint->affinity->workers);
     run->udp = (struct udp_parameters){flows_of(run, sending), request->block_bytes,
                                        (unsigned)request->batch, rate_or_zero(request)};
     *(sending ? &run->sender : &run->receiver) =
         add_group(run, sending ? &udp_send_kernel : &udp_receive_kernel, &run->udp,
-                  most_flows * UDP_BATCH_BYTES);
+                  max_flows * UDP_BATCH_BYTES);
 }
 
 static void add_groups(struct endpoint_run *run)

@@ -65,13 +65,13 @@ static const struct search_trial *fewest_within(const struct search *search, dou
 }
 
 // Long strides, because two flows may hash to one path or queue where four do not.
-static int climb(struct link_search *net, uint64_t most_flows)
+static int climb(struct link_search *net, uint64_t max_flows)
 {
     struct search *search = &net->search;
     if (search->trials.count == 0)
         return -1;
     search_climb(search, search->trials.items[0].point,
-                 (struct search_climb){AXIS_DEPTH, SEARCH_STRIDE, most_flows});
+                 (struct search_climb){AXIS_DEPTH, SEARCH_STRIDE, max_flows});
     search_knee(search, 1, search_best(search)->rate);
     if (net->status < 0)
         return -1;

@@ -15,7 +15,7 @@ struct server_settings {
     struct token token;    // empty lets anyone in
     const char *directory; // where ingest may store; NULL forbids that
     struct cpu_list cpus;  // for workers; empty allows all
-    double most_seconds;   // of one run; 0 means SERVER_MOST_SECONDS. Handlers refuse longer ones.
+    double most_seconds;   // of one run; 0 means SERVER_MAX_SECONDS. Handlers refuse longer ones.
     void (*log)(const char *line); // may be NULL
 };
 

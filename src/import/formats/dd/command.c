@@ -63,7 +63,7 @@ static double block_of(const struct shell_step *step)
     return size ? dd_operand_number(size) : DEFAULT_BLOCK;
 }
 
-double dd_most_bytes(const struct shell_step *step)
+double dd_max_bytes(const struct shell_step *step)
 {
     return shell_value(step, "ibs=")
                ? NAN

@@ -9,7 +9,7 @@
 const struct shell_step *dd_step(const struct shell_line *command, size_t index);
 
 // The most that its count and block size let it copy, or NAN.
-double dd_most_bytes(const struct shell_step *step);
+double dd_max_bytes(const struct shell_step *step);
 
 // Sets what the run measured, and raises the doubts that the command leaves. `cold` says that the
 // page cache was dropped before it.

@@ -54,7 +54,7 @@ static const struct shell_step *next_step(const struct reading *reading, struct 
         state->runs_of_command = 0;
     state->command_line = reading->command_line;
     const struct shell_step *step = dd_step(&reading->command, state->runs_of_command++);
-    return bytes > dd_most_bytes(step) ? NULL : step;
+    return bytes > dd_max_bytes(step) ? NULL : step;
 }
 
 static struct measurement *add_run(struct reading *reading, struct dd_state *state, uint64_t line,
@@ -149,8 +149,7 @@ static bool is_interim(const struct reading *reading, const struct dd_state *sta
            reading->prose_line < state->last_run_line && reading->run_step &&
            state->command_line == reading->command_line &&
            !dd_step(&reading->command, state->runs_of_command) && later->bytes > run->bytes &&
-           later->seconds.value > run->seconds &&
-           !(later->bytes > dd_most_bytes(reading->run_step));
+           later->seconds.value > run->seconds && !(later->bytes > dd_max_bytes(reading->run_step));
 }
 
 static void take_statistics(struct reading *reading, struct dd_state *state, const char *line,

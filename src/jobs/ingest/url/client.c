@@ -45,7 +45,7 @@ void client_close(struct site_client *client)
     client->http = NULL;
 }
 
-static const char *usual_remedy(const struct http_reply *reply)
+static const char *default_remedy(const struct http_reply *reply)
 {
     switch (reply->status) {
     case 0:
@@ -86,7 +86,7 @@ static struct http_reply attempt(struct site_client *client, const struct http_r
     struct http_reply reply = http_perform(client->http, request, &headers);
     text_list_free(&headers);
     reply.full = reply.status == 507;
-    reply.remedy = usual_remedy(&reply);
+    reply.remedy = default_remedy(&reply);
     if (site->kind->interpret)
         site->kind->interpret(client, request, &reply);
     if (http_succeeded(&reply))

@@ -28,7 +28,7 @@ struct upload_step {
     struct upload *upload;
 };
 
-static uint64_t most_workers(const struct whole_list *workers)
+static uint64_t max_workers(const struct whole_list *workers)
 {
     uint64_t most = 0;
     for (size_t i = 0; i < workers->count; i++)
@@ -60,8 +60,8 @@ static int refuse_for_room(const struct upload *upload, uint64_t objects, double
 static int fit_to_room(struct upload *upload, struct error *error)
 {
     struct workload *workload = &upload->workload;
-    const uint64_t asked = most_workers(&upload->job->workers);
-    const unsigned usual = workload_usual_workers(upload->cpus.count);
+    const uint64_t asked = max_workers(&upload->job->workers);
+    const unsigned usual = workload_default_workers(upload->cpus.count);
     if (upload->size && objects_in_room(upload) < (double)MAX(asked, 1)) {
         const double each = upload->room_bytes / (double)(2 * (asked ? asked : usual));
         upload->size = (uint64_t)fmax(exp2(floor(log2(each))), MIN_SHRUNK_BYTES);
@@ -180,7 +180,7 @@ struct upload *upload_new(struct step_list *steps, const struct ingest_job *job,
         upload->room_bytes = (double)UPLOAD_DEFAULT_BYTES / MAX(job->senders, 1);
     if (workload->count_is_ours)
         upload->workload.objects =
-            MAX(workload->objects, MIN_OBJECTS_PER_WORKER * most_workers(&job->workers));
+            MAX(workload->objects, MIN_OBJECTS_PER_WORKER * max_workers(&job->workers));
     if (!job->object_sizes.count && !workload->sizes_from) {
         upload->size = workload_largest(workload);
         upload->workload.sizes.items = &upload->size;

@@ -1,4 +1,4 @@
-#include "observe/trace/tally.h"
+#include "observe/trace/totals.h"
 
 static void add_cpu(void *context, const void *key, const void *value)
 {
@@ -17,18 +17,18 @@ static void add_cpu(void *context, const void *key, const void *value)
     }
 }
 
-struct cpu_state tally_read(const struct programs *programs)
+struct cpu_state totals_read_counters(const struct programs *programs)
 {
     struct cpu_state sum = {0};
     programs_visit(programs, TRACE_CPUS, false, add_cpu, &sum);
     return sum;
 }
 
-struct trace_totals tally_with(const struct trace_tally *tally, const struct cpu_state *now,
-                               double scale)
+struct trace_totals totals_with(const struct running_totals *so_far, const struct cpu_state *now,
+                                double scale)
 {
-#define GROWTH(member) (double)(now->member - tally->counted.member)
-    struct trace_totals totals = tally->totals;
+#define GROWTH(member) (double)(now->member - so_far->counted.member)
+    struct trace_totals totals = so_far->totals;
     totals.processes += GROWTH(processes);
     totals.calls += GROWTH(calls) * scale;
     totals.commits += GROWTH(counts[COUNT_COMMITS]) * scale;
@@ -39,7 +39,7 @@ struct trace_totals tally_with(const struct trace_tally *tally, const struct cpu
     totals.dropped += GROWTH(dropped);
     for (size_t followed = 0; followed < COUNT_OF(now->costs); followed++) {
         const double events = GROWTH(costs[followed].events);
-        const double seconds = events * tally->event_seconds +
+        const double seconds = events * so_far->event_seconds +
                                GROWTH(costs[followed].timed_ns) / 1e9 * TIMED_EVENT_PERIOD;
         totals.events += events;
         totals.cpu_seconds += seconds;

@@ -4,14 +4,14 @@
 #include "observe/trace/programs.h"
 #include "observe/tracer.h"
 
-struct trace_tally {
+struct running_totals {
     double event_seconds;       // what it costs to enter and leave a program
     struct trace_totals totals; // up to the last read
     struct cpu_state counted;   // the kernel's counters then
 };
 
-struct cpu_state tally_read(const struct programs *programs);
+struct cpu_state totals_read_counters(const struct programs *programs);
 
 // The totals with what the kernel has counted since. `scale` multiplies the calls.
-struct trace_totals tally_with(const struct trace_tally *tally, const struct cpu_state *now,
-                               double scale);
+struct trace_totals totals_with(const struct running_totals *so_far, const struct cpu_state *now,
+                                double scale);
