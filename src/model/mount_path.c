@@ -12,14 +12,22 @@ bool path_is_under(const char *path, const char *directory)
     return strncmp(path, directory, length) == 0 && (path[length] == '/' || !path[length]);
 }
 
+// The length of its deepest mount point that holds the path, or 0.
+static size_t depth_in(const struct mount *mount, const char *path)
+{
+    size_t depth = mount->path && path_is_under(path, mount->path) ? strlen(mount->path) : 0;
+    FOR_EACH (other, mount->other_paths)
+        depth = MAX(depth, path_is_under(path, other) ? strlen(other) : 0);
+    return depth;
+}
+
 const struct mount *mount_holding(const struct machine *machine, const char *path)
 {
     if (!path || path[0] != '/')
         return NULL;
     const struct mount *deepest = NULL;
     FOR_EACH (mount, machine->mounts)
-        if (mount->path && path_is_under(path, mount->path) &&
-            (!deepest || strlen(mount->path) > strlen(deepest->path)))
+        if (mount->path && depth_in(mount, path) > (deepest ? depth_in(deepest, path) : 0))
             deepest = mount;
     return deepest;
 }

@@ -6,7 +6,8 @@
 // Whether the path is the directory itself or lies below it.
 bool path_is_under(const char *path, const char *directory);
 
-// The deepest mount that holds the path. NULL if there is none, or the path is not absolute.
+// The file system that holds the path, also through a bind mount. NULL if there is none, or the
+// path is not absolute.
 const struct mount *mount_holding(const struct machine *machine, const char *path);
 
 // Makes the heap string *where stand for `other` too: as DIRECTORY/* for the directory that holds

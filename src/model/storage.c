@@ -10,6 +10,8 @@ const char *const device_kind_names[] = {
 #define SCHEMA_OF struct mount
 static const struct field mount_fields[] = {
     FIELD(path, TEXT, "Where it is mounted.", .privacy = PRIVATE_PATH),
+    FIELD(other_paths, TEXTS, "Where else the file system is mounted, in whole or in part.",
+          .privacy = PRIVATE_PATH),
     FIELD(source, TEXT, "What was mounted, as the mount table has it.", .privacy = PRIVATE_PATH),
     FIELD(type, TEXT, "The file system, such as ext4."),
     FIELD(options, TEXT, "Its mount options.", .privacy = PRIVATE_PATH),

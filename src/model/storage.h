@@ -7,6 +7,7 @@
 // topo/layers.c decides which.
 struct mount {
     char *path, *source, *type, *options;
+    struct text_list other_paths;   // in a machine's list: where else the file system is mounted
     char *device;                   // the kernel's name for what is mounted, such as vda1 or dm-0
     struct text_list devices;       // the top, which counts the bytes that programs move
     struct text_list queues;        // the whole devices of those

@@ -66,10 +66,13 @@ void view_trust_summary(struct page *page, const struct result *result)
     else if (verified == all)
         text_set(&text, "%s %zu figures agree with the kernel's counters", all == 2 ? "The" : "All",
                  all);
+    else if (counts[TRUST_UNVERIFIED] == all)
+        text_set(&text, "The figure%s could not be checked against the kernel's counters",
+                 plural((double)all));
     else
         text_set(&text, "%zu of %zu figure%s agree%s with the kernel's counters", verified, all,
                  plural((double)all), verified == 1 ? "s" : "");
-    if (counts[TRUST_UNVERIFIED])
+    if (counts[TRUST_UNVERIFIED] && counts[TRUST_UNVERIFIED] < all)
         text_append(&text, ", %zu could not be checked", counts[TRUST_UNVERIFIED]);
     if (counts[TRUST_SUSPECT])
         text_append(&text, ", %zu %s suspect (marked ?)", counts[TRUST_SUSPECT],

@@ -265,8 +265,14 @@ void volume_list(struct mount_list *mounts)
         else if (is_better(entry, chosen.items[at]))
             chosen.items[at] = entry;
     }
-    FOR_EACH (entry, chosen)
-        LIST_PUSH(*mounts, mount_of(&table, entry, upper_of(&table, entry)));
+    FOR_EACH (entry, chosen) {
+        struct mount *mount = mount_of(&table, entry, upper_of(&table, entry));
+        FOR_EACH (other, table)
+            if (other != entry && other->number == entry->number &&
+                mount_table_find(&table, other->path, NULL) == other)
+                text_list_add(&mount->other_paths, other->path);
+        LIST_PUSH(*mounts, mount);
+    }
     free(chosen.items);
     mount_table_free(&table);
 }

@@ -65,6 +65,17 @@ def test_measure_finds_the_disk_that_was_used(ioceil, lab):
         "disk", ceiling["id"])
 
 
+def test_a_ceiling_applies_through_a_bind_mount(ioceil, lab):
+    mount = lab(rigs.disk())
+    (mount.path / "volume").mkdir()
+    bound = lab(rigs.mount(mount.path / "volume", "none", "bind"))
+    group = lab(rigs.throttle(mount, bytes_per_second=planted.LIMIT_BYTES_PER_SECOND))
+    run = ioceil.json("explain", "--measure", "--", *planted.direct_writes(bound, "1M", 8),
+                      prefix=group.prefix)
+    assert run.total("seq-write")["id"] in [bound.get("measurement")
+                                            for bound in run.verdict["gap"]["bounds"]]
+
+
 @pytest.mark.long
 @pytest.mark.parametrize("cause, rule",
                          [("disk", "at-ceiling"), ("concurrency", "too-few-in-flight")])

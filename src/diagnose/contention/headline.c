@@ -200,8 +200,8 @@ static struct verdict *sum_up_calm(const struct timeline *timeline)
     } else {
         overall->confidence = CONFIDENCE_LIKELY;
         text_set(&overall->summary,
-                 "Nothing slowed in %s. If this level is itself too slow: slow from start to end, "
-                 "with no baseline, is not evidence of a neighbour.",
+                 "Nothing slowed in %s. Without a baseline, a disk that is slow from start to end "
+                 "is not evidence of a neighbour.",
                  format_seconds(seconds).text);
         text_list_add(&overall->advice, "Record for longer, or save a run at a good time with "
                                         "-o FILE and pass it as --baseline FILE.");

@@ -69,7 +69,9 @@ static const struct mount_table *table_of(struct file_scan *scan)
 static const struct mount *described(const struct file_scan *scan, const struct mount_entry *entry)
 {
     const struct mount *mount = entry ? mount_holding(scan->machine, entry->path) : NULL;
-    return mount && text_equal(mount->path, entry->path) ? mount : NULL;
+    const bool same = mount && (text_equal(mount->path, entry->path) ||
+                                text_list_has(&mount->other_paths, entry->path));
+    return same ? mount : NULL;
 }
 
 // The machine's list leaves out FUSE file systems that do not say what they are.
@@ -78,10 +80,11 @@ static struct mount_use *use_entry(const struct file_scan *scan, const struct mo
     const struct mount *mount = described(scan, entry);
     if (!entry || (!mount && !text_equal(entry->type, "fuse")))
         return NULL;
+    const char *path = mount ? mount->path : entry->path;
     FOR_EACH (use, scan->recording->mounts)
-        if (text_equal(use->path, entry->path))
+        if (text_equal(use->path, path))
             return use;
-    struct mount_use *use = add_use(scan->recording, text_copy(entry->path));
+    struct mount_use *use = add_use(scan->recording, text_copy(path));
     use->type = text_copy(entry->type);
     if (!mount)
         return use;
