@@ -13,11 +13,16 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/quota.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 #include <xxhash.h>
 
+#ifndef SYS_quotactl_fd
+#define SYS_quotactl_fd 443
+#endif
 #define SECTOR_BYTES 512
 #define RESERVE_SHARE 0.0625 // of the file system above
 #define MAX_RESERVE_BYTES GIB
@@ -31,6 +36,30 @@ static double file_system_free(const char *directory)
     if (statfs(directory, &status) < 0 || status.f_blocks == 0)
         return NAN;
     return (double)status.f_bavail * (double)status.f_frsize;
+}
+
+// A soft limit counts, since the owner's other programs get errors once its grace has run out.
+static double quota_left(int directory, int type, id_t id)
+{
+    struct dqblk quota;
+    if (syscall(SYS_quotactl_fd, directory, QCMD((unsigned)Q_GETQUOTA, type), id, &quota) < 0)
+        return NAN;
+    const uint64_t blocks = quota.dqb_bsoftlimit ? quota.dqb_bsoftlimit : quota.dqb_bhardlimit;
+    return blocks ? (double)blocks * QIF_DQBLKSIZE - (double)quota.dqb_curspace : NAN;
+}
+
+// From Linux 5.14. A project's quota already shows as the directory's free space.
+static double quota_free(const char *directory)
+{
+    struct stat status;
+    const int fd = open(directory, O_PATH | O_CLOEXEC);
+    if (fd < 0)
+        return NAN;
+    const gid_t group =
+        fstat(fd, &status) == 0 && (status.st_mode & S_ISGID) ? status.st_gid : getegid();
+    const double bytes = fmin(quota_left(fd, USRQUOTA, geteuid()), quota_left(fd, GRPQUOTA, group));
+    close(fd);
+    return bytes;
 }
 
 // Only root may ask. A pool's status is "TRANSACTION USED/ALL USED/ALL ...", in blocks of metadata
@@ -97,6 +126,8 @@ static double memory_free(void)
 static double read_all_free(const struct capacity *capacity)
 {
     switch (capacity->kind) {
+    case CAPACITY_QUOTA:
+        return quota_free(capacity->place);
     case CAPACITY_THIN_POOL:
         return thin_pool_free(capacity->place);
     case CAPACITY_CGROUP:
@@ -229,6 +260,7 @@ void capacities_add_mount(struct capacities *all, const struct mount *mount, con
     // A file system that states no size may still have one.
     if (!add(all, CAPACITY_FILE_SYSTEM, directory, key_of_mount(mount, directory)))
         all->hidden_pool = true;
+    add(all, CAPACITY_QUOTA, directory, key_of_mount(mount, directory) + 1 + geteuid());
     if (mount->memory_backed || is_in_memory(directory))
         capacities_add_memory(all);
     add_below(all, mount, 0);
@@ -243,6 +275,7 @@ char *capacity_describe(const struct capacity *capacity, double free_bytes)
 {
     static const char *const phrases[] = {
         [CAPACITY_FILE_SYSTEM] = "free in ",
+        [CAPACITY_QUOTA] = "left of the quota in ",
         [CAPACITY_BACKING] = "to spare for its sparse loop file in ",
         [CAPACITY_THIN_POOL] = "to spare in the thin pool ",
         [CAPACITY_CGROUP] = "of memory left in ",

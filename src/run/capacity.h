@@ -10,6 +10,7 @@
 
 enum capacity_kind {
     CAPACITY_FILE_SYSTEM, // `place` is a directory on it
+    CAPACITY_QUOTA,       // of this user, or of the group that new files there get; likewise
     CAPACITY_BACKING,     // the file system that holds a sparse loop file; `place` likewise
     CAPACITY_THIN_POOL,   // `place` is the pool's device
     CAPACITY_CGROUP,      // `place` is its directory
@@ -35,7 +36,8 @@ struct capacities {
 // The machine's memory, and each cgroup with a limit that this process is in or under.
 void capacities_add_memory(struct capacities *all);
 
-// The mount's own space, and every thin store and memory below it. Blocks if the disk does.
+// The mount's own space, any quota, and every thin store and memory below it. Blocks if the disk
+// does.
 void capacities_add_mount(struct capacities *all, const struct mount *mount, const char *directory);
 
 // What is free now, or NAN. Page cache counts as free. Blocks if the disk does.

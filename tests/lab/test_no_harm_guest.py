@@ -1,4 +1,4 @@
-"""The budget on dm-thin and under cgroup v2, in a guest."""
+"""The budget on dm-thin, under a quota and under cgroup v2, in a guest."""
 
 import json
 from pathlib import Path
@@ -10,7 +10,8 @@ from rigs.guest import Drive, boot
 MIB = 1 << 20
 COMMON = Path(__file__).parent / "stacks/common.sh"
 
-# A volume of 256 MiB in a pool of 80 MiB; then 200 of a cgroup's 256 MiB held in tmpfs.
+# A volume of 256 MiB in a pool of 80 MiB; a group's quota of 40 MiB; then 200 of a cgroup's 256 MiB
+# held in tmpfs.
 SCRIPT = """
 stack=harm
 below=$(disk pool)
@@ -29,6 +30,15 @@ run too_large disk /mnt/thin --test seq-write --size 60M
 section after
 dmsetup status pool
 
+mkdir /mnt/quota
+mkfs.xfs -q "$(disk quota)"
+mount -t xfs -o gquota "$(disk quota)" /mnt/quota
+xfs_quota -x -c 'limit -g bhard=40m 5' /mnt/quota
+chgrp 5 /mnt/quota
+chmod g+s /mnt/quota
+run quota disk /mnt/quota --test seq-write --block 1M --depth 2 --workers 1 --time 3s
+run over_quota disk /mnt/quota --test seq-write --size 30M --time 300ms
+
 mount -t tmpfs held /mnt/held
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
 mkdir -p /sys/fs/cgroup/outer/inner
@@ -45,8 +55,10 @@ cat /sys/fs/cgroup/outer/memory.events
 @pytest.fixture(scope="module")
 def guest():
     return boot(COMMON.read_text() + SCRIPT,
-                programs=[LAB_BINARY, "dmsetup", "mkfs.ext4"], modules=["dm_mod", "dm_thin_pool"],
-                drives=[Drive("pool", size=96 * MIB, mounted=False)])
+                programs=[LAB_BINARY, "dmsetup", "mkfs.ext4", "mkfs.xfs", "xfs_quota"],
+                modules=["dm_mod", "dm_thin_pool", "xfs"],
+                drives=[Drive("pool", size=96 * MIB, mounted=False),
+                        Drive("quota", size=320 * MIB, mounted=False)])
 
 
 def span_of(section):
@@ -65,6 +77,12 @@ def test_a_thin_pool_bounds_the_scratch_file(guest):
     assert span_of(guest["harm.thin"]) < 20 * MIB
     assert free_blocks(guest["after"]) > free_blocks(guest["before"]) / 2
     assert guest["harm.too_large"].endswith("status 2\n")
+
+
+@pytest.mark.long
+def test_a_quota_bounds_the_scratch_file(guest):
+    assert span_of(guest["harm.quota"]) <= 10 * MIB
+    assert guest["harm.over_quota"].endswith("status 2\n")
 
 
 @pytest.mark.long
