@@ -154,7 +154,7 @@ static void mask_urls(char **text)
 struct secret_scan {
     char letters[2 * COUNT_OF(customs) + 1], joined_letters[2];
     const struct login *login;
-    bool oracle, secret_next, login_next;
+    bool oracle, secret_next, login_next, after_secret_name;
     int nesting;
 };
 
@@ -196,14 +196,19 @@ static bool mask_by_custom(struct secret_scan *reading, char **word)
         mask_from(word, 2);
         return true;
     }
+    // The last of several letters, as in unzip -qP or curl -sSu.
+    const bool cluster = letter && !text[1 + strspn(text + 1, LETTERS)];
+    if (cluster && strchr(reading->letters, text[strlen(text) - 1])) {
+        reading->secret_next = true;
+        return true;
+    }
     char *option = text_copy_part(text, letter ? 2 : strcspn(text, "="));
     const bool logs_in = reading->login && matches(reading->login->options, option);
     reading->login_next = logs_in && text_equal(option, text);
     free(option);
     if (logs_in)
         mask_after(word, reading->login->separator);
-    else if (reading->login && letter && !text[1 + strspn(text + 1, LETTERS)])
-        // The last of several letters, as in curl -sSu.
+    else if (reading->login && cluster)
         reading->login_next =
             matches(reading->login->options, (char[]){'-', text[strlen(text) - 1], '\0'});
     return logs_in;
@@ -239,7 +244,11 @@ static void mask_word(struct secret_scan *reading, char **word)
 {
     const bool secret = reading->secret_next && !text_starts(*word, "--");
     const bool login = reading->login_next;
-    reading->secret_next = reading->login_next = false;
+    const bool assigned = reading->after_secret_name && text_equal(*word, "=");
+    reading->secret_next = assigned;
+    reading->login_next = reading->after_secret_name = false;
+    if (assigned)
+        return;
     if (secret) {
         // Unquoted, as in the command line of a running process, a header is several words.
         reading->secret_next = matches("Bearer|Basic|Token", *word);
@@ -256,6 +265,7 @@ static void mask_word(struct secret_scan *reading, char **word)
     if (mask_setting(reading, word, 0) || (after == '=' && mask_setting(reading, word, name + 1)))
         return;
     if (!after && is_secret_name(*word, name)) {
+        reading->after_secret_name = true;
         // A bare "token" or "secrets.db" is more likely a subcommand or a file than a setting.
         reading->secret_next = **word == '-' || strcasecmp(*word, "password") == 0 ||
                                (strchr(*word, '_') && !strchr(*word, '.'));

@@ -203,6 +203,10 @@ char *process_command_line(pid_t pid)
 {
     char text[4096];
     ssize_t length = read_task_file(pid, 0, "cmdline", text, sizeof text);
+    // A word that was cut short may have lost what marks it as a secret, such as a URL's "@".
+    if (length >= (ssize_t)sizeof text - 1)
+        while (length > 0 && text[length - 1] != '\0' && text[length - 1] != ' ')
+            text[--length] = '\0';
     while (length > 0 && (text[length - 1] == '\0' || text[length - 1] == ' '))
         text[--length] = '\0';
     struct text_list words = {0};

@@ -60,6 +60,15 @@ def test_secrets_of_a_running_process_are_masked(ioceil):
     assert "--password ***" in run.stdout and SECRET not in run.stdout
 
 
+def test_a_secret_at_which_a_long_command_line_is_cut_is_not_kept(ioceil):
+    words = ["sh", "-c", "sleep 30; :"]
+    kept = f"postgres://ann:{SECRET}"
+    filler = "x" * (4095 - len(" ".join([*words, "", kept])))
+    with rigs.background(*words, filler, f"{kept}@db/shop") as process:
+        run = ioceil.json("watch", "--pid", process.pid, "--time", "200ms")
+    assert filler in run.stdout and SECRET not in run.stdout
+
+
 @pytest.mark.parametrize("arguments", [
     ["ingest", "--dry-run", "--json", "--url", f"http://ann:{SECRET}@127.0.0.1:1/"],
     ["disk", f"ftp://ann:{SECRET}@nowhere/"],
