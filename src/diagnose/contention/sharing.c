@@ -4,13 +4,13 @@
 #include "base/units.h"
 #include "stats/summary.h"
 
-#define SHARED_LOSS 0.15
-#define NO_LOSS 0.1
-#define CPU_FULL_SHARE 0.85
+#define SHARED_LOSS 0.15    // the mean of both sides; one full queue gives 0.5
+#define NO_LOSS 0.1         // short runs of the same load differ by this much
+#define CPU_FULL_SHARE 0.85 // requests queue for a CPU before it is quite full
 // Loads that use less than this of the CPUs are not held back by others' filling them.
 #define CPU_HUNGRY_SHARE 0.4
 #define CROWDED_BY_OTHERS_SHARE 0.5
-#define MAX_STOLEN_SHARE 0.9
+#define MAX_STOLEN_SHARE 0.9 // keeps the granted time, a divisor, away from 0
 
 double sharing_rate_beside(const struct measurement *run, const struct measurement *partner)
 {

@@ -6,8 +6,8 @@
 #include "diagnose/steadiness.h"
 #include "diagnose/thresholds.h"
 
-#define SMALL_SPAN                                                                                 \
-    (512.0 * MIB) // drives have caches of up to this size, and controllers larger ones
+// Drives have caches of up to this size, and controllers larger ones.
+#define SMALL_SPAN (512.0 * MIB)
 #define SHARED_DEVICE_SHARE 0.2
 #define MIN_SHARED_BYTES (4.0 * MIB)
 

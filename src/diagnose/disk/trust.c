@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "diagnose/steadiness.h"
 
-#define AGREEING_SHARE 0.9
+#define AGREEING_SHARE 0.9 // counters are read a moment apart from the window
 #define CACHED_SHARE 0.1
 #define FLUSHES_PER_COMMIT 0.02 // commits of several workers can share a flush
 #define MIN_JUDGED_DEPTH 4

@@ -9,11 +9,11 @@
 #include "model/host_loads.h"
 #include "model/quantity.h"
 
-#define SLOWED 0.15
+#define SLOWED 0.15        // as for two loads on one machine
 #define PLAINLY_SLOWED 0.3 // enough on one side alone, as an unfair queue may give
 #define NOISE 0.05
 
-#define SAME_MOMENT_SECONDS 1.5
+#define SAME_MOMENT_SECONDS 1.5 // samples a second apart, and the clocks' error
 
 struct channel_search {
     const struct channel_evidence *evidence;

@@ -6,12 +6,12 @@
 #include "diagnose/rule.h"
 #include "diagnose/thresholds.h"
 
-#define NEARLY_SATURATED 0.75
+#define NEARLY_SATURATED 0.75 // a worker this busy is the limit if no queue built up
 #define LIGHTLY_LOADED 0.25
 #define FULL_LINK 0.85    // of its nominal speed; TCP over Ethernet can reach 0.94
 #define BYPASSED_LINK 1.1 // no burst or rounding takes a link this far past its speed
-#define REAL_GAIN 0.1
-#define UNWAVERING 0.003
+#define REAL_GAIN 0.1     // from more flows; less is the noise of a short trial
+#define UNWAVERING 0.003  // only a shaper holds a rate this still
 // A request that takes this many idle round trips has spent most of its time in a queue.
 #define QUEUED_ROUND_TRIPS 3
 // Ends that take turns with a few requests are, between them, busy all of the time.

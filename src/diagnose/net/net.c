@@ -4,12 +4,12 @@
 #include "base/units.h"
 #include "diagnose/steadiness.h"
 
-#define AGREES 0.98
+#define AGREES 0.98 // of the payload; counters are read a moment apart
 // Some drivers bring their counters up to date only every two seconds.
 #define COUNTER_LAG_SECONDS 2.0
-#define CONTRADICTS 0.5
-#define CAPPED_FLOW 0.8
-#define MANY_RETRANSMITS 0.01
+#define CONTRADICTS 0.5       // under this share, late counters are no excuse
+#define CAPPED_FLOW 0.8       // of what several flows carry
+#define MANY_RETRANSMITS 0.01 // of the segments; probing for a limit resends fewer
 
 static double physical_speed(const struct net_end *end)
 {
