@@ -96,7 +96,7 @@ def measure(case: Case) -> tuple[Document, float, float]:
     return json.loads(done.stdout), seconds, job["read"]["bw_bytes"] + job["write"]["bw_bytes"]
 
 
-def add_row(table: Table, case: Case, result: Document, seconds: float, fio: float) -> bool:
+def add_row(table: Table, case: Case, result: Document, seconds: float, fio: float) -> None:
     figures = {total["test"]: total for total in totals(result) if total["test"] in TOLERANCES}
     rates = {test: figures.get(test, {}).get("bytes_per_second", 0) for test in TOLERANCES}
     named = any(finding["id"] == "cache-below" for finding in result["findings"])
@@ -109,15 +109,13 @@ def add_row(table: Table, case: Case, result: Document, seconds: float, fio: flo
               f"{seconds:.0f} s", "yes" if right else "**no**",
               f"{case.fio_test} {percent_error(fio, case.truth(case.fio_test))}",
               case=case, rates=rates, cache_below=named, seconds=seconds, fio=fio)
-    return right
 
 
 def run() -> Iterator[Table]:
     table = Table("Disks behind caches and bursts",
-                  ["Medium", "In front", "Command", *TOLERANCES, "Took", "Right", "fio"])
+                  ["Medium", "In front", "Command", *TOLERANCES, "Took", "Right", "fio"], METHOD)
     cases = draw(int(setting("CASES", 8)), int(setting("SEED", 1)))
     with ThreadPoolExecutor(int(setting("AT_ONCE", AT_ONCE))) as pool:
-        right = sum(add_row(table, case, *outcome)
-                    for case, outcome in zip(cases, pool.map(measure, cases)))
-    table.method = f"{right} of {len(cases)} are right.\n\n{METHOD}"
+        for case, outcome in zip(cases, pool.map(measure, cases)):
+            add_row(table, case, *outcome)
     yield table

@@ -120,37 +120,30 @@ class Row:
         return self.limit.in_own_unit(int(moved) / float(seconds))
 
 
-def measure(rows: list[Row], table: Table) -> int:
-    """Add the rows to the table, and count those that ioceil got right."""
+def measure(rows: list[Row], table: Table) -> None:
     with ThreadPoolExecutor(len(rows)) as pool:
         ours = list(pool.map(Row.with_ioceil, rows))
         peers = [list(pool.map(peer, rows))
                  for peer in (Row.with_fio, Row.with_direct_dd, Row.with_plain_dd)]
-    right = 0
     for row, total, fio, direct_dd, plain_dd in zip(rows, ours, *peers):
         limit = row.limit
         rate = total["ops_per_second" if limit.iops else "bytes_per_second"]
         cause = total.get("limit", "unknown")
         is_right = abs(rate / limit.rate - 1) <= TOLERANCE and cause == CAUSES[row.kind]
-        right += is_right
         table.add(limit.show(limit.rate), row.kind, row.test, limit.show(rate),
                   percent_error(rate, limit.rate), cause, "yes" if is_right else "**no**",
                   percent_error(fio, limit.rate), percent_error(direct_dd, limit.rate),
                   limit.show(plain_dd), limit=limit.rate, ioceil=rate, margin=total.get("margin"),
                   trust=total.get("trust"), fio=fio, direct_dd=direct_dd, plain_dd=plain_dd)
-    return right
 
 
 def run() -> Iterator[Table]:
     table = Table("Disk limits", ["Limit", "Kind", "Test", "ioceil", "Error", "Cause", "Right",
-                                  "fio", "dd direct", "dd plain"])
+                                  "fio", "dd direct", "dd plain"], METHOD)
     cases = list(itertools.product(CAUSES, ("read", "write")))
-    right = 0
     for limit in LIMITS:
         for first in range(0, len(cases), limit.rows_at_once):
             with ExitStack() as built:
                 batch = cases[first:first + limit.rows_at_once]
-                right += measure([Row(built, limit, *case) for case in batch], table)
-    table.method = (f"{right} of {len(table.rows)} limits are recovered within {TOLERANCE:.0%} "
-                    f"with the right cause.\n\n{METHOD}")
+                measure([Row(built, limit, *case) for case in batch], table)
     yield table

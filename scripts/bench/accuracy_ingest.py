@@ -64,8 +64,7 @@ def measure(case: Case) -> Document:
 def run() -> Iterator[Table]:
     table = Table("Ingest over a known link onto a known disk",
                   ["Link", "Disk", "Kind", "Link error", "Disk error", "Ingest", "Of the lower",
-                   "Costliest", "Limit", "Right"])
-    right = 0
+                   "Costliest", "Limit", "Right"], METHOD)
     for case in CASES:
         result = measure(case)
         rates = {rung["stage"]: rung["bytes_per_second"] for rung in result["measurements"]}
@@ -74,11 +73,8 @@ def run() -> Iterator[Table]:
         named = top["ingest"]["costliest"], top["limit"]
         truth = ("network", "network") if case.link < case.disk else ("disk", CAUSES[case.kind])
         is_right = share >= TARGET and named == truth
-        right += is_right
         table.add(si(case.link, "B/s"), si(case.disk, "B/s"), case.kind,
                   percent_error(rates["network"], case.link),
                   percent_error(rates["disk"], case.disk), si(top["bytes_per_second"], "B/s"),
                   f"{share:.1%}", *named, "yes" if is_right else "**no**", case=case, rates=rates)
-    table.method = (f"In {right} of {len(CASES)} cases ingest reaches {TARGET:.0%} of the lower "
-                    f"limit and names it.\n\n{METHOD}")
     yield table

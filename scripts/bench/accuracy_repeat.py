@@ -16,9 +16,8 @@ from .tools import BINARY, Document, ioceil, progress, setting
 
 METHOD = """\
 {count} default surveys of a directory on the machine's own disk, one after another. A bar holds if
-it includes the median of the {count}. The bars held {held:.0%} of the time, at a median width of
-±{width:.1%}. `compare` found a regression in {flagged} of the {pairs} ordered pairs, with one file
-on a side. The longest survey took {longest:.0f} s."""
+it includes the median of the {count}. `compare` gets every ordered pair, with one file on a side.
+The longest survey took {longest:.0f} s."""
 
 
 def figures_of(surveys: list[Document]) -> dict[str, list[Document]]:
@@ -36,8 +35,7 @@ def flags(old: Path, new: Path) -> bool:
     return done.returncode == 1
 
 
-def add_row(table: Table, name: str, entries: list[Document]) -> list[bool]:
-    """Returns whether each bar holds."""
+def add_row(table: Table, name: str, entries: list[Document]) -> None:
     rates = [entry["bytes_per_second"] for entry in entries]
     margins = [entry["margin"] for entry in entries]
     median = statistics.median(rates)
@@ -46,11 +44,10 @@ def add_row(table: Table, name: str, entries: list[Document]) -> list[bool]:
               f"{min(rates) / median - 1:+.0%} to {max(rates) / median - 1:+.0%}",
               f"±{statistics.median(margins):.1%}", f"{sum(holds)} of {len(holds)}",
               rates=rates, margins=margins, rounds=[entry.get("rounds") for entry in entries])
-    return holds
 
 
 def run() -> Iterator[Table]:
-    count = int(setting("SURVEYS", 5))
+    count = int(setting("SURVEYS", 10))
     with tempfile.TemporaryDirectory(dir=os.environ.get("DIR", PROJECT / "build")) as directory:
         files = [Path(directory) / f"{number}.json" for number in range(count)]
         surveys = []
@@ -61,10 +58,8 @@ def run() -> Iterator[Table]:
 
     table = Table("Unchanged surveys of a real disk",
                   ["Figure", "Median", "Range", "Width", "Bars that hold"])
-    figures = figures_of(surveys)
-    holds = [held for name, entries in figures.items() for held in add_row(table, name, entries)]
-    width = statistics.median(entry["margin"] for entries in figures.values() for entry in entries)
-    table.method = METHOD.format(count=count, held=statistics.mean(holds), width=width,
-                                 flagged=flagged, pairs=count * (count - 1),
-                                 longest=max(survey["seconds"] for survey in surveys))
+    for name, entries in figures_of(surveys).items():
+        add_row(table, name, entries)
+    table.totals = {"flagged": flagged, "pairs": count * (count - 1)}
+    table.method = METHOD.format(count=count, longest=max(survey["seconds"] for survey in surveys))
     yield table

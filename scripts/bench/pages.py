@@ -1,29 +1,55 @@
-"""python3 -m bench.pages: copy the tables in results/ into the pages that present them."""
+"""python3 -m bench.pages: draw the figures in results/ into the pages that present them."""
 
 import json
+import re
+from collections.abc import Callable
 from pathlib import Path
 
 from rigs.core import PROJECT
 
-from .table import Table
+from .scores import SCORES
+from .table import Table, markdown_rows
 
-PAGES = {"accuracy": PROJECT / "docs/accuracy.md", "speed": PROJECT / "docs/performance.md"}
 MARK = "<!-- `make pages` writes the rest from results/. -->\n"
-FIRST = ("disk", "net")
+FIRST = ("disk", "net", "files", "ingest")
 
 
-def rendered(kind: str) -> str:
-    """The page's own introduction, followed by the saved tables."""
+def saved(kind: str) -> list[Table]:
     def order(file: Path) -> tuple[bool, str]:
         return file.stem.removeprefix(f"{kind}_") not in FIRST, file.stem
 
-    introduction = PAGES[kind].read_text().partition(MARK)[0]
-    tables = [Table(**table).markdown()
-              for file in sorted((PROJECT / "results").glob(f"{kind}_*.json"), key=order)
-              for table in json.loads(file.read_text())["tables"]]
-    return "\n".join([introduction + MARK, *tables])
+    return [Table(**table) for file in sorted((PROJECT / "results").glob(f"{kind}_*.json"), key=order)
+            for table in json.loads(file.read_text())["tables"]]
+
+
+def scores() -> list[str]:
+    tables = {table.title: table for table in saved("accuracy")}
+    rows = []
+    for title, score in SCORES.items():
+        anchor = re.sub(r"[^\w -]", "", score.cases or title).lower().replace(" ", "-")
+        rows.append([f"[{score.truth}](../results/accuracy.md#{anchor})",
+                     score.outcome(tables[title])])
+    return [markdown_rows(["Against", "Result"], rows)]
+
+
+def cases() -> list[str]:
+    return [table.markdown() for table in saved("accuracy")
+            if not (table.title in SCORES and SCORES[table.title].cases)]
+
+
+PAGES: dict[str, Callable[[], list[str]]] = {
+    "docs/accuracy.md": scores,
+    "results/accuracy.md": cases,
+    "docs/performance.md": lambda: [table.markdown() for table in saved("speed")],
+}
+
+
+def rendered(page: str) -> str:
+    """The page's own introduction, followed by what the saved tables give."""
+    introduction = (PROJECT / page).read_text().partition(MARK)[0]
+    return "\n".join([introduction + MARK, *PAGES[page]()])
 
 
 if __name__ == "__main__":
-    for name, page in PAGES.items():
-        page.write_text(rendered(name))
+    for name in PAGES:
+        (PROJECT / name).write_text(rendered(name))

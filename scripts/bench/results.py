@@ -31,13 +31,11 @@ def describe_machine() -> dict[str, str]:
 
 
 def save(name: str, tables: list[Table]) -> Path:
-    """Write NAME.md and NAME.json in results/, or in the folder that RESULTS names."""
+    """Write NAME.json in results/, or in the folder that RESULTS names."""
     folder = PROJECT / (os.environ.get("RESULTS") or "results")
     folder.mkdir(parents=True, exist_ok=True)
-    machine = describe_machine()
-    document = {"machine": machine, "tables": [dataclasses.asdict(table) for table in tables]}
-    (folder / f"{name}.json").write_text(json.dumps(document, indent=1) + "\n")
-    page = folder / f"{name}.md"
-    facts = "".join(f"- {label}: {fact}\n" for label, fact in machine.items())
-    page.write_text("\n".join([f"# {name}\n", facts, *(table.markdown() for table in tables)]))
-    return page
+    document = {"machine": describe_machine(),
+                "tables": [dataclasses.asdict(table) for table in tables]}
+    file = folder / f"{name}.json"
+    file.write_text(json.dumps(document, indent=1) + "\n")
+    return file

@@ -18,6 +18,11 @@ def percent_error(measured: float, truth: float) -> str:
     return f"{(measured / truth - 1) * 100:+,.1f}%"
 
 
+def markdown_rows(columns: list[str], rows: list[list[str]]) -> str:
+    return "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n"
+                   for line in [columns, ["---"] * len(columns), *rows])
+
+
 @dataclass
 class Table:
     title: str
@@ -25,6 +30,7 @@ class Table:
     method: str = ""
     rows: list[list[str]] = field(default_factory=list)
     figures: list[dict[str, object]] = field(default_factory=list)
+    totals: dict[str, int] = field(default_factory=dict)  # counts that belong to no row
 
     def add(self, *cells: str, **figures: object) -> None:
         """Add a row. `figures` are numbers, lists or dataclasses, and are saved as JSON."""
@@ -35,7 +41,5 @@ class Table:
         progress("  " + " | ".join(cells))
 
     def markdown(self) -> str:
-        lines = [self.columns, ["---"] * len(self.columns), *self.rows]
-        body = "".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |\n"
-                       for line in lines)
+        body = markdown_rows(self.columns, self.rows)
         return f"## {self.title}\n\n{body}" + (f"\n{self.method}\n" if self.method else "")

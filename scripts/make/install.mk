@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 ROOT = $(DESTDIR)$(PREFIX)
 INSTALLED_PROGRAM ?= $(BUILD)/ioceil
 COMPLETION := share/bash-completion/completions/ioceil
-DOCUMENTS := $(filter-out docs/ioceil.1,$(wildcard README.md docs/*.* docs/examples/*))
+DOCUMENTS := $(filter-out docs/ioceil.1,$(wildcard README.md CHANGELOG.md docs/*.* docs/examples/* results/*.md))
 
 .PHONY: install uninstall deb tarball
 install: $(INSTALLED_PROGRAM)

@@ -98,9 +98,9 @@ def test_the_manuals_commands_run(ioceil, around, tmp_path, in_full):
     assert len(only_parsed) < len(lines) / 10, only_parsed
 
 
-@pytest.mark.parametrize("kind", pages.PAGES)
-def test_the_published_tables_are_the_saved_ones(kind):
-    assert pages.PAGES[kind].read_text() == pages.rendered(kind), "run `make pages`"
+@pytest.mark.parametrize("page", pages.PAGES)
+def test_the_published_tables_are_the_saved_ones(page):
+    assert (PROJECT / page).read_text() == pages.rendered(page), "run `make pages`"
 
 
 def anchors(page):
