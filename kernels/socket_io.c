@@ -152,7 +152,7 @@ void socket_io_send_pages(struct socket_io *io, unsigned flow, size_t offset, si
                 (struct transfer){.length = (uint32_t)length, .offset = offset});
 }
 
-void socket_io_receive(struct socket_io *io, unsigned flow, void *data, size_t length)
+static void socket_io_receive(struct socket_io *io, unsigned flow, void *data, size_t length)
 {
     const unsigned id = transfer_id(flow, false);
     io->transfers[id] = (struct transfer){data, (uint32_t)length};

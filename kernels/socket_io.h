@@ -59,7 +59,6 @@ int socket_io_load_pages(struct socket_io *io, struct worker *worker, size_t byt
 
 void socket_io_send(struct socket_io *io, unsigned flow, const void *data, size_t length);
 void socket_io_send_pages(struct socket_io *io, unsigned flow, size_t offset, size_t length);
-void socket_io_receive(struct socket_io *io, unsigned flow, void *data, size_t length);
 
 // Several datagrams in one system call. The result is how many passed, which may be fewer.
 void socket_io_send_messages(struct socket_io *io, unsigned flow, struct mmsghdr *messages,

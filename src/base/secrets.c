@@ -1,5 +1,6 @@
 #include "base/secrets.h"
 
+#include "base/numeral.h"
 #include "base/text.h"
 
 #include <ctype.h>
@@ -108,7 +109,7 @@ static void mask_user(char **text, size_t start)
             end -= start + name - mask(text, start, name);
         const size_t colon = start + strcspn(*text + start, ":/");
         if (colon < end && (*text)[colon] == ':' && (*text)[start] != '[') {
-            const size_t digits = strspn(*text + colon + 1, "0123456789");
+            const size_t digits = strspn(*text + colon + 1, DIGITS);
             const bool port = digits > 0 && (*text)[colon + 1 + digits] == '/';
             if (!port) {
                 mask(text, colon + 1, end - colon - 1);

@@ -8,6 +8,7 @@
 #define KIB (UINT64_C(1) << 10)
 #define MIB (UINT64_C(1) << 20)
 #define GIB (UINT64_C(1) << 30)
+#define SECTOR_BYTES 512 // the kernel counts in these, whatever a device's own sectors
 
 enum rate_unit {
     RATE_BYTES,      // `value` is bytes a second

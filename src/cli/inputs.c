@@ -18,8 +18,8 @@ static bool is_same_file(const char *path, const char *other)
            one.st_dev == two.st_dev && one.st_ino == two.st_ino;
 }
 
-int inputs_check_spared(const struct words *paths, const char *option, const char *file,
-                        struct error *error)
+static int inputs_check_spared(const struct words *paths, const char *option, const char *file,
+                               struct error *error)
 {
     bool is_input = is_same_file("/dev/stdin", file);
     for (size_t i = 0; i < paths->count; i++)

@@ -12,9 +12,6 @@ int inputs_check_outputs(const struct invocation *invocation, struct error *erro
 // The same for files that only the command itself can find.
 int inputs_check_all_spared(const struct words *paths, const struct output_options *output,
                             struct error *error);
-// The same for one file, which `option` names. It may be NULL.
-int inputs_check_spared(const struct words *paths, const char *option, const char *file,
-                        struct error *error);
 
 // A directory stands for the files in it, in order of name. Free `loaded` whatever this returns.
 int inputs_load(const struct words *paths, struct result_files *loaded, struct error *error);

@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "base/numeral.h"
 #include "base/text.h"
 #include "run/request.h"
 
@@ -124,8 +125,8 @@ int read_choice(const struct option_spec *option, const char *text, void *member
 // In "1,5G" or "1,000" the comma may be part of one number, and a list would measure other things.
 static bool comma_is_ambiguous(const char *item, const char *next, bool units_expected)
 {
-    const size_t digits = strspn(next, "0123456789");
-    if (item[strspn(item, "0123456789")] != '\0' || digits == 0)
+    const size_t digits = strspn(next, DIGITS);
+    if (item[strspn(item, DIGITS)] != '\0' || digits == 0)
         return false;
     return next[0] == '0' || (units_expected && next[digits] && strtoul(item, NULL, 10) < 64);
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "import/text/paste.h"
 #include "import/text/scan.h"
+#include "stats/summary.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -200,17 +201,12 @@ static void resolve_paths(struct import_context *import)
     }
 }
 
-static int by_value(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static void report_unread(struct import_context *import)
 {
     struct number_list *lines = &import->unread_lines;
     if (lines->count == 0)
         return;
-    qsort(lines->items, lines->count, sizeof *lines->items, by_value);
+    qsort(lines->items, lines->count, sizeof *lines->items, compare_numbers);
     char *named = NULL;
     for (size_t i = 0; i < MIN(lines->count, UNREAD_LINES_NAMED); i++)
         text_append(&named, "%s%.0f", i ? ", " : "", lines->items[i]);

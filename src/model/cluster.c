@@ -1,7 +1,7 @@
 #include "model/cluster.h"
 
-const char *const host_state_names[] = {"",           "finished", "unreachable", "no-binary",
-                                        "mismatched", "refused",  "lost",        NULL};
+static const char *const host_state_names[] = {"",           "finished", "unreachable", "no-binary",
+                                               "mismatched", "refused",  "lost",        NULL};
 
 #define SCHEMA_OF struct cluster_host
 static const struct field cluster_host_fields[] = {

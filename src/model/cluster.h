@@ -13,8 +13,6 @@ enum host_state {
     HOST_LOST,
 };
 
-extern const char *const host_state_names[];
-
 struct cluster_host {
     char *host, *address, *version;
     enum host_state state;

@@ -3,7 +3,7 @@
 #include <stdio.h>
 
 const char *const metric_names[] = {"", "rate", "p50", "p99", NULL};
-const char *const outcome_names[] = {
+static const char *const outcome_names[] = {
     "",           "better",   "worse",    "within-noise", "within-tolerance",
     "not-judged", "only-old", "only-new", NULL,
 };

@@ -28,7 +28,7 @@ enum outcome {
     OUTCOME_ONLY_NEW,
 };
 
-extern const char *const metric_names[], *const outcome_names[];
+extern const char *const metric_names[];
 
 struct change {
     enum resource resource;

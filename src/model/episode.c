@@ -1,6 +1,6 @@
 #include "model/episode.h"
 
-const char *const symptom_names[] = {
+static const char *const symptom_names[] = {
     "", "median", "tail", "victim-latency", "flush-latency", "device-latency", "victim-pace", NULL};
 
 #define SCHEMA_OF struct episode

@@ -16,8 +16,6 @@ enum symptom {
     SYMPTOMS,
 };
 
-extern const char *const symptom_names[];
-
 struct episode {
     double started_at, start_seconds, seconds;
     bool from_start, to_end;

@@ -1,4 +1,4 @@
-// Any shaped object to and from JSON.
+// Any object with a schema, to and from JSON.
 #pragma once
 
 #include "base/error.h"

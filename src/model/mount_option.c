@@ -1,5 +1,6 @@
 #include "model/mount_option.h"
 
+#include "base/numeral.h"
 #include "base/text.h"
 
 #include <string.h>
@@ -17,6 +18,6 @@ bool mount_option_is_private(const char *option)
     for (size_t i = 0; i < COUNT_OF(harmless); i++)
         if (text_starts(option, harmless[i]))
             return false;
-    const char *unit = value + 1 + strspn(value + 1, "0123456789");
+    const char *unit = value + 1 + strspn(value + 1, DIGITS);
     return unit == value + 1 || strlen(unit) > 1;
 }

@@ -41,7 +41,12 @@ double rate_of(const struct measurement *measurement)
     return rate_as(quantity_of_rate(measurement), measurement);
 }
 
+struct label format_rate_like(const struct measurement *measurement, double rate)
+{
+    return format_quantity(quantity_of_rate(measurement), rate);
+}
+
 struct label format_rate_of(const struct measurement *measurement)
 {
-    return format_quantity(quantity_of_rate(measurement), rate_of(measurement));
+    return format_rate_like(measurement, rate_of(measurement));
 }

@@ -28,3 +28,5 @@ double rate_as(enum quantity quantity, const struct measurement *measurement);
 // The rate in its usual quantity, as a number and in words.
 double rate_of(const struct measurement *measurement);
 struct label format_rate_of(const struct measurement *measurement);
+// Another rate, in the same unit.
+struct label format_rate_like(const struct measurement *measurement, double rate);

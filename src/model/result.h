@@ -34,7 +34,7 @@ extern const struct schema result_schema;
 struct result *result_new(const char *command);
 void result_free(struct result *result);
 
-// Takes a measurement made with shape_new, gives it the next id, and returns it.
+// Takes a measurement made with schema_new, gives it the next id, and returns it.
 struct measurement *result_add(struct result *result, struct measurement *measurement);
 struct measurement *result_measurement(const struct result *result, const char *id);
 

@@ -4,6 +4,8 @@
 
 #include "model/measurement.h"
 
+#define OTHER_THREADS "(others)"
+
 enum wait_kind {
     WAIT_ABSENT,
     WAIT_DISK, // for a file's bytes

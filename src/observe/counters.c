@@ -2,6 +2,7 @@
 
 #include "base/sysfile.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "topo/describe.h"
 #include "topo/device.h"
 
@@ -9,8 +10,6 @@
 #include <math.h>
 #include <string.h>
 #include <unistd.h>
-
-#define SECTOR_BYTES 512
 
 // The columns of /sys/block/*/stat. Flushes came with Linux 5.5.
 enum {

@@ -5,9 +5,9 @@
 #include <math.h>
 #include <string.h>
 
-static double stalled_seconds(const char *text, const char *line)
+static double stalled_seconds(const char *text)
 {
-    return sysfile_field(text ? strstr(text, line) : NULL, "total") / 1e6;
+    return sysfile_field(text ? strstr(text, "some") : NULL, "total") / 1e6;
 }
 
 struct pressure pressure_read(void)
@@ -16,11 +16,9 @@ struct pressure pressure_read(void)
     char *io = sysfile_text("/proc/pressure/io");
     char *memory = sysfile_text("/proc/pressure/memory");
     const struct pressure pressure = {
-        .cpu = stalled_seconds(cpu, "some"),
-        .io = stalled_seconds(io, "some"),
-        .io_full = stalled_seconds(io, "full"),
-        .memory = stalled_seconds(memory, "some"),
-        .memory_full = stalled_seconds(memory, "full"),
+        .cpu = stalled_seconds(cpu),
+        .io = stalled_seconds(io),
+        .memory = stalled_seconds(memory),
     };
     free(cpu);
     free(io);

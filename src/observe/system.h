@@ -3,9 +3,9 @@
 
 #include <sys/types.h>
 
-// Running totals of the seconds in which some task, or (`_full`) every task, was stalled.
+// Running totals of the seconds in which some task was stalled.
 struct pressure {
-    double cpu, io, io_full, memory, memory_full;
+    double cpu, io, memory;
 };
 
 struct pressure pressure_read(void);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/mount_path.h"
+#include "model/waits.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -14,7 +15,6 @@
 // A file with less of the time of its kind than this is not worth its own name.
 #define NAMED_FILE_SHARE 0.05
 #define OWN_TIME_WEIGHT 1e-3
-#define OTHER_THREADS "(others)"
 #define NAME_BYTES 64
 
 void thread_group_name(const char *name, char *group, size_t size)

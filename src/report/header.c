@@ -1,5 +1,6 @@
 #include "report/header.h"
 
+#include "base/numeral.h"
 #include "base/text.h"
 #include "model/machine.h"
 
@@ -24,7 +25,7 @@ static char *size_of(const struct machine *machine)
 static int major_and_minor(const char *release)
 {
     const size_t major = strcspn(release, ".");
-    return (int)(release[major] ? major + 1 + strspn(release + major + 1, "0123456789") : major);
+    return (int)(release[major] ? major + 1 + strspn(release + major + 1, DIGITS) : major);
 }
 
 void view_machine_line(struct page *page, const struct result *result)

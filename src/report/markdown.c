@@ -1,5 +1,6 @@
 #include "report/markdown.h"
 
+#include "base/numeral.h"
 #include "base/text.h"
 #include "report/title.h"
 #include "report/views.h"
@@ -14,7 +15,7 @@ static bool is_markup(const char *text, const char *at, bool starts_line)
 {
     const size_t before = (size_t)(at - text);
     const bool leads = starts_line && before == 0;
-    const bool follows_number = starts_line && before > 0 && strspn(text, "0123456789") == before;
+    const bool follows_number = starts_line && before > 0 && strspn(text, DIGITS) == before;
     switch (*at) {
     case '_':
         return !(before > 0 && isalnum((unsigned char)at[-1]) && isalnum((unsigned char)at[1]));

@@ -23,12 +23,10 @@
 #ifndef SYS_quotactl_fd
 #define SYS_quotactl_fd 443
 #endif
-#define SECTOR_BYTES 512
 #define RESERVE_SHARE 0.0625 // of the file system above
 #define MAX_RESERVE_BYTES GIB
 #define HARMLESS_SHARE 0.25
-#define MAX_NESTING 4          // of loop files on loop devices
-#define NO_MEMORY_LIMIT 0x1p62 // v1 shows the absence of a limit as nearly 2^63
+#define MAX_NESTING 4 // of loop files on loop devices
 
 static double file_system_free(const char *directory)
 {

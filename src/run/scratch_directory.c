@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/sysfile.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "run/claim_board.h"
 
 #include <dirent.h>
@@ -19,7 +20,6 @@
 #define LOCKED "\nlocked\n"
 #define LARGEST_MARK 1024
 #define MAX_DEPTH 32
-#define SECTOR_BYTES 512
 
 static const char *name_of(const char *path)
 {

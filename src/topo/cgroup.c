@@ -8,8 +8,6 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#define NO_MEMORY_LIMIT 0x1p62 // v1 shows the absence of a limit as nearly 2^63
-
 struct cgroup_place {
     int version;
     char *name;      // such as /system.slice/db.service

@@ -10,7 +10,7 @@
 // does not touch the mounts themselves, so that a dead one cannot hang it.
 struct machine *describe_machine(struct result *result);
 
-// The interface of that name in this network namespace, or NULL. Free it with shape_free.
+// The interface of that name in this network namespace, or NULL. Free it with schema_free.
 struct nic *describe_nic(const char *name);
 
 // Whether another interface counts the same bytes, as the ports of a bridge, bond or VLAN do. It is

@@ -10,10 +10,6 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#define BLOCK "/sys/class/block/%s"
-#define SECTOR_BYTES 512 // sysfs counts in these, whatever the device's own sectors
-#define DEEPEST_STACK 16
-
 static char *last_component(char *path)
 {
     char *name = path ? text_copy(basename(path)) : NULL;
@@ -38,7 +34,7 @@ static char *mapper_named(const char *label)
     sysfile_list(&names, "/sys/class/block");
     char *found = NULL;
     FOR_EACH (name, names) {
-        char *candidate = sysfile_text(BLOCK "/dm/name", name);
+        char *candidate = sysfile_text(SYS_BLOCK "/dm/name", name);
         if (!found && text_equal(candidate, label))
             found = text_copy(name);
         free(candidate);
@@ -55,26 +51,27 @@ char *device_named_by_path(const char *path)
     // A container sees the host's names in its mount table, without their device nodes.
     if (text_starts(path, "/dev/mapper/"))
         return mapper_named(basename(path));
-    return text_starts(path, "/dev/") && sysfile_exists(BLOCK "/dev", basename(path))
+    return text_starts(path, "/dev/") && sysfile_exists(SYS_BLOCK "/dev", basename(path))
                ? text_copy(basename(path))
                : NULL;
 }
 
 static bool is_partition(const char *name)
 {
-    return sysfile_exists(BLOCK "/partition", name);
+    return sysfile_exists(SYS_BLOCK "/partition", name);
 }
 
 char *device_whole(const char *name)
 {
-    char *whole = is_partition(name) ? last_component(sysfile_resolve(BLOCK "/..", name)) : NULL;
+    char *whole =
+        is_partition(name) ? last_component(sysfile_resolve(SYS_BLOCK "/..", name)) : NULL;
     return whole ? whole : text_copy(name);
 }
 
 void device_partitions(const char *name, struct text_list *partitions)
 {
     struct text_list entries = {0};
-    sysfile_list(&entries, BLOCK, name);
+    sysfile_list(&entries, SYS_BLOCK, name);
     FOR_EACH (entry, entries)
         if (text_starts(entry, name) && is_partition(entry))
             add_once(partitions, entry);
@@ -86,13 +83,13 @@ void device_below(const char *name, struct text_list *below)
     if (is_partition(name))
         LIST_PUSH(*below, device_whole(name));
     else
-        sysfile_list(below, BLOCK "/slaves", name);
+        sysfile_list(below, SYS_BLOCK "/slaves", name);
 }
 
 static void collect_leaves(const char *name, struct text_list *leaves, int depth)
 {
     struct text_list below = {0};
-    if (depth < DEEPEST_STACK)
+    if (depth < MAX_DEVICE_DEPTH)
         device_below(name, &below);
     if (below.count == 0)
         add_once(leaves, name);
@@ -144,7 +141,7 @@ int device_node(const char *name)
     }
     int shared = -1;
     for (size_t i = 0; i < ends.count; i++) {
-        char *directory = text_format(BLOCK, ends.items[i]);
+        char *directory = text_format(SYS_BLOCK, ends.items[i]);
         const int node = device_node_of_directory(directory);
         shared = i == 0 || node == shared ? node : -1;
         free(directory);
@@ -168,7 +165,7 @@ static bool kernel_is_before(long major, long minor)
 bool device_is_counted(const char *name)
 {
     const char *to_queue = is_partition(name) ? "/.." : "";
-    if (sysfile_number(BLOCK "%s/queue/iostats", name, to_queue) != 0)
+    if (sysfile_number(SYS_BLOCK "%s/queue/iostats", name, to_queue) != 0)
         return true;
     // Some show accounting as off while they count regardless, because they have no such switch.
     return text_starts(name, "zram") || (text_starts(name, "dm-") && kernel_is_before(6, 4)) ||
@@ -184,13 +181,13 @@ static enum device_kind kind_of(const char *name)
 {
     if (is_partition(name))
         return DEVICE_PARTITION;
-    if (sysfile_exists(BLOCK "/md", name))
+    if (sysfile_exists(SYS_BLOCK "/md", name))
         return DEVICE_RAID;
     if (text_starts(name, "loop"))
         return DEVICE_LOOP;
-    if (!sysfile_exists(BLOCK "/dm", name))
+    if (!sysfile_exists(SYS_BLOCK "/dm", name))
         return device_is_memory(name) ? DEVICE_MEMORY : DEVICE_DISK;
-    char *uuid = sysfile_text(BLOCK "/dm/uuid", name);
+    char *uuid = sysfile_text(SYS_BLOCK "/dm/uuid", name);
     enum device_kind kind = DEVICE_MAPPER;
     if (uuid && text_starts(uuid, "LVM-"))
         kind = DEVICE_LVM;
@@ -204,9 +201,9 @@ static enum device_kind kind_of(const char *name)
 
 static char *model_of(const char *name)
 {
-    char *model = sysfile_text(BLOCK "/device/model", name);
+    char *model = sysfile_text(SYS_BLOCK "/device/model", name);
     if (!model)
-        return last_component(sysfile_resolve(BLOCK "/device/driver", name));
+        return last_component(sysfile_resolve(SYS_BLOCK "/device/driver", name));
     for (size_t end = strlen(model); end > 0 && isspace((unsigned char)model[end - 1]); end--)
         model[end - 1] = '\0';
     return model;
@@ -215,7 +212,7 @@ static char *model_of(const char *name)
 // "none [mq-deadline] kyber" marks the one in use.
 static char *scheduler_of(const char *name)
 {
-    char *all = sysfile_text(BLOCK "/queue/scheduler", name);
+    char *all = sysfile_text(SYS_BLOCK "/queue/scheduler", name);
     const char *chosen = all ? strchr(all, '[') : NULL;
     if (!chosen)
         return all;
@@ -226,7 +223,7 @@ static char *scheduler_of(const char *name)
 
 static uint64_t queue_setting(const char *name, const char *file)
 {
-    const double value = sysfile_number(BLOCK "/queue/%s", name, file);
+    const double value = sysfile_number(SYS_BLOCK "/queue/%s", name, file);
     return value > 0 ? (uint64_t)value : 0;
 }
 
@@ -240,39 +237,39 @@ static void describe_queue(struct block_device *device)
     device->largest_io_bytes = queue_setting(name, "max_sectors_kb") * KIB;
     device->queue_depth = queue_setting(carrier, "nr_requests");
     device->scheduler = scheduler_of(carrier);
-    device->write_cache = sysfile_text(BLOCK "/queue/write_cache", name);
+    device->write_cache = sysfile_text(SYS_BLOCK "/queue/write_cache", name);
     device->rotational = queue_setting(name, "rotational");
     device->fua = queue_setting(name, "fua");
     device->polling = queue_setting(name, "io_poll");
     device->uncounted = !device_is_counted(carrier);
     struct text_list queues = {0};
-    sysfile_list(&queues, BLOCK "/mq", carrier);
+    sysfile_list(&queues, SYS_BLOCK "/mq", carrier);
     device->hardware_queues = queues.count;
     text_list_free(&queues);
 }
 
 void device_describe(const char *name, struct device_list *devices)
 {
-    if (device_find(devices, name) || !sysfile_exists(BLOCK, name))
+    if (device_find(devices, name) || !sysfile_exists(SYS_BLOCK, name))
         return;
     struct block_device *device = schema_append(&block_device_schema, devices);
     device->name = text_copy(name);
     device->kind = kind_of(name);
-    device->bytes = sysfile_number(BLOCK "/size", name) * SECTOR_BYTES;
-    device->start_bytes = sysfile_number(BLOCK "/start", name) * SECTOR_BYTES;
-    const double misaligned = sysfile_number(BLOCK "/alignment_offset", name);
+    device->bytes = sysfile_number(SYS_BLOCK "/size", name) * SECTOR_BYTES;
+    device->start_bytes = sysfile_number(SYS_BLOCK "/start", name) * SECTOR_BYTES;
+    const double misaligned = sysfile_number(SYS_BLOCK "/alignment_offset", name);
     device->misaligned_bytes = misaligned > 0 ? misaligned : NAN;
-    device->read_only = sysfile_number(BLOCK "/ro", name) == 1;
+    device->read_only = sysfile_number(SYS_BLOCK "/ro", name) == 1;
     device->node = device_node(name);
     device_below(name, &device->below);
     if (device->kind != DEVICE_PARTITION) {
         device_paths(name, &device->paths);
         device->model = model_of(name);
-        device->label = sysfile_text(BLOCK "/dm/name", name);
-        device->raid_level = sysfile_text(BLOCK "/md/level", name);
-        device->degraded = sysfile_number(BLOCK "/md/degraded", name) > 0;
-        device->backing_file = sysfile_text(BLOCK "/loop/backing_file", name);
-        device->backing_direct = sysfile_number(BLOCK "/loop/dio", name) == 1;
+        device->label = sysfile_text(SYS_BLOCK "/dm/name", name);
+        device->raid_level = sysfile_text(SYS_BLOCK "/md/level", name);
+        device->degraded = sysfile_number(SYS_BLOCK "/md/degraded", name) > 0;
+        device->backing_file = sysfile_text(SYS_BLOCK "/loop/backing_file", name);
+        device->backing_direct = sysfile_number(SYS_BLOCK "/loop/dio", name) == 1;
         describe_queue(device);
     }
     FOR_EACH (lower, device->below)
@@ -284,7 +281,8 @@ void device_describe_all(struct device_list *devices)
     struct text_list names = {0};
     sysfile_list(&names, "/sys/class/block");
     FOR_EACH (name, names)
-        if (sysfile_number(BLOCK "/size", name) > 0 && sysfile_number(BLOCK "/hidden", name) != 1)
+        if (sysfile_number(SYS_BLOCK "/size", name) > 0 &&
+            sysfile_number(SYS_BLOCK "/hidden", name) != 1)
             device_describe(name, devices);
     text_list_free(&names);
 }

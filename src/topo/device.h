@@ -5,6 +5,9 @@
 
 #include <sys/types.h>
 
+#define SYS_BLOCK "/sys/class/block/%s"
+#define MAX_DEVICE_DEPTH 16
+
 // NULL if there is no such device.
 char *device_named_by_number(dev_t number);
 // From a path such as /dev/vda1 or /dev/mapper/vg-data.

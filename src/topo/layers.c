@@ -6,9 +6,6 @@
 
 #include <fnmatch.h>
 
-#define BLOCK "/sys/class/block/%s"
-#define DEEPEST_STACK 16
-
 static bool add_once(struct text_list *list, const char *name)
 {
     const bool absent = !text_list_has(list, name);
@@ -19,7 +16,7 @@ static bool add_once(struct text_list *list, const char *name)
 
 static bool is_thin_pool(const char *name)
 {
-    char *uuid = sysfile_text(BLOCK "/dm/uuid", name);
+    char *uuid = sysfile_text(SYS_BLOCK "/dm/uuid", name);
     const bool pool = uuid && fnmatch("LVM-*-tpool", uuid, 0) == 0;
     free(uuid);
     return pool;
@@ -33,7 +30,7 @@ static void descend(struct mount *mount, const char *name)
         device_below(whole, &below);
         if (below.count == 0)
             text_list_add(&mount->disks, whole);
-        char *backing = sysfile_text(BLOCK "/loop/backing_file", whole);
+        char *backing = sysfile_text(SYS_BLOCK "/loop/backing_file", whole);
         if (backing)
             LIST_PUSH(mount->backing_files, backing);
         if (!mount->thin_pool && is_thin_pool(whole))
@@ -58,7 +55,7 @@ static bool queues_requests(const char *name)
 {
     struct text_list paths = {0};
     device_paths(name, &paths);
-    const bool queues = paths.count > 0 || sysfile_exists(BLOCK "/mq", name);
+    const bool queues = paths.count > 0 || sysfile_exists(SYS_BLOCK "/mq", name);
     text_list_free(&paths);
     return queues;
 }
@@ -73,7 +70,7 @@ static bool find_flush_queues(const char *name, struct text_list *found, int dep
         return true;
     }
     struct text_list below = {0};
-    if (depth < DEEPEST_STACK)
+    if (depth < MAX_DEVICE_DEPTH)
         device_below(name, &below);
     bool counted = below.count > 0;
     FOR_EACH (lower, below)

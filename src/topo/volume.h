@@ -5,10 +5,10 @@
 #include "model/machine.h"
 
 // The mount that holds a file or directory, or for a block device the device itself (its `path`
-// is then absent). Free it with shape_free.
+// is then absent). Free it with schema_free.
 struct mount *volume_of(const char *path, struct error *error);
 
-// Every mount that stores files, each file system once, as a list of mount_shape.
+// Every mount that stores files, each file system once, as a list of mount_schema.
 void volume_list(struct mount_list *mounts);
 
 // What libblkid finds on a block device, such as "an ext4 file system labelled data" or "a gpt

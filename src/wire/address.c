@@ -1,5 +1,6 @@
 #include "wire/address.h"
 
+#include "base/numeral.h"
 #include "base/text.h"
 
 #include <arpa/inet.h>
@@ -13,7 +14,7 @@
 
 static int parse_port(const char *whole, const char *digits, uint16_t *port, struct error *error)
 {
-    const size_t length = strspn(digits, "0123456789");
+    const size_t length = strspn(digits, DIGITS);
     const unsigned long number = strtoul(digits, NULL, 10);
     if (length == 0 || length > 5 || digits[length] || number > UINT16_MAX)
         return REFUSE(error, "cannot read the address '%s': a port is a number up to 65535. %s",

@@ -19,7 +19,7 @@ struct session *session_open(const struct address *address, const struct token *
 // Accepts NULL. The other end's next call fails.
 void session_close(struct session *session);
 
-// Sends an object of this shape, or for a NULL shape the bare type.
+// Sends an object of this schema, or for a NULL schema the bare type.
 int session_send(struct session *session, const char *type, const struct schema *schema,
                  const void *object, struct error *error);
 

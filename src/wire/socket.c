@@ -111,7 +111,7 @@ int socket_start_beside(int first, int type, const char *congestion)
     return socket_start(&origin, &server, type, congestion);
 }
 
-int socket_await_connection(int fd, uint64_t deadline_ns)
+static int socket_await_connection(int fd, uint64_t deadline_ns)
 {
     if (socket_wait(fd, POLLOUT, deadline_ns) < 0)
         return -1;

@@ -12,9 +12,8 @@
 int socket_connect(const struct address *address, const char *server, struct error *error);
 
 // Starts another connection between the same two addresses as `first`, and returns at once.
-// `congestion` may be NULL. -1 with errno set on failure, like the next five.
+// `congestion` may be NULL. -1 with errno set on failure, like the next four.
 int socket_start_beside(int first, int type, const char *congestion);
-int socket_await_connection(int fd, uint64_t deadline_ns);
 
 int socket_wait(int fd, short events, uint64_t deadline_ns);
 // All or nothing. The end of the stream is ECONNRESET, and the deadline ETIMEDOUT.

@@ -10,7 +10,7 @@ void samples_add(struct sample_set *set, size_t sample)
         LIST_PUSH(*set, {sample, sample + 1});
 }
 
-double samples_seconds(const struct timeline *timeline, const struct sample_set *set)
+static double samples_seconds(const struct timeline *timeline, const struct sample_set *set)
 {
     double seconds = 0;
     FOR_EACH (stretch, *set)

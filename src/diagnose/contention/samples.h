@@ -12,8 +12,6 @@ struct sample_set {
 // The sample must come after those in the set.
 void samples_add(struct sample_set *set, size_t sample);
 
-double samples_seconds(const struct timeline *timeline, const struct sample_set *set);
-
 // Each is NAN for an empty set.
 double samples_mean(const struct timeline *timeline, const struct number_list *column,
                     const struct sample_set *set);

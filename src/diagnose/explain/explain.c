@@ -229,11 +229,6 @@ static void describe_other_readings(struct run *run)
     }
 }
 
-void explain_runs(struct result *result)
-{
-    explain_changes(result, NULL);
-}
-
 void explain_changes(struct result *result, const struct what_if_list *changes)
 {
     drop_conclusions(result);

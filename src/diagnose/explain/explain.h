@@ -15,7 +15,6 @@ void explain_prepare_input(struct result *input);
 
 bool explain_is_run(const struct measurement *measurement);
 
-// Replaces the verdicts with one for each run, and adds findings.
-void explain_runs(struct result *result);
-// The same, with a prediction for each of these changes.
+// Replaces the verdicts with one for each run, adds findings, and predicts each of `changes`,
+// which may be NULL.
 void explain_changes(struct result *result, const struct what_if_list *changes);

@@ -132,7 +132,7 @@ static bool is_priced(const struct forecast *forecast, const struct shift *shift
 
 // Figures do not show what overlaps. At best the other ceilings alone hold the run, and at worst
 // it waits for the changed one in turn with everything else.
-struct estimate estimate_figures(const struct forecast *asked)
+static struct estimate estimate_figures(const struct forecast *asked)
 {
     const struct what_if change = with_measured_disk(asked);
     const struct forecast forecast = {asked->run, &change, asked->lean, asked->prediction};

@@ -31,7 +31,6 @@ struct forecast {
 };
 
 struct estimate estimate_watched(const struct forecast *forecast);
-struct estimate estimate_figures(const struct forecast *asked);
 
 // Raises the estimate to a ceiling's time, if that is longer.
 void estimate_bound(struct estimate *estimate, double time, enum cause cause);

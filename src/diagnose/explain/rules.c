@@ -5,6 +5,7 @@
 #include "diagnose/explain/acknowledged.h"
 #include "diagnose/explain/explain.h"
 #include "diagnose/explain/lead.h"
+#include "diagnose/explain/prices.h"
 #include "diagnose/rule.h"
 
 // With fewer than this share of its clients waiting for an answer, a load generator is the limit.
@@ -36,6 +37,19 @@ void advise_on_ceiling(struct run *run, enum cause cause)
     default:
         run_advise(run, "The ladder that `ioceil ingest` printed shows which rung costs most.");
     }
+}
+
+bool conclude_if_full(struct run *run, enum cause resource)
+{
+    const struct bound *bound = bound_of(run, run->lead, resource);
+    if (!bound || !reaches(share_while_in(bound, run->lead), LIKELY_SHARE))
+        return false;
+    run_conclude(run, resource, CONFIDENCE_LIKELY,
+                 "While it waits for %s, it reaches %s of the %s (%s).", run->lead_place,
+                 format_percent(share_while_in(bound, run->lead)).text, bound->name,
+                 bound_format_rate(bound).text);
+    advise_on_ceiling(run, resource);
+    return true;
 }
 
 static bool conclude_ceiling(struct run *run, double threshold)

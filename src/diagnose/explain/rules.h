@@ -33,4 +33,6 @@ bool has_send_backlog(const struct run *run);
 // For the cause `cpu`: its cost for each byte beside the stages', and how to profile it.
 void advise_on_cpu(struct run *run, const struct thread_record *thread);
 void advise_on_ceiling(struct run *run, enum cause cause);
+// Concludes that the resource is the cause if, while the run waits for it, it gets its ceiling.
+bool conclude_if_full(struct run *run, enum cause resource);
 void advise_on_missing_ceilings(struct run *run);

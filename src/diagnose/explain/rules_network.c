@@ -42,15 +42,7 @@ static double share_of_wait(const struct run *run, double seconds)
 
 bool rule_link_full(struct run *run)
 {
-    const struct bound *link = network_leads(run) ? bound_of(run, run->lead, CAUSE_NETWORK) : NULL;
-    if (!link || !reaches(share_while_in(link, run->lead), LIKELY_SHARE))
-        return false;
-    run_conclude(run, CAUSE_NETWORK, CONFIDENCE_LIKELY,
-                 "While it waits for %s, it reaches %s of the %s (%s).", run->lead_place,
-                 format_percent(share_while_in(link, run->lead)).text, link->name,
-                 bound_format_rate(link).text);
-    advise_on_ceiling(run, CAUSE_NETWORK);
-    return true;
+    return network_leads(run) && conclude_if_full(run, CAUSE_NETWORK);
 }
 
 bool rule_nagle(struct run *run)

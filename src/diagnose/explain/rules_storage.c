@@ -196,15 +196,7 @@ bool rule_commits(struct run *run)
 
 bool rule_disk_full(struct run *run)
 {
-    const struct bound *disk = storage_leads(run) ? bound_of(run, run->lead, CAUSE_DISK) : NULL;
-    if (!disk || !reaches(share_while_in(disk, run->lead), LIKELY_SHARE))
-        return false;
-    run_conclude(run, CAUSE_DISK, CONFIDENCE_LIKELY,
-                 "While it waits for %s, it reaches %s of the %s (%s).", run->lead_place,
-                 format_percent(share_while_in(disk, run->lead)).text, disk->name,
-                 bound_format_rate(disk).text);
-    advise_on_ceiling(run, CAUSE_DISK);
-    return true;
+    return storage_leads(run) && conclude_if_full(run, CAUSE_DISK);
 }
 
 bool rule_names(struct run *run)

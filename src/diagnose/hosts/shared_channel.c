@@ -128,9 +128,8 @@ static void note_group(struct result *result, const struct channel_search *searc
               "joint rate, and keep replicas of the same data off such a group.",
         "%s slow each other%s%s: %s gives %s together, against %s for the sum of each alone.",
         names, load->target ? " at " : "", load->target ? load->target : "",
-        load->test ? load->test : "the load",
-        format_quantity(quantity_of_rate(load), together).text,
-        format_quantity(quantity_of_rate(load), alone).text);
+        load->test ? load->test : "the load", format_rate_like(load, together).text,
+        format_rate_like(load, alone).text);
     for (size_t host = first; host < evidence->count; host++) {
         if (search->groups[host] == first) {
             finding_cite(finding, evidence->alone[host]);

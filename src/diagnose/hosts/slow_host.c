@@ -24,11 +24,6 @@ static bool is_slow(const struct measurement *figure, double typical)
     return rate_of(figure) * (1 + fmax(figure->margin, 0)) < SLOW_SHARE * typical;
 }
 
-static struct label as_rate(const struct measurement *figure, double rate)
-{
-    return format_quantity(quantity_of_rate(figure), rate);
-}
-
 static const char *load_name(const struct measurement *figure)
 {
     return figure->test ? figure->test : "its load";
@@ -75,8 +70,8 @@ static void note_slow_figure(struct result *result, const struct measurement *fi
             result, SEVERITY_WARNING, "slow-host", figure->host, advice_for(figure),
             "%s is slow%s%s: %s gave %s, %s of the typical %s.", figure->host,
             figure->target ? " at " : "", figure->target ? figure->target : "", load_name(figure),
-            as_rate(figure, rate_of(figure)).text, format_percent(rate_of(figure) / typical).text,
-            as_rate(figure, typical).text);
+            format_rate_of(figure).text, format_percent(rate_of(figure) / typical).text,
+            format_rate_like(figure, typical).text);
     finding_cite(finding, figure);
 }
 
@@ -129,9 +124,9 @@ static void note_slow_ends(struct result *result, const struct host_row *row, co
             sends && receives ? "to and from"
             : sends           ? "in sending to"
                               : "in receiving from",
-            load_name(best), as_rate(best, rate_of(best)).text,
+            load_name(best), format_rate_of(best).text,
             format_percent(rate_of(best) / typical[which]).text,
-            as_rate(best, typical[which]).text);
+            format_rate_like(best, typical[which]).text);
     finding_cite(finding, best);
 }
 
@@ -161,9 +156,9 @@ static void note_slow_link(struct result *result, const struct measurement *pair
             only_two ? "Add a third host to tell which end is at fault, if either."
                      : "Look at the path between them: a switch, an uplink or a route.",
             "The link from %s to %s is slow: %s gave %s, where %s %s.", pair_sender(pair),
-            pair_receiver(pair), load_name(pair), as_rate(pair, rate_of(pair)).text,
+            pair_receiver(pair), load_name(pair), format_rate_of(pair).text,
             only_two ? "the other way gave" : "both reach other hosts at",
-            as_rate(pair, expected).text);
+            format_rate_like(pair, expected).text);
     finding_cite(finding, pair);
     free(subject);
 }

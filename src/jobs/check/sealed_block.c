@@ -1,11 +1,11 @@
 #include "jobs/check/sealed_block.h"
 
+#include "base/units.h"
 #include "kernels/payload.h"
 
 #include <string.h>
 #include <xxhash.h>
 
-#define SECTOR_BYTES 512
 // Unrelated data differs in about half of its bits, and one wrong sector in about 2,000.
 #define MAX_FLIPPED_BITS 1024
 

@@ -21,8 +21,6 @@
 #define LARGEST_BLOCK (4 * MIB)
 #define MAX_BYTES (64 * MIB) // in flight
 #define MAX_DEPTH 1024
-#define MAX_THREADS 256
-#define DRAIN_SECONDS 0.45 // for all that is in flight, if more of it brings no more speed
 
 static struct search_point point_of(const struct disk_load *load)
 {
@@ -50,10 +48,10 @@ static bool is_safe(const struct disk_search *disk, struct search_point point)
     const struct disk_load load = load_at(disk, point);
     const uint64_t threads = disk_load_threads(disk->session, &load);
     const double bytes = search_in_flight(point);
-    return load.depth <= MAX_DEPTH && threads <= MAX(MAX_THREADS, load.workers) &&
+    return load.depth <= MAX_DEPTH && threads <= MAX(DISK_MAX_THREADS, load.workers) &&
            bytes <= (double)MAX(MAX_BYTES * MAX(load.workers / 8, 1), 2 * load.block_bytes) &&
            disk_load_memory(disk->session, &load) <= disk->session->memory_bytes &&
-           bytes <= expected_rate(disk) * DRAIN_SECONDS &&
+           bytes <= expected_rate(disk) * DISK_DRAIN_SECONDS &&
            disk_blocks_available(disk->session, &load) >= threads;
 }
 

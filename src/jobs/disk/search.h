@@ -4,6 +4,9 @@
 #include "jobs/disk/workers.h"
 #include "run/search.h"
 
+#define DISK_MAX_THREADS 256
+#define DISK_DRAIN_SECONDS 0.45 // for all that is in flight, if more of it brings no more speed
+
 struct disk_search {
     struct search search;
     struct disk_session *session;

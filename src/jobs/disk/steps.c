@@ -4,10 +4,9 @@
 #include "jobs/disk/burst.h"
 #include "jobs/disk/plan.h"
 #include "jobs/disk/read_cache.h"
+#include "jobs/disk/search.h"
 #include "run/leftovers.h"
 
-#define DRAIN_SECONDS 0.45
-#define MAX_THREADS 256
 // What a run on one core takes beside its window.
 #define CORE_EXTRA_SECONDS 0.3
 
@@ -216,8 +215,9 @@ static struct disk_load with_workers(const struct disk_step *ceiling, uint64_t w
         load.depth = MIN(load.depth * load.workers, DISK_MAX_DEPTH);
     load.workers = workers;
     while (depth_is_free && load.depth > 1 &&
-           ((double)(load.depth * workers) > ceiling->measurement->ops_per_second * DRAIN_SECONDS ||
-            disk_load_threads(&ceiling->target->session, &load) > MAX_THREADS))
+           ((double)(load.depth * workers) >
+                ceiling->measurement->ops_per_second * DISK_DRAIN_SECONDS ||
+            disk_load_threads(&ceiling->target->session, &load) > DISK_MAX_THREADS))
         load.depth /= 2;
     return load;
 }

@@ -1,12 +1,12 @@
 #include "jobs/explain/thread.h"
 
 #include "base/text.h"
+#include "model/waits.h"
 
 #include <string.h>
 
 // Beyond this many records, further short-lived threads share one, whatever their names.
 #define MAX_NAMES 500
-#define OTHER_THREADS "(others)"
 
 struct tracked_thread *thread_new(pid_t pid, pid_t tid, bool has_past, bool counts_bytes)
 {

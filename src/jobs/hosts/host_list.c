@@ -1,6 +1,7 @@
 #include "jobs/hosts/host_list.h"
 
 #include "base/file.h"
+#include "base/numeral.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "import/text/decode.h"
@@ -10,7 +11,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#define DIGITS "0123456789"
 #define BLANKS " \t"
 #define NAME_PUNCTUATION "._-:@%/+"
 #define LONGEST_NAME 255

@@ -1,5 +1,6 @@
 #include "observe/trace/chains.h"
 
+#include "base/numeral.h"
 #include "observe/trace/sites.h"
 
 #include <string.h>
@@ -105,8 +106,7 @@ static struct thread *chain_end_of(struct sweep *sweep, struct thread *thread)
 
 static bool same_wait(const struct span_record *a, const struct span_record *b)
 {
-    return a->wait.call == b->wait.call &&
-           strncmp(a->name, b->name, strcspn(a->name, "0123456789")) == 0;
+    return a->wait.call == b->wait.call && strncmp(a->name, b->name, strcspn(a->name, DIGITS)) == 0;
 }
 
 static bool takes_turns(const struct thread *thread)

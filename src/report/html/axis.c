@@ -1,5 +1,7 @@
 #include "report/html/axis.h"
 
+#include "base/numeral.h"
+
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -187,7 +189,7 @@ struct label axis_tick_label(const struct axis *axis, size_t tick)
     char *point = strchr(label.text, '.');
     if (!point)
         return label;
-    char *unit = point + 1 + strspn(point + 1, "0123456789");
+    char *unit = point + 1 + strspn(point + 1, DIGITS);
     char *end = unit;
     while (end[-1] == '0')
         end--;

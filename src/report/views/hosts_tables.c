@@ -14,14 +14,9 @@
 #define MAX_IN_MATRIX 8
 #define WIDEST_MATRIX_NAME 7 // longer names are numbered
 
-static struct label label_of(const struct measurement *figure, double rate)
-{
-    return format_quantity(quantity_of_rate(figure), rate);
-}
-
 static void add_rate(struct table *table, const struct measurement *figure)
 {
-    table_figure(table, figure, figure ? label_of(figure, rate_of(figure)) : (struct label){0});
+    table_figure(table, figure, figure ? format_rate_of(figure) : (struct label){0});
 }
 
 // The test, and what tells this load from others of the same test.
@@ -209,8 +204,9 @@ static void add_end(struct table *table, const struct host_end *end)
         table_text(table, NULL);
         return;
     }
-    table_text(table,
-               label_of(end->best, summary_quantile(end->rates.items, end->rates.count, 0.5)).text);
+    table_text(table, format_rate_like(end->best,
+                                       summary_quantile(end->rates.items, end->rates.count, 0.5))
+                          .text);
 }
 
 static void view_ends(struct page *page, const struct cluster *cluster,
@@ -271,7 +267,7 @@ static void add_round(struct table *table, const struct cluster_round *round,
     table_text(in_column(table, "ERROR", COLUMN_RIGHT | COLUMN_MINOR),
                format_margin(total->margin).text);
     table_text(in_column(table, "EACH", COLUMN_RIGHT | COLUMN_MINOR),
-               label_of(total, rate_of(total) / (double)MAX(round->hosts, 1)).text);
+               format_rate_like(total, rate_of(total) / (double)MAX(round->hosts, 1)).text);
     table_text(in_column(table, "SCALING", COLUMN_RIGHT | COLUMN_OPTIONAL),
                format_percent(round->efficiency).text)
         ->tone = round->efficiency < 0.85 ? TONE_WARNING : TONE_PLAIN;

@@ -1,6 +1,7 @@
 #include "import/formats/fio/group.h"
 
 #include "base/text.h"
+#include "base/units.h"
 #include "import/text/scan.h"
 
 #include <stdio.h>
@@ -15,7 +16,6 @@
 // fio reads the devices' counters four times a second, and misses the end of a shorter run.
 #define COUNTED_SECONDS 1
 #define RUNS_COMPARED 64
-#define SECTOR_BYTES 512
 
 static const struct caveat buffered = {CAVEAT_CACHED, "fio ran without direct=1",
                                        "Add direct=1, or measure with 'ioceil disk'."};

@@ -1,4 +1,4 @@
-// The JSON half of fio_group.h.
+// The JSON half of group.h.
 #include "base/text.h"
 #include "base/units.h"
 #include "import/formats/fio/group.h"
