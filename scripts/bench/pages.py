@@ -18,8 +18,8 @@ def saved(kind: str) -> list[Table]:
     def order(file: Path) -> tuple[bool, str]:
         return file.stem.removeprefix(f"{kind}_") not in FIRST, file.stem
 
-    return [Table(**table) for file in sorted((PROJECT / "results").glob(f"{kind}_*.json"), key=order)
-            for table in json.loads(file.read_text())["tables"]]
+    files = sorted((PROJECT / "results").glob(f"{kind}_*.json"), key=order)
+    return [Table(**table) for file in files for table in json.loads(file.read_text())["tables"]]
 
 
 def scores() -> list[str]:

@@ -39,8 +39,8 @@ def disk_limits(table: Table) -> str:
 
 
 def caches(table: Table) -> str:
-    factors = [1 + error / 100 for error, front in zip(errors(table, "fio"), column(table, "In front"))
-               if front != "nothing"]
+    rows = zip(errors(table, "fio"), column(table, "In front"))
+    factors = [1 + error / 100 for error, front in rows if front != "nothing"]
     worst = max(errors(table, "seq-write", "seq-read", "rand-read"))
     return (f"{count(table, 'Right')} right, at worst {worst:.1f}% from the medium. Behind a cache "
             f"or credit, fio's usual job read {min(factors):.1f} to {max(factors):.0f} times too "
@@ -52,9 +52,10 @@ def repeats(table: Table) -> str:
     bars = [(abs(rate - median(figure["rates"])) / rate, margin) for figure in figures
             for rate, margin in zip(figure["rates"], figure["margins"])]
     flagged, pairs = table.totals["flagged"], table.totals["pairs"]
-    return (f"Bars held the median {mean(off <= margin for off, margin in bars):.0%} of the time, at "
-            f"a median width of ±{median(margin for _, margin in bars):.0%}. `compare` flagged "
-            f"{flagged} of {pairs} pairs.")
+    held = mean(off <= margin for off, margin in bars)
+    width = median(margin for _, margin in bars)
+    return (f"Bars held the median {held:.0%} of the time, at a median width of ±{width:.0%}. "
+            f"`compare` flagged {flagged} of {pairs} pairs.")
 
 
 def thresholds(table: Table) -> str:

@@ -28,7 +28,8 @@ def test_whole_nodes_measure_their_links_with_every_cpu(ioceil, lab):
     assert set(states(run).values()) == {"finished"}
     assert [pair["bytes_per_second"] for pair in pairs(run).values()] == pytest.approx(
         [LINK / 8 * rigs.TCP_PAYLOAD_SHARE] * 6, rel=0.3)
-    assert [len(machine["allowed_cpus"]) for machine in run.json["machines"]] == [os.cpu_count()] * 3
+    allowed = [len(machine["allowed_cpus"]) for machine in run.json["machines"]]
+    assert allowed == [os.cpu_count()] * 3
 
 
 @pytest.mark.skipif(os.cpu_count() < 2, reason="one CPU is the whole node")
