@@ -16,17 +16,17 @@ SCRIPT = """
 fixed="--workers 1 --json"
 section kernel; uname -r
 
-ioceil disk /mnt/plain --test commit --block 64k --time 1h --json >/tmp/commit &
-until [ -n "$crew" ] || ! kill -0 $!; do
+ioceil disk /mnt/plain --test commit --engine io_uring --block 64k --time 1h --json >/tmp/commit &
+until [ -n "$pool" ] || ! kill -0 $!; do
     sleep 0.5
-    crew=$(grep -l iou-wrk /proc/[0-9]*/task/*/comm 2>/dev/null | cut -d/ -f1-3 | head -n 1)
+    pool=$(grep -l iou-wrk /proc/[0-9]*/task/*/comm 2>/dev/null | cut -d/ -f1-3 | head -n 1)
 done
 section threads
-for task in "$crew"/task/*; do
-    [ "${task##*/}" = "${crew##*/}" ] ||
+for task in "$pool"/task/*; do
+    [ "${task##*/}" = "${pool##*/}" ] ||
         awk '/^(Name|Cpus_allowed_list):/ {printf "%s ", $2} END {print ""}' "$task/status"
 done
-section memory; grep -E 'bind|prefer' "$crew/numa_maps"
+section memory; grep -E 'bind|prefer' "$pool/numa_maps"
 kill $! && wait
 section commit; cat /tmp/commit
 

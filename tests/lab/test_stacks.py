@@ -135,7 +135,7 @@ def test_a_thin_pool_is_named(stack):
 @on("luks")
 def test_encryption_that_fills_the_cores_is_the_limit(stack):
     total = stack.total("disk")
-    assert total["limit"] == "cpu" and "crypt" in total["disk"]["layer_thread"]
+    assert total["limit"] == "cpu" and "crypt" in total["disk"]["layer_thread"], total["disk"]
 
 
 @on("lvm", "io_cost")
