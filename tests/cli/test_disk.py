@@ -75,6 +75,12 @@ def test_a_cpu_limit_says_when_other_cpus_were_out_of_reach(ioceil):
         assert "confined" not in ioceil.json(*words).finding_ids
 
 
+def test_a_block_as_large_as_the_file_is_written_after_the_soak(ioceil, tmp_path):
+    total = ioceil.json("disk", tmp_path, "--test", "seq-write", "--block", "4M", "--depth", "1",
+                        "--workers", "1", "--size", "4M", "--sustained", "--time", "1s").total()
+    assert total["block_bytes"] == 4 << 20 and total["disk"]["wrapped"]
+
+
 def test_sqpoll_counts_the_polling_thread(ioceil, data):
     total = ioceil.json("disk", data, "--test", "latency", "--sqpoll", "--buffered",
                         "--time", "300ms").total()

@@ -319,7 +319,8 @@ struct measurement *disk_run(struct disk_session *session, const struct disk_loa
     const struct extents span = working_set_choose(session, &placed);
     placed.span = span.count ? &span : load->span;
     struct measurement *measurement = run_in_place(session, &placed, plan);
-    if (measurement && span.count && load->test == DISK_SEQ_WRITE)
+    if (measurement && load->test == DISK_SEQ_WRITE &&
+        (span.count || placed.overwrite != load->overwrite))
         measurement->disk->wrapped = true;
     free(span.items);
     return measurement;

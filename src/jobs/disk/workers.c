@@ -162,16 +162,18 @@ int disk_group_prepare(struct disk_group *group, struct disk_session *session,
     if (group->parameters.durability == DURABLE_IN_ROUNDS) {
         group->parameters.round_blocks =
             MAX((uint64_t)session->memory_bytes / threads / load->block_bytes, 1);
-        group->group.dirty_bytes =
-            MIN(group->parameters.round_blocks, group->parameters.layout.blocks / threads) *
-            load->block_bytes;
+        // A file in memory is claimed already, and its dirty pages are the file itself.
+        if (!target->mount->memory_backed)
+            group->group.dirty_bytes =
+                MIN(group->parameters.round_blocks, group->parameters.layout.blocks / threads) *
+                load->block_bytes;
     }
     if (group->parameters.layout.blocks < threads)
         return REFUSE(error,
                       "%s has room for %llu whole block%s of %s, and each of %llu threads needs "
                       "its own. Use a smaller --block, fewer workers or a larger --size.",
                       target->path, (unsigned long long)group->parameters.layout.blocks,
-                      group->parameters.layout.blocks == 1 ? "" : "s",
+                      plural((double)group->parameters.layout.blocks),
                       format_size((double)load->block_bytes).text, (unsigned long long)threads);
     if ((load->span || load->ops) && !group->parameters.appends)
         assign_regions(group, load);

@@ -60,6 +60,7 @@ struct extents working_set_choose(struct disk_session *session, struct disk_load
     if (span.count && extents_blocks(&span, load->block_bytes) < disk_load_threads(session, load)) {
         below->reread[false] = below->reread[true] = true;
         load->shuffle = NULL;
+        load->overwrite |= load->test == DISK_SEQ_WRITE; // it has no new space to fall back on
         span.count = 0;
     }
     return span;
