@@ -1,4 +1,4 @@
-"""`disk --test files` beside fio and a plain loop, in the directory DIR (default build/)."""
+"""`disk --test files` beside fio, in the directory DIR (default build/)."""
 
 import json
 import os
@@ -19,9 +19,8 @@ SECONDS = 1
 
 METHOD = f"""\
 Files of 4 KiB in one directory, with one worker on one core. ioceil creates them for {SECONDS} s,
-and the peers then take as many. To create one, ioceil and the loop (in Python) write, sync, rename
-and sync the directory; fio only writes and syncs. Reads pass the page cache. Deleting has no commit
-for each file, but one sync of the directory at the end, inside the clock."""
+and fio then takes as many. To create one, ioceil writes, syncs, renames and syncs the directory;
+fio only writes and syncs. Reads pass the page cache. Deleting ends with one sync of the directory."""
 
 Rates = dict[str, float]  # files a second, for each phase
 
@@ -62,39 +61,17 @@ def fio_files(cpu: int, parent: Path, count: int) -> Rates:
     return {"create": count / create, "read": count / read, "delete": count / delete}
 
 
-def looped_files(cpu: int, parent: Path, count: int) -> Rates:
-    contents = [os.urandom(FILE_BYTES) for _ in range(count)]
-    allowed = os.sched_getaffinity(0)
-    with rigs.scratch_directory(parent) as directory:
-        folder = os.open(directory, os.O_RDONLY)
-        os.sched_setaffinity(0, {cpu})
-        began = time.monotonic()
-        for number, content in enumerate(contents):
-            file = os.open(f"{number}.part", os.O_WRONLY | os.O_CREAT | os.O_EXCL, dir_fd=folder)
-            os.write(file, content)
-            os.fsync(file)
-            os.close(file)
-            os.rename(f"{number}.part", str(number), src_dir_fd=folder, dst_dir_fd=folder)
-            os.fsync(folder)
-        seconds = time.monotonic() - began
-        os.sched_setaffinity(0, allowed)
-        os.close(folder)
-    return {"create": count / seconds}
-
-
 def run() -> Iterator[Table]:
     rigs.need("fio")
     cpu = max(os.sched_getaffinity(0))
     parent = PROJECT / (os.environ.get("DIR") or "build")
     count = max(round(our_files(cpu, parent)["create"] * SECONDS), 100)
-    looped, ours, fio = interleave(partial(looped_files, cpu, parent, count),
-                                   partial(our_files, cpu, parent),
-                                   partial(fio_files, cpu, parent, count), rounds=7)
+    ours, fio = interleave(partial(our_files, cpu, parent), partial(fio_files, cpu, parent, count),
+                           rounds=7)
     table = Table("Small files a second", ["Phase", "Peer", "ioceil", "Peer's rate", "Ratio"],
                   METHOD)
-    for phase, name, peer in (("create", "a plain loop", looped),
-                              ("create", "fio `--fsync_on_close`", fio),
-                              ("read", "fio, psync", fio), ("delete", "fio, filedelete", fio)):
-        rates = Comparison(*([each[phase] for each in side] for side in (ours, peer)))
+    for phase, name in (("create", "fio `--fsync_on_close`"), ("read", "fio, psync"),
+                        ("delete", "fio, filedelete")):
+        rates = Comparison(*([each[phase] for each in side] for side in (ours, fio)))
         table.add(phase, name, *rates.cells(si), rates=rates)
     yield table
