@@ -136,3 +136,12 @@ def test_blocks_of_a_device_that_were_never_written_do_not_count(ioceil, lab):
     nothing, something = run.totals()
     assert nothing["trust"] == "suspect" and "unwritten-extents" in run.finding_ids
     assert something["trust"] == "verified" and something["disk"]["span_bytes"] <= 16 * MIB
+
+
+@pytest.mark.long
+def test_one_large_request_reaches_the_disk_whole(ioceil, medium):
+    channel, disk = medium(size=512 * MIB, old_data=32 * MIB)
+    channel.limit(iops=40)
+    total = ioceil.json("disk", disk.path / "old", "--test", "seq-read", "--block", "1M", "--depth",
+                        "1", "--workers", "1", "--time", "1s").total()
+    assert total["ops_per_second"] == pytest.approx(40, rel=0.2)

@@ -11,7 +11,6 @@
 
 // Where nothing refills, a load needs its own hold only if it is far faster than one that had it.
 #define UNLIKE_FACTOR 2.5
-#define SPENT_IN_SEARCH 2.0
 #define REQUESTS_IN_COMMIT 3
 #define FILLING_CACHE_SECONDS 20 // small writes take longer to fill a cache
 #define OVERFLOW 1.25

@@ -4,7 +4,8 @@
 #include "jobs/disk/round.h"
 #include "jobs/disk/search.h"
 
-#define BURST_SECONDS 12.0 // to see a step at 10 s, and that it lasts
+#define SPENT_IN_SEARCH 2.0 // a trial this much faster than the rounds after it ran on credit
+#define BURST_SECONDS 12.0  // to see a step at 10 s, and that it lasts
 #define HOLD_ROUND_SECONDS 0.5
 #define LASTING_ROUNDS 6 // at the lower level, or it may be a passing dip
 #define SETTLED 1.15     // of a rate that was held before

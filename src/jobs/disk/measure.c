@@ -157,6 +157,15 @@ static double prepare_target(struct disk_figure *figure)
     return filling;
 }
 
+static void take_soaking_load(struct disk_figure *figure)
+{
+    const struct disk_load soaking =
+        disk_soaking_load(figure->session, disk_soaked_rate(&figure->session->below));
+    figure->load.block_bytes = soaking.block_bytes;
+    figure->load.depth = MAX(soaking.depth, 2);
+    figure->load.workers = MAX(figure->given.workers, 1);
+}
+
 static void search(struct disk_figure *figure, double spent_seconds)
 {
     const double budget = search_budget(&figure->given, &figure->options);
@@ -168,16 +177,18 @@ static void search(struct disk_figure *figure, double spent_seconds)
     search->confirms = !(figure->options.seconds > 0);
     // Behind a full write cache every load gets the same, and the one to use is one that keeps it
     // full.
-    if (figure->session->below.write_cache && figure->load.test == DISK_SEQ_WRITE &&
-        !figure->load.block_bytes && !figure->load.depth) {
-        const struct disk_load soaking =
-            disk_soaking_load(figure->session, disk_soaked_rate(&figure->session->below));
-        figure->load.block_bytes = soaking.block_bytes;
-        figure->load.depth = MAX(soaking.depth, 2);
-        figure->load.workers = MAX(figure->load.workers, 1);
-    }
+    const struct disk_below *below = &figure->session->below;
+    const bool like_soak =
+        figure->load.test == DISK_SEQ_WRITE && !figure->load.block_bytes && !figure->load.depth;
+    if (like_soak && below->write_cache)
+        take_soaking_load(figure);
     if (is_open(&figure->load) && !figure->session->stopped)
         disk_search_run(search, &figure->load);
+    // A search that was cut short or misled must not settle for less than the soak has held.
+    const struct measurement *chosen = disk_search_trial_at(search, &figure->load);
+    if (like_soak && chosen && below->soak.count &&
+        chosen->bytes_per_second * LATE_STEP_FALL < disk_soaked_rate(below))
+        take_soaking_load(figure);
     figure->probing_seconds =
         budget * PROBING_SHARE + seconds_of(search->search.deadline_ns) - seconds_of(clock_ns());
 }
@@ -227,9 +238,23 @@ static bool add_round(struct disk_figure *figure)
            disk_round_add(figure->session, &figure->load, seconds, &figure->rounds);
 }
 
+// Credit that ran out in the search flattered the loads that were tried first.
+static bool was_chosen_on_credit(const struct disk_figure *figure)
+{
+    const struct rounds *rounds = &figure->rounds;
+    const struct measurement *trial = disk_search_trial_at(&figure->search, &figure->load);
+    return trial && is_open(&figure->given) && !figure->session->stopped &&
+           trial->bytes_per_second >
+               SPENT_IN_SEARCH * rounds->items[rounds->count - 1]->bytes_per_second;
+}
+
 static struct measurement *first_rounds(struct disk_figure *figure)
 {
     struct rounds *rounds = &figure->rounds;
+    if (rounds->first == rounds->count && add_round(figure) && was_chosen_on_credit(figure)) {
+        rounds->first = rounds->count;
+        search(figure, 0);
+    }
     if (rounds->first == rounds->count && !add_round(figure))
         rounds->first = rounds->level;
     if (rounds->count == 0)
