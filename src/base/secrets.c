@@ -52,7 +52,7 @@ static const struct login {
 };
 
 // Patterns are separated by "|", and each may start or end with "*". A command can have a hundred
-// thousand words, for which fnmatch is too slow.
+// thousand words, for which fnmatch and memmem are too slow.
 static bool matches(const char *patterns, const char *text)
 {
     const size_t length = strlen(text);
@@ -61,10 +61,10 @@ static bool matches(const char *patterns, const char *text)
         const bool any_start = *at == '*';
         const bool any_end = at[whole - 1] == '*';
         const size_t fixed = whole - any_start - any_end;
-        const char *from = any_start && !any_end && length > fixed ? text + length - fixed : text;
-        const char *found = memmem(from, length - (size_t)(from - text), at + any_start, fixed);
-        if (found && (any_start || found == text) && (any_end || !found[fixed]))
-            return true;
+        for (size_t i = 0; i + fixed <= length && (any_start || i == 0); i++)
+            if (text[i] == at[any_start] && (any_end || i + fixed == length) &&
+                memcmp(text + i, at + any_start, fixed) == 0)
+                return true;
         at += whole;
     }
     return false;
