@@ -5,6 +5,7 @@
 #include "diagnose/disk/disk.h"
 #include "jobs/disk/prepare.h"
 #include "jobs/disk/round.h"
+#include "jobs/disk/soak.h"
 
 #define AS_GOOD 0.97 // as the best trial
 #define DEARER 1.5   // in CPU time for each operation
@@ -240,13 +241,26 @@ static double noise_of(struct disk_search *disk)
 static struct search_point choose_despite(struct disk_search *disk, double noise)
 {
     struct search *search = &disk->search;
+    // A smaller block that lost could only win again by luck, or on credit that has come back.
+    const uint64_t block_bytes = search_best(search)->point.block_bytes;
     for (size_t i = search->trials.count; i-- > 0;)
-        if (search->trials.items[i].rate >= CONTENDER * search_best(search)->rate)
+        if (search->trials.items[i].rate >= CONTENDER * search_best(search)->rate &&
+            search->trials.items[i].point.block_bytes >= block_bytes)
             search_retry(search, i);
     const struct search_point usual = disk_traits[disk->load.test].sequential
                                           ? (struct search_point){MIB, 16, 1}
                                           : (struct search_point){4096, 256, 1};
     return search_usual(search, usual, fmin(noise, MAX_NOISE));
+}
+
+// On credit, small blocks look as fast as large ones. The soak's were seen to hold without it.
+static uint64_t first_block(const struct disk_session *session)
+{
+    const struct disk_below *below = &session->below;
+    if (below->soak.level == 0 && !below->refills)
+        return FIRST_BYTES;
+    const uint64_t soaked = disk_soaking_load(session, disk_soaked_rate(below)).block_bytes;
+    return CLAMP(soaked, FIRST_BYTES, MIB);
 }
 
 static struct disk_load first_load(const struct disk_session *session, struct disk_load load)
@@ -256,9 +270,9 @@ static struct disk_load first_load(const struct disk_session *session, struct di
     if (load.block_bytes)
         return load;
     const uint64_t least = MAX(session->target.alignment, 4096);
-    load.block_bytes = FIRST_BYTES;
+    const uint64_t first = load.block_bytes = first_block(session);
     while (load.block_bytes > least &&
-           (search_in_flight(point_of(&load)) > 2 * FIRST_BYTES ||
+           (search_in_flight(point_of(&load)) > 2 * (double)first ||
             disk_blocks_available(session, &load) < disk_load_threads(session, &load)))
         load.block_bytes /= 2;
     return load;
