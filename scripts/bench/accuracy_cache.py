@@ -21,7 +21,7 @@ TOLERANCES = {"seq-write": 0.05, "seq-read": 0.05, "rand-read": 0.1}
 DISK_BYTES = 16 * 1024 * MIB
 BURST = 4
 FIO_MIB = 512
-AT_ONCE = 3
+AT_ONCE = 2  # a third starves the others of CPU time while their credit lasts
 
 METHOD = f"""\
 Each row is a new ext4 loop disk on a medium of 60 to 200 MB/s and 200 to 3,000 IOPS, behind a read
@@ -114,7 +114,7 @@ def add_row(table: Table, case: Case, result: Document, seconds: float, fio: flo
 def run() -> Iterator[Table]:
     table = Table("Disks behind caches and bursts",
                   ["Medium", "In front", "Command", *TOLERANCES, "Took", "Right", "fio"], METHOD)
-    cases = draw(int(setting("CASES", 8)), int(setting("SEED", 1)))
+    cases = draw(int(setting("CASES", 12)), int(setting("SEED", 1)))
     with ThreadPoolExecutor(int(setting("AT_ONCE", AT_ONCE))) as pool:
         for case, outcome in zip(cases, pool.map(measure, cases)):
             add_row(table, case, *outcome)

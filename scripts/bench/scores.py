@@ -30,7 +30,8 @@ def errors(table: Table, *names: str) -> list[float]:
 
 
 def within(*names: str) -> Callable[[Table], str]:
-    return lambda table: f"All {len(table.rows)} within {max(errors(table, *names)):.1f}%."
+    return lambda table: (f"The worst error in {len(table.rows)} cases was "
+                          f"{max(errors(table, *names)):.1f}%.")
 
 
 def disk_limits(table: Table) -> str:
@@ -96,7 +97,8 @@ def predictions(table: Table) -> str:
 
 SCORES = {
     "Disk limits": Score("Disks under a cgroup limit or a hidden one", disk_limits),
-    "Disks behind caches and bursts": Score("Disks behind random caches and burst credit", caches),
+    "Disks behind caches and bursts": Score(
+        "**First try:** disks behind random caches and burst credit", caches),
     "Unchanged surveys of a real disk": Score("Ten surveys of a real, shared disk", repeats),
     "Comparisons": Score("`compare` on a planted loss of 10%", comparisons),
     "check near a threshold": Score("`check` on throttled disks", thresholds),
