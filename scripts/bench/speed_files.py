@@ -20,7 +20,8 @@ SECONDS = 1
 METHOD = f"""\
 Files of 4 KiB in one directory, with one worker on one core. ioceil creates them for {SECONDS} s,
 and fio then takes as many. To create one, ioceil writes, syncs, renames and syncs the directory;
-fio only writes and syncs. Reads pass the page cache. Deleting ends with one sync of the directory."""
+fio only writes and syncs. Reads pass the page cache. Deleting ends with one sync of the
+directory."""
 
 Rates = dict[str, float]  # files a second, for each phase
 

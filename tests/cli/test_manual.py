@@ -153,7 +153,7 @@ def test_every_finding_is_named_in_some_test():
 def test_the_page_of_findings_has_those_of_the_source_and_every_cause():
     page = (PROJECT / "docs/findings.md").read_text()
     listed = {name: set(severities.split(", ")) for name, severities in re.findall(
-        r"^\| `([a-z-]+)` \| ((?:failure|warning|info)[a-z, ]*) \| .+ \| .+ \|$", page, re.M)}
+        r"^\| `([a-z-]+)` \| ((?:failure|warning|info)[a-z, ]*) \| .+ \|$", page, re.M)}
     raised = findings_in_the_source()
     assert set(listed) == set(raised)
     assert not [name for name in raised if not raised[name] <= listed[name]]

@@ -16,7 +16,7 @@ struct known_volume {
 struct file_scan {
     struct recording *recording;
     const struct machine *machine;
-    bool launched; // the application started with the watch
+    bool launched;            // the application started with the watch
     struct mount_table table; // read when it is first needed
     LIST(struct known_volume) volumes;
 };
