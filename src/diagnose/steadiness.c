@@ -9,13 +9,19 @@
 // CPU times come in ticks of 10 ms, too coarse to judge a shorter run by.
 #define MIN_JUDGED_SECONDS 0.4
 
-static void note_busy(struct result *result, const struct measurement *measurement)
+bool machine_was_busy(const struct measurement *measurement)
 {
     const struct cpu_cost *cpu = &measurement->cpu;
-    const bool stolen = cpu->steal_share >= BUSY_STEAL_SHARE;
-    if (!(measurement->seconds >= MIN_JUDGED_SECONDS) ||
-        !(stolen || cpu->others_share >= BUSY_OTHERS_SHARE))
+    return measurement->seconds >= MIN_JUDGED_SECONDS &&
+           (cpu->steal_share >= BUSY_STEAL_SHARE || cpu->others_share >= BUSY_OTHERS_SHARE);
+}
+
+static void note_busy(struct result *result, const struct measurement *measurement)
+{
+    if (!machine_was_busy(measurement))
         return;
+    const struct cpu_cost *cpu = &measurement->cpu;
+    const bool stolen = cpu->steal_share >= BUSY_STEAL_SHARE;
     struct finding *finding = result_find(result, "busy-machine", "cpu");
     if (!finding)
         finding = result_note(result, SEVERITY_WARNING, "busy-machine", "cpu",

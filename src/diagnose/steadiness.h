@@ -5,6 +5,9 @@
 
 void steadiness_note(struct result *result, const struct measurement *measurement);
 
+// Whether the hypervisor or other programs took enough CPU time to lower the figure.
+bool machine_was_busy(const struct measurement *measurement);
+
 // Of those, only `suspended`.
 void steadiness_note_suspension(struct result *result, const struct measurement *measurement);
 

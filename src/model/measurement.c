@@ -97,6 +97,7 @@ static const struct field measurement_fields[] = {
     FIELD(peak_ops_per_second, FIGURE, "The rate in the best interval."),
     FIELD(margin, FIGURE, "Half the width of the 95% interval, as a share of the rate."),
     FIELD(rounds, FIGURES, "Bytes a second in each round, if the figure was taken in several."),
+    FIELD(rounds_p99_ns, FIGURES, "The 99th percentile of latency in each of those rounds."),
     FIELD(held_seconds, FIGURE, "For how long a load without a break kept to this level."),
     FIELD(held_bytes, FIGURE, "What it moved in that time."),
     FIELD(suspended_seconds, FIGURE, "For how long the process or the machine was stopped."),

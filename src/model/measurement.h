@@ -81,7 +81,7 @@ struct measurement {
 
     double started_at, bytes, ops, seconds;
     double bytes_per_second, ops_per_second, peak_ops_per_second, margin;
-    struct number_list rounds;
+    struct number_list rounds, rounds_p99_ns;
     double held_seconds, held_bytes, suspended_seconds;
     double cpu_share;
     bool incomplete;

@@ -97,8 +97,13 @@ bool rounds_want_more(const struct rounds *rounds, bool late)
 static void merge_latency(const struct rounds *rounds, struct measurement *figure)
 {
     struct histogram *histogram = alloc_zeroed(1, sizeof *histogram);
-    for (size_t i = rounds->first; i < rounds->count; i++)
-        distribution_add_to(&rounds->items[i]->histogram, &rounds->items[i]->latency_ns, histogram);
+    figure->rounds_p99_ns.count = 0;
+    for (size_t i = rounds->first; i < rounds->count; i++) {
+        const struct measurement *round = rounds->items[i];
+        distribution_add_to(&round->histogram, &round->latency_ns, histogram);
+        if (known(round->latency_ns.p99))
+            LIST_PUSH(figure->rounds_p99_ns, round->latency_ns.p99);
+    }
     latency_from_histogram(&figure->latency_ns, histogram);
     distribution_from_histogram(&figure->histogram, histogram);
     free(histogram);

@@ -85,6 +85,24 @@ def test_the_more_figures_are_judged_the_wider_each_interval(compare):
     compare(side(100e6), side(85e6), status=1)
 
 
+@pytest.mark.parametrize("margin, status", [(0.08, 0), (0.01, 1)], ids=["by luck", "at a limit"])
+def test_a_steady_figure_on_a_disk_that_wanders(compare, margin, status):
+    def side(rate, others_target):
+        return result(in_rounds(rate=rate, margin=margin),
+                      *(in_rounds(test=test, margin=0.2, target=others_target)
+                        for test in ("seq-read", "rand-read", "rand-write")))
+    target = measurement()["target"]
+    compare(side(100e6, target), side(80e6, target), status=status)
+    compare(side(100e6, "/another"), side(80e6, "/another"), status=1)
+
+
+def test_rounds_on_a_busy_machine_may_all_be_low(compare):
+    calm, busy = ({"cpu": {"steal_share": share}, "margin": 0.1} for share in (0.01, 0.2))
+    compare(in_rounds(**calm), in_rounds(rate=82e6, **calm), status=1)
+    compare(in_rounds(**calm), in_rounds(rate=82e6, **busy), status=0)
+    compare(in_rounds(**busy), in_rounds(rate=82e6, **calm), status=1)
+
+
 def test_several_runs_give_students_interval(compare):
     old, new = [100e6, 120e6, 85e6], [90e6, 105e6, 75e6]
     run = compare([measurement(rate=r) for r in old], [measurement(rate=r) for r in new])
@@ -165,6 +183,15 @@ def test_a_worse_tail_is_a_regression_where_latency_is_the_point(compare):
     assert outcomes(run) == {"commit": "within-noise", "commit, p50": "within-noise",
                              "commit, p99": "worse"}
     compare(measurement("rand-read", **quick), measurement("rand-read", **slow), status=0)
+
+
+def test_a_tail_that_wandered_between_rounds_is_given_room(compare):
+    def commits(p99, *rounds):
+        return in_rounds(test="commit", rounds_p99_ns=rounds,
+                         **latencies((100_000, 9700), (p99, 300)))
+    old = commits(400_000, *[400_000] * 5)
+    compare(old, commits(700_000, *[700_000] * 5), status=1)
+    compare(old, commits(700_000, 350_000, 400_000, 1_200_000, 380_000, 900_000), status=0)
 
 
 def test_a_tail_that_rests_on_a_few_operations_is_within_noise(compare):

@@ -15,6 +15,7 @@ static void add(struct rounds *rounds, int count, double rate, double apart, dou
             rounds->count ? rounds->items[rounds->count - 1]->started_at + apart : 0;
         round->seconds = 1;
         round->bytes = round->ops = rate;
+        round->latency_ns.p99 = 1e9 / rate;
         round->cpu.wait_share = wait_share;
         LIST_PUSH(*rounds, round);
     }
@@ -37,6 +38,8 @@ static void what_came_before_a_step_is_told_but_not_counted(void **state)
     assert_float_equal(figure->step_down.before_bytes_per_second, 400, 1e-6);
     assert_float_equal(figure->step_down.at_seconds, 11, 1e-6);
     assert_int_equal(figure->rounds.count, 3);
+    assert_int_equal(figure->rounds_p99_ns.count, 3);
+    assert_float_equal(figure->rounds_p99_ns.items[0], 1e7, 1);
     schema_free(&measurement_schema, figure);
     rounds_free(&rounds);
 }

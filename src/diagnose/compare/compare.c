@@ -47,8 +47,8 @@ static void note_regression(struct result *result, const struct change *change)
                 format_quantity(change->quantity, change->new).text);
 }
 
-static void add_change(struct result *result, const struct match *match, enum metric metric,
-                       size_t figures)
+static void add_change(struct result *result, const struct result_files sides[SIDES],
+                       const struct match *match, enum metric metric, size_t figures)
 {
     const struct measurement *example = match_example(match);
     struct change *change = schema_append(&change_schema, &result->comparison->changes);
@@ -65,7 +65,7 @@ static void add_change(struct result *result, const struct match *match, enum me
         text_append(&change->label, ", %s", metric_names[metric]);
     change->metric = metric;
     change->quantity = metric == METRIC_RATE ? common_quantity(match) : QUANTITY_NS;
-    judge_change(change, match, result->comparison->tolerance, figures);
+    judge_change(change, match, sides, result->comparison->tolerance, figures);
     if (change->regression)
         note_regression(result, change);
 }
@@ -153,7 +153,7 @@ void compare_sides(const struct result_files sides[SIDES], double tolerance, str
     FOR_EACH (match, matches)
         for (enum metric metric = METRIC_RATE; metric <= METRIC_P99; metric++)
             if (metric == METRIC_RATE || is_judged(&match, metric))
-                add_change(result, &match, metric, figures);
+                add_change(result, sides, &match, metric, figures);
     FOR_EACH (match, matches)
         if (match_is_paired(&match))
             note_unlike_repeats(result, &match);

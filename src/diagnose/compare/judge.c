@@ -1,6 +1,8 @@
 // Everything here is in logarithms, where a halving and a doubling are the same distance.
 #include "diagnose/compare/judge.h"
 
+#include "base/text.h"
+#include "diagnose/steadiness.h"
 #include "stats/series.h"
 #include "stats/summary.h"
 
@@ -15,6 +17,8 @@
 // A bar from one window held the usual value of a VM's disk 60% of the time: it is half as wide as
 // it should be.
 #define ONE_WINDOW_FACTOR 2
+// Five rounds come out this much steadier than their source is, by chance, once in fifty times.
+#define STEADIER_BY_CHANCE 3
 // Stands in for a figure of zero, which has no logarithm.
 #define NEXT_TO_NOTHING 1e-9
 
@@ -43,16 +47,37 @@ double figure_of(const struct measurement *measurement, enum metric metric, enum
     return metric == METRIC_P50 ? measurement->latency_ns.p50 : measurement->latency_ns.p99;
 }
 
-static struct reach reach_of_rate(const struct measurement *run)
+// A few rounds can agree by luck on a disk that wanders, which the figures beside them then show.
+// One that is steadier than luck allows is held by a limit of its own.
+static double margin_among_others(const struct measurement *run, const struct result_files *side)
 {
-    const struct number_list *series = &run->series.bytes_per_second;
-    const double margin =
-        known(run->margin) ? fabs(run->margin) : series_margin(series->items, series->count);
-    return known(margin) ? (struct reach){-log1p(-fmin(margin, WIDEST_MARGIN)), log1p(margin)}
-                         : (struct reach){NAN, NAN};
+    struct number_list margins = {0};
+    FOR_EACH (result, side->results)
+        FOR_EACH (other, result->measurements)
+            if (other->rounds.count && known(other->margin) &&
+                text_equal(other->target, run->target) && text_equal(other->peer, run->peer) &&
+                text_equal(other->host, run->host))
+                LIST_PUSH(margins, other->margin);
+    const double usual = summary_quantile(margins.items, margins.count, 0.5);
+    free(margins.items);
+    return run->margin * STEADIER_BY_CHANCE > usual ? fmax(run->margin, usual) : run->margin;
 }
 
-static struct reach reach_of_latency(const struct measurement *run, enum metric metric)
+static struct reach reach_of_rate(const struct measurement *run, const struct result_files *side)
+{
+    const struct number_list *series = &run->series.bytes_per_second;
+    const double margin = !known(run->margin) ? series_margin(series->items, series->count)
+                          : run->rounds.count ? fabs(margin_among_others(run, side))
+                                              : fabs(run->margin);
+    if (!known(margin))
+        return (struct reach){NAN, NAN};
+    // What kept the machine busy may have held back all the rounds alike, as it would one window.
+    const double up = run->rounds.count && machine_was_busy(run) ? ONE_WINDOW_FACTOR : 1;
+    return (struct reach){-log1p(-fmin(margin, WIDEST_MARGIN)), up * log1p(margin)};
+}
+
+static struct reach reach_of_latency(const struct measurement *run, enum metric metric,
+                                     struct reach rate)
 {
     if (run->histogram.count.count == 0)
         return (struct reach){NAN, NAN};
@@ -69,14 +94,16 @@ static struct reach reach_of_latency(const struct measurement *run, enum metric 
                                 &unused, &high);
     high = fmin(high, (double)histogram->max);
     free(histogram);
-    // Whatever moved the rate during the run moved the latency too.
-    const struct reach rate = reach_of_rate(run);
-    return (struct reach){fmax(figure - log_of(low), rate.up),
-                          fmax(log_of(high) - figure, rate.down)};
+    // Whatever moved the rate during the run moved the latency too, and its tail further.
+    const struct number_list *tails = &run->rounds_p99_ns;
+    const double wander = median ? NAN : series_margin_of_rounds(tails->items, tails->count);
+    return (struct reach){fmax(figure - log_of(low), fmax(rate.up, wander)),
+                          fmax(log_of(high) - figure, fmax(rate.down, wander))};
 }
 
-static struct side_estimate estimate_side(const struct selection *runs, const struct change *change,
-                                          struct number_list *figures)
+static struct side_estimate estimate_side(const struct selection *runs,
+                                          const struct result_files *side,
+                                          const struct change *change, struct number_list *figures)
 {
     struct number_list logs = {0};
     struct reach reach = {0, 0};
@@ -88,9 +115,9 @@ static struct side_estimate estimate_side(const struct selection *runs, const st
         LIST_PUSH(*figures, figure);
         in_rounds &= run->rounds.count > 0;
         LIST_PUSH(logs, log_of(figure));
-        const struct reach own = change->metric == METRIC_RATE
-                                     ? reach_of_rate(run)
-                                     : reach_of_latency(run, change->metric);
+        const struct reach rate = reach_of_rate(run, side);
+        const struct reach own =
+            change->metric == METRIC_RATE ? rate : reach_of_latency(run, change->metric, rate);
         reach = (struct reach){hypot(reach.down, own.down), hypot(reach.up, own.up)};
     }
     const double count = (double)logs.count;
@@ -161,13 +188,13 @@ static double figure_from(const struct side_estimate *estimate, const struct num
     return figures->count == 1 ? figures->items[0] : exp(estimate->mean);
 }
 
-void judge_change(struct change *change, const struct match *match, double tolerance,
-                  size_t figures)
+void judge_change(struct change *change, const struct match *match,
+                  const struct result_files sides[SIDES], double tolerance, size_t figures)
 {
     const struct side_estimate old =
-        estimate_side(&match->runs[SIDE_OLD], change, &change->old_runs);
+        estimate_side(&match->runs[SIDE_OLD], &sides[SIDE_OLD], change, &change->old_runs);
     const struct side_estimate new =
-        estimate_side(&match->runs[SIDE_NEW], change, &change->new_runs);
+        estimate_side(&match->runs[SIDE_NEW], &sides[SIDE_NEW], change, &change->new_runs);
     change->old = figure_from(&old, &change->old_runs);
     change->new = figure_from(&new, &change->new_runs);
     if (old.runs == 0 || new.runs == 0) {
