@@ -139,9 +139,10 @@ def test_blocks_of_a_device_that_were_never_written_do_not_count(ioceil, lab):
 
 
 @pytest.mark.long
-def test_one_large_request_reaches_the_disk_whole(ioceil, medium):
+@pytest.mark.parametrize("depth", [1, 3])
+def test_large_requests_reach_the_disk_whole(ioceil, medium, depth):
     channel, disk = medium(size=512 * MIB, old_data=32 * MIB)
     channel.limit(iops=40)
     total = ioceil.json("disk", disk.path / "old", "--test", "seq-read", "--block", "1M", "--depth",
-                        "1", "--workers", "1", "--time", "1s").total()
+                        depth, "--workers", "1", "--time", "1s").total()
     assert total["ops_per_second"] == pytest.approx(40, rel=0.2)

@@ -207,18 +207,24 @@ static void adopt_soak(struct disk_figure *figure)
     figure->rounds.first = figure->session->stopped ? soak->level : soak->count;
 }
 
-static void outlast_burst(struct disk_figure *figure)
+// Returns whether the rate stepped down.
+static bool outlast_burst(struct disk_figure *figure)
 {
     const struct outlasting outcome =
         disk_outlast(figure->session, &figure->load, figure->options.sustained_seconds,
                      &figure->search, &figure->rounds);
     figure->held = outcome.held;
     figure->outlasted = outcome.passed;
-    // The search saw the burst, for which another load may be best.
-    if (outcome.stepped && is_open(&figure->given) && !figure->session->stopped) {
-        figure->rounds.first = figure->rounds.count;
-        search(figure, 0);
-    }
+    return outcome.stepped;
+}
+
+// The search saw a burst, for which another load may be best.
+static void search_again(struct disk_figure *figure)
+{
+    if (!is_open(&figure->given) || figure->session->stopped)
+        return;
+    figure->rounds.first = figure->rounds.count;
+    search(figure, 0);
 }
 
 static bool add_round(struct disk_figure *figure)
@@ -243,18 +249,15 @@ static bool was_chosen_on_credit(const struct disk_figure *figure)
 {
     const struct rounds *rounds = &figure->rounds;
     const struct measurement *trial = disk_search_trial_at(&figure->search, &figure->load);
-    return trial && is_open(&figure->given) && !figure->session->stopped &&
-           trial->bytes_per_second >
-               SPENT_IN_SEARCH * rounds->items[rounds->count - 1]->bytes_per_second;
+    return trial && trial->bytes_per_second >
+                        SPENT_IN_SEARCH * rounds->items[rounds->count - 1]->bytes_per_second;
 }
 
 static struct measurement *first_rounds(struct disk_figure *figure)
 {
     struct rounds *rounds = &figure->rounds;
-    if (rounds->first == rounds->count && add_round(figure) && was_chosen_on_credit(figure)) {
-        rounds->first = rounds->count;
-        search(figure, 0);
-    }
+    if (rounds->first == rounds->count && add_round(figure) && was_chosen_on_credit(figure))
+        search_again(figure);
     if (rounds->first == rounds->count && !add_round(figure))
         rounds->first = rounds->level;
     if (rounds->count == 0)
@@ -303,8 +306,8 @@ bool disk_figure_begin(struct disk_figure *figure, struct disk_session *session,
     if (load->test == DISK_SEQ_WRITE && session->below.soak.count)
         adopt_soak(figure);
     else if (is_thorough(figure) && !options->like && !(load->ops_per_second > 0) &&
-             !session->mode.buffered && !session->stopped)
-        outlast_burst(figure);
+             !session->mode.buffered && !session->stopped && outlast_burst(figure))
+        search_again(figure);
     struct measurement *measurement = figure->in_rounds ? first_rounds(figure) : one_window(figure);
     if (!measurement)
         return false;

@@ -1,7 +1,6 @@
 #include "jobs/disk/workers.h"
 
 #include "base/text.h"
-#include "kernels/pages.h"
 #include "process/helper.h"
 
 #define DEFAULT_ROUND_SECONDS 0.25
@@ -26,19 +25,11 @@ bool disk_must_submit_blocking(const struct disk_session *session, uint64_t in_f
     return false;
 }
 
-// In small pages, a buffer this large passes many devices' limit on segments, and its request is
-// split. A disk that is short of IOPS then gives half.
-uint64_t disk_buffer_bytes(uint64_t block_bytes, uint64_t depth)
-{
-    const uint64_t bytes = depth * disk_slot_bytes(block_bytes);
-    return block_bytes > HUGE_PAGE_BYTES / 4 ? MAX(bytes, HUGE_PAGE_BYTES) : bytes;
-}
-
 double disk_load_memory(const struct disk_session *session, const struct disk_load *load)
 {
     const uint64_t threads = disk_load_threads(session, load);
     const uint64_t depth = load->depth * load->workers / MAX(threads, 1);
-    return pool_memory_bytes((double)threads, (double)disk_buffer_bytes(load->block_bytes, depth));
+    return pool_memory_bytes((double)threads, (double)(depth * disk_slot_bytes(load->block_bytes)));
 }
 
 static enum durability durability_of(const struct disk_session *session,
@@ -143,7 +134,7 @@ int disk_group_prepare(struct disk_group *group, struct disk_session *session,
     const bool appends = load->test == DISK_COMMIT && load->commit != COMMIT_OVERWRITE;
     *group = (struct disk_group){
         .group = {&disk_kernel, &group->parameters, (unsigned)threads,
-                  .buffer_bytes = disk_buffer_bytes(load->block_bytes, depth)},
+                  .buffer_bytes = depth * disk_slot_bytes(load->block_bytes)},
         .parameters =
             {
                 .fd = target->fd,

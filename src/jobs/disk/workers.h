@@ -56,9 +56,6 @@ bool disk_must_submit_blocking(const struct disk_session *session, uint64_t in_f
 
 double disk_load_memory(const struct disk_session *session, const struct disk_load *load);
 
-// Of one thread.
-uint64_t disk_buffer_bytes(uint64_t block_bytes, uint64_t depth);
-
 // A seq-write takes the target's unwritten space, and the other tests its written space, which must
 // be there. The worker group points into itself, so it must not be moved. Free it whatever this
 // returns.
