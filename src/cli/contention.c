@@ -245,10 +245,8 @@ const struct command contention_command = {
         "Times a few small reads a second on each directory, round trips to a peer and wake-ups on "
         "each CPU, beside the kernel's counters. Each stretch that is slower than the quiet level "
         "gets a cause: a process here, a cgroup rule, a CPU or memory hog, or something outside "
-        "this "
-        "machine. "
-        "The probes are light enough for production, and -o is saved as the run goes. --matrix is "
-        "different: it applies full load.",
+        "this machine. The probes are light enough for production, and -o is saved as the run "
+        "goes. --matrix is different: it applies full load.",
     .examples =
         (const char *const[]){
             "ioceil contention /data",

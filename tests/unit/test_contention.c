@@ -3,7 +3,7 @@
 #include "diagnose/contention/contention.h"
 #include "diagnose/contention/sharing.h"
 #include "jobs/contention/attribution.h"
-#include "jobs/contention/cpu_watch.h"
+#include "jobs/contention/contender.h"
 #include "jobs/contention/loads.h"
 #include "model/episode.h"
 #include "model/json.h"

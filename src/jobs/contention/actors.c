@@ -1,4 +1,4 @@
-#include "jobs/contention/actors.h"
+#include "jobs/contention/attribution.h"
 
 #include "base/text.h"
 

@@ -37,10 +37,10 @@ struct portion_list {
     size_t count;
 };
 
-static size_t places_shared(const struct process_load *load, const struct text_list *places)
+static size_t places_shared(const struct text_list *opened, const struct text_list *places)
 {
     size_t here = 0;
-    FOR_EACH (place, load->places)
+    FOR_EACH (place, *opened)
         here += text_list_has(places, place);
     return here;
 }
@@ -48,7 +48,7 @@ static size_t places_shared(const struct process_load *load, const struct text_l
 static enum claim claim_of(const struct process_load *load, const struct text_list *places,
                            double bytes, double whole)
 {
-    const size_t here = places_shared(load, places);
+    const size_t here = places_shared(&load->places, places);
     if (here == 0)
         return load->places.count == 0 || !load->places_complete ? CLAIM_MATCHING : CLAIM_NONE;
     if (bytes > 1.5 * whole && here < load->places.count)
@@ -146,11 +146,11 @@ static void share_discards(const struct process_table *processes, const struct t
         if (!active || entry->gone || entry->status.kernel_thread || !is_discarding(entry->pid))
             continue;
         cache = cache ? cache : place_cache_new();
-        struct process_load opened = {0};
-        open_files_places(cache, entry->pid, &opened.places);
+        struct text_list opened = {0};
+        open_files_places(cache, entry->pid, &opened);
         if (places_shared(&opened, places) > 0)
             user_for(users, entry)->load.discards = fmax(discards, 1);
-        text_list_free(&opened.places);
+        text_list_free(&opened);
     }
     place_cache_free(cache);
 }
@@ -230,17 +230,12 @@ struct user_list attribute_by_trace(const struct process_table *processes,
     return users;
 }
 
-static int last_cpu_of(pid_t pid)
-{
-    struct task_status status;
-    return task_status_read(pid, 0, &status) ? status.last_cpu : -1;
-}
-
 static bool competes_for(const struct process_entry *entry, const struct cpu_list *cpus)
 {
-    const int last = entry->status.threads == 1 ? last_cpu_of(entry->pid) : -1;
-    if (last >= 0)
-        return cpu_list_has(cpus, last);
+    struct task_status status;
+    if (entry->status.threads == 1 && task_status_read(entry->pid, 0, &status) &&
+        status.last_cpu >= 0)
+        return cpu_list_has(cpus, status.last_cpu);
     cpu_set_t allowed;
     if (sched_getaffinity(entry->pid, sizeof allowed, &allowed) < 0)
         return true;

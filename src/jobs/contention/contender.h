@@ -5,6 +5,7 @@
 #include "jobs/contention/job.h"
 #include "jobs/disk/workers.h"
 #include "jobs/net/job.h"
+#include "observe/counters.h"
 
 struct contender {
     const char *name;
@@ -32,6 +33,13 @@ int contender_tune(struct contender *contender, enum matrix_test test,
 // Each adds its measurements to the result. They are NULL if the run was cut short.
 int contender_run_alone(struct contender *contender, const struct contender_options *options,
                         const struct measurement **measurement, struct error *error);
+
+// What the CPUs did during a run's window, whoever the work was for.
+struct cpu_watch {
+    struct cpu_times before[MAX_CPUS], after[MAX_CPUS];
+};
+
+struct cpu_use cpu_watch_use(const struct cpu_watch *watch, const struct cpu_list *allowed);
 
 struct pair_outcome {
     const struct measurement *first, *second;

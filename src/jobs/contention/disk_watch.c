@@ -3,7 +3,7 @@
 #include "base/sysfile.h"
 #include "base/text.h"
 #include "jobs/contention/attribution.h"
-#include "jobs/contention/probe_file.h"
+#include "jobs/contention/probe_target.h"
 #include "observe/cgroup_usage.h"
 #include "observe/mount_counters.h"
 #include "observe/provider_limits.h"

@@ -2,7 +2,7 @@
 
 #include "base/sysfile.h"
 #include "base/text.h"
-#include "jobs/contention/actors.h"
+#include "jobs/contention/attribution.h"
 #include "observe/connections.h"
 #include "observe/counters.h"
 #include "observe/cpu_budget.h"
@@ -110,22 +110,25 @@ static size_t claim_flows(const struct flow_list *flows, pid_t pid)
     return claimed;
 }
 
+static bool lacks_owner(const struct flow_list *flows, double min_rate)
+{
+    FOR_EACH (flow, *flows)
+        if (!flow.owner && flow.inode && flow.bytes_per_second >= min_rate)
+            return true;
+    return false;
+}
+
 // Only a process that has run can have moved data. A child comes before the parent whose
 // descriptors it inherited.
 static void find_owners(const struct flow_list *flows, const struct process_table *processes,
                         double min_rate)
 {
-    size_t wanted = 0;
-    FOR_EACH (flow, *flows)
-        wanted += !flow.owner && flow.inode && flow.bytes_per_second >= min_rate;
-    for (size_t i = processes->entries.count; wanted > 0 && i-- > 0;) {
+    bool wanted = lacks_owner(flows, min_rate);
+    for (size_t i = processes->entries.count; wanted && i-- > 0;) {
         const struct process_entry *entry = processes->entries.items[i];
-        if (entry->used.cpu_seconds <= 0 || entry->status.kernel_thread ||
-            claim_flows(flows, entry->pid) == 0)
-            continue;
-        wanted = 0;
-        FOR_EACH (flow, *flows)
-            wanted += !flow.owner && flow.inode && flow.bytes_per_second >= min_rate;
+        if (entry->used.cpu_seconds > 0 && !entry->status.kernel_thread &&
+            claim_flows(flows, entry->pid) > 0)
+            wanted = lacks_owner(flows, min_rate);
     }
 }
 

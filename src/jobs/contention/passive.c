@@ -1,4 +1,4 @@
-#include "jobs/contention/passive.h"
+#include "jobs/contention/probes.h"
 
 #include "base/sysfile.h"
 #include "base/text.h"

@@ -2,9 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "jobs/contention/passive.h"
-#include "jobs/contention/probe_actions.h"
-#include "jobs/contention/probe_file.h"
+#include "jobs/contention/probe_target.h"
 #include "model/plan.h"
 #include "run/worker_pool.h"
 #include "stats/summary.h"
@@ -37,13 +35,13 @@ struct probes {
     const struct contention_job *job;
     const struct cpu_list *cpus;
     struct timeline *timeline;
+    struct mount_list *mounts;
     LIST(struct probe *) all;
-    struct mount_list mounts;
     struct worker_pool *pool;
     uint64_t *logged; // for each worker, how much of its log has been read
     uint64_t started_ns;
-    double suspended_seconds,
-        spoilt_ns; // latencies from `spoilt_ns` up only waited for a stop to end
+    double suspended_seconds;
+    double spoilt_ns; // latencies from this up only waited for a stop to end
 };
 
 static struct probe *add_probe(struct probes *probes, enum probe_kind kind, const char *target,
@@ -56,7 +54,7 @@ static struct probe *add_probe(struct probes *probes, enum probe_kind kind, cons
     probe->schedule.period_ns = ns_of(1 / per_second);
     probe->workers = 1;
     LIST_PUSH(probes->all, probe);
-    LIST_PUSH(probes->mounts, mount);
+    LIST_PUSH(*probes->mounts, mount);
     if (!mount)
         return probe;
     probe->disk.name = target;
@@ -67,10 +65,11 @@ static struct probe *add_probe(struct probes *probes, enum probe_kind kind, cons
 }
 
 struct probes *probes_plan(const struct contention_job *job, const struct cpu_list *cpus,
-                           struct timeline *timeline, struct error *error)
+                           struct timeline *timeline, struct mount_list *mounts,
+                           struct error *error)
 {
     struct probes *probes = alloc_zeroed(1, sizeof *probes);
-    *probes = (struct probes){job, cpus, timeline};
+    *probes = (struct probes){job, cpus, timeline, mounts};
     double reads = job->commits ? READS_BESIDE_COMMITS : READS_PER_SECOND;
     if (job->request.rates.count > 0)
         reads = job->request.rates.items[0].value;
@@ -100,11 +99,6 @@ struct probes *probes_plan(const struct contention_job *job, const struct cpu_li
     const double wake_ups = fmax(WAKE_UPS_PER_SECOND / (double)cpus->count, 0.5);
     add_probe(probes, PROBE_WAKE_UP, NULL, wake_ups, NULL)->workers = cpus->count;
     return probes;
-}
-
-const struct mount_list *probes_mounts(const struct probes *probes)
-{
-    return &probes->mounts;
 }
 
 static double rate_of(const struct probe *probe)
@@ -193,7 +187,7 @@ int probes_prepare(struct probes *probes, struct result *result, struct error *e
             .parameters = &probe->schedule,
             .workers = (unsigned)probe->workers,
             .cpus = &probes->cpus->ids[probe->schedule.act ? i % probes->cpus->count : 0],
-            .buffer_bytes = probes->mounts.items[i] ? PROBE_BLOCK_BYTES : 0,
+            .buffer_bytes = probes->mounts->items[i] ? PROBE_BLOCK_BYTES : 0,
         };
     }
     probes->logged = alloc_zeroed(workers + 1, sizeof *probes->logged);
@@ -279,7 +273,7 @@ static void judge_trust(const struct probes *probes, const struct probe *probe,
                         struct measurement *measurement)
 {
     const struct timeline *timeline = probes->timeline;
-    const struct stretch whole = {0, timeline->end_seconds.count};
+    const struct stretch whole = timeline_whole(timeline);
     const double device_ops = timeline_mean(timeline, &probe->track->ops_per_second, whole) *
                               timeline_seconds(timeline, whole);
     measurement->trust = TRUST_UNVERIFIED;
@@ -344,24 +338,21 @@ static struct finding *note_trouble(const struct probes *probes, const struct pr
     const bool mute = silent > SILENT_SECONDS + 2 / rate_of(probe);
     if (!probe->schedule.act || (report->failures == 0 && !mute))
         return NULL;
-    if (probe->track->probe == PROBE_ROUND_TRIP && report->failures > 0)
+    const bool peer = probe->track->probe == PROBE_ROUND_TRIP;
+    if (report->failures == 0)
+        return result_note(result, SEVERITY_FAILURE, peer ? "peer-lost" : "stalled", target,
+                           peer ? "Check that machine, and the path to it."
+                                : "Check `dmesg`, and the storage behind it.",
+                           "%s had not answered for %s when the recording ended.", target,
+                           format_seconds(silent).text);
+    if (peer)
         return result_note(result, SEVERITY_FAILURE, "peer-lost", target,
                            "Check `ioceil serve` there, and the path to it.", "%s%s",
                            worker->error.message, mute ? "" : " It answered again later.");
-    if (probe->track->probe == PROBE_ROUND_TRIP)
-        return result_note(result, SEVERITY_FAILURE, "peer-lost", target,
-                           "Check that machine, and the path to it.",
-                           "%s had not answered for %s when the recording ended.", target,
-                           format_seconds(silent).text);
-    if (report->failures > 0)
-        return result_note(result, SEVERITY_FAILURE, "io-error", target,
-                           "Check `dmesg` and the device's health.",
-                           "%s That happened %llu time%s.", worker->error.message,
-                           (unsigned long long)report->failures, plural((double)report->failures));
-    return result_note(result, SEVERITY_FAILURE, "stalled", target,
-                       "Check `dmesg`, and the storage behind it.",
-                       "%s had not answered for %s when the recording ended.", target,
-                       format_seconds(silent).text);
+    return result_note(result, SEVERITY_FAILURE, "io-error", target,
+                       "Check `dmesg` and the device's health.", "%s That happened %llu time%s.",
+                       worker->error.message, (unsigned long long)report->failures,
+                       plural((double)report->failures));
 }
 
 void probes_report(const struct probes *probes, struct result *result)
@@ -395,7 +386,6 @@ void probes_free(struct probes *probes)
         free(probe);
     }
     free(probes->all.items);
-    schema_free_list(&mount_schema, &probes->mounts);
     free(probes->logged);
     free(probes);
 }

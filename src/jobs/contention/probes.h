@@ -7,12 +7,18 @@
 
 struct probes;
 
-// Adds a track to the timeline for each probe, and sets its interval. Touches no target.
-struct probes *probes_plan(const struct contention_job *job, const struct cpu_list *cpus,
-                           struct timeline *timeline, struct error *error);
+// The device of a track, and the layers on which a cgroup's rule would bind it.
+void track_set_mount(struct track *track, const struct mount *mount);
 
-// The mount under each track, or NULL for one that has none.
-const struct mount_list *probes_mounts(const struct probes *probes);
+// For --passive, in place of probes: adds a track and a mount for each of the job's directories, or
+// without any for every device that has done I/O.
+int passive_plan(const struct contention_job *job, struct timeline *timeline,
+                 struct mount_list *mounts, struct error *error);
+
+// Adds a track for each probe, with its mount or NULL, and sets the interval. Touches no target.
+struct probes *probes_plan(const struct contention_job *job, const struct cpu_list *cpus,
+                           struct timeline *timeline, struct mount_list *mounts,
+                           struct error *error);
 
 // Makes the scratch files, reaches the peer, and leaves the probes waiting for probes_go. A dry run
 // only checks the paths, and adds plans.

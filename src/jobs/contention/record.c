@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "diagnose/contention/contention.h"
 #include "jobs/contention/job.h"
-#include "jobs/contention/passive.h"
 #include "jobs/contention/probes.h"
 #include "jobs/contention/sampler.h"
 #include "model/plan.h"
@@ -27,8 +26,8 @@ struct recorder {
     struct timeline *timeline;
     struct cpu_list cpus;
     struct named_cgroup cgroup;
-    struct probes *probes; // NULL with --passive
-    struct mount_list passive_mounts;
+    struct probes *probes;    // NULL with --passive
+    struct mount_list mounts; // under each track
     struct tracer *tracer;
     struct suspension suspension;
     double suspended_seconds;
@@ -72,9 +71,9 @@ static int prepare(struct recorder *recorder, struct error *error)
         placement_order(-1, &job->request.cpus, &recorder->cpus, error) < 0)
         return -1;
     recorder->timeline->victim_cgroup = text_copy(recorder->cgroup.path);
-    if (job->passive
-            ? passive_plan(job, recorder->timeline, &recorder->passive_mounts, error) < 0
-            : !(recorder->probes = probes_plan(job, &recorder->cpus, recorder->timeline, error)))
+    if (job->passive ? passive_plan(job, recorder->timeline, &recorder->mounts, error) < 0
+                     : !(recorder->probes = probes_plan(job, &recorder->cpus, recorder->timeline,
+                                                        &recorder->mounts, error)))
         return -1;
     if (contention_use_baseline(recorder->timeline, &job->baseline, recorder->result, error) < 0 ||
         (!job->request.dry_run &&
@@ -200,9 +199,7 @@ static int keep_recording(struct recorder *recorder, struct error *error)
 
 static int record(struct recorder *recorder, struct error *error)
 {
-    const struct mount_list *mounts =
-        recorder->probes ? probes_mounts(recorder->probes) : &recorder->passive_mounts;
-    recorder->sampler = sampler_start(recorder->timeline, mounts, &recorder->cpus,
+    recorder->sampler = sampler_start(recorder->timeline, &recorder->mounts, &recorder->cpus,
                                       &recorder->cgroup, recorder->tracer);
     progress_clear();
     if (!recorder->job->shows_samples) {
@@ -231,7 +228,7 @@ int contention_record(const struct contention_job *job, struct result *result, s
     sampler_free(recorder.sampler);
     probes_free(recorder.probes);
     tracer_close(recorder.tracer);
-    schema_free_list(&mount_schema, &recorder.passive_mounts);
+    schema_free_list(&mount_schema, &recorder.mounts);
     named_cgroup_free(&recorder.cgroup);
     schema_free(&timeline_schema, recorder.timeline);
     return status;

@@ -4,8 +4,6 @@
 #include "jobs/contention/disk_watch.h"
 #include "jobs/contention/link_watch.h"
 #include "jobs/contention/loads.h"
-#include "jobs/contention/memory_watch.h"
-#include "jobs/contention/throttles.h"
 #include "jobs/contention/victim.h"
 #include "observe/counters.h"
 #include "observe/cpu_budget.h"
@@ -23,13 +21,13 @@
 #define NOTABLE_BYTES_PER_SECOND 100e3
 #define NOTABLE_REQUESTS_PER_SECOND 50.0
 #define NOTABLE_CPU_SHARE 0.025
+#define MAX_THROTTLES 16
 
 struct sampler {
     struct timeline *timeline;
     const struct cpu_list *cpus;
     struct disk_watch *disks;
     struct link_watch *link;
-    struct memory_watch memory;
     struct process_table processes;
     struct victim victim;
     struct place_cache *places;
@@ -45,11 +43,6 @@ struct sampler {
     size_t sample;
     double seconds;
 };
-
-static bool has_victim(const struct sampler *sampler)
-{
-    return timeline_has_victim(sampler->timeline);
-}
 
 // Whoever changed a disk's load must be found at once, even where a process table is costly.
 static enum urgency urgency_of(const struct sampler *sampler)
@@ -68,13 +61,14 @@ static void find_rules(struct sampler *sampler)
 {
     pid_t self = getpid();
     const struct pid_list ourselves = {&self, 1};
-    limit_watch_find(&sampler->limits, has_victim(sampler) ? &sampler->victim.tree : &ourselves,
+    limit_watch_find(&sampler->limits,
+                     timeline_has_victim(sampler->timeline) ? &sampler->victim.tree : &ourselves,
                      true);
 }
 
 static void review_processes(struct sampler *sampler)
 {
-    if (has_victim(sampler))
+    if (timeline_has_victim(sampler->timeline))
         victim_update(&sampler->victim, &sampler->processes);
     sampler->timeline->victim_hidden |= sampler->victim.hidden;
     FOR_EACH (entry, sampler->processes.entries)
@@ -111,6 +105,66 @@ struct sampler *sampler_start(struct timeline *timeline, const struct mount_list
     return sampler;
 }
 
+static bool concerns_us(const struct timeline *timeline, const struct cgroup_limit *limit)
+{
+    FOR_EACH (track, timeline->tracks)
+        if (limit->device && text_list_has(&track->queues, limit->device))
+            return true;
+    return limit->kind == LIMIT_CPU;
+}
+
+// Where limits are retuned all day, a lapsed one gives up its place: the one that bound least.
+static struct throttle_track *make_room(struct timeline *timeline)
+{
+    if (timeline->throttles.count < MAX_THROTTLES)
+        return schema_append(&throttle_track_schema, &timeline->throttles);
+    struct throttle_track *weakest = NULL;
+    double least = INFINITY;
+    FOR_EACH (track, timeline->throttles) {
+        const struct number_list *share = &track->share;
+        const double peak = fmax(timeline_max(share, (struct stretch){0, share->count}), 0);
+        if (share->count + 1 < timeline->end_seconds.count && peak < least) {
+            least = peak;
+            weakest = track;
+        }
+    }
+    if (weakest)
+        schema_clear(&throttle_track_schema, weakest);
+    return weakest;
+}
+
+static struct throttle_track *track_of(struct timeline *timeline, const struct cgroup_limit *limit)
+{
+    FOR_EACH (track, timeline->throttles)
+        if (limit_equal(&track->limit, limit))
+            return track;
+    struct throttle_track *track = make_room(timeline);
+    if (track) {
+        struct cgroup_limit *copy = schema_copy(&cgroup_limit_schema, limit);
+        track->limit = *copy;
+        free(copy);
+    }
+    return track;
+}
+
+// How much was used of each cgroup limit that concerns the CPUs or a track's device.
+static void sample_throttles(struct limit_watch *watch, struct timeline *timeline)
+{
+    const size_t sample = timeline->end_seconds.count - 1;
+    const double seconds = timeline_last_seconds(timeline);
+    limit_watch_read(watch);
+    FOR_EACH (followed, watch->limits) {
+        const struct cgroup_limit *limit = followed.limit;
+        struct throttle_track *track =
+            concerns_us(timeline, limit) ? track_of(timeline, limit) : NULL;
+        const double rate = followed.used / seconds;
+        // Throttled time is summed over the CPUs, so it can exceed the time that passed.
+        const double share = limit->kind == LIMIT_CPU ? MIN(rate, 1) : rate / limit->value;
+        if (track && known(rate))
+            column_set(&track->share, sample, round(share * 1e3) / 1e3);
+    }
+}
+
 static void sample_cpus(struct sampler *sampler)
 {
     struct timeline *timeline = sampler->timeline;
@@ -121,8 +175,8 @@ static void sample_cpus(struct sampler *sampler)
     const double all = cpu_granted_seconds(&spent) + spent.steal;
     free(sampler->cpu_times);
     sampler->cpu_times = now;
-    timeline_put(sampler->timeline, &timeline->cpu_busy_share, cpu_busy_seconds(&spent) / all);
-    timeline_put(sampler->timeline, &timeline->steal_share, spent.steal / all);
+    timeline_put(timeline, &timeline->cpu_busy_share, cpu_busy_seconds(&spent) / all);
+    timeline_put(timeline, &timeline->steal_share, spent.steal / all);
 }
 
 static void sample_pressure(struct sampler *sampler)
@@ -130,11 +184,9 @@ static void sample_pressure(struct sampler *sampler)
     struct timeline *timeline = sampler->timeline;
     const struct pressure before = sampler->pressure;
     const struct pressure now = sampler->pressure = pressure_read();
-    timeline_put(sampler->timeline, &timeline->cpu_pressure,
-                 (now.cpu - before.cpu) / sampler->seconds);
-    timeline_put(sampler->timeline, &timeline->io_pressure,
-                 (now.io - before.io) / sampler->seconds);
-    timeline_put(sampler->timeline, &timeline->memory_pressure,
+    timeline_put(timeline, &timeline->cpu_pressure, (now.cpu - before.cpu) / sampler->seconds);
+    timeline_put(timeline, &timeline->io_pressure, (now.io - before.io) / sampler->seconds);
+    timeline_put(timeline, &timeline->memory_pressure,
                  (now.memory - before.memory) / sampler->seconds);
 }
 
@@ -206,20 +258,6 @@ static void sample_victim(struct sampler *sampler)
                  sampler->victim.blocked);
 }
 
-static void sample_victim_use(struct sampler *sampler)
-{
-    struct timeline *timeline = sampler->timeline;
-    const struct victim *victim = &sampler->victim;
-    timeline_put(timeline, &timeline->victim_cpu_share, victim->cpu_share);
-    timeline_put(timeline, &timeline->victim_faults_per_second, victim->faults_per_second);
-    if (victim->hidden)
-        return;
-    timeline_put(timeline, &timeline->victim_call_bytes_per_second,
-                 victim->read_call_bytes_per_second);
-    timeline_put(timeline, &timeline->victim_read_bytes_per_second, victim->read_bytes_per_second);
-    memory_watch_sample(&sampler->memory, timeline, victim, &sampler->processes, &sampler->limits);
-}
-
 static void sample_cpu_users(const struct sampler *sampler)
 {
     // Nobody need be named while there is CPU to spare.
@@ -238,8 +276,8 @@ void sampler_take(struct sampler *sampler)
     sampler->sample = sampler->timeline->end_seconds.count - 1;
     sampler->seconds = timeline_last_seconds(sampler->timeline);
     disk_watch_count(sampler->disks);
-    throttles_sample(&sampler->limits, sampler->timeline);
-    if (has_victim(sampler))
+    sample_throttles(&sampler->limits, sampler->timeline);
+    if (timeline_has_victim(sampler->timeline))
         sample_victim(sampler);
     sample_cpus(sampler);
     const bool counted = read_processes_if_due(sampler);
@@ -252,8 +290,9 @@ void sampler_take(struct sampler *sampler)
     }
     disk_watch_attribute(sampler->disks, &sampler->processes, urgency_of(sampler));
     sample_cpu_users(sampler);
-    if (has_victim(sampler))
-        sample_victim_use(sampler);
+    if (timeline_has_victim(sampler->timeline))
+        victim_sample_use(&sampler->victim, sampler->timeline, &sampler->processes,
+                          &sampler->limits);
     sample_pressure(sampler);
     sample_network(sampler);
     // A rule that has just been set shows as a fall in the load.
@@ -276,7 +315,6 @@ void sampler_free(struct sampler *sampler)
         return;
     disk_watch_free(sampler->disks);
     link_watch_free(sampler->link);
-    memory_watch_free(&sampler->memory);
     process_table_free(&sampler->processes);
     victim_free(&sampler->victim);
     limit_watch_free(&sampler->limits);

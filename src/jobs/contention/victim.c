@@ -1,13 +1,22 @@
 #include "jobs/contention/victim.h"
 
 #include "base/clock.h"
+#include "base/sysfile.h"
+#include "base/text.h"
+#include "jobs/contention/attribution.h"
 #include "jobs/contention/loads.h"
 #include "observe/blocking.h"
+#include "topo/cgroup.h"
+#include "topo/mount_table.h"
 
 #include <sched.h>
+#include <string.h>
+#include <unistd.h>
 
 // Threads whose place of waiting is read in one look.
 #define MAX_EXAMINED 8
+#define NOTABLE_BYTES 4e6
+#define NOTABLE_REREAD_BYTES_PER_SECOND 100e3
 
 static int by_tid(const void *a, const void *b)
 {
@@ -105,8 +114,104 @@ void victim_update(struct victim *victim, const struct process_table *processes)
     }
 }
 
+// Pages that were read again after eviction, from files or from swap.
+static double read_refaults(const char *file)
+{
+    char *text = sysfile_text("%s", file);
+    const double pages = sysfile_field(text, "workingset_refault_file") +
+                         sysfile_field(text, "workingset_refault_anon");
+    free(text);
+    return pages;
+}
+
+// The victim's own cgroup leaves out the refaults of others, but not every kernel counts them
+// there.
+static void choose_refault_file(struct victim *victim, pid_t member)
+{
+    char *directory = cgroup_directory(member, "memory", NULL);
+    text_set(&victim->refault_file, "%s/memory.stat", directory ? directory : "/proc");
+    if (!known(read_refaults(victim->refault_file)))
+        text_set(&victim->refault_file, "/proc/vmstat");
+    victim->refault_member = member;
+    victim->refaults = read_refaults(victim->refault_file);
+    free(directory);
+}
+
+// Under a limit, only those who share it can push the victim out.
+static bool shares_memory(const struct limit_watch *limits, pid_t pid)
+{
+    char membership[4096];
+    task_file_read(pid, 0, "cgroup", membership, sizeof membership);
+    bool limited = false;
+    FOR_EACH (followed, limits->limits) {
+        if (followed.limit->kind != LIMIT_MEMORY)
+            continue;
+        limited = true;
+        const char *line = strstr(membership, "memory:/") ?: strstr(membership, "0::/");
+        char *own =
+            line ? text_copy_part(strchr(line, '/'), strcspn(strchr(line, '/'), "\n")) : NULL;
+        const bool inside = own && path_below(own, followed.limit->cgroup);
+        free(own);
+        if (inside)
+            return true;
+    }
+    return !limited;
+}
+
+// A process takes memory by growing, or by pulling its own files through the cache.
+static void enter_takers(struct timeline *timeline, const struct process_table *processes,
+                         const struct limit_watch *limits)
+{
+    struct user_list users = {0};
+    FOR_EACH (entry, processes->entries) {
+        struct process_load *load = load_of(entry);
+        double bytes = load->grown_bytes;
+        load->grown_bytes = 0;
+        if (entry->seconds > 0)
+            bytes += (entry->used.io.read_bytes + entry->used.io.write_bytes) / entry->seconds *
+                     timeline_last_seconds(timeline);
+        if (bytes >= NOTABLE_BYTES && !entry->gone && entry->kinship == KIN_OTHER &&
+            shares_memory(limits, entry->pid))
+            user_for(&users, entry)->load.bytes = bytes;
+    }
+    actors_enter(timeline, processes, DEVICE_RAM, &users, 0);
+    free(users.items);
+}
+
+// How much of its reading brings back what was evicted, and who takes the memory.
+static void sample_rereads(struct victim *victim, struct timeline *timeline,
+                           const struct process_table *processes, const struct limit_watch *limits)
+{
+    if (victim->tree.count == 0)
+        return;
+    if (victim->refault_member != victim->tree.items[0])
+        choose_refault_file(victim, victim->tree.items[0]);
+    const double refaults = read_refaults(victim->refault_file);
+    const double rate = (refaults - victim->refaults) * (double)sysconf(_SC_PAGESIZE) /
+                        timeline_last_seconds(timeline);
+    victim->refaults = refaults;
+    const double reread = rate >= 0 ? fmin(rate, victim->read_bytes_per_second) : NAN;
+    timeline_put(timeline, &timeline->victim_reread_bytes_per_second, reread);
+    if (reread >= NOTABLE_REREAD_BYTES_PER_SECOND && reread >= victim->read_bytes_per_second / 2)
+        enter_takers(timeline, processes, limits);
+}
+
+void victim_sample_use(struct victim *victim, struct timeline *timeline,
+                       const struct process_table *processes, const struct limit_watch *limits)
+{
+    timeline_put(timeline, &timeline->victim_cpu_share, victim->cpu_share);
+    timeline_put(timeline, &timeline->victim_faults_per_second, victim->faults_per_second);
+    if (victim->hidden)
+        return;
+    timeline_put(timeline, &timeline->victim_call_bytes_per_second,
+                 victim->read_call_bytes_per_second);
+    timeline_put(timeline, &timeline->victim_read_bytes_per_second, victim->read_bytes_per_second);
+    sample_rereads(victim, timeline, processes, limits);
+}
+
 void victim_free(struct victim *victim)
 {
+    free(victim->refault_file);
     free(victim->tree.items);
     free(victim->threads.items);
 }

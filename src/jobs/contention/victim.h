@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/cpu_list.h"
+#include "model/timeline.h"
+#include "observe/limit_watch.h"
 #include "observe/process_table.h"
 
 struct queued_thread {
@@ -21,10 +23,16 @@ struct victim {
 
     LIST(struct queued_thread) threads;
     double read_at;
+    char *refault_file;
+    pid_t refault_member; // whose cgroup that file counts for
+    double refaults;
 };
 
 // After each loads_update.
 void victim_update(struct victim *victim, const struct process_table *processes);
 // As often as wait_share is wanted.
 void victim_read_threads(struct victim *victim);
+// Enters its use of CPU, storage and memory in the timeline's last sample.
+void victim_sample_use(struct victim *victim, struct timeline *timeline,
+                       const struct process_table *processes, const struct limit_watch *limits);
 void victim_free(struct victim *victim);
