@@ -1,4 +1,4 @@
-#include "diagnose/contention/baseline.h"
+#include "diagnose/contention/contention.h"
 
 #include "base/text.h"
 #include "base/units.h"
@@ -24,7 +24,9 @@ static struct stretch calmest(const struct timeline *timeline, const struct trac
         if (timeline_seconds(timeline, between) > timeline_seconds(timeline, best))
             best = between;
     }
-    troubles_free(&slow);
+    FOR_EACH (trouble, slow)
+        trouble_free(&trouble);
+    free(slow.items);
     return best;
 }
 

@@ -1,6 +1,6 @@
+#include "diagnose/contention/blame.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "diagnose/contention/blame_rules.h"
 #include "diagnose/rule.h"
 #include "diagnose/thresholds.h"
 
@@ -12,6 +12,8 @@
 #define STARVATION_RISE 1.5
 // A provider that reports a limit as exceeded for less of the time did not cause the episode.
 #define OVER_LIMIT_SHARE 0.1
+// A token bucket that is this full holds requests back at every burst.
+#define THROTTLE_FULL_SHARE 0.8
 
 bool blame_conclude(const struct blame *blame, enum cause cause, enum confidence confidence,
                     const char *summary, ...)
@@ -50,6 +52,11 @@ double blame_calm_mean(const struct blame *blame, const struct number_list *colu
     return samples_mean(blame->timeline, column, &blame->trouble.calm);
 }
 
+struct track_level blame_level(const struct blame *blame)
+{
+    return samples_level(blame->timeline, blame->track, &blame->trouble.bad);
+}
+
 struct track_level blame_calm_level(const struct blame *blame)
 {
     const struct sample_set *calm = &blame->trouble.calm;
@@ -84,16 +91,19 @@ char *blame_probe_name(const struct track *track)
     }
 }
 
+double throttle_binding_share(const struct throttle_track *throttle)
+{
+    return throttle->limit.kind == LIMIT_CPU ? QUOTA_BINDS_SHARE : THROTTLE_FULL_SHARE;
+}
+
 bool blame_throttle(const struct blame *blame, const struct throttle_track *throttle)
 {
     const struct cgroup_limit *limit = &throttle->limit;
-    const bool quota = limit->kind == LIMIT_CPU;
     // A rule is absent from the samples before it was set, and did not bind in them.
     double binding_seconds = 0;
     for (size_t i = blame->trouble.during.first; i < blame->trouble.during.end; i++)
-        if (column_at(&throttle->share, i) >=
-            CONTINUING_SHARE * (quota ? QUOTA_BINDS_SHARE : THROTTLE_FULL_SHARE))
-            binding_seconds += timeline_seconds(blame->timeline, (struct stretch){i, i + 1});
+        if (column_at(&throttle->share, i) >= CONTINUING_SHARE * throttle_binding_share(throttle))
+            binding_seconds += sample_seconds(blame->timeline, i);
     if (!limit->rule || !limit->cgroup ||
         !(binding_seconds >= blame->verdict->episode->seconds / 2))
         return false;
@@ -101,7 +111,7 @@ bool blame_throttle(const struct blame *blame, const struct throttle_track *thro
     const double share = blame_mean(blame, &throttle->share);
     blame->verdict->episode->rule = text_copy(limit->rule);
     blame_advise(blame, "Raise or remove that rule, or move the work to another cgroup.");
-    if (quota) {
+    if (limit->kind == LIMIT_CPU) {
         blame_evidence(blame, "The quota kept the cgroup off the CPUs for %s of the time.",
                        format_percent(share).text);
         return blame_conclude(blame, CAUSE_THROTTLE, CONFIDENCE_CLEAR,
@@ -119,12 +129,13 @@ bool blame_throttle(const struct blame *blame, const struct throttle_track *thro
     return true;
 }
 
-static bool blame_any_throttle(const struct blame *blame)
+bool blame_any_throttle(const struct blame *blame)
 {
     FOR_EACH (throttle, blame->timeline->throttles) {
         const struct cgroup_limit *limit = &throttle->limit;
-        const bool applies = limit->kind == LIMIT_CPU ||
-                             (limit->device && text_list_has(&blame->track->queues, limit->device));
+        const bool applies =
+            limit->kind == LIMIT_CPU ||
+            (blame->track && limit->device && text_list_has(&blame->track->queues, limit->device));
         if (applies && blame_throttle(blame, throttle))
             return true;
     }

@@ -1,7 +1,6 @@
 // The rules about CPUs. A busy CPU is never a cause by itself: someone must have waited for it.
 #include "base/units.h"
-#include "diagnose/contention/blame_rules.h"
-#include "diagnose/contention/suspects.h"
+#include "diagnose/contention/blame.h"
 
 // Threads queue for CPUs well before all of them are busy all the time.
 #define CROWDED_CPUS_SHARE 0.75

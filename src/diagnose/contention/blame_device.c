@@ -2,8 +2,7 @@
 // and of that only what is new: whoever was there before, and now gets less, is a victim.
 #include "base/text.h"
 #include "base/units.h"
-#include "diagnose/contention/blame_rules.h"
-#include "diagnose/contention/shortfall.h"
+#include "diagnose/contention/blame.h"
 #include "diagnose/rule.h"
 
 // New load that takes this share of a disk's time is the cause, and from the lesser share it is
@@ -23,11 +22,6 @@
 // A device that accounts for less of a delay than this did not cause it.
 #define DEVICE_DELAY_SHARE 0.1
 
-static struct track_level level_during(const struct blame *blame)
-{
-    return samples_level(blame->timeline, blame->track, &blame->trouble.bad);
-}
-
 static const char *device_of(const struct blame *blame)
 {
     return blame->track->device ? blame->track->device : "the device";
@@ -44,7 +38,7 @@ static double frozen_seconds(const struct blame *blame)
     double seconds = 0;
     for (size_t i = blame->trouble.during.first; i < blame->trouble.during.end; i++)
         if (column_at(&blame->track->queue, i) > 0 && !known(column_at(&blame->track->wait_ns, i)))
-            seconds += timeline_seconds(blame->timeline, (struct stretch){i, i + 1});
+            seconds += sample_seconds(blame->timeline, i);
     return seconds;
 }
 
@@ -85,7 +79,7 @@ static void describe_victim(const struct blame *blame)
 
 void blame_describe_device(const struct blame *blame)
 {
-    const struct track_level now = level_during(blame);
+    const struct track_level now = blame_level(blame);
     const struct track_level calm = blame_calm_level(blame);
     if (!known(now.queue))
         return;
@@ -116,7 +110,7 @@ static bool conclude_process(const struct blame *blame, const struct usage_surve
     double discards = 0;
     FOR_EACH (user, users->users)
         discards += user.load.discards;
-    const bool trimming = discards > 0 && !(level_during(blame).discard_share < NEW_LOAD_SHARE);
+    const bool trimming = discards > 0 && !(blame_level(blame).discard_share < NEW_LOAD_SHARE);
     char *names = suspects_names(blame->verdict);
     blame_conclude(blame, CAUSE_LOCAL_PROCESS, confidence, "%s did %s of the I/O on %s%s.", names,
                    format_percent(share).text, device_of(blame), when);
@@ -129,7 +123,7 @@ static bool conclude_process(const struct blame *blame, const struct usage_surve
 
 bool blame_crowding(const struct blame *blame)
 {
-    const struct track_level now = level_during(blame);
+    const struct track_level now = blame_level(blame);
     if (!(now.victim_bytes_per_second > 0) || !(now.queue >= CROWDED_QUEUE))
         return false;
     struct usage_survey users = survey_of(blame);
@@ -240,7 +234,7 @@ static RULES_OF(const struct loaded_disk) rules[] = {
 bool blame_disk_load(const struct blame *blame)
 {
     struct usage_survey users = survey_of(blame);
-    const struct loaded_disk disk = {blame, &users, level_during(blame), blame_calm_level(blame)};
+    const struct loaded_disk disk = {blame, &users, blame_level(blame), blame_calm_level(blame)};
     const bool decided = !shortfall_of(blame, &users).shown && FIRST_RULE(rules, &disk);
     suspects_survey_free(&users);
     return decided;
@@ -270,7 +264,7 @@ static bool conclude_outside(const struct blame *blame, const struct shortfall *
 
 bool blame_device(const struct blame *blame)
 {
-    const struct track_level now = level_during(blame);
+    const struct track_level now = blame_level(blame);
     const struct track_level calm = blame_calm_level(blame);
     if (!known(now.queue))
         return conclude_unknown(

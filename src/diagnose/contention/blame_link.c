@@ -1,7 +1,6 @@
 // The rules about the path to a peer.
 #include "base/units.h"
-#include "diagnose/contention/blame_rules.h"
-#include "diagnose/contention/suspects.h"
+#include "diagnose/contention/blame.h"
 
 // Less new traffic than this fills no link that is in use today.
 #define FILLING_BYTES_PER_SECOND 500e3

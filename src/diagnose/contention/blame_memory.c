@@ -1,8 +1,7 @@
 // The rule about a victim that reads again what was evicted from its cache.
 #include "base/text.h"
 #include "base/units.h"
-#include "diagnose/contention/blame_rules.h"
-#include "diagnose/contention/suspects.h"
+#include "diagnose/contention/blame.h"
 
 // Refaults are counted for a cgroup or the machine, so they are the victim's only if they make up
 // this share of its reads, and those reads miss the cache this many times as often as before.

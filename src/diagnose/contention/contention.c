@@ -3,12 +3,11 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/contention/blame.h"
-#include "diagnose/contention/headline.h"
-#include "diagnose/contention/suspects.h"
-#include "diagnose/thresholds.h"
 
 // What a hog evicts matters from about fifty pages a second.
 #define REREADING_BYTES_PER_SECOND 200e3
+// Well above any that ioceil writes; the rules would take long over much more.
+#define MAX_REPLAYED_SAMPLES (10 * TIMELINE_CAPACITY)
 
 // A trouble, and what showed it.
 struct lead {
@@ -129,10 +128,7 @@ static void close_case(struct inquiry *inquiry, struct verdict *verdict)
 // Time lost to a quota also counts as time on the run queue.
 static bool blame_victim_wait(const struct blame *blame)
 {
-    FOR_EACH (throttle, blame->timeline->throttles)
-        if (throttle->limit.kind == LIMIT_CPU && blame_throttle(blame, throttle))
-            return true;
-    return blame_starved_victim(blame);
+    return blame_any_throttle(blame) || blame_starved_victim(blame);
 }
 
 static void add_leads(struct inquiry *inquiry, struct trouble_list troubles, struct lead lead)
@@ -170,9 +166,8 @@ static void find_leads(struct inquiry *inquiry)
     const struct timeline *timeline = inquiry->timeline;
     FOR_EACH (throttle, timeline->throttles) {
         const char *device = throttle->limit.device;
-        const double level =
-            throttle->limit.kind == LIMIT_CPU ? QUOTA_BINDS_SHARE : THROTTLE_FULL_SHARE;
-        add_leads(inquiry, stretches_above(timeline, &throttle->share, level),
+        add_leads(inquiry,
+                  stretches_above(timeline, &throttle->share, throttle_binding_share(throttle)),
                   (struct lead){.track = device ? track_bound_by(timeline, device) : NULL,
                                 .throttle = throttle});
     }
@@ -328,4 +323,44 @@ void contention_diagnose(struct timeline *timeline, struct result *result)
     free(inquiry.episodes.items);
     note_blind_spots(timeline, result);
     note_provider_limits(timeline, result);
+}
+
+static bool is_sound(const struct timeline *timeline)
+{
+    for (size_t i = 0; i < timeline->end_seconds.count; i++)
+        if (!(sample_seconds(timeline, i) > 0))
+            return false;
+    return timeline->end_seconds.count <= MAX_REPLAYED_SAMPLES;
+}
+
+int contention_replay(struct result *saved, const char *name, const struct baseline *baseline,
+                      struct result *result, struct error *error)
+{
+    if (saved->timelines.count == 0)
+        return REFUSE(error,
+                      "cannot replay %s: it holds no timeline. Record one with `ioceil contention "
+                      "DIR -o FILE`.",
+                      name);
+    FOR_EACH (timeline, saved->timelines) {
+        if (!is_sound(timeline))
+            return REFUSE(error,
+                          "cannot replay %s: its timeline's end_seconds must rise, over at most %d "
+                          "samples. Use a file as ioceil saved it.",
+                          name, MAX_REPLAYED_SAMPLES);
+        if (contention_use_baseline(timeline, baseline, result, error) < 0)
+            return -1;
+    }
+    struct result *kept = schema_new(&result_schema);
+    kept->complete = true;
+    FOR_EACH (timeline, saved->timelines) {
+        contention_diagnose(timeline, kept);
+        LIST_PUSH(kept->timelines, timeline);
+    }
+    FOR_EACH (measurement, saved->measurements)
+        LIST_PUSH(kept->measurements, measurement);
+    FOR_EACH (machine, saved->machines)
+        LIST_PUSH(kept->machines, machine);
+    saved->timelines.count = saved->measurements.count = saved->machines.count = 0;
+    result_absorb(result, kept);
+    return 0;
 }

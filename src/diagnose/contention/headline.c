@@ -1,9 +1,9 @@
-#include "diagnose/contention/headline.h"
+#include "diagnose/contention/contention.h"
 
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/contention/blame.h"
-#include "diagnose/contention/suspects.h"
+#include "diagnose/thresholds.h"
 
 // The question is about I/O, so steal or late wake-ups alone count for less than a slow request.
 #define UNFELT_WEIGHT 0.25
@@ -12,11 +12,6 @@
 #define OUTWEIGHING_FACTOR 1.2
 // An episode is at least this slow, or it would not have been found.
 #define MIN_SLOWDOWN 2.0
-
-struct headline_facts {
-    const struct timeline *timeline;
-    struct verdict_list episodes;
-};
 
 static bool is_felt(const struct timeline *timeline, const struct verdict *verdict)
 {
@@ -55,21 +50,21 @@ struct cause_count {
     const struct verdict *worst;
 };
 
-static struct cause_count count_cause(const struct headline_facts *inquiry, enum cause cause)
+static struct cause_count count_cause(const struct timeline *timeline,
+                                      const struct verdict_list *episodes, enum cause cause)
 {
     struct cause_count counters = {0};
     struct cover all = {0};
     struct cover felt = {0};
     double heaviest = 0;
-    FOR_EACH (verdict, inquiry->episodes) {
+    FOR_EACH (verdict, *episodes) {
         if (verdict->cause != cause)
             continue;
-        const double severity = severity_of(inquiry->timeline, verdict);
+        const double severity = severity_of(timeline, verdict);
         const double weight = verdict->episode->seconds * severity;
         const double added = cover_extend(&all, verdict->episode);
         counters.weight +=
-            severity *
-            (is_felt(inquiry->timeline, verdict) ? cover_extend(&felt, verdict->episode) : added);
+            severity * (is_felt(timeline, verdict) ? cover_extend(&felt, verdict->episode) : added);
         counters.count++;
         if (!counters.worst || weight > heaviest) {
             counters.worst = verdict;
@@ -81,28 +76,29 @@ static struct cause_count count_cause(const struct headline_facts *inquiry, enum
 }
 
 // The cause that did most harm.
-static struct cause_count main_cause(const struct headline_facts *inquiry)
+static struct cause_count main_cause(const struct timeline *timeline,
+                                     const struct verdict_list *episodes)
 {
     static const enum cause order[] = {CAUSE_THROTTLE,      CAUSE_MEMORY,  CAUSE_CPU,
                                        CAUSE_LOCAL_PROCESS, CAUSE_OUTSIDE, CAUSE_UNKNOWN};
     struct cause_count best = {0};
     for (size_t i = 0; i < COUNT_OF(order); i++) {
-        const struct cause_count counters = count_cause(inquiry, order[i]);
+        const struct cause_count counters = count_cause(timeline, episodes, order[i]);
         if (counters.weight > OUTWEIGHING_FACTOR * best.weight)
             best = counters;
     }
-    return best.worst ? best : count_cause(inquiry, CAUSE_NONE);
+    return best.worst ? best : count_cause(timeline, episodes, CAUSE_NONE);
 }
 
 // The sharpest episode may be brief, or have another cause, and must still not be missed.
-static void mention_sharpest(const struct headline_facts *inquiry, const struct verdict *lead,
-                             struct verdict *overall)
+static void mention_sharpest(const struct timeline *timeline, const struct verdict_list *episodes,
+                             const struct verdict *lead, struct verdict *overall)
 {
     const struct verdict *sharpest = NULL;
     double most = OUTWEIGHING_FACTOR * fmax(lead->episode->slowdown, MIN_SLOWDOWN);
-    FOR_EACH (verdict, inquiry->episodes) {
+    FOR_EACH (verdict, *episodes) {
         if (verdict->episode->slowdown > most && verdict->cause != CAUSE_NONE &&
-            is_felt(inquiry->timeline, verdict)) {
+            is_felt(timeline, verdict)) {
             sharpest = verdict;
             most = verdict->episode->slowdown;
         }
@@ -113,9 +109,9 @@ static void mention_sharpest(const struct headline_facts *inquiry, const struct 
                     cause_names[sharpest->cause], sharpest->summary);
 }
 
-static struct verdict *sum_up(const struct headline_facts *inquiry, struct cause_count counters)
+static struct verdict *sum_up(const struct timeline *timeline, const struct verdict_list *episodes,
+                              struct cause_count counters)
 {
-    const struct timeline *timeline = inquiry->timeline;
     const struct episode *worst = counters.worst->episode;
     struct verdict *overall = schema_copy(&verdict_schema, counters.worst);
     schema_free(&episode_schema, overall->episode);
@@ -133,7 +129,7 @@ static struct verdict *sum_up(const struct headline_facts *inquiry, struct cause
         text_append(&overall->summary, " %s every %s.",
                     overall->suspects.count > 0 ? "Its episodes recur" : "They recur",
                     format_seconds(worst->period_seconds).text);
-    mention_sharpest(inquiry, counters.worst, overall);
+    mention_sharpest(timeline, episodes, counters.worst, overall);
     return overall;
 }
 
@@ -158,7 +154,7 @@ static void describe_steady(const struct timeline *timeline, const struct track 
         struct verdict *named = schema_new(&verdict_schema);
         const double share = suspects_add(&users, false, named);
         char *names = suspects_names(named);
-        if (share >= 0.5)
+        if (share >= MAJORITY_SHARE)
             text_append(&line, ", while %s did %s of the I/O there", names,
                         format_percent(share).text);
         free(names);
@@ -211,7 +207,6 @@ static struct verdict *sum_up_calm(const struct timeline *timeline)
 
 struct verdict *headline_of(const struct timeline *timeline, const struct verdict_list *episodes)
 {
-    const struct headline_facts inquiry = {timeline, *episodes};
-    const struct cause_count counters = main_cause(&inquiry);
-    return counters.worst ? sum_up(&inquiry, counters) : sum_up_calm(timeline);
+    const struct cause_count counters = main_cause(timeline, episodes);
+    return counters.worst ? sum_up(timeline, episodes, counters) : sum_up_calm(timeline);
 }

@@ -1,6 +1,7 @@
 #include "diagnose/contention/samples.h"
 
 #include "base/text.h"
+#include "stats/summary.h"
 
 void samples_add(struct sample_set *set, size_t sample)
 {
@@ -61,15 +62,9 @@ struct io_load samples_load(const struct timeline *timeline, const struct actor 
 }
 
 struct weighted {
-    double value, seconds;
+    double value; // first, for compare_numbers
+    double seconds;
 };
-
-static int by_value(const void *a, const void *b)
-{
-    const double x = ((const struct weighted *)a)->value;
-    const double y = ((const struct weighted *)b)->value;
-    return (x > y) - (x < y);
-}
 
 double samples_quantile(const struct timeline *timeline, const struct number_list *column,
                         double share, double ceiling)
@@ -77,14 +72,14 @@ double samples_quantile(const struct timeline *timeline, const struct number_lis
     LIST(struct weighted) samples = {0};
     double total = 0;
     for (size_t i = 0; i < column->count; i++) {
-        const double seconds = timeline_seconds(timeline, (struct stretch){i, i + 1});
+        const double seconds = sample_seconds(timeline, i);
         if (column->items[i] <= ceiling && seconds > 0) {
             LIST_PUSH(samples, {column->items[i], seconds});
             total += seconds;
         }
     }
     if (samples.count > 0)
-        qsort(samples.items, samples.count, sizeof *samples.items, by_value);
+        qsort(samples.items, samples.count, sizeof *samples.items, compare_numbers);
     double value = NAN;
     double passed = 0;
     for (size_t i = 0; i < samples.count && passed < share * total; i++) {

@@ -9,6 +9,11 @@ struct sample_set {
     size_t count;
 };
 
+static inline double sample_seconds(const struct timeline *timeline, size_t sample)
+{
+    return timeline_seconds(timeline, (struct stretch){sample, sample + 1});
+}
+
 // The sample must come after those in the set.
 void samples_add(struct sample_set *set, size_t sample);
 

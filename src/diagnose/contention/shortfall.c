@@ -1,6 +1,4 @@
-#include "diagnose/contention/shortfall.h"
-
-#include "diagnose/contention/blame_rules.h"
+#include "diagnose/contention/blame.h"
 
 // A disk that needed no more than this part of the time that it took has fallen short. An episode
 // at least doubles a latency, which gives a half.
@@ -131,7 +129,7 @@ static bool has_done_more(const struct blame *blame, const struct track_level *n
 // The device books a long flush or discard in the sample in which it ends.
 static struct track_level level_during(const struct blame *blame)
 {
-    struct track_level now = samples_level(blame->timeline, blame->track, &blame->trouble.bad);
+    struct track_level now = blame_level(blame);
     const struct stretch longer = {blame->trouble.during.first, blame->trouble.during.end + 1};
     if (longer.end <= blame->timeline->end_seconds.count && !(now.discard_share > 0))
         now.discard_share = timeline_mean(blame->timeline, &blame->track->discard_share, longer);

@@ -42,16 +42,11 @@ enum mark {
     MARK_DECISIVE, // makes one by itself
 };
 
-static double length_of(const struct timeline *timeline, size_t sample)
-{
-    return timeline_seconds(timeline, (struct stretch){sample, sample + 1});
-}
-
 static double quiet_level(const struct timeline *timeline, const struct number_list *column)
 {
     double seconds = 0;
     for (size_t i = 0; i < column->count; i++)
-        seconds += known(column->items[i]) ? length_of(timeline, i) : 0;
+        seconds += known(column->items[i]) ? sample_seconds(timeline, i) : 0;
     const double share = fmin(fmax(QUIET_SECONDS / seconds, QUIET_SHARE), BRIEF_QUIET_SHARE);
     // Lucky samples here and there are no level, so a sample is no better than its better
     // neighbour.
@@ -59,7 +54,7 @@ static double quiet_level(const struct timeline *timeline, const struct number_l
     for (size_t i = 0; i < column->count; i++) {
         const double own = column->items[i];
         const double other = fmin(column_at(column, i - 1), column_at(column, i + 1));
-        LIST_PUSH(held, length_of(timeline, i) < QUIET_SECONDS && other > own ? other : own);
+        LIST_PUSH(held, sample_seconds(timeline, i) < QUIET_SECONDS && other > own ? other : own);
     }
     const double low = samples_quantile(timeline, &held, share, INFINITY);
     free(held.items);
@@ -89,26 +84,19 @@ void trouble_free(struct trouble *trouble)
     free(trouble->calm.items);
 }
 
-void troubles_free(struct trouble_list *troubles)
-{
-    FOR_EACH (trouble, *troubles)
-        trouble_free(&trouble);
-    free(troubles->items);
-}
-
 // The usable samples before the trouble, or else those after it.
 static void find_calm(const struct timeline *timeline, const bool *usable, struct trouble *trouble)
 {
     size_t first = trouble->during.first;
     double seconds = 0;
     while (first > 0 && seconds < CALM_SECONDS)
-        seconds += usable[--first] ? length_of(timeline, first) : 0;
+        seconds += usable[--first] ? sample_seconds(timeline, first) : 0;
     const size_t end = seconds >= MIN_SECONDS ? trouble->during.first : timeline->end_seconds.count;
     for (size_t i = first; i < end && (i < trouble->during.first || seconds < CALM_SECONDS); i++) {
         if (!usable[i])
             continue;
         samples_add(&trouble->calm, i);
-        seconds += i < trouble->during.first ? 0 : length_of(timeline, i);
+        seconds += i < trouble->during.first ? 0 : sample_seconds(timeline, i);
     }
 }
 
@@ -195,7 +183,7 @@ static struct trouble_list gather(const struct timeline *timeline, const enum ma
         bool decisive = false;
         for (end = first; end < count && marks[end] != MARK_CALM; end++) {
             if (marks[end] >= MARK_BAD)
-                bad_seconds += timeline_seconds(timeline, (struct stretch){end, end + 1});
+                bad_seconds += sample_seconds(timeline, end);
             decisive |= marks[end] == MARK_DECISIVE;
         }
         if (!(bad_seconds >= MIN_SECONDS) && !decisive)
@@ -233,11 +221,14 @@ const struct number_list *symptom_column(const struct track *track, enum symptom
 struct scan {
     const struct timeline *timeline;
     const struct track *track;
+    const struct number_list *column;
     double quiet;
 };
 
-static enum mark mark_latency(double latency, double quiet, double ratio, double min_ns)
+static enum mark mark_latency(const struct scan *scan, size_t sample, double ratio, double min_ns)
 {
+    const double latency = column_at(scan->column, sample);
+    const double quiet = scan->quiet;
     if (latency >= ratio * quiet && latency >= quiet + min_ns)
         return MARK_BAD;
     return latency >= CONTINUING_SHARE * ratio * quiet && latency >= quiet + min_ns / 2
@@ -248,8 +239,8 @@ static enum mark mark_latency(double latency, double quiet, double ratio, double
 static enum mark mark_median(const struct scan *scan, size_t sample)
 {
     const bool wake_ups = scan->track->probe == PROBE_WAKE_UP;
-    const enum mark mark = mark_latency(column_at(&scan->track->typical_ns, sample), scan->quiet,
-                                        SLOW_RATIO, wake_ups ? MIN_LATENESS_NS : MIN_DELAY_NS);
+    const enum mark mark =
+        mark_latency(scan, sample, SLOW_RATIO, wake_ups ? MIN_LATENESS_NS : MIN_DELAY_NS);
     // Late wake-ups come by chance, so a few prompt ones do not end an episode on full CPUs.
     const bool full = wake_ups && column_at(&scan->timeline->cpu_busy_share, sample) >= FULL_SHARE;
     return full ? MAX(mark, MARK_DOUBTFUL) : mark;
@@ -258,7 +249,7 @@ static enum mark mark_median(const struct scan *scan, size_t sample)
 static enum mark mark_tail(const struct scan *scan, size_t sample)
 {
     const double worst = column_at(&scan->track->worst_ns, sample);
-    const double seconds = length_of(scan->timeline, sample);
+    const double seconds = sample_seconds(scan->timeline, sample);
     // In a long merged sample, one slow request says nothing about the rest.
     if (known(scan->quiet) &&
         worst >= fmax(fmax(STALL_NS, STALL_RATIO * scan->quiet), seconds * 1e9 / 4))
@@ -271,8 +262,7 @@ static enum mark mark_tail(const struct scan *scan, size_t sample)
 
 static enum mark mark_victim_latency(const struct scan *scan, size_t sample)
 {
-    return mark_latency(column_at(&scan->track->victim_wait_ns, sample), scan->quiet,
-                        MIXED_SLOW_RATIO, MIXED_MIN_DELAY_NS);
+    return mark_latency(scan, sample, MIXED_SLOW_RATIO, MIXED_MIN_DELAY_NS);
 }
 
 // Flushes matter to a victim that writes, and to whoever watches the device itself.
@@ -280,8 +270,7 @@ static enum mark mark_flush_latency(const struct scan *scan, size_t sample)
 {
     if (scan->track->probe && !(column_at(&scan->track->victim_flushes_per_second, sample) > 0))
         return MARK_CALM;
-    return mark_latency(column_at(&scan->track->flush_ns, sample), scan->quiet, MIXED_SLOW_RATIO,
-                        MIXED_MIN_DELAY_NS);
+    return mark_latency(scan, sample, MIXED_SLOW_RATIO, MIXED_MIN_DELAY_NS);
 }
 
 static enum mark mark_device_latency(const struct scan *scan, size_t sample)
@@ -291,14 +280,13 @@ static enum mark mark_device_latency(const struct scan *scan, size_t sample)
         return MARK_CALM;
     if (column_at(&track->queue, sample) > 0 && column_at(&track->ops_per_second, sample) == 0)
         return MARK_BAD;
-    return mark_latency(column_at(&track->wait_ns, sample), scan->quiet, SLOW_RATIO,
-                        MIXED_MIN_DELAY_NS);
+    return mark_latency(scan, sample, SLOW_RATIO, MIXED_MIN_DELAY_NS);
 }
 
 // A victim that does less is slowed only if it is found waiting; otherwise it has less to do.
 static enum mark mark_victim_pace(const struct scan *scan, size_t sample)
 {
-    const double pace = column_at(&scan->track->victim_bytes_per_second, sample);
+    const double pace = column_at(scan->column, sample);
     if (!(scan->quiet > 0 && pace * SLOW_RATIO <= scan->quiet) ||
         !(column_at(&scan->timeline->victim_blocked_share, sample) >= 0.5))
         return MARK_CALM;
@@ -320,7 +308,7 @@ static double usual_level(const struct timeline *timeline, const struct track *t
     const struct number_list *column = symptom_column(track, symptom);
     if (symptom == SYMPTOM_VICTIM_PACE)
         return samples_quantile(timeline, column, TYPICAL_PACE_QUANTILE, INFINITY);
-    return column == &track->typical_ns || column == &track->wait_ns
+    return symptom <= SYMPTOM_TAIL || symptom == SYMPTOM_DEVICE_LATENCY
                ? track->quiet_ns
                : quiet_level(timeline, column);
 }
@@ -367,7 +355,7 @@ static enum symptom leading_symptom(const struct timeline *timeline, enum mark *
         double seconds = 0;
         for (size_t i = during.first; i < during.end; i++)
             if (marks[symptom][i] >= (symptom == SYMPTOM_TAIL ? MARK_DOUBTFUL : MARK_BAD))
-                seconds += length_of(timeline, i);
+                seconds += sample_seconds(timeline, i);
         if (seconds > timeline_seconds(timeline, during) / 2)
             return symptom;
         leading = seconds > longest ? symptom : leading;
@@ -383,7 +371,7 @@ struct trouble_list stretches_slow(const struct timeline *timeline, const struct
     double quiet[SYMPTOMS];
     enum mark *any = alloc_zeroed(count + 1, sizeof *any);
     for (enum symptom symptom = SYMPTOM_MEDIAN; symptom < SYMPTOMS; symptom++) {
-        const struct scan scan = {timeline, track,
+        const struct scan scan = {timeline, track, symptom_column(track, symptom),
                                   quiet[symptom] = usual_level(timeline, track, symptom)};
         marks[symptom] = alloc_zeroed(count + 1, sizeof *any);
         // A commit probe shares its disk with a read probe, which speaks for the rest.

@@ -4,8 +4,6 @@
 #include "diagnose/contention/samples.h"
 #include "model/episode.h"
 
-// A token bucket that is this full holds requests back at every burst.
-#define THROTTLE_FULL_SHARE 0.8
 // From this share of its time on a run queue, or withheld by the hypervisor, work feels it.
 #define STARVED_SHARE 0.2
 #define STOLEN_SHARE 0.2
@@ -26,7 +24,6 @@ struct trouble_list {
 };
 
 void trouble_free(struct trouble *trouble);
-void troubles_free(struct trouble_list *troubles);
 
 // The latency of the track at its best sustained level, whatever its baseline; NAN with no samples.
 double stretches_quiet_ns(const struct timeline *timeline, const struct track *track);

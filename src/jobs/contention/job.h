@@ -1,7 +1,7 @@
 // What `ioceil contention` does: record a timeline, or load resources in pairs.
 #pragma once
 
-#include "diagnose/contention/baseline.h"
+#include "diagnose/contention/contention.h"
 #include "model/result.h"
 #include "observe/tracer.h"
 #include "run/request.h"
