@@ -10,7 +10,6 @@
 #include "jobs/fio/run.h"
 #include "run/recency.h"
 #include "run/window.h"
-#include "topo/placement.h"
 
 // What a group takes beside its window: starting, draining, and a trial at more depth.
 #define EXTRA_SECONDS 1.5
@@ -52,7 +51,7 @@ static void describe_work(const struct fio_load *load, char **text)
         if (fio_cap(load, side) > 0)
             text_append(text, ", at most %s %s a second", format_count(fio_cap(load, side)).text,
                         side == DISK_READS ? "reads" : "writes");
-    const uint64_t every = job->fsync_every + job->fdatasync_every;
+    const uint64_t every = fio_sync_every(job);
     if (job->writes && every)
         text_append(text, every > 1 ? ", a sync every %ju writes" : ", a sync after each",
                     (uintmax_t)every);
@@ -62,11 +61,18 @@ static void describe_work(const struct fio_load *load, char **text)
                     format_size(ops * (double)fio_block_bytes(job)).text);
 }
 
+// A reader gets written blocks, since holes never reach the disk. So does a writer for which fio
+// would find them.
+static bool is_filled(const struct fio_job *job, const struct fio_file *file)
+{
+    return job->reads || job->overwrite || file->laid_out;
+}
+
 static void describe_job(const void *data, struct plan *plan)
 {
     const struct fio_load *load = ((const struct job_step *)data)->load;
     const struct fio_job *job = load->job;
-    const struct fio_file *file = load->clones.items[0].file;
+    const struct fio_file *file = fio_first_file(load);
     const size_t files = file_count(load);
     const struct label size = format_size((double)file->bytes);
     plan->name = text_copy(job->name);
@@ -77,19 +83,17 @@ static void describe_job(const void *data, struct plan *plan)
     if (file->scratch)
         text_append(&plan->action, "; on %zu nameless scratch file%s of %s%s", files,
                     plural((double)files), size.text,
-                    job->reads || job->overwrite || file->laid_out ? ", filled beforehand" : "");
+                    is_filled(job, file) ? ", filled beforehand" : "");
     else if (job->writes)
         text_append(&plan->action, "; OVERWRITE up to the first %s of the device", size.text);
     else
         text_append(&plan->action, "; read the first %s, and write nothing", size.text);
 }
 
-// A reader gets written blocks, since holes never reach the disk. So does a writer for which fio
-// would find them.
 static void lay_out(const struct fio_job *job, const struct fio_file *file)
 {
     struct disk_session *session = &file->target->session;
-    const bool filled = job->reads || job->overwrite || file->laid_out;
+    const bool filled = is_filled(job, file);
     const struct disk_load like = {filled ? DISK_RAND_READ : DISK_SEQ_WRITE, .block_bytes = 4 * KIB,
                                    .depth = 1, .workers = 1, .overwrite = true};
     if (file->scratch && (filled || !job->no_fallocate))
@@ -186,7 +190,7 @@ static void look_for_caches(const struct fio_load *load, struct measurement *mea
     const struct fio_job *job = load->job;
     struct disk_session *session = fio_session(load);
     struct target *target = &session->target;
-    const bool scratch = load->clones.items[0].file->scratch;
+    const bool scratch = fio_first_file(load)->scratch;
     if (job->direct && scratch && !job->keeps_cache)
         measurement->disk->cached_share = target_cached_share(target, false);
     if (!job->reads || measurement->seconds < MIN_EXPLAINED_SECONDS || !target->direct ||
@@ -205,8 +209,7 @@ static bool can_try_deeper(const struct group_step *step, const struct fio_figur
     for (size_t i = 0; i < step->count; i++)
         long_enough |=
             figures[i].measurement && figures[i].measurement->seconds >= MIN_EXPLAINED_SECONDS;
-    return long_enough && can_run(step) && !window_has_gate() &&
-           fio_session(step->loads)->mode.engine == ENGINE_IO_URING;
+    return long_enough && can_run(step) && !window_has_gate() && fio_has_io_uring(step->loads);
 }
 
 // One job that is missing would make the others' figures those of another load.
@@ -262,12 +265,10 @@ static void add_group(struct step_list *steps, const struct fio_load *loads, siz
 static int check_engine(const struct fio_load *load, struct error *error)
 {
     const struct fio_job *job = load->job;
-    struct cpu_list allowed;
     struct cpu_list cpus;
-    if (job->cpus && (cpu_list_parse(job->cpus, &allowed, error) < 0 ||
-                      placement_order(-1, &allowed, &cpus, error) < 0))
+    if (fio_cpus(load, &cpus, error) < 0)
         return -1;
-    if (fio_session(load)->mode.engine == ENGINE_IO_URING)
+    if (fio_has_io_uring(load))
         return 0;
     if (job->polled || job->sqpoll)
         return REFUSE(error, "hipri and sqthread_poll need io_uring, which is not allowed here.");
@@ -299,10 +300,9 @@ static int check_loads(const struct fio_layout *layout, struct fio_jobs *jobs, s
             fio_override(jobs, "ioengine=libaio", job->where,
                          threads > (double)job->clones
                              ? "runs it on a thread for each operation in flight"
-                         : fio_session(load)->mode.engine == ENGINE_IO_URING
-                             ? "runs it on io_uring"
-                             : "runs it with plain system calls");
-        if (!job->direct && !job->keeps_cache && !load->clones.items[0].file->scratch)
+                         : fio_has_io_uring(load) ? "runs it on io_uring"
+                                                  : "runs it with plain system calls");
+        if (!job->direct && !job->keeps_cache && !fio_first_file(load)->scratch)
             fio_override(jobs, "invalidate", job->where,
                          "drops only its own scratch files from the page cache");
     }

@@ -322,7 +322,7 @@ enum test fio_test(const struct fio_job *job)
         return job->random ? TEST_RAND_MIXED : TEST_SEQ_MIXED;
     if (job->reads)
         return job->random ? TEST_RAND_READ : TEST_SEQ_READ;
-    if (job->fsync_every + job->fdatasync_every == 1)
+    if (fio_sync_every(job) == 1)
         return TEST_COMMIT;
     return job->random ? TEST_RAND_WRITE : TEST_SEQ_WRITE;
 }

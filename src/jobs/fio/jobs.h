@@ -83,5 +83,11 @@ static inline uint64_t fio_block_bytes(const struct fio_job *job)
     return job->block_bytes[job->reads ? DISK_READS : DISK_WRITES];
 }
 
+// The writes between syncs of either kind; 0 for none.
+static inline uint64_t fio_sync_every(const struct fio_job *job)
+{
+    return job->fsync_every + job->fdatasync_every;
+}
+
 // The test that a job amounts to, which is also what its output from fio is imported as.
 enum test fio_test(const struct fio_job *job);

@@ -1,4 +1,4 @@
-#include "jobs/fio/layout.h"
+#include "jobs/fio/job.h"
 
 #include "base/text.h"
 #include "jobs/fio/options.h"
@@ -270,7 +270,7 @@ static int check_space(const struct planning *planning, const struct fio_load *l
 {
     const struct fio_layout *layout = planning->layout;
     struct room_look *other = look + 1;
-    look->directory = load->clones.items[0].file->path;
+    look->directory = fio_first_file(load)->path;
     other->directory = NULL;
     struct helper_call call = {look_at_room, look, sizeof *look, LOOKING_SECONDS};
     if (helper_call(&call, planning->error) != HELPER_DONE)
@@ -323,8 +323,7 @@ static int check_sharing(const struct fio_layout *layout, const struct fio_load 
                          struct error *error)
 {
     FOR_EACH (other, layout->loads)
-        if (other.group == load->group &&
-            other.clones.items[0].file == load->clones.items[0].file &&
+        if (other.group == load->group && fio_first_file(&other) == fio_first_file(load) &&
             other.job->direct != load->job->direct)
             return REFUSE(error,
                           "it runs on one file at once with %.100s, so both need the same "
@@ -361,7 +360,7 @@ int fio_layout_make(struct fio_layout *layout, struct fio_jobs *jobs,
             return -1;
     struct room_look *looks = steps_share(steps, 2 * sizeof *looks, NULL);
     FOR_EACH (load, layout->loads)
-        if (load.clones.items[0].file->scratch && check_space(&planning, &load, looks) < 0)
+        if (fio_first_file(&load)->scratch && check_space(&planning, &load, looks) < 0)
             return fio_blame(load.job, load.job->size_where, error);
     FOR_EACH (load, layout->loads)
         if (open_files(&planning, &load) < 0)

@@ -3,7 +3,6 @@
 #include "base/cpu_list.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "jobs/fio/value.h"
 #include "run/request.h"
 
 #include <string.h>
@@ -399,8 +398,7 @@ int fio_job_settle(struct fio_jobs *jobs, struct fio_job *job, struct error *err
         job->engine = FIO_SYNC;
     if (job->engine == FIO_SYNC)
         job->depth = 1;
-    if (job->engine == FIO_IO_URING && job->depth > 1 && job->writes &&
-        job->fsync_every + job->fdatasync_every)
+    if (job->engine == FIO_IO_URING && job->depth > 1 && job->writes && fio_sync_every(job))
         fio_override(jobs, job->fsync_every ? "fsync" : "fdatasync", job->where,
                      "makes each sync once and by a plain call, as fio does with libaio");
     return 0;

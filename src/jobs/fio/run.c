@@ -52,14 +52,20 @@ struct workers {
     bool bounded; // `sync_every` is ours
 };
 
-static bool has_io_uring(const struct fio_load *load)
-{
-    return fio_session(load)->mode.engine == ENGINE_IO_URING;
-}
-
 uint64_t fio_threads(const struct fio_load *load)
 {
-    return load->clones.count * (has_io_uring(load) ? 1 : load->job->depth);
+    return load->clones.count * (fio_has_io_uring(load) ? 1 : load->job->depth);
+}
+
+int fio_cpus(const struct fio_load *load, struct cpu_list *cpus, struct error *error)
+{
+    *cpus = fio_session(load)->cpus;
+    if (!load->job->cpus)
+        return 0;
+    struct cpu_list allowed;
+    return cpu_list_parse(load->job->cpus, &allowed, error) < 0
+               ? -1
+               : placement_order(-1, &allowed, cpus, error);
 }
 
 double fio_cap(const struct fio_load *load, enum disk_side side)
@@ -85,7 +91,7 @@ static struct disk_parameters parameters_of(const struct fio_run *run)
     const struct fio_job *job = load->job;
     const uint64_t depth =
         run->deeper ? CLAMP(2 * job->depth, MIN_TRIAL_DEPTH, DISK_MAX_DEPTH) : job->depth;
-    const bool uring = has_io_uring(load) && (job->engine != FIO_SYNC || run->deeper);
+    const bool uring = fio_has_io_uring(load) && (job->engine != FIO_SYNC || run->deeper);
     return (struct disk_parameters){
         .layout = {fio_block_bytes(job), .pieces = {&whole_file, 1}},
         .depth = uring ? (unsigned)depth : 1,
@@ -93,13 +99,13 @@ static struct disk_parameters parameters_of(const struct fio_run *run)
                          : !job->writes ? 0
                                         : 100 - (unsigned)job->read_percent,
         .durability = durability_of(job),
-        .sync_every = job->writes ? job->fsync_every + job->fdatasync_every : 0,
+        .sync_every = job->writes ? fio_sync_every(job) : 0,
         .sync_metadata = job->fsync_every > 0,
         .write_flags = job->writes ? job->write_flags : 0,
         .sequential = !job->random,
         .shuffled = !job->no_random_map,
-        .forget_on_wrap = !job->direct && !job->keeps_cache && !job->writes &&
-                          load->clones.items[0].file->scratch,
+        .forget_on_wrap =
+            !job->direct && !job->keeps_cache && !job->writes && fio_first_file(load)->scratch,
         .caps = {fio_cap(load, DISK_READS), fio_cap(load, DISK_WRITES)},
         .uring = uring,
         .polled = job->polled,
@@ -150,10 +156,8 @@ static int make_workers(const struct job_call *call, struct workers *workers, st
 {
     const struct fio_load *load = call->run.load;
     const struct fio_job *job = load->job;
-    struct cpu_list cpus = fio_session(load)->cpus;
-    struct cpu_list allowed;
-    if (job->cpus && (cpu_list_parse(job->cpus, &allowed, error) < 0 ||
-                      placement_order(-1, &allowed, &cpus, error) < 0))
+    struct cpu_list cpus;
+    if (fio_cpus(load, &cpus, error) < 0)
         return -1;
     workers->parameters = parameters_of(&call->run);
     workers->parameters.blocking = disk_must_submit_blocking(fio_session(load), call->in_flight);
@@ -240,14 +244,14 @@ static struct measurement *new_measurement(const struct fio_load *load,
     disk->polled = job->polled;
     disk->sqpoll = job->sqpoll;
     if (fio_test(job) == TEST_COMMIT)
-        disk->commit = load->clones.items[0].file->laid_out ? COMMIT_OVERWRITE : COMMIT_APPEND;
+        disk->commit = fio_first_file(load)->laid_out ? COMMIT_OVERWRITE : COMMIT_APPEND;
     disk->unwritten = job->reads && fio_session(load)->target.written.count == 0 &&
                       !fio_session(load)->target.writable;
     disk->span_bytes = 0;
     FOR_EACH (clone, load->clones)
         disk->span_bytes += (double)(clone.blocks * measurement->block_bytes);
     if (job->filename)
-        disk->span_bytes = fmin(disk->span_bytes, (double)load->clones.items[0].file->bytes);
+        disk->span_bytes = fmin(disk->span_bytes, (double)fio_first_file(load)->bytes);
     return measurement;
 }
 

@@ -1,7 +1,7 @@
 // Runs jobs at once. Each has its own window, so each runs in a process of its own, from one start.
 #pragma once
 
-#include "jobs/fio/layout.h"
+#include "jobs/fio/job.h"
 
 struct fio_run {
     const struct fio_load *load;
@@ -15,6 +15,9 @@ struct fio_run {
 
 // The threads of a load: without io_uring, one for each operation in flight.
 uint64_t fio_threads(const struct fio_load *load);
+
+// Those of its cpus_allowed, or else of its target.
+int fio_cpus(const struct fio_load *load, struct cpu_list *cpus, struct error *error);
 
 // The operations a second that the caps allow one side of a load; 0 if it has none.
 double fio_cap(const struct fio_load *load, enum disk_side side);

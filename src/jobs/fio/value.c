@@ -1,4 +1,4 @@
-#include "jobs/fio/value.h"
+#include "jobs/fio/options.h"
 
 #include "base/numeral.h"
 #include "base/text.h"
