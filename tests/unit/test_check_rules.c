@@ -1,7 +1,6 @@
 // The rules of `check`, on evidence that the lab cannot produce.
 #include "base/text.h"
-#include "diagnose/check/requirements.h"
-#include "diagnose/check/soundness.h"
+#include "diagnose/check/check.h"
 #include "jobs/check/profile.h"
 
 #include <setjmp.h>

@@ -1,4 +1,4 @@
-#include "diagnose/check/requirements.h"
+#include "diagnose/check/check.h"
 
 #include "base/text.h"
 
@@ -205,7 +205,7 @@ static void note(const struct checklist *checklist, const struct requirement *re
 
 void enough_judge(struct checklist *checklist, struct result *result)
 {
-    const bool missing = checklist->expect_mount && !checklist->trials.space.mount_point;
+    const bool missing = soundness_mount_missing(checklist);
     FOR_EACH (requirement, checklist->requirements) {
         const struct measurement *measurement =
             requirement->measurement ? result_measurement(result, requirement->measurement) : NULL;

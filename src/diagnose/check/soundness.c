@@ -34,7 +34,7 @@ bool soundness_worth_trying(const struct checklist *checklist)
 {
     const struct space_trial *space = &checklist->trials.space;
     return checklist->mount && !checklist->mount->read_only && !space->read_only && !space->full &&
-           (space->mount_point || !checklist->expect_mount);
+           !soundness_mount_missing(checklist);
 }
 
 bool soundness_worth_measuring(const struct checklist *checklist)

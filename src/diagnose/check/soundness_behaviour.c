@@ -1,4 +1,5 @@
-// What a mount does. Trials decide; mount options explain them, and stand in where nothing counts.
+// What a mount does and keeps. Trials decide; mount options explain them, and stand in where
+// nothing counts.
 #include "diagnose/check/soundness_rules.h"
 
 #include "base/text.h"
@@ -6,7 +7,13 @@
 
 #include <string.h>
 
-#define HALF 0.5
+#define SHRUNK_SHARE 0.5
+
+// Where the mount's counters stand.
+static const char *far_end(const struct mount *mount)
+{
+    return mount->network ? "server" : "device";
+}
 
 static bool was_skipped(const struct examination *exam, bool tried)
 {
@@ -36,11 +43,11 @@ static void judge_direct(const struct examination *exam)
     const double reached = trial->device_read_bytes / trial->bytes;
     if (trial->refused) {
         note_direct_ignored(exam, "O_DIRECT is refused");
-    } else if (trial->cached_bytes > 0 || reached < HALF) {
+    } else if (trial->cached_bytes > 0 || reached < MAJORITY_SHARE) {
         char *evidence = text_copy("O_DIRECT is accepted, but reads come from a cache");
-        if (reached < HALF)
+        if (reached < MAJORITY_SHARE)
             text_append(&evidence, " (%s reached the %s)", format_percent(reached).text,
-                        soundness_far_end(exam->mount));
+                        far_end(exam->mount));
         note_direct_ignored(exam, evidence);
         free(evidence);
     } else if (exam->mount->ignores_direct) {
@@ -79,7 +86,7 @@ static void judge_compression(const struct examination *exam)
     const double share = fmin(
         on_disk, shrunk_to(trial->bytes, trial->random_stored_bytes, trial->plain_stored_bytes));
     const struct check_line *line = NULL;
-    if (share < HALF)
+    if (share < SHRUNK_SHARE)
         line = ADD_LINE(exam, CHECK_WARNING, "%s of text shrank to %s",
                         format_size(trial->bytes).text, format_percent(share).text);
     else if (soundness_option(exam->mount, options))
@@ -143,6 +150,53 @@ static void judge_preallocation(const struct examination *exam)
                   "Turn preallocation off in your software, or use ext4 or XFS.");
 }
 
+static bool add_damage(char **text, const struct damage *damage, const char *kind)
+{
+    if (!(damage->blocks > 0))
+        return false;
+    text_append(text, "%s%.0f block%s %s, the first at offset %.0f", *text ? "; " : "",
+                damage->blocks, plural(damage->blocks), kind, damage->first_offset);
+    return true;
+}
+
+// NULL if there is none.
+static char *damage_in_words(const struct readback_trial *trial)
+{
+    char *text = NULL;
+    if (add_damage(&text, &trial->flipped, "with flipped bits"))
+        text_append(&text, " (%.0f bit%s)", trial->flipped.bits, plural(trial->flipped.bits));
+    add_damage(&text, &trial->stale, "stale, as if never written");
+    if (add_damage(&text, &trial->misplaced, "misplaced"))
+        text_append(&text, " (it belongs at %.0f)", trial->misplaced.source_offset);
+    add_damage(&text, &trial->torn, "only partly written");
+    add_damage(&text, &trial->foreign, "holding unrelated data, stale or another writer's");
+    return text;
+}
+
+static void judge_readback(const struct examination *exam)
+{
+    const struct readback_trial *trial = &exam->trials->readback;
+    const struct label amount = format_bytes(trial->bytes);
+    char *damage = damage_in_words(trial);
+    if (damage)
+        soundness_note(exam, ADD_LINE(exam, CHECK_FAIL, "%s", damage), "data-mismatch",
+                       "Keep no data there. Check `dmesg`, the disk's SMART log, its cables and "
+                       "controller, and the machine's memory.",
+                       "did not return what was written: %s.", damage);
+    else if (!known(trial->seconds))
+        ADD_LINE(exam, CHECK_CANNOT_TELL, "not finished");
+    else if (trial->device_read_bytes >= trial->bytes * NEARLY_ALL_SHARE)
+        ADD_LINE(exam, CHECK_PASS, "%s came back intact from the %s", amount.text,
+                 far_end(exam->mount));
+    else if (!known(trial->device_read_bytes) && trial->cached_bytes == 0)
+        ADD_LINE(exam, CHECK_PASS, "%s came back intact, past this machine's page cache",
+                 amount.text);
+    else
+        ADD_LINE(exam, CHECK_CANNOT_TELL, "%s came back intact, but %sfrom a cache", amount.text,
+                 trial->cached_bytes > 0 ? "" : "perhaps ");
+    free(damage);
+}
+
 static void judge_power_cut(const struct examination *exam)
 {
     if (!exam->mount->memory_backed)
@@ -161,7 +215,7 @@ void soundness_judge_behaviour(struct checklist *checklist, const struct machine
         {GROUP_DOES, "directory-sync", judge_directory_sync},
         {GROUP_DOES, "locking", judge_locking},
         {GROUP_DOES, "preallocation", judge_preallocation},
-        {GROUP_KEEPS, "read-back", soundness_judge_readback},
+        {GROUP_KEEPS, "read-back", judge_readback},
         {GROUP_KEEPS, "power-cut", judge_power_cut},
     };
     if (soundness_worth_trying(checklist))

@@ -256,6 +256,6 @@ void soundness_judge_identity(struct checklist *checklist, const struct machine 
         {GROUP_IS, "network", judge_network},     {GROUP_IS, "limits", judge_limits},
     };
     // The rest would describe the parent, which is not the volume that was asked about.
-    const bool missing = checklist->expect_mount && !checklist->trials.space.mount_point;
+    const bool missing = soundness_mount_missing(checklist);
     soundness_apply(rules, missing ? 1 : COUNT_OF(rules), checklist, machine, result);
 }

@@ -1,7 +1,7 @@
 // What the rules of `check` share.
 #pragma once
 
-#include "diagnose/check/soundness.h"
+#include "diagnose/check/check.h"
 
 struct examination {
     struct checklist *checklist;
@@ -32,11 +32,4 @@ void soundness_note(const struct examination *exam, const struct check_line *lin
 // The first of the options, which end with NULL, that the mount has; or NULL.
 const char *soundness_option(const struct mount *mount, const char *const *options);
 
-// Where the mount's counters stand: "server" or "device".
-static inline const char *soundness_far_end(const struct mount *mount)
-{
-    return mount->network ? "server" : "device";
-}
-
 void soundness_judge_flush(const struct examination *exam);
-void soundness_judge_readback(const struct examination *exam);

@@ -1,8 +1,8 @@
-#include "jobs/check/speed.h"
+#include "jobs/check/job.h"
 
 #include "base/interrupt.h"
 #include "base/text.h"
-#include "diagnose/check/requirements.h"
+#include "diagnose/check/check.h"
 #include "jobs/disk/steps.h"
 #include "jobs/net/job.h"
 #include "run/engine.h"

@@ -26,3 +26,6 @@ mount_trial trial_readback, trial_direct, trial_sync, trial_compression, trial_o
 
 // Needs only the directory, and writes nothing. Refuses one that is missing.
 int trial_space(const char *directory, struct space_trial *space, struct error *error);
+
+// Says that the operation failed with errno, which it keeps, and returns -1.
+int trial_fail(struct error *error, const char *operation);

@@ -1,7 +1,7 @@
 // Trials of the directory itself: its room, and the operations that databases rely on.
 #include "base/file.h"
 #include "base/text.h"
-#include "jobs/check/trial_io.h"
+#include "jobs/check/trial.h"
 #include "run/scratch.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
-#include "jobs/check/trials.h"
+#include "jobs/check/job.h"
 
 #include "base/interrupt.h"
 #include "base/progress.h"
-#include "diagnose/check/soundness.h"
+#include "diagnose/check/check.h"
 #include "jobs/check/trial.h"
 #include "process/helper.h"
 #include "run/budget.h"
