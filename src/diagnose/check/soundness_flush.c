@@ -27,16 +27,22 @@ static bool needs_flushes(const struct examination *exam)
     return false;
 }
 
-static bool note_no_flush(const struct flush_facts *facts, const struct check_line *line,
-                          const char *option)
+// `option` is the one to remove, or NULL.
+PRINTF_LIKE(3)
+static bool fail_flush(const struct flush_facts *facts, const char *option, const char *format, ...)
 {
+    va_list arguments;
+    va_start(arguments, format);
+    char *detail = text_vformat(format, arguments);
+    va_end(arguments);
     char *advice = option ? text_format("Mount it without %s.", option)
                    : mount_is_fuse(facts->exam->mount)
                        ? text_copy("Keep data that must last on a mount without FUSE.")
                        : text_copy("Look for a setting that turns barriers or syncs off, in the "
                                    "mount and in each layer below it.");
-    soundness_note(facts->exam, line, "no-flush", advice,
-                   "can lose synced data in a power cut: %s.", line->detail);
+    soundness_note(facts->exam, ADD_LINE(facts->exam, CHECK_FAIL, "%s", detail), "no-flush", advice,
+                   "can lose synced data in a power cut: %s.", detail);
+    free(detail);
     free(advice);
     return true;
 }
@@ -53,14 +59,9 @@ static bool known_to_drop(struct flush_facts *facts)
     if (!mount->drops_syncs)
         return false;
     if (text_equal(mount->type, "fuse.rclone"))
-        return note_no_flush(
-            facts,
-            ADD_LINE(facts->exam, CHECK_FAIL,
-                     "rclone ignores syncs, and stores a file only once it is closed"),
-            NULL);
-    return note_no_flush(
-        facts, ADD_LINE(facts->exam, CHECK_FAIL, "it is mounted with %s", mount->drops_syncs),
-        mount->drops_syncs);
+        return fail_flush(facts, NULL,
+                          "rclone ignores syncs, and stores a file only once it is closed");
+    return fail_flush(facts, mount->drops_syncs, "it is mounted with %s", mount->drops_syncs);
 }
 
 static bool untried(struct flush_facts *facts)
@@ -71,31 +72,23 @@ static bool untried(struct flush_facts *facts)
 static bool counted_too_few(struct flush_facts *facts)
 {
     return facts->arrived < facts->trial->syncs * DROPPED_SYNC_SHARE &&
-           note_no_flush(facts,
-                         ADD_LINE(facts->exam, CHECK_FAIL,
-                                  "%.0f of %.0f syncs reached the %s as a %s", facts->arrived,
-                                  facts->trial->syncs,
-                                  facts->exam->mount->network ? "server" : "disk",
-                                  facts->needs_flush ? "flush" : "write"),
-                         facts->option);
+           fail_flush(facts, facts->option, "%.0f of %.0f syncs reached the %s as a %s",
+                      facts->arrived, facts->trial->syncs,
+                      facts->exam->mount->network ? "server" : "disk",
+                      facts->needs_flush ? "flush" : "write");
 }
 
 // Whatever was counted came from another user of the disk.
 static bool barriers_off(struct flush_facts *facts)
 {
     return facts->option &&
-           note_no_flush(facts,
-                         ADD_LINE(facts->exam, CHECK_FAIL, "it is mounted with %s", facts->option),
-                         facts->option);
+           fail_flush(facts, facts->option, "it is mounted with %s", facts->option);
 }
 
 static bool not_implemented(struct flush_facts *facts)
 {
     return facts->trial->unsent_syncs >= facts->trial->syncs * ARRIVING_SYNC_SHARE &&
-           note_no_flush(facts,
-                         ADD_LINE(facts->exam, CHECK_FAIL,
-                                  "its FUSE program has no fsync, or has it turned off"),
-                         NULL);
+           fail_flush(facts, NULL, "its FUSE program has no fsync, or has it turned off");
 }
 
 static bool uncounted(struct flush_facts *facts)
