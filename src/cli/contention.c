@@ -15,7 +15,6 @@
 
 #define MIN_READS_PER_SECOND 0.1
 #define MAX_READS_PER_SECOND 200.0
-#define MIN_INTERVAL_SECONDS 0.5
 #define MAX_DIRECTORIES 32
 
 struct contention_options {
@@ -109,7 +108,7 @@ static int check_recording(const struct contention_options *options, struct erro
                                                    rates->items[0].value > MAX_READS_PER_SECOND)))
         return REFUSE(error, "--rate is the probe's reads a second. Give one, from %g/s to %g/s.",
                       MIN_READS_PER_SECOND, MAX_READS_PER_SECOND);
-    if (fmod(options->interval_seconds, MIN_INTERVAL_SECONDS) != 0)
+    if (fmod(options->interval_seconds, MIN_SAMPLE_SECONDS) != 0)
         return REFUSE(error,
                       "samples are 500ms long. Give an --interval that is a multiple of that.");
     return 0;

@@ -40,8 +40,9 @@ bool blame_advise(const struct blame *blame, const char *advice);
 
 double blame_mean(const struct blame *blame, const struct number_list *column);
 double blame_calm_mean(const struct blame *blame, const struct number_list *column);
+// The track's level in the episode.
 struct track_level blame_level(const struct blame *blame);
-// The track's level beside the episode, or else in the baseline.
+// Its level beside the episode, or else in the baseline.
 struct track_level blame_calm_level(const struct blame *blame);
 // What the episode added to the probe's latency.
 double blame_delay_ns(const struct blame *blame);

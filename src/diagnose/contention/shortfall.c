@@ -21,8 +21,6 @@
 #define GREEDY_QUEUE 3.5
 // Requests this large are streamed, and do not show what a small one costs.
 #define STREAMING_BYTES 64e3
-// Requests that differ in size by this factor are another kind of work.
-#define LIKE_SIZE_FACTOR 4.0
 // Behind a neighbour all requests wait alike. Writes that take this much longer than reads are dear
 // in themselves, and with this many in flight they would make reads wait as long.
 #define DEAR_WRITE_FACTOR 1.25
@@ -143,8 +141,7 @@ static bool is_greedy(const struct track_level *now, const struct track_level *c
         if (user.load.discards > 0 && user.new_share >= user.share / 2 &&
             !(calm->discards_per_second > 0))
             return true;
-    const double growth = request_size(now) / request_size(calm);
-    const bool reshaped = growth >= LIKE_SIZE_FACTOR || growth <= 1 / LIKE_SIZE_FACTOR;
+    const bool reshaped = is_reshaped(request_size(now) / request_size(calm));
     return now->queue * fmin(users->new_requests / now->ops_per_second, 1) *
                    (users->new_requests > 0) >=
                GREEDY_QUEUE ||

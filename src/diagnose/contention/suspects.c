@@ -73,11 +73,16 @@ static double risen(double now, double calm)
     return now >= NEW_LOAD_FACTOR * calm ? now - calm : 0;
 }
 
+bool is_reshaped(double growth)
+{
+    return growth >= RESHAPING_FACTOR || growth <= 1 / RESHAPING_FACTOR;
+}
+
 static struct io_load new_part(const struct io_load *now, const struct io_load *calm)
 {
     const double growth =
         now->bytes / (now->reads + now->writes) / (calm->bytes / (calm->reads + calm->writes));
-    if (growth >= RESHAPING_FACTOR || growth <= 1 / RESHAPING_FACTOR)
+    if (is_reshaped(growth))
         return *now;
     return (struct io_load){risen(now->bytes, calm->bytes), risen(now->reads, calm->reads),
                             risen(now->writes, calm->writes), risen(now->flushes, calm->flushes),

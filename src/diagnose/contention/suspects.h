@@ -25,6 +25,9 @@ struct usage_survey suspects_survey(const struct timeline *timeline, const struc
                                     const char *resource, const struct trouble *trouble);
 void suspects_survey_free(struct usage_survey *survey);
 
+// Whether requests whose size grew by this factor are another kind of work.
+bool is_reshaped(double growth);
+
 // Adds the heavy users to the verdict, or with `only_new` those whose load is new. Many light ones
 // become one suspect, by their name, parent or cgroup. Returns the share of those added.
 double suspects_add(const struct usage_survey *survey, bool only_new, struct verdict *verdict);

@@ -9,6 +9,9 @@
 
 #include <sys/types.h>
 
+// Slow probes, or many devices, make a recording's samples longer than this.
+#define MIN_SAMPLE_SECONDS 0.5
+
 // The order of matrix_test_names.
 enum matrix_test {
     MATRIX_SEQ_READ,

@@ -6,7 +6,6 @@
 #include "topo/device.h"
 #include "topo/volume.h"
 
-#define SAMPLE_SECONDS 0.5
 // Beyond this many devices samples get longer, so that reading them stays cheap.
 #define DEVICES_PER_STEP 12
 
@@ -76,6 +75,7 @@ int passive_plan(const struct contention_job *job, struct timeline *timeline,
     if (mounts->count == 0)
         return REFUSE(error,
                       "--passive finds no block device in use. Name a directory without it.");
-    timeline->interval_seconds = SAMPLE_SECONDS * ceil((double)mounts->count / DEVICES_PER_STEP);
+    timeline->interval_seconds =
+        MIN_SAMPLE_SECONDS * ceil((double)mounts->count / DEVICES_PER_STEP);
     return 0;
 }

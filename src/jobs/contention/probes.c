@@ -17,7 +17,6 @@
 #define ROUND_TRIPS_PER_SECOND 20.0
 // Shared among the CPUs, though each is tried at least every other second.
 #define WAKE_UPS_PER_SECOND 20.0
-#define SAMPLE_SECONDS 0.5
 #define SILENT_SECONDS 3.0
 
 struct probe {
@@ -73,7 +72,7 @@ struct probes *probes_plan(const struct contention_job *job, const struct cpu_li
     double reads = job->commits ? READS_BESIDE_COMMITS : READS_PER_SECOND;
     if (job->request.rates.count > 0)
         reads = job->request.rates.items[0].value;
-    timeline->interval_seconds = fmax(SAMPLE_SECONDS, 2 / reads);
+    timeline->interval_seconds = fmax(MIN_SAMPLE_SECONDS, 2 / reads);
 
     for (size_t i = 0; i < job->directory_count; i++) {
         struct mount *mount = volume_of(job->directories[i], error);
