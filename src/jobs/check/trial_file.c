@@ -20,11 +20,11 @@
 
 #define EVICTION_ROUNDS 3
 #define MAX_READBACK_BYTES (64 * MIB)
-#define PASSES 2
+#define READBACK_PASSES 2
 #define FIRST_STEP_BYTES (64 * KIB)
-#define SPAN_BYTES (64 * KIB) // also the largest sector or page
+#define DIRECT_BYTES (64 * KIB) // also the largest sector or page
 // A cache that is in the way answers all but the first, so the device sees a quarter.
-#define READ_ROUNDS 4
+#define DIRECT_READS 4
 #define RECORD_BYTES 4096
 #define FEWEST_SYNCS 5
 #define MAX_SYNCS 50
@@ -175,9 +175,9 @@ int trial_readback(const struct trial_site *site, struct mount_trials *trials, s
     descriptor_set_direct(site->fd, true);
     const uint64_t start_ns = clock_ns();
     long wrong = 0;
-    for (int pass = 0; pass < PASSES && wrong == 0; pass++) {
+    for (int pass = 0; pass < READBACK_PASSES && wrong == 0; pass++) {
         const uint64_t run = random_seed();
-        if (write_pass(site, run, &bytes, site->seconds / PASSES, error) < 0)
+        if (write_pass(site, run, &bytes, site->seconds / READBACK_PASSES, error) < 0)
             return -1;
         wrong = read_pass(site, run, bytes, trial, error);
     }
@@ -202,10 +202,10 @@ static double stated_alignment(int fd)
 // btrfs accepts a read below its alignment too, and serves it through the cache.
 static uint64_t find_alignment(const struct trial_site *site)
 {
-    for (size_t size = SECTOR_BYTES; size <= SPAN_BYTES; size *= 2) {
-        trial_evict(site, SPAN_BYTES);
+    for (size_t size = SECTOR_BYTES; size <= DIRECT_BYTES; size *= 2) {
+        trial_evict(site, DIRECT_BYTES);
         if (pread(site->fd, site->buffer, size, 0) == (ssize_t)size &&
-            !(trial_cached_bytes(site, SPAN_BYTES) > 0))
+            !(trial_cached_bytes(site, DIRECT_BYTES) > 0))
             return size;
     }
     return 0;
@@ -215,7 +215,7 @@ static uint64_t find_alignment(const struct trial_site *site)
 // mapped. A true direct write throws them out regardless.
 static bool write_spares_mapped_pages(const struct trial_site *site)
 {
-    const size_t bytes = SPAN_BYTES;
+    const size_t bytes = DIRECT_BYTES;
     void *mapped = mmap(NULL, bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, site->fd, 0);
     if (mapped == MAP_FAILED)
         return false;
@@ -235,18 +235,18 @@ int trial_direct(const struct trial_site *site, struct mount_trials *trials, str
         return 0;
     struct payload payload;
     payload_seed(&payload, random_seed());
-    payload_fill(&payload, site->buffer, SPAN_BYTES);
-    if (trial_write(site, SPAN_BYTES, 0, error) < 0 || trial_flush(site, error) < 0)
+    payload_fill(&payload, site->buffer, DIRECT_BYTES);
+    if (trial_write(site, DIRECT_BYTES, 0, error) < 0 || trial_flush(site, error) < 0)
         return -1;
 
-    trial_evict(site, SPAN_BYTES);
+    trial_evict(site, DIRECT_BYTES);
     const struct device_counters before = mount_counters_read(site->mount).own;
-    for (int round = 0; round < READ_ROUNDS; round++)
-        if (trial_read(site, SPAN_BYTES, 0, error) < 0)
+    for (int round = 0; round < DIRECT_READS; round++)
+        if (trial_read(site, DIRECT_BYTES, 0, error) < 0)
             return -1;
     trial->device_read_bytes = mount_counters_read(site->mount).own.read_bytes - before.read_bytes;
-    trial->bytes = READ_ROUNDS * SPAN_BYTES;
-    trial->cached_bytes = trial_cached_bytes(site, SPAN_BYTES);
+    trial->bytes = DIRECT_READS * DIRECT_BYTES;
+    trial->cached_bytes = trial_cached_bytes(site, DIRECT_BYTES);
 
     if (!(trial->cached_bytes > 0)) {
         trial->alignment_bytes = find_alignment(site);
