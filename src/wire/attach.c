@@ -20,10 +20,7 @@ union descriptor_space {
 
 static int abandon(int *fds, size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        socket_abort(fds[i]);
-        fds[i] = -1;
-    }
+    socket_abort_all(fds, count);
     return -1;
 }
 

@@ -1,5 +1,5 @@
-// The fixed-size records with which every connection begins. They hold only bytes, so they are
-// sent as they lie in memory. docs/protocol.md describes the exchange.
+// The exchange with which every connection begins, as docs/protocol.md describes it. Its records
+// hold only bytes, so they are sent as they lie in memory.
 #pragma once
 
 #include "wire/token.h"
@@ -52,8 +52,6 @@ struct credentials {
 };
 
 struct preamble preamble_make(uint8_t code);
-// Whether the first `length` bytes of a record could be ours, in any version.
-bool preamble_fits(const struct preamble *preamble, size_t length);
 
 struct credentials credentials_derive(const struct token *token, const struct hello *hello,
                                       const uint8_t server_nonce[NONCE_BYTES]);
@@ -64,3 +62,34 @@ bool data_hello_is_genuine(const struct credentials *credentials, const struct h
 uint64_t data_hello_index(const struct hello *hello);
 // The server's answer on a data connection.
 struct proof data_hello_answer(const struct credentials *credentials, const struct hello *hello);
+
+// The client's half, which blocks. The error goes on from "cannot use the server".
+int handshake_as_client(int fd, const struct token *token, const char *service,
+                        struct credentials *credentials, struct error *error);
+
+// The server's half, for a connection that has not yet proved itself. It never blocks and holds a
+// fixed amount of memory, so no caller can hold up another.
+struct caller {
+    int fd;
+    uint64_t deadline_ns;
+    size_t received; // of the hello and then the proof
+    struct {
+        struct hello hello;
+        struct proof proof;
+    } said;
+    struct credentials credentials;
+};
+
+enum caller_state {
+    CALLER_PENDING,
+    CALLER_GONE,
+    CALLER_STRANGER, // not this protocol, or not this version of it
+    CALLER_WRONG_TOKEN,
+    CALLER_CONTROL, // has proved the token, and awaits caller_answer
+    CALLER_DATA,    // its hello is complete, and is yet to be matched with a session
+};
+
+// Reads what has come, and answers it.
+enum caller_state caller_advance(struct caller *caller, const struct token *token);
+
+void caller_answer(const struct caller *caller, enum reply_code code);

@@ -38,11 +38,7 @@ static uint64_t deadline(void)
 
 static int lose(const struct iperf3 *client, struct error *error)
 {
-    const bool closed = errno == ECONNRESET || errno == EPIPE;
-    return FAIL(error, "lost iperf3 at %s: %s.", client->peer.text,
-                closed               ? "it closed the connection"
-                : errno == ETIMEDOUT ? "it stopped answering"
-                                     : strerror(errno));
+    return FAIL(error, "lost iperf3 at %s: %s.", client->peer.text, socket_loss(errno));
 }
 
 static int explain_state(struct iperf3 *client, int state, struct error *error)

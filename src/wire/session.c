@@ -43,6 +43,20 @@ struct session *session_new(int fd, int arrivals, const struct credentials *cred
     return session;
 }
 
+struct session *session_open(const struct address *address, const struct token *token,
+                             const char *service, struct error *error)
+{
+    const int fd = socket_connect(address, "ioceil serve --listen ADDRESS", error);
+    if (fd < 0)
+        return NULL;
+    struct credentials credentials;
+    if (handshake_as_client(fd, token, service, &credentials, error) == 0)
+        return session_new(fd, -1, &credentials, address_format(address));
+    error_prefix(error, "cannot use the server at %s", address_format(address).text);
+    socket_abort(fd);
+    return NULL;
+}
+
 void session_close(struct session *session)
 {
     if (!session)
@@ -70,10 +84,7 @@ static int lose_by_errno(struct session *session, struct error *error)
 {
     if (errno == EINTR)
         return FAIL(error, "interrupted while waiting for %s.", session->peer.text);
-    if (errno == ECONNRESET || errno == EPIPE)
-        return session_lose(session, "it closed the connection", error);
-    return session_lose(session, errno == ETIMEDOUT ? "it stopped answering" : strerror(errno),
-                        error);
+    return session_lose(session, socket_loss(errno), error);
 }
 
 static int write_frame(struct session *session, const char *type, const char *body)

@@ -1,7 +1,7 @@
 // What a stranger can reach: the server's half of the handshake, fed in pieces.
 #include "target.h"
 
-#include "wire/caller.h"
+#include "wire/handshake.h"
 
 #include <stdlib.h>
 #include <sys/param.h>

@@ -262,13 +262,9 @@ static struct measurement *new_measurement(const struct ingest *ingest, const st
     measurement->ingest->layout = rung->layout ? text_copy(layout_names[rung->layout]) : NULL;
     measurement->ingest->sampled = !rung->whole;
     measurement->ingest->loopback = true;
-    for (size_t i = 0; i < ingest->climb.peer_count; i++) {
-        const int fd = session_socket(ingest->peers[i].session);
-        const struct endpoint near = endpoint_local(fd);
-        const struct endpoint far = endpoint_remote(fd);
+    for (size_t i = 0; i < ingest->climb.peer_count; i++)
         measurement->ingest->loopback &=
-            endpoint_is_loopback(&far) || endpoint_same_host(&near, &far);
-    }
+            socket_is_loopback(session_socket(ingest->peers[i].session));
     for (size_t i = 0; i < rung->stages.count; i++)
         text_list_add(&measurement->ingest->stages, stage_names[rung->stages.items[i]]);
     return measurement;

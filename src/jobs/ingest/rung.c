@@ -376,8 +376,7 @@ int ingest_rung_run(const struct climb *climb, const struct rung *rung,
         .climb = climb, .rung = rung, .measurement = measurement, .error = error};
     const int status = run(&attempt);
     pool_free(attempt.pool);
-    for (size_t i = 0; i < attempt.socket_count; i++)
-        socket_abort(attempt.sockets[i]);
+    socket_abort_all(attempt.sockets, attempt.socket_count);
     free(attempt.sockets);
     for (size_t i = 0; i < climb->peer_count; i++)
         result_free(attempt.reports[i]);

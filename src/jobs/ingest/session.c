@@ -293,8 +293,7 @@ static int serve_rung(struct ingest_service *service, const struct ingest_reques
     const int status = carry_out(service, reception, error);
 
     pool_free(reception->pool);
-    for (size_t i = 0; i < reception->socket_count; i++)
-        socket_abort(reception->sockets[i]);
+    socket_abort_all(reception->sockets, reception->socket_count);
     if (reception->task.plan.store.directory >= 0)
         close(reception->task.plan.store.directory);
     if (status == 0 && !request->keeps)

@@ -38,10 +38,8 @@ void net_request_settle_datagrams(struct net_request *request, size_t room_bytes
 int net_client_settle(struct net_client *client, int fd, bool same_machine, struct error *error)
 {
     struct net_request *request = &client->request;
-    const struct endpoint local = endpoint_local(fd);
     client->remote_address = endpoint_remote(fd);
-    client->loopback = endpoint_is_loopback(&client->remote_address) ||
-                       endpoint_same_host(&local, &client->remote_address);
+    client->loopback = socket_is_loopback(fd);
     client->endpoint.same_machine = same_machine;
     client->reached = true;
     if (request->test == NET_UDP)
@@ -145,8 +143,7 @@ int net_client_ioceil(struct net_client *client, struct error *error)
     int *fds = memset(alloc_zeroed(count, sizeof *fds), -1, count * sizeof *fds);
     const int status = converse(client, session, fds, error);
     client->lost |= session_lost(session);
-    for (size_t i = 0; i < count; i++)
-        socket_abort(fds[i]);
+    socket_abort_all(fds, count);
     socket_abort(client->endpoint.probe_fd);
     free(fds);
     session_close(session);

@@ -135,8 +135,7 @@ int net_client_iperf3(struct net_client *client, struct error *error)
     memset(foreign.fds, -1, sizeof foreign.fds);
     const int status = converse_with_iperf3(&foreign);
     iperf3_close(&foreign.iperf3);
-    for (size_t i = 0; i < COUNT_OF(foreign.fds); i++)
-        socket_abort(foreign.fds[i]);
+    socket_abort_all(foreign.fds, COUNT_OF(foreign.fds));
     return status;
 }
 

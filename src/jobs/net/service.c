@@ -135,8 +135,7 @@ int net_session(struct session *session, const struct server_settings *settings,
         status = connect_flows(&service, error);
     if (status == 0)
         status = run(&service, error);
-    for (size_t i = 0; i < service.fd_count; i++)
-        socket_abort(service.fds[i]);
+    socket_abort_all(service.fds, service.fd_count);
     socket_abort(service.probe_fd);
     free(service.fds);
     schema_clear(&net_request_schema, &service.request);

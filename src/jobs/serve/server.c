@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/interrupt.h"
 #include "process/child.h"
-#include "wire/listener.h"
 #include "wire/session_state.h"
+#include "wire/socket.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "jobs/serve/server.h"
-#include "wire/caller.h"
+#include "wire/handshake.h"
 
 #include <stdatomic.h>
 
