@@ -309,8 +309,7 @@ static int open_service(struct ingest_service *service, struct error *error)
     if (!settings->directory)
         return REFUSE(error, "cannot ingest: this server has no directory to store in. Start it "
                              "with `ioceil serve --dir DIR`.");
-    service->offer.most_seconds =
-        settings->most_seconds > 0 ? settings->most_seconds : SERVER_MAX_SECONDS;
+    service->offer.most_seconds = settings->most_seconds;
     service->untold = result_new("ingest");
     leftovers_sweep(settings->directory, false, service->untold);
     if (ingest_offer_room(settings->directory, &service->offer, &service->room, error) < 0)
@@ -341,8 +340,6 @@ int ingest_session(struct session *session, const struct server_settings *settin
     result_free(service.untold);
     if (status < 0)
         return -1;
-    char *summary = text_format("stored and removed %s", format_bytes(service.stored_bytes).text);
-    server_run_ended(summary);
-    free(summary);
+    server_run_ended("stored and removed %s", format_bytes(service.stored_bytes).text);
     return session_send(session, "ended", NULL, NULL, error);
 }

@@ -90,15 +90,15 @@ static int connect_flows(struct net_service *service, struct error *error)
     return 0;
 }
 
-static char *summarise(const struct net_service *service)
+static void log_run(const struct net_service *service)
 {
     const struct net_end *end = &service->report.end;
-    return text_format("%s on %ju connection%s: received %s, sent %s%s.",
-                       net_test_names[service->request.test], (uintmax_t)service->fd_count,
-                       plural((double)service->fd_count),
-                       format_bytes(fmax(end->received_bytes, 0)).text,
-                       format_bytes(fmax(end->sent_bytes, 0)).text,
-                       service->report.ending == ENDING_DONE ? "" : ", cut short");
+    server_run_ended("%s on %ju connection%s: received %s, sent %s%s.",
+                     net_test_names[service->request.test], (uintmax_t)service->fd_count,
+                     plural((double)service->fd_count),
+                     format_bytes(fmax(end->received_bytes, 0)).text,
+                     format_bytes(fmax(end->sent_bytes, 0)).text,
+                     service->report.ending == ENDING_DONE ? "" : ", cut short");
 }
 
 static int run(struct net_service *service, struct error *error)
@@ -118,9 +118,7 @@ static int run(struct net_service *service, struct error *error)
     };
     if (net_endpoint_run(&endpoint, &service->report, error) < 0 || control.state == PARTNER_LOST)
         return -1;
-    char *summary = summarise(service);
-    server_run_ended(summary);
-    free(summary);
+    log_run(service);
     return session_send(service->session, "report", &net_report_schema, &service->report, error);
 }
 

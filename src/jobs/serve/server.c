@@ -1,14 +1,19 @@
-#include "jobs/serve/sessions.h"
+#include "jobs/serve/server.h"
 
 #include "base/clock.h"
 #include "base/interrupt.h"
+#include "base/text.h"
 #include "process/child.h"
+#include "wire/echo.h"
 #include "wire/session_state.h"
 #include "wire/socket.h"
 
 #include <errno.h>
 #include <poll.h>
+#include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 // Connections that have not proved themselves. When it is full, the oldest makes room.
@@ -16,23 +21,200 @@
 #define ARRIVALS_PER_TURN 64
 #define TURN_MS 250
 #define LISTENERS 2
+// For connecting, waiting for other hosts, and reporting.
+#define SPARE_SECONDS 300.0
+#define NOTICES_BYTES (SERVER_MAX_SESSIONS * sizeof(struct notice))
+
+// What a session's process tells the listener and the other sessions, in shared memory.
+struct notice {
+    atomic_bool loading;
+    char summary[sizeof((struct error *)0)->message];
+};
+
+// A pid of 0 is a free place.
+struct session_process {
+    pid_t pid;
+    int arrivals; // carries data connections to it, and hangs up when it ends
+    uint64_t deadline_ns, datagrams;
+    struct credentials credentials;
+    struct endpoint local, client;
+};
 
 struct server {
     struct server_settings settings;
     struct listener listener;
-    struct session_table sessions;
+    struct session_process processes[SERVER_MAX_SESSIONS];
+    struct notice *notices; // one for each of those
     size_t caller_count;
     struct caller callers[MAX_CALLERS]; // oldest first
     uint64_t complained_ns;
 };
 
-static void leave_listener(void *context, int keep_fd)
+// Set in a session's process only.
+static struct notice *all_notices, *own_notice;
+
+static int echo_session(struct session *session, const struct server_settings *settings,
+                        struct error *error)
 {
-    const struct server *server = context;
+    (void)settings;
+    int fd;
+    // A client that only checks its token leaves at once, which is not worth a line in the log.
+    if (session_accept(session, &fd, 1, error) < 0)
+        return session_lost(session) ? 0 : -1;
+    socket_watch(fd);
+    echo_answer(fd, ECHO_IDLE_SECONDS);
+    socket_abort(fd);
+    return 0;
+}
+
+static const struct service {
+    const char *name;
+    session_handler *handle;
+    bool loads; // counts as a run, and is bound by the limit on time
+} services[] = {
+    {"net", net_session, true},
+    {"ingest", ingest_session, true},
+    {"echo", echo_session, false},
+};
+
+unsigned server_other_runs(void)
+{
+    unsigned count = 0;
+    for (size_t i = 0; all_notices && i < SERVER_MAX_SESSIONS; i++)
+        count += &all_notices[i] != own_notice && all_notices[i].loading;
+    return count;
+}
+
+void server_run_ended(const char *summary, ...)
+{
+    if (!own_notice)
+        return;
+    own_notice->loading = false;
+    va_list arguments;
+    va_start(arguments, summary);
+    vsnprintf(own_notice->summary, sizeof own_notice->summary, summary, arguments);
+    va_end(arguments);
+}
+
+static void server_log(const struct server *server, const struct endpoint *client,
+                       const char *event)
+{
+    if (!server->settings.log)
+        return;
+    char *line = text_format("%s: %s", endpoint_address(client).host, event);
+    server->settings.log(line);
+    free(line);
+}
+
+static void leave_listener(const struct server *server, int keep_fd)
+{
     listener_close(&server->listener);
     for (size_t i = 0; i < server->caller_count; i++)
         if (server->callers[i].fd >= 0 && server->callers[i].fd != keep_fd)
             close(server->callers[i].fd);
+}
+
+struct opening {
+    struct server *server;
+    const struct session_process *process;
+    const struct service *service;
+    const struct caller *caller;
+};
+
+static void serve(void *context, int arrivals)
+{
+    const struct opening *opening = context;
+    struct server *server = opening->server;
+    const struct session_process *process = opening->process;
+    const int fd = opening->caller->fd;
+    caller_answer(opening->caller, REPLY_ACCEPTED);
+    leave_listener(server, fd);
+    for (size_t i = 0; i < SERVER_MAX_SESSIONS; i++)
+        if (server->processes[i].pid)
+            close(server->processes[i].arrivals);
+    all_notices = server->notices;
+    own_notice = &server->notices[process - server->processes];
+
+    struct session *session =
+        session_new(fd, arrivals, &process->credentials, (struct address_text){"the client"});
+    struct error error;
+    if (opening->service->handle(session, &server->settings, &error) < 0) {
+        server_run_ended("%s", error.message);
+        session_send_error(session, &error);
+    }
+    session_close(session);
+}
+
+static int launch(struct server *server, struct session_process *process,
+                  const struct service *service, const struct caller *caller)
+{
+    *process = (struct session_process){
+        .deadline_ns = service->loads
+                           ? clock_ns() + ns_of(server->settings.most_seconds + SPARE_SECONDS)
+                           : UINT64_MAX,
+        .credentials = caller->credentials,
+        .local = endpoint_local(caller->fd),
+        .client = endpoint_remote(caller->fd),
+    };
+    struct notice *notice = &server->notices[process - server->processes];
+    notice->summary[0] = '\0';
+    notice->loading = service->loads;
+    struct opening opening = {server, process, service, caller};
+    const pid_t pid = child_start(serve, &opening, &process->arrivals, &(struct error){0});
+    if (pid < 0) {
+        notice->loading = false;
+        return -1;
+    }
+    process->pid = pid;
+    return 0;
+}
+
+// Answers a caller that has proved the token, and starts its session if there is room.
+static void start_session(struct server *server, const struct caller *caller)
+{
+    const struct service *service = NULL;
+    for (size_t i = 0; i < COUNT_OF(services); i++)
+        if (text_equal(services[i].name, caller->said.hello.service))
+            service = &services[i];
+    if (!service) {
+        caller_answer(caller, REPLY_NO_SERVICE);
+        return;
+    }
+    size_t place = 0;
+    while (place < SERVER_MAX_SESSIONS && server->processes[place].pid)
+        place++;
+    if (place == SERVER_MAX_SESSIONS ||
+        launch(server, &server->processes[place], service, caller) < 0) {
+        const struct endpoint client = endpoint_remote(caller->fd);
+        server_log(server, &client, "turned away: no room for another session.");
+        caller_answer(caller, REPLY_BUSY);
+    }
+}
+
+// The session that a data connection has proved that it belongs to, or NULL.
+static struct session_process *find_session(struct server *server, const struct hello *hello)
+{
+    for (size_t i = 0; i < SERVER_MAX_SESSIONS; i++) {
+        struct session_process *process = &server->processes[i];
+        if (process->pid && data_hello_is_genuine(&process->credentials, hello))
+            return process;
+    }
+    return NULL;
+}
+
+// Ends the process if it has not ended, logs its outcome, and frees its place.
+static void end_session(struct server *server, struct session_process *process)
+{
+    struct notice *notice = &server->notices[process - server->processes];
+    child_end(process->pid);
+    close(process->arrivals);
+    notice->loading = false;
+    notice->summary[sizeof notice->summary - 1] = '\0';
+    if (clock_ns() >= process->deadline_ns)
+        server_log(server, &process->client, "ended: it ran past the limit on time.");
+    else if (notice->summary[0])
+        server_log(server, &process->client, notice->summary);
+    process->pid = 0;
 }
 
 struct server *server_open(const struct server_settings *settings, struct error *error)
@@ -41,15 +223,13 @@ struct server *server_open(const struct server_settings *settings, struct error 
     server->settings = *settings;
     if (settings->most_seconds <= 0)
         server->settings.most_seconds = SERVER_MAX_SECONDS;
-    server->sessions.settings = &server->settings;
-    server->sessions.leave_listener = leave_listener;
-    server->sessions.context = server;
     struct error ignored; // with fewer descriptors, callers make room sooner
     socket_allow(MAX_CALLERS + SERVER_MAX_SESSIONS, &ignored);
-    if (sessions_open(&server->sessions, error) == 0 &&
-        listener_open(&server->listener, &settings->listen, error) == 0)
+    server->notices = child_shared_memory(NOTICES_BYTES, error);
+    if (server->notices && listener_open(&server->listener, &settings->listen, error) == 0)
         return server;
-    sessions_close(&server->sessions);
+    if (server->notices)
+        munmap(server->notices, NOTICES_BYTES);
     free(server);
     return NULL;
 }
@@ -62,10 +242,11 @@ struct address server_address(const struct server *server)
 
 void server_close(struct server *server)
 {
-    if (!server)
-        return;
     leave_listener(server, -1);
-    sessions_close(&server->sessions);
+    for (size_t i = 0; i < SERVER_MAX_SESSIONS; i++)
+        if (server->processes[i].pid)
+            end_session(server, &server->processes[i]);
+    munmap(server->notices, NOTICES_BYTES);
     free(server);
 }
 
@@ -76,7 +257,7 @@ static void complain(struct server *server, const struct caller *caller, const c
         return;
     server->complained_ns = clock_ns();
     const struct endpoint client = endpoint_remote(caller->fd);
-    server_log(&server->settings, &client, event);
+    server_log(server, &client, event);
 }
 
 static void hear_caller(struct server *server, struct caller *caller)
@@ -86,10 +267,10 @@ static void hear_caller(struct server *server, struct caller *caller)
     case CALLER_PENDING:
         return;
     case CALLER_CONTROL:
-        sessions_start(&server->sessions, caller);
+        start_session(server, caller);
         break;
     case CALLER_DATA:
-        process = sessions_find(&server->sessions, &caller->said.hello);
+        process = find_session(server, &caller->said.hello);
         if (process)
             session_pass_connection(process->arrivals, caller->fd, &caller->said.hello);
         break;
@@ -157,7 +338,7 @@ static void hear_datagrams(struct server *server)
         if (length != sizeof hello || hello.preamble.code != HELLO_DATAGRAM)
             continue;
         source = endpoint_unmapped(source);
-        struct session_process *process = sessions_find(&server->sessions, &hello);
+        struct session_process *process = find_session(server, &hello);
         if (!process || data_hello_index(&hello) != process->datagrams ||
             !endpoint_same_host(&source, &process->client))
             continue;
@@ -177,7 +358,7 @@ static int take_turn(struct server *server, struct error *error)
     };
     struct pollfd *sessions = watched + LISTENERS;
     struct pollfd *callers = sessions + SERVER_MAX_SESSIONS;
-    struct session_process *processes = server->sessions.processes;
+    struct session_process *processes = server->processes;
     for (size_t i = 0; i < SERVER_MAX_SESSIONS; i++)
         sessions[i] = (struct pollfd){processes[i].pid ? processes[i].arrivals : -1, POLLIN, 0};
     for (size_t i = 0; i < server->caller_count; i++)
@@ -187,7 +368,7 @@ static int take_turn(struct server *server, struct error *error)
 
     for (size_t i = 0; i < SERVER_MAX_SESSIONS; i++)
         if (processes[i].pid && (sessions[i].revents || clock_ns() >= processes[i].deadline_ns))
-            sessions_end(&server->sessions, &processes[i]);
+            end_session(server, &processes[i]);
     for (size_t i = 0; i < server->caller_count; i++)
         if (callers[i].revents)
             hear_caller(server, &server->callers[i]);

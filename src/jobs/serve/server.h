@@ -30,8 +30,8 @@ session_handler net_session, ingest_session;
 // In a handler: how many other sessions are loading this server now.
 unsigned server_other_runs(void);
 // In a handler: this session's load is over. Call it before the last message, so that the
-// client's next run is not taken to overlap this one. The line, which may be NULL, is logged.
-void server_run_ended(const char *summary);
+// client's next run is not taken to overlap this one. The summary is logged.
+void server_run_ended(const char *summary, ...) PRINTF_LIKE(1);
 
 struct server;
 
@@ -41,7 +41,7 @@ struct server *server_open(const struct server_settings *settings, struct error 
 struct address server_address(const struct server *server);
 // Serves until a signal is caught.
 int server_run(struct server *server, struct error *error);
-// Ends every session. Accepts NULL.
+// Ends every session.
 void server_close(struct server *server);
 
 // Serves from a child process, which dies with this one or by child_end. Returns its pid, or -1.
