@@ -95,8 +95,7 @@ const struct command net_command = {
     .description =
         "Loads the path to HOST, where `ioceil serve` runs, and says what limited the flow. Rates "
         "are what the receiver got. Without HOST it measures loopback, which is the ceiling of "
-        "this "
-        "machine's network stack and not of a link.",
+        "this machine's network stack and not of a link.",
     .examples =
         (const char *const[]){
             "ioceil net vm-4",

@@ -58,7 +58,7 @@ static bool cut_short(const struct facts *facts)
 static bool kept_to_rate(const struct facts *facts)
 {
     return net_share_of_offered(facts->measurement) >= NET_RATE_MET &&
-           !(facts->net->udp.loss_share > UDP_LOSS_ALLOWED) &&
+           !net_is_lossy(facts->measurement) &&
            name_limit(facts->measurement, CAUSE_NONE, "It kept to the rate that was set.");
 }
 
@@ -169,7 +169,7 @@ static bool saturated_packet_core(const struct facts *facts)
 static bool lost_datagrams(const struct facts *facts)
 {
     const struct udp_evidence *udp = &facts->net->udp;
-    if (!(udp->loss_share > UDP_LOSS_ALLOWED))
+    if (!net_is_lossy(facts->measurement))
         return false;
     // The kernel counts a batch that it drops as one.
     const double drops = fmax(udp->receiver_drops, facts->receiver->interface_drops);

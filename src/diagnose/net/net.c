@@ -124,7 +124,7 @@ static void note_path(struct result *result, const struct measurement *measureme
         on_loss = "Raise net.core.rmem_max at the receiver, or set a lower --rate.";
     else if (!on_loss)
         on_loss = "Try a lower --rate; loss at every rate is a faulty path.";
-    if (net->udp.loss_share > UDP_LOSS_ALLOWED)
+    if (net_is_lossy(measurement))
         finding_cite(result_note(result, SEVERITY_WARNING, "packet-loss", peer, on_loss,
                                  "%s of the datagrams were lost with %s arriving.",
                                  format_percent(net->udp.loss_share).text,

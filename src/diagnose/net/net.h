@@ -17,5 +17,11 @@ void diagnose_net_limit(struct measurement *measurement, const struct measuremen
 double net_share_of_offered(const struct measurement *measurement);
 #define NET_RATE_MET 0.95
 
+// Whether the figure is one of udp that lost too much to count as a ceiling.
+static inline bool net_is_lossy(const struct measurement *measurement)
+{
+    return measurement->net->udp.loss_share > UDP_LOSS_ALLOWED;
+}
+
 // What to say of loss where the datagrams were too large for one packet; otherwise NULL.
 const char *net_fragment_advice(const struct measurement *measurement);

@@ -9,9 +9,8 @@
 #include <errno.h>
 #include <string.h>
 
-#define ETHERNET_DATAGRAM_BYTES 1472
-#define JUMBO_DATAGRAM_BYTES 8972
-#define BURST_SECONDS 200e-6 // of a set rate, in one batch of datagrams
+#define JUMBO_DATAGRAM_BYTES 8972 // what fits an MTU of 9,000
+#define BURST_SECONDS 200e-6      // of a set rate, in one batch of datagrams
 #define SLOW_START_ROUNDS 12
 #define MAX_SLOW_START_SECONDS 1.5
 #define MIN_PINGS 3

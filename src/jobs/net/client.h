@@ -5,6 +5,8 @@
 #include "jobs/net/job.h"
 #include "wire/address.h"
 
+#define ETHERNET_DATAGRAM_BYTES 1472 // what fits an MTU of 1,500
+
 struct net_client {
     // Given. The request's strings and lists are borrowed. A datagram size or batch that it leaves
     // open is settled once the path is known.

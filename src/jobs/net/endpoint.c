@@ -4,6 +4,7 @@
 #include "base/interrupt.h"
 #include "base/text.h"
 #include "jobs/net/watch.h"
+#include "jobs/serve/server.h"
 #include "kernels/sockets.h"
 #include "run/engine.h"
 #include "run/window.h"
@@ -187,8 +188,9 @@ static bool on_tick(void *context, enum phase phase)
     if (phase == PHASE_WINDOW && sends(endpoint))
         net_watch_sample(&run->watch);
     const enum partner_state state = endpoint->partner->listen(endpoint->partner->context);
-    run->cut_short = state == PARTNER_GAVE_UP || state == PARTNER_LOST ||
-                     (endpoint->on_tick && !endpoint->on_tick(endpoint->context, phase));
+    run->cut_short = state == PARTNER_GAVE_UP || state == PARTNER_LOST;
+    if (phase == PHASE_WINDOW && !endpoint->client && !run->cut_short)
+        run->report->overlapping_runs = MAX(run->report->overlapping_runs, server_other_runs());
     return !run->cut_short && (state == PARTNER_RUNNING || net_endpoint_counts(endpoint));
 }
 

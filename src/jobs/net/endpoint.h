@@ -67,10 +67,6 @@ struct net_endpoint {
     uint64_t start_at_ns; // 0 for at once
     bool client, same_machine, headline;
     bool partner_is_mute; // it cannot say what it received, so a sender counts acknowledgements
-
-    // As in struct window_plan.
-    bool (*on_tick)(void *context, enum phase phase);
-    void *context;
 };
 
 // Fills a report whose fields are absent. Returns -1 only if the run never started.

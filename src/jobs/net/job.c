@@ -2,7 +2,7 @@
 // not be obeyed.
 #include "jobs/net/job.h"
 
-#include "jobs/net/steps.h"
+#include "jobs/net/link.h"
 #include "topo/placement.h"
 #include "wire/session.h"
 

@@ -282,7 +282,8 @@ static struct measurement *record(struct net_link *link, const struct net_run *r
 static void note_engines(struct net_link *link, const struct net_client *client)
 {
     engine_note_shortfalls((unsigned)client->local.shortfalls, link->result);
-    if (link->engine != ENGINE_SYNC && text_equal(client->remote.end.engine, "sync"))
+    if (link->engine != ENGINE_SYNC &&
+        text_equal(client->remote.end.engine, engine_names[ENGINE_SYNC]))
         result_note(link->result, SEVERITY_WARNING, "engine-fallback", peer_name(link->job),
                     "Run `ioceil net` on that machine to see why.",
                     "io_uring is not available to the server at %s. It used plain system calls, "
@@ -290,7 +291,6 @@ static void note_engines(struct net_link *link, const struct net_client *client)
                     peer_name(link->job));
 }
 
-// Says why a run that began did not end well.
 static struct finding *note_shortage(struct net_link *link, const char *test, const char *side,
                                      const struct net_report *report)
 {
@@ -300,6 +300,7 @@ static struct finding *note_shortage(struct net_link *link, const char *test, co
     return shortage_note(link->result, peer_name(link->job), test, &error);
 }
 
+// Says why a run that began did not end well.
 static void note_failure(struct net_link *link, const struct net_run *run,
                          const struct net_client *client, const struct measurement *measurement)
 {

@@ -51,3 +51,8 @@ int net_link_run(struct net_link *link, const struct net_run *run, struct net_ou
 // Joins both ends' reports for one direction, or mixed for rr. The figures are those of the end
 // that counted.
 struct measurement *net_measurement_of(const struct net_client *client, enum direction direction);
+
+// Adds the step that loads a link: the ceiling for one set of parameters, then each rate and each
+// core. The request has no rate, and no flows if those are to be searched.
+int net_step_add(struct step_list *steps, struct net_link *link, const struct net_request *request,
+                 struct error *error);

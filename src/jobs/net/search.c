@@ -88,7 +88,7 @@ static int climb(struct link_search *net, uint64_t max_flows)
 static void try_fewest_streams(struct link_search *net, const struct net_request *request)
 {
     const struct net_run brief = net->step;
-    net->step.stage = request->workers > 1 ? brief.stage : "one-flow";
+    net->step.stage = request->workers > 1 ? brief.stage : role_names[ROLE_ONE_FLOW];
     net->step.request.seconds = one_flow_seconds(request);
     search_try(&net->search, with_flows(MAX(request->workers, 1)));
     net->step = brief;
@@ -144,11 +144,6 @@ static int search_clients(struct link_search *net, struct net_run *run, struct k
     return 0;
 }
 
-bool net_is_lossy(const struct measurement *measurement)
-{
-    return measurement->net->udp.loss_share > UDP_LOSS_ALLOWED;
-}
-
 // What arrives of a flood is the first guess: a bottleneck passes about its own rate.
 static int search_udp_rate(struct link_search *net, struct net_run *run)
 {
@@ -192,7 +187,7 @@ static void start(struct link_search *net, struct net_link *link, const struct n
     struct net_request *request = &net->step.request;
     net->step.final = false;
     net->step.scope = SCOPE_STEP;
-    net->step.stage = "search";
+    net->step.stage = role_names[ROLE_SEARCH];
     request->warm_up_seconds = MIN(TRIAL_WARM_UP_SECONDS, request->warm_up_seconds);
     request->seconds = MIN(TRIAL_SECONDS, request->seconds);
     request->least_seconds = NAN;

@@ -12,6 +12,3 @@ int net_search(struct net_link *link, struct net_run *run, struct knee *knee);
 
 // The same for streams, going on from a run that has been made with the fewest.
 int net_search_above(struct net_link *link, struct net_run *run, const struct net_outcome *fewest);
-
-// Whether the figure is one of udp that lost too much to count as a ceiling.
-bool net_is_lossy(const struct measurement *measurement);

@@ -15,14 +15,6 @@ struct net_service {
     size_t fd_count;
 };
 
-static bool count_overlap(void *context, enum phase phase)
-{
-    struct net_report *report = context;
-    if (phase == PHASE_WINDOW)
-        report->overlapping_runs = MAX(report->overlapping_runs, server_other_runs());
-    return true;
-}
-
 static int choose_affinity(struct net_service *service, const struct server_settings *settings,
                            struct error *error)
 {
@@ -113,8 +105,6 @@ static int run(struct net_service *service, struct error *error)
         .probe_fd = service->probe_fd,
         .engine = service->engine,
         .same_machine = service->request.taken_cpus.count > 0,
-        .on_tick = count_overlap,
-        .context = &service->report,
     };
     if (net_endpoint_run(&endpoint, &service->report, error) < 0 || control.state == PARTNER_LOST)
         return -1;

@@ -1,13 +1,12 @@
-#include "jobs/net/steps.h"
+// The step that loads a link.
+#include "jobs/net/search.h"
 
 #include "base/text.h"
 #include "diagnose/net/net.h"
-#include "jobs/net/search.h"
 #include "run/rounds.h"
 #include "topo/placement.h"
 #include "wire/iperf3.h"
 
-#define ETHERNET_ROOM_BYTES 1472
 // Enough that requests at a set rate seldom wait for a connection.
 #define OPEN_LOOP_CLIENTS 64
 // Below this, handing pages over costs more than copying them.
@@ -45,7 +44,7 @@ static struct net_request at_rate(const struct net_job *job, struct net_request 
 {
     const bool rr = request.test == NET_RR;
     if (request.test == NET_UDP && rate.unit == RATE_OPERATIONS && !request.block_bytes)
-        request.block_bytes = ETHERNET_ROOM_BYTES;
+        request.block_bytes = ETHERNET_DATAGRAM_BYTES;
     if (rate.unit == RATE_SHARE)
         request.rate = rate.value * ceiling;
     else if (rate.unit == RATE_OPERATIONS)
@@ -196,12 +195,12 @@ static void finish_figures(void *data)
 }
 
 // Makes a step of a final run that turned out not to be the ceiling, and runs this one instead.
-static int try_again(struct net_link *link, struct net_run *run, const char *stage,
+static int try_again(struct net_link *link, struct net_run *run, enum role role,
                      struct net_outcome *outcome)
 {
     struct measurement *first = outcome->measurements[0];
     first->scope = SCOPE_STEP;
-    text_set(&first->stage, "%s", stage);
+    text_set(&first->stage, "%s", role_names[role]);
     measurement_drop_bulk(first);
     run->second_try = true;
     return net_link_run(link, run, outcome);
@@ -220,7 +219,7 @@ static int search_then_measure(struct net_link *link, struct net_run *run,
         return 0;
     run->request.rate = outcome->rate * UDP_RETREAT;
     run->overload = run->overload ? run->overload : measurement;
-    return try_again(link, run, "search", outcome);
+    return try_again(link, run, ROLE_SEARCH, outcome);
 }
 
 // `iperf3 -s -1` exits after one test, so the first must already be fit to report.
@@ -233,7 +232,7 @@ static int measure_then_search(struct net_link *link, struct net_run *run,
         return -1;
     if (run->request.flows == fewest.request.flows)
         return 0;
-    return try_again(link, run, fewest.request.flows == 1 ? "one-flow" : "search", outcome);
+    return try_again(link, run, fewest.request.flows == 1 ? ROLE_ONE_FLOW : ROLE_SEARCH, outcome);
 }
 
 // Leaves the parameters that were found in the trial, and the ceiling of one direction in *ceiling.
@@ -292,7 +291,7 @@ static int measure_step(struct net_step *step)
         found.stage = role_names[ROLE_CEILING];
     }
     double ceiling = NAN;
-    if (rates_need_ceiling(&job->request.rates) && measure_ceiling(step, &found, &ceiling) < 0)
+    if (rates_need_ceiling(rates) && measure_ceiling(step, &found, &ceiling) < 0)
         return -1;
     struct net_request last = found.request;
     for (size_t i = 0; i < rates->count; i++) {
