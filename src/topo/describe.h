@@ -19,6 +19,3 @@ bool nic_repeats_another(pid_t pid, const char *name);
 
 // Appends every interface of this network namespace.
 void describe_nics(struct machine *machine);
-
-// Fills the hypervisor, platform and container, without asking any network service.
-void describe_platform(struct machine *machine);

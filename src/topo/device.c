@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+#define MAX_DEVICE_DEPTH 16
+
 static char *last_component(char *path)
 {
     char *name = path ? text_copy(basename(path)) : NULL;
@@ -151,6 +153,49 @@ int device_node(const char *name)
     return shared;
 }
 
+static double times_raised(const char *interrupt)
+{
+    char *text = sysfile_text("/sys/kernel/irq/%s/per_cpu_count", interrupt);
+    struct text_list counts = {0};
+    text_split(text ? text : "", ",", &counts);
+    double sum = 0;
+    FOR_EACH (count, counts)
+        sum += strtod(count, NULL);
+    text_list_free(&counts);
+    free(text);
+    return sum;
+}
+
+// They belong to the controller, which is some way up from the disk.
+static void list_interrupts(const char *name, struct text_list *interrupts)
+{
+    char *directory = sysfile_resolve("/sys/block/%s/device", name);
+    for (char *end; directory && interrupts->count == 0 && (end = strrchr(directory, '/'));
+         *end = '\0')
+        sysfile_list(interrupts, "%s/msi_irqs", directory);
+    free(directory);
+}
+
+int device_interrupt_cpu(const char *name)
+{
+    if (!sysfile_exists("/sys/block/%s/mq/0", name) || sysfile_exists("/sys/block/%s/mq/1", name))
+        return -1;
+    struct text_list interrupts = {0};
+    list_interrupts(name, &interrupts);
+    // The busiest is the queue's; the others announce changes of configuration.
+    double most = 0;
+    double cpu = -1;
+    FOR_EACH (interrupt, interrupts) {
+        const double count = times_raised(interrupt);
+        if (count > most) {
+            most = count;
+            cpu = sysfile_number("/proc/irq/%s/effective_affinity_list", interrupt);
+        }
+    }
+    text_list_free(&interrupts);
+    return cpu >= 0 ? (int)cpu : -1;
+}
+
 static bool kernel_is_before(long major, long minor)
 {
     char *release = sysfile_text("/proc/sys/kernel/osrelease");
@@ -172,7 +217,8 @@ bool device_is_counted(const char *name)
            (text_starts(name, "md") && kernel_is_before(5, 14));
 }
 
-bool device_is_memory(const char *name)
+// RAM disks and zram.
+static bool device_is_memory(const char *name)
 {
     return text_starts(name, "zram") || text_starts(name, "ram");
 }
@@ -285,4 +331,88 @@ void device_describe_all(struct device_list *devices)
             sysfile_number(SYS_BLOCK "/hidden", name) != 1)
             device_describe(name, devices);
     text_list_free(&names);
+}
+
+static bool is_thin_pool(const char *name)
+{
+    char *uuid = sysfile_text(SYS_BLOCK "/dm/uuid", name);
+    const bool pool = uuid && fnmatch("LVM-*-tpool", uuid, 0) == 0;
+    free(uuid);
+    return pool;
+}
+
+static void descend(struct mount *mount, const char *name)
+{
+    char *whole = device_whole(name);
+    if (!text_list_has(&mount->layers, whole)) {
+        text_list_add(&mount->layers, whole);
+        struct text_list below = {0};
+        device_below(whole, &below);
+        if (below.count == 0)
+            text_list_add(&mount->disks, whole);
+        char *backing = sysfile_text(SYS_BLOCK "/loop/backing_file", whole);
+        if (backing)
+            LIST_PUSH(mount->backing_files, backing);
+        if (!mount->thin_pool && is_thin_pool(whole))
+            mount->thin_pool = text_copy(whole);
+        FOR_EACH (lower, below)
+            descend(mount, lower);
+        text_list_free(&below);
+    }
+    free(whole);
+}
+
+void layers_add(struct mount *mount, const char *device)
+{
+    add_once(&mount->devices, device);
+    char *whole = device_whole(device);
+    add_once(&mount->queues, whole);
+    free(whole);
+    descend(mount, device);
+}
+
+static bool queues_requests(const char *name)
+{
+    struct text_list paths = {0};
+    device_paths(name, &paths);
+    const bool queues = paths.count > 0 || sysfile_exists(SYS_BLOCK "/mq", name);
+    text_list_free(&paths);
+    return queues;
+}
+
+// A flush is counted by the first request queue that it meets and by none below: by dm-multipath,
+// say, and not by its paths. Layers without one pass it down. False if it can reach the bottom
+// uncounted, as in a zvol.
+static bool find_flush_queues(const char *name, struct text_list *found, int depth)
+{
+    if (queues_requests(name)) {
+        add_once(found, name);
+        return true;
+    }
+    struct text_list below = {0};
+    if (depth < MAX_DEVICE_DEPTH)
+        device_below(name, &below);
+    bool counted = below.count > 0;
+    FOR_EACH (lower, below)
+        counted &= find_flush_queues(lower, found, depth + 1);
+    text_list_free(&below);
+    return counted;
+}
+
+void layers_finish(struct mount *mount)
+{
+    if (mount->devices.count == 0)
+        return;
+    bool counted = true;
+    mount->node = device_node(mount->devices.items[0]);
+    FOR_EACH (queue, mount->queues) {
+        counted &= find_flush_queues(queue, &mount->flush_queues, 0);
+        if (device_node(queue) != mount->node)
+            mount->node = -1;
+    }
+    if (!counted)
+        text_list_free(&mount->flush_queues);
+    mount->memory_backed = true;
+    FOR_EACH (disk, mount->disks)
+        mount->memory_backed &= device_is_memory(disk);
 }

@@ -6,7 +6,6 @@
 #include <sys/types.h>
 
 #define SYS_BLOCK "/sys/class/block/%s"
-#define MAX_DEVICE_DEPTH 16
 
 // NULL if there is no such device.
 char *device_named_by_number(dev_t number);
@@ -34,10 +33,13 @@ bool device_is_counted(const char *name);
 // The CPU that takes the completion interrupts of a disk with a single queue, or -1.
 int device_interrupt_cpu(const char *name);
 
-// RAM disks and zram.
-bool device_is_memory(const char *name);
-
 // Appends the device and all that it is made of, unless they are there.
 void device_describe(const char *name, struct device_list *devices);
 // The same for every device that has a size.
 void device_describe_all(struct device_list *devices);
+
+// The layers of a mount: which count its bytes, which its flushes, and where a limit can sit.
+// Adds a block device that holds the mount's files, with all that is below it.
+void layers_add(struct mount *mount, const char *device);
+// Call it once the last device is added.
+void layers_finish(struct mount *mount);

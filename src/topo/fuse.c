@@ -1,4 +1,5 @@
-#include "topo/fuse.h"
+// Which mounts a FUSE program keeps its files in, and whether it syncs.
+#include "topo/mount_table.h"
 
 #include "base/sysfile.h"
 #include "base/text.h"

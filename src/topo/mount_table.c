@@ -10,13 +10,11 @@
 static bool is_remote_type(const char *type)
 {
     static const char *const types[] = {
-        "ceph",         "lustre",      "gpfs",           "beegfs",       "wekafs",
-        "virtiofs",     "vboxsf",      "fuse.ceph-fuse", "smb3",         "fuse.s3fs",
-        "fuse.gcsfuse", "fuse.rclone", "fuse.sshfs",     "fuse.juicefs", "fuse.glusterfs"};
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (text_equal(type, types[i]))
-            return true;
-    return false;
+        "ceph",       "lustre",       "gpfs",           "beegfs",
+        "wekafs",     "virtiofs",     "vboxsf",         "fuse.ceph-fuse",
+        "smb3",       "fuse.s3fs",    "fuse.gcsfuse",   "fuse.rclone",
+        "fuse.sshfs", "fuse.juicefs", "fuse.glusterfs", NULL};
+    return choice_named(types, type) >= 0;
 }
 
 static char *copy_or_empty(const char *text)

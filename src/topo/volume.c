@@ -3,8 +3,6 @@
 #include "base/sysfile.h"
 #include "base/text.h"
 #include "topo/device.h"
-#include "topo/fuse.h"
-#include "topo/layers.h"
 #include "topo/mount_table.h"
 
 #include <errno.h>
@@ -222,8 +220,7 @@ struct mount *volume_of(const char *path, struct error *error)
         if (mount->device)
             layers_add(mount, mount->device);
         layers_finish(mount);
-        mount->read_only =
-            mount->device && sysfile_number("/sys/class/block/%s/ro", mount->device) == 1;
+        mount->read_only = mount->device && sysfile_number(SYS_BLOCK "/ro", mount->device) == 1;
     }
     mount_table_free(&table);
     return mount;
@@ -314,10 +311,10 @@ static char *held_by(const char *name)
 {
     struct text_list holders = {0};
     struct text_list all = {0};
-    sysfile_list(&holders, "/sys/class/block/%s/holders", name);
+    sysfile_list(&holders, SYS_BLOCK "/holders", name);
     sysfile_list(&all, "/sys/class/block");
     FOR_EACH (other, all) {
-        char *backing = sysfile_text("/sys/class/block/%s/loop/backing_file", other);
+        char *backing = sysfile_text(SYS_BLOCK "/loop/backing_file", other);
         if (is_path_of(backing, name))
             text_list_add(&holders, other);
         free(backing);
