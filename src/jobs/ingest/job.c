@@ -1,9 +1,7 @@
 #include "jobs/ingest/job.h"
 
 #include "diagnose/ingest/knee.h"
-#include "jobs/ingest/ladder.h"
 #include "jobs/ingest/url/upload.h"
-#include "jobs/ingest/watched.h"
 
 static void release_workload(void *workload)
 {

@@ -4,6 +4,7 @@
 #include "jobs/ingest/workload.h"
 #include "kernels/stage.h"
 #include "run/request.h"
+#include "run/steps.h"
 #include "wire/token.h"
 
 struct ingest_job {
@@ -26,3 +27,16 @@ struct ingest_job {
 
 // A run that breaks off leaves a failure finding and an incomplete result, and still returns 0.
 int ingest_job_run(const struct ingest_job *job, struct result *result, struct error *error);
+
+// Its parts, beside those in url/upload.h. The job and the workload must outlast the steps.
+
+// The ladder: the least time in which the workload can be received and stored. Adds a step for each
+// rung, lowest first; the top one gives the total. A rung that breaks off leaves a failure finding
+// and ends the list. `workers` may be 0 for the usual number.
+int ladder_add(struct step_list *steps, const struct ingest_job *job,
+               const struct workload *workload, uint64_t workers, struct error *error);
+
+// For a job with one URL and a pid: loads the repository while its server is watched, measures the
+// floor where the server stores, and explains the gap.
+int watched_ingest_add(struct step_list *steps, const struct ingest_job *job,
+                       const struct workload *workload, struct error *error);

@@ -1,4 +1,5 @@
-#include "jobs/ingest/rung.h"
+// One rung, against every peer at once.
+#include "jobs/ingest/ladder.h"
 
 #include "base/clock.h"
 #include "base/interrupt.h"
@@ -82,8 +83,8 @@ static int send_request(const struct rung_attempt *attempt, size_t peer)
     const struct rung *rung = attempt->rung;
     struct ingest_request *request = schema_new(&ingest_request_schema);
     request->workers = climb->workers;
-    request->largest_bytes = workload_largest(climb->workload);
-    FOR_EACH (size, climb->workload->sizes)
+    request->largest_bytes = workload_largest(&climb->workload);
+    FOR_EACH (size, climb->workload.sizes)
         request->has_small_objects |= size < STORE_MIN_PIECE_BYTES;
     request->engine = text_copy(engine_names[climb->engine]);
     request->stores = rung->stores;
@@ -101,8 +102,8 @@ static int send_request(const struct rung_attempt *attempt, size_t peer)
         request->workers = (climb->workers + climb->peer_count - 1) / climb->peer_count;
         request->warm_up_seconds = climb->warm_up_seconds;
         request->seconds = climb->seconds;
-        for (size_t i = 0; i < MIN(climb->workload->sizes.count, INGEST_MAX_SIZES); i++)
-            LIST_PUSH(request->sizes, (double)workload_size(climb->workload, i));
+        for (size_t i = 0; i < MIN(climb->workload.sizes.count, INGEST_MAX_SIZES); i++)
+            LIST_PUSH(request->sizes, (double)workload_size(&climb->workload, i));
     }
     const int status = session_send(climb->peers[peer].session, "order", &ingest_request_schema,
                                     request, attempt->error);
@@ -182,7 +183,7 @@ static int send_objects(struct rung_attempt *attempt)
 {
     const struct climb *climb = attempt->climb;
     const struct rung *rung = attempt->rung;
-    const struct workload *workload = climb->workload;
+    const struct workload *workload = &climb->workload;
     struct object_queue queue = {workload->sizes.items, workload->sizes.count, rung->objects};
     const uint64_t seed = rung->keeps || rung->reads ? climb->seed : random_seed();
     const struct object_send send = {&queue,           &workload->content, seed,
@@ -192,7 +193,7 @@ static int send_objects(struct rung_attempt *attempt)
     const bool shared = attempt->measurement->ingest->loopback;
     int cpus[INGEST_MAX_WORKERS];
     for (size_t i = 0; i < climb->workers; i++)
-        cpus[i] = climb->cpus->ids[(i + (shared ? climb->workers : 0)) % climb->cpus->count];
+        cpus[i] = climb->cpus.ids[(i + (shared ? climb->workers : 0)) % climb->cpus.count];
     const struct worker_group group = {rung->reads ? &object_fetch_kernel : &object_send_kernel,
                                        &send, climb->workers, cpus, OBJECT_SEND_BUFFER_BYTES};
     attempt->pool = pool_start(&group, 1, attempt->error);

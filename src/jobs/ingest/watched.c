@@ -1,4 +1,5 @@
-#include "jobs/ingest/watched.h"
+// The whole question in one run: an upload, a watch of its server, the floor, and the gap.
+#include "jobs/ingest/job.h"
 
 #include "base/file.h"
 #include "base/interrupt.h"
@@ -6,7 +7,6 @@
 #include "base/text.h"
 #include "jobs/explain/job.h"
 #include "jobs/explain/watch.h"
-#include "jobs/ingest/ladder.h"
 #include "jobs/ingest/protocol.h"
 #include "jobs/ingest/url/upload.h"
 #include "model/ingest_detail.h"

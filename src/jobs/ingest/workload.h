@@ -49,6 +49,11 @@ double workload_bytes(const struct workload *workload);
 double workload_footprint(const struct workload *workload);
 uint64_t workload_largest(const struct workload *workload);
 
+static inline double workload_largest_footprint(const struct workload *workload)
+{
+    return workload_object_footprint(workload, workload_largest(workload));
+}
+
 // Enough that the others go on while one commits, and that the stages can use the cores.
 static inline unsigned workload_default_workers(size_t cpus)
 {
