@@ -13,7 +13,7 @@
 
 _Static_assert(sizeof(struct hello) == 64 && sizeof(struct reply) == 56, "records have no padding");
 
-struct preamble preamble_make(uint8_t code)
+static struct preamble preamble_make(uint8_t code)
 {
     return (struct preamble){{'i', 'o', 'c', 'e', 'i', 'l'}, PROTOCOL_VERSION, code};
 }
@@ -25,8 +25,8 @@ static bool preamble_fits(const struct preamble *preamble, size_t length)
     return memcmp(preamble->magic, ours.magic, MIN(length, sizeof ours.magic)) == 0;
 }
 
-struct credentials credentials_derive(const struct token *token, const struct hello *hello,
-                                      const uint8_t server_nonce[NONCE_BYTES])
+static struct credentials credentials_derive(const struct token *token, const struct hello *hello,
+                                             const uint8_t server_nonce[NONCE_BYTES])
 {
     const char *secret = token ? token->text : "";
     uint8_t transcript[sizeof *hello + NONCE_BYTES];

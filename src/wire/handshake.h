@@ -51,11 +51,6 @@ struct credentials {
     struct proof client, server, key;
 };
 
-struct preamble preamble_make(uint8_t code);
-
-struct credentials credentials_derive(const struct token *token, const struct hello *hello,
-                                      const uint8_t server_nonce[NONCE_BYTES]);
-
 struct hello data_hello_make(const struct credentials *credentials, enum hello_code code,
                              uint64_t index);
 bool data_hello_is_genuine(const struct credentials *credentials, const struct hello *hello);

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "jobs/ingest/task.h"
+#include "jobs/ingest/protocol.h"
 #include "model/json.h"
 
 #include <dirent.h>

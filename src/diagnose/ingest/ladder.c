@@ -8,11 +8,6 @@
 
 #define SHORT_SECONDS 0.1
 
-static const char *subject_of(const struct measurement *rung)
-{
-    return rung->target ? rung->target : rung->peer;
-}
-
 static void work_out_floor(struct measurement *rung)
 {
     struct ingest_detail *detail = rung->ingest;
@@ -146,7 +141,7 @@ static void note_step_down(struct measurement *top, struct result *result)
     const double bytes_after = (top->seconds - step.at_seconds) * step.after_bytes_per_second;
     if (top->scope == SCOPE_TOTAL &&
         bytes_after > 2.0 * (double)top->workers * (double)top->object_bytes)
-        finding_cite(result_note(result, SEVERITY_WARNING, "step-down", subject_of(top),
+        finding_cite(result_note(result, SEVERITY_WARNING, "step-down", ingest_subject(top),
                                  "Spent burst credits are the usual cause. Expect the lower rate "
                                  "from a longer ingest.",
                                  "The rate fell from %s to %s after %s, so the short rungs below "
@@ -190,15 +185,15 @@ void diagnose_ladder(const struct ladder *ladder, struct result *result)
         note_receiver(top, receiver, result);
     if (top->scope == SCOPE_TOTAL && top->ingest->floor_seconds < SHORT_SECONDS)
         finding_cite(
-            result_note(result, SEVERITY_INFO, "short-workload", subject_of(top),
+            result_note(result, SEVERITY_INFO, "short-workload", ingest_subject(top),
                         "Use more --objects to see what the top rung costs.",
                         "The whole workload took only %s, so getting started is much of its floor.",
                         format_seconds(top->seconds).text),
             top);
     if (top->limit == CAUSE_THROTTLE)
         finding_cite(
-            result_note(result, SEVERITY_WARNING, "throttled", subject_of(top),
+            result_note(result, SEVERITY_WARNING, "throttled", ingest_subject(top),
                         "Raise the limit, or run outside that cgroup to see what the disk can do.",
-                        "A cgroup rule, and not the disk, holds back %s.", subject_of(top)),
+                        "A cgroup rule, and not the disk, holds back %s.", ingest_subject(top)),
             top);
 }

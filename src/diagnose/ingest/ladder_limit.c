@@ -4,6 +4,7 @@
 #include "diagnose/ingest/ladder.h"
 #include "diagnose/rule.h"
 #include "diagnose/thresholds.h"
+#include "kernels/stage.h"
 #include "model/ingest_detail.h"
 
 #define NEAR 0.8 // of a lower rung's rate or a cgroup's allowance, to be held by it
@@ -105,7 +106,9 @@ static double stored_share(const struct measurement *rung)
         stored += receiver->stored_bytes;
         received += receiver->received_bytes;
     }
-    return text_list_has(&rung->ingest->stages, "gzip") && received > 0 ? stored / received : 1;
+    return text_list_has(&rung->ingest->stages, stage_names[STAGE_GZIP]) && received > 0
+               ? stored / received
+               : 1;
 }
 
 // How fully a rung used what a lower one showed to be there. Every replica loads it again.

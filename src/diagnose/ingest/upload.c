@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "diagnose/rule.h"
 #include "diagnose/steadiness.h"
 #include "diagnose/thresholds.h"
 #include "model/ingest_detail.h"
@@ -23,7 +24,7 @@ static void note_retries(const struct measurement *upload, struct result *result
 void diagnose_read_back(struct measurement *reads, struct result *result)
 {
     const double corrupt = reads->ingest->corrupt_objects;
-    const char *place = reads->target ? reads->target : reads->peer;
+    const char *place = ingest_subject(reads);
     reads->incomplete |= corrupt > 0;
     result->complete &= !(corrupt > 0);
     if (corrupt > 0)
@@ -56,15 +57,14 @@ void diagnose_upload(struct measurement *upload, struct result *result)
         return;
     const struct label load = format_percent(fmin(running, 1));
     if (fmax(running, upload->cpu.busiest_share) < FULL_SHARE) {
-        upload->limit = CAUSE_UNKNOWN;
-        upload->limit_evidence =
-            text_format("ioceil's own workers were at most %s busy, so the limit is the link, the "
-                        "server, or the number of workers.",
-                        load.text);
+        name_limit(upload, CAUSE_UNKNOWN,
+                   "ioceil's own workers were at most %s busy, so the limit is the link, the "
+                   "server, or the number of workers.",
+                   load.text);
         return;
     }
-    upload->limit = CAUSE_LOAD_GENERATOR;
-    upload->limit_evidence = text_format(
+    name_limit(
+        upload, CAUSE_LOAD_GENERATOR,
         "ioceil's own workers were always running or waiting for a CPU, and ran %s of the time.",
         load.text);
     finding_cite(result_note(result, SEVERITY_WARNING, "client-bound", upload->target,

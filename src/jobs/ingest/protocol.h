@@ -1,7 +1,10 @@
-// The messages of an ingest session. docs/protocol.md gives their order.
+// The messages of an ingest session, and what a server makes of them. docs/protocol.md gives their
+// order.
 #pragma once
 
+#include "kernels/object_receive.h"
 #include "run/budget.h"
+#include "run/request.h"
 #include "run/window.h"
 
 #define INGEST_SERVICE "ingest"
@@ -37,6 +40,23 @@ int ingest_offer_make(const char *directory, struct ingest_offer *offer, struct 
 // The same, for a server, which keeps the room to claim from.
 int ingest_offer_room(const char *directory, struct ingest_offer *offer, struct room *room,
                       struct error *error);
+
+// A client's request, checked and turned into the receivers' parameters.
+// `plan` points at the other fields, so a task is never copied.
+struct ingest_task {
+    struct object_receive plan;
+    enum engine engine;
+    bool reads; // the plan is for object_serve_kernel
+    struct object_queue queue;
+    struct object_budget budget;
+    _Atomic unsigned finished;
+    uint64_t sizes[INGEST_MAX_SIZES];
+};
+
+// Fills a zeroed task, except for what depends on the machine: the plan's sockets, its directory,
+// and whether it uses io_uring and direct I/O. The budget never exceeds the offer.
+int ingest_task_read(struct ingest_task *task, const struct ingest_request *request,
+                     const struct ingest_offer *offer, struct error *error);
 
 // window_run, for runs that may use up their objects at any moment.
 struct window_outcome ingest_window_run(struct worker_pool *pool, const struct window_plan *plan,

@@ -5,6 +5,7 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "diagnose/ingest/upload.h"
 #include "kernels/object_fetch.h"
 #include "kernels/object_store.h"
 #include "model/ingest_detail.h"
@@ -326,8 +327,7 @@ static void adopt_figures(const struct rung_attempt *attempt)
 static bool judge(const struct rung_attempt *attempt)
 {
     struct result *result = attempt->climb->result;
-    const struct measurement *measurement = attempt->measurement;
-    const char *subject = measurement->target ? measurement->target : measurement->peer;
+    const char *subject = ingest_subject(attempt->measurement);
     const struct worker *broken =
         attempt->outcome.end == WINDOW_FAILED ? pool_failure(attempt->pool) : NULL;
     if (adopt_findings(attempt) || interrupt_signal())

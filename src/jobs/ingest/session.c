@@ -3,16 +3,20 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "jobs/ingest/receiver.h"
-#include "jobs/ingest/task.h"
+#include "jobs/ingest/protocol.h"
 #include "jobs/serve/server.h"
 #include "kernels/object_serve.h"
+#include "kernels/object_store.h"
 #include "kernels/ocfl.h"
+#include "model/ingest_detail.h"
+#include "observe/mount_counters.h"
 #include "process/helper.h"
 #include "run/engine.h"
 #include "run/leftovers.h"
 #include "run/shortage.h"
 #include "run/workdir.h"
+#include "topo/cgroup.h"
+#include "topo/device.h"
 #include "topo/placement.h"
 #include "topo/volume.h"
 
@@ -234,20 +238,95 @@ static struct window_plan plan_window(struct reception *reception)
     return plan;
 }
 
-static struct ingest_receiver *receive(struct reception *reception)
+static void describe_throttle(const struct mount *mount, bool reads,
+                              struct ingest_receiver *receiver)
+{
+    struct cgroup_limit_list limits = {0};
+    cgroup_limits(0, &limits);
+    FOR_EACH (limit, limits) {
+        double *lowest = limit->kind == (reads ? LIMIT_READ_BYTES : LIMIT_WRITE_BYTES)
+                             ? &receiver->throttle_bytes_per_second
+                         : limit->kind == (reads ? LIMIT_READ_OPS : LIMIT_WRITE_OPS)
+                             ? &receiver->throttle_ops_per_second
+                             : NULL;
+        if (!lowest || !limit_binds(limit, mount))
+            continue;
+        *lowest = fmin(*lowest, limit->value);
+        char *amount = limit_describe(limit);
+        text_append(&receiver->throttle_rule, "%s%s by %s in %s",
+                    receiver->throttle_rule ? ", " : "", amount, limit->rule, limit->cgroup);
+        free(amount);
+    }
+    schema_free_list(&cgroup_limit_schema, &limits);
+}
+
+static void describe_store(const struct mount *mount, struct ingest_receiver *receiver)
+{
+    receiver->device = text_copy(mount->device);
+    receiver->file_system = text_copy(mount->type);
+    receiver->memory_backed = mount->memory_backed;
+    struct device_list devices = {0};
+    FOR_EACH (disk, mount->disks)
+        device_describe(disk, &devices);
+    FOR_EACH (device, devices)
+        receiver->write_cache |= text_equal(device->write_cache, "write back");
+    schema_free_list(&block_device_schema, &devices);
+}
+
+static void describe_work(const struct worker_pool *pool, struct ingest_receiver *receiver)
+{
+    double busy_ns = 0;
+    double stage_ns = 0;
+    double commit_ns = 0;
+    double layout_ns = 0;
+    double read_ns = 0;
+    receiver->stored_bytes = receiver->commits = 0;
+    for (size_t i = 0; i < pool_size(pool); i++) {
+        const struct store_report *report = pool_worker(pool, i)->report;
+        receiver->stored_bytes += (double)report->stored_bytes;
+        receiver->commits += (double)report->commits;
+        receiver->buffered |= report->refused_direct;
+        busy_ns += (double)report->busy_ns;
+        stage_ns += (double)report->stage_ns;
+        commit_ns += (double)report->commit_ns;
+        layout_ns += (double)report->layout_ns;
+        read_ns += (double)report->read_ns;
+    }
+    receiver->stage_share = busy_ns > 0 ? fmin(stage_ns / busy_ns, 1) : NAN;
+    receiver->commit_share = busy_ns > 0 ? fmin(commit_ns / busy_ns, 1) : NAN;
+    receiver->layout_share = layout_ns > 0 ? fmin(layout_ns / busy_ns, 1) : NAN;
+    receiver->read_share = read_ns > 0 ? fmin(read_ns / busy_ns, 1) : NAN;
+}
+
+// `before` was read when the workers set off.
+static void describe_receiver(const struct reception *reception,
+                              const struct mount_counters *before, struct ingest_receiver *receiver)
 {
     const struct mount *mount = reception->service->mount;
+    const bool reads = reception->task.reads;
+    const struct mount_counters now = mount_counters_read(mount);
+    const struct device_counters moved = mount_counters_since(&now, before).own;
+    receiver->device_bytes = reads ? moved.read_bytes : moved.write_bytes;
+    receiver->device_writes = reads ? moved.reads : moved.writes;
+    receiver->device_flushes = moved.flushes;
+    describe_store(mount, receiver);
+    describe_throttle(mount, reads, receiver);
+    describe_work(reception->pool, receiver);
+}
+
+static struct ingest_receiver *receive(struct reception *reception)
+{
     struct measurement *measurement =
         result_add(reception->result, schema_new(&measurement_schema));
     measurement->ingest = schema_new(&ingest_detail_schema);
     struct ingest_receiver *receiver =
         schema_append(&ingest_receiver_schema, &measurement->ingest->receivers);
 
-    const struct mount_counters before = mount_counters_read(mount);
+    const struct mount_counters before = mount_counters_read(reception->service->mount);
     const struct window_plan plan = plan_window(reception);
     const struct window_outcome outcome = ingest_window_run(reception->pool, &plan, measurement);
     if (reception->task.plan.stores || reception->task.reads)
-        receiver_describe(receiver, mount, reception->pool, &before, reception->task.reads);
+        describe_receiver(reception, &before, receiver);
     receiver->engine =
         text_copy(engine_names[reception->task.plan.io_uring ? ENGINE_IO_URING : ENGINE_SYNC]);
     receiver->received_bytes = (double)outcome.whole.bytes;

@@ -7,15 +7,8 @@
 #include <math.h>
 
 #define PIECE_BYTES ((size_t)128 << 10)
-#define TRIAL_NS (40 * NS_PER_MS)
+#define TRIAL_SECONDS 0.04
 #define TYPICAL_COMPRESSIBILITY 0.5
-
-static uint64_t thread_cpu_ns(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (uint64_t)used.tv_sec * NS_PER_SECOND + (uint64_t)used.tv_nsec;
-}
 
 double stage_cost_ns_per_byte(enum stage stage)
 {
@@ -28,15 +21,15 @@ double stage_cost_ns_per_byte(enum stage stage)
     char *packed = alloc_zeroed(PIECE_BYTES + STAGE_SLACK_BYTES, 1);
     stage_chain_feed(chain, content.pattern, PIECE_BYTES, false, packed);
 
-    const uint64_t start_ns = thread_cpu_ns();
-    uint64_t spent_ns = 0;
+    const double start = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
+    double seconds = 0;
     size_t bytes = 0;
-    for (; spent_ns < TRIAL_NS; spent_ns = thread_cpu_ns() - start_ns) {
+    for (; seconds < TRIAL_SECONDS; seconds = clock_seconds(CLOCK_THREAD_CPUTIME_ID) - start) {
         stage_chain_feed(chain, content.pattern, PIECE_BYTES, false, packed);
         bytes += PIECE_BYTES;
     }
     free(packed);
     free(content.pattern);
     stage_chain_free(chain);
-    return (double)spent_ns / (double)bytes;
+    return seconds * 1e9 / (double)bytes;
 }
