@@ -1,7 +1,18 @@
 // Where a --url leads. Working that out contacts nothing.
 #pragma once
 
-#include "jobs/ingest/url/s3_account.h"
+#include "jobs/ingest/url/http.h"
+
+// The keys, region and endpoint for S3, from the AWS_* variables and the files in ~/.aws. No
+// metadata or token service is ever asked.
+struct s3_account {
+    char *key_id, *secret, *region;
+    char *session_token, *endpoint, *ca_bundle; // each may be NULL
+};
+
+// Free the account whatever this returns.
+int s3_account_load(struct s3_account *account, struct error *error);
+void s3_account_free(struct s3_account *account);
 
 // All zeros is none.
 struct location {

@@ -4,7 +4,6 @@
 #include "base/progress.h"
 #include "base/text.h"
 #include "diagnose/ingest/upload.h"
-#include "jobs/ingest/url/transfer.h"
 #include "model/ingest_detail.h"
 #include "process/child.h"
 #include "stats/series.h"

@@ -38,11 +38,6 @@ static const struct {
     {"RequestTimeTooSkewed", CLOCK_REMEDY},
 };
 
-char *s3_own_keys(const struct site *site)
-{
-    return text_format("%s%s-", site->location->prefix, site->stem);
-}
-
 struct http_reply s3_list(struct site_client *client, const char *query, const char *start)
 {
     char *prefix = http_escape(start, "");
@@ -61,12 +56,6 @@ static struct http_reply find_bucket(struct site_client *client)
     free(url);
     const bool missing = text_equal(reply.remedy, BUCKET_REMEDY);
     return !reply.status || missing ? reply : (struct http_reply){.status = 200};
-}
-
-static void sign(const struct site_client *client, const struct http_request *request,
-                 struct text_list *headers)
-{
-    s3_sign(&client->site->location->account, request, headers);
 }
 
 static const char *remedy_for(const struct http_reply *reply, const char *code)
@@ -142,7 +131,7 @@ const struct repository s3_repository = {
     .retries_errors = true,
     .clear = s3_clear,
     .open = find_bucket,
-    .sign = sign,
+    .sign = s3_sign,
     .interpret = interpret,
     .part_bytes = s3_part_bytes,
     .put_parts = s3_put_parts,

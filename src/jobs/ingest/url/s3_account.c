@@ -1,4 +1,5 @@
-#include "jobs/ingest/url/s3_account.h"
+// Reads an S3 account as AWS's own tools do.
+#include "jobs/ingest/url/location.h"
 
 #include "base/file.h"
 #include "base/text.h"

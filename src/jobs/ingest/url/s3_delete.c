@@ -120,7 +120,7 @@ static bool give_up(struct site *site, const char *reason)
 
 static bool list_versions(struct site_client *client, struct doomed *doomed)
 {
-    char *own = s3_own_keys(client->site);
+    char *own = text_format("%s%s-", client->site->location->prefix, client->site->stem);
     const struct http_reply reply = s3_list(client, "versions", own);
     struct xml *answer = xml_parse(http_text(client->http));
     const struct xml *list = xml_find(answer, "ListVersionsResult");

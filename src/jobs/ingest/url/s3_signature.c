@@ -1,6 +1,6 @@
 // libcurl can sign too, but the versions that distributions ship disagree on how a path and a query
 // are made canonical.
-#include "jobs/ingest/url/s3_account.h"
+#include "jobs/ingest/url/s3.h"
 
 #include "base/text.h"
 #include "kernels/digest_text.h"
@@ -54,9 +54,10 @@ static struct digest_text request_digest(const struct http_request *request, con
     return digest;
 }
 
-void s3_sign(const struct s3_account *account, const struct http_request *request,
+void s3_sign(const struct site_client *client, const struct http_request *request,
              struct text_list *headers)
 {
+    const struct s3_account *account = &client->site->location->account;
     char moment[sizeof "20240229T235959Z"];
     const time_t now = time(NULL);
     strftime(moment, sizeof moment, "%Y%m%dT%H%M%SZ", gmtime_r(&now, &(struct tm){0}));

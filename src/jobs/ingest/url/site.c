@@ -114,7 +114,8 @@ static int open_place(struct site_client *client, struct error *error)
                    error);
 }
 
-static int probe(struct site_client *client, const struct site_trial *trial, struct error *error)
+static int probe(struct site_client *client, uint64_t largest_bytes, bool reads_back,
+                 struct error *error)
 {
     struct site *site = client->site;
     const struct content random = {0};
@@ -127,14 +128,14 @@ static int probe(struct site_client *client, const struct site_trial *trial, str
         return refused(&reply, "put a trial object", error);
     }
     site->probe = PROBE_ACCEPTED;
-    if (trial->reads_back) {
+    if (reads_back) {
         reply = client_get(client, &random, SITE_PROBE, PROBE_BYTES);
         if (!http_succeeded(&reply))
             return refused(&reply, "read a trial object back", error);
     }
     if (!clear(client))
         return refused(&site->refusal, "delete a trial object, so nothing more was sent", error);
-    if (!site->kind->part_bytes || !site->kind->part_bytes(trial->largest_bytes))
+    if (!site->kind->part_bytes || !site->kind->part_bytes(largest_bytes))
         return 0;
     reply = site->kind->try_parts(client);
     return http_succeeded(&reply)
@@ -143,13 +144,13 @@ static int probe(struct site_client *client, const struct site_trial *trial, str
                          error);
 }
 
-int site_try(struct site *site, const struct site_trial *trial, double *room_bytes,
+int site_try(struct site *site, uint64_t largest_bytes, bool reads_back, double *room_bytes,
              struct error *error)
 {
     struct site_client client;
     if (connect_to(&client, site, PROBE_SILENT_SECONDS, error) < 0)
         return -1;
-    const int status = probe(&client, trial, error);
+    const int status = probe(&client, largest_bytes, reads_back, error);
     *room_bytes = status == 0 && site->kind->room ? site->kind->room(&client) : NAN;
     client_close(&client);
     return status;

@@ -1,4 +1,5 @@
-#include "jobs/ingest/url/transfer.h"
+// The timed loop of a pass.
+#include "jobs/ingest/url/pass.h"
 
 #include "base/clock.h"
 #include "jobs/ingest/url/client.h"

@@ -103,10 +103,11 @@ void upload_describe(const struct upload *upload, struct plan *plan)
 
 static int open_site(struct upload *upload, struct result *result, struct error *error)
 {
-    const struct site_trial trial = {workload_largest(&upload->workload), upload->job->reads_back};
+    const uint64_t largest = workload_largest(&upload->workload);
     double free_bytes;
     upload->site = site_new(&upload->location, error);
-    if (!upload->site || site_try(upload->site, &trial, &free_bytes, error) < 0)
+    if (!upload->site ||
+        site_try(upload->site, largest, upload->job->reads_back, &free_bytes, error) < 0)
         return -1;
     const double share = free_bytes / 2 / MAX(upload->job->senders, 1);
     if (share < upload->room_bytes) {
