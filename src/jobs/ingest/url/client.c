@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "jobs/ingest/url/tasks.h"
 
-#include <string.h>
-
 #define ERROR_ATTEMPTS 3
 // A request that is throttled goes on past the first of these only while others are being served.
 #define THROTTLED_ATTEMPTS 5
@@ -49,9 +47,8 @@ static const char *default_remedy(const struct http_reply *reply)
 {
     switch (reply->status) {
     case 0:
-        return strstr(reply->summary, "certificate")
-                   ? "Name its authority's certificate in CURL_CA_BUNDLE."
-                   : "Check the URL, and that the server is up.";
+        return reply->distrusted ? "Name its authority's certificate in CURL_CA_BUNDLE."
+                                 : "Check the URL, and that the server is up.";
     case 401:
         return "Put the credentials in ~/.netrc, or in " HTTP_USER_VARIABLE
                " and " HTTP_PASSWORD_VARIABLE ".";

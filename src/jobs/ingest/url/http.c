@@ -328,6 +328,7 @@ static void judge(struct http_client *client, CURLcode code)
         reply->status = 0;
         snprintf(reply->summary, sizeof reply->summary, "%s",
                  client->problem[0] ? client->problem : curl_easy_strerror(code));
+        reply->distrusted = strstr(reply->summary, "certificate") != NULL;
     } else if (!http_succeeded(reply)) {
         long offered = 0;
         curl_easy_getinfo(client->handle, CURLINFO_HTTPAUTH_AVAIL, &offered);

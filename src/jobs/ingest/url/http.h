@@ -42,6 +42,8 @@ struct http_reply {
     bool timed_out;     // the server went silent
     bool wants_digest;  // a 401 that offers Digest and not Basic
     bool full;          // the server has no room
+    bool distrusted;    // no answer came, because of a certificate
+    bool no_bucket;     // S3 says so
     bool differs;       // from what was expected, in its contents or its length
     uint64_t first_ns;  // when the first byte of the body came
     const char *remedy; // a literal

@@ -11,31 +11,38 @@
 // AWS allows 15 minutes, and other stores as little as 5.
 #define SKEWED_SECONDS 300
 
-#define KEYS_REMEDY                                                                                \
-    "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile in ~/.aws/credentials."
-#define TOKEN_REMEDY "Get new keys and a new AWS_SESSION_TOKEN."
-#define BUCKET_REMEDY "Create the bucket, or check its name and AWS_ENDPOINT_URL."
-#define REGION_REMEDY "Set AWS_REGION to the bucket's region."
-#define CLOCK_REMEDY "Set the clock that is wrong: requests are signed with the time."
-#define RIGHTS_REMEDY                                                                              \
-    "Check the keys, and that they may put, get and delete there. A bucket with versions also "    \
-    "needs s3:ListBucketVersions and s3:DeleteObjectVersion, and large objects "                   \
-    "s3:AbortMultipartUpload."
-#define FULL_REMEDY "The store or the bucket's quota is full: use fewer --objects."
+enum s3_fault {
+    FAULT_OTHER,
+    FAULT_KEYS,
+    FAULT_TOKEN,
+    FAULT_BUCKET,
+    FAULT_REGION,
+    FAULT_CLOCK,
+};
 
 static const struct {
-    const char *code, *remedy;
-} remedies[] = {
-    {"InvalidAccessKeyId", KEYS_REMEDY},
-    {"SignatureDoesNotMatch", KEYS_REMEDY},
-    {"ExpiredToken", TOKEN_REMEDY},
-    {"InvalidToken", TOKEN_REMEDY},
-    {"InvalidTokenId", TOKEN_REMEDY},
-    {"NoSuchBucket", BUCKET_REMEDY},
-    {"AuthorizationHeaderMalformed", REGION_REMEDY},
-    {"PermanentRedirect", REGION_REMEDY},
-    {"IllegalLocationConstraintException", REGION_REMEDY},
-    {"RequestTimeTooSkewed", CLOCK_REMEDY},
+    const char *code;
+    enum s3_fault fault;
+} faults[] = {
+    {"InvalidAccessKeyId", FAULT_KEYS},
+    {"SignatureDoesNotMatch", FAULT_KEYS},
+    {"ExpiredToken", FAULT_TOKEN},
+    {"InvalidToken", FAULT_TOKEN},
+    {"InvalidTokenId", FAULT_TOKEN},
+    {"NoSuchBucket", FAULT_BUCKET},
+    {"AuthorizationHeaderMalformed", FAULT_REGION},
+    {"PermanentRedirect", FAULT_REGION},
+    {"IllegalLocationConstraintException", FAULT_REGION},
+    {"RequestTimeTooSkewed", FAULT_CLOCK},
+};
+
+static const char *const remedies[] = {
+    [FAULT_KEYS] =
+        "Check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the profile in ~/.aws/credentials.",
+    [FAULT_TOKEN] = "Get new keys and a new AWS_SESSION_TOKEN.",
+    [FAULT_BUCKET] = "Create the bucket, or check its name and AWS_ENDPOINT_URL.",
+    [FAULT_REGION] = "Set AWS_REGION to the bucket's region.",
+    [FAULT_CLOCK] = "Set the clock that is wrong: requests are signed with the time.",
 };
 
 struct http_reply s3_list(struct site_client *client, const char *query, const char *start)
@@ -54,19 +61,27 @@ static struct http_reply find_bucket(struct site_client *client)
     char *url = text_format("%s?location=", client->site->location->bucket_url);
     const struct http_reply reply = client_send(client, &(struct http_request){"GET", url});
     free(url);
-    const bool missing = text_equal(reply.remedy, BUCKET_REMEDY);
-    return !reply.status || missing ? reply : (struct http_reply){.status = 200};
+    return !reply.status || reply.no_bucket ? reply : (struct http_reply){.status = 200};
 }
 
-static const char *remedy_for(const struct http_reply *reply, const char *code)
+static enum s3_fault fault_of(const char *code)
 {
-    for (size_t i = 0; i < COUNT_OF(remedies); i++)
-        if (text_equal(code, remedies[i].code))
-            return remedies[i].remedy;
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        if (text_equal(code, faults[i].code))
+            return faults[i].fault;
+    return FAULT_OTHER;
+}
+
+static const char *remedy_for(const struct http_reply *reply, enum s3_fault fault, const char *code)
+{
+    if (fault != FAULT_OTHER)
+        return remedies[fault];
     if (reply->full)
-        return FULL_REMEDY;
+        return "The store or the bucket's quota is full: use fewer --objects.";
     if (reply->status == 401 || reply->status == 403)
-        return RIGHTS_REMEDY;
+        return "Check the keys, and that they may put, get and delete there. A bucket with "
+               "versions also needs s3:ListBucketVersions and s3:DeleteObjectVersion, and large "
+               "objects s3:AbortMultipartUpload.";
     return !*code && reply->status < 500 && reply->status != 413 && reply->status != 429
                ? "Check that AWS_ENDPOINT_URL names the store's S3 port."
                : reply->remedy;
@@ -81,14 +96,14 @@ static void describe_error(const struct site_client *client, const struct xml *e
     if (!region && *xml_text(error, "Region"))
         region = text_copy(xml_text(error, "Region"));
     reply->full |= strstr(code, "QuotaExceeded") || strstr(code, "StorageFull");
-    reply->remedy = remedy_for(reply, code);
+    enum s3_fault fault = fault_of(code);
     char *summary = text_format("HTTP %ld%s%.60s", reply->status, *code ? " " : "", code);
     // Not every store has a code of its own for this.
     if (reply->status / 100 == 4 && reply->status != 404 && fabs(offset) > SKEWED_SECONDS) {
         text_append(&summary, ", and the store's clock is %s %s this machine's",
                     format_seconds(fabs(offset)).text, offset > 0 ? "ahead of" : "behind");
-        reply->remedy = CLOCK_REMEDY;
-    } else if (region && text_equal(reply->remedy, REGION_REMEDY)) {
+        fault = FAULT_CLOCK;
+    } else if (region && fault == FAULT_REGION) {
         text_append(&summary, ", and the bucket is in %.40s", region);
     } else if (*xml_text(error, "Message")) {
         // Redaction knows the store's words by these quotation marks.
@@ -97,6 +112,8 @@ static void describe_error(const struct site_client *client, const struct xml *e
         text_append(&summary, ", saying \"%.200s\"", words);
         free(words);
     }
+    reply->remedy = remedy_for(reply, fault, code);
+    reply->no_bucket = fault == FAULT_BUCKET;
     snprintf(reply->summary, sizeof reply->summary, "%s", summary);
     free(summary);
     free(region);
@@ -106,7 +123,7 @@ static void interpret(const struct site_client *client, const struct http_reques
                       struct http_reply *reply)
 {
     if (!reply->status) {
-        if (!strstr(reply->summary, "certificate"))
+        if (!reply->distrusted)
             reply->remedy = "Check AWS_ENDPOINT_URL, and that the store is up.";
         return;
     }
