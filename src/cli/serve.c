@@ -14,7 +14,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define SHORT_TOKEN_LENGTH 16
+#define SHORT_TOKEN_LENGTH 16 // a shorter one can be guessed
 
 struct serve_options {
     const char *listen, *directory, *token_file;

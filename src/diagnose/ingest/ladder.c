@@ -6,7 +6,7 @@
 #include "diagnose/steadiness.h"
 #include "model/ingest_detail.h"
 
-#define SHORT_SECONDS 0.1
+#define SHORT_SECONDS 0.1 // under this, getting started is much of a floor
 
 static void work_out_floor(struct measurement *rung)
 {

@@ -8,6 +8,8 @@
 #include "model/ingest_detail.h"
 
 #define NEAR 0.8 // of a lower rung's rate or a cgroup's allowance, to be held by it
+// Of a worker's time. From the first share, more workers would go faster; from the second, they
+// may.
 #define ROUND_TRIPS_BIND 0.5
 #define ROUND_TRIPS_MATTER 0.1
 // A server that reads for less of its time than this is mostly waiting to send.

@@ -10,6 +10,8 @@
 #define CONTRADICTS 0.5       // under this share, late counters are no excuse
 #define CAPPED_FLOW 0.8       // of what several flows carry
 #define MANY_RETRANSMITS 0.01 // of the segments; probing for a limit resends fewer
+#define UDP_IPV4_HEADER_BYTES 28
+#define UDP_IPV6_HEADER_BYTES 48
 
 static double physical_speed(const struct net_end *end)
 {
@@ -65,7 +67,8 @@ void diagnose_net(struct measurement *measurement, const struct measurement *ove
 const char *net_fragment_advice(const struct measurement *measurement)
 {
     const struct net_detail *net = measurement->net;
-    const uint64_t headers = text_equal(net->family, "IPv6") ? 48 : 28;
+    const uint64_t headers =
+        text_equal(net->family, "IPv6") ? UDP_IPV6_HEADER_BYTES : UDP_IPV4_HEADER_BYTES;
     const bool fragmented = test_of(measurement) == TEST_UDP && net->local.mtu > 0 &&
                             measurement->block_bytes + headers > net->local.mtu;
     return fragmented ? "Datagrams of this size travel in fragments. One lost fragment loses them "

@@ -7,6 +7,7 @@
 #include "process/child.h"
 #include "run/engine.h"
 
+#define MAX_DEFAULT_WORKERS 64 // for all the peers together
 #define LOCAL_MAX_SECONDS (7 * 86400.0)
 #define ABANDONED_REMOVAL_SECONDS 2.0
 
@@ -105,7 +106,8 @@ int peers_fit(struct climb *climb, struct error *error)
 
     for (size_t i = 0; i < climb->peer_count; i++)
         take_share_of_room(climb, &climb->peers[i].offer);
-    const unsigned usual = MIN(workload_default_workers(climb->cpus.count) * climb->peer_count, 64);
+    const unsigned usual =
+        MIN(workload_default_workers(climb->cpus.count) * climb->peer_count, MAX_DEFAULT_WORKERS);
     if (fit_workload(climb, error) < 0 ||
         workload_workers(&climb->workload, climb->asked_workers, usual, &climb->workers, error) < 0)
         return -1;

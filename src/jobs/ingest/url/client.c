@@ -14,7 +14,7 @@
 // A request that has lasted this long has not been turned away at the door.
 #define ADMITTED_NS NS_PER_SECOND
 #define PAUSE_TICK_NS (20 * NS_PER_MS)
-#define MAX_UNANSWERED 2
+#define MAX_UNANSWERED 2 // deletions in a row, after which the rest are not tried
 
 static bool on_progress(void *context, bool sent)
 {
