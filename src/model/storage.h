@@ -4,7 +4,7 @@
 #include "model/schema.h"
 
 // A mount is a stack of layers, and each kind of evidence is found at its own level.
-// topo/layers.c decides which.
+// topo/device.c decides which.
 struct mount {
     char *path, *source, *type, *options;
     struct text_list other_paths;   // in a machine's list: where else the file system is mounted
