@@ -20,6 +20,10 @@ struct device_counters device_counters_read(const struct text_list *devices);
 struct device_counters device_counters_since(const struct device_counters *now,
                                              const struct device_counters *before);
 
+// How often the ext4 and XFS file systems on a whole device have written their journals; NAN if it
+// has none.
+double journal_writes_read(const char *device);
+
 // Seconds. `user` includes nice time; `interrupt` is hard interrupts alone.
 struct cpu_times {
     double user, system, idle, iowait, interrupt, softirq, steal;

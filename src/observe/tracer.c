@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "observe/trace/handover.h"
 #include "observe/trace/pacing.h"
-#include "observe/trace/totals.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -15,6 +14,12 @@
 #define CALIBRATION_CALLS 100
 
 const char *const trace_mode_names[] = {"auto", "on", "off", NULL};
+
+struct running_totals {
+    double event_seconds;       // what it costs to enter and leave a program
+    struct trace_totals totals; // up to the last read
+    struct cpu_state counted;   // the kernel's counters then
+};
 
 struct tracer {
     struct programs *programs;
@@ -130,6 +135,58 @@ void tracer_watch_device(struct tracer *tracer, dev_t device)
     const uint8_t watched = 1;
     for (size_t i = 0; tracer && i < COUNT_OF(keys); i++)
         programs_set(tracer->programs, TRACE_DEVICES, &keys[i], &watched);
+}
+
+static void add_cpu(void *context, const void *key, const void *value)
+{
+    (void)key;
+    struct cpu_state *sum = context;
+    const struct cpu_state *cpu = value;
+    sum->processes += cpu->processes;
+    sum->calls += cpu->calls;
+    sum->dropped += cpu->dropped;
+    sum->running_ns += cpu->running_ns;
+    for (size_t i = 0; i < CALL_COUNTS; i++)
+        sum->counts[i] += cpu->counts[i];
+    for (size_t i = 0; i < COUNT_OF(sum->costs); i++) {
+        sum->costs[i].events += cpu->costs[i].events;
+        sum->costs[i].timed_ns += cpu->costs[i].timed_ns;
+    }
+}
+
+// Sums the counters that the programs keep for each CPU.
+static struct cpu_state totals_read_counters(const struct programs *programs)
+{
+    struct cpu_state sum = {0};
+    programs_visit(programs, TRACE_CPUS, false, add_cpu, &sum);
+    return sum;
+}
+
+// The totals with what the kernel has counted since. `scale` multiplies the calls.
+static struct trace_totals totals_with(const struct running_totals *so_far,
+                                       const struct cpu_state *now, double scale)
+{
+#define GROWTH(member) (double)(now->member - so_far->counted.member)
+    struct trace_totals totals = so_far->totals;
+    totals.processes += GROWTH(processes);
+    totals.calls += GROWTH(calls) * scale;
+    totals.commits += GROWTH(counts[COUNT_COMMITS]) * scale;
+    totals.creates += GROWTH(counts[COUNT_CREATES]) * scale;
+    totals.opens += (GROWTH(counts[COUNT_OPENS]) + GROWTH(counts[COUNT_CREATES])) * scale;
+    totals.name_changes += GROWTH(counts[COUNT_NAME_CHANGES]) * scale;
+    totals.accepts += GROWTH(counts[COUNT_ACCEPTS]) * scale;
+    totals.dropped += GROWTH(dropped);
+    for (size_t followed = 0; followed < COUNT_OF(now->costs); followed++) {
+        const double events = GROWTH(costs[followed].events);
+        const double seconds = events * so_far->event_seconds +
+                               GROWTH(costs[followed].timed_ns) / 1e9 * TIMED_EVENT_PERIOD;
+        totals.events += events;
+        totals.cpu_seconds += seconds;
+        totals.own_events += followed ? events : 0;
+        totals.own_cpu_seconds += followed ? seconds : 0;
+    }
+    return totals;
+#undef GROWTH
 }
 
 // True if it has paused. What is in the kernel stays there until the pause's length is known.

@@ -34,10 +34,8 @@ void account_demand(struct account *account, double demand, enum cause cause);
 
 void account_storage(struct account *account, const struct budget_load *load, enum cause cause);
 void account_network(struct account *account, const struct budget_load *load, enum cause cause);
-void account_cpu(struct account *account);
 // Work that no thread was seen waiting for, and that the change may make dear.
 void account_unseen_storage(struct account *account);
 void account_unseen_network(struct account *account);
 
 void allow_for_clients(const struct forecast *forecast, struct estimate *estimate);
-void allow_for_crowding(const struct forecast *forecast, struct estimate *estimate);

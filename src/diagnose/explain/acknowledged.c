@@ -1,4 +1,6 @@
-#include "diagnose/explain/acknowledged.h"
+// A repository that answers before it stores. Its rate is then its page cache's, and no ceiling
+// that it happens to reach is the cause.
+#include "diagnose/explain/rules.h"
 
 #include "base/text.h"
 #include "diagnose/explain/predict.h"

@@ -1,28 +1,21 @@
 #include "diagnose/explain/ceilings.h"
 
 #include "base/text.h"
-#include "diagnose/explain/explain.h"
 #include "diagnose/explain/recorded.h"
 #include "model/disk_detail.h"
 #include "model/ingest_detail.h"
 #include "model/net_detail.h"
 #include "model/source.h"
+#include "model/text_map.h"
 
-#include <string.h>
+#include <inttypes.h>
 
-// A figure with a wider error bar, or figures that differ by more, make a rough ceiling.
-#define ROUGH_MARGIN 0.15
-#define ROUGH_SPREAD 1.25
-// A ladder's top rung holds for objects within this factor of its own.
-#define SIMILAR_SIZE 4
-// TCP's payload in what an interface counts of a full frame.
-#define FRAME_PAYLOAD_SHARE (1448.0 / 1514)
 // Through the page cache, one pass over a file meets the disk only if it outlasts what the kernel
 // lets stay dirty, in time or in bytes.
 #define PAST_CACHE_SECONDS 10
 #define PAST_CACHE_BYTES 2e9
-// A link that gives less than this share of its nominal speed is shared or faulty.
-#define SLOW_LINK_SHARE 0.5
+
+#define FIGURES_NAMED 4
 
 static bool is_loopback(const struct measurement *figure)
 {
@@ -47,7 +40,8 @@ bool counts_commits(const struct measurement *figure)
            (figure->source && figure->source->synced && figure->block_bytes < LARGE_REQUEST_BYTES);
 }
 
-bool waits_for_small_requests(const struct measurement *figure)
+// Whether the figure is the time of one small request after another, and so no bandwidth.
+static bool waits_for_small_requests(const struct measurement *figure)
 {
     const double in_flight = (double)figure->block_bytes * (double)MAX(figure->depth, 1) *
                              (double)MAX(figure->workers, 1);
@@ -178,196 +172,83 @@ void ceilings_free(struct ceilings *ceilings)
     free(ceilings->request_rates.items);
 }
 
-static void doubt(struct bound *bound, const char *reason)
+// The ids of the figures that a bound rests on, or that were already set aside.
+static struct text_map accounted_for(const struct result *result)
 {
-    bound->rough = true;
-    text_append(&bound->basis, "; %s", reason);
+    struct text_map ids = {0};
+    FOR_EACH (verdict, result->verdicts)
+        FOR_EACH (bound, verdict->gap->bounds)
+            if (bound->measurement)
+                text_map_place(&ids, bound->measurement);
+    FOR_EACH (finding, result->findings)
+        if (text_equal(finding->id, "not-a-ceiling"))
+            FOR_EACH (id, finding->measurements)
+                text_map_place(&ids, id);
+    return ids;
 }
 
-// A test beside the application gets only what that leaves. The device or the interface counted
-// what both moved during the test.
-static double carried_per_byte(const struct measurement *test)
+static const char *reason_for(const struct measurement *figure)
 {
-    double ratio = NAN;
-    if (test->disk) {
-        const struct disk_counters *counters = &test->disk->counters;
-        ratio = (counters->device_read_bytes + counters->device_write_bytes) /
-                (counters->issued_read_bytes + counters->issued_write_bytes);
-    } else if (test->net) {
-        const struct net_end *end = &test->net->local;
-        ratio = FRAME_PAYLOAD_SHARE * (test->direction == DIRECTION_RECEIVE
-                                           ? end->interface_received_bytes / end->received_bytes
-                                           : end->interface_sent_bytes / end->sent_bytes);
-    }
-    return isfinite(ratio) ? fmax(ratio, 1) : 1;
+    const enum test test = test_of(figure);
+    if (!measurement_is_sound(figure))
+        return "its run failed, or it is suspect";
+    if (figure->resource == RESOURCE_APP)
+        return NULL;
+    if (figure->resource == RESOURCE_SYSTEM || figure->source->paced)
+        return "its rate was set or only observed, not found";
+    if (test == TEST_UDP)
+        return "UDP's rate is not what TCP would get";
+    if (test == TEST_LATENCY)
+        return "it is the time of one request at a time";
+    if (figure->source->cached)
+        return "it may include the page cache";
+    if (counts_commits(figure))
+        return "it is a rate of commits and no bandwidth; the highest counts for a run of small "
+               "writes that is given in operations, as with --app-rate 900/s";
+    if (test_is_random(test) || waits_for_small_requests(figure))
+        return "it is a rate of small requests and no bandwidth; the highest in the run's "
+               "direction counts if that is given in operations, as with --app-rate 900/s";
+    return "it is for another direction or place than the run's, or a better figure is known";
 }
 
-struct bound *bound_from(struct run *run, const struct measurement *ceiling, enum cause cause,
-                         double used, double nodes, double copies)
-{
-    const bool throttled = cause == CAUSE_DISK && ceiling->limit == CAUSE_THROTTLE;
-    // A figure that was measured with replicas has paid for that many.
-    copies = run->figures->replicas && copies > 1 ? copies / (double)MAX(ceiling->replicas, 1) : 1;
-    const bool shared = role_of(ceiling) == ROLE_BESIDE_APPLICATION;
-    const double rate = ceiling->bytes_per_second * (shared ? carried_per_byte(ceiling) : 1);
-    struct bound *bound =
-        run_add_bound(run, throttled ? CAUSE_THROTTLE : cause, rate * nodes / copies, used);
-    bound->measurement = text_copy(ceiling->id);
-    bound->basis = origin_of(ceiling);
-    if (test_is_given(test_of(ceiling)) && ceiling->net)
-        text_set(&bound->basis, "TCP's share of a nominal %g Gbit/s",
-                 ceiling->net->local.nominal_bits_per_second / 1e9);
-    if (nodes != 1)
-        text_append(&bound->basis, "; %.3g x %s", nodes,
-                    format_byte_rate(ceiling->bytes_per_second).text);
-    if (copies != 1) {
-        text_append(&bound->basis, "; for %llu replicas",
-                    (unsigned long long)run->figures->replicas);
-        bound->rough = cause == CAUSE_NETWORK; // which links the copies cross is a guess
-    }
-    if (shared)
-        doubt(bound, "with what the application moved meanwhile");
-    if (throttled)
-        text_append(&bound->basis, "; under a cgroup limit");
-    if (ceiling->source && ceiling->source->cached)
-        doubt(bound, "may include the page cache");
-    if (ceiling->source && ceiling->source->copied)
-        doubt(bound, "a copy's rate may be its source's");
-    if (ceiling->limit == CAUSE_CPU && cause != CAUSE_CPU)
-        doubt(bound, "the test itself was short of CPU");
-    if (ceiling->limit == CAUSE_CONCURRENCY)
-        doubt(bound, "the test had too little in flight");
-    if (ceiling->margin > ROUGH_MARGIN)
-        doubt(bound, "unsteady");
-    return bound;
-}
+struct unused {
+    const char *reason;
+    char *names;
+    struct text_list ids;
+};
 
-// How many times its rate a network figure allows this run. A figure from several hosts is a sum.
-static double links_for(const struct run *run, const struct measurement *link)
+// Someone who pasted a figure expects it to count, so each one that did not gets its reason.
+void note_unused_figures(struct result *result)
 {
-    const uint64_t measured = MAX(link->nodes, 1);
-    if (test_of(link) != TEST_GIVEN_PER_NODE && (measured == 1 || link->resource != RESOURCE_NET))
-        return 1;
-    const uint64_t nodes = run->recording ? 1 : run->figures->nodes;
-    return nodes ? (double)nodes / (double)measured : 1;
-}
-
-// The link's peer may be written with a port.
-static bool leads_to(const struct measurement *link, const char *peer)
-{
-    if (!peer || !link->peer)
-        return false;
-    const char *host = link->peer + (link->peer[0] == '[' && peer[0] != '[');
-    return text_starts(host, peer) && strchr(":]", host[strlen(peer)]);
-}
-
-// The figure that suits best: one that was typed, then one to the run's peer, then one in its
-// direction. Among equals the highest counts, since the link has been seen to carry that.
-static void bound_by_link(struct run *run, const struct measurement_set *links, double used,
-                          enum direction direction)
-{
-    const struct measurement *best = NULL;
-    int best_rank = -1;
-    double lowest = INFINITY;
-    double highest = 0;
-    FOR_EACH (link, *links) {
-        const int rank =
-            4 * test_is_given(test_of(link)) + 2 * leads_to(link, run->figures->peer) +
-            ((link->direction == DIRECTION_RECEIVE) == (direction == DIRECTION_RECEIVE));
-        if (rank < best_rank)
+    struct text_map accounted = accounted_for(result);
+    LIST(struct unused) groups = {0};
+    FOR_EACH (figure, result->measurements) {
+        const struct source *source = figure->source;
+        const bool unused = source && source->file && source->tool && figure->id &&
+                            !text_map_has(&accounted, figure->id);
+        const char *reason = unused ? reason_for(figure) : NULL;
+        if (!reason)
             continue;
-        const double rate = link->bytes_per_second * links_for(run, link);
-        lowest = rank > best_rank ? rate : fmin(lowest, rate);
-        if (rank > best_rank || rate > highest) {
-            best = link;
-            highest = rate;
-        }
-        best_rank = rank;
+        size_t at = 0;
+        while (at < groups.count && groups.items[at].reason != reason)
+            at++;
+        if (at == groups.count)
+            LIST_PUSH(groups, {reason});
+        struct unused *group = &groups.items[at];
+        text_list_add(&group->ids, figure->id);
+        if (group->ids.count <= FIGURES_NAMED)
+            text_append(&group->names, "%s%s in %s:%" PRIu64, group->names ? ", " : "",
+                        source->tool, source->file, source->line);
     }
-    if (!best)
-        return;
-    // A read makes no copies, and a watched run's were counted as it sent them.
-    const bool copied = !run->recording && run->figures->direction != DIRECTION_READ;
-    const double copies = copied ? (double)MAX(run->figures->replicas, 1) : 1;
-    struct bound *bound = bound_from(run, best, CAUSE_NETWORK, used, links_for(run, best), copies);
-    if (test_of(best) == TEST_GIVEN_PER_NODE)
-        bound->name = text_copy(links_for(run, best) > 1 ? "nodes' links" : "node's link");
-    else
-        bound->name = best->peer && !strchr(best->peer, ',')
-                          ? text_format("network to %s", best->peer)
-                          : text_copy("network");
-    if (run->figures->peer && best->peer && !leads_to(best, run->figures->peer))
-        doubt(bound, "perhaps not the run's own path");
-    if (highest > ROUGH_SPREAD * lowest) {
-        bound->rough = true;
-        text_append(&bound->basis, "; another run gave %s", format_byte_rate(lowest).text);
+    text_map_free(&accounted);
+    FOR_EACH (group, groups) {
+        if (group.ids.count > FIGURES_NAMED)
+            text_append(&group.names, " and %zu more", group.ids.count - FIGURES_NAMED);
+        result_note(result, SEVERITY_INFO, "not-a-ceiling", NULL, NULL,
+                    "%s from %s is not used as a ceiling: %s.",
+                    group.ids.count > 1 ? "Each figure" : "The figure", group.names, group.reason)
+            ->measurements = group.ids;
+        free(group.names);
     }
-}
-
-static void note_slow_link(struct run *run, const struct ceilings *ceilings)
-{
-    FOR_EACH (link, ceilings->links) {
-        double nominal = link->net ? link->bytes_per_second / link->net->nominal_share : NAN;
-        FOR_EACH (port, ceilings->links_per_node)
-            if (port->net)
-                nominal = port->net->local.nominal_bits_per_second / 8;
-        if (link->bytes_per_second < SLOW_LINK_SHARE * nominal && link->limit != CAUSE_CPU)
-            finding_cite(
-                result_note(run->result, SEVERITY_WARNING, "below-nominal", link->peer,
-                            "That points to contention or a limit outside the machine; "
-                            "`ioceil contention --peer HOST` shows whether it comes and goes.",
-                            "The network gave %s, which is %s of its nominal %s.",
-                            format_byte_rate(link->bytes_per_second).text,
-                            format_percent(link->bytes_per_second / nominal).text,
-                            format_bit_rate(nominal).text),
-                link);
-    }
-}
-
-void bound_by_links(struct run *run, const struct ceilings *ceilings)
-{
-    double used = run->gap->bytes_per_second;
-    bool receives =
-        run->figures->direction == DIRECTION_READ || run->figures->direction == DIRECTION_RECEIVE;
-    if (run->recording) {
-        const double sent = recorded_link_bytes(run->recording, true);
-        const double received = recorded_link_bytes(run->recording, false);
-        used = fmax(sent, received) / run->recording->seconds;
-        receives = received > sent;
-    }
-    if (!known(used))
-        return;
-    const enum direction direction = receives ? DIRECTION_RECEIVE : DIRECTION_SEND;
-    bound_by_link(run, &ceilings->links, used, direction);
-    bound_by_link(run, &ceilings->links_per_node, used, direction);
-    note_slow_link(run, ceilings);
-}
-
-static bool ladder_fits(const struct measurement *ladder, const struct measurement *figures)
-{
-    const double sizes = (double)figures->object_bytes / (double)ladder->object_bytes;
-    const bool other_size = figures->object_bytes && ladder->object_bytes &&
-                            (sizes > SIMILAR_SIZE || sizes < 1.0 / SIMILAR_SIZE);
-    const bool other_copies = figures->replicas && figures->replicas != MAX(ladder->replicas, 1);
-    const bool other_nodes = figures->nodes && figures->nodes != MAX(ladder->nodes, 1);
-    return !other_size && !other_copies && !other_nodes &&
-           (figures->direction == DIRECTION_READ) == (ladder->direction == DIRECTION_READ);
-}
-
-void bound_by_ladders(struct run *run, const struct measurement_set *ladders)
-{
-    const struct measurement *best = NULL;
-    FOR_EACH (ladder, *ladders)
-        if (ladder_fits(ladder, run->figures) &&
-            (!best || ladder->bytes_per_second > best->bytes_per_second))
-            best = ladder;
-    if (!best || !known(run->gap->bytes_per_second))
-        return;
-    const enum cause cause = best->limit && best->limit != CAUSE_NONE ? best->limit : CAUSE_UNKNOWN;
-    struct bound *bound = bound_from(run, best, cause, run->gap->bytes_per_second, 1, 1);
-    bound->name = text_copy("ingest floor");
-    if (best->ingest && best->ingest->costliest)
-        text_append(&bound->basis, "; costliest rung: %s", best->ingest->costliest);
-    // The application need not do the ladder's processing, or commit as it does.
-    bound->rough |= cause == CAUSE_CPU || cause == CAUSE_SYNC;
+    free(groups.items);
 }

@@ -27,8 +27,6 @@ struct bound *bound_from(struct run *run, const struct measurement *ceiling, enu
 char *origin_of(const struct measurement *figure);
 // Whether each small write waited to be durable.
 bool counts_commits(const struct measurement *figure);
-// Whether the figure is the time of one small request after another, and so no bandwidth.
-bool waits_for_small_requests(const struct measurement *figure);
 // Operations a second, from bytes where the tool gave only those.
 double request_rate_of(const struct measurement *figure);
 // How surely the run's data is on that disk: above 0 for the closer match, 0 if nothing tells, and

@@ -2,7 +2,6 @@
 #include "diagnose/explain/ceilings.h"
 
 #include "base/text.h"
-#include "diagnose/explain/explain.h"
 #include "diagnose/explain/recorded.h"
 #include "diagnose/thresholds.h"
 #include "model/disk_detail.h"

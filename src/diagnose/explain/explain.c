@@ -1,9 +1,7 @@
 #include "diagnose/explain/explain.h"
 
 #include "base/text.h"
-#include "diagnose/explain/acknowledged.h"
 #include "diagnose/explain/ceilings.h"
-#include "diagnose/explain/headline.h"
 #include "diagnose/explain/predict.h"
 #include "diagnose/explain/prices.h"
 #include "diagnose/explain/recorded.h"
@@ -258,10 +256,8 @@ void explain_changes(struct result *result, const struct what_if_list *changes)
         apply_rules(run);
         describe_other_readings(run);
         compare_runs(run);
-        if (run->recording) {
-            headline_count_operations(run);
+        if (run->recording)
             prices_fill_budget(run);
-        }
         (run->outrun ? predict_sustained : predict_run)(run, changes);
         budget_free(run->budget);
         free(run->lead_place);

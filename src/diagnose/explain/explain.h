@@ -3,6 +3,7 @@
 #pragma once
 
 #include "diagnose/explain/what_if.h"
+#include "model/recording.h"
 #include "model/result.h"
 
 // Adds a ceiling that the user typed. A standard Ethernet speed in bits is taken as nominal.
@@ -12,6 +13,9 @@ void explain_add_ceiling(struct result *result, enum resource resource, bool per
 // Makes a loaded result fit to join others: keeps its figures, recordings and findings, and drops
 // what its own command concluded from them.
 void explain_prepare_input(struct result *input);
+
+// Adds the measurement that sums up a recording, and the findings about it.
+struct measurement *recorded_summarise(struct result *result, struct recording *recording);
 
 bool explain_is_run(const struct measurement *measurement);
 

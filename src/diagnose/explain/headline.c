@@ -1,7 +1,8 @@
-#include "diagnose/explain/headline.h"
+// The measurement that sums up a watched run, and the findings about it.
+#include "diagnose/explain/explain.h"
 
 #include "base/text.h"
-#include "diagnose/explain/prices.h"
+#include "diagnose/explain/budget.h"
 #include "diagnose/explain/recorded.h"
 
 // Dirty data is worth a word from this size, and this share of what was written or sent.
@@ -10,8 +11,6 @@
 // A flow that it waits for this long is its work, however few its bytes.
 #define AWAITED_FLOW_SHARE 0.25
 #define MAPPED_DATA_SHARE 0.2
-// Fewer operations than this are not its work.
-#define FEWEST_OPERATIONS 8
 
 // The application's rate is the flow of bytes that it mostly waits for, or else its largest.
 static void choose_flow(const struct recording *recording, struct measurement *run)
@@ -171,52 +170,4 @@ struct measurement *recorded_summarise(struct result *result, struct recording *
                                  recording->exit_status),
                      run);
     return run;
-}
-
-static const struct peer_use *busiest_peer(const struct recording *recording)
-{
-    const struct peer_use *busiest = NULL;
-    FOR_EACH (peer, recording->network.peers)
-        if (!peer->internal && (!busiest || peer->exchanges > busiest->exchanges))
-            busiest = peer;
-    return busiest;
-}
-
-static double count_operations(const struct run *run, enum unit *unit)
-{
-    const struct recording *recording = run->recording;
-    const struct tracing *tracing = recording->tracing;
-    const struct budget_load *lead = run->lead;
-    const struct device_use *device = lead ? device_of(run, lead) : NULL;
-    if (lead && run->verdict->cause == CAUSE_SYNC) {
-        const bool counted = tracing && !(lead->mount && lead->mount->synchronous);
-        *unit = counted ? UNIT_COMMITS : UNIT_FLUSHES;
-        return counted  ? tracing->commits
-               : device ? device->flushes_per_second * recording->seconds
-                        : NAN;
-    }
-    if (tracing && run->verdict->cause == CAUSE_METADATA) {
-        *unit = UNIT_FILES;
-        return tracing->creates >= FEWEST_OPERATIONS ? tracing->creates : tracing->opens;
-    }
-    const bool storage = device && part_is_storage(lead->part);
-    const struct peer_use *peer = busiest_peer(recording);
-    *unit = storage ? UNIT_DISK_REQUESTS : UNIT_REQUESTS;
-    if (storage)
-        return price_of(run, lead).bytes < LARGE_REQUEST_BYTES / 2 ? price_of(run, lead).count
-                                                                   : NAN;
-    return peer && peer->sent_bytes + peer->received_bytes <
-                       peer->exchanges * LARGE_REQUEST_BYTES / 2
-               ? peer->exchanges
-               : NAN;
-}
-
-void headline_count_operations(struct run *run)
-{
-    enum unit unit;
-    const double count = count_operations(run, &unit);
-    if (known(run->gap->ops_per_second) || !(count >= FEWEST_OPERATIONS))
-        return;
-    run->gap->ops_per_second = count / run->recording->seconds;
-    run->gap->unit = unit;
 }

@@ -1,8 +1,8 @@
-#include "diagnose/explain/lead.h"
+// Which part of a watched run's time leads it, as a whole and phase by phase.
+#include "diagnose/explain/rules.h"
 
 #include "base/text.h"
 #include "diagnose/explain/recorded.h"
-#include "diagnose/explain/rules.h"
 
 // An application that is idle for more than the rest of its time is held by something else.
 #define WAITS_LEAD_FROM 0.55

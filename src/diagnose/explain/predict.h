@@ -7,6 +7,8 @@
 
 // Adds a prediction for each change; with none, for those that people usually try. Sets the gain.
 void predict_run(struct run *run, const struct what_if_list *changes);
+// The same for a run that has outrun its disk, from the rate that it can sustain.
+void predict_sustained(struct run *run, const struct what_if_list *changes);
 
 // ---- For the files that make the estimates.
 

@@ -13,6 +13,8 @@
 #define QUOTED_COUNT 5
 // Amplification is worth a figure from this many bytes written.
 #define AMPLIFIED_BYTES 1e4
+// Fewer operations than this are not its work.
+#define FEWEST_OPERATIONS 8
 
 const struct device_use *device_of(const struct run *run, const struct budget_load *load)
 {
@@ -128,6 +130,55 @@ const struct measurement *test_on(const struct run *run, const struct mount_use 
     return found;
 }
 
+static const struct peer_use *busiest_peer(const struct recording *recording)
+{
+    const struct peer_use *busiest = NULL;
+    FOR_EACH (peer, recording->network.peers)
+        if (!peer->internal && (!busiest || peer->exchanges > busiest->exchanges))
+            busiest = peer;
+    return busiest;
+}
+
+static double count_operations(const struct run *run, enum unit *unit)
+{
+    const struct recording *recording = run->recording;
+    const struct tracing *tracing = recording->tracing;
+    const struct budget_load *lead = run->lead;
+    const struct device_use *device = lead ? device_of(run, lead) : NULL;
+    if (lead && run->verdict->cause == CAUSE_SYNC) {
+        const bool counted = tracing && !(lead->mount && lead->mount->synchronous);
+        *unit = counted ? UNIT_COMMITS : UNIT_FLUSHES;
+        return counted  ? tracing->commits
+               : device ? device->flushes_per_second * recording->seconds
+                        : NAN;
+    }
+    if (tracing && run->verdict->cause == CAUSE_METADATA) {
+        *unit = UNIT_FILES;
+        return tracing->creates >= FEWEST_OPERATIONS ? tracing->creates : tracing->opens;
+    }
+    const bool storage = device && part_is_storage(lead->part);
+    const struct peer_use *peer = busiest_peer(recording);
+    *unit = storage ? UNIT_DISK_REQUESTS : UNIT_REQUESTS;
+    if (storage)
+        return price_of(run, lead).bytes < LARGE_REQUEST_BYTES / 2 ? price_of(run, lead).count
+                                                                   : NAN;
+    return peer && peer->sent_bytes + peer->received_bytes <
+                       peer->exchanges * LARGE_REQUEST_BYTES / 2
+               ? peer->exchanges
+               : NAN;
+}
+
+// Sets the gap's rate in operations, if those say more than its bytes do.
+static void set_operation_rate(struct run *run)
+{
+    enum unit unit;
+    const double count = count_operations(run, &unit);
+    if (known(run->gap->ops_per_second) || !(count >= FEWEST_OPERATIONS))
+        return;
+    run->gap->ops_per_second = count / run->recording->seconds;
+    run->gap->unit = unit;
+}
+
 static char *against_bound(const struct bound *bound)
 {
     if (known(bound->ops_per_second))
@@ -227,6 +278,7 @@ static void add_row(struct run *run, const struct budget_load *load)
 
 void prices_fill_budget(struct run *run)
 {
+    set_operation_rate(run);
     double rest = 0;
     FOR_EACH (load, run->budget->loads) {
         if (load->share >= SHOWN_LOAD_SHARE)

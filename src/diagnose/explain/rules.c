@@ -2,9 +2,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "diagnose/explain/acknowledged.h"
-#include "diagnose/explain/explain.h"
-#include "diagnose/explain/lead.h"
 #include "diagnose/explain/prices.h"
 #include "diagnose/rule.h"
 

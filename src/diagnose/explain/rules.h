@@ -18,6 +18,11 @@ gap_rule rule_lock, rule_computing;
 
 // From other runs: across.c.
 gap_rule rule_more_in_flight_helped;
+
+// For an upload that is answered before it is stored: acknowledged.c.
+gap_rule rule_acknowledged_early;
+// The disk's bound, if the run is an upload that was answered faster than that can store; or NULL.
+struct bound *outrun_disk(const struct run *run);
 // Adds what the other runs show about this one.
 void compare_runs(struct run *run);
 
@@ -36,3 +41,13 @@ void advise_on_ceiling(struct run *run, enum cause cause);
 // Concludes that the resource is the cause if, while the run waits for it, it gets its ceiling.
 bool conclude_if_full(struct run *run, enum cause resource);
 void advise_on_missing_ceilings(struct run *run);
+
+// Sets the run's budget and its lead, which stays NULL if no part stands out.
+void lead_choose(struct run *run);
+
+// Adds the verdict's phases, if different parts lead at different times.
+void lead_find_phases(struct run *run);
+
+// The share of the time that it neither works nor waits for anything outside. Time on a run queue
+// is left out: on a crowded machine every thread has it, whatever holds the application back.
+double lead_idle_share(const struct run *run);

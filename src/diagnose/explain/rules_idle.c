@@ -3,7 +3,6 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "diagnose/explain/lead.h"
 #include "diagnose/explain/recorded.h"
 #include "diagnose/thresholds.h"
 

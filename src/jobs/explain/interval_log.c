@@ -3,7 +3,6 @@
 #include "base/sysfile.h"
 #include "base/text.h"
 #include "observe/downsample.h"
-#include "observe/journal_counters.h"
 #include "observe/system.h"
 
 #include <string.h>

@@ -1,6 +1,10 @@
 #include "jobs/explain/process_tree.h"
 
-#include "jobs/explain/instant.h"
+#include "base/sysfile.h"
+#include "base/text.h"
+#include "topo/cgroup.h"
+
+#include <unistd.h>
 
 #define KIND(name) (1U << WAIT_##name)
 // Waits that only pass on another thread's.
@@ -15,6 +19,11 @@
 #define BUSY_SAMPLES 50
 // In a larger process, no one thread's bytes are worth the time that it takes to read them.
 #define MAX_THREADS_COUNTED 32
+
+// A thread that has not run for this long is not waiting for the next step of any work.
+#define DORMANT_SECONDS 2.0
+// An idle instant is shared among at most this many threads of each kind of wait.
+#define IDLE_THREADS_OF_A_KIND 4
 
 // One pass over the threads.
 struct thread_pass {
@@ -179,6 +188,96 @@ static void list_members(struct process_tree *tree)
             LIST_PUSH(tree->members, entry->attachment);
 }
 
+struct instant {
+    LIST(struct thread_state) states;
+    LIST(const struct tracked_thread *) locked;
+    const struct tracked_thread *event_loop;
+    size_t idle[WAIT_KINDS];
+};
+
+static void add_thread(struct instant *instant, const struct tree_process *member,
+                       const struct tracked_thread *thread, double now)
+{
+    const struct thread_state state = {thread->site, now - thread->ran_seconds > DORMANT_SECONDS};
+    const bool may_have_sockets =
+        member->descriptors.has_sockets || !known(member->scanned_clock_seconds);
+    const enum wait_kind kind = state.site.kind;
+    const bool unplaced =
+        !state.site.where && (kind == WAIT_EVENTS || kind == WAIT_RECEIVE || kind == WAIT_SEND);
+    const struct tracked_thread *loop = instant->event_loop;
+    if (unplaced && may_have_sockets && (!loop || thread->ran_seconds > loop->ran_seconds))
+        instant->event_loop = thread;
+    if (state.site.kind == WAIT_LOCK)
+        LIST_PUSH(instant->locked, thread);
+    if (thread_is_working(&state) || instant->idle[state.site.kind]++ < IDLE_THREADS_OF_A_KIND)
+        LIST_PUSH(instant->states, state);
+}
+
+// An event loop does not say what it waits for, but its connections do.
+static void add_awaited_peers(struct instant *instant, const struct traffic *traffic)
+{
+    for (size_t i = 0; i < traffic->peers.count && instant->event_loop; i++) {
+        const struct peer_use *peer = traffic->peers.items[i].use;
+        struct wait_site site = instant->event_loop->site;
+        site.kind = peer_awaited(&traffic->peers.items[i]);
+        site.where = peer->name;
+        site.direction = site.kind == WAIT_SEND ? DIRECTION_SEND : DIRECTION_RECEIVE;
+        site.serving = peer->serving;
+        site.loopback = peer->loopback;
+        bool seen = false;
+        FOR_EACH (state, instant->states)
+            seen |= text_equal(state.site.where, peer->name) && thread_is_working(&state);
+        if (site.kind && !seen)
+            LIST_PUSH(instant->states, {site});
+    }
+}
+
+// A pool's only member that is not on a lock holds it, if the others wait on a mutex or have been
+// seen where it is now.
+static void find_queue(const struct instant *instant, struct thread_state *holder)
+{
+    const struct wait_site *site = &holder->site;
+    if (site->kind != WAIT_SLEEP && !thread_is_working(holder))
+        return;
+    for (size_t i = 0; i < instant->states.count; i++) {
+        const struct thread_state *other = &instant->states.items[i];
+        if (other != holder && text_equal(other->site.group, site->group) &&
+            (other->site.kind == site->kind ||
+             (thread_is_working(other) && other->site.kind != WAIT_CPU)))
+            return;
+    }
+    size_t waiters = 0;
+    size_t contenders = 0;
+    bool takes_turns = false;
+    FOR_EACH (thread, instant->locked) {
+        if (!text_equal(thread->group, site->group))
+            continue;
+        waiters++;
+        contenders += thread->blocking.contended;
+        takes_turns |= site->kind != WAIT_CPU && thread->waits[site->kind].seconds > 0;
+        if (thread->blocking.contended || !contenders)
+            holder->queue = thread->site;
+    }
+    holder->waiters = takes_turns ? waiters : contenders;
+}
+
+// One sample of all the threads, as an instant for the wait log. Samples show no wake-ups, so who
+// waits for whom is inferred: from the state of the connections, and from who takes turns.
+static void instant_record(const struct process_tree *tree, double seconds)
+{
+    struct instant instant = {0};
+    FOR_EACH (member, tree->members)
+        FOR_EACH (thread, member->threads)
+            if (!thread->ended && thread->site.kind)
+                add_thread(&instant, member, thread, tree->seconds);
+    add_awaited_peers(&instant, tree->sources.traffic);
+    for (size_t i = 0; i < instant.states.count && instant.locked.count > 0; i++)
+        find_queue(&instant, &instant.states.items[i]);
+    wait_log_instant(tree->sources.log, instant.states.items, instant.states.count, seconds);
+    free(instant.states.items);
+    free((void *)instant.locked.items);
+}
+
 static void count_kinds(struct process_tree *tree, const struct thread_pass *pass, double elapsed)
 {
     const unsigned kinds = pass->kinds & ~KIND(ABSENT);
@@ -219,9 +318,57 @@ void process_tree_sample(struct process_tree *tree, double seconds, bool all)
     tree->recording->samples++;
 }
 
+static double read_refaults(const char *path)
+{
+    char *text = path ? sysfile_text("%s", path) : NULL;
+    const double pages = text ? sysfile_field(text, "workingset_refault_file") +
+                                    fmax(sysfile_field(text, "workingset_refault_anon"), 0)
+                              : NAN;
+    free(text);
+    return pages;
+}
+
+static void follow_reader(struct rereads *rereads, pid_t pid)
+{
+    int version;
+    char *directory = cgroup_directory(pid, "memory", &version);
+    char *path = directory && sysfile_exists("%s/memory.stat", directory)
+                     ? text_format("%s/memory.stat", directory)
+                     : text_copy("/proc/vmstat");
+    rereads->reader = pid;
+    if (!text_equal(path, rereads->path)) {
+        text_set(&rereads->path, "%s", path);
+        rereads->refaults = read_refaults(path);
+    }
+    free(path);
+    free(directory);
+}
+
+static void rereads_count(struct rereads *rereads, const struct process_table *table)
+{
+    const double read = table->subject_total.io.read_bytes - rereads->read_bytes;
+    if (!(read > 0))
+        return;
+    rereads->read_bytes += read;
+    const double refaults = read_refaults(rereads->path);
+    // The kernel brings its count up to date only now and then, so no one step is capped.
+    rereads->bytes += fmax(refaults - rereads->refaults, 0) * (double)sysconf(_SC_PAGESIZE);
+    rereads->refaults = refaults;
+
+    const struct process_entry *busiest = NULL;
+    FOR_EACH (entry, table->entries)
+        if (entry->kinship == KIN_SUBJECT && !entry->gone &&
+            (!busiest || entry->used.io.read_bytes > busiest->used.io.read_bytes))
+            busiest = entry;
+    const struct process_entry *reader = process_table_find(table, rereads->reader);
+    if (busiest && (!reader || !(reader->used.io.read_bytes > 0) || rereads->bytes == 0))
+        follow_reader(rereads, busiest->pid);
+}
+
 void process_tree_count(struct process_tree *tree)
 {
     process_table_read(&tree->processes);
+    rereads_count(&tree->rereads, &tree->processes);
     list_members(tree);
     tree->resident_bytes = 0;
     FOR_EACH (member, tree->members) {
@@ -252,4 +399,8 @@ void process_tree_finish(struct process_tree *tree)
     recording->write_call_bytes = io->write_call_bytes;
     recording->read_calls = io->read_calls;
     recording->write_calls = io->write_calls;
+    const struct rereads *rereads = &tree->rereads;
+    recording->reread_bytes =
+        rereads->read_bytes > 0 ? fmin(rereads->bytes, rereads->read_bytes) : NAN;
+    free(rereads->path);
 }

@@ -1,7 +1,7 @@
 // The threads of the processes that are being watched.
 #pragma once
 
-#include "jobs/explain/thread_site.h"
+#include "jobs/explain/thread.h"
 #include "observe/process_table.h"
 
 // The attachment of an entry of the process table.
@@ -15,10 +15,19 @@ struct tree_process {
     double scanned_clock_seconds; // its CPU time when its descriptors were last listed
 };
 
+// How much of what an application reads had been evicted from the cache before. The kernel counts
+// that by memory cgroup, so it is set against the application's own reads, step by step.
+struct rereads {
+    pid_t reader;
+    char *path; // of the counters of the reader's cgroup
+    double refaults, read_bytes, bytes;
+};
+
 struct process_tree {
     struct recording *recording;
     struct site_sources sources;
     struct process_table processes;
+    struct rereads rereads;
     LIST(struct tree_process *) members; // those that had not ended at the last sample
     size_t threads, threads_seen, next_refresh;
     double seconds, sweeps, waiting_seconds, resident_bytes;

@@ -1,6 +1,8 @@
 // One thread's time: exact for running and waiting to run, and sampled for where it blocks.
 #pragma once
 
+#include "jobs/explain/files.h"
+#include "jobs/explain/traffic.h"
 #include "observe/blocking.h"
 #include "observe/process.h"
 #include "observe/wait_log.h"
@@ -53,3 +55,14 @@ void thread_retire(struct tracked_thread *thread, double seconds, struct recordi
 
 // Sorts the recording's threads and their waits, the longest first.
 void threads_sort(struct recording *recording);
+
+struct site_sources {
+    struct file_scan *files;
+    const struct traffic *traffic;
+    struct wait_log *log; // NULL while the tracer fills it
+};
+
+// Looks at the thread, and sets its site to the file, peer or lock that it waits for.
+// False if it has gone.
+bool thread_look(struct tracked_thread *thread, struct descriptor_table *descriptors,
+                 const struct site_sources *sources);

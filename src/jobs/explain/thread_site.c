@@ -1,4 +1,5 @@
-#include "jobs/explain/thread_site.h"
+// Turns a blocked call into the file, peer or lock that it waits for.
+#include "jobs/explain/thread.h"
 
 #include "base/text.h"
 

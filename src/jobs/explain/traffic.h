@@ -1,9 +1,32 @@
 // An application's TCP connections, and the interfaces of the network namespace that it uses.
 #pragma once
 
-#include "jobs/explain/connection_state.h"
 #include "model/recording.h"
 #include "model/text_map.h"
+#include "observe/connections.h"
+
+// What a connection was doing when it was last read. That stands until it is read again.
+enum connection_state {
+    CONNECTION_UNUSED,
+    CONNECTION_BETWEEN_REQUESTS,
+    CONNECTION_UNANSWERED,
+    CONNECTION_STREAMING,
+    CONNECTION_HELD,
+    CONNECTION_RECEIVER_FULL,
+    CONNECTION_BACKLOG,
+    CONNECTION_STATES,
+};
+
+struct own_connection {
+    struct connection latest;
+    size_t peer; // its position among the peers
+    enum connection_state state;
+    double read_seconds, bare_acks, received_segments; // the last two since the watch began
+    struct {
+        double seconds, received_bytes, received_segments, sent_segments;
+    } recent;  // sums that fade
+    bool used; // it has carried data since the watch began
+};
 
 // Running totals.
 struct wire_totals {

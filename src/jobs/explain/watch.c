@@ -5,13 +5,12 @@
 #include "base/progress.h"
 #include "base/suspension.h"
 #include "base/text.h"
-#include "diagnose/explain/headline.h"
+#include "diagnose/explain/explain.h"
 #include "diagnose/steadiness.h"
 #include "jobs/explain/files.h"
 #include "jobs/explain/interval_log.h"
 #include "jobs/explain/launch.h"
 #include "jobs/explain/process_tree.h"
-#include "jobs/explain/rereads.h"
 #include "jobs/explain/traced.h"
 #include "jobs/explain/traffic.h"
 #include "observe/cpu_budget.h"
@@ -56,7 +55,6 @@ struct watch {
     double start_cpu_seconds, scanned_seconds, unix_due_seconds, throttled_seconds,
         suspended_seconds;
     struct cpu_budget budget, scan_budget;
-    struct rereads rereads;
     struct named_cgroup cgroup;
     cpu_set_t allowed;
     struct process_tree tree;
@@ -160,7 +158,6 @@ static void count(struct watch *watch)
     process_tree_count(&watch->tree);
     follow_members(watch);
     follow_limits(watch);
-    rereads_count(&watch->rereads, &watch->tree.processes);
     watch->log.peak_resident_bytes =
         fmax(watch->log.peak_resident_bytes, watch->tree.resident_bytes);
 }
@@ -299,7 +296,6 @@ static void finish(struct watch *watch)
     recording->allowed_cpus = (uint64_t)CPU_COUNT(&watch->allowed);
     process_tree_finish(&watch->tree);
     traffic_finish(&watch->traffic);
-    recording->reread_bytes = rereads_finish(&watch->rereads);
     limit_watch_free(&watch->limits);
     named_cgroup_free(&watch->cgroup);
     interval_log_finish(&watch->log);
