@@ -2,6 +2,7 @@
 
 #include "base/sysfile.h"
 #include "base/text.h"
+#include "observe/process.h"
 
 #include <fnmatch.h>
 
@@ -29,27 +30,25 @@ static bool is_named(const struct layer_threads *threads, const char *name)
 }
 
 // kthreadd's children, which a container does not see.
-static void list_kernel_threads(struct text_list *pids)
+static void list_kernel_threads(struct pid_list *pids)
 {
     char *children = sysfile_text("/proc/2/task/2/children");
-    text_split(children ? children : "", " ", pids);
+    pid_list_parse(children, pids);
     free(children);
 }
 
 struct layer_threads layer_threads_start(const struct mount *mount)
 {
     struct layer_threads threads = {0};
-    struct text_list pids = {0};
+    struct pid_list pids = {0};
     FOR_EACH (layer, mount->layers)
         add_patterns(layer, &threads.patterns);
     if (threads.patterns.count > 0)
         list_kernel_threads(&pids);
     // All of them, since a kworker is named after the last work that it did.
-    FOR_EACH (number, pids) {
-        const pid_t pid = (pid_t)strtol(number, NULL, 10);
+    FOR_EACH (pid, pids)
         LIST_PUSH(threads.earlier, {pid, thread_times_read(pid, pid)});
-    }
-    text_list_free(&pids);
+    free(pids.items);
     return threads;
 }
 
@@ -65,15 +64,13 @@ static double seconds_wanted(const struct layer_threads *threads, pid_t pid)
 struct layer_load layer_threads_finish(struct layer_threads *threads)
 {
     struct layer_load load = {0};
-    struct text_list pids = {0};
+    struct pid_list pids = {0};
     if (threads->earlier.count > 0)
         list_kernel_threads(&pids);
-    FOR_EACH (number, pids) {
-        char *name = sysfile_text("/proc/%s/comm", number);
+    FOR_EACH (pid, pids) {
+        char *name = sysfile_text("/proc/%d/comm", pid);
         const double seconds =
-            name && is_named(threads, name)
-                ? fmax(seconds_wanted(threads, (pid_t)strtol(number, NULL, 10)), 0)
-                : 0;
+            name && is_named(threads, name) ? fmax(seconds_wanted(threads, pid), 0) : 0;
         load.seconds += seconds;
         if (seconds > load.busiest_seconds) {
             load.busiest_seconds = seconds;
@@ -81,7 +78,7 @@ struct layer_load layer_threads_finish(struct layer_threads *threads)
         }
         free(name);
     }
-    text_list_free(&pids);
+    free(pids.items);
     text_list_free(&threads->patterns);
     free(threads->earlier.items);
     return load;

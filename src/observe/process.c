@@ -247,10 +247,9 @@ bool descriptor_state_read(pid_t pid, int fd, struct descriptor_state *state)
     snprintf(name, sizeof name, "fdinfo/%d", fd);
     task_file_read(pid, 0, name, text, sizeof text);
     const char *flags = strstr(text, "flags:");
-    const double mount_id = sysfile_field(text, "mnt_id");
-    if (!flags || !known(mount_id))
+    if (!flags)
         return false;
-    *state = (struct descriptor_state){
-        sysfile_field(text, "pos"), (int)strtol(flags + strlen("flags:"), NULL, 8), (int)mount_id};
+    *state = (struct descriptor_state){sysfile_field(text, "pos"),
+                                       (int)strtol(flags + strlen("flags:"), NULL, 8)};
     return true;
 }

@@ -72,7 +72,7 @@ bool descriptor_target(pid_t pid, int fd, char *target, size_t size);
 
 struct descriptor_state {
     double position;
-    int flags, mount_id; // flags as given to open
+    int flags; // as given to open
 };
 
 bool descriptor_state_read(pid_t pid, int fd, struct descriptor_state *state);

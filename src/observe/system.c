@@ -5,25 +5,18 @@
 #include <math.h>
 #include <string.h>
 
-static double stalled_seconds(const char *text)
+static double stalled_seconds(const char *resource)
 {
-    return sysfile_field(text ? strstr(text, "some") : NULL, "total") / 1e6;
+    char *text = sysfile_text("/proc/pressure/%s", resource);
+    const double seconds = sysfile_field(text ? strstr(text, "some") : NULL, "total") / 1e6;
+    free(text);
+    return seconds;
 }
 
 struct pressure pressure_read(void)
 {
-    char *cpu = sysfile_text("/proc/pressure/cpu");
-    char *io = sysfile_text("/proc/pressure/io");
-    char *memory = sysfile_text("/proc/pressure/memory");
-    const struct pressure pressure = {
-        .cpu = stalled_seconds(cpu),
-        .io = stalled_seconds(io),
-        .memory = stalled_seconds(memory),
-    };
-    free(cpu);
-    free(io);
-    free(memory);
-    return pressure;
+    return (struct pressure){stalled_seconds("cpu"), stalled_seconds("io"),
+                             stalled_seconds("memory")};
 }
 
 struct memory_levels memory_levels_read(void)
@@ -33,7 +26,6 @@ struct memory_levels memory_levels_read(void)
         .dirty = sysfile_field(text, "Dirty") * 1024,
         .writeback = sysfile_field(text, "Writeback") * 1024,
         .available = sysfile_field(text, "MemAvailable") * 1024,
-        .cached = sysfile_field(text, "Cached") * 1024,
     };
     free(text);
     return levels;
@@ -65,8 +57,7 @@ static double tcp_column(const char *text, const char *name)
 struct segment_counters segment_counters_read(pid_t pid)
 {
     char *text = pid ? sysfile_text("/proc/%d/net/snmp", pid) : sysfile_text("/proc/net/snmp");
-    const struct segment_counters counters = {tcp_column(text, "OutSegs"),
-                                              tcp_column(text, "RetransSegs")};
+    const struct segment_counters counters = {tcp_column(text, "RetransSegs")};
     free(text);
     return counters;
 }

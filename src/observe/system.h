@@ -12,7 +12,7 @@ struct pressure pressure_read(void);
 
 // Levels, in bytes.
 struct memory_levels {
-    double dirty, writeback, available, cached;
+    double dirty, writeback, available;
 };
 
 struct memory_levels memory_levels_read(void);
@@ -26,7 +26,7 @@ struct scheduler_counters scheduler_counters_read(void);
 
 // Running totals, in the network namespace of `pid` (0 for our own).
 struct segment_counters {
-    double sent, retransmitted;
+    double retransmitted;
 };
 
 struct segment_counters segment_counters_read(pid_t pid);

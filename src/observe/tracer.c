@@ -180,7 +180,6 @@ static struct trace_totals totals_with(const struct running_totals *so_far,
         const double events = GROWTH(costs[followed].events);
         const double seconds = events * so_far->event_seconds +
                                GROWTH(costs[followed].timed_ns) / 1e9 * TIMED_EVENT_PERIOD;
-        totals.events += events;
         totals.cpu_seconds += seconds;
         totals.own_events += followed ? events : 0;
         totals.own_cpu_seconds += followed ? seconds : 0;
@@ -264,18 +263,14 @@ static void take_io(void *context, const void *key, const void *value)
     struct traced_io row = {
         .pid = (pid_t)whose->owner.pid,
         .parent = (pid_t)whose->owner.parent,
-        .followed = whose->owner.flags & OWNER_IS_FOLLOWED,
         .kernel_thread = whose->owner.flags & OWNER_IS_KERNEL,
         .device = device_from_kernel(whose->device),
         .reads = sum->reads,
         .read_bytes = sum->read_bytes,
         .writes = sum->writes,
         .write_bytes = sum->write_bytes,
-        .writeback_bytes = sum->writeback_bytes,
         .flushes = sum->flushes,
         .discards = sum->discards,
-        .discard_bytes = sum->discard_bytes,
-        .commits = sum->commits,
         .completed = sum->completed,
         .request_seconds = seconds_of(sum->request_ns),
     };

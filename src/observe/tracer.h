@@ -43,7 +43,6 @@ struct traced_instant {
 
 // The exact sum of one thread's waits of one sort, since the last time that they were handed over.
 struct traced_waits {
-    pid_t pid, tid;
     struct traced_wait wait;
     double seconds;
     double calls; // a call that blocked several times counts once
@@ -52,13 +51,12 @@ struct traced_waits {
 // A thread's exact times since it was first seen. Given when it ends, at a pause, or at the last
 // read.
 struct traced_thread {
-    pid_t pid, tid;
     const char *name;
     double seconds, running_seconds, runnable_seconds;
     uint64_t wakeups;
 };
 
-// Pointers are good only during the call. Any function may be NULL.
+// Pointers are good only during the call.
 struct trace_reader {
     void *context;
     void (*instant)(void *context, const struct traced_instant *instant);
@@ -72,12 +70,10 @@ struct trace_reader {
 struct traced_io {
     pid_t pid, parent; // 0 if it is outside this pid namespace
     char name[16];
-    bool followed, kernel_thread;
+    bool kernel_thread;
     dev_t device;
     uint64_t reads, read_bytes, writes, write_bytes;
-    uint64_t writeback_bytes; // the part of write_bytes that another task sent for it
-    uint64_t flushes, discards, discard_bytes;
-    uint64_t commits;   // calls of fsync and its kin on files there
+    uint64_t flushes, discards;
     uint64_t completed; // requests that were timed, from submission to completion
     double request_seconds;
 };
@@ -92,16 +88,15 @@ struct trace_totals {
     // Of the followed threads: what succeeded, whether it blocked or not.
     double processes, calls, commits, creates, opens, name_changes, accepts;
     // Of the tracer itself, on the whole machine.
-    double events, dropped;
+    double dropped;
     double cpu_seconds; // in the kernel: an estimate from timed events
-    // The part of those that fell on the followed threads.
+    // The events that fell on the followed threads, and their part of that time.
     double own_events, own_cpu_seconds;
     double paused_seconds;
 };
 
 enum trace_scope {
-    // Only tracer_watch_device and tracer_io, with no hook in the scheduler or in system calls, so
-    // `commits` stays 0.
+    // Only tracer_watch_device and tracer_io, with no hook in the scheduler or in system calls.
     TRACE_REQUESTS,
     TRACE_EVERYTHING,
 };

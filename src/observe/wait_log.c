@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "model/mount_path.h"
-#include "model/waits.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -111,7 +110,6 @@ static void merge_records(struct wait_record *into, struct wait_record *from)
     path_widen(&into->site.where, from->site.where);
     add_figure(&into->seconds, from->seconds);
     add_figure(&into->calls, from->calls);
-    add_figure(&into->bytes, from->bytes);
     add_figure(&into->wall_seconds, from->wall_seconds);
     add_figure(&into->idle_seconds, from->idle_seconds);
     add_figure(&into->occupied_seconds, from->occupied_seconds);
@@ -211,14 +209,12 @@ static struct wait_record *find_record(struct wait_log *log, const struct wait_s
     return log->records.items[at];
 }
 
-void wait_log_add(struct wait_log *log, const struct wait_site *site, double seconds, double calls,
-                  double bytes)
+void wait_log_add(struct wait_log *log, const struct wait_site *site, double seconds, double calls)
 {
     fold_if_full(log);
     struct wait_record *record = find_record(log, site);
     add_figure(&record->seconds, seconds);
     add_figure(&record->calls, calls);
-    add_figure(&record->bytes, bytes);
 }
 
 // What a thread's state says about where the application's time goes. An instant belongs to the

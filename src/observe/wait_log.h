@@ -25,9 +25,8 @@ struct thread_state {
 void wait_log_instant(struct wait_log *log, const struct thread_state *threads, size_t count,
                       double seconds);
 
-// Adds threads' own time at a site, with the calls and bytes if they are known, or else 0.
-void wait_log_add(struct wait_log *log, const struct wait_site *site, double seconds, double calls,
-                  double bytes);
+// Adds threads' own time at a site, with the calls if they are known, or else 0.
+void wait_log_add(struct wait_log *log, const struct wait_site *site, double seconds, double calls);
 
 // Whether it works, or waits for a device or an answer; and not for a timer, a request or a thread.
 bool thread_is_working(const struct thread_state *thread);

@@ -26,17 +26,12 @@
 #define DESCRIPTORS_PER_SCAN 32
 #define MAPS_SECONDS 1.0
 
-static bool look_at(const char *path, struct statx *status)
-{
-    return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT,
-                 STATX_TYPE | STATX_INO | STATX_SIZE | STATX_MNT_ID, status) == 0;
-}
-
 static bool look_at_descriptor(pid_t pid, int fd, struct statx *status)
 {
     char link[64];
     snprintf(link, sizeof link, "/proc/%d/fd/%d", pid, fd);
-    return look_at(link, status);
+    return statx(AT_FDCWD, link, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT,
+                 STATX_TYPE | STATX_INO | STATX_SIZE | STATX_MNT_ID, status) == 0;
 }
 
 static struct mount_use *add_use(struct recording *recording, char *path)

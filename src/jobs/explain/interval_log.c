@@ -50,10 +50,9 @@ static double end_seconds(const void *series, size_t at)
 
 static double step(const void *series, size_t at)
 {
-    const struct activity *here =
-        ((const struct interval_log *)series)->recording->intervals.items[at];
-    const struct activity *next =
-        ((const struct interval_log *)series)->recording->intervals.items[at + 1];
+    const struct interval_log *log = series;
+    const struct activity *here = log->recording->intervals.items[at];
+    const struct activity *next = log->recording->intervals.items[at + 1];
     return share_step(here->running_cpus, next->running_cpus) +
            ratio_step(here->read_bytes_per_second, next->read_bytes_per_second, RATE_FLOOR) +
            ratio_step(here->write_bytes_per_second, next->write_bytes_per_second, RATE_FLOOR) +

@@ -1,7 +1,6 @@
 #include "jobs/explain/thread.h"
 
 #include "base/text.h"
-#include "model/waits.h"
 
 #include <string.h>
 
@@ -71,7 +70,7 @@ void thread_credit(struct tracked_thread *thread, double seconds)
 void thread_flush(struct tracked_thread *thread, struct wait_log *log)
 {
     if (log && thread->site_seconds > 0)
-        wait_log_add(log, &thread->site, thread->site_seconds, 0, 0);
+        wait_log_add(log, &thread->site, thread->site_seconds, 0);
     thread->site_seconds = 0;
 }
 

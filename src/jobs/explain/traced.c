@@ -85,7 +85,7 @@ static void take_waits(void *context, const struct traced_waits *waits)
     struct traced *traced = context;
     char *path = NULL;
     const struct wait_site site = site_of(traced, &waits->wait, &path);
-    wait_log_add(traced->log, &site, waits->seconds, waits->calls, 0);
+    wait_log_add(traced->log, &site, waits->seconds, waits->calls);
     free(path);
     struct thread_sum *sum = threads_named(traced, site.group);
     if (sum)
@@ -97,11 +97,10 @@ static void take_thread(void *context, const struct traced_thread *thread)
     struct traced *traced = context;
     char *name = (char *)thread->name;
     if (thread->running_seconds > 0)
-        wait_log_add(traced->log, &(struct wait_site){name, WAIT_CPU}, thread->running_seconds, 0,
-                     0);
+        wait_log_add(traced->log, &(struct wait_site){name, WAIT_CPU}, thread->running_seconds, 0);
     if (thread->runnable_seconds > 0)
         wait_log_add(traced->log, &(struct wait_site){name, WAIT_RUN_QUEUE},
-                     thread->runnable_seconds, 0, 0);
+                     thread->runnable_seconds, 0);
     struct thread_sum *sum = threads_named(traced, name);
     if (!sum)
         return;

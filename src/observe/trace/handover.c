@@ -13,12 +13,9 @@ static void give_waits(struct handover *handover, const struct wait_key *wait,
                        const struct wait_sum *sum, double scale)
 {
     const struct trace_reader *reader = handover->reader;
-    if (reader->waits)
-        reader->waits(reader->context,
-                      &(struct traced_waits){(pid_t)sum->pid, (pid_t)wait->tid,
-                                             site_of_wait(&handover->names, wait, sum->name),
-                                             seconds_of(sum->ns) * scale,
-                                             (double)sum->calls * scale});
+    reader->waits(reader->context,
+                  &(struct traced_waits){site_of_wait(&handover->names, wait, sum->name),
+                                         seconds_of(sum->ns) * scale, (double)sum->calls * scale});
 }
 
 static void take_waits(void *context, const void *key, const void *value)
@@ -42,8 +39,6 @@ static void give_thread(struct handover *handover, const struct thread_trace *th
                    stretch_scale(stretch, MIN(span->start_ns, stretch->start_ns)));
     }
     const struct traced_thread traced = {
-        .pid = (pid_t)span->pid,
-        .tid = (pid_t)span->wait.tid,
         .name = span->name,
         .seconds = seconds_of(span->start_ns + open_ns - thread->first_seen_ns) * scale,
         .running_seconds =
@@ -53,8 +48,7 @@ static void give_thread(struct handover *handover, const struct thread_trace *th
             scale,
         .wakeups = thread->wakeups,
     };
-    if (handover->reader->thread)
-        handover->reader->thread(handover->reader->context, &traced);
+    handover->reader->thread(handover->reader->context, &traced);
 }
 
 static void take_open_span(void *context, const void *key, const void *value)
@@ -76,7 +70,7 @@ static void take_record(void *context, const void *record, size_t size)
     const struct span_record *span = record;
     if (size == sizeof(struct thread_trace))
         give_thread(handover, record, span->start_ns);
-    else if (handover->reader->instant)
+    else
         LIST_PUSH(handover->spans, *span);
 }
 
@@ -137,7 +131,6 @@ void handover_read(struct handover *handover, struct programs *programs,
         (stretch.end_ns - (hurried ? 0 : MIN(HINDSIGHT_NS, stretch.end_ns))) >> INSTANT_SHIFT;
     // Each round sorts all that is held, so it waits until it has a second's instants to give.
     handover->resolving =
-        reader->instant &&
         limit >= handover->next_instant + (hurried ? 0 : NS_PER_SECOND >> INSTANT_SHIFT);
     programs_visit(programs, TRACE_WAITS, true, take_waits, handover);
     if (handover->resolving || stretch.closes)
