@@ -139,17 +139,6 @@ static size_t count_runs(const struct result *result)
     return count;
 }
 
-static struct measurement *add_typed_run(struct result *result)
-{
-    struct measurement *run = result_add(result, schema_new(&measurement_schema));
-    run->name = text_copy("application");
-    run->resource = RESOURCE_APP;
-    run->test = text_copy("run");
-    run->scope = SCOPE_TOTAL;
-    run->trust = TRUST_UNVERIFIED;
-    return run;
-}
-
 static void set_rate(const struct explain_options *options, struct measurement *run)
 {
     if (options->name)
@@ -200,8 +189,10 @@ static void apply_typed_figures(const struct explain_options *options, struct me
 {
     const bool typed = options->app_rates.count || options->app_bytes ||
                        (options->app_cpu_share > 0 && count_runs(result) == 0);
-    if (!own && typed)
-        own = add_typed_run(result);
+    if (!own && typed) {
+        own = explain_add_figure(result, RESOURCE_APP, "run");
+        own->name = text_copy("application");
+    }
     if (own)
         set_rate(options, own);
     FOR_EACH (run, result->measurements) {

@@ -95,8 +95,7 @@ static void account_cpu(struct account *account)
     else
         account_add(account, leaning(forecast, share * factor, PRICE_ERROR),
                     leaning(forecast, factor < 1 ? share * factor : 0, PRICE_ERROR), CAUSE_CPU);
-    const bool quota =
-        cpus < (double)recording->allowed_cpus && (changes ? cpus != floor(cpus) : true);
+    const bool quota = cpus < (double)recording->allowed_cpus && (!changes || cpus != floor(cpus));
     estimate_bound(
         &account->overlapped,
         leaning(forecast, recording->overall.running_cpus / cpus, changes ? 2 * PRICE_ERROR : 0),

@@ -6,8 +6,7 @@
 
 static double link_demand(const struct recording *recording, struct rate rate)
 {
-    return fmax(recorded_link_bytes(recording, true), recorded_link_bytes(recording, false)) /
-           recording->seconds / rate.value;
+    return recorded_busier_link_bytes(recording) / recording->seconds / rate.value;
 }
 
 static double link_factor(const struct forecast *forecast, const struct budget_load *load)

@@ -103,10 +103,8 @@ static double disk_factor(const struct forecast *forecast, const struct budget_l
         return leaning(forecast, 1 / disk->factor, PRICE_ERROR);
     if (reached && share_after(forecast, bound) != bound->share)
         return leaning(forecast, share_after(forecast, bound) / bound->share, PRICE_ERROR);
-    const struct budget_load requests = {
-        PART_DISK, load_writes(run, load) ? DIRECTION_WRITE : DIRECTION_READ, load->mount};
     const struct device_use *device = device_of(run, load);
-    if (reached || (price_of(run, &requests).bytes < BYTE_BOUND_REQUEST) !=
+    if (reached || (request_price(run, load).bytes < BYTE_BOUND_REQUEST) !=
                        (disk->rate.unit == RATE_OPERATIONS))
         return slower_disk_factor(forecast, load);
     double occupied = 0;
@@ -203,8 +201,9 @@ static double extra_seconds(const struct forecast *forecast, const struct disk_s
 }
 
 // Work that costs next to nothing here may cost much on a slower mount. Only its counts show it.
-static void add_hidden_work(struct account *account, const struct disk_shapes *shapes)
+static void add_hidden_work(struct account *account)
 {
+    const struct disk_shapes *shapes = &account->shapes;
     const struct forecast *forecast = account->forecast;
     const struct run *run = forecast->run;
     const struct recording *recording = run->recording;
@@ -300,7 +299,7 @@ void account_unseen_storage(struct account *account)
     const struct what_if *change = forecast->change;
     const struct recording *recording = forecast->run->recording;
     if (change->data && account->shapes.mount)
-        add_hidden_work(account, &account->shapes);
+        add_hidden_work(account);
     if (known(change->commit_seconds) && !budget_load(forecast->run->budget, PART_SYNC) &&
         recording->tracing)
         account_add(account,

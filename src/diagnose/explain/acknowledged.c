@@ -43,8 +43,7 @@ struct bound *outrun_disk(const struct run *run)
         return NULL;
     const double packed = 1 - (upload->ingest ? fmax(upload->ingest->compressibility, 0) : 0);
     FOR_EACH (bound, run->gap->bounds) {
-        const struct measurement *disk =
-            bound->measurement ? result_measurement(run->result, bound->measurement) : NULL;
+        const struct measurement *disk = bound_measurement(run->result, bound);
         if (disk && !bound->alternative && is_bandwidth(disk) &&
             (disk->resource == RESOURCE_DISK || role_of(disk) == RUNG_DISK) &&
             upload->bytes_per_second * packed >

@@ -25,12 +25,6 @@
 // Up to this many blocks, an object costs about what one does.
 #define LIKE_SIZE 2
 
-static void doubt(struct bound *bound, const char *reason)
-{
-    bound->rough = true;
-    text_append(&bound->basis, "; %s", reason);
-}
-
 // A test beside the application gets only what that leaves. The device or the interface counted
 // what both moved during the test.
 static double carried_per_byte(const struct measurement *test)
@@ -73,19 +67,19 @@ struct bound *bound_from(struct run *run, const struct measurement *ceiling, enu
         bound->rough = cause == CAUSE_NETWORK; // which links the copies cross is a guess
     }
     if (shared)
-        doubt(bound, "with what the application moved meanwhile");
+        bound_doubt(bound, "with what the application moved meanwhile");
     if (throttled)
         text_append(&bound->basis, "; under a cgroup limit");
     if (ceiling->source && ceiling->source->cached)
-        doubt(bound, "may include the page cache");
+        bound_doubt(bound, "may include the page cache");
     if (ceiling->source && ceiling->source->copied)
-        doubt(bound, "a copy's rate may be its source's");
+        bound_doubt(bound, "a copy's rate may be its source's");
     if (ceiling->limit == CAUSE_CPU && cause != CAUSE_CPU)
-        doubt(bound, "the test itself was short of CPU");
+        bound_doubt(bound, "the test itself was short of CPU");
     if (ceiling->limit == CAUSE_CONCURRENCY)
-        doubt(bound, "the test had too little in flight");
+        bound_doubt(bound, "the test had too little in flight");
     if (ceiling->margin > ROUGH_MARGIN)
-        doubt(bound, "unsteady");
+        bound_doubt(bound, "unsteady");
     return bound;
 }
 
@@ -144,11 +138,9 @@ static void bound_by_link(struct run *run, const struct measurement_set *links, 
                           ? text_format("network to %s", best->peer)
                           : text_copy("network");
     if (run->figures->peer && best->peer && !leads_to(best, run->figures->peer))
-        doubt(bound, "perhaps not the run's own path");
-    if (highest > ROUGH_SPREAD * lowest) {
-        bound->rough = true;
-        text_append(&bound->basis, "; another run gave %s", format_byte_rate(lowest).text);
-    }
+        bound_doubt(bound, "perhaps not the run's own path");
+    if (highest > ROUGH_SPREAD * lowest)
+        bound_doubt(bound, "another run gave %s", format_byte_rate(lowest).text);
 }
 
 static void note_slow_link(struct run *run, const struct ceilings *ceilings)
@@ -177,10 +169,8 @@ void bound_by_links(struct run *run, const struct ceilings *ceilings)
     bool receives =
         run->figures->direction == DIRECTION_READ || run->figures->direction == DIRECTION_RECEIVE;
     if (run->recording) {
-        const double sent = recorded_link_bytes(run->recording, true);
-        const double received = recorded_link_bytes(run->recording, false);
-        used = fmax(sent, received) / run->recording->seconds;
-        receives = received > sent;
+        used = recorded_busier_link_bytes(run->recording) / run->recording->seconds;
+        receives = recorded_mostly_receives(run->recording);
     }
     if (!known(used))
         return;

@@ -19,11 +19,6 @@ bool part_is_storage(enum part part)
     return part == PART_SYNC || part == PART_DISK || part == PART_METADATA || part == PART_MEMORY;
 }
 
-static double or_zero(double figure)
-{
-    return figure > 0 ? figure : 0;
-}
-
 static enum part part_of(const struct recording *recording, const struct wait_site *site,
                          const struct mount_use *mount)
 {
@@ -77,7 +72,7 @@ static enum direction storage_direction(const struct recording *recording,
         return DIRECTION_WRITE;
     if (site->direction == DIRECTION_READ || site->direction == DIRECTION_WRITE)
         return site->direction;
-    return recorded_stored_bytes(recording) > or_zero(recording->read_bytes) ? DIRECTION_WRITE
+    return recorded_stored_bytes(recording) > fmax(recording->read_bytes, 0) ? DIRECTION_WRITE
                                                                              : DIRECTION_READ;
 }
 
@@ -107,30 +102,22 @@ static void add_record(struct budget *budget, struct wait_record *record)
     const double whole = budget->recording->seconds;
     struct budget_load *load = load_for(budget, &record->site);
     LIST_PUSH(load->records, record);
-    load->share += or_zero(record->wall_seconds) / whole;
-    load->occupied += fmax(record->occupied_seconds, or_zero(record->wall_seconds)) / whole;
-    load->threads += or_zero(record->seconds) / whole;
-    load->calls += or_zero(record->calls);
-    load->call_seconds += record->calls > 0 ? or_zero(record->seconds) : 0;
+    load->share += fmax(record->wall_seconds, 0) / whole;
+    load->occupied += fmax(record->occupied_seconds, fmax(record->wall_seconds, 0)) / whole;
+    load->threads += fmax(record->seconds, 0) / whole;
+    load->calls += fmax(record->calls, 0);
+    load->call_seconds += record->calls > 0 ? fmax(record->seconds, 0) : 0;
     for (size_t i = 0; i < MIN(record->intervals.count, load->intervals.count); i++)
-        load->intervals.items[i] += or_zero(record->intervals.items[i]);
+        load->intervals.items[i] += fmax(record->intervals.items[i], 0);
     FOR_EACH (queue, record->queues) {
         const enum wait_kind kind = queue->site.kind;
         // Behind a thread that works, the tracer also counts a pool that waits for its results.
         const bool rests = load->part == PART_LOCK;
         if (kind != WAIT_LOCK || !(rests || text_equal(queue->site.group, record->site.group)))
             continue;
-        load->waiters += or_zero(queue->seconds) / whole;
+        load->waiters += fmax(queue->seconds, 0) / whole;
         load->queue = load->queue ? load->queue : &queue->site;
     }
-}
-
-double recorded_pending_requests(const struct recording *recording)
-{
-    double pending = 0;
-    FOR_EACH (peer, recording->network.peers)
-        pending += peer->serving ? or_zero(peer->unanswered) : 0;
-    return pending;
 }
 
 static bool take_turns(const struct recording *recording, const struct wait_site *site)
@@ -220,15 +207,15 @@ static double idle_seconds_in(const struct budget *budget, size_t interval)
     double seconds = budget->recording->intervals.items[interval]->seconds;
     FOR_EACH (load, budget->loads)
         seconds -= load->intervals.items[interval];
-    return or_zero(seconds);
+    return fmax(seconds, 0);
 }
 
 // The time for which the connections show the application waiting for this peer. To a server, its
 // answers and its clients' next requests on their way look like idleness.
 static double peer_seconds(const struct peer_use *peer)
 {
-    const double sending = or_zero(peer->backlog_seconds) + or_zero(peer->held_seconds) +
-                           or_zero(peer->receiver_limited_seconds);
+    const double sending = fmax(peer->backlog_seconds, 0) + fmax(peer->held_seconds, 0) +
+                           fmax(peer->receiver_limited_seconds, 0);
     const double on_the_way =
         peer->serving && !peer->loopback && peer->busy_connections > 0
             ? peer->exchanges * peer->round_trip_ns / 1e9 / peer->busy_connections
@@ -239,7 +226,7 @@ static double peer_seconds(const struct peer_use *peer)
 // Raises the time for which a load is occupied, at the expense of idle time.
 static void claim_idle_time(struct budget *budget, struct budget_load *load, double occupied)
 {
-    const double idle = or_zero(1 - busy_share(budget));
+    const double idle = fmax(1 - busy_share(budget), 0);
     const double claimed = fmin(occupied - load->occupied, idle);
     load->occupied = fmax(load->occupied, occupied);
     if (!(claimed > 0))
@@ -264,11 +251,13 @@ static void claim_for_turns(struct budget *budget)
     const struct recording *recording = budget->recording;
     const bool in_slices =
         recording->looks < SLICED_SHARE * recording->samples * (double)recording->threads.count;
+    if (recording->tracing || !in_slices)
+        return;
     FOR_EACH (load, budget->loads) {
         const struct device_use *device = recorded_device_under(recording, load->mount);
         const bool own = device && recording->write_bytes / recording->seconds >=
                                        OWN_DEVICE_SHARE * device->write_bytes_per_second;
-        if (recording->tracing || !in_slices || !(load->share > 0))
+        if (!(load->share > 0))
             continue;
         if (device && (load->queue || (load->part == PART_SYNC && own)))
             claim_idle_time(budget, load, device->busy_share);
@@ -297,7 +286,7 @@ static void add_idle(struct budget *budget, const struct wait_list *waits)
     struct budget_load *idle = find_load(budget, (struct budget_load){PART_IDLE});
     for (size_t i = 0; i < idle->intervals.count; i++)
         idle->intervals.items[i] = idle_seconds_in(budget, i);
-    idle->share = idle->occupied = or_zero(1 - busy);
+    idle->share = idle->occupied = fmax(1 - busy, 0);
     FOR_EACH (record, *waits)
         if (record->idle_seconds > 0)
             LIST_PUSH(idle->records, record);

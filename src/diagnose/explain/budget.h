@@ -42,6 +42,3 @@ char *load_where(const struct budget_load *load);
 const char *load_threads(const struct budget_load *load);
 // Its main calls, for the caller to free, or NULL.
 char *load_calls(const struct budget_load *load);
-
-// The requests that wait for the application's answer, on average while it has clients.
-double recorded_pending_requests(const struct recording *recording);

@@ -53,7 +53,8 @@ static bool serves(const struct measurement *disk, const struct need *need)
     const enum direction other = need->writing ? DIRECTION_READ : DIRECTION_WRITE;
     if (disk->direction == other || (disk->direction == DIRECTION_MIXED && !disk->ingest))
         return false;
-    return !is_random_test(disk) || (need->shape.random && shape_is_like(need->shape, disk));
+    return !test_is_random(test_of(disk)) ||
+           (need->shape.random && shape_is_like(need->shape, disk));
 }
 
 static bool may_be_cached(const struct measurement *disk)
@@ -164,14 +165,10 @@ static struct bound *add_disk_bound(struct run *run, const struct candidate *can
     bound->name =
         text_format("disk%s%s%s", candidate->place ? " " : "",
                     candidate->place ? candidate->place : "", need->writing ? "" : " (reads)");
-    if (need->place && disk->source && closeness(run, candidate, need) == 0) {
-        bound->rough = true;
-        text_append(&bound->basis, "; not known to be where the data is");
-    }
-    if (need->remote) {
-        bound->rough = true;
-        text_append(&bound->basis, "; if the far end uses it for this data");
-    }
+    if (need->place && disk->source && closeness(run, candidate, need) == 0)
+        bound_doubt(bound, "not known to be where the data is");
+    if (need->remote)
+        bound_doubt(bound, "if the far end uses it for this data");
     return bound;
 }
 
@@ -207,8 +204,6 @@ static bool bound_by_need(struct run *run, const struct measurement_set *disks,
 static void bound_watched(struct run *run, const struct measurement_set *disks)
 {
     const struct recording *recording = run->recording;
-    const double linked =
-        fmax(recorded_link_bytes(recording, true), recorded_link_bytes(recording, false));
 
     const bool uploads = run->figures->direction == DIRECTION_SEND &&
                          !recorded_flow_matters(recording, recording->write_bytes);
@@ -223,7 +218,8 @@ static void bound_watched(struct run *run, const struct measurement_set *disks)
             .place = mount ? mount->path : NULL,
         };
         if (writing && uploads)
-            need = (struct need){true, linked / recording->seconds, .remote = true};
+            need = (struct need){true, recorded_busier_link_bytes(recording) / recording->seconds,
+                                 .remote = true};
         if (run->figures->target &&
             (need.remote ||
              run->figures->direction == (writing ? DIRECTION_WRITE : DIRECTION_READ)))

@@ -20,19 +20,26 @@
 // Runs are compared with this many before and after them, which keeps a huge table linear.
 #define NEIGHBOURS 200
 
+struct measurement *explain_add_figure(struct result *result, enum resource resource,
+                                       const char *test)
+{
+    struct measurement *figure = result_add(result, schema_new(&measurement_schema));
+    figure->resource = resource;
+    figure->test = text_copy(test);
+    figure->scope = SCOPE_TOTAL;
+    figure->trust = TRUST_UNVERIFIED;
+    return figure;
+}
+
 void explain_add_ceiling(struct result *result, enum resource resource, bool per_node,
                          struct rate rate)
 {
-    const char *test = test_names[per_node ? TEST_GIVEN_PER_NODE : TEST_GIVEN];
+    const enum test test = per_node ? TEST_GIVEN_PER_NODE : TEST_GIVEN;
     // What is typed now replaces what was typed for a saved result.
     FOR_EACH (earlier, result->measurements)
-        if (earlier->resource == resource && text_equal(earlier->test, test))
+        if (earlier->resource == resource && test_of(earlier) == test)
             earlier->scope = SCOPE_STEP;
-    struct measurement *ceiling = result_add(result, schema_new(&measurement_schema));
-    ceiling->resource = resource;
-    ceiling->test = text_copy(test);
-    ceiling->scope = SCOPE_TOTAL;
-    ceiling->trust = TRUST_UNVERIFIED;
+    struct measurement *ceiling = explain_add_figure(result, resource, test_names[test]);
     *(rate.unit == RATE_OPERATIONS ? &ceiling->ops_per_second : &ceiling->bytes_per_second) =
         rate.value;
     if (resource == RESOURCE_NET && link_payload_share(rate) < 1) {
@@ -42,13 +49,6 @@ void explain_add_ceiling(struct result *result, enum resource resource, bool per
     }
 }
 
-static bool is_among(const char *id, const char *const *ids)
-{
-    while (*ids && !text_equal(id, *ids))
-        ids++;
-    return *ids != NULL;
-}
-
 static void drop_conclusions(struct result *result)
 {
     static const char *const own[] = {"above-ceiling", "not-a-ceiling",      "below-nominal",
@@ -56,7 +56,7 @@ static void drop_conclusions(struct result *result)
     schema_free_list(&verdict_schema, &result->verdicts);
     size_t kept = 0;
     FOR_EACH (finding, result->findings) {
-        if (is_among(finding->id, own))
+        if (choice_named(own, finding->id) >= 0)
             schema_free(&finding_schema, finding);
         else
             result->findings.items[kept++] = finding;
@@ -77,7 +77,7 @@ void explain_prepare_input(struct result *input)
     // A watch that was ended by Ctrl-C is whole enough, and a failed check is no failure here.
     input->complete = true;
     FOR_EACH (finding, input->findings) {
-        if (is_among(finding->id, broken))
+        if (choice_named(broken, finding->id) >= 0)
             input->complete = false;
         else if (finding->severity == SEVERITY_FAILURE)
             finding->severity = SEVERITY_WARNING;
@@ -172,8 +172,7 @@ static void settle_bounds(struct run *run, struct text_list *beaten)
     if (gap->bounds.count > 1)
         qsort(gap->bounds.items, gap->bounds.count, sizeof(void *), fuller_first);
     FOR_EACH (bound, gap->bounds) {
-        const struct measurement *ceiling =
-            bound->measurement ? result_measurement(run->result, bound->measurement) : NULL;
+        const struct measurement *ceiling = bound_measurement(run->result, bound);
         const double margin = ceiling ? fmax(ceiling->margin, 0) : 0;
         bound->exceeded = bound->share > (ceiling ? EXCEEDED_SHARE + margin : EXCEEDED_LIMIT_SHARE);
         if (bound->alternative)
@@ -200,8 +199,7 @@ static void doubt_beaten_ceilings(struct run *run, const struct text_list *beate
         if (!bound_applies(bound) || !bound->measurement ||
             !text_list_has(beaten, bound->measurement))
             continue;
-        bound->rough = true;
-        text_append(&bound->basis, "; rough, since another run beat it");
+        bound_doubt(bound, "rough, since another run beat it");
     }
 }
 

@@ -6,6 +6,9 @@
 #include "model/recording.h"
 #include "model/result.h"
 
+// Adds an unverified total, for the caller to fill.
+struct measurement *explain_add_figure(struct result *result, enum resource resource,
+                                       const char *test);
 // Adds a ceiling that the user typed. A standard Ethernet speed in bits is taken as nominal.
 void explain_add_ceiling(struct result *result, enum resource resource, bool per_node,
                          struct rate rate);

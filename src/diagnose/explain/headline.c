@@ -133,12 +133,9 @@ static void note_sync_mount(struct result *result, const struct recording *recor
 
 struct measurement *recorded_summarise(struct result *result, struct recording *recording)
 {
-    struct measurement *run = result_add(result, schema_new(&measurement_schema));
+    struct measurement *run = explain_add_figure(result, RESOURCE_APP, "watch");
     recording->measurement = text_copy(run->id);
     run->name = text_copy(recording->name);
-    run->resource = RESOURCE_APP;
-    run->test = text_copy("watch");
-    run->scope = SCOPE_TOTAL;
     run->host = text_copy(result->machines.count ? result->machines.items[0]->host : NULL);
     run->peer = text_copy(recording->network.peer);
     run->started_at = recording->started_at;
@@ -155,7 +152,6 @@ struct measurement *recorded_summarise(struct result *result, struct recording *
         run->cpu.busiest_share = recorded_thread_load(recording, busiest);
         run->cpu.wait_share = thread_share(recording, busiest, busiest->waiting_seconds);
     }
-    run->trust = TRUST_UNVERIFIED;
     run->trust_evidence = text_copy("These are the kernel's counts for the application, which "
                                     "has no figure of its own to check them against.");
 

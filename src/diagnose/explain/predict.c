@@ -50,8 +50,7 @@ double share_after(const struct forecast *forecast, const struct bound *bound)
         return bound->share / new.factor;
     if (!(new.rate.value > 0) || counts_requests != (new.rate.unit == RATE_OPERATIONS))
         return bound->share;
-    const struct measurement *given =
-        bound->measurement ? result_measurement(forecast->run->result, bound->measurement) : NULL;
+    const struct measurement *given = bound_measurement(forecast->run->result, bound);
     // The new ceiling gets the allowances for nodes and replicas that the old one had.
     const double old = counts_requests ? bound->ops_per_second
                        : given && role_of(given) != ROLE_BESIDE_APPLICATION
@@ -182,32 +181,23 @@ static struct prediction *predict(const struct run *run, const struct what_if *c
     return prediction;
 }
 
-// Such as "1.2ms", which --what-if reads back.
-static char *time_word(double seconds)
+// Frees the text.
+static void suggest(struct what_if_list *changes, char *text)
 {
-    const double ms = seconds * 1e3;
-    const double step = pow(10, floor(log10(ms)) - 1);
-    return text_format("%.*fms", (int)CLAMP(-log10(step) + 0.5, 0, 6), round(ms / step) * step);
+    struct error ignored;
+    what_if_parse(text, changes, &ignored);
+    free(text);
 }
 
+// With two digits, such as "commit=1.2ms".
 static void suggest_time(struct what_if_list *changes, const char *key, double seconds)
 {
     if (!(seconds > 1e-5) || !isfinite(seconds))
         return;
-    struct error ignored;
-    char *word = time_word(seconds / DEFAULT_FACTOR);
-    char *text = text_format("%s=%s", key, word);
-    what_if_parse(text, changes, &ignored);
-    free(text);
-    free(word);
-}
-
-static void suggest_factor(struct what_if_list *changes, const char *key, int factor)
-{
-    struct error ignored;
-    char *text = text_format("%s=%dx", key, factor);
-    what_if_parse(text, changes, &ignored);
-    free(text);
+    const double ms = seconds / DEFAULT_FACTOR * 1e3;
+    const double step = pow(10, floor(log10(ms)) - 1);
+    const int decimals = (int)CLAMP(-log10(step) + 0.5, 0, 6);
+    suggest(changes, text_format("%s=%.*fms", key, decimals, round(ms / step) * step));
 }
 
 static struct what_if_list default_changes(const struct run *run)
@@ -222,12 +212,12 @@ static struct what_if_list default_changes(const struct run *run)
         suggest_time(&changes, "round-trip", network->peer->round_trip_ns / 1e9);
     if (recording ? recording->read_bytes + recording->write_bytes > 0
                   : run_fullest(run, CAUSE_DISK) != NULL)
-        suggest_factor(&changes, "disk", DEFAULT_FACTOR);
+        suggest(&changes, text_format("disk=%dx", DEFAULT_FACTOR));
     if (recording ? recording->network.sent_bytes + recording->network.received_bytes > 0
                   : run_fullest(run, CAUSE_NETWORK) != NULL)
-        suggest_factor(&changes, "net", DEFAULT_FACTOR);
+        suggest(&changes, text_format("net=%dx", DEFAULT_FACTOR));
     if (recording || known(run->gap->cpu_share))
-        suggest_factor(&changes, "cpus", 2);
+        suggest(&changes, text_copy("cpus=2x"));
     return changes;
 }
 

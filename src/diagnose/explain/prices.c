@@ -62,7 +62,7 @@ static struct price commit_price(const struct run *run, const struct budget_load
                           fmax(load->threads / load->occupied, 1)};
 }
 
-static struct price request_price(const struct run *run, const struct budget_load *load)
+struct price request_price(const struct run *run, const struct budget_load *load)
 {
     const struct recording *recording = run->recording;
     const struct device_use *device = device_of(run, load);
@@ -192,7 +192,6 @@ static void describe_commits(const struct run *run, const struct budget_load *lo
                              struct budget_part *row)
 {
     const struct measurement *test = test_on(run, load->mount, TEST_COMMIT);
-    const char *unit = run->gap->unit == UNIT_FLUSHES ? "flushes" : "commits";
     const double rate =
         run->gap->unit == UNIT_FLUSHES ? run->gap->ops_per_second : row->ops_per_second;
     row->used_share = test ? row->ops_per_second / test->ops_per_second : NAN;
@@ -207,7 +206,7 @@ static void describe_commits(const struct run *run, const struct budget_load *lo
             text_format("about %s commits/s, %s each", format_count(row->ops_per_second).text,
                         format_ns(row->latency_ns).text);
     else if (run->gap->unit == UNIT_FLUSHES)
-        row->against = text_format("%s %s/s", format_count(rate).text, unit);
+        row->against = text_format("%s flushes/s", format_count(rate).text);
 }
 
 static void describe_price(const struct run *run, const struct budget_load *load,

@@ -15,6 +15,8 @@ struct price {
 };
 
 struct price price_of(const struct run *run, const struct budget_load *load);
+// That of a storage load's requests to the device, also if they are for commits.
+struct price request_price(const struct run *run, const struct budget_load *load);
 
 // The busiest device under a load's mount, or NULL.
 const struct device_use *device_of(const struct run *run, const struct budget_load *load);

@@ -2,14 +2,15 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "diagnose/thresholds.h"
 
 // Connections are read at about one sample in four.
 #define SAMPLES_PER_READING 4
 #define NOTABLE_FLOW_SHARE 0.05
 // One write call can dirty a folio of this size; more for each call went through a mapping.
 #define LARGEST_FOLIO_BYTES (2.0 * MIB)
+// The kernel counts whole pages, so its bytes may exceed those of the calls by this factor.
 #define PAGE_ROUNDING 1.1
-#define READ_AGAIN_SHARE 0.5
 // Without a limit of its own, the machine must be seen short of memory.
 #define MEMORY_PRESSURE_SHARE 0.1
 
@@ -30,6 +31,16 @@ double recorded_link_bytes(const struct recording *recording, bool sent)
     const bool plausible =
         unclaimed <= tails || (network->closed >= 2 && own > 0 && unclaimed <= handled);
     return plausible ? own + unclaimed : own;
+}
+
+double recorded_busier_link_bytes(const struct recording *recording)
+{
+    return fmax(recorded_link_bytes(recording, true), recorded_link_bytes(recording, false));
+}
+
+bool recorded_mostly_receives(const struct recording *recording)
+{
+    return recorded_link_bytes(recording, false) > recorded_link_bytes(recording, true);
 }
 
 // By anyone, on the devices of its main mount; NAN if that has none.
@@ -81,6 +92,14 @@ const struct peer_use *recorded_clients(const struct recording *recording)
     return busiest;
 }
 
+double recorded_pending_requests(const struct recording *recording)
+{
+    double pending = 0;
+    FOR_EACH (peer, recording->network.peers)
+        pending += peer->serving ? fmax(peer->unanswered, 0) : 0;
+    return pending;
+}
+
 const struct cgroup_limit *recorded_limit(const struct recording *recording, enum limit_kind kind)
 {
     const struct cgroup_limit *lowest = NULL;
@@ -99,7 +118,7 @@ double recorded_allowed_cpus(const struct recording *recording)
 
 bool recorded_rereads(const struct recording *recording)
 {
-    return recording->reread_bytes >= READ_AGAIN_SHARE * recorded_read_bytes(recording) &&
+    return recording->reread_bytes >= MAJORITY_SHARE * recorded_read_bytes(recording) &&
            recording->reread_bytes > 0 &&
            (recorded_limit(recording, LIMIT_MEMORY) ||
             recording->overall.memory_pressure_share >= MEMORY_PRESSURE_SHARE);
@@ -143,10 +162,8 @@ void recorded_derive_waits(const struct recording *recording, struct wait_list *
 
 bool recorded_flow_matters(const struct recording *recording, double bytes)
 {
-    const double linked =
-        fmax(recorded_link_bytes(recording, true), recorded_link_bytes(recording, false));
-    return bytes >
-           NOTABLE_FLOW_SHARE * fmax(fmax(recording->write_bytes, recording->read_bytes), linked);
+    return bytes > NOTABLE_FLOW_SHARE * fmax(fmax(recording->write_bytes, recording->read_bytes),
+                                             recorded_busier_link_bytes(recording));
 }
 
 double recorded_kernel_share(const struct recording *recording)
@@ -231,14 +248,9 @@ struct access_shape recorded_shape(const struct recording *recording, bool writi
                                  size < LARGE_REQUEST_BYTES && !(mount->streamed_bytes >= own / 3)};
 }
 
-bool is_random_test(const struct measurement *disk)
-{
-    return test_is_random(test_of(disk));
-}
-
 bool shape_is_like(struct access_shape shape, const struct measurement *disk)
 {
     const double ratio = fmin(shape.request_bytes, LARGE_REQUEST_BYTES) /
                          fmin((double)disk->block_bytes, LARGE_REQUEST_BYTES);
-    return ratio >= 0.5 && ratio <= 2 && is_random_test(disk) == shape.random;
+    return ratio >= 0.5 && ratio <= 2 && test_is_random(test_of(disk)) == shape.random;
 }

@@ -7,6 +7,9 @@
 // Bytes that it moved over a link. The last bytes of each connection escape the samples, so what
 // the interfaces carried for nobody else is added when it fits that.
 double recorded_link_bytes(const struct recording *recording, bool sent);
+// Those of the busier direction.
+double recorded_busier_link_bytes(const struct recording *recording);
+bool recorded_mostly_receives(const struct recording *recording);
 
 // Bytes that it wrote and that reached a device.
 double recorded_stored_bytes(const struct recording *recording);
@@ -23,6 +26,8 @@ bool recorded_rereads(const struct recording *recording);
 // The port on which it answered most, or NULL.
 const struct peer_use *recorded_clients(const struct recording *recording);
 
+// The requests that wait for the application's answer, on average while it has clients.
+double recorded_pending_requests(const struct recording *recording);
 // The lowest limit of a kind, or NULL.
 const struct cgroup_limit *recorded_limit(const struct recording *recording, enum limit_kind kind);
 // The CPUs that it may run on, or its quota if that is less.
@@ -60,8 +65,6 @@ const struct device_use *recorded_device(const struct recording *recording, bool
 
 const struct device_use *recorded_device_under(const struct recording *recording,
                                                const struct mount_use *mount);
-
-bool is_random_test(const struct measurement *disk);
 
 // Whether a disk test had that shape.
 bool shape_is_like(struct access_shape shape, const struct measurement *disk);

@@ -13,6 +13,8 @@
 #define LONG_RUN_SECONDS 1.5
 // With this much of its time on run queues, any other cause is only a part of the story.
 #define CROWDED_OUT_SHARE 0.3
+// A run that moved less is given no cost for each byte, and no advice to find a ceiling.
+#define FEWEST_BYTES 1e6
 
 void advise_on_ceiling(struct run *run, enum cause cause)
 {
@@ -95,10 +97,10 @@ void advise_on_cpu(struct run *run, const struct thread_record *thread)
         run_cite(run, cost->id);
     }
     const double rate = run->gap->bytes_per_second;
-    if (thread && thread->cpu_ns_per_byte > 0 && thread->bytes >= 1e6)
+    if (thread && thread->cpu_ns_per_byte > 0 && thread->bytes >= FEWEST_BYTES)
         run_evidence(run, "%s spends %s ns of CPU on each byte that it reads or writes.",
                      thread->name, format_number(thread->cpu_ns_per_byte).text);
-    else if (run->figures->cpu.ns_per_byte > 0 && run->figures->bytes >= 1e6)
+    else if (run->figures->cpu.ns_per_byte > 0 && run->figures->bytes >= FEWEST_BYTES)
         run_evidence(run, "It spends %s ns of CPU on each byte.",
                      format_number(run->figures->cpu.ns_per_byte).text);
     else if (!run->recording && rate > 0)
@@ -178,7 +180,7 @@ void advise_on_missing_ceilings(struct run *run)
         disk |= bound->cause == CAUSE_DISK || bound->cause == CAUSE_THROTTLE;
         network |= bound->cause == CAUSE_NETWORK;
     }
-    if (run->recording && run->figures->bytes < 1e6)
+    if (run->recording && run->figures->bytes < FEWEST_BYTES)
         return;
     if (!known(run->gap->bytes_per_second) && known(run->gap->ops_per_second) && !disk)
         run_advise(run,

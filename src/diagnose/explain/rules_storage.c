@@ -269,8 +269,9 @@ bool rule_too_few_in_flight(struct run *run)
         run, CAUSE_CONCURRENCY, CONFIDENCE_LIKELY,
         "It keeps %s requests of %s in flight, each for %s, and so gets %s of the %s (%s).",
         format_number(round(price.in_flight * 10) / 10).text,
-        format_size(round(price.bytes / 512) * 512).text, format_seconds(price.seconds).text,
-        format_percent(disk->share).text, disk->name, bound_format_rate(disk).text);
+        format_size(round(price.bytes / SECTOR_BYTES) * SECTOR_BYTES).text,
+        format_seconds(price.seconds).text, format_percent(disk->share).text, disk->name,
+        bound_format_rate(disk).text);
     run_advise(run,
                "Keep about %.0f requests to %s in flight, with more threads or asynchronous I/O, "
                "or make them larger.",
@@ -312,10 +313,7 @@ bool rule_disk_busy(struct run *run)
     const struct device_use *device = device_of(run, run->lead);
     if (!device)
         return conclude_from_calls(run);
-    const struct budget_load as_requests = {
-        PART_DISK, load_writes(run, run->lead) ? DIRECTION_WRITE : DIRECTION_READ,
-        run->lead->mount};
-    const struct price price = price_of(run, &as_requests);
+    const struct price price = request_price(run, run->lead);
     const bool seeks = price.seconds >= SEEK_SECONDS && !run->lead->mount->direct;
     const bool behind_others = leads(run, PART_SYNC) && !(recorded_written_bytes(run->recording) >=
                                                           price.count * price.bytes / 10);
@@ -327,7 +325,7 @@ bool rule_disk_busy(struct run *run)
                  "It waits for %s. %s is %s busy, with %s requests of %s in flight.",
                  run->lead_place, device->name, format_percent(device->busy_share).text,
                  format_number(round(price.in_flight * 10) / 10).text,
-                 format_size(round(price.bytes / 512) * 512).text);
+                 format_size(round(price.bytes / SECTOR_BYTES) * SECTOR_BYTES).text);
     if (bound_of(run, run->lead, CAUSE_DISK)) {
         run_advise(run, "The disk's ceiling is higher than this; see whether it varies.");
         suggest_on_mount(run, "contention", "");

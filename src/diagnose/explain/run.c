@@ -56,6 +56,19 @@ struct bound *run_add_bound(struct run *run, enum cause cause, double ceiling, d
     return bound;
 }
 
+const struct measurement *bound_measurement(const struct result *result, const struct bound *bound)
+{
+    return bound->measurement ? result_measurement(result, bound->measurement) : NULL;
+}
+
+void bound_doubt(struct bound *bound, const char *reason, ...)
+{
+    FORMATTED(text, reason);
+    bound->rough = true;
+    text_append(&bound->basis, "; %s", text);
+    free(text);
+}
+
 bool bound_applies(const struct bound *bound)
 {
     return !bound->exceeded && !bound->alternative && known(bound->share);

@@ -48,6 +48,10 @@ void run_cite(struct run *run, const char *measurement_id);
 // A ceiling that the run asks `used` of. The caller gives it a name and a basis.
 struct bound *run_add_bound(struct run *run, enum cause cause, double ceiling, double used);
 
+// The figure that it rests on, or NULL for a cgroup's limit.
+const struct measurement *bound_measurement(const struct result *result, const struct bound *bound);
+// Marks it as rough, and adds the reason to its basis.
+void bound_doubt(struct bound *bound, const char *reason, ...) PRINTF_LIKE(2);
 // Whether a verdict may rest on it.
 bool bound_applies(const struct bound *bound);
 // The fullest ceiling that applies, with this cause or (for CAUSE_ABSENT) any; or NULL.

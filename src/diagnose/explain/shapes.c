@@ -4,7 +4,6 @@
 #include "diagnose/explain/prices.h"
 #include "diagnose/explain/recorded.h"
 
-#define SMALLEST_BLOCK (4 * KIB)
 #define LARGEST_BLOCK MIB
 #define DEEPEST 64
 // Less than this of each is too little to cost time on any mount.

@@ -4,6 +4,8 @@
 #include "diagnose/explain/run.h"
 #include "model/disk_detail.h"
 
+#define SMALLEST_BLOCK (4 * KIB)
+
 enum shape_kind {
     SHAPE_COMMIT,
     SHAPE_WRITE,

@@ -16,9 +16,9 @@
 #define WINDOW_SECONDS 2.0
 #define SEARCH_SECONDS 2.0
 #define PRICE_SECONDS 1.5
+// Fixed depths for a test beside the application, which a search would hold up.
 #define SMALL_REQUESTS_BESIDE 16
 #define LARGE_REQUESTS_BESIDE 2
-#define SMALLEST_BLOCK (4 * KIB)
 // A watched run that moved less than this did not use the disk to speak of.
 #define NOTABLE_BYTES 1e5
 
@@ -71,6 +71,8 @@ struct requests {
     bool sends, receives, link_beside_application, stage_costs;
 };
 
+static const struct disk_load one_writer_commits = {.test = DISK_COMMIT, .depth = 1, .workers = 1};
+
 static void request_disk(struct requests *requests, struct ceiling_request request)
 {
     FOR_EACH (other, requests->disks)
@@ -86,8 +88,7 @@ static bool has_ceiling(const struct result *result, const struct verdict *verdi
                         enum resource resource, enum direction opposite)
 {
     FOR_EACH (bound, verdict->gap->bounds) {
-        const struct measurement *ceiling =
-            bound->measurement ? result_measurement(result, bound->measurement) : NULL;
+        const struct measurement *ceiling = bound_measurement(result, bound);
         if (!ceiling || bound->alternative || ceiling->direction == opposite)
             continue;
         if (ceiling->resource == resource ||
@@ -154,12 +155,11 @@ static void request_for_watched(const struct explain_job *job, const struct resu
                          writing ? DIRECTION_READ : DIRECTION_WRITE) ||
             lacks_shape(result, verdict, shape))
             request_disk(requests, request);
-        request.load = (struct disk_load){.test = DISK_COMMIT, .depth = 1, .workers = 1};
+        request.load = one_writer_commits;
         if (commits && writing)
             request_disk(requests, request);
     }
-    const bool receives =
-        recorded_link_bytes(recording, false) > recorded_link_bytes(recording, true);
+    const bool receives = recorded_mostly_receives(recording);
     if (!receives && job->data && !has_ceiling(result, verdict, RESOURCE_DISK, DIRECTION_READ))
         request_disk(requests, (struct ceiling_request){job->data, .load.test = DISK_SEQ_WRITE,
                                                         .beside_application = running});
@@ -177,7 +177,7 @@ static void request_for_figures(const struct explain_job *job, const struct verd
     if (!known(verdict->gap->bytes_per_second))
         request.load.test = reads ? DISK_RAND_READ : DISK_RAND_WRITE;
     request_disk(requests, request);
-    request.load = (struct disk_load){.test = DISK_COMMIT, .depth = 1, .workers = 1};
+    request.load = one_writer_commits;
     if (!known(verdict->gap->bytes_per_second) && !reads)
         request_disk(requests, request);
 }
@@ -218,8 +218,7 @@ static void request_for_changes(const struct explain_job *job, const struct resu
     }
 }
 
-static struct requests add_requested_steps(const struct explain_job *job,
-                                           const struct result *result)
+static struct requests list_requests(const struct explain_job *job, const struct result *result)
 {
     struct requests requests = {0};
     const struct recording *fresh =
@@ -315,14 +314,12 @@ static void measure_stage_costs(struct result *result)
         const double cost = stage_cost_ns_per_byte(stage);
         if (!(cost > 0))
             continue;
-        struct measurement *measurement = result_add(result, schema_new(&measurement_schema));
-        measurement->resource = RESOURCE_SYSTEM;
-        measurement->test = text_copy(test_names[TEST_STAGE_COST]);
+        struct measurement *measurement =
+            explain_add_figure(result, RESOURCE_SYSTEM, test_names[TEST_STAGE_COST]);
         measurement->scope = SCOPE_STEP;
         measurement->stage = text_copy(stage_names[stage]);
         measurement->cpu.ns_per_byte = cost;
         measurement->bytes_per_second = 1e9 / cost;
-        measurement->trust = TRUST_UNVERIFIED;
     }
 }
 
@@ -333,7 +330,7 @@ int explain_job_run(const struct explain_job *job, struct result *result, struct
     if (interrupt_signal())
         return 0;
     const size_t figures = result->measurements.count;
-    struct requests requests = add_requested_steps(job, result);
+    struct requests requests = list_requests(job, result);
     if (requests.disks.count > 0 || job->peer)
         describe_machine(result);
     FOR_EACH (request, requests.disks)
