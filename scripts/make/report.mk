@@ -1,2 +1,2 @@
 # The assembler includes these, so the compiler's dependency files do not list them.
-$(BUILD)/src/report/html/assets.o: src/report/html/report.css src/report/html/report.js
+$(BUILD)/src/report/html/document.o: src/report/html/report.css src/report/html/report.js

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "import/load.h"
-#include "report/csv.h"
+#include "report/formats.h"
 
 #include <dirent.h>
 #include <errno.h>

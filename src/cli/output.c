@@ -6,10 +6,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/json.h"
-#include "report/html.h"
 #include "report/prometheus.h"
 #include "report/terminal.h"
-#include "report/views.h"
 
 #include <unistd.h>
 
@@ -68,15 +66,15 @@ int output_prepare(const struct output_options *options, struct error *error)
     return 0;
 }
 
-static int save_drawn(const char *path, enum output_file file, const struct result *result,
-                      struct error *error)
+int output_save_report(const char *path, report_writer *write, const struct result *const *results,
+                       size_t count, struct error *error)
 {
     char *text = NULL;
     size_t length = 0;
     FILE *stream = open_memstream(&text, &length);
     if (!stream)
         return FAIL(error, "cannot make %s: out of memory.", path);
-    (file == OUTPUT_HTML ? html_write : prometheus_write)(stream, &result, 1);
+    write(stream, results, count);
     fclose(stream);
     const int status = file_save(path, text, length, error);
     free(text);
@@ -89,8 +87,9 @@ int output_save(const struct output_options *options, const struct result *resul
     int status = 0;
     for (enum output_file file = 0; file < OUTPUT_FILES; file++) {
         const char *path = options->files[file];
+        report_writer *write = file == OUTPUT_HTML ? html_write : prometheus_write;
         if (path && (file == OUTPUT_JSON ? result_save(result, path, error)
-                                         : save_drawn(path, file, result, error)) < 0)
+                                         : output_save_report(path, write, &result, 1, error)) < 0)
             status = -1;
     }
     return status;
@@ -104,11 +103,7 @@ void output_print(const struct output_options *options, const struct result *res
         fputs(text, stdout);
         free(text);
     } else if (!options->quiet) {
-        const struct terminal terminal = terminal_of(stdout);
-        struct page page = {0};
-        view_result(&page, result);
-        terminal_draw(&terminal, &page);
-        page_free(&page);
+        text_write(stdout, &result, 1);
     }
     fflush(stdout);
     // Whoever does not see the tables must still learn why the exit status is not 0.

@@ -2,13 +2,11 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/inputs.h"
+#include "cli/output.h"
 #include "model/json.h"
-#include "report/csv.h"
-#include "report/html.h"
-#include "report/markdown.h"
+#include "report/formats.h"
 #include "report/prometheus.h"
 #include "report/redact.h"
-#include "report/text.h"
 
 #include <string.h>
 
@@ -67,7 +65,7 @@ static void json_write(FILE *stream, const struct result *const *results, size_t
 
 static const struct {
     const char *extension;
-    void (*write)(FILE *stream, const struct result *const *results, size_t count);
+    report_writer *write;
 } formats[FORMAT_COUNT] = {
     [FORMAT_TEXT] = {".txt", text_write},
     [FORMAT_HTML] = {".html", html_write},
@@ -90,29 +88,6 @@ static enum format format_of_file(const char *path)
         if (strcasecmp(extension, formats[format].extension) == 0)
             return format;
     return extension && strcasecmp(extension, ".htm") == 0 ? FORMAT_HTML : FORMAT_ABSENT;
-}
-
-static void write_report(FILE *stream, enum format format, const struct result_files *inputs)
-{
-    formats[format].write(stream, (const struct result *const *)inputs->results.items,
-                          inputs->results.count);
-}
-
-static int save_report(const char *path, enum format format, const struct result_files *inputs,
-                       struct error *error)
-{
-    if (!path)
-        return 0;
-    char *text = NULL;
-    size_t length = 0;
-    FILE *stream = open_memstream(&text, &length);
-    if (!stream)
-        return FAIL(error, "cannot make %s: out of memory.", path);
-    write_report(stream, format, inputs);
-    fclose(stream);
-    const int status = file_save(path, text, length, error);
-    free(text);
-    return status;
 }
 
 static int check_request(const struct invocation *invocation, struct error *error)
@@ -147,17 +122,30 @@ static int deliver(const struct invocation *invocation, const struct result_file
 {
     const struct report_options *given = invocation->options;
     const struct output_options *output = &invocation->output;
+    const struct result *const *results = (const struct result *const *)inputs->results.items;
+    const size_t count = inputs->results.count;
     const enum format format = given->format ? given->format : format_of_file(given->save);
+    report_writer *write = formats[MAX(format, FORMAT_TEXT)].write;
     // --quiet silences the tables, but not a format that was asked for by name.
     if (output->json)
-        write_report(stdout, FORMAT_JSON, inputs);
+        json_write(stdout, results, count);
     else if (!given->save && (format || !output->quiet))
-        write_report(stdout, MAX(format, FORMAT_TEXT), inputs);
-    if (save_report(given->save, MAX(format, FORMAT_TEXT), inputs, error) < 0 ||
-        save_report(output->files[OUTPUT_JSON], FORMAT_JSON, inputs, error) < 0 ||
-        save_report(output->files[OUTPUT_PROMETHEUS], FORMAT_PROMETHEUS, inputs, error) < 0)
-        return -1;
-    return save_report(output->files[OUTPUT_HTML], FORMAT_HTML, inputs, error);
+        write(stdout, results, count);
+
+    const struct {
+        const char *path;
+        report_writer *write;
+    } saves[] = {
+        {given->save, write},
+        {output->files[OUTPUT_JSON], json_write},
+        {output->files[OUTPUT_PROMETHEUS], prometheus_write},
+        {output->files[OUTPUT_HTML], html_write},
+    };
+    for (size_t i = 0; i < COUNT_OF(saves); i++)
+        if (saves[i].path &&
+            output_save_report(saves[i].path, saves[i].write, results, count, error) < 0)
+            return -1;
+    return 0;
 }
 
 static int run_report(const struct invocation *invocation, struct result *result,

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "process/helper.h"
+#include "report/views.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -52,8 +53,7 @@ static const char *unless_spared(const char *path, const char *mark_of_plan)
 int saving_finish(const struct saving *saving, const struct result *result, struct error *error)
 {
     struct output_options chosen = saving->files;
-    static const char *const marks_of_plan[OUTPUT_FILES] = {"\"plans\":",
-                                                            "Dry run: nothing was measured"};
+    static const char *const marks_of_plan[OUTPUT_FILES] = {"\"plans\":", DRY_RUN_WORDS};
     for (enum output_file file = 0; result->plans.count > 0 && file < OUTPUT_FILES; file++)
         chosen.files[file] = unless_spared(chosen.files[file], marks_of_plan[file]);
     const struct output_options *files = &chosen;

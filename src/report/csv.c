@@ -1,4 +1,4 @@
-#include "report/csv.h"
+#include "report/formats.h"
 
 #include "base/cpu_list.h"
 #include "base/text.h"

@@ -1,8 +1,7 @@
-#include "report/markdown.h"
+#include "report/formats.h"
 
 #include "base/numeral.h"
 #include "base/text.h"
-#include "report/title.h"
 #include "report/views.h"
 
 #include <ctype.h>
@@ -131,7 +130,7 @@ void markdown_write(FILE *stream, const struct result *const *results, size_t co
         put_line(stream, i ? "\n## " : "## ", title, "");
         struct page page = {0};
         view_result(&page, results[i]);
-        if (starts_with_machine(&page, results[i])) {
+        if (page.blocks.count > 0 && page.blocks.items[0].about_machine) {
             char *spaced = page.blocks.items[0].text;
             page.blocks.items[0].text = with_dots(spaced);
             free(spaced);

@@ -51,7 +51,8 @@ struct block {
     enum tone tone;
     char *text;
     struct table *table;
-    bool own_page; // a heading: it and what follows, up to the findings, are printed apart
+    bool own_page;      // a heading: it and what follows, up to the findings, are printed apart
+    bool about_machine; // the line that view_machine_line adds
 };
 
 // All zeros is an empty page.

@@ -5,7 +5,6 @@
 #include "base/text.h"
 #include "model/mount_option.h"
 #include "model/text_map.h"
-#include "report/redact_foreign.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>

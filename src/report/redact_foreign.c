@@ -1,4 +1,4 @@
-#include "report/redact_foreign.h"
+#include "report/redact.h"
 
 #include "base/text.h"
 

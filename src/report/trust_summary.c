@@ -1,4 +1,4 @@
-#include "report/trust_summary.h"
+#include "report/views.h"
 
 #include "base/text.h"
 #include "model/disk_detail.h"

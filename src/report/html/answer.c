@@ -1,4 +1,4 @@
-#include "report/html/answer.h"
+#include "report/html/sections.h"
 
 #include "base/text.h"
 #include "model/disk_detail.h"

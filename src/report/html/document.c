@@ -1,34 +1,30 @@
 // The order of a report: the answer, the charts, the command's own tables, and the background.
-#include "report/html.h"
+#include "report/formats.h"
 
 #include "base/text.h"
 #include "model/timeline.h"
-#include "report/html/answer.h"
-#include "report/html/assets.h"
-#include "report/html/groups.h"
 #include "report/html/sections.h"
-#include "report/title.h"
 #include "report/views.h"
 
 #define MAX_ANSWERS_LIFTED 6
 #define MAX_FINDINGS_LIFTED 12
 
+// Paths are from the top of the project, where make runs.
+#define EMBED(name, path)                                                                          \
+    __asm__(".pushsection .rodata\n"                                                               \
+            ".global " #name "\n" #name ":\n"                                                      \
+            ".incbin \"" path "\"\n"                                                               \
+            ".byte 0\n"                                                                            \
+            ".popsection")
+
+EMBED(report_css, "src/report/html/report.css");
+EMBED(report_js, "src/report/html/report.js");
+extern const char report_css[], report_js[];
+
 struct section {
     const char *heading;
     void (*draw)(struct sheet *sheet, const struct result *result);
 };
-
-static void section_headlines(struct sheet *sheet, const struct result *result)
-{
-    // There the rate has been drawn already, against what it should be read against.
-    if (result->recordings.count + result->timelines.count + result->verdicts.count > 0)
-        return;
-    FOR_EACH (measurement, result->measurements)
-        if (is_headline(measurement) && (is_paced(measurement) || measurement->source))
-            sheet->heading = "Rates";
-    section_tiles(sheet, result);
-    section_ceilings(sheet, result);
-}
 
 static const struct section leading[] = {
     {"Changes", section_changes},
@@ -37,7 +33,7 @@ static const struct section leading[] = {
     {"Timeline", section_timelines},
     {"Shared channels", section_pairings},
     {"The application over time", section_recordings},
-    {"Ceilings", section_headlines},
+    {"Ceilings", section_ceilings},
     {"Hosts", section_hosts},
     {"Cores", section_cores},
 };
@@ -70,7 +66,7 @@ static struct parts parts_of(const struct result *result)
 {
     struct parts parts = {0};
     view_result(&parts.page, result);
-    parts.first = starts_with_machine(&parts.page, result);
+    parts.first = parts.page.blocks.count > 0 && parts.page.blocks.items[0].about_machine;
     size_t notes = !result->complete;
     FOR_EACH (finding, result->findings)
         notes += finding->message != NULL;

@@ -5,7 +5,7 @@
 #include "report/html/groups.h"
 #include "report/html/heat.h"
 #include "report/html/sections.h"
-#include "report/trust_summary.h"
+#include "report/views.h"
 
 #define MAX_TILES 6
 
@@ -42,18 +42,14 @@ static void put_tile(struct sheet *sheet, const struct measurement *measurement,
     free(name);
 }
 
-void section_tiles(struct sheet *sheet, const struct result *result)
+static void put_tiles(struct sheet *sheet, const struct selection *ceilings)
 {
-    struct selection ceilings = select_where(result, is_ceiling);
-    if (ceilings.count > 0 && ceilings.count <= MAX_TILES) {
-        const unsigned traits = naming_traits(&ceilings);
-        section_open(sheet);
-        put(sheet, "<div class=\"tiles\">");
-        FOR_EACH (measurement, ceilings)
-            put_tile(sheet, measurement, traits);
-        put(sheet, "</div>");
-    }
-    free(ceilings.items);
+    const unsigned traits = naming_traits(ceilings);
+    section_open(sheet);
+    put(sheet, "<div class=\"tiles\">");
+    FOR_EACH (measurement, *ceilings)
+        put_tile(sheet, measurement, traits);
+    put(sheet, "</div>");
 }
 
 static void add_rate(struct bars *bars, const struct measurement *measurement, unsigned traits)
@@ -117,9 +113,18 @@ static void draw_rates_by_kind(struct sheet *sheet, const struct selection *all,
 
 void section_ceilings(struct sheet *sheet, const struct result *result)
 {
+    // There the rate has been drawn already, against what it should be read against.
+    if (result->recordings.count + result->timelines.count + result->verdicts.count > 0)
+        return;
+    FOR_EACH (measurement, result->measurements)
+        if (is_headline(measurement) && (is_paced(measurement) || measurement->source))
+            sheet->heading = "Rates";
     struct selection ceilings = select_where(result, is_ceiling);
+    const bool tiled = ceilings.count > 0 && ceilings.count <= MAX_TILES;
+    if (tiled)
+        put_tiles(sheet, &ceilings);
     // A lone bar says no more than its tile.
-    draw_rates_by_kind(sheet, &ceilings, ceilings.count <= MAX_TILES ? 2 : 1);
+    draw_rates_by_kind(sheet, &ceilings, tiled ? 2 : 1);
     free(ceilings.items);
 }
 

@@ -1,7 +1,5 @@
 #include "base/text.h"
 #include "model/checklist.h"
-#include "report/header.h"
-#include "report/trust_summary.h"
 #include "report/views.h"
 
 static const struct {

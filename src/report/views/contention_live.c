@@ -19,6 +19,15 @@ static struct label share_in(const struct timeline *timeline, const struct numbe
     return format_percent(share > 1 ? 1 : round(share * 100) / 100);
 }
 
+// The fullest cgroup rule, or NAN.
+static double throttle_share(const struct timeline *timeline, struct stretch stretch)
+{
+    double fullest = NAN;
+    FOR_EACH (throttle, timeline->throttles)
+        fullest = fmax(fullest, timeline_mean(timeline, &throttle->share, stretch));
+    return fullest;
+}
+
 static void screen_tracks(struct page *page, const struct timeline *timeline, struct stretch now)
 {
     struct table *table = page_table(page);
@@ -61,7 +70,7 @@ static void screen_machine(struct page *page, const struct timeline *timeline, s
         {"CPU", share_in(timeline, &timeline->cpu_busy_share, now)},
         {"STEAL", share_in(timeline, &timeline->steal_share, now)},
         {"VICTIM WAIT", share_in(timeline, &timeline->victim_wait_share, now)},
-        {"THROTTLE", format_percent(timeline_throttle_share(timeline, now))},
+        {"THROTTLE", format_percent(throttle_share(timeline, now))},
         {"PRESSURE: CPU", share_in(timeline, &timeline->cpu_pressure, now)},
         {" I/O", share_in(timeline, &timeline->io_pressure, now)},
         {"MEMORY", share_in(timeline, &timeline->memory_pressure, now)},
@@ -201,7 +210,7 @@ static void log_probes(FILE *stream, const struct timeline *timeline, struct str
     text_append(&line, " %4s %4s %5s %5s", share_in(timeline, &timeline->cpu_busy_share, now).text,
                 share_in(timeline, waiting, now).text,
                 share_in(timeline, &timeline->steal_share, now).text,
-                format_percent(round(timeline_throttle_share(timeline, now) * 100) / 100).text);
+                format_percent(round(throttle_share(timeline, now) * 100) / 100).text);
     end_line(stream, line, heaviest);
 }
 

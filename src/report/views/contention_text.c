@@ -151,36 +151,6 @@ void timeline_device_table(struct page *page, const struct timeline *timeline,
             add_device_row(table, timeline, track, stretch);
 }
 
-size_t timeline_pick_episodes(const struct result *result, enum cause cause, size_t most,
-                              struct verdict_list *picked)
-{
-    size_t total = 0;
-    FOR_EACH (verdict, result->verdicts) {
-        if (!verdict->episode || (cause && verdict->cause != cause))
-            continue;
-        total++;
-        LIST_PUSH(*picked, verdict);
-        if (picked->count <= most)
-            continue;
-        size_t shortest = 0;
-        for (size_t i = 1; i < picked->count; i++)
-            if (picked->items[i]->episode->seconds < picked->items[shortest]->episode->seconds)
-                shortest = i;
-        picked->count--;
-        for (size_t i = shortest; i < picked->count; i++)
-            picked->items[i] = picked->items[i + 1];
-    }
-    return total;
-}
-
-double timeline_throttle_share(const struct timeline *timeline, struct stretch stretch)
-{
-    double fullest = NAN;
-    FOR_EACH (throttle, timeline->throttles)
-        fullest = fmax(fullest, timeline_mean(timeline, &throttle->share, stretch));
-    return fullest;
-}
-
 static void add_culprit(struct table *table, const struct verdict *verdict)
 {
     if (verdict->suspects.count == 0) {

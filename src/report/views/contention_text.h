@@ -38,15 +38,5 @@ char *timeline_heaviest_text(const struct timeline *timeline, const char *device
 void timeline_device_table(struct page *page, const struct timeline *timeline,
                            struct stretch stretch);
 
-// What can be pasted to a provider, if any episode's cause was outside.
-void timeline_ticket(struct page *page, const struct result *result);
-
-// The longest episodes, of one cause or of any, in their order. Returns how many there were in all.
-size_t timeline_pick_episodes(const struct result *result, enum cause cause, size_t most,
-                              struct verdict_list *picked);
-
-// The fullest cgroup rule, or NAN.
-double timeline_throttle_share(const struct timeline *timeline, struct stretch stretch);
-
 // A row for each of these verdicts that has an episode.
 void timeline_episode_table(struct page *page, struct verdict *const *verdicts, size_t count);

@@ -3,8 +3,6 @@
 #include "base/cpu_list.h"
 #include "base/text.h"
 #include "model/disk_detail.h"
-#include "report/header.h"
-#include "report/trust_summary.h"
 
 struct rows {
     const struct measurement **items;

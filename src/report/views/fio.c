@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 #include "model/disk_detail.h"
-#include "report/header.h"
-#include "report/trust_summary.h"
 
 // A total of several jobs has no evidence of its own.
 static bool is_sum(const struct measurement *row)

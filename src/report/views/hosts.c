@@ -6,7 +6,6 @@
 #include "model/cluster.h"
 #include "model/host_loads.h"
 #include "model/quantity.h"
-#include "report/trust_summary.h"
 #include "report/views/hosts_tables.h"
 
 #define MAX_NAMES 8

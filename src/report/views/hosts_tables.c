@@ -4,7 +4,7 @@
 #include "model/cluster.h"
 #include "model/host_ends.h"
 #include "model/quantity.h"
-#include "report/trust_summary.h"
+#include "report/views.h"
 #include "stats/summary.h"
 
 #include <ctype.h>

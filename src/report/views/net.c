@@ -1,8 +1,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/net_detail.h"
-#include "report/header.h"
-#include "report/trust_summary.h"
 #include "report/views.h"
 
 typedef void row_filler(struct table *table, const struct measurement *measurement);

@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "model/disk_detail.h"
 #include "model/net_detail.h"
-#include "report/header.h"
-#include "report/trust_summary.h"
 
 #include <string.h>
 

@@ -3,7 +3,6 @@
 #include "base/units.h"
 #include "model/machine.h"
 #include "model/stack.h"
-#include "report/header.h"
 #include "report/views.h"
 
 static void take_cell(struct table *table, char *text)

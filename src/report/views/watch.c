@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/explain/recorded.h"
-#include "report/header.h"
 #include "report/views.h"
 
 #include <string.h>
