@@ -61,6 +61,15 @@ void table_column(struct table *table, const char *title, unsigned flags)
     LIST_PUSH(table->columns, {text_copy(title), flags});
 }
 
+struct table *page_facts(struct page *page, size_t labels)
+{
+    struct table *table = page_table(page);
+    for (size_t i = 0; i < labels; i++)
+        table_column(table, "", COLUMN_LEFT);
+    table_column(table, "", COLUMN_WRAP);
+    return table;
+}
+
 struct table *in_column(struct table *table, const char *title, unsigned flags)
 {
     const size_t count = table->columns.count;
@@ -82,6 +91,11 @@ struct cell *table_cell(struct table *table, const char *format, ...)
 struct cell *table_text(struct table *table, const char *text)
 {
     return table_cell(table, "%s", text ? text : "-");
+}
+
+struct cell *table_put(struct table *table, const char *title, unsigned flags, const char *text)
+{
+    return table_text(in_column(table, title, flags), text);
 }
 
 size_t table_rows(const struct table *table)

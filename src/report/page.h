@@ -5,6 +5,9 @@
 #include "base/alloc.h"
 #include "base/error.h"
 
+// A file can hold any number as a moment. None past this one is shown as a date.
+#define LATEST_MOMENT 1e11
+
 enum tone {
     TONE_PLAIN,
     TONE_GOOD,
@@ -67,18 +70,21 @@ void page_free(struct page *page);
 
 // A table with no rows is not drawn, and one whose titles are all "" has no header.
 struct table *page_table(struct page *page);
-// Declares a column ahead of the rows, for a list without a header or a grid with a column per
-// item.
+// A table without a header, whose rows have this many short labels and then a text that may wrap.
+struct table *page_facts(struct page *page, size_t labels);
+// Declares a column ahead of the rows, for a grid with a column per item.
 void table_column(struct table *table, const char *title, unsigned flags);
 // Names the next cell's column where the cell is filled, so that the two cannot drift apart:
-// table_text(in_column(table, "RATE", COLUMN_RIGHT), rate). The first row makes the columns, and
-// ends when its first title comes again.
+// table_cell(in_column(table, "CPU", COLUMN_RIGHT), "%d", cpu). The first row makes the columns,
+// and ends when its first title comes again.
 struct table *in_column(struct table *table, const char *title, unsigned flags);
 
 // Fills the next cell, left to right and row by row. The cell is valid until the next is added.
 struct cell *table_cell(struct table *table, const char *format, ...) PRINTF_LIKE(2);
 // The same for a text as it is; NULL is "-".
 struct cell *table_text(struct table *table, const char *text);
+// The usual case: table_text of in_column.
+struct cell *table_put(struct table *table, const char *title, unsigned flags, const char *text);
 
 size_t table_rows(const struct table *table);
 const struct cell *table_at(const struct table *table, size_t row, size_t column);

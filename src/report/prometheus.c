@@ -120,6 +120,15 @@ static void add(struct exposition *exposition, enum gauge gauge, const char *lab
     samples->values.items[position] += value;
 }
 
+static void add_with(struct exposition *exposition, enum gauge gauge, const char *labels,
+                     const char *name, const char *text, double value)
+{
+    char *all = text_copy(labels);
+    add_label(&all, name, text);
+    add(exposition, gauge, all, value);
+    free(all);
+}
+
 // The second and later runs of one thing get a `run` label.
 static void number_repeat(struct exposition *exposition, char **labels)
 {
@@ -129,18 +138,6 @@ static void number_repeat(struct exposition *exposition, char **labels)
     const size_t run = ++exposition->repeats.items[position];
     if (run > 1)
         text_append(labels, "%srun=\"%zu\"", **labels ? "," : "", run);
-}
-
-static void add_latency(struct exposition *exposition, const char *labels,
-                        const struct latency *latency)
-{
-    for (size_t i = 0; i < latency_schema.field_count; i++) {
-        const struct field *field = &latency_schema.fields[i];
-        char *with_statistic = text_copy(labels);
-        add_label(&with_statistic, "statistic", field->name);
-        add(exposition, GAUGE_LATENCY, with_statistic, *(double *)field_in(field, latency) / 1e9);
-        free(with_statistic);
-    }
 }
 
 static void add_measurement(struct exposition *exposition, const struct measurement *measurement)
@@ -162,7 +159,11 @@ static void add_measurement(struct exposition *exposition, const struct measurem
     add(exposition, GAUGE_CPU_COST, labels, measurement->cpu.ns_per_op / 1e9);
     add(exposition, GAUGE_FLOOR, labels,
         measurement->ingest ? measurement->ingest->floor_seconds : NAN);
-    add_latency(exposition, labels, &measurement->latency_ns);
+    for (size_t i = 0; i < latency_schema.field_count; i++) {
+        const struct field *field = &latency_schema.fields[i];
+        add_with(exposition, GAUGE_LATENCY, labels, "statistic", field->name,
+                 *(double *)field_in(field, &measurement->latency_ns) / 1e9);
+    }
     add_label(&labels, "trust", trust_names[measurement->trust]);
     add_label(&labels, "limit", cause_names[measurement->limit]);
     add_label(&labels, "engine", measurement->engine);
@@ -221,15 +222,6 @@ static void add_checklist(struct exposition *exposition, const struct checklist 
         failed |= requirement->outcome == CHECK_CANNOT_TELL;
     add(exposition, GAUGE_CHECK_PASS, labels, !failed);
     free(labels);
-}
-
-static void add_with(struct exposition *exposition, enum gauge gauge, const char *labels,
-                     const char *name, const char *text, double value)
-{
-    char *all = text_copy(labels);
-    add_label(&all, name, text);
-    add(exposition, gauge, all, value);
-    free(all);
 }
 
 static void add_track(struct exposition *exposition, const struct timeline *timeline,

@@ -136,11 +136,11 @@ static void view_plans(struct page *page, const struct result *result)
     struct table *table = page_table(page);
     bool equivalents = false;
     FOR_EACH (plan, result->plans) {
-        table_text(in_column(table, "HOST", COLUMN_OPTIONAL), plan->host);
-        table_text(in_column(table, "TARGET", COLUMN_WRAP), plan->target);
-        table_text(in_column(table, "TEST", COLUMN_LEFT), plan->test);
-        table_text(in_column(table, "AT MOST", COLUMN_RIGHT), format_seconds(plan->seconds).text);
-        table_text(in_column(table, "WOULD", COLUMN_WRAP), plan->action);
+        table_put(table, "HOST", COLUMN_OPTIONAL, plan->host);
+        table_put(table, "TARGET", COLUMN_WRAP, plan->target);
+        table_put(table, "TEST", COLUMN_LEFT, plan->test);
+        table_put(table, "AT MOST", COLUMN_RIGHT, format_seconds(plan->seconds).text);
+        table_put(table, "WOULD", COLUMN_WRAP, plan->action);
         equivalents |= plan->equivalent != NULL;
     }
     if (equivalents)

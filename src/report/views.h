@@ -42,6 +42,13 @@ void view_trust_summary(struct page *page, const struct result *result);
 
 // "±1.8%", or "-".
 struct label format_margin(double margin);
+struct label format_whole_percent(double share);
+// A FIELD_SETTING and a FIELD_INDEX, or "-" when absent.
+struct label format_setting(uint64_t setting);
+struct label format_index(int index);
+
+// NULL if it has none.
+const char *limit_name(const struct measurement *measurement);
 
 // A cell for one of a measurement's figures, marked with ? if it is suspect. NULL gives "-".
 void table_figure(struct table *table, const struct measurement *measurement, struct label figure);

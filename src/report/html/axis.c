@@ -1,6 +1,7 @@
 #include "report/html/axis.h"
 
 #include "base/numeral.h"
+#include "report/page.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -12,7 +13,6 @@
 #define MAX_LOG_STEPS 7
 #define SLACK 1e-9
 #define DAY_SECONDS 86400.0
-#define LATEST_MOMENT 1e11
 
 static double stretched(const struct axis *axis, double value)
 {

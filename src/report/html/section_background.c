@@ -135,8 +135,8 @@ void section_evidence(struct sheet *sheet, const struct result *result)
     for (size_t i = 0; i < MIN(all.count, MAX_EVIDENCE_ROWS); i++) {
         const struct measurement *measurement = all.items[i];
         char *name = traits_label(measurement, naming);
-        table_text(in_column(table, "MEASUREMENT", COLUMN_WRAP), name);
-        table_text(in_column(table, "RATE", COLUMN_RIGHT), format_rate_of(measurement).text);
+        table_put(table, "MEASUREMENT", COLUMN_WRAP, name);
+        table_put(table, "RATE", COLUMN_RIGHT, format_rate_of(measurement).text);
         add_evidence(in_column(table, "TRUST", COLUMN_WRAP | COLUMN_OPTIONAL),
                      trust_names[measurement->trust], measurement->trust_evidence);
         add_evidence(in_column(table, "LIMIT", COLUMN_WRAP | COLUMN_OPTIONAL),

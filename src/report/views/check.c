@@ -31,14 +31,13 @@ static void view_lines(struct page *page, const struct checklist *checklist, boo
     FOR_EACH (line, checklist->lines) {
         if ((line->group == GROUP_ENOUGH) != requirements)
             continue;
-        table_text(in_column(table, "", COLUMN_OPTIONAL | COLUMN_MINOR),
-                   line->group == last ? "" : groups[line->group]);
+        table_put(table, "", COLUMN_OPTIONAL | COLUMN_MINOR,
+                  line->group == last ? "" : groups[line->group]);
         last = line->group;
-        table_text(in_column(table, requirements ? "REQUIREMENT" : "CHECK",
-                             requirements ? COLUMN_WRAP : COLUMN_LEFT),
-                   line->name);
+        table_put(table, requirements ? "REQUIREMENT" : "CHECK",
+                  requirements ? COLUMN_WRAP : COLUMN_LEFT, line->name);
         outcome_cell(in_column(table, "RESULT", COLUMN_LEFT), line->outcome);
-        table_text(in_column(table, requirements ? "MEASURED" : "SEEN", COLUMN_WRAP), line->detail);
+        table_put(table, requirements ? "MEASURED" : "SEEN", COLUMN_WRAP, line->detail);
     }
 }
 
@@ -51,26 +50,25 @@ static void view_speeds(struct page *page, const struct checklist *checklist,
         if (!measurement)
             continue;
         const double rate = measurement->bytes_per_second;
-        table_text(in_column(table, "TEST", COLUMN_LEFT), measurement->test);
-        table_text(in_column(table, "BLOCK", COLUMN_RIGHT | COLUMN_OPTIONAL),
-                   measurement->block_bytes ? format_size((double)measurement->block_bytes).text
-                                            : NULL);
-        table_text(in_column(table, "DEPTH", COLUMN_RIGHT | COLUMN_OPTIONAL),
-                   measurement->depth ? format_count((double)measurement->depth).text : NULL);
-        table_text(
-            in_column(table, "RATE", COLUMN_RIGHT | COLUMN_OPTIONAL),
+        table_put(table, "TEST", COLUMN_LEFT, measurement->test);
+        table_put(table, "BLOCK", COLUMN_RIGHT | COLUMN_OPTIONAL,
+                  measurement->block_bytes ? format_size((double)measurement->block_bytes).text
+                                           : NULL);
+        table_put(table, "DEPTH", COLUMN_RIGHT | COLUMN_OPTIONAL,
+                  measurement->depth ? format_count((double)measurement->depth).text : NULL);
+        table_put(
+            table, "RATE", COLUMN_RIGHT | COLUMN_OPTIONAL,
             (measurement->resource == RESOURCE_NET ? format_bit_rate(rate) : format_byte_rate(rate))
                 .text);
-        table_text(in_column(table, "OPERATIONS", COLUMN_RIGHT | COLUMN_OPTIONAL),
-                   format_per_second(measurement->ops_per_second).text);
-        table_text(in_column(table, "ERROR", COLUMN_RIGHT | COLUMN_OPTIONAL),
-                   format_margin(measurement->margin).text);
-        table_text(in_column(table, "p99", COLUMN_RIGHT | COLUMN_OPTIONAL),
-                   format_ns(measurement->latency_ns.p99).text);
-        table_text(in_column(table, "TRUST", COLUMN_LEFT), trust_names[measurement->trust])->tone =
+        table_put(table, "OPERATIONS", COLUMN_RIGHT | COLUMN_OPTIONAL,
+                  format_per_second(measurement->ops_per_second).text);
+        table_put(table, "ERROR", COLUMN_RIGHT | COLUMN_OPTIONAL,
+                  format_margin(measurement->margin).text);
+        table_put(table, "p99", COLUMN_RIGHT | COLUMN_OPTIONAL,
+                  format_ns(measurement->latency_ns.p99).text);
+        table_put(table, "TRUST", COLUMN_LEFT, trust_names[measurement->trust])->tone =
             measurement->trust == TRUST_SUSPECT ? TONE_WARNING : TONE_PLAIN;
-        table_text(in_column(table, "LIMIT", COLUMN_MINOR | COLUMN_OPTIONAL),
-                   cause_names[measurement->limit]);
+        table_put(table, "LIMIT", COLUMN_MINOR | COLUMN_OPTIONAL, cause_names[measurement->limit]);
     }
     if (table_rows(table) > 0 && checklist->requirements.count == 0)
         page_add(page, BLOCK_TEXT,
@@ -130,16 +128,16 @@ static void add_ranking_row(struct table *table, const struct checklist *checkli
     const struct measurement *read = checklist_measurement(checklist, result, TEST_RAND_READ);
     const struct measurement *commit = checklist_measurement(checklist, result, TEST_COMMIT);
     table_cell(in_column(table, "#", COLUMN_RIGHT), "%.0f", (double)checklist->rank);
-    table_text(in_column(table, "DIRECTORY", COLUMN_WRAP), checklist->target);
+    table_put(table, "DIRECTORY", COLUMN_WRAP, checklist->target);
     outcome_cell(in_column(table, "RESULT", COLUMN_LEFT), checklist->outcome);
-    table_text(in_column(table, "SEQ WRITE", COLUMN_RIGHT | COLUMN_OPTIONAL),
-               write ? format_byte_rate(write->bytes_per_second).text : NULL);
-    table_text(in_column(table, "RAND READ", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-               read ? format_iops(read->ops_per_second).text : NULL);
-    table_text(in_column(table, "COMMIT p99", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-               commit ? format_ns(commit->latency_ns.p99).text : NULL);
+    table_put(table, "SEQ WRITE", COLUMN_RIGHT | COLUMN_OPTIONAL,
+              write ? format_byte_rate(write->bytes_per_second).text : NULL);
+    table_put(table, "RAND READ", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+              read ? format_iops(read->ops_per_second).text : NULL);
+    table_put(table, "COMMIT p99", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+              commit ? format_ns(commit->latency_ns.p99).text : NULL);
     char *names = checklist->outcome == CHECK_PASS ? NULL : names_of(checklist, checklist->outcome);
-    table_text(in_column(table, "ON", COLUMN_WRAP | COLUMN_OPTIONAL), names);
+    table_put(table, "ON", COLUMN_WRAP | COLUMN_OPTIONAL, names);
     free(names);
 }
 

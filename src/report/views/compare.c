@@ -35,17 +35,15 @@ static void add_changes(struct page *page, const struct comparison *comparison)
     FOR_EACH (change, comparison->changes) {
         if (is_one_sided(change))
             continue;
-        table_text(in_column(table, "FIGURE", COLUMN_WRAP), change->label);
-        table_text(in_column(table, "OLD", COLUMN_RIGHT),
-                   format_quantity(change->quantity, change->old).text);
-        table_text(in_column(table, "NEW", COLUMN_RIGHT),
-                   format_quantity(change->quantity, change->new).text);
+        table_put(table, "FIGURE", COLUMN_WRAP, change->label);
+        table_put(table, "OLD", COLUMN_RIGHT, format_quantity(change->quantity, change->old).text);
+        table_put(table, "NEW", COLUMN_RIGHT, format_quantity(change->quantity, change->new).text);
         in_column(table, "RUNS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR);
         if (change->noise == NOISE_BETWEEN_RUNS)
             table_cell(table, "%zu, %zu", change->old_runs.count, change->new_runs.count);
         else
             table_text(table, NULL);
-        table_text(in_column(table, "CHANGE", COLUMN_RIGHT), format_change(change->change).text);
+        table_put(table, "CHANGE", COLUMN_RIGHT, format_change(change->change).text);
         in_column(table, "95% INTERVAL", COLUMN_RIGHT | COLUMN_OPTIONAL);
         if (known(change->low))
             table_cell(table, "%s to %s", format_change(change->low).text,
@@ -66,11 +64,9 @@ static void add_one_sided(struct page *page, const struct comparison *comparison
             page_add(page, BLOCK_HEADING, "On one side only");
             table = page_table(page);
         }
-        table_text(in_column(table, "FIGURE", COLUMN_WRAP), change->label);
-        table_text(in_column(table, "OLD", COLUMN_RIGHT),
-                   format_quantity(change->quantity, change->old).text);
-        table_text(in_column(table, "NEW", COLUMN_RIGHT),
-                   format_quantity(change->quantity, change->new).text);
+        table_put(table, "FIGURE", COLUMN_WRAP, change->label);
+        table_put(table, "OLD", COLUMN_RIGHT, format_quantity(change->quantity, change->old).text);
+        table_put(table, "NEW", COLUMN_RIGHT, format_quantity(change->quantity, change->new).text);
     }
 }
 
@@ -88,8 +84,8 @@ static void add_differences(struct page *page, const struct comparison *comparis
         page_add(page, BLOCK_HEADING, "What else differed");
     struct table *table = page_table(page);
     FOR_EACH (difference, comparison->differences) {
-        table_text(in_column(table, "WHAT", COLUMN_LEFT), difference->what);
-        table_text(in_column(table, "OF", COLUMN_WRAP | COLUMN_OPTIONAL), difference->subject);
+        table_put(table, "WHAT", COLUMN_LEFT, difference->what);
+        table_put(table, "OF", COLUMN_WRAP | COLUMN_OPTIONAL, difference->subject);
         add_values(in_column(table, "OLD", COLUMN_WRAP), &difference->old, &difference->old_names);
         add_values(in_column(table, "NEW", COLUMN_WRAP), &difference->new, &difference->new_names);
     }
@@ -129,9 +125,7 @@ void view_compare(struct page *page, const struct result *result)
     const struct comparison *comparison = result->comparison;
     if (!comparison)
         return;
-    struct table *files = page_table(page);
-    table_column(files, "", COLUMN_LEFT);
-    table_column(files, "", COLUMN_WRAP);
+    struct table *files = page_facts(page, 1);
     add_files(files, "Old", &comparison->old_files);
     add_files(files, "New", &comparison->new_files);
     add_changes(page, comparison);

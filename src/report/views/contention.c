@@ -33,17 +33,16 @@ static void view_probes(struct page *page, const struct result *result,
         const struct measurement *measurement = result_measurement(result, track->measurement);
         char *name = timeline_track_name(track);
         char *sparkline = timeline_sparkline(timeline, track, whole, SPARKLINE_WIDTH);
-        table_text(in_column(table, "PROBE", COLUMN_WRAP), name);
-        table_text(in_column(table, "DEVICE", COLUMN_WRAP | COLUMN_OPTIONAL | COLUMN_MINOR),
-                   track->device);
-        table_text(in_column(table, "QUIET", COLUMN_RIGHT), format_ns(track->quiet_ns).text);
-        table_text(in_column(table, "p50", COLUMN_RIGHT | COLUMN_MINOR),
-                   format_ns(measurement ? measurement->latency_ns.p50 : NAN).text);
-        table_text(in_column(table, "p99", COLUMN_RIGHT),
-                   format_ns(measurement ? measurement->latency_ns.p99 : NAN).text);
-        table_text(in_column(table, "WORST", COLUMN_RIGHT),
-                   format_ns(measurement ? measurement->latency_ns.max : NAN).text);
-        table_text(in_column(table, "OVER TIME", COLUMN_LEFT), sparkline);
+        table_put(table, "PROBE", COLUMN_WRAP, name);
+        table_put(table, "DEVICE", COLUMN_WRAP | COLUMN_OPTIONAL | COLUMN_MINOR, track->device);
+        table_put(table, "QUIET", COLUMN_RIGHT, format_ns(track->quiet_ns).text);
+        table_put(table, "p50", COLUMN_RIGHT | COLUMN_MINOR,
+                  format_ns(measurement ? measurement->latency_ns.p50 : NAN).text);
+        table_put(table, "p99", COLUMN_RIGHT,
+                  format_ns(measurement ? measurement->latency_ns.p99 : NAN).text);
+        table_put(table, "WORST", COLUMN_RIGHT,
+                  format_ns(measurement ? measurement->latency_ns.max : NAN).text);
+        table_put(table, "OVER TIME", COLUMN_LEFT, sparkline);
         free(name);
         free(sparkline);
     }
@@ -103,20 +102,18 @@ static void view_answer(struct page *page, const struct verdict *verdict)
 static void add_side(struct table *table, const struct pairing *pairing, bool first)
 {
     const struct pairing_side *side = first ? &pairing->first : &pairing->second;
-    table_text(in_column(table, "HOST", COLUMN_OPTIONAL), first ? pairing->host : "");
+    table_put(table, "HOST", COLUMN_OPTIONAL, first ? pairing->host : "");
     table_cell(in_column(table, "PAIR", COLUMN_WRAP), "%s%s", first ? "" : "+ ",
                side->name ? side->name : "?");
-    table_text(in_column(table, "LOAD", COLUMN_LEFT), side->test);
-    table_text(in_column(table, "ALONE", COLUMN_RIGHT),
-               format_byte_rate(side->alone_bytes_per_second).text);
-    table_text(in_column(table, "PAIRED", COLUMN_RIGHT),
-               format_byte_rate(side->together_bytes_per_second).text);
-    table_text(in_column(table, "LOSS", COLUMN_RIGHT),
-               format_percent(side->loss < 0 ? 0 : side->loss).text);
-    table_text(in_column(table, "JOINT", COLUMN_RIGHT | COLUMN_MINOR),
-               first ? format_byte_rate(pairing->joint_bytes_per_second).text : "");
-    struct cell *verdict = table_text(in_column(table, "VERDICT", COLUMN_LEFT),
-                                      first ? sharing_names[pairing->sharing] : "");
+    table_put(table, "LOAD", COLUMN_LEFT, side->test);
+    table_put(table, "ALONE", COLUMN_RIGHT, format_byte_rate(side->alone_bytes_per_second).text);
+    table_put(table, "PAIRED", COLUMN_RIGHT,
+              format_byte_rate(side->together_bytes_per_second).text);
+    table_put(table, "LOSS", COLUMN_RIGHT, format_percent(side->loss < 0 ? 0 : side->loss).text);
+    table_put(table, "JOINT", COLUMN_RIGHT | COLUMN_MINOR,
+              first ? format_byte_rate(pairing->joint_bytes_per_second).text : "");
+    struct cell *verdict =
+        table_put(table, "VERDICT", COLUMN_LEFT, first ? sharing_names[pairing->sharing] : "");
     verdict->tone = pairing->sharing == SHARING_CHANNEL ? TONE_WARNING : TONE_PLAIN;
 }
 

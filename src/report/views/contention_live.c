@@ -1,6 +1,7 @@
 #include "report/views/contention_live.h"
 
 #include "base/text.h"
+#include "report/views.h"
 #include "report/views/contention_text.h"
 
 #define SPARKLINE_WIDTH 20
@@ -16,7 +17,7 @@ static struct label share_in(const struct timeline *timeline, const struct numbe
                              struct stretch stretch)
 {
     const double share = timeline_mean(timeline, column, stretch);
-    return format_percent(share > 1 ? 1 : round(share * 100) / 100);
+    return format_whole_percent(share > 1 ? 1 : share);
 }
 
 // The fullest cgroup rule, or NAN.
@@ -38,14 +39,14 @@ static void screen_tracks(struct page *page, const struct timeline *timeline, st
         char *name = timeline_track_name(track);
         char *sparkline = timeline_sparkline(
             timeline, track, timeline_last(timeline, SPARKLINE_SECONDS), SPARKLINE_WIDTH);
-        table_text(in_column(table, "PROBE", COLUMN_WRAP), name);
-        table_text(in_column(table, " LATENCY", COLUMN_RIGHT), format_ns(typical).text)->tone =
+        table_put(table, "PROBE", COLUMN_WRAP, name);
+        table_put(table, " LATENCY", COLUMN_RIGHT, format_ns(typical).text)->tone =
             typical >= 2 * track->quiet_ns + 200e3 ? TONE_WARNING : TONE_PLAIN;
-        table_text(in_column(table, "   WORST", COLUMN_RIGHT),
-                   format_ns(timeline_max(&track->worst_ns, now)).text);
-        table_text(in_column(table, "LAST MINUTE         ", COLUMN_LEFT), sparkline);
-        table_text(in_column(table, "  VICTIM", COLUMN_RIGHT | COLUMN_OPTIONAL),
-                   format_ns(timeline_mean(timeline, &track->victim_wait_ns, now)).text);
+        table_put(table, "   WORST", COLUMN_RIGHT,
+                  format_ns(timeline_max(&track->worst_ns, now)).text);
+        table_put(table, "LAST MINUTE         ", COLUMN_LEFT, sparkline);
+        table_put(table, "  VICTIM", COLUMN_RIGHT | COLUMN_OPTIONAL,
+                  format_ns(timeline_mean(timeline, &track->victim_wait_ns, now)).text);
         free(name);
         free(sparkline);
     }
@@ -103,8 +104,6 @@ void timeline_screen(struct page *page, const struct timeline *timeline, double 
         page_add(page, BLOCK_TEXT, "No episodes so far.");
 }
 
-#define DEVICE_COLUMNS " %9s %9s %6s %8s %5s %5s %7s"
-
 static bool is_passive(const struct timeline *timeline)
 {
     return timeline->tracks.count > 0 && !timeline->tracks.items[0]->probe;
@@ -112,8 +111,8 @@ static bool is_passive(const struct timeline *timeline)
 
 static void append_device_titles(char **titles)
 {
-    text_append(titles, DEVICE_COLUMNS, "READS", "WRITES", "IOPS", "AWAIT", "QUEUE", "FLUSH",
-                "DISCARD");
+    for (size_t i = 0; i < DEVICE_FIGURES; i++)
+        text_append(titles, " %*s", device_columns[i].log_width, device_columns[i].log_title);
 }
 
 static void put_line(FILE *stream, char *line)
@@ -157,15 +156,9 @@ void timeline_log_heading(FILE *stream, const struct timeline *timeline)
 static void append_device(char **line, const struct timeline *timeline, const struct track *track,
                           struct stretch now)
 {
-    text_append(
-        line, DEVICE_COLUMNS,
-        format_byte_rate(round(timeline_mean(timeline, &track->read_bytes_per_second, now))).text,
-        format_byte_rate(round(timeline_mean(timeline, &track->write_bytes_per_second, now))).text,
-        timeline_requests(timeline, track, now).text,
-        format_ns(timeline_mean(timeline, &track->wait_ns, now)).text,
-        timeline_queue(timeline, track, now).text,
-        timeline_count(timeline, &track->flushes_per_second, now).text,
-        timeline_count(timeline, &track->discards_per_second, now).text);
+    const struct device_figures figures = timeline_device_figures(timeline, track, now);
+    for (size_t i = 0; i < DEVICE_FIGURES; i++)
+        text_append(line, " %*s", device_columns[i].log_width, figures.of[i].text);
 }
 
 static void end_line(FILE *stream, char *line, char *heaviest)
@@ -210,7 +203,7 @@ static void log_probes(FILE *stream, const struct timeline *timeline, struct str
     text_append(&line, " %4s %4s %5s %5s", share_in(timeline, &timeline->cpu_busy_share, now).text,
                 share_in(timeline, waiting, now).text,
                 share_in(timeline, &timeline->steal_share, now).text,
-                format_percent(round(throttle_share(timeline, now) * 100) / 100).text);
+                format_whole_percent(throttle_share(timeline, now)).text);
     end_line(stream, line, heaviest);
 }
 

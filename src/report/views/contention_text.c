@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <time.h>
 
-#define LATEST_MOMENT 1e11
 // The tallest bar is at least this many times the quiet level, so that noise stays low.
 #define MIN_RANGE 16.0
 
@@ -88,24 +87,32 @@ struct label timeline_count(const struct timeline *timeline, const struct number
     return format_count(round(timeline_mean(timeline, column, stretch)));
 }
 
-struct label timeline_queue(const struct timeline *timeline, const struct track *track,
-                            struct stretch stretch)
-{
-    const double queue = timeline_mean(timeline, &track->queue, stretch);
-    struct label label = {"-"};
-    if (known(queue))
-        snprintf(label.text, sizeof label.text, "%.1f", queue);
-    return label;
-}
+const struct device_column device_columns[DEVICE_FIGURES] = {
+    {"READS", "READS", 9},       {"WRITES", "WRITES", 9}, {"IOPS", "IOPS", 6},
+    {"AWAIT", "AWAIT", 8},       {"QUEUE", "QUEUE", 5},   {"FLUSH/s", "FLUSH", 5},
+    {"DISCARD/s", "DISCARD", 7},
+};
 
-struct label timeline_requests(const struct timeline *timeline, const struct track *track,
-                               struct stretch stretch)
+struct device_figures timeline_device_figures(const struct timeline *timeline,
+                                              const struct track *track, struct stretch stretch)
 {
     // A stack's members count parity and mirrors too, and older results have only those.
     const double top = timeline_mean(timeline, &track->reads_per_second, stretch) +
                        timeline_mean(timeline, &track->writes_per_second, stretch);
-    return known(top) ? format_count(round(top))
-                      : timeline_count(timeline, &track->ops_per_second, stretch);
+    const double in_flight = timeline_mean(timeline, &track->queue, stretch);
+    struct label queue = {"-"};
+    if (known(in_flight))
+        snprintf(queue.text, sizeof queue.text, "%.1f", in_flight);
+    return (struct device_figures){{
+        format_byte_rate(round(timeline_mean(timeline, &track->read_bytes_per_second, stretch))),
+        format_byte_rate(round(timeline_mean(timeline, &track->write_bytes_per_second, stretch))),
+        known(top) ? format_count(round(top))
+                   : timeline_count(timeline, &track->ops_per_second, stretch),
+        format_ns(timeline_mean(timeline, &track->wait_ns, stretch)),
+        queue,
+        timeline_count(timeline, &track->flushes_per_second, stretch),
+        timeline_count(timeline, &track->discards_per_second, stretch),
+    }};
 }
 
 bool timeline_leads_device(const struct timeline *timeline, const struct track *track)
@@ -116,39 +123,22 @@ bool timeline_leads_device(const struct timeline *timeline, const struct track *
     return false;
 }
 
-static void add_device_row(struct table *table, const struct timeline *timeline,
-                           const struct track *track, struct stretch stretch)
-{
-    const unsigned figure = COLUMN_RIGHT | COLUMN_OPTIONAL;
-    char *heaviest = timeline_heaviest_text(timeline, track->device, stretch);
-    table_text(in_column(table, "DEVICE", COLUMN_LEFT), track->device);
-    table_text(
-        in_column(table, "READS", figure),
-        format_byte_rate(round(timeline_mean(timeline, &track->read_bytes_per_second, stretch)))
-            .text);
-    table_text(
-        in_column(table, "WRITES", figure),
-        format_byte_rate(round(timeline_mean(timeline, &track->write_bytes_per_second, stretch)))
-            .text);
-    table_text(in_column(table, "IOPS", figure), timeline_requests(timeline, track, stretch).text);
-    table_text(in_column(table, "AWAIT", figure),
-               format_ns(timeline_mean(timeline, &track->wait_ns, stretch)).text);
-    table_text(in_column(table, "QUEUE", figure), timeline_queue(timeline, track, stretch).text);
-    table_text(in_column(table, "FLUSH/s", figure),
-               timeline_count(timeline, &track->flushes_per_second, stretch).text);
-    table_text(in_column(table, "DISCARD/s", figure),
-               timeline_count(timeline, &track->discards_per_second, stretch).text);
-    table_text(in_column(table, "HEAVIEST", COLUMN_WRAP | COLUMN_OPTIONAL), heaviest);
-    free(heaviest);
-}
-
 void timeline_device_table(struct page *page, const struct timeline *timeline,
                            struct stretch stretch)
 {
     struct table *table = page_table(page);
-    FOR_EACH (track, timeline->tracks)
-        if (timeline_leads_device(timeline, track))
-            add_device_row(table, timeline, track, stretch);
+    FOR_EACH (track, timeline->tracks) {
+        if (!timeline_leads_device(timeline, track))
+            continue;
+        const struct device_figures figures = timeline_device_figures(timeline, track, stretch);
+        char *heaviest = timeline_heaviest_text(timeline, track->device, stretch);
+        table_put(table, "DEVICE", COLUMN_LEFT, track->device);
+        for (size_t i = 0; i < DEVICE_FIGURES; i++)
+            table_put(table, device_columns[i].title, COLUMN_RIGHT | COLUMN_OPTIONAL,
+                      figures.of[i].text);
+        table_put(table, "HEAVIEST", COLUMN_WRAP | COLUMN_OPTIONAL, heaviest);
+        free(heaviest);
+    }
 }
 
 static void add_culprit(struct table *table, const struct verdict *verdict)
@@ -178,19 +168,19 @@ void timeline_episode_table(struct page *page, struct verdict *const *verdicts, 
         const struct episode *episode = verdict->episode;
         if (!episode)
             continue;
-        table_text(in_column(table, "HOST", COLUMN_OPTIONAL), verdict->host);
-        table_text(in_column(table, "START, UTC", COLUMN_LEFT),
-                   timeline_clock(episode->started_at, one_day ? "%T" : "%m-%d %T").text);
+        table_put(table, "HOST", COLUMN_OPTIONAL, verdict->host);
+        table_put(table, "START, UTC", COLUMN_LEFT,
+                  timeline_clock(episode->started_at, one_day ? "%T" : "%m-%d %T").text);
         table_cell(in_column(table, "LENGTH", COLUMN_RIGHT), "%s%s",
                    format_seconds(episode->seconds).text,
                    episode->to_end || episode->from_start ? "+" : "");
         table_cell(in_column(table, "SLOWER", COLUMN_RIGHT | COLUMN_OPTIONAL), "%s%s",
                    format_number(episode->slowdown).text, known(episode->slowdown) ? "x" : "");
-        table_text(in_column(table, "WHERE", COLUMN_WRAP), verdict->subject);
-        table_text(in_column(table, "CAUSE", COLUMN_LEFT), cause_names[verdict->cause])->tone =
+        table_put(table, "WHERE", COLUMN_WRAP, verdict->subject);
+        table_put(table, "CAUSE", COLUMN_LEFT, cause_names[verdict->cause])->tone =
             verdict->cause == CAUSE_NONE ? TONE_PLAIN : TONE_WARNING;
         add_culprit(in_column(table, "WHO", COLUMN_WRAP | COLUMN_OPTIONAL), verdict);
-        table_text(in_column(table, "EVERY", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-                   format_seconds(episode->period_seconds).text);
+        table_put(table, "EVERY", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+                  format_seconds(episode->period_seconds).text);
     }
 }

@@ -17,14 +17,21 @@ char *timeline_track_name(const struct track *track);
 char *timeline_sparkline(const struct timeline *timeline, const struct track *track,
                          struct stretch stretch, size_t width);
 
-// Means over a stretch: of a rate as a whole number, of the requests a second, and of those in
-// flight.
+// The mean of a rate over a stretch, as a whole number.
 struct label timeline_count(const struct timeline *timeline, const struct number_list *column,
                             struct stretch stretch);
-struct label timeline_requests(const struct timeline *timeline, const struct track *track,
-                               struct stretch stretch);
-struct label timeline_queue(const struct timeline *timeline, const struct track *track,
-                            struct stretch stretch);
+
+// A disk's means over a stretch, in the order of its columns.
+#define DEVICE_FIGURES 7
+extern const struct device_column {
+    const char *title, *log_title;
+    int log_width;
+} device_columns[DEVICE_FIGURES];
+struct device_figures {
+    struct label of[DEVICE_FIGURES];
+};
+struct device_figures timeline_device_figures(const struct timeline *timeline,
+                                              const struct track *track, struct stretch stretch);
 
 // Whether it is the first track of a disk that has counters.
 bool timeline_leads_device(const struct timeline *timeline, const struct track *track);

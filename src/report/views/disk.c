@@ -3,11 +3,7 @@
 #include "base/cpu_list.h"
 #include "base/text.h"
 #include "model/disk_detail.h"
-
-struct rows {
-    const struct measurement **items;
-    size_t count;
-};
+#include "model/traits.h"
 
 static bool is_headline(const struct measurement *measurement)
 {
@@ -24,10 +20,10 @@ static bool is_core_row(const struct measurement *measurement)
                                  role_of(measurement) == ROLE_SCALING);
 }
 
-static struct rows rows_of(const struct result *result, const char *target,
-                           bool (*wanted)(const struct measurement *))
+static struct selection rows_of(const struct result *result, const char *target,
+                                bool (*wanted)(const struct measurement *))
 {
-    struct rows rows = {0};
+    struct selection rows = {0};
     FOR_EACH (measurement, result->measurements)
         if (wanted(measurement) && text_equal(measurement->target, target))
             LIST_PUSH(rows, measurement);
@@ -53,7 +49,7 @@ static void add_depth(struct table *table, const struct measurement *measurement
 }
 
 // The two sides of a mixed load, each with its own latency.
-static void view_sides(struct page *page, const struct rows *rows)
+static void view_sides(struct page *page, const struct selection *rows)
 {
     struct table *table = page_table(page);
     FOR_EACH (row, *rows) {
@@ -62,22 +58,20 @@ static void view_sides(struct page *page, const struct rows *rows)
             const struct latency *latency = &sides[i]->latency_ns;
             table_cell(in_column(table, "TEST", COLUMN_LEFT), "%s %s",
                        row->test ? row->test : "mixed", i ? "writes" : "reads");
-            table_text(in_column(table, "BLOCK", COLUMN_RIGHT),
-                       format_size((double)row->block_bytes).text);
+            table_put(table, "BLOCK", COLUMN_RIGHT, format_size((double)row->block_bytes).text);
             add_depth(in_column(table, "DEPTH", COLUMN_RIGHT), row);
             table_figure(in_column(table, "RATE", COLUMN_RIGHT), row,
                          format_byte_rate(row->disk->no_op ? NAN : sides[i]->bytes_per_second));
             table_figure(in_column(table, "IOPS", COLUMN_RIGHT), row,
                          format_count(sides[i]->ops_per_second));
-            table_text(in_column(table, "p50", COLUMN_RIGHT), format_ns(latency->p50).text);
-            table_text(in_column(table, "p99", COLUMN_RIGHT), format_ns(latency->p99).text);
-            table_text(in_column(table, "MAX", COLUMN_RIGHT | COLUMN_MINOR),
-                       format_ns(latency->max).text);
+            table_put(table, "p50", COLUMN_RIGHT, format_ns(latency->p50).text);
+            table_put(table, "p99", COLUMN_RIGHT, format_ns(latency->p99).text);
+            table_put(table, "MAX", COLUMN_RIGHT | COLUMN_MINOR, format_ns(latency->max).text);
         }
     }
 }
 
-static void view_figures(struct page *page, const struct rows *rows)
+static void view_figures(struct page *page, const struct selection *rows)
 {
     bool paced = false;
     bool spans_differ = false;
@@ -92,26 +86,23 @@ static void view_figures(struct page *page, const struct rows *rows)
     struct table *table = page_table(page);
     FOR_EACH (row, *rows) {
         add_test_name(in_column(table, "TEST", COLUMN_LEFT), row);
-        table_text(in_column(table, "SPAN", COLUMN_RIGHT | COLUMN_OPTIONAL),
-                   format_size(spans_differ ? row->disk->span_bytes : NAN).text);
-        table_text(in_column(table, "BLOCK", COLUMN_RIGHT),
-                   format_size((double)row->block_bytes).text);
+        table_put(table, "SPAN", COLUMN_RIGHT | COLUMN_OPTIONAL,
+                  format_size(spans_differ ? row->disk->span_bytes : NAN).text);
+        table_put(table, "BLOCK", COLUMN_RIGHT, format_size((double)row->block_bytes).text);
         add_depth(in_column(table, "DEPTH", COLUMN_RIGHT), row);
-        table_text(in_column(table, "OFFERED", COLUMN_RIGHT | COLUMN_OPTIONAL),
-                   known(row->offered_share) ? format_percent(row->offered_share).text
-                                             : format_count(row->offered_ops_per_second).text);
+        table_put(table, "OFFERED", COLUMN_RIGHT | COLUMN_OPTIONAL,
+                  known(row->offered_share) ? format_percent(row->offered_share).text
+                                            : format_count(row->offered_ops_per_second).text);
         table_figure(in_column(table, "RATE", COLUMN_RIGHT | (paced ? COLUMN_MINOR : 0)), row,
                      format_byte_rate(row->disk->no_op ? NAN : row->bytes_per_second));
         table_figure(in_column(table, "IOPS", COLUMN_RIGHT), row,
                      format_count(row->ops_per_second));
-        table_text(in_column(table, "ERROR", COLUMN_RIGHT), format_margin(row->margin).text);
-        table_text(in_column(table, "p50", COLUMN_RIGHT | (paced ? 0 : COLUMN_MINOR)),
-                   format_ns(row->latency_ns.p50).text);
-        table_text(in_column(table, "p99", COLUMN_RIGHT), format_ns(row->latency_ns.p99).text);
-        table_text(in_column(table, "MAX", COLUMN_RIGHT | COLUMN_MINOR),
-                   format_ns(row->latency_ns.max).text);
-        table_text(in_column(table, "LIMIT", COLUMN_LEFT),
-                   row->limit ? cause_names[row->limit] : NULL);
+        table_put(table, "ERROR", COLUMN_RIGHT, format_margin(row->margin).text);
+        table_put(table, "p50", COLUMN_RIGHT | (paced ? 0 : COLUMN_MINOR),
+                  format_ns(row->latency_ns.p50).text);
+        table_put(table, "p99", COLUMN_RIGHT, format_ns(row->latency_ns.p99).text);
+        table_put(table, "MAX", COLUMN_RIGHT | COLUMN_MINOR, format_ns(row->latency_ns.max).text);
+        table_put(table, "LIMIT", COLUMN_LEFT, limit_name(row));
     }
 }
 
@@ -190,12 +181,9 @@ static void add_evidence(struct table *table, const struct measurement *row)
     text_append(&cost->text, ".");
 }
 
-static void view_evidence(struct page *page, const struct rows *rows)
+static void view_evidence(struct page *page, const struct selection *rows)
 {
-    struct table *table = page_table(page);
-    table_column(table, "", COLUMN_LEFT);
-    table_column(table, "", COLUMN_LEFT);
-    table_column(table, "", COLUMN_WRAP);
+    struct table *table = page_facts(page, 2);
     for (size_t i = 0; i < rows->count; i++) {
         const struct measurement *row = rows->items[i];
         const struct measurement *above = rows->items[i ? i - 1 : 0];
@@ -216,7 +204,7 @@ static const char *locality(const struct measurement *row)
     return row->node == row->disk->device_node ? "local" : "remote";
 }
 
-static void view_cores(struct page *page, const struct rows *rows)
+static void view_cores(struct page *page, const struct selection *rows)
 {
     struct table *table = page_table(page);
     FOR_EACH (row, *rows) {
@@ -227,20 +215,16 @@ static void view_cores(struct page *page, const struct rows *rows)
             table_cell(table, "%s alone", cpus);
         else
             table_cell(table, "%llu together (%s)", (unsigned long long)row->workers, cpus);
-        table_text(in_column(table, "NODE", COLUMN_OPTIONAL),
-                   format_whole(row->node < 0 ? NAN : (double)row->node).text);
-        table_text(in_column(table, "DEVICE IS", COLUMN_OPTIONAL), locality(row));
+        table_put(table, "NODE", COLUMN_OPTIONAL, format_index(row->node).text);
+        table_put(table, "DEVICE IS", COLUMN_OPTIONAL, locality(row));
         add_depth(in_column(table, "DEPTH", COLUMN_RIGHT | COLUMN_MINOR), row);
         table_figure(in_column(table, "RATE", COLUMN_RIGHT), row,
                      format_byte_rate(row->disk->no_op ? NAN : row->bytes_per_second));
         table_figure(in_column(table, "IOPS", COLUMN_RIGHT), row,
                      format_count(row->ops_per_second));
-        table_text(in_column(table, "ERROR", COLUMN_RIGHT | COLUMN_MINOR),
-                   format_margin(row->margin).text);
-        table_text(in_column(table, "CPU PER I/O", COLUMN_RIGHT),
-                   format_ns(row->cpu.ns_per_op).text);
-        table_text(in_column(table, "LIMIT", COLUMN_LEFT),
-                   row->limit ? cause_names[row->limit] : NULL);
+        table_put(table, "ERROR", COLUMN_RIGHT | COLUMN_MINOR, format_margin(row->margin).text);
+        table_put(table, "CPU PER I/O", COLUMN_RIGHT, format_ns(row->cpu.ns_per_op).text);
+        table_put(table, "LIMIT", COLUMN_LEFT, limit_name(row));
         free(cpus);
     }
 }
@@ -261,8 +245,8 @@ static void view_target(struct page *page, const struct result *result,
              disk->polled ? "   polled" : "", disk->sqpoll ? "   SQPOLL" : "");
     free(heading);
 
-    const struct rows figures = rows_of(result, first->target, is_headline);
-    const struct rows cores = rows_of(result, first->target, is_core_row);
+    const struct selection figures = rows_of(result, first->target, is_headline);
+    const struct selection cores = rows_of(result, first->target, is_core_row);
     view_figures(page, &figures);
     view_sides(page, &figures);
     view_cores(page, &cores);

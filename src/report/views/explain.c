@@ -51,12 +51,11 @@ static void view_parts(struct page *page, const struct verdict *verdict,
         if (!(row->share >= SHOWN_SHARE))
             continue;
         char *text = describe_part(row->part, row->call, row->where, row->threads);
-        table_text(in_column(table, "WHERE THE TIME GOES", COLUMN_WRAP), text);
-        table_text(in_column(table, "SHARE", COLUMN_LEFT),
-                   format_percent(round(row->share * 100) / 100).text)
-            ->bar = row->share;
-        table_text(in_column(table, "AGAINST ITS CEILING", COLUMN_WRAP | COLUMN_OPTIONAL),
-                   row->against ? row->against : "");
+        table_put(table, "WHERE THE TIME GOES", COLUMN_WRAP, text);
+        table_put(table, "SHARE", COLUMN_LEFT, format_whole_percent(row->share).text)->bar =
+            row->share;
+        table_put(table, "AGAINST ITS CEILING", COLUMN_WRAP | COLUMN_OPTIONAL,
+                  row->against ? row->against : "");
         free(text);
     }
     FOR_EACH (row, verdict->budget) {
@@ -118,7 +117,7 @@ static void view_phases(struct page *page, const struct verdict *verdict)
                    phase->until_seconds);
         table_cell(in_column(table, "MOSTLY", COLUMN_WRAP), "%s (%s)", text,
                    format_percent(phase->share).text);
-        table_text(in_column(table, "CAUSE", COLUMN_LEFT), cause_names[phase->cause]);
+        table_put(table, "CAUSE", COLUMN_LEFT, cause_names[phase->cause]);
         free(text);
     }
 }
@@ -183,12 +182,11 @@ static void view_predictions(struct page *page, const struct verdict *verdict)
     FOR_EACH (prediction, verdict->predictions) {
         char *gain = describe_gain(prediction);
         char *outcome = describe_outcome(prediction, verdict->gap);
-        table_text(in_column(table, "IF", COLUMN_WRAP), prediction->change);
-        table_text(in_column(table, "IT WOULD RUN", COLUMN_LEFT), gain);
-        table_text(in_column(table, "THAT IS", COLUMN_LEFT | COLUMN_OPTIONAL | COLUMN_MINOR),
-                   outcome);
-        table_text(in_column(table, "THEN LIMITED BY", COLUMN_LEFT | COLUMN_OPTIONAL),
-                   *outcome || prediction->asked ? cause_names[prediction->cause] : "");
+        table_put(table, "IF", COLUMN_WRAP, prediction->change);
+        table_put(table, "IT WOULD RUN", COLUMN_LEFT, gain);
+        table_put(table, "THAT IS", COLUMN_LEFT | COLUMN_OPTIONAL | COLUMN_MINOR, outcome);
+        table_put(table, "THEN LIMITED BY", COLUMN_LEFT | COLUMN_OPTIONAL,
+                  *outcome || prediction->asked ? cause_names[prediction->cause] : "");
         FOR_EACH (doubt, prediction->doubts)
             if ((*outcome || prediction->asked) && !text_list_has(&doubts, doubt))
                 text_list_add(&doubts, doubt);
@@ -233,15 +231,15 @@ static void view_overview(struct page *page, const struct result *result)
     FOR_EACH (verdict, result->verdicts) {
         const struct measurement *figures = figures_of(result, verdict);
         char *cause = cause_of(verdict);
-        table_text(in_column(table, "RUN", COLUMN_WRAP), name_of(verdict));
-        table_text(in_column(table, "RATE", COLUMN_RIGHT), format_run_rate(verdict->gap).text);
-        table_text(in_column(table, "LOWEST CEILING", COLUMN_RIGHT | COLUMN_OPTIONAL),
-                   format_byte_rate(verdict->ceiling_bytes_per_second).text);
-        table_text(in_column(table, "SHARE", COLUMN_RIGHT | COLUMN_OPTIONAL),
-                   format_percent(verdict->share).text);
-        table_text(in_column(table, "CAUSE", COLUMN_LEFT), cause);
-        table_text(in_column(table, "NOTE", COLUMN_WRAP | COLUMN_OPTIONAL | COLUMN_MINOR),
-                   figures && figures->source ? figures->source->note : NULL);
+        table_put(table, "RUN", COLUMN_WRAP, name_of(verdict));
+        table_put(table, "RATE", COLUMN_RIGHT, format_run_rate(verdict->gap).text);
+        table_put(table, "LOWEST CEILING", COLUMN_RIGHT | COLUMN_OPTIONAL,
+                  format_byte_rate(verdict->ceiling_bytes_per_second).text);
+        table_put(table, "SHARE", COLUMN_RIGHT | COLUMN_OPTIONAL,
+                  format_percent(verdict->share).text);
+        table_put(table, "CAUSE", COLUMN_LEFT, cause);
+        table_put(table, "NOTE", COLUMN_WRAP | COLUMN_OPTIONAL | COLUMN_MINOR,
+                  figures && figures->source ? figures->source->note : NULL);
         free(cause);
     }
 }
@@ -253,15 +251,15 @@ static void view_bars(struct page *page, const struct verdict *verdict, bool wat
     FOR_EACH (bound, gap->bounds) {
         table_cell(in_column(table, "CEILING", COLUMN_WRAP), "%s%s",
                    bound->alternative ? "or " : "", bound->name ? bound->name : "-");
-        table_text(in_column(table, "RATE", COLUMN_RIGHT | COLUMN_OPTIONAL),
-                   known(bound->ops_per_second) ? format_iops(bound->ops_per_second).text
-                                                : format_byte_rate(bound->bytes_per_second).text);
+        table_put(table, "RATE", COLUMN_RIGHT | COLUMN_OPTIONAL,
+                  known(bound->ops_per_second) ? format_iops(bound->ops_per_second).text
+                                               : format_byte_rate(bound->bytes_per_second).text);
         struct cell *cell =
-            table_text(in_column(table, "USED", COLUMN_LEFT), format_percent(bound->share).text);
+            table_put(table, "USED", COLUMN_LEFT, format_percent(bound->share).text);
         cell->bar = bound->share;
         if (!bound->alternative && (bound->exceeded || bound->cause == verdict->cause))
             cell->tone = TONE_WARNING;
-        table_text(in_column(table, "FROM", COLUMN_WRAP | COLUMN_OPTIONAL), bound->basis);
+        table_put(table, "FROM", COLUMN_WRAP | COLUMN_OPTIONAL, bound->basis);
     }
     if (!known(gap->cpu_share) ||
         (watched && (gap->bounds.count == 0 || verdict->budget.count > 0)))

@@ -12,13 +12,12 @@ static bool is_sum(const struct measurement *row)
 static void add_figures(struct table *table, const struct measurement *row, bool several_targets)
 {
     const bool mixed = test_of(row) == TEST_RAND_MIXED || test_of(row) == TEST_SEQ_MIXED;
-    table_text(in_column(table, "JOB", COLUMN_WRAP), is_sum(row) ? "in all" : row->name);
-    table_text(in_column(table, "TARGET", COLUMN_WRAP | COLUMN_OPTIONAL),
-               several_targets ? row->target : NULL);
+    table_put(table, "JOB", COLUMN_WRAP, is_sum(row) ? "in all" : row->name);
+    table_put(table, "TARGET", COLUMN_WRAP | COLUMN_OPTIONAL, several_targets ? row->target : NULL);
     table_cell(in_column(table, "TEST", COLUMN_LEFT), "%s%s%s", row->test ? row->test : "-",
                mixed ? " " : "", mixed ? direction_names[row->direction] : "");
-    table_text(in_column(table, "BLOCK", COLUMN_RIGHT | COLUMN_MINOR),
-               format_size(row->block_bytes ? (double)row->block_bytes : NAN).text);
+    table_put(table, "BLOCK", COLUMN_RIGHT | COLUMN_MINOR,
+              format_size(row->block_bytes ? (double)row->block_bytes : NAN).text);
     in_column(table, "DEPTH", COLUMN_RIGHT | COLUMN_MINOR);
     if (row->depth && row->workers > 1)
         table_cell(table, "%jux%ju", (uintmax_t)row->workers, (uintmax_t)row->depth);
@@ -27,10 +26,10 @@ static void add_figures(struct table *table, const struct measurement *row, bool
     table_figure(in_column(table, "RATE", COLUMN_RIGHT), row,
                  format_byte_rate(row->bytes_per_second));
     table_figure(in_column(table, "IOPS", COLUMN_RIGHT), row, format_count(row->ops_per_second));
-    table_text(in_column(table, "ERROR", COLUMN_RIGHT), format_margin(row->margin).text);
-    table_text(in_column(table, "p50", COLUMN_RIGHT), format_ns(row->latency_ns.p50).text);
-    table_text(in_column(table, "p99", COLUMN_RIGHT), format_ns(row->latency_ns.p99).text);
-    table_text(in_column(table, "LIMIT", COLUMN_LEFT), row->limit ? cause_names[row->limit] : NULL);
+    table_put(table, "ERROR", COLUMN_RIGHT, format_margin(row->margin).text);
+    table_put(table, "p50", COLUMN_RIGHT, format_ns(row->latency_ns.p50).text);
+    table_put(table, "p99", COLUMN_RIGHT, format_ns(row->latency_ns.p99).text);
+    table_put(table, "LIMIT", COLUMN_LEFT, limit_name(row));
 }
 
 static struct table *begin_line(struct table *table, const char *job, const char *label)
@@ -79,10 +78,7 @@ void view_fio(struct page *page, const struct result *result)
         if (row->disk)
             add_figures(figures, row, several_targets);
 
-    struct table *evidence = page_table(page);
-    table_column(evidence, "", COLUMN_LEFT);
-    table_column(evidence, "", COLUMN_LEFT);
-    table_column(evidence, "", COLUMN_WRAP);
+    struct table *evidence = page_facts(page, 2);
     const struct measurement *above = NULL;
     FOR_EACH (row, result->measurements) {
         // The two sides of a mixed job share their evidence.

@@ -71,14 +71,14 @@ static void view_checklists(struct page *page, const struct result *result)
             if (outcome != CHECK_PASS && line->outcome == outcome && line->name)
                 text_append(&names, "%s%s", names ? ", " : "", line->name);
         passed += outcome == CHECK_PASS || outcome == CHECK_WARNING;
-        table_text(in_column(table, "HOST", COLUMN_WRAP), checklist->host);
-        table_text(in_column(table, "DIRECTORY", COLUMN_WRAP), checklist->target);
-        struct cell *cell = table_text(in_column(table, "RESULT", COLUMN_LEFT),
-                                       outcome ? check_outcome_names[outcome] : NULL);
+        table_put(table, "HOST", COLUMN_WRAP, checklist->host);
+        table_put(table, "DIRECTORY", COLUMN_WRAP, checklist->target);
+        struct cell *cell =
+            table_put(table, "RESULT", COLUMN_LEFT, outcome ? check_outcome_names[outcome] : NULL);
         cell->tone = outcome == CHECK_PASS   ? TONE_GOOD
                      : outcome == CHECK_FAIL ? TONE_FAILURE
                                              : TONE_WARNING;
-        table_text(in_column(table, "ON", COLUMN_WRAP | COLUMN_OPTIONAL), names);
+        table_put(table, "ON", COLUMN_WRAP | COLUMN_OPTIONAL, names);
         free(names);
     }
     page_break(page);

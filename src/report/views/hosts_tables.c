@@ -106,13 +106,12 @@ static void view_rows(struct page *page, const struct cluster *cluster,
             const struct measurement *figure = figure_of(&load, host->host);
             if (!figure)
                 continue;
-            table_text(in_column(table, "TEST", COLUMN_WRAP), shown);
-            table_text(in_column(table, "HOST", COLUMN_WRAP), host->host);
+            table_put(table, "TEST", COLUMN_WRAP, shown);
+            table_put(table, "HOST", COLUMN_WRAP, host->host);
             add_rate(in_column(table, "RATE", COLUMN_RIGHT), figure);
-            table_text(in_column(table, "p99", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-                       format_ns(figure->latency_ns.p99).text);
-            table_text(in_column(table, "LIMIT", COLUMN_OPTIONAL),
-                       figure->limit ? cause_names[figure->limit] : NULL);
+            table_put(table, "p99", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+                      format_ns(figure->latency_ns.p99).text);
+            table_put(table, "LIMIT", COLUMN_OPTIONAL, limit_name(figure));
             shown = "";
         }
         free(name);
@@ -219,11 +218,11 @@ static void view_ends(struct page *page, const struct cluster *cluster,
         if (!row)
             continue;
         const struct measurement *worst = row->ends[END_SENDING].worst;
-        table_text(in_column(table, "HOST", COLUMN_WRAP), row->host);
+        table_put(table, "HOST", COLUMN_WRAP, row->host);
         add_end(in_column(table, "MEDIAN OUT", COLUMN_RIGHT), &row->ends[END_SENDING]);
         add_end(in_column(table, "MEDIAN IN", COLUMN_RIGHT), &row->ends[END_RECEIVING]);
         add_rate(in_column(table, "WORST OUT", COLUMN_RIGHT), worst);
-        table_text(in_column(table, "TO", COLUMN_WRAP), worst ? pair_receiver(worst) : NULL);
+        table_put(table, "TO", COLUMN_WRAP, worst ? pair_receiver(worst) : NULL);
     }
     host_ends_free(&rows);
 }
@@ -261,20 +260,18 @@ static void add_pattern(struct table *table, const struct cluster_round *round)
 static void add_round(struct table *table, const struct cluster_round *round,
                       const struct measurement *total, const char *name)
 {
-    table_text(in_column(table, "TEST", COLUMN_WRAP), name);
+    table_put(table, "TEST", COLUMN_WRAP, name);
     add_pattern(in_column(table, "HOSTS", COLUMN_WRAP), round);
     add_rate(in_column(table, "TOTAL", COLUMN_RIGHT), total);
-    table_text(in_column(table, "ERROR", COLUMN_RIGHT | COLUMN_MINOR),
-               format_margin(total->margin).text);
-    table_text(in_column(table, "EACH", COLUMN_RIGHT | COLUMN_MINOR),
-               format_rate_like(total, rate_of(total) / (double)MAX(round->hosts, 1)).text);
-    table_text(in_column(table, "SCALING", COLUMN_RIGHT | COLUMN_OPTIONAL),
-               format_percent(round->efficiency).text)
+    table_put(table, "ERROR", COLUMN_RIGHT | COLUMN_MINOR, format_margin(total->margin).text);
+    table_put(table, "EACH", COLUMN_RIGHT | COLUMN_MINOR,
+              format_rate_like(total, rate_of(total) / (double)MAX(round->hosts, 1)).text);
+    table_put(table, "SCALING", COLUMN_RIGHT | COLUMN_OPTIONAL,
+              format_percent(round->efficiency).text)
         ->tone = round->efficiency < 0.85 ? TONE_WARNING : TONE_PLAIN;
-    table_text(in_column(table, "p99", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-               format_ns(total->latency_ns.p99).text);
-    table_text(in_column(table, "LIMIT", COLUMN_LEFT),
-               total->limit ? cause_names[total->limit] : NULL);
+    table_put(table, "p99", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+              format_ns(total->latency_ns.p99).text);
+    table_put(table, "LIMIT", COLUMN_LEFT, limit_name(total));
 }
 
 void view_rounds(struct page *page, const struct result *result)
@@ -295,8 +292,8 @@ void view_rounds(struct page *page, const struct result *result)
         if (!total)
             continue;
         char *name = name_of(total, &headlines);
-        table_text(in_column(table, "TARGET", COLUMN_WRAP | COLUMN_OPTIONAL),
-                   targets_differ ? total->target : NULL);
+        table_put(table, "TARGET", COLUMN_WRAP | COLUMN_OPTIONAL,
+                  targets_differ ? total->target : NULL);
         add_round(table, round, total, name);
         free(name);
     }
@@ -314,7 +311,7 @@ static bool is_core_of(const struct measurement *core, const struct measurement 
 
 static void add_core(struct table *table, const char *title, const struct measurement *core)
 {
-    table_text(in_column(table, title, COLUMN_RIGHT), format_whole(core->cpus.items[0]).text);
+    table_put(table, title, COLUMN_RIGHT, format_whole(core->cpus.items[0]).text);
     add_rate(in_column(table, "RATE", COLUMN_RIGHT), core);
 }
 
@@ -345,10 +342,9 @@ void view_host_cores(struct page *page, const struct result *result)
     FOR_EACH (range, ranges) {
         const struct selection none = {0};
         char *test = name_of(range.slowest, &none);
-        table_text(in_column(table, "HOST", COLUMN_WRAP | COLUMN_OPTIONAL), range.slowest->host);
-        table_text(in_column(table, "TEST", COLUMN_WRAP | COLUMN_OPTIONAL), test);
-        table_text(in_column(table, "TARGET", COLUMN_WRAP | COLUMN_OPTIONAL),
-                   range.slowest->target);
+        table_put(table, "HOST", COLUMN_WRAP | COLUMN_OPTIONAL, range.slowest->host);
+        table_put(table, "TEST", COLUMN_WRAP | COLUMN_OPTIONAL, test);
+        table_put(table, "TARGET", COLUMN_WRAP | COLUMN_OPTIONAL, range.slowest->target);
         add_core(table, "SLOWEST CORE", range.slowest);
         add_core(table, "FASTEST CORE", range.fastest);
         free(test);

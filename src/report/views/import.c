@@ -3,7 +3,6 @@
 #include "model/source.h"
 #include "report/views.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #define MAX_ROWS 2000
@@ -13,14 +12,6 @@ static const struct source no_source = {.printed_bytes_per_second = NAN, .loss_s
 static const struct source *source_of(const struct measurement *run)
 {
     return run->source ? run->source : &no_source;
-}
-
-static void add_setting(struct table *table, uint64_t setting)
-{
-    if (setting)
-        table_cell(table, "%" PRIu64, setting);
-    else
-        table_text(table, NULL);
 }
 
 static void add_size(struct table *table, uint64_t bytes)
@@ -54,49 +45,48 @@ static void add_tool_row(struct table *table, const struct measurement *run)
     const char *direction =
         strstr(test, direction_names[run->direction]) ? "" : direction_names[run->direction];
     const char *place = run->target ? run->target : run->peer;
-    add_setting(in_column(table, "LINE", COLUMN_RIGHT | COLUMN_OPTIONAL), source_of(run)->line);
-    table_text(in_column(table, "TOOL", COLUMN_OPTIONAL), source_of(run)->tool);
+    table_put(table, "LINE", COLUMN_RIGHT | COLUMN_OPTIONAL,
+              format_setting(source_of(run)->line).text);
+    table_put(table, "TOOL", COLUMN_OPTIONAL, source_of(run)->tool);
     table_cell(in_column(table, "TEST", COLUMN_LEFT), "%s%s%s", test,
                *test && *direction ? " " : "", direction);
-    table_text(in_column(table, "OF", COLUMN_WRAP | COLUMN_OPTIONAL), place ? place : run->name);
+    table_put(table, "OF", COLUMN_WRAP | COLUMN_OPTIONAL, place ? place : run->name);
     add_rate(in_column(table, "RATE", COLUMN_RIGHT), run);
-    table_text(in_column(table, "PRINTED", COLUMN_RIGHT | COLUMN_OPTIONAL),
-               source_of(run)->printed);
-    table_text(in_column(table, "IOPS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-               format_count(run->ops_per_second).text);
+    table_put(table, "PRINTED", COLUMN_RIGHT | COLUMN_OPTIONAL, source_of(run)->printed);
+    table_put(table, "IOPS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+              format_count(run->ops_per_second).text);
     add_size(in_column(table, "BLOCK", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
              run->block_bytes);
-    table_text(in_column(table, "TIME", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-               format_seconds(run->seconds).text);
-    table_text(in_column(table, "NOTE", COLUMN_OPTIONAL), remark_on(run));
+    table_put(table, "TIME", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+              format_seconds(run->seconds).text);
+    table_put(table, "NOTE", COLUMN_OPTIONAL, remark_on(run));
 }
 
 static void add_app_row(struct table *table, const struct measurement *run)
 {
-    add_setting(in_column(table, "LINE", COLUMN_RIGHT | COLUMN_OPTIONAL), source_of(run)->line);
-    table_text(in_column(table, "RUN", COLUMN_WRAP), run->name);
-    add_setting(in_column(table, "OBJECTS", COLUMN_RIGHT | COLUMN_OPTIONAL), run->objects);
+    table_put(table, "LINE", COLUMN_RIGHT | COLUMN_OPTIONAL,
+              format_setting(source_of(run)->line).text);
+    table_put(table, "RUN", COLUMN_WRAP, run->name);
+    table_put(table, "OBJECTS", COLUMN_RIGHT | COLUMN_OPTIONAL, format_setting(run->objects).text);
     add_size(in_column(table, "SIZE", COLUMN_RIGHT | COLUMN_OPTIONAL), run->object_bytes);
-    table_text(in_column(table, "TIME", COLUMN_RIGHT | COLUMN_OPTIONAL),
-               format_seconds(run->seconds).text);
+    table_put(table, "TIME", COLUMN_RIGHT | COLUMN_OPTIONAL, format_seconds(run->seconds).text);
     add_rate(in_column(table, "RATE", COLUMN_RIGHT | COLUMN_OPTIONAL), run);
-    table_text(in_column(table, "PRINTED", COLUMN_RIGHT | COLUMN_OPTIONAL),
-               source_of(run)->printed);
-    table_text(in_column(table, "OPS/S", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-               format_count(run->ops_per_second).text);
-    table_text(in_column(table, "LATENCY", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-               format_ns(run->latency_ns.mean).text);
-    add_setting(in_column(table, "NODES", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-                run->nodes);
-    add_setting(in_column(table, "THREADS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-                run->threads);
-    add_setting(in_column(table, "CLIENTS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-                run->clients);
-    table_text(in_column(table, "CPU", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-               format_percent(run->cpu_share).text);
-    add_setting(in_column(table, "REPLICAS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-                run->replicas);
-    table_text(in_column(table, "NOTE", COLUMN_OPTIONAL), remark_on(run));
+    table_put(table, "PRINTED", COLUMN_RIGHT | COLUMN_OPTIONAL, source_of(run)->printed);
+    table_put(table, "OPS/S", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+              format_count(run->ops_per_second).text);
+    table_put(table, "LATENCY", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+              format_ns(run->latency_ns.mean).text);
+    table_put(table, "NODES", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+              format_setting(run->nodes).text);
+    table_put(table, "THREADS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+              format_setting(run->threads).text);
+    table_put(table, "CLIENTS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+              format_setting(run->clients).text);
+    table_put(table, "CPU", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+              format_percent(run->cpu_share).text);
+    table_put(table, "REPLICAS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+              format_setting(run->replicas).text);
+    table_put(table, "NOTE", COLUMN_OPTIONAL, remark_on(run));
 }
 
 static void add_summary(struct page *page, const struct result *result)

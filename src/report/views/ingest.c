@@ -77,35 +77,31 @@ static void total_row(struct table *table, const struct totals_view *view,
     const struct ingest_detail *detail = total->ingest;
     const bool reads = total->direction == DIRECTION_READ;
     if (is_upload(total))
-        table_text(in_column(table, reads ? "READ BACK FROM" : "URL", COLUMN_WRAP), total->target);
+        table_put(table, reads ? "READ BACK FROM" : "URL", COLUMN_WRAP, total->target);
     if (view->workers_vary)
         count_cell(table, "WORKERS", (double)total->workers, TONE_PLAIN);
-    table_text(in_column(table, reads && !is_upload(total) ? "READ BACK" : "RATE", COLUMN_RIGHT),
-               format_byte_rate(total->bytes_per_second).text);
+    table_put(table, reads && !is_upload(total) ? "READ BACK" : "RATE", COLUMN_RIGHT,
+              format_byte_rate(total->bytes_per_second).text);
     if (view->best && view->rows.count > 1)
-        table_text(in_column(table, "OF BEST", COLUMN_RIGHT),
-                   format_percent(total->bytes_per_second / view->best->bytes_per_second).text);
-    table_text(in_column(table, "OBJECTS", COLUMN_RIGHT),
-               format_per_second(total->ops_per_second).text);
+        table_put(table, "OF BEST", COLUMN_RIGHT,
+                  format_percent(total->bytes_per_second / view->best->bytes_per_second).text);
+    table_put(table, "OBJECTS", COLUMN_RIGHT, format_per_second(total->ops_per_second).text);
     if (reads)
-        table_text(in_column(table, "FIRST BYTE", COLUMN_RIGHT),
-                   format_ns(detail->first_byte_ns.p50).text);
+        table_put(table, "FIRST BYTE", COLUMN_RIGHT, format_ns(detail->first_byte_ns.p50).text);
     // A knee is read from the latencies.
     const unsigned latency = COLUMN_RIGHT | (view->workers_vary ? 0 : COLUMN_MINOR);
-    table_text(in_column(table, "p50", latency), format_ns(total->latency_ns.p50).text);
-    table_text(in_column(table, "p99", latency), format_ns(total->latency_ns.p99).text);
-    table_text(in_column(table, "TIME", COLUMN_RIGHT | COLUMN_MINOR),
-               format_seconds(total->seconds).text);
+    table_put(table, "p50", latency, format_ns(total->latency_ns.p50).text);
+    table_put(table, "p99", latency, format_ns(total->latency_ns.p99).text);
+    table_put(table, "TIME", COLUMN_RIGHT | COLUMN_MINOR, format_seconds(total->seconds).text);
     count_cell(table, "THROTTLED", detail->throttled_requests, TONE_WARNING);
     count_cell(table, "RETRIES", detail->retries, TONE_WARNING);
     count_cell(table, "FAILED", detail->failed_objects, TONE_FAILURE);
     count_cell(table, "CORRUPT", detail->corrupt_objects, TONE_FAILURE);
     if (is_upload(total))
-        table_text(in_column(table, "OWN CPU", COLUMN_RIGHT | COLUMN_MINOR),
-                   format_percent(total->cpu.seconds / total->seconds).text);
+        table_put(table, "OWN CPU", COLUMN_RIGHT | COLUMN_MINOR,
+                  format_percent(total->cpu.seconds / total->seconds).text);
     else
-        table_text(in_column(table, "LIMIT", COLUMN_LEFT),
-                   total->limit ? cause_names[total->limit] : NULL);
+        table_put(table, "LIMIT", COLUMN_LEFT, limit_name(total));
 }
 
 static void view_knee(struct page *page, const struct result *result,
@@ -247,17 +243,13 @@ static void view_rungs(struct page *page, struct measurement *const *rungs, size
     for (size_t i = 0; i < count; i++) {
         const struct measurement *rung = rungs[i];
         rung_cell(in_column(table, "RUNG", COLUMN_LEFT), rung);
-        table_text(in_column(table, "RATE", COLUMN_RIGHT),
-                   format_byte_rate(rung->bytes_per_second).text);
-        table_text(in_column(table, "ERROR", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-                   format_margin(rung->margin).text);
-        table_text(in_column(table, "OBJECTS", COLUMN_RIGHT | COLUMN_MINOR),
-                   format_per_second(rung->ops_per_second).text);
-        table_text(in_column(table, "FLOOR", COLUMN_RIGHT),
-                   format_seconds(rung->ingest->floor_seconds).text);
-        table_text(in_column(table, "LIMIT", COLUMN_LEFT), rung->incomplete ? "cut short"
-                                                           : rung->limit ? cause_names[rung->limit]
-                                                                         : NULL);
+        table_put(table, "RATE", COLUMN_RIGHT, format_byte_rate(rung->bytes_per_second).text);
+        table_put(table, "ERROR", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+                  format_margin(rung->margin).text);
+        table_put(table, "OBJECTS", COLUMN_RIGHT | COLUMN_MINOR,
+                  format_per_second(rung->ops_per_second).text);
+        table_put(table, "FLOOR", COLUMN_RIGHT, format_seconds(rung->ingest->floor_seconds).text);
+        table_put(table, "LIMIT", COLUMN_LEFT, rung->incomplete ? "cut short" : limit_name(rung));
         cost_cell(in_column(table, "ADDS", COLUMN_OPTIONAL), rung, rungs[count - 1]);
     }
     page_break(page);

@@ -52,72 +52,66 @@ static void limit_cell(struct table *table, const struct measurement *measuremen
     else if (measurement->trust == TRUST_SUSPECT)
         table_text(table, "suspect")->tone = TONE_WARNING;
     else
-        table_text(table, measurement->limit ? cause_names[measurement->limit] : NULL);
+        table_text(table, limit_name(measurement));
 }
 
 static void stream_row(struct table *table, const struct measurement *measurement)
 {
     const struct net_detail *net = measurement->net;
-    table_text(in_column(table, "STREAM", COLUMN_LEFT), direction_names[measurement->direction]);
+    table_put(table, "STREAM", COLUMN_LEFT, direction_names[measurement->direction]);
     core_cell(in_column(table, "CORE", COLUMN_RIGHT | COLUMN_OPTIONAL), measurement);
     whole_cell(in_column(table, "FLOWS", COLUMN_RIGHT), (double)measurement->streams);
-    table_text(in_column(table, "BLOCK", COLUMN_RIGHT),
-               format_size((double)measurement->block_bytes).text);
-    table_text(in_column(table, "OFFERED", COLUMN_RIGHT | COLUMN_OPTIONAL),
-               format_bit_rate(net->offered_bytes_per_second).text);
-    table_text(in_column(table, "RATE", COLUMN_RIGHT),
-               format_bit_rate(measurement->bytes_per_second).text);
-    table_text(in_column(table, "ERROR", COLUMN_RIGHT | COLUMN_MINOR),
-               format_margin(measurement->margin).text);
-    table_text(in_column(table, "RTT IDLE", COLUMN_RIGHT), format_ns(net->idle_rtt_ns.p50).text);
-    table_text(in_column(table, "LOADED", COLUMN_RIGHT), format_ns(net->loaded_rtt_ns.p50).text);
-    table_text(in_column(table, "RESENT", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-               format_count(net_sender(measurement)->tcp.retransmits).text);
-    table_text(in_column(table, "CPU/MB", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-               format_ns(measurement->cpu.ns_per_byte * 1e6).text);
+    table_put(table, "BLOCK", COLUMN_RIGHT, format_size((double)measurement->block_bytes).text);
+    table_put(table, "OFFERED", COLUMN_RIGHT | COLUMN_OPTIONAL,
+              format_bit_rate(net->offered_bytes_per_second).text);
+    table_put(table, "RATE", COLUMN_RIGHT, format_bit_rate(measurement->bytes_per_second).text);
+    table_put(table, "ERROR", COLUMN_RIGHT | COLUMN_MINOR, format_margin(measurement->margin).text);
+    table_put(table, "RTT IDLE", COLUMN_RIGHT, format_ns(net->idle_rtt_ns.p50).text);
+    table_put(table, "LOADED", COLUMN_RIGHT, format_ns(net->loaded_rtt_ns.p50).text);
+    table_put(table, "RESENT", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+              format_count(net_sender(measurement)->tcp.retransmits).text);
+    table_put(table, "CPU/MB", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+              format_ns(measurement->cpu.ns_per_byte * 1e6).text);
     limit_cell(in_column(table, "LIMIT", COLUMN_LEFT), measurement);
 }
 
 static void rr_row(struct table *table, const struct measurement *measurement)
 {
-    table_text(in_column(table, "REQUEST", COLUMN_RIGHT),
-               format_size((double)measurement->net->request_bytes).text);
-    table_text(in_column(table, "RESPONSE", COLUMN_RIGHT),
-               format_size((double)measurement->net->response_bytes).text);
+    table_put(table, "REQUEST", COLUMN_RIGHT,
+              format_size((double)measurement->net->request_bytes).text);
+    table_put(table, "RESPONSE", COLUMN_RIGHT,
+              format_size((double)measurement->net->response_bytes).text);
     core_cell(in_column(table, "CORE", COLUMN_RIGHT | COLUMN_OPTIONAL), measurement);
     whole_cell(in_column(table, "CLIENTS", COLUMN_RIGHT), (double)measurement->clients);
-    table_text(in_column(table, "OFFERED", COLUMN_RIGHT | COLUMN_OPTIONAL),
-               format_per_second(measurement->offered_ops_per_second).text);
-    table_text(in_column(table, "MEAN", COLUMN_RIGHT),
-               format_per_second(measurement->ops_per_second).text);
-    table_text(in_column(table, "PEAK", COLUMN_RIGHT | COLUMN_MINOR),
-               format_per_second(measurement->peak_ops_per_second).text);
-    table_text(in_column(table, "p50", COLUMN_RIGHT), format_ns(measurement->latency_ns.p50).text);
-    table_text(in_column(table, "p99", COLUMN_RIGHT), format_ns(measurement->latency_ns.p99).text);
-    table_text(in_column(table, "p99.9", COLUMN_RIGHT | COLUMN_MINOR),
-               format_ns(measurement->latency_ns.p999).text);
-    table_text(in_column(table, "PAYLOAD", COLUMN_RIGHT | COLUMN_MINOR),
-               format_byte_rate(measurement->bytes_per_second).text);
+    table_put(table, "OFFERED", COLUMN_RIGHT | COLUMN_OPTIONAL,
+              format_per_second(measurement->offered_ops_per_second).text);
+    table_put(table, "MEAN", COLUMN_RIGHT, format_per_second(measurement->ops_per_second).text);
+    table_put(table, "PEAK", COLUMN_RIGHT | COLUMN_MINOR,
+              format_per_second(measurement->peak_ops_per_second).text);
+    table_put(table, "p50", COLUMN_RIGHT, format_ns(measurement->latency_ns.p50).text);
+    table_put(table, "p99", COLUMN_RIGHT, format_ns(measurement->latency_ns.p99).text);
+    table_put(table, "p99.9", COLUMN_RIGHT | COLUMN_MINOR,
+              format_ns(measurement->latency_ns.p999).text);
+    table_put(table, "PAYLOAD", COLUMN_RIGHT | COLUMN_MINOR,
+              format_byte_rate(measurement->bytes_per_second).text);
     limit_cell(in_column(table, "LIMIT", COLUMN_LEFT), measurement);
 }
 
 static void udp_row(struct table *table, const struct measurement *measurement)
 {
     const struct udp_evidence *udp = &measurement->net->udp;
-    table_text(in_column(table, "UDP", COLUMN_LEFT), direction_names[measurement->direction]);
+    table_put(table, "UDP", COLUMN_LEFT, direction_names[measurement->direction]);
     core_cell(in_column(table, "CORE", COLUMN_RIGHT | COLUMN_OPTIONAL), measurement);
     table_cell(in_column(table, "SIZE", COLUMN_RIGHT), "%ju B",
                (uintmax_t)measurement->block_bytes);
-    table_text(in_column(table, "OFFERED", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-               format_bit_rate(measurement->net->offered_bytes_per_second).text);
-    table_text(in_column(table, "RATE", COLUMN_RIGHT),
-               format_bit_rate(measurement->bytes_per_second).text);
-    table_text(in_column(table, "PACKETS", COLUMN_RIGHT),
-               format_per_second(measurement->ops_per_second).text);
-    table_text(in_column(table, "LOSS", COLUMN_RIGHT), format_percent(udp->loss_share).text)->tone =
+    table_put(table, "OFFERED", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+              format_bit_rate(measurement->net->offered_bytes_per_second).text);
+    table_put(table, "RATE", COLUMN_RIGHT, format_bit_rate(measurement->bytes_per_second).text);
+    table_put(table, "PACKETS", COLUMN_RIGHT, format_per_second(measurement->ops_per_second).text);
+    table_put(table, "LOSS", COLUMN_RIGHT, format_percent(udp->loss_share).text)->tone =
         udp->loss_share > UDP_LOSS_ALLOWED ? TONE_WARNING : TONE_PLAIN;
     whole_cell(in_column(table, "REORDERED", COLUMN_RIGHT), udp->reordered);
-    table_text(in_column(table, "JITTER", COLUMN_RIGHT), format_ns(udp->jitter_ns).text);
+    table_put(table, "JITTER", COLUMN_RIGHT, format_ns(udp->jitter_ns).text);
     limit_cell(in_column(table, "LIMIT", COLUMN_LEFT), measurement);
 }
 

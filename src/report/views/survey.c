@@ -7,6 +7,9 @@
 
 #include <string.h>
 
+// A target whose name would make a column's title longer is named below the table instead.
+#define LONGEST_TITLE 26
+
 static const struct measurement *find(const struct result *result, enum test test,
                                       const char *target, int cpu)
 {
@@ -85,7 +88,7 @@ static void add_partition(struct table *table, const struct result *result, cons
         figures[i] = find(result, columns[i].test, target, -1);
         disk = figures[i] && figures[i]->disk ? figures[i]->disk : disk;
     }
-    table_text(in_column(table, "MOUNT", COLUMN_WRAP), name_of(result, target));
+    table_put(table, "MOUNT", COLUMN_WRAP, name_of(result, target));
     table_cell(in_column(table, "DEVICE", COLUMN_MINOR), "%s%s%s",
                disk && disk->device ? disk->device : "", disk && disk->device ? " " : "",
                disk && disk->file_system ? disk->file_system : "");
@@ -118,16 +121,15 @@ static void add_core(struct table *table, int cpu, const char *disk_title,
         return;
     const int node = disk ? disk->node : stream->node;
     table_cell(in_column(table, "CORE", COLUMN_LEFT), "%d", cpu);
-    table_text(in_column(table, "NODE", COLUMN_OPTIONAL),
-               format_whole(node < 0 ? NAN : (double)node).text);
+    table_put(table, "NODE", COLUMN_OPTIONAL, format_index(node).text);
     table_figure(in_column(table, disk_title, COLUMN_RIGHT | COLUMN_OPTIONAL), disk,
                  format_iops(disk ? disk->ops_per_second : NAN));
-    table_text(in_column(table, "CPU PER I/O", COLUMN_RIGHT | COLUMN_OPTIONAL),
-               format_ns(disk ? disk->cpu.ns_per_op : NAN).text);
+    table_put(table, "CPU PER I/O", COLUMN_RIGHT | COLUMN_OPTIONAL,
+              format_ns(disk ? disk->cpu.ns_per_op : NAN).text);
     table_figure(in_column(table, stream_title, COLUMN_RIGHT | COLUMN_OPTIONAL), stream,
                  format_bit_rate(stream ? stream->bytes_per_second : NAN));
-    table_text(in_column(table, "CPU PER MB", COLUMN_RIGHT | COLUMN_OPTIONAL),
-               format_ns(stream ? stream->cpu.ns_per_byte * 1e6 : NAN).text);
+    table_put(table, "CPU PER MB", COLUMN_RIGHT | COLUMN_OPTIONAL,
+              format_ns(stream ? stream->cpu.ns_per_byte * 1e6 : NAN).text);
 }
 
 // The stream's columns stand beside the first partition's.
@@ -144,11 +146,11 @@ static void view_cores(struct page *page, const struct result *result, const cha
             measured[(int)measurement->cpus.items[0]] = true;
     for (int cpu = 0; cpu < MAX_CPUS; cpu++)
         if (measured[cpu])
-            add_core(table, cpu, strlen(title) <= 26 ? title : "RAND READ",
+            add_core(table, cpu, strlen(title) <= LONGEST_TITLE ? title : "RAND READ",
                      find(result, TEST_RAND_READ, target, cpu),
                      !total || is_loopback(total) ? "TCP LOOPBACK" : "TCP TO PEER",
                      with_stream ? find(result, TEST_STREAM, NULL, cpu) : NULL);
-    if (strlen(title) > 26)
+    if (strlen(title) > LONGEST_TITLE)
         page_add(page, BLOCK_TEXT, "Those reads were on %s.", name_of(result, target));
     free(title);
 }

@@ -11,16 +11,6 @@ static void take_cell(struct table *table, char *text)
     free(text);
 }
 
-static void index_cell(struct table *table, int index)
-{
-    take_cell(table, index < 0 ? NULL : text_format("%d", index));
-}
-
-static void count_cell(struct table *table, uint64_t count)
-{
-    take_cell(table, count ? text_format("%.0f", (double)count) : NULL);
-}
-
 // Takes the text, and leaves the row out for NULL.
 static void fact_row(struct table *table, const char *name, char *text)
 {
@@ -63,9 +53,7 @@ static char *allowed_in_words(const struct machine *machine)
 
 static void view_facts(struct page *page, const struct machine *machine)
 {
-    struct table *table = page_table(page);
-    table_column(table, "", COLUMN_LEFT);
-    table_column(table, "", COLUMN_WRAP);
+    struct table *table = page_facts(page, 1);
     fact_row(table, "CPU", processor_in_words(machine));
     fact_row(table, "Caches", caches_in_words(machine));
     fact_row(table, "Allowed CPUs", allowed_in_words(machine));
@@ -77,10 +65,10 @@ static void view_nodes(struct page *page, const struct machine *machine)
 {
     struct table *table = page_table(page);
     FOR_EACH (node, machine->nodes) {
-        index_cell(in_column(table, "NODE", COLUMN_LEFT), node->id);
+        table_put(table, "NODE", COLUMN_LEFT, format_index(node->id).text);
         take_cell(in_column(table, "CPUS", COLUMN_WRAP),
                   cpu_list_format(node->cpus.items, node->cpus.count));
-        table_text(in_column(table, "MEMORY", COLUMN_RIGHT), format_size(node->memory_bytes).text);
+        table_put(table, "MEMORY", COLUMN_RIGHT, format_size(node->memory_bytes).text);
         char *distances = NULL;
         FOR_EACH (distance, node->distances)
             text_append(&distances, "%s%.0f", distances ? " " : "", distance);
@@ -92,11 +80,10 @@ static void view_mounts(struct page *page, const struct machine *machine)
 {
     struct table *table = page_table(page);
     FOR_EACH (mount, machine->mounts) {
-        table_text(in_column(table, "MOUNT", COLUMN_WRAP),
-                   mount->path ? mount->path : mount->source);
+        table_put(table, "MOUNT", COLUMN_WRAP, mount->path ? mount->path : mount->source);
         table_cell(in_column(table, "TYPE", COLUMN_LEFT), "%s%s", mount->type ? mount->type : "-",
                    mount->read_only ? ", ro" : "");
-        index_cell(in_column(table, "NODE", COLUMN_OPTIONAL), mount->node);
+        table_put(table, "NODE", COLUMN_OPTIONAL, format_index(mount->node).text);
         take_cell(in_column(table, "STANDS ON", COLUMN_WRAP),
                   stack_describe(mount, &machine->devices));
     }
@@ -108,13 +95,13 @@ static void view_disks(struct page *page, const struct machine *machine)
     FOR_EACH (disk, machine->devices) {
         if (disk->below.count > 0)
             continue;
-        table_text(in_column(table, "DISK", COLUMN_LEFT), disk->name);
-        table_text(in_column(table, "SIZE", COLUMN_RIGHT), format_bytes(disk->bytes).text);
-        index_cell(in_column(table, "NODE", COLUMN_OPTIONAL), disk->node);
+        table_put(table, "DISK", COLUMN_LEFT, disk->name);
+        table_put(table, "SIZE", COLUMN_RIGHT, format_bytes(disk->bytes).text);
+        table_put(table, "NODE", COLUMN_OPTIONAL, format_index(disk->node).text);
         table_cell(in_column(table, "SECTORS", COLUMN_RIGHT), "%.0f/%.0f",
                    (double)disk->logical_sector_bytes, (double)disk->physical_sector_bytes);
-        table_text(in_column(table, "CACHE", COLUMN_LEFT), disk->write_cache);
-        table_text(in_column(table, "SCHEDULER", COLUMN_LEFT), disk->scheduler);
+        table_put(table, "CACHE", COLUMN_LEFT, disk->write_cache);
+        table_put(table, "SCHEDULER", COLUMN_LEFT, disk->scheduler);
         table_cell(in_column(table, "MODEL", COLUMN_WRAP | COLUMN_OPTIONAL), "%s%s",
                    disk->model ? disk->model : device_kind_names[disk->kind],
                    disk->rotational ? ", rotational" : "");
@@ -129,13 +116,13 @@ static void view_nics(struct page *page, const struct machine *machine)
 {
     struct table *table = page_table(page);
     FOR_EACH (nic, machine->nics) {
-        table_text(in_column(table, "NIC", COLUMN_LEFT), nic->name);
-        table_text(in_column(table, "STATE", COLUMN_LEFT), nic->down ? "down" : "up");
-        table_text(in_column(table, "SPEED", COLUMN_RIGHT),
-                   format_bit_rate(nic->bits_per_second / 8).text);
-        count_cell(in_column(table, "MTU", COLUMN_RIGHT), nic->mtu);
-        index_cell(in_column(table, "NODE", COLUMN_OPTIONAL), nic->node);
-        count_cell(in_column(table, "QUEUES", COLUMN_RIGHT | COLUMN_OPTIONAL), nic->queues);
+        table_put(table, "NIC", COLUMN_LEFT, nic->name);
+        table_put(table, "STATE", COLUMN_LEFT, nic->down ? "down" : "up");
+        table_put(table, "SPEED", COLUMN_RIGHT, format_bit_rate(nic->bits_per_second / 8).text);
+        table_put(table, "MTU", COLUMN_RIGHT, format_setting(nic->mtu).text);
+        table_put(table, "NODE", COLUMN_OPTIONAL, format_index(nic->node).text);
+        table_put(table, "QUEUES", COLUMN_RIGHT | COLUMN_OPTIONAL,
+                  format_setting(nic->queues).text);
         table_cell(in_column(table, "DRIVER", COLUMN_WRAP), "%s%s%s",
                    nic->driver ? nic->driver : "", nic->driver && nic->is_virtual ? ", " : "",
                    nic->is_virtual ? "virtual" : "");
@@ -154,9 +141,9 @@ static void view_limits(struct page *page, const struct machine *machine)
     struct table *table = page_table(page);
     FOR_EACH (limit, machine->limits) {
         take_cell(in_column(table, "LIMIT", COLUMN_LEFT), limit_describe(limit));
-        table_text(in_column(table, "DEVICE", COLUMN_OPTIONAL), limit->device);
-        table_text(in_column(table, "RULE", COLUMN_LEFT), limit->rule);
-        table_text(in_column(table, "CGROUP", COLUMN_WRAP), limit->cgroup);
+        table_put(table, "DEVICE", COLUMN_OPTIONAL, limit->device);
+        table_put(table, "RULE", COLUMN_LEFT, limit->rule);
+        table_put(table, "CGROUP", COLUMN_WRAP, limit->cgroup);
     }
 }
 

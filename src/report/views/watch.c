@@ -46,11 +46,6 @@ static void waits_cell(struct table *table, const struct recording *recording,
     free(text);
 }
 
-static void share_cell(struct table *table, double share)
-{
-    table_text(table, format_percent(round(share * 100) / 100).text);
-}
-
 void view_threads(struct page *page, const struct recording *recording, size_t most)
 {
     struct table *table = page_table(page);
@@ -64,27 +59,22 @@ void view_threads(struct page *page, const struct recording *recording, size_t m
             table_cell(table, "%s x%llu", thread->name, (unsigned long long)thread->count);
         else
             table_text(table, thread->name);
-        in_column(table, "TID", COLUMN_RIGHT | COLUMN_MINOR | COLUMN_OPTIONAL);
-        if (thread->tid >= 0)
-            table_cell(table, "%d", thread->tid);
-        else
-            table_text(table, NULL);
-        share_cell(in_column(table, "RUNNING", COLUMN_RIGHT),
-                   thread_share(recording, thread, thread->running_seconds));
-        share_cell(in_column(table, "RUN QUEUE", COLUMN_RIGHT),
-                   thread_share(recording, thread, thread->waiting_seconds));
-        share_cell(in_column(table, "BLOCKED", COLUMN_RIGHT),
-                   thread_share(recording, thread, thread->blocked_seconds));
+        table_put(table, "TID", COLUMN_RIGHT | COLUMN_MINOR | COLUMN_OPTIONAL,
+                  format_index(thread->tid).text);
+        table_put(
+            table, "RUNNING", COLUMN_RIGHT,
+            format_whole_percent(thread_share(recording, thread, thread->running_seconds)).text);
+        table_put(
+            table, "RUN QUEUE", COLUMN_RIGHT,
+            format_whole_percent(thread_share(recording, thread, thread->waiting_seconds)).text);
+        table_put(
+            table, "BLOCKED", COLUMN_RIGHT,
+            format_whole_percent(thread_share(recording, thread, thread->blocked_seconds)).text);
         waits_cell(in_column(table, "WHERE", COLUMN_WRAP | COLUMN_OPTIONAL), recording, thread);
     }
     if (shown == most && recording->threads.count > most)
         page_add(page, BLOCK_TEXT, "%zu less busy threads are left out; --json has them all.",
                  recording->threads.count - most);
-}
-
-static struct label format_cpus(double cpus)
-{
-    return format_percent(round(cpus * 100) / 100);
 }
 
 #define ACTIVITY(member) offsetof(struct activity, member)
@@ -94,7 +84,7 @@ static const struct {
     struct label (*format)(double value);
     unsigned flags;
 } interval_columns[] = {
-    {"CPU", ACTIVITY(running_cpus), format_cpus, 0},
+    {"CPU", ACTIVITY(running_cpus), format_whole_percent, 0},
     {"READ", ACTIVITY(read_bytes_per_second), format_byte_rate, 0},
     {"WRITTEN", ACTIVITY(write_bytes_per_second), format_byte_rate, 0},
     {"SENT", ACTIVITY(sent_bytes_per_second), format_byte_rate, 0},
@@ -127,13 +117,13 @@ static void view_intervals(struct page *page, const struct recording *recording)
     for (size_t i = 0; i < count; i += step) {
         struct activity *const *row = recording->intervals.items + i;
         const size_t joined = MIN(step, count - i);
-        table_text(in_column(table, "UNTIL", COLUMN_RIGHT),
-                   format_seconds(round(row[joined - 1]->at_seconds * 10) / 10).text);
+        table_put(table, "UNTIL", COLUMN_RIGHT,
+                  format_seconds(round(row[joined - 1]->at_seconds * 10) / 10).text);
         for (size_t c = 0; c < COUNT_OF(interval_columns); c++) {
             const double value = mean_over(row, joined, interval_columns[c].offset);
-            table_text(in_column(table, interval_columns[c].title,
-                                 COLUMN_RIGHT | COLUMN_OPTIONAL | interval_columns[c].flags),
-                       value > 0 ? interval_columns[c].format(value).text : NULL);
+            table_put(table, interval_columns[c].title,
+                      COLUMN_RIGHT | COLUMN_OPTIONAL | interval_columns[c].flags,
+                      value > 0 ? interval_columns[c].format(value).text : NULL);
         }
     }
 }
@@ -146,19 +136,19 @@ static void view_devices(struct page *page, const struct recording *recording)
         FOR_EACH (mount, recording->mounts)
             if (mount->path && device->name && text_list_has(&mount->devices, device->name))
                 text_append(&paths, "%s%s", paths ? " " : "", mount->path);
-        table_text(in_column(table, "DEVICE", COLUMN_LEFT), device->name);
-        table_text(in_column(table, "MOUNT", COLUMN_WRAP), paths);
-        table_text(in_column(table, "READ", COLUMN_RIGHT),
-                   format_byte_rate(device->read_bytes_per_second).text);
-        table_text(in_column(table, "WRITE", COLUMN_RIGHT),
-                   format_byte_rate(device->write_bytes_per_second).text);
-        table_text(in_column(table, "REQUESTS", COLUMN_RIGHT),
-                   format_per_second(device->reads_per_second + device->writes_per_second).text);
-        table_text(in_column(table, "FLUSHES", COLUMN_RIGHT),
-                   format_per_second(device->flushes_per_second).text);
-        table_text(in_column(table, "QUEUE", COLUMN_RIGHT),
-                   format_number(round(device->queue * 100) / 100).text);
-        table_text(in_column(table, "BUSY", COLUMN_RIGHT), format_percent(device->busy_share).text);
+        table_put(table, "DEVICE", COLUMN_LEFT, device->name);
+        table_put(table, "MOUNT", COLUMN_WRAP, paths);
+        table_put(table, "READ", COLUMN_RIGHT,
+                  format_byte_rate(device->read_bytes_per_second).text);
+        table_put(table, "WRITE", COLUMN_RIGHT,
+                  format_byte_rate(device->write_bytes_per_second).text);
+        table_put(table, "REQUESTS", COLUMN_RIGHT,
+                  format_per_second(device->reads_per_second + device->writes_per_second).text);
+        table_put(table, "FLUSHES", COLUMN_RIGHT,
+                  format_per_second(device->flushes_per_second).text);
+        table_put(table, "QUEUE", COLUMN_RIGHT,
+                  format_number(round(device->queue * 100) / 100).text);
+        table_put(table, "BUSY", COLUMN_RIGHT, format_percent(device->busy_share).text);
         free(paths);
     }
 }
@@ -204,13 +194,13 @@ static void view_waits(struct page *page, const struct recording *recording)
         const double share = wait->wall_seconds / recording->seconds;
         if (!(share >= NOTABLE_SHARE))
             continue;
-        table_text(in_column(table, "THREADS", COLUMN_LEFT), site->group);
-        table_text(in_column(table, "IN", COLUMN_LEFT), wait_kind_names[site->kind]);
-        table_text(in_column(table, "CALL", COLUMN_LEFT | COLUMN_OPTIONAL), site->call);
-        table_text(in_column(table, "ON", COLUMN_WRAP | COLUMN_OPTIONAL), site->where);
-        table_text(in_column(table, "CALLS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR),
-                   format_count(wait->calls).text);
-        share_cell(in_column(table, "WALL TIME", COLUMN_RIGHT), share);
+        table_put(table, "THREADS", COLUMN_LEFT, site->group);
+        table_put(table, "IN", COLUMN_LEFT, wait_kind_names[site->kind]);
+        table_put(table, "CALL", COLUMN_LEFT | COLUMN_OPTIONAL, site->call);
+        table_put(table, "ON", COLUMN_WRAP | COLUMN_OPTIONAL, site->where);
+        table_put(table, "CALLS", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
+                  format_count(wait->calls).text);
+        table_put(table, "WALL TIME", COLUMN_RIGHT, format_whole_percent(share).text);
     }
 }
 
@@ -218,9 +208,7 @@ static void view_totals(struct page *page, const struct recording *recording)
 {
     const struct activity *overall = &recording->overall;
     const struct network_use *network = &recording->network;
-    struct table *table = page_table(page);
-    table_column(table, "", COLUMN_LEFT);
-    table_column(table, "", COLUMN_WRAP);
+    struct table *table = page_facts(page, 1);
     table_text(table, "Storage");
     table_cell(table, "%s read, %s written, %s of it still dirty",
                format_bytes(recording->read_bytes).text,
@@ -249,9 +237,9 @@ static void view_totals(struct page *page, const struct recording *recording)
     if (known(overall->cpu_pressure_share)) {
         table_text(table, "Pressure");
         table_cell(table, "CPU %s, I/O %s, memory %s",
-                   format_cpus(overall->cpu_pressure_share).text,
-                   format_cpus(overall->io_pressure_share).text,
-                   format_cpus(overall->memory_pressure_share).text);
+                   format_whole_percent(overall->cpu_pressure_share).text,
+                   format_whole_percent(overall->io_pressure_share).text,
+                   format_whole_percent(overall->memory_pressure_share).text);
     }
     view_limits(table, recording);
     table_text(table, "Watching");

@@ -1,8 +1,10 @@
+// How views show a figure, and how far it can be believed.
 #include "report/views.h"
 
 #include "base/text.h"
 #include "model/disk_detail.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 struct label format_margin(double margin)
@@ -11,6 +13,37 @@ struct label format_margin(double margin)
     if (isfinite(margin))
         snprintf(label.text, sizeof label.text, "±%.30s", format_percent(MAX(margin, 0.001)).text);
     return label;
+}
+
+struct label format_whole_percent(double share)
+{
+    return format_percent(round(share * 100) / 100);
+}
+
+struct label format_setting(uint64_t setting)
+{
+    struct label label = {"-"};
+    if (setting)
+        snprintf(label.text, sizeof label.text, "%" PRIu64, setting);
+    return label;
+}
+
+struct label format_index(int index)
+{
+    return format_whole(index < 0 ? NAN : (double)index);
+}
+
+const char *limit_name(const struct measurement *measurement)
+{
+    return measurement->limit ? cause_names[measurement->limit] : NULL;
+}
+
+void table_figure(struct table *table, const struct measurement *measurement, struct label figure)
+{
+    if (measurement && measurement->trust == TRUST_SUSPECT)
+        table_cell(table, "?%s", figure.text)->tone = TONE_WARNING;
+    else
+        table_text(table, measurement ? figure.text : NULL);
 }
 
 static bool is_shown(const struct result *result, const struct measurement *measurement)
@@ -84,12 +117,4 @@ void view_trust_summary(struct page *page, const struct result *result)
     page_break(page);
     page_add(page, BLOCK_TEXT, "%s.", text);
     free(text);
-}
-
-void table_figure(struct table *table, const struct measurement *measurement, struct label figure)
-{
-    if (measurement && measurement->trust == TRUST_SUSPECT)
-        table_cell(table, "?%s", figure.text)->tone = TONE_WARNING;
-    else
-        table_text(table, measurement ? figure.text : NULL);
 }
