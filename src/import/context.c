@@ -12,6 +12,9 @@
 #define LINES_NAMED 4
 #define UNREAD_LINES_NAMED 20
 #define LONGEST_QUOTE 200
+// An interval far longer than the first is a gap in the log, and would be drawn as invented rates.
+#define LONGEST_GAP 16
+#define SHORTEST_INTERVAL 0.005
 
 static const struct {
     const char *id;
@@ -362,4 +365,26 @@ void run_fail(struct measurement *run, const char *words)
     size_t length = strnlen(words, LONGEST_QUOTE);
     length -= length > 0 && words[length - 1] == '.';
     text_set(&run->trust_evidence, "The run failed: %.*s.", (int)length, words);
+}
+
+void intervals_follow(struct series *series, double seconds, double bytes)
+{
+    if (!(seconds >= SHORTEST_INTERVAL && seconds < 1e9 && isfinite(bytes)))
+        return;
+    if (series->interval_seconds == 0)
+        series_start(series, round(seconds * 100) / 100);
+    if (seconds > series->last_seconds &&
+        seconds - series->last_seconds <= LONGEST_GAP * series->interval_seconds)
+        series_advance(series, seconds, bytes);
+}
+
+void intervals_keep(const struct series *series, struct measurement *run)
+{
+    if (series->count < 2)
+        return;
+    run->series.interval_seconds = series->interval_seconds;
+    for (size_t i = 0; i < series->count; i++)
+        LIST_PUSH(run->series.bytes_per_second, series->rates[i]);
+    if (run->resource != RESOURCE_SYSTEM)
+        run->margin = series_margin(series->rates, series->count);
 }

@@ -3,6 +3,7 @@
 
 #include "model/result.h"
 #include "model/source.h"
+#include "stats/series.h"
 
 #define MAX_RUNS 250000
 
@@ -95,3 +96,11 @@ void run_printed(struct measurement *run, const char *start, const char *end, do
 void run_believe_printed(struct measurement *run);
 // Marks the run as failed, in the tool's own words, and takes its rates away.
 void run_fail(struct measurement *run, const char *words);
+
+// A tool's interval reports, kept as a run's rate over time.
+//
+// The run had moved `bytes` after `seconds`. The series starts as zeros, and takes the length of
+// its intervals from the first call.
+void intervals_follow(struct series *series, double seconds, double bytes);
+
+void intervals_keep(const struct series *series, struct measurement *run);

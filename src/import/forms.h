@@ -1,9 +1,43 @@
 // An importer for a tool whose output is lines of fixed forms. The tool lists those forms, and
 // says what a block of them comes to.
+//
+// A pattern, such as "{ops} requests completed in {seconds}, {bytes} read", matches from the start
+// of the line. A space is any amount of space, ~ is any text, {NAME} is a quantity with its unit,
+// and {} is a number that does not matter.
 #pragma once
 
 #include "import/importer.h"
-#include "import/text/pattern.h"
+
+enum slot {
+    // Sizes: 4096, 41,882, 1.5 GiB or 25.17M.
+    SLOT_BYTES,
+    SLOT_OTHER_BYTES,
+    SLOT_BLOCK,
+    // A size for each second.
+    SLOT_RATE,
+    // Times: 310 us or 2m5.0s.
+    SLOT_SECONDS,
+    SLOT_MEAN,
+    SLOT_P50,
+    SLOT_P90,
+    SLOT_P99,
+    SLOT_MAX,
+    // Numbers: 19 or 2.89 k.
+    SLOT_OPS,
+    SLOT_OPS_RATE,
+    SLOT_PERCENT,
+    SLOT_FACTOR,
+    SLOT_CLIENTS,
+    SLOT_THREADS,
+    SLOT_NODES,
+    SLOT_COUNT,
+};
+
+struct captures {
+    double of[SLOT_COUNT]; // in bytes and seconds; NAN where nothing was captured
+    char name[256];        // {name}: the shortest text that lets the rest match
+    char printed[32];      // {rate} as it stood
+};
 
 enum form_kind {
     FORM_OPENING, // only this tool prints it, ahead of a figure
@@ -13,8 +47,8 @@ enum form_kind {
 };
 
 struct form {
-    const char *marker;  // text that the line has, which is far quicker to look for
-    const char *pattern; // see pattern.h
+    const char *marker; // text that the line has, which is far quicker to look for
+    const char *pattern;
     enum form_kind kind;
     int tag; // the tool's own number for it
     const struct caveat *caveat;

@@ -42,6 +42,10 @@ struct importer {
     const struct form_reader *forms; // for those that forms.h makes
 };
 
+// Offers all of a text to the importers, which end with NULL. The text is changed on the way.
+void transcript_read(struct import_context *import, char *text,
+                     const struct importer *const *importers, uint64_t transfer_bytes);
+
 // Finishes the previous owner. An importer calls this before it acts on a line that it takes.
 void reading_take(struct reading *reading);
 
@@ -67,3 +71,6 @@ extern const struct importer dd_importer, time_importer, iperf2_importer, iperf3
     fio_importer, benchtool_importer, durations_importer, dstat_importer, table_importer,
     notes_importer, saved_importer, iostat_importer, rsync_importer, rclone_importer, warp_importer,
     pgbench_importer, ioping_importer, pg_test_fsync_importer;
+
+// Moves each result that is only a durations.log into the BenchTool run that it belongs to.
+void durations_join(struct result **results, size_t count);

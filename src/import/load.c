@@ -2,10 +2,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "import/importer.h"
 #include "import/text/decode.h"
 #include "import/text/document.h"
-#include "import/text/durations.h"
-#include "import/transcript.h"
 
 #include <string.h>
 

@@ -1,11 +1,11 @@
-#include "import/transcript.h"
+// Walks through a text, and offers its lines and JSON documents to importers.
+#include "import/importer.h"
 
 #include "base/interrupt.h"
 #include "base/text.h"
 #include "import/text/document.h"
 #include "import/text/paste.h"
 #include "import/text/scan.h"
-#include "import/text/stamp.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -203,7 +203,7 @@ static char *read_piece(struct transcript *transcript, char *start)
     *end = '\0';
     if ((size_t)(end - start) < LONGEST_LINE) {
         reading->raw = start;
-        paste_clean(stamp_skip(start), transcript->clean);
+        paste_clean(paste_skip_stamp(start), transcript->clean);
         follow_commands(transcript, transcript->clean);
         follow_cache(reading, transcript->clean);
         if (!offer(transcript, transcript->clean, NULL))
@@ -232,7 +232,7 @@ void transcript_read(struct import_context *import, char *text,
         LIST_PUSH(transcript.states, alloc_zeroed(1, importers[i]->state_size + 1));
 
     for (char *at = text; *at && !import->refused;) {
-        char *content = at + (paste_skip_margin(stamp_skip(at)) - at);
+        char *content = at + (paste_skip_margin(paste_skip_stamp(at)) - at);
         at = document_starts(content) ? read_document(&transcript, content)
                                       : read_piece(&transcript, at);
         if (*at == '\n') {

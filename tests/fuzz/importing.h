@@ -3,7 +3,7 @@
 
 #include "base/text.h"
 #include "import/text/decode.h"
-#include "import/transcript.h"
+#include "import/importer.h"
 #include "target.h"
 
 #include <assert.h>

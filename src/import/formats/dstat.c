@@ -1,7 +1,7 @@
 // The CSV of dstat, dool and pcp-dstat: the mean traffic of the disks and the network.
 #include "base/text.h"
+#include "import/context.h"
 #include "import/importer.h"
-#include "import/intervals.h"
 #include "import/text/csv.h"
 #include "import/text/scan.h"
 

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "import/text/paste.h"
 #include "import/text/scan.h"
-#include "import/text/stamp.h"
 
 #include <math.h>
 #include <string.h>
@@ -19,7 +18,7 @@ struct feeder {
 
 static const char *next_line(const char *line_break)
 {
-    return paste_skip_margin(stamp_skip(line_break + 1));
+    return paste_skip_margin(paste_skip_stamp(line_break + 1));
 }
 
 static const char *next_token(const char *at)

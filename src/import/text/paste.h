@@ -1,7 +1,11 @@
-// Undoes what mail, wikis and web pages do to a line of output.
+// Undoes what mail, wikis, web pages and logs do to a line of output.
 #pragma once
 
 #include <stdbool.h>
+
+// Past the time that a CI server, the journal or `ts` puts before each line, and the space after
+// it; or `line` itself if it has none.
+const char *paste_skip_stamp(const char *line);
 
 // Past the indentation and the mail quoting at the start of a line.
 const char *paste_skip_margin(const char *line);

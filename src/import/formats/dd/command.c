@@ -1,7 +1,6 @@
-#include "import/formats/dd/command.h"
+#include "import/formats/dd/dd.h"
 
 #include "base/text.h"
-#include "import/formats/dd/output.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 // dd: GNU in any language, BusyBox, toybox and BSD.
+#include "import/formats/dd/dd.h"
+
 #include "base/text.h"
-#include "import/formats/dd/command.h"
-#include "import/formats/dd/output.h"
 #include "import/importer.h"
 
 #include <string.h>

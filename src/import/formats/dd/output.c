@@ -1,4 +1,4 @@
-#include "import/formats/dd/output.h"
+#include "import/formats/dd/dd.h"
 
 #include "base/text.h"
 

@@ -1,7 +1,7 @@
 // Follows fio's runs and groups through its text, and decides which JSON documents count.
+#include "import/formats/fio/fio.h"
+
 #include "base/text.h"
-#include "import/formats/fio/line.h"
-#include "import/formats/fio/setup.h"
 #include "import/text/document.h"
 
 #include <stddef.h>

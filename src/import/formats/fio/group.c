@@ -1,4 +1,4 @@
-#include "import/formats/fio/group.h"
+#include "import/formats/fio/fio.h"
 
 #include "base/text.h"
 #include "base/units.h"

@@ -1,7 +1,7 @@
-// The JSON half of group.h.
+// Reads fio's JSON into groups.
 #include "base/text.h"
 #include "base/units.h"
-#include "import/formats/fio/group.h"
+#include "import/formats/fio/fio.h"
 #include "import/text/document.h"
 #include "import/text/scan.h"
 

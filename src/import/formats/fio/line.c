@@ -1,4 +1,4 @@
-#include "import/formats/fio/line.h"
+#include "import/formats/fio/fio.h"
 
 #include "base/text.h"
 

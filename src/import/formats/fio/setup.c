@@ -1,4 +1,4 @@
-#include "import/formats/fio/setup.h"
+#include "import/formats/fio/fio.h"
 
 #include "base/text.h"
 #include "import/text/scan.h"

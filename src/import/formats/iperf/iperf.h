@@ -67,3 +67,30 @@ static inline enum direction opposite(enum direction direction)
         return direction;
     return direction == DIRECTION_SEND ? DIRECTION_RECEIVE : DIRECTION_SEND;
 }
+
+// iperf2_row.c: one row of the CSV that iperf 2 prints with -y C.
+
+// From version 2.2, -e prints one before the first row of each direction.
+struct iperf2_header {
+    enum direction direction;
+    bool udp;
+};
+
+struct iperf2_row {
+    struct iperf_line line; // its printed rate points into `printed`
+    char printed[32], local[64], peer[64];
+    double local_port, peer_port;
+    double started; // in seconds from an arbitrary moment, or NAN
+    bool udp;
+    bool headed; // its first address is then the sender's, at either end
+};
+
+bool iperf2_read_header(const char *text, struct iperf2_header *header);
+
+// `header` is the latest one, or zeros.
+bool iperf2_read_row(const char *text, struct iperf2_header header, struct iperf2_row *row);
+
+// iperf3_json.c: the JSON of iperf3 -J.
+
+bool iperf3_is_document(const json_t *json);
+void iperf3_read_document(struct reading *reading, const json_t *json, uint64_t line);

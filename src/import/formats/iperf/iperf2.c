@@ -1,7 +1,7 @@
 // iperf 2, as text and as CSV (-y C). Nothing marks a total: it is a stream's longest interval that
 // starts at 0.
 #include "base/text.h"
-#include "import/formats/iperf/iperf2_row.h"
+#include "import/formats/iperf/iperf.h"
 #include "import/text/scan.h"
 
 #include <string.h>

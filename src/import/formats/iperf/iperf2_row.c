@@ -1,4 +1,4 @@
-#include "import/formats/iperf/iperf2_row.h"
+#include "import/formats/iperf/iperf.h"
 
 #include "base/numeral.h"
 #include "base/text.h"

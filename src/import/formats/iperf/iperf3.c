@@ -1,8 +1,7 @@
 // iperf3's text, and the assembly of its --json-stream. The figure is the receiver's summary.
 #include "base/text.h"
+#include "import/context.h"
 #include "import/formats/iperf/iperf.h"
-#include "import/formats/iperf/iperf3_json.h"
-#include "import/intervals.h"
 #include "import/text/document.h"
 #include "import/text/scan.h"
 

@@ -1,9 +1,8 @@
-#include "import/formats/iperf/iperf3_json.h"
+#include "import/formats/iperf/iperf.h"
 
 #include "base/text.h"
 #include "base/units.h"
-#include "import/formats/iperf/iperf.h"
-#include "import/intervals.h"
+#include "import/context.h"
 #include "import/text/document.h"
 #include "import/text/scan.h"
 
