@@ -13,15 +13,23 @@
 #define WIDEST_GAP 6
 
 static const char *const slot_names[] = {
-    [SLOT_BYTES] = "bytes",     [SLOT_OTHER_BYTES] = "other_bytes",
-    [SLOT_BLOCK] = "block",     [SLOT_RATE] = "rate",
-    [SLOT_SECONDS] = "seconds", [SLOT_MEAN] = "mean",
-    [SLOT_P50] = "p50",         [SLOT_P90] = "p90",
-    [SLOT_P99] = "p99",         [SLOT_MAX] = "max",
-    [SLOT_OPS] = "ops",         [SLOT_OPS_RATE] = "ops_rate",
-    [SLOT_PERCENT] = "percent", [SLOT_FACTOR] = "factor",
-    [SLOT_CLIENTS] = "clients", [SLOT_THREADS] = "threads",
-    [SLOT_NODES] = "nodes",     NULL,
+    [SLOT_BYTES] = "bytes",
+    [SLOT_OTHER_BYTES] = "other_bytes",
+    [SLOT_BLOCK] = "block",
+    [SLOT_RATE] = "rate",
+    [SLOT_SECONDS] = "seconds",
+    [SLOT_MEAN] = "mean",
+    [SLOT_P50] = "p50",
+    [SLOT_P90] = "p90",
+    [SLOT_P99] = "p99",
+    [SLOT_MAX] = "max",
+    [SLOT_OPS] = "ops",
+    [SLOT_OPS_RATE] = "ops_rate",
+    [SLOT_PERCENT] = "percent",
+    [SLOT_FACTOR] = "factor",
+    [SLOT_CLIENTS] = "clients",
+    [SLOT_NODES] = "nodes",
+    NULL,
 };
 
 static struct captures captures_none(void)
@@ -157,7 +165,6 @@ static void fill_plainly(struct measurement *run, const struct captures *seen)
     run->seconds = of[SLOT_SECONDS];
     run->ops_per_second = of[SLOT_OPS_RATE];
     run->clients = setting_of(of[SLOT_CLIENTS]);
-    run->threads = setting_of(of[SLOT_THREADS]);
     run->nodes = setting_of(of[SLOT_NODES]);
     run->latency_ns = (struct latency){.mean = of[SLOT_MEAN] * 1e9,
                                        .p50 = of[SLOT_P50] * 1e9,

@@ -28,7 +28,6 @@ enum slot {
     SLOT_PERCENT,
     SLOT_FACTOR,
     SLOT_CLIENTS,
-    SLOT_THREADS,
     SLOT_NODES,
     SLOT_COUNT,
 };

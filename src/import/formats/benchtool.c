@@ -93,11 +93,9 @@ static void read_command(const struct reading *reading, struct benchtool_state *
     if (!java || !strcasestr(reading->command.text, "bench") ||
         (reading_command_is_spent(reading) && !reading->command.loops))
         return;
-    const char *size = shell_word_after(java, "-s");
-    struct figure figure;
-    const char *unit = scan_figure(size, &figure);
-    if (unit) {
-        state->size = figure.value * pow(1024, prefix_power(*unit));
+    const double size = scan_scaled(shell_word_after(java, "-s"), 1024);
+    if (known(size)) {
+        state->size = size;
         state->size_is_exact = true;
     }
     double *const positions[] = {&state->actions, &state->size, &state->threads};

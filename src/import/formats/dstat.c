@@ -12,6 +12,15 @@
 static const struct caveat observed = {
     CAVEAT_PACED, "it is the traffic that happened to pass, not the most that can", NULL};
 
+enum dstat_tool {
+    TOOL_UNNAMED, // the title is missing
+    TOOL_DSTAT,
+    TOOL_DOOL,
+    TOOL_PCP,
+};
+
+static const char *const tool_names[] = {"dstat", "dstat", "dool", "pcp-dstat"};
+
 struct dstat_column {
     size_t position;
     char *device; // NULL for the total
@@ -22,7 +31,7 @@ struct dstat_column {
 };
 
 struct dstat_state {
-    const char *tool;
+    enum dstat_tool tool;
     char *version, *host, *command;
     bool in_bits;
     double delay;
@@ -37,7 +46,7 @@ struct dstat_state {
 // dool counts bits unless it is told otherwise, and pcp-dstat counts a disk's traffic in KiB.
 static double unit_of(const struct dstat_state *state, enum direction direction)
 {
-    if (text_equal(state->tool, "pcp-dstat"))
+    if (state->tool == TOOL_PCP)
         return direction <= DIRECTION_WRITE ? 1024 : 1;
     return state->in_bits ? 1.0 / 8 : 1;
 }
@@ -45,7 +54,7 @@ static double unit_of(const struct dstat_state *state, enum direction direction)
 // The first row is the mean since boot, which pcp-dstat leaves empty or out.
 static size_t opening_rows(const struct dstat_state *state)
 {
-    return text_equal(state->tool, "pcp-dstat") ? 0 : 1;
+    return state->tool == TOOL_PCP ? 0 : 1;
 }
 
 static double interval_of(const struct dstat_state *state)
@@ -60,7 +69,7 @@ static void add_column(struct import_context *import, const struct dstat_state *
                        const struct dstat_column *column)
 {
     struct measurement *run =
-        import_add_run(import, state->tool ? state->tool : "dstat", RESOURCE_SYSTEM, state->line);
+        import_add_run(import, tool_names[state->tool], RESOURCE_SYSTEM, state->line);
     const double seconds = (double)column->samples * interval_of(state);
     run->test = text_copy(column->direction <= DIRECTION_WRITE ? "disk" : "net");
     run->direction = column->direction;
@@ -126,7 +135,7 @@ static void read_command(struct dstat_state *state, const char *command)
     for (size_t i = 1; i < words.count; i++) {
         const char *word = words.items[i];
         if (text_is_any(word, "--bits|--bytes|--dstat"))
-            state->in_bits = text_equal(word, "--bits") && text_equal(state->tool, "dool");
+            state->in_bits = text_equal(word, "--bits") && state->tool == TOOL_DOOL;
         if (!(state->delay > 0) && !word[strspn(word, DIGITS)] &&
             !(words.items[i - 1][0] == '-' && strpbrk(words.items[i - 1], "CDINS")))
             state->delay = scan_number(word);
@@ -136,17 +145,16 @@ static void read_command(struct dstat_state *state, const char *command)
 
 static bool read_title(struct reading *reading, struct dstat_state *state, const char *line)
 {
-    static const char *const tools[] = {"dstat", "dool", "pcp-dstat"};
     line += *line == '"';
-    for (size_t i = 0; i < COUNT_OF(tools); i++) {
-        const size_t length = strlen(tools[i]);
-        if (strncasecmp(line, tools[i], length) != 0 || line[length] != ' ' ||
+    for (enum dstat_tool tool = TOOL_DSTAT; tool <= TOOL_PCP; tool++) {
+        const size_t length = strlen(tool_names[tool]);
+        if (strncasecmp(line, tool_names[tool], length) != 0 || line[length] != ' ' ||
             !strcasestr(line, " CSV output"))
             continue;
         reading_take(reading);
         dstat_finish(reading, state);
-        state->tool = tools[i];
-        state->in_bits = text_equal(state->tool, "dool");
+        state->tool = tool;
+        state->in_bits = state->tool == TOOL_DOOL;
         state->version = scan_copy(line + length, " ");
         return true;
     }

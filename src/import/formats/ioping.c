@@ -7,23 +7,19 @@
 // Its figures have three digits.
 #define ROUNDING 0.02
 
-enum {
-    UNSAID,
-    READS,
-    WRITES
-};
-
 static const struct caveat cached = {CAVEAT_CACHED, "ioping ran with -C",
                                      "Use -D, or measure with 'ioceil disk'."};
 
+// A tag is a direction.
 static const struct form forms[] = {
     {"ioping statistics", "--- {name} (", FORM_OPENING},
     {" iops, ", "{ops} requests completed in {seconds}, {bytes} read, {ops_rate} iops, {rate}",
-     FORM_FIGURE, READS},
+     FORM_FIGURE, DIRECTION_READ},
     {" iops, ", "{ops} requests completed in {seconds}, {bytes} written, {ops_rate} iops, {rate}",
-     FORM_FIGURE, WRITES},
+     FORM_FIGURE, DIRECTION_WRITE},
     // Before 0.9, the time included the pauses.
-    {" iops, ", "{ops} requests completed in ~, {ops_rate} iops, {rate}", FORM_FIGURE, UNSAID},
+    {" iops, ", "{ops} requests completed in ~, {ops_rate} iops, {rate}", FORM_FIGURE,
+     DIRECTION_ABSENT},
     {" iops, ", "generated {} requests in", FORM_DETAIL},
     {"min/avg/max/mdev", "min/avg/max/mdev = {}~s / {mean} / {max} /", FORM_DETAIL},
     {0},
@@ -32,10 +28,8 @@ static const struct form forms[] = {
 static void describe(struct import_context *import, const struct form_block *block,
                      const struct shell_step *command, struct measurement *run)
 {
-    static const enum direction directions[] = {
-        [READS] = DIRECTION_READ, [WRITES] = DIRECTION_WRITE};
     text_set(&run->test, "%s", test_names[TEST_LATENCY]);
-    run->direction = directions[block->figure->tag];
+    run->direction = (enum direction)block->figure->tag;
     run->target = scan_copy(block->seen.name, "");
     run->depth = 1;
     const double size =

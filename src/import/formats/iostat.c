@@ -89,7 +89,7 @@ static void read_row(struct reading *reading, struct iostat_state *state,
     for (size_t side = 0; side < COUNT_OF(sides); side++) {
         const double rate = fmax(fmax(cell_of(state, cells, sides[side].kib, KIB),
                                       cell_of(state, cells, sides[side].mib, MIB)),
-                                 cell_of(state, cells, sides[side].sectors, 512));
+                                 cell_of(state, cells, sides[side].sectors, SECTOR_BYTES));
         if (!known(rate) || (state->from_start && !state->skips_boot && state->reports[side] == 1))
             continue;
         struct device_series *series = series_for(reading, state, device, side);
@@ -185,14 +185,14 @@ static bool iostat_line(struct reading *reading, void *context, const char *line
         return false;
     if (reading->line == state->header_line + 1 && !strpbrk(line, DIGITS) &&
         text_has_any(line, "/s|await|%util|-sz")) {
-        text_split(line, " 	", &state->titles);
+        text_split(line, " \t", &state->titles);
         state->header_line++;
         return true;
     }
     struct text_list *cells = &state->cells;
     if (!is_digit(*line))
         text_list_free(cells);
-    text_split(line, " 	", cells);
+    text_split(line, " \t", cells);
     size_t numbers = 0;
     FOR_EACH (cell, *cells)
         numbers += is_digit(*cell);

@@ -4,12 +4,6 @@
 #include "base/text.h"
 #include "import/text/scan.h"
 
-enum {
-    OTHER,
-    READS,
-    WRITES
-};
-
 static const struct caveat errors = {CAVEAT_PARTIAL, "some of warp's requests failed", NULL};
 
 // Its versions order an operation's settings in many ways, so each is sought in the heading.
@@ -27,13 +21,14 @@ static const char *const settings[] = {"~Concurrency: {clients}",
         ": " name, "Report: " name, FORM_OPENING, tag, .also = settings                            \
     }
 
+// A tag is a direction.
 static const struct form forms[] = {
-    OPERATION("GET", READS),
-    OPERATION("PUT", WRITES),
-    OPERATION("POST", WRITES),
-    OPERATION("DELETE", OTHER),
-    OPERATION("STAT", OTHER),
-    OPERATION("LIST", OTHER),
+    OPERATION("GET", DIRECTION_READ),
+    OPERATION("PUT", DIRECTION_WRITE),
+    OPERATION("POST", DIRECTION_WRITE),
+    OPERATION("DELETE", DIRECTION_ABSENT),
+    OPERATION("STAT", DIRECTION_ABSENT),
+    OPERATION("LIST", DIRECTION_ABSENT),
     {"Report: Total", "Report: Total", FORM_OPENING, .also = settings},
     {"obj/s", "* Average: {rate}, {ops_rate} obj/s", FORM_FIGURE},
     {"obj/s", "* Average: {ops_rate} obj/s", FORM_FIGURE},
@@ -54,13 +49,11 @@ static const struct form forms[] = {
 static void describe(struct import_context *import, const struct form_block *block,
                      const struct shell_step *command, struct measurement *run)
 {
-    static const enum direction directions[] = {
-        [READS] = DIRECTION_READ, [WRITES] = DIRECTION_WRITE};
     (void)import;
     (void)command;
     if (block->opening) {
         run->name = scan_copy(scan_past(block->opening->pattern, ": "), "");
-        run->direction = directions[block->opening->tag];
+        run->direction = (enum direction)block->opening->tag;
     } else {
         run->name = scan_copy(block->seen.name, "");
     }

@@ -40,6 +40,13 @@ double scan_number(const char *at)
     return scan_figure(at, &figure) ? figure.value : NAN;
 }
 
+double scan_scaled(const char *at, double base)
+{
+    struct figure figure;
+    const char *unit = scan_figure(at, &figure);
+    return unit ? figure.value * pow(base, prefix_power(*unit)) : NAN;
+}
+
 // Past a unit of time, whose worth goes to *seconds; NULL if none comes next.
 static const char *scan_clock_unit(const char *at, double *seconds)
 {

@@ -22,6 +22,8 @@ const char *scan_past(const char *at, const char *marker);
 const char *scan_figure(const char *at, struct figure *figure);
 // The same number alone, or NAN.
 double scan_number(const char *at);
+// The same for "4k" or "100M", whose letter is a power of `base`.
+double scan_scaled(const char *at, double base);
 // Past a time such as 47.3, 0m47.353s, 1:02:03.5 or "1 hour and 30 minutes".
 const char *scan_clock(const char *at, double *seconds);
 

@@ -144,12 +144,6 @@ size_t shell_command_length(const char *line, const char *command)
     return (size_t)(at - command);
 }
 
-static const char *base_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
-}
-
 struct parser {
     struct shell_line *line;
     struct shell_step step;
@@ -175,7 +169,7 @@ static void end_step(struct parser *parser, bool piped)
 // Whether a word before the program's name is only part of what launches it.
 static bool is_preamble(struct parser *parser, const char *word)
 {
-    const char *name = base_name(word);
+    const char *name = basename(word);
     if (text_is_any(name, "time|gtime")) {
         parser->timers++;
         parser->timer_depth = parser->depth;
@@ -195,7 +189,7 @@ static void add_word(struct parser *parser, const char *word)
         parser->line->loops = true;
     // Whatever came before a dd with operands was a prompt, prose, or a launcher such as ssh.
     if (words->count > 1 && strchr(word, '=') &&
-        text_equal(base_name(words->items[words->count - 1]), "dd")) {
+        text_equal(basename(words->items[words->count - 1]), "dd")) {
         text_list_free(words);
         text_list_add(words, "dd");
     }
@@ -293,7 +287,7 @@ void shell_free(struct shell_line *line)
 
 bool shell_runs(const struct shell_step *step, const char *programs)
 {
-    return step && text_is_any(base_name(step->words.items[0]), programs);
+    return step && text_is_any(basename(step->words.items[0]), programs);
 }
 
 const struct shell_step *shell_step_that(const struct shell_line *line, const char *programs,

@@ -56,11 +56,10 @@ struct fio_group *fio_group_for(struct reading *reading, struct fio_output *run,
 static void set_block(struct fio_options *options, const char *value)
 {
     for (enum fio_side side = FIO_READ; side < FIO_SIDES; side++) {
-        struct figure size;
         char *own = scan_copy(value, ",");
-        const char *unit = scan_figure(own, &size);
-        if (unit)
-            options->block_bytes[side] = size.value * pow(1024, prefix_power(*unit));
+        const double size = scan_scaled(own, 1024);
+        if (known(size))
+            options->block_bytes[side] = size;
         free(own);
         if (side == FIO_READ && strchr(value, ','))
             value = strchr(value, ',') + 1;

@@ -75,10 +75,9 @@ static bool read_interval(const char *at, struct iperf_line *line)
         return false;
     line->start = start.value;
     line->end = end.value;
-    line->rest = line->rate_end;
-    line->loss_share = loss_in(line->rest);
-    line->is_iperf3 = line->role || strstr(line->rest, "sender") ||
-                      strstr(line->rest, "receiver") ||
+    line->loss_share = loss_in(line->rate_end);
+    line->is_iperf3 = line->role || strstr(line->rate_end, "sender") ||
+                      strstr(line->rate_end, "receiver") ||
                       (text_starts(unit, "  ") && fabs(end.step - 0.01) < 1e-6);
     return true;
 }
@@ -135,14 +134,6 @@ static const char *option_of(const struct shell_step *step, const char *letter, 
     return NULL;
 }
 
-// "100M", where the letters are decimal; or NAN.
-static double bits_of(const char *text)
-{
-    struct figure rate;
-    const char *unit = scan_figure(text, &rate);
-    return unit ? rate.value * pow(1000, prefix_power(*unit)) : NAN;
-}
-
 double iperf_target_rate(double bitrate, double fq_rate, double streams)
 {
     const double lower = fmin(bitrate > 0 ? bitrate : NAN, fq_rate > 0 ? fq_rate : NAN);
@@ -152,9 +143,10 @@ double iperf_target_rate(double bitrate, double fq_rate, double streams)
 static double target_of(const struct shell_step *step)
 {
     const char *bitrate = option_of(step, "-b", "--bitrate");
-    return iperf_target_rate(bits_of(bitrate ? bitrate : option_of(step, "-b", "--bandwidth")),
-                             bits_of(option_of(step, "--fq-rate", "--fq-rate")),
-                             scan_number(option_of(step, "-P", "--parallel")));
+    return iperf_target_rate(
+        scan_scaled(bitrate ? bitrate : option_of(step, "-b", "--bandwidth"), 1000),
+        scan_scaled(option_of(step, "--fq-rate", "--fq-rate"), 1000),
+        scan_number(option_of(step, "-P", "--parallel")));
 }
 
 static void read_request(struct iperf_test *test, const struct shell_step *step)

@@ -11,7 +11,7 @@ struct iperf_line {
     enum direction role; // of a two-way test
     double start, end, bytes, rate;
     double loss_share; // NAN unless it counts lost datagrams
-    const char *rate_start, *rate_end, *rest;
+    const char *rate_start, *rate_end;
     bool is_iperf3; // by its layout
 };
 
@@ -58,6 +58,9 @@ void iperf_set_total(struct measurement *run, const struct iperf_total *total);
 // Raises the doubts that the run's rate and loss call for.
 void iperf_judge(struct import_context *import, const struct iperf_test *test,
                  struct measurement *run);
+
+// In a message of iperf3, these mean that it was stopped and did not fail.
+#define IPERF_STOPPED "interrupt|has terminated"
 
 extern const struct caveat iperf_no_summary, iperf_interrupted;
 

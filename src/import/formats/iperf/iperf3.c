@@ -62,7 +62,7 @@ static void add_lane(struct import_context *import, struct iperf3_state *state,
     const struct iperf_total *sender = best_of(&lane->sender);
     const struct iperf_total *receiver = best_of(&lane->receiver);
     const bool summed = sender->parts + receiver->parts > 0;
-    const bool stopped = text_has_any(state->test.failure, "interrupt|has terminated");
+    const bool stopped = text_has_any(state->test.failure, IPERF_STOPPED);
     // After an interrupt, and on a server, the far end's line is a false zero.
     const bool one_sided = !(receiver->moved > 0) && !receiver->counts_loss;
     struct iperf_total total = one_sided ? *sender : *receiver;
@@ -168,13 +168,13 @@ static void read_figures(struct reading *reading, struct iperf3_state *state,
                          const struct iperf_line *line)
 {
     struct lane *lane = &state->lanes[line->role == DIRECTION_RECEIVE];
-    const bool labelled = strstr(line->rest, "receiver") || strstr(line->rest, "sender");
+    const bool labelled = strstr(line->rate_end, "receiver") || strstr(line->rate_end, "sender");
     // Where the tags were cut off, a summary is known by its header or by spanning the intervals.
     const bool spans = lane->furthest_end > lane->first_end && line->end >= lane->furthest_end;
     const bool summary = labelled || (line->start == 0 && (state->in_summary || spans));
     // The receiver's line follows the sender's.
     const double id = line->is_sum ? -1 : line->id;
-    const bool receiver = labelled ? strstr(line->rest, "receiver") != NULL
+    const bool receiver = labelled ? strstr(line->rate_end, "receiver") != NULL
                                    : summary && lane->awaits_receiver && id == lane->latest_id;
     lane->awaits_receiver = summary && !receiver;
     lane->latest_id = id;
@@ -186,7 +186,7 @@ static void read_figures(struct reading *reading, struct iperf3_state *state,
     take(reading, state, summary ? repeats : has_summary(lane));
     state->has_figures = true;
     state->two_way |= line->role != DIRECTION_ABSENT;
-    if (strstr(line->rest, "omitted"))
+    if (strstr(line->rate_end, "omitted"))
         return;
     close_interval(lane, summary ? 0 : line->start, summary ? 0 : line->end);
     if (!summary) {
@@ -216,8 +216,8 @@ static bool read_remark(struct iperf3_state *state, const char *text)
         state->reversed = true;
     else if (strstr(text, "iperf Done."))
         state->done = true;
-    else if (text_starts(text, "iperf3:") && text_has_any(text, "interrupt|has terminated") &&
-             !state->done && !(state->is_server && strstr(text, "server has")))
+    else if (text_starts(text, "iperf3:") && text_has_any(text, IPERF_STOPPED) && !state->done &&
+             !(state->is_server && strstr(text, "server has")))
         text_set(&state->test.failure, "%s", text);
     else if (text_starts(text, "Server output:"))
         state->echoing_server = true;

@@ -124,7 +124,7 @@ static void add_run(struct import_context *import, const struct iperf_test *test
         run->source->printed_bytes_per_second = count.bits_per_second / 8;
     }
     iperf_judge(import, test, run);
-    if (test->failure && !text_has_any(test->failure, "interrupt|has terminated"))
+    if (test->failure && !text_has_any(test->failure, IPERF_STOPPED))
         run_fail(run, test->failure);
     else if (test->failure || !summed)
         import_doubt(import, run, summed ? &iperf_interrupted : &iperf_no_summary);
