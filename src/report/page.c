@@ -98,6 +98,12 @@ struct cell *table_put(struct table *table, const char *title, unsigned flags, c
     return table_text(in_column(table, title, flags), text);
 }
 
+void table_take(struct table *table, const char *title, unsigned flags, char *text)
+{
+    table_put(table, title, flags, text);
+    free(text);
+}
+
 size_t table_rows(const struct table *table)
 {
     return table->columns.count ? table->cells.count / table->columns.count : 0;

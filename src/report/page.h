@@ -85,6 +85,8 @@ struct cell *table_cell(struct table *table, const char *format, ...) PRINTF_LIK
 struct cell *table_text(struct table *table, const char *text);
 // The usual case: table_text of in_column.
 struct cell *table_put(struct table *table, const char *title, unsigned flags, const char *text);
+// The same, and frees the text.
+void table_take(struct table *table, const char *title, unsigned flags, char *text);
 
 size_t table_rows(const struct table *table);
 const struct cell *table_at(const struct table *table, size_t row, size_t column);

@@ -2,7 +2,6 @@
 #include "base/text.h"
 #include "import/context.h"
 #include "import/importer.h"
-#include "import/text/csv.h"
 #include "import/text/scan.h"
 
 #include <string.h>

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "import/entry.h"
 #include "import/importer.h"
-#include "import/text/csv.h"
 #include "import/text/paste.h"
 #include "import/text/scan.h"
 

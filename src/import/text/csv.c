@@ -1,4 +1,4 @@
-#include "import/text/csv.h"
+#include "import/text/scan.h"
 
 #include "base/text.h"
 

@@ -134,14 +134,12 @@ void section_evidence(struct sheet *sheet, const struct result *result)
     struct table *table = page_table(&page);
     for (size_t i = 0; i < MIN(all.count, MAX_EVIDENCE_ROWS); i++) {
         const struct measurement *measurement = all.items[i];
-        char *name = traits_label(measurement, naming);
-        table_put(table, "MEASUREMENT", COLUMN_WRAP, name);
+        table_take(table, "MEASUREMENT", COLUMN_WRAP, traits_label(measurement, naming));
         table_put(table, "RATE", COLUMN_RIGHT, format_rate_of(measurement).text);
         add_evidence(in_column(table, "TRUST", COLUMN_WRAP | COLUMN_OPTIONAL),
                      trust_names[measurement->trust], measurement->trust_evidence);
         add_evidence(in_column(table, "LIMIT", COLUMN_WRAP | COLUMN_OPTIONAL),
                      cause_names[measurement->limit], measurement->limit_evidence);
-        free(name);
     }
     if (all.count > MAX_EVIDENCE_ROWS)
         page_add(&page, BLOCK_TEXT, "%zu more are in the CSV and the JSON.",

@@ -136,9 +136,8 @@ static void add_ranking_row(struct table *table, const struct checklist *checkli
               read ? format_iops(read->ops_per_second).text : NULL);
     table_put(table, "COMMIT p99", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
               commit ? format_ns(commit->latency_ns.p99).text : NULL);
-    char *names = checklist->outcome == CHECK_PASS ? NULL : names_of(checklist, checklist->outcome);
-    table_put(table, "ON", COLUMN_WRAP | COLUMN_OPTIONAL, names);
-    free(names);
+    table_take(table, "ON", COLUMN_WRAP | COLUMN_OPTIONAL,
+               checklist->outcome == CHECK_PASS ? NULL : names_of(checklist, checklist->outcome));
 }
 
 static void view_ranking(struct page *page, const struct result *result)

@@ -31,9 +31,7 @@ static void view_probes(struct page *page, const struct result *result,
         if (!track->probe)
             continue;
         const struct measurement *measurement = result_measurement(result, track->measurement);
-        char *name = timeline_track_name(track);
-        char *sparkline = timeline_sparkline(timeline, track, whole, SPARKLINE_WIDTH);
-        table_put(table, "PROBE", COLUMN_WRAP, name);
+        table_take(table, "PROBE", COLUMN_WRAP, timeline_track_name(track));
         table_put(table, "DEVICE", COLUMN_WRAP | COLUMN_OPTIONAL | COLUMN_MINOR, track->device);
         table_put(table, "QUIET", COLUMN_RIGHT, format_ns(track->quiet_ns).text);
         table_put(table, "p50", COLUMN_RIGHT | COLUMN_MINOR,
@@ -42,9 +40,8 @@ static void view_probes(struct page *page, const struct result *result,
                   format_ns(measurement ? measurement->latency_ns.p99 : NAN).text);
         table_put(table, "WORST", COLUMN_RIGHT,
                   format_ns(measurement ? measurement->latency_ns.max : NAN).text);
-        table_put(table, "OVER TIME", COLUMN_LEFT, sparkline);
-        free(name);
-        free(sparkline);
+        table_take(table, "OVER TIME", COLUMN_LEFT,
+                   timeline_sparkline(timeline, track, whole, SPARKLINE_WIDTH));
     }
     timeline_device_table(page, timeline, whole);
 }

@@ -36,19 +36,16 @@ static void screen_tracks(struct page *page, const struct timeline *timeline, st
         if (!track->probe)
             continue;
         const double typical = timeline_mean(timeline, &track->typical_ns, now);
-        char *name = timeline_track_name(track);
-        char *sparkline = timeline_sparkline(
-            timeline, track, timeline_last(timeline, SPARKLINE_SECONDS), SPARKLINE_WIDTH);
-        table_put(table, "PROBE", COLUMN_WRAP, name);
+        table_take(table, "PROBE", COLUMN_WRAP, timeline_track_name(track));
         table_put(table, " LATENCY", COLUMN_RIGHT, format_ns(typical).text)->tone =
             typical >= 2 * track->quiet_ns + 200e3 ? TONE_WARNING : TONE_PLAIN;
         table_put(table, "   WORST", COLUMN_RIGHT,
                   format_ns(timeline_max(&track->worst_ns, now)).text);
-        table_put(table, "LAST MINUTE         ", COLUMN_LEFT, sparkline);
+        table_take(table, "LAST MINUTE         ", COLUMN_LEFT,
+                   timeline_sparkline(timeline, track, timeline_last(timeline, SPARKLINE_SECONDS),
+                                      SPARKLINE_WIDTH));
         table_put(table, "  VICTIM", COLUMN_RIGHT | COLUMN_OPTIONAL,
                   format_ns(timeline_mean(timeline, &track->victim_wait_ns, now)).text);
-        free(name);
-        free(sparkline);
     }
 }
 

@@ -131,13 +131,12 @@ void timeline_device_table(struct page *page, const struct timeline *timeline,
         if (!timeline_leads_device(timeline, track))
             continue;
         const struct device_figures figures = timeline_device_figures(timeline, track, stretch);
-        char *heaviest = timeline_heaviest_text(timeline, track->device, stretch);
         table_put(table, "DEVICE", COLUMN_LEFT, track->device);
         for (size_t i = 0; i < DEVICE_FIGURES; i++)
             table_put(table, device_columns[i].title, COLUMN_RIGHT | COLUMN_OPTIONAL,
                       figures.of[i].text);
-        table_put(table, "HEAVIEST", COLUMN_WRAP | COLUMN_OPTIONAL, heaviest);
-        free(heaviest);
+        table_take(table, "HEAVIEST", COLUMN_WRAP | COLUMN_OPTIONAL,
+                   timeline_heaviest_text(timeline, track->device, stretch));
     }
 }
 

@@ -50,13 +50,12 @@ static void view_parts(struct page *page, const struct verdict *verdict,
     FOR_EACH (row, verdict->budget) {
         if (!(row->share >= SHOWN_SHARE))
             continue;
-        char *text = describe_part(row->part, row->call, row->where, row->threads);
-        table_put(table, "WHERE THE TIME GOES", COLUMN_WRAP, text);
+        table_take(table, "WHERE THE TIME GOES", COLUMN_WRAP,
+                   describe_part(row->part, row->call, row->where, row->threads));
         table_put(table, "SHARE", COLUMN_LEFT, format_whole_percent(row->share).text)->bar =
             row->share;
         table_put(table, "AGAINST ITS CEILING", COLUMN_WRAP | COLUMN_OPTIONAL,
                   row->against ? row->against : "");
-        free(text);
     }
     FOR_EACH (row, verdict->budget) {
         if (!(row->waiters >= 1 - SHOWN_SHARE) || !row->waiting_threads ||
@@ -180,17 +179,15 @@ static void view_predictions(struct page *page, const struct verdict *verdict)
     struct table *table = page_table(page);
     struct text_list doubts = {0};
     FOR_EACH (prediction, verdict->predictions) {
-        char *gain = describe_gain(prediction);
         char *outcome = describe_outcome(prediction, verdict->gap);
         table_put(table, "IF", COLUMN_WRAP, prediction->change);
-        table_put(table, "IT WOULD RUN", COLUMN_LEFT, gain);
+        table_take(table, "IT WOULD RUN", COLUMN_LEFT, describe_gain(prediction));
         table_put(table, "THAT IS", COLUMN_LEFT | COLUMN_OPTIONAL | COLUMN_MINOR, outcome);
         table_put(table, "THEN LIMITED BY", COLUMN_LEFT | COLUMN_OPTIONAL,
                   *outcome || prediction->asked ? cause_names[prediction->cause] : "");
         FOR_EACH (doubt, prediction->doubts)
             if ((*outcome || prediction->asked) && !text_list_has(&doubts, doubt))
                 text_list_add(&doubts, doubt);
-        free(gain);
         free(outcome);
     }
     FOR_EACH (doubt, doubts)
@@ -230,17 +227,15 @@ static void view_overview(struct page *page, const struct result *result)
     struct table *table = page_table(page);
     FOR_EACH (verdict, result->verdicts) {
         const struct measurement *figures = figures_of(result, verdict);
-        char *cause = cause_of(verdict);
         table_put(table, "RUN", COLUMN_WRAP, name_of(verdict));
         table_put(table, "RATE", COLUMN_RIGHT, format_run_rate(verdict->gap).text);
         table_put(table, "LOWEST CEILING", COLUMN_RIGHT | COLUMN_OPTIONAL,
                   format_byte_rate(verdict->ceiling_bytes_per_second).text);
         table_put(table, "SHARE", COLUMN_RIGHT | COLUMN_OPTIONAL,
                   format_percent(verdict->share).text);
-        table_put(table, "CAUSE", COLUMN_LEFT, cause);
+        table_take(table, "CAUSE", COLUMN_LEFT, cause_of(verdict));
         table_put(table, "NOTE", COLUMN_WRAP | COLUMN_OPTIONAL | COLUMN_MINOR,
                   figures && figures->source ? figures->source->note : NULL);
-        free(cause);
     }
 }
 

@@ -341,13 +341,11 @@ void view_host_cores(struct page *page, const struct result *result)
     struct table *table = page_table(page);
     FOR_EACH (range, ranges) {
         const struct selection none = {0};
-        char *test = name_of(range.slowest, &none);
         table_put(table, "HOST", COLUMN_WRAP | COLUMN_OPTIONAL, range.slowest->host);
-        table_put(table, "TEST", COLUMN_WRAP | COLUMN_OPTIONAL, test);
+        table_take(table, "TEST", COLUMN_WRAP | COLUMN_OPTIONAL, name_of(range.slowest, &none));
         table_put(table, "TARGET", COLUMN_WRAP | COLUMN_OPTIONAL, range.slowest->target);
         add_core(table, "SLOWEST CORE", range.slowest);
         add_core(table, "FASTEST CORE", range.fastest);
-        free(test);
     }
     free(ranges.items);
 }

@@ -5,19 +5,14 @@
 #include "model/stack.h"
 #include "report/views.h"
 
-static void take_cell(struct table *table, char *text)
-{
-    table_text(table, text);
-    free(text);
-}
-
 // Takes the text, and leaves the row out for NULL.
 static void fact_row(struct table *table, const char *name, char *text)
 {
     if (!text)
         return;
     table_text(table, name);
-    take_cell(table, text);
+    table_text(table, text);
+    free(text);
 }
 
 static char *processor_in_words(const struct machine *machine)
@@ -66,13 +61,12 @@ static void view_nodes(struct page *page, const struct machine *machine)
     struct table *table = page_table(page);
     FOR_EACH (node, machine->nodes) {
         table_put(table, "NODE", COLUMN_LEFT, format_index(node->id).text);
-        take_cell(in_column(table, "CPUS", COLUMN_WRAP),
-                  cpu_list_format(node->cpus.items, node->cpus.count));
+        table_take(table, "CPUS", COLUMN_WRAP, cpu_list_format(node->cpus.items, node->cpus.count));
         table_put(table, "MEMORY", COLUMN_RIGHT, format_size(node->memory_bytes).text);
         char *distances = NULL;
         FOR_EACH (distance, node->distances)
             text_append(&distances, "%s%.0f", distances ? " " : "", distance);
-        take_cell(in_column(table, "DISTANCES", COLUMN_WRAP | COLUMN_OPTIONAL), distances);
+        table_take(table, "DISTANCES", COLUMN_WRAP | COLUMN_OPTIONAL, distances);
     }
 }
 
@@ -84,8 +78,7 @@ static void view_mounts(struct page *page, const struct machine *machine)
         table_cell(in_column(table, "TYPE", COLUMN_LEFT), "%s%s", mount->type ? mount->type : "-",
                    mount->read_only ? ", ro" : "");
         table_put(table, "NODE", COLUMN_OPTIONAL, format_index(mount->node).text);
-        take_cell(in_column(table, "STANDS ON", COLUMN_WRAP),
-                  stack_describe(mount, &machine->devices));
+        table_take(table, "STANDS ON", COLUMN_WRAP, stack_describe(mount, &machine->devices));
     }
 }
 
@@ -105,10 +98,10 @@ static void view_disks(struct page *page, const struct machine *machine)
         table_cell(in_column(table, "MODEL", COLUMN_WRAP | COLUMN_OPTIONAL), "%s%s",
                    disk->model ? disk->model : device_kind_names[disk->kind],
                    disk->rotational ? ", rotational" : "");
-        take_cell(in_column(table, "QUEUES", COLUMN_RIGHT | COLUMN_MINOR | COLUMN_OPTIONAL),
-                  disk->hardware_queues ? text_format("%.0f x %.0f", (double)disk->hardware_queues,
-                                                      (double)disk->queue_depth)
-                                        : NULL);
+        table_take(table, "QUEUES", COLUMN_RIGHT | COLUMN_MINOR | COLUMN_OPTIONAL,
+                   disk->hardware_queues ? text_format("%.0f x %.0f", (double)disk->hardware_queues,
+                                                       (double)disk->queue_depth)
+                                         : NULL);
     }
 }
 
@@ -140,7 +133,7 @@ static void view_limits(struct page *page, const struct machine *machine)
     }
     struct table *table = page_table(page);
     FOR_EACH (limit, machine->limits) {
-        take_cell(in_column(table, "LIMIT", COLUMN_LEFT), limit_describe(limit));
+        table_take(table, "LIMIT", COLUMN_LEFT, limit_describe(limit));
         table_put(table, "DEVICE", COLUMN_OPTIONAL, limit->device);
         table_put(table, "RULE", COLUMN_LEFT, limit->rule);
         table_put(table, "CGROUP", COLUMN_WRAP, limit->cgroup);

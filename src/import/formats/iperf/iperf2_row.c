@@ -2,7 +2,6 @@
 
 #include "base/numeral.h"
 #include "base/text.h"
-#include "import/text/csv.h"
 #include "import/text/scan.h"
 
 #include <stdio.h>
