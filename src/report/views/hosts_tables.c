@@ -13,6 +13,7 @@
 #define MAX_COLUMNS 5
 #define MAX_IN_MATRIX 8
 #define WIDEST_MATRIX_NAME 7 // longer names are numbered
+#define POOR_SCALING 0.85    // a round that is less efficient is coloured
 
 static void add_rate(struct table *table, const struct measurement *figure)
 {
@@ -268,7 +269,7 @@ static void add_round(struct table *table, const struct cluster_round *round,
               format_rate_like(total, rate_of(total) / (double)MAX(round->hosts, 1)).text);
     table_put(table, "SCALING", COLUMN_RIGHT | COLUMN_OPTIONAL,
               format_percent(round->efficiency).text)
-        ->tone = round->efficiency < 0.85 ? TONE_WARNING : TONE_PLAIN;
+        ->tone = round->efficiency < POOR_SCALING ? TONE_WARNING : TONE_PLAIN;
     table_put(table, "p99", COLUMN_RIGHT | COLUMN_OPTIONAL | COLUMN_MINOR,
               format_ns(total->latency_ns.p99).text);
     table_put(table, "LIMIT", COLUMN_LEFT, limit_name(total));
