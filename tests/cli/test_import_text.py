@@ -260,3 +260,7 @@ def test_a_count_that_was_not_understood_is_pointed_out(read):
     assert read.one("name,n_objects,size,seconds\na,4,1MB,2")["bytes_per_second"] == 2e6
     run = read("name,widgets,size,seconds\na,4,1MB,2")
     assert "'widgets'" in run.finding("ambiguous-value")["message"]
+
+
+def test_a_byte_order_mark_behind_mail_quoting_is_dropped(read):
+    assert read.one("> \ufeffreal 0m4.0s\n", "--bytes", "1GB")["bytes_per_second"] == 250e6

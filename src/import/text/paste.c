@@ -41,7 +41,7 @@ void paste_clean(const char *line, char *clean)
     };
     char *end = clean;
     for (const char *at = paste_skip_margin(line); *at;) {
-        const size_t plain = strcspn(at, "\xc2\xe2&<");
+        const size_t plain = strcspn(at, "\xc2\xe2\xef&<");
         end = mempcpy(end, at, plain);
         at += plain;
         size_t i = 0;
