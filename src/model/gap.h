@@ -1,7 +1,6 @@
 // A run against each of its ceilings. gap.c says what each field means.
 #pragma once
 
-#include "model/cause.h"
 #include "model/machine.h"
 #include "model/measurement.h"
 

@@ -10,6 +10,10 @@
 
 // NOLINTBEGIN(misc-no-recursion): the depth is that of the tables
 
+static json_t *schema_to_json(const struct schema *schema, const void *object);
+static int schema_from_json(const struct schema *schema, const json_t *json, void *object,
+                            struct error *error);
+
 static json_t *figure_to_json(double figure)
 {
     if (!isfinite(figure))
@@ -90,7 +94,7 @@ static json_t *field_to_json(const struct field *field, const void *member)
     }
 }
 
-json_t *schema_to_json(const struct schema *schema, const void *object)
+static json_t *schema_to_json(const struct schema *schema, const void *object)
 {
     json_t *json = json_object();
     for (size_t i = 0; i < schema->field_count; i++) {
@@ -179,8 +183,8 @@ static int field_from_json(const struct field *field, const json_t *json, void *
     }
 }
 
-int schema_from_json(const struct schema *schema, const json_t *json, void *object,
-                     struct error *error)
+static int schema_from_json(const struct schema *schema, const json_t *json, void *object,
+                            struct error *error)
 {
     for (size_t i = 0; i < schema->field_count; i++) {
         const struct field *field = &schema->fields[i];

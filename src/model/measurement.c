@@ -12,6 +12,13 @@ const char *const direction_names[] = {"", "read", "write", "send", "receive", "
 const char *const scope_names[] = {"", "total", "core", "host", "step", NULL};
 const char *const trust_names[] = {"", "verified", "unverified", "suspect", NULL};
 
+const char *const cause_names[] = {
+    "",        "disk",        "network",        "cpu",           "throttle",
+    "sync",    "concurrency", "load-generator", "local-process", "outside",
+    "lock",    "round-trip",  "metadata",       "memory",        "none",
+    "unknown", NULL,
+};
+
 #define SCHEMA_OF struct rate_series
 static const struct field rate_series_fields[] = {
     FIELD(interval_seconds, FIGURE, "The length of each interval; it grows with the run."),

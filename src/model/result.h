@@ -2,11 +2,27 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/finding.h"
 #include "model/measurement.h"
 #include "model/verdict.h"
 
 #define RESULT_FORMAT 1
+
+enum severity {
+    SEVERITY_ABSENT,
+    SEVERITY_INFO,
+    SEVERITY_WARNING,
+    SEVERITY_FAILURE,
+};
+
+extern const char *const severity_names[];
+
+// Something that the user should know, with what to do about it.
+struct finding {
+    char *id;
+    enum severity severity;
+    char *subject, *host, *message, *advice;
+    struct text_list measurements;
+};
 
 struct result {
     uint64_t format;
@@ -28,7 +44,7 @@ struct result {
     struct cluster *cluster;
 };
 
-extern const struct schema result_schema;
+extern const struct schema result_schema, finding_schema;
 
 // Complete until something says otherwise.
 struct result *result_new(const char *command);
