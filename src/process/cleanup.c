@@ -2,7 +2,6 @@
 
 #include "base/interrupt.h"
 #include "process/child.h"
-#include "process/reply.h"
 
 #include <errno.h>
 #include <sys/prctl.h>

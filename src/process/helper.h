@@ -46,6 +46,13 @@ int helper_start(struct helper *helper, const struct helper_call *call, struct e
 enum helper_end helper_finish(const struct helper *helper, const struct helper_call *call,
                               struct error *error);
 
+// For a child that is started otherwise: runs the call's function there and sends what came of it.
+// Returns as the function did.
+int reply_send(const struct helper_call *call, int channel);
+// In its parent. Once a signal has been caught, a call that is not patient gets `grace_seconds`.
+enum helper_end reply_receive(const struct helper *helper, const struct helper_call *call,
+                              double grace_seconds, struct error *error);
+
 // Closes a descriptor whose last close may be slow or hang, as a large unnamed file's is.
 // Waits for it at most `seconds`.
 void helper_close(int fd, double seconds);
