@@ -1,7 +1,6 @@
 // The rules of --hosts, from figures.
 #include "base/text.h"
-#include "diagnose/hosts/shared_channel.h"
-#include "diagnose/hosts/slow_host.h"
+#include "diagnose/hosts/hosts.h"
 #include "diagnose/hosts/total.h"
 #include "model/cluster.h"
 #include "model/episode.h"

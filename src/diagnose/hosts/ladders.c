@@ -1,4 +1,5 @@
-#include "diagnose/hosts/ladders.h"
+// One ladder from those of several senders that climbed at once.
+#include "diagnose/hosts/hosts.h"
 
 #include "base/text.h"
 #include "diagnose/hosts/total.h"

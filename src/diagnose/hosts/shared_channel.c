@@ -1,7 +1,9 @@
+// Which hosts slow each other.
+//
 // The search keeps a set of witnesses, which do not slow each other. Each further host runs with
 // them all, and joins the groups of those that it slows, or else becomes a witness. So it also
 // finds an array that has room for three hosts and not for four, which no pair would show.
-#include "diagnose/hosts/shared_channel.h"
+#include "diagnose/hosts/hosts.h"
 
 #include "base/text.h"
 #include "model/cluster.h"

@@ -1,4 +1,5 @@
-#include "diagnose/hosts/slow_host.h"
+// Hosts and links that are slower than the rest.
+#include "diagnose/hosts/hosts.h"
 
 #include "base/text.h"
 #include "model/host_ends.h"

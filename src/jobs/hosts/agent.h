@@ -1,7 +1,6 @@
 // The end of --hosts that runs on each host, and takes its requests on standard input.
 #pragma once
 
-#include "jobs/hosts/line.h"
 #include "jobs/hosts/protocol.h"
 #include "model/result.h"
 
@@ -13,9 +12,6 @@ typedef int agent_runner(const struct agent_request *request, struct result *res
 
 // Returns when the coordinator has finished or gone, with everything that it started ended.
 void agent_run(agent_runner *runner);
-
-// The body of the process that carries out one request. `line` leads to the agent.
-void agent_task_run(agent_runner *runner, struct agent_request *request, struct line *line);
 
 // Starts a server and returns its pid. The reply says where it listens, or else why not.
 pid_t agent_serve(const struct agent_service *service, struct agent_note *reply);

@@ -2,6 +2,7 @@
 #include "jobs/hosts/agent.h"
 
 #include "base/text.h"
+#include "jobs/hosts/host_list.h"
 #include "jobs/ingest/protocol.h"
 #include "jobs/serve/server.h"
 
@@ -75,10 +76,9 @@ static int choose_address(const struct agent_service *service, struct address *a
                           struct error *error)
 {
     const char *given = service->address;
-    if (given && (given[0] != ':' || given[1] == ':'))
+    if (given && !host_address_is_port(given))
         return address_parse(given, 0, address, error);
-    const char *at_sign = strrchr(service->name, '@');
-    const char *name = at_sign ? at_sign + 1 : service->name;
+    const char *name = host_without_user(service->name);
     struct endpoint found = {0};
     if (!find_own(name, AI_NUMERICHOST, true, &found) && !find_by_ssh(&found) &&
         !find_own(name, 0, text_equal(name, "localhost"), &found) &&

@@ -69,14 +69,3 @@ void agents_close(struct agents *agents);
 // Waits a moment for the agents, and deals with whatever they say.
 void agents_turn(struct agents *agents);
 size_t agents_count(const struct agents *agents, enum remote_state state);
-
-// Ends a remote's part in the run, and names it in a failure finding.
-void agents_drop(struct agents *agents, struct remote *remote, enum host_state state,
-                 const char *reason);
-
-// For agents.c: the same when its launcher has ended or fallen silent, with the reason worked out.
-void agents_drop_ended(struct agents *agents, struct remote *remote);
-void agents_drop_silent(struct agents *agents, struct remote *remote);
-// False at the end of the stream.
-bool remote_read_complaint(struct remote *remote);
-void remote_hang_up(const struct agents *agents, struct remote *remote);

@@ -4,6 +4,11 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "model/checklist.h"
+#include "model/episode.h"
+#include "model/machine.h"
+#include "model/pairing.h"
+#include "model/plan.h"
 
 #include <stdio.h>
 
@@ -15,15 +20,6 @@
 bool coordinator_skips(const struct coordinator *coordinator, enum hosts_part part)
 {
     return choice_list_has(&coordinator->job->skipped, (int)part);
-}
-
-static bool lists(const char *list, const char *name)
-{
-    struct text_list names = {0};
-    text_split(list, "|", &names);
-    const bool listed = text_list_has(&names, name);
-    text_list_free(&names);
-    return listed;
 }
 
 struct round coordinator_hosts(const struct coordinator *coordinator)
@@ -76,7 +72,7 @@ static struct agent_request *request_for(const struct coordinator *coordinator,
     struct agent_request *request = remote->request = agent_request_new(command);
     request->token = text_copy(coordinator->job->token.text);
     FOR_EACH (option, coordinator->job->options)
-        if (lists(names, option.name) == wanted)
+        if (text_is_any(option.name, names) == wanted)
             request_option(request, option.name, option.value);
     return request;
 }
@@ -200,19 +196,121 @@ void coordinator_serve(struct coordinator *coordinator, const char *directory)
 }
 
 struct cluster_round *round_record(struct coordinator *coordinator, const struct round *round,
-                                   const char *pattern, struct measurement *total)
+                                   enum role pattern, struct measurement *total)
 {
-    const bool headline = text_equal(pattern, role_names[ROLE_TOGETHER]);
+    const bool headline = pattern == ROLE_TOGETHER;
     struct cluster_round *record =
         schema_append(&cluster_round_schema, &coordinator->result->cluster->rounds);
     total->scope = headline ? SCOPE_TOTAL : SCOPE_STEP;
     if (!headline && !total->stage)
-        total->stage = text_copy(pattern);
+        total->stage = text_copy(role_names[pattern]);
     // The others had a part of the window to themselves.
     total->incomplete |= count_in(round, REMOTE_GONE) > 0;
-    record->pattern = text_copy(pattern);
+    record->pattern = text_copy(role_names[pattern]);
     record->measurement = text_copy(result_add(coordinator->result, total)->id);
     record->hosts = total->nodes;
     record->start_skew_seconds = round->skew_seconds;
     return record;
+}
+
+static void put_name(struct result *own, const char *host)
+{
+    FOR_EACH (measurement, own->measurements)
+        text_set(&measurement->host, "%s", host);
+    FOR_EACH (finding, own->findings)
+        text_set(&finding->host, "%s", host);
+    FOR_EACH (verdict, own->verdicts)
+        text_set(&verdict->host, "%s", host);
+    FOR_EACH (machine, own->machines)
+        text_set(&machine->host, "%s", host);
+    FOR_EACH (plan, own->plans)
+        text_set(&plan->host, "%s", host);
+    FOR_EACH (timeline, own->timelines)
+        text_set(&timeline->host, "%s", host);
+    FOR_EACH (pairing, own->pairings)
+        text_set(&pairing->host, "%s", host);
+    FOR_EACH (checklist, own->checklists)
+        text_set(&checklist->host, "%s", host);
+}
+
+static void correct_times(struct result *own, double offset)
+{
+    FOR_EACH (measurement, own->measurements)
+        measurement->started_at -= offset;
+    FOR_EACH (timeline, own->timelines)
+        timeline->started_at -= offset;
+    FOR_EACH (verdict, own->verdicts)
+        if (verdict->episode)
+            verdict->episode->started_at -= offset;
+}
+
+static bool is_new(struct coordinator *coordinator, const struct finding *finding)
+{
+    const bool failure = finding->severity == SEVERITY_FAILURE;
+    char *key = text_format("%s\n%s\n%s", finding->host, finding->id ? finding->id : "",
+                            failure && finding->message ? finding->message : "");
+    const bool seen = text_map_has(&coordinator->noted, key);
+    text_map_place(&coordinator->noted, key);
+    free(key);
+    return !seen;
+}
+
+static void sift_findings(struct coordinator *coordinator, struct result *own, enum keeping keeping)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < own->findings.count; i++) {
+        struct finding *finding = own->findings.items[i];
+        const bool wanted = keeping != KEEP_FAILURES || finding->severity == SEVERITY_FAILURE;
+        if (wanted && (is_new(coordinator, finding) || keeping == KEEP_ALL_FINDINGS))
+            own->findings.items[kept++] = finding;
+        else
+            schema_free(&finding_schema, finding);
+    }
+    own->findings.count = kept;
+}
+
+// The same fio command from every host would say nothing new.
+static void sift_equivalents(struct coordinator *coordinator, const struct result *own)
+{
+    FOR_EACH (plan, own->plans) {
+        if (!plan->equivalent || !text_map_has(&coordinator->noted, plan->equivalent)) {
+            text_map_place(&coordinator->noted, plan->equivalent ? plan->equivalent : "");
+            continue;
+        }
+        free(plan->equivalent);
+        plan->equivalent = NULL;
+    }
+}
+
+void remote_file(struct coordinator *coordinator, struct remote *remote,
+                 const struct filing *filing, struct selection *figures)
+{
+    struct result *own = remote->result;
+    if (!own)
+        return;
+    remote->result = NULL;
+    if (remote->described)
+        schema_free_list(&machine_schema, &own->machines);
+    remote->described |= own->machines.count > 0;
+    remote->troubled |= !own->complete;
+    put_name(own, remote->name);
+    correct_times(own, remote->record->clock_offset_seconds);
+    sift_findings(coordinator, own, filing->keeping);
+    sift_equivalents(coordinator, own);
+    FOR_EACH (measurement, own->measurements) {
+        if (measurement->scope != SCOPE_TOTAL)
+            continue;
+        measurement->scope = filing->scope;
+        if (!measurement->stage && filing->role != ROLE_OTHER)
+            measurement->stage = text_copy(role_names[filing->role]);
+        if (figures)
+            LIST_PUSH(*figures, measurement);
+    }
+    result_absorb(coordinator->result, own);
+}
+
+void coordinator_slim(const struct coordinator *coordinator, const struct selection *figures)
+{
+    FOR_EACH (figure, *figures)
+        measurement_drop_bulk(result_measurement(coordinator->result, figure->id));
 }

@@ -58,8 +58,8 @@ enum keeping {
 };
 
 struct filing {
-    enum scope scope;  // what the host's totals become
-    const char *stage; // for those that have none
+    enum scope scope; // what the host's totals become
+    enum role role;   // the stage of those that have none; ROLE_OTHER leaves them so
     enum keeping keeping;
 };
 
@@ -72,7 +72,7 @@ void coordinator_slim(const struct coordinator *coordinator, const struct select
 
 // Adds a total of the round to the result: the headline for ROLE_TOGETHER, or else a step.
 struct cluster_round *round_record(struct coordinator *coordinator, const struct round *round,
-                                   const char *pattern, struct measurement *total);
+                                   enum role pattern, struct measurement *total);
 
 // One or more rounds, as a step.
 struct round_step {

@@ -4,7 +4,7 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "diagnose/hosts/shared_channel.h"
+#include "diagnose/hosts/hosts.h"
 #include "diagnose/hosts/total.h"
 #include "model/disk_detail.h"
 #include "model/host_loads.h"
@@ -107,7 +107,7 @@ static void correct_limit(struct measurement *figure, const struct measurement *
 }
 
 // Leaves each host's figure in its place in `figures`, and returns them as a list too.
-static struct selection repeat(const struct load *load, struct round *round, const char *stage,
+static struct selection repeat(const struct load *load, struct round *round, enum role stage,
                                const struct measurement **figures)
 {
     struct coordinator *coordinator = load->coordinator;
@@ -142,7 +142,7 @@ static struct measurement *total_of(const struct selection *parts)
     return total;
 }
 
-static void run_together(struct load *load, struct round *round, const char *pattern)
+static void run_together(struct load *load, struct round *round, enum role pattern)
 {
     const struct selection parts = repeat(load, round, pattern, load->together);
     if (parts.count == 0)
@@ -178,7 +178,7 @@ static void record_first_alone(const struct load *load)
     const struct round able = able_hosts(load);
     if (able.count > 1) {
         const struct selection one = {load->alone + able.items[0]->index, 1};
-        round_record(load->coordinator, &(struct round){able.items, 1, NAN}, role_names[ROLE_HOSTS],
+        round_record(load->coordinator, &(struct round){able.items, 1, NAN}, ROLE_HOSTS,
                      total_of(&one))
             ->efficiency = 1;
     }
@@ -194,7 +194,7 @@ static void scale(struct load *load)
         struct round round = able_hosts(load);
         last = size >= round.count;
         round.count = MIN(size, round.count);
-        run_together(load, &round, last ? role_names[ROLE_TOGETHER] : role_names[ROLE_HOSTS]);
+        run_together(load, &round, last ? ROLE_TOGETHER : ROLE_HOSTS);
         free(round.items);
     }
 }
@@ -208,7 +208,7 @@ static bool try_jointly(void *context, const size_t *hosts, size_t count, double
         if (!agents->remotes[hosts[i]].troubled)
             LIST_PUSH(round, &agents->remotes[hosts[i]]);
     const struct measurement **figures = alloc_zeroed(agents->count, sizeof(void *));
-    const struct selection parts = repeat(load, &round, role_names[ROLE_GROUPING], figures);
+    const struct selection parts = repeat(load, &round, ROLE_GROUPING, figures);
     for (size_t i = 0; i < count; i++) {
         const struct measurement *figure = figures[hosts[i]];
         rates[i] = figure && measurement_is_sound(figure) ? rate_of(figure) : NAN;
@@ -275,7 +275,7 @@ static void measure_alone(const struct round_step *step)
 {
     struct disk_rounds *rounds = step->state;
     struct coordinator *coordinator = rounds->coordinator;
-    const struct filing filing = {SCOPE_HOST, role_names[ROLE_ALONE], KEEP_ALL_FINDINGS};
+    const struct filing filing = {SCOPE_HOST, ROLE_ALONE, KEEP_ALL_FINDINGS};
     const struct round all = request_whole(coordinator, false);
     for (size_t i = 0; i < all.count; i++) {
         progress_activity("%s alone (%zu of %zu)", all.items[i]->name, i + 1, all.count);
@@ -289,7 +289,7 @@ static void measure_at_once(const struct round_step *step)
 {
     struct disk_rounds *rounds = step->state;
     struct coordinator *coordinator = rounds->coordinator;
-    const struct filing filing = {SCOPE_HOST, role_names[ROLE_TOGETHER], KEEP_ALL_FINDINGS};
+    const struct filing filing = {SCOPE_HOST, ROLE_TOGETHER, KEEP_ALL_FINDINGS};
     struct round all = request_whole(coordinator, false);
     progress_activity("%zu hosts together", all.count);
     round_run(coordinator, &all);
@@ -297,7 +297,7 @@ static void measure_at_once(const struct round_step *step)
         remote_file(coordinator, remote, &filing, &rounds->figures);
     struct host_loads loads = host_loads_sort(&rounds->figures);
     FOR_EACH (load, loads)
-        round_record(coordinator, &all, role_names[ROLE_TOGETHER], total_of(&load));
+        round_record(coordinator, &all, ROLE_TOGETHER, total_of(&load));
     host_loads_free(&loads);
     free(all.items);
 }

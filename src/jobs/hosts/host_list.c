@@ -16,6 +16,17 @@
 #define LONGEST_NAME 255
 #define MAX_DIGITS 9
 
+const char *host_without_user(const char *name)
+{
+    const char *at_sign = strrchr(name, '@');
+    return at_sign ? at_sign + 1 : name;
+}
+
+bool host_address_is_port(const char *address)
+{
+    return address[0] == ':' && address[1] != ':';
+}
+
 char *host_substitute(const char *pattern, const char *host)
 {
     char *text = text_copy(pattern);
@@ -121,14 +132,12 @@ static int add_host(struct host_list *list, const char *name, const char *addres
     FOR_EACH (earlier, *list)
         if (text_equal(earlier.name, name))
             return REFUSE(error, "%s is listed twice. List each host once.", name);
-    const char *at_sign = strrchr(name, '@');
-    char *own = address ? host_substitute(address, at_sign ? at_sign + 1 : name) : NULL;
+    char *own = address ? host_substitute(address, host_without_user(name)) : NULL;
     LIST_PUSH(*list, {text_copy(name), own});
     if (!own)
         return 0;
     struct address parsed;
-    const bool port_only = own[0] == ':' && own[1] != ':';
-    char *whole = text_format("%s%s", port_only ? "localhost" : "", own);
+    char *whole = text_format("%s%s", host_address_is_port(own) ? "localhost" : "", own);
     const int status = address_parse(whole, DEFAULT_PORT, &parsed, error);
     free(whole);
     if (status < 0)
@@ -146,7 +155,7 @@ static int add_entry(struct host_list *list, const char *entry, struct error *er
     if (status == 0 && equals)
         status = expand(equals + 1, &addresses, error);
     const bool fits_all = equals && addresses.count == 1 &&
-                          (strstr(equals, "{host}") || (equals[1] == ':' && equals[2] != ':'));
+                          (strstr(equals, "{host}") || host_address_is_port(equals + 1));
     if (status == 0 && equals && !fits_all && addresses.count != names.count)
         status = REFUSE(error,
                         "'%s' has %zu host%s and %zu data address%s. Give one for each, such as "

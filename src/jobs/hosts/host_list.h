@@ -20,5 +20,10 @@ struct host_list {
 int host_list_parse(const char *text, struct host_list *list, struct error *error);
 void host_list_free(struct host_list *list);
 
+// The HOST of USER@HOST.
+const char *host_without_user(const char *name);
+// ":PORT", as against an IPv6 address that starts with "::".
+bool host_address_is_port(const char *address);
+
 // A copy of the pattern with each {host} replaced, for the caller to free.
 char *host_substitute(const char *pattern, const char *host);

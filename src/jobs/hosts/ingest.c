@@ -5,7 +5,7 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "diagnose/hosts/ladders.h"
+#include "diagnose/hosts/hosts.h"
 #include "diagnose/hosts/total.h"
 #include "jobs/ingest/url/upload.h"
 #include "kernels/object.h"
@@ -75,7 +75,7 @@ static void choose_count(struct division *division)
     FOR_EACH (remote, division->hosts)
         if (division->among_hosts)
             share = fmin(share, fmax(floor(remote->room_bytes / copies), 1));
-    const bool uploads = hosts_job_option(division->coordinator->job, "url") != NULL;
+    const bool uploads = coordinator_has(division->coordinator, "url");
     // The hosts send together, so they cannot stop to delete.
     const double kept = fmax(floor(UPLOAD_DEFAULT_BYTES / (double)workload_size(workload, 0)), 1);
     if (uploads)
@@ -121,7 +121,7 @@ static void record_uploads(struct coordinator *coordinator, const struct round *
 {
     struct host_loads loads = host_loads_sort(tops);
     FOR_EACH (load, loads)
-        round_record(coordinator, round, role_names[ROLE_TOGETHER], total_of_ingests(&load, true));
+        round_record(coordinator, round, ROLE_TOGETHER, total_of_ingests(&load, true));
     host_loads_free(&loads);
 }
 
@@ -146,7 +146,7 @@ static void record_ladder(const struct division *division, const struct round *r
         if (rung->ingest->sampled)
             result_add(coordinator->result, rung)->scope = SCOPE_STEP;
         else
-            round_record(coordinator, round, role_names[ROLE_TOGETHER], rung);
+            round_record(coordinator, round, ROLE_TOGETHER, rung);
         rung->nodes = nodes;
     }
     diagnose_ladder(&ladder, coordinator->result);
@@ -162,7 +162,7 @@ static void record_ladder(const struct division *division, const struct round *r
 static void climb(const struct division *division)
 {
     struct coordinator *coordinator = division->coordinator;
-    const bool uploads = hosts_job_option(coordinator->job, "url") != NULL;
+    const bool uploads = coordinator_has(coordinator, "url");
     struct round round = {division->hosts.items, division->senders};
     for (size_t i = 0; i < round.count; i++)
         request_sender(division, i);
@@ -177,7 +177,7 @@ static void climb(const struct division *division)
         if (remote->result)
             lower[i] = take_lower_rungs(remote->result, remote->record->clock_offset_seconds);
         remote_file(coordinator, remote,
-                    &(struct filing){own_figures ? SCOPE_HOST : SCOPE_STEP, NULL,
+                    &(struct filing){own_figures ? SCOPE_HOST : SCOPE_STEP, ROLE_OTHER,
                                      own_figures ? KEEP_ALL_FINDINGS : KEEP_FAILURES},
                     &tops);
     }

@@ -3,8 +3,7 @@
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "diagnose/hosts/shared_channel.h"
-#include "diagnose/hosts/slow_host.h"
+#include "diagnose/hosts/hosts.h"
 #include "import/text/decode.h"
 #include "jobs/check/profile.h"
 
@@ -75,8 +74,8 @@ static int run_on_each(struct coordinator *coordinator, struct error *error)
             progress_activity("%s on %zu hosts", job->command, all.count);
         round_run(coordinator, &round);
         FOR_EACH (remote, round)
-            remote_file(coordinator, remote, &(struct filing){SCOPE_HOST, NULL, KEEP_ALL_FINDINGS},
-                        NULL);
+            remote_file(coordinator, remote,
+                        &(struct filing){SCOPE_HOST, ROLE_OTHER, KEEP_ALL_FINDINGS}, NULL);
     }
     free(all.items);
     diagnose_shared_episodes(coordinator->result);
