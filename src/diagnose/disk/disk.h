@@ -18,9 +18,6 @@ const struct cgroup_limit *disk_nearest_rule(const struct measurement *measureme
 // Adds the findings that follow from a judged measurement.
 void disk_note_findings(struct result *result, const struct measurement *measurement);
 
-// Of those, cache-below.
-void disk_note_cache(struct result *result, const struct measurement *measurement);
-
 // For a figure whose window the user set.
 void disk_note_not_ruled_out(struct result *result, const struct measurement *measurement);
 

@@ -12,6 +12,9 @@
 #define KEPT_UP 0.97
 #define NO_GAIN 1.08
 #define QUEUED_NS 100e6 // a deep queue that takes this long is not waiting for more load
+// Of block_exponent, which is 1 at a pure IOPS limit and 0 at a pure bandwidth limit.
+#define IOPS_BOUND_EXPONENT 0.65
+#define BANDWIDTH_BOUND_EXPONENT 0.35
 
 static bool is_read_rule(const struct cgroup_limit *rule)
 {
@@ -100,9 +103,8 @@ static bool by_schedule(struct measurement *measurement)
     const struct disk_counters *counters = &measurement->disk->counters;
     const double load_seconds = counters->seconds - fmax(measurement->disk->sync_seconds, 0);
     const double rate = fmax(measurement->ops_per_second, counters->issued_ops / load_seconds);
-    if (!(rate >= KEPT_UP * measurement->offered_ops_per_second))
-        return false;
-    return name_limit(measurement, CAUSE_NONE, "The disk kept up with the load that was offered.");
+    return rate >= KEPT_UP * measurement->offered_ops_per_second &&
+           name_limit(measurement, CAUSE_NONE, "The disk kept up with the load that was offered.");
 }
 
 static bool by_throttle(struct measurement *measurement)
@@ -216,7 +218,7 @@ static bool by_sync(struct measurement *measurement)
     if (!measurement->disk->commit && !files)
         return false;
     const double sync_share = measurement->disk->sync_seconds / measurement->seconds;
-    if (files && sync_share >= 0.5) {
+    if (files && sync_share >= MAJORITY_SHARE) {
         return name_limit(measurement, CAUSE_SYNC,
                           "%s of the time went to the final sync of the directory.",
                           format_percent(sync_share).text);
@@ -230,19 +232,18 @@ static bool by_sync(struct measurement *measurement)
 
 static bool by_concurrency(struct measurement *measurement)
 {
-    if (!(measurement->disk->deeper_gain >= DISK_REAL_GAIN))
-        return false;
-    return name_limit(measurement, CAUSE_CONCURRENCY,
+    return measurement->disk->deeper_gain >= DISK_REAL_GAIN &&
+           name_limit(measurement, CAUSE_CONCURRENCY,
                       "Too little was in flight: more depth gave %s times the rate.",
                       format_number(measurement->disk->deeper_gain).text);
 }
 
 static void describe_bound(struct disk_detail *disk, char **evidence)
 {
-    if (disk->block_exponent >= 0.65) {
+    if (disk->block_exponent >= IOPS_BOUND_EXPONENT) {
         disk->bound = BOUND_IOPS;
         text_append(evidence, " IOPS ran out: they held when the block size changed.");
-    } else if (disk->block_exponent <= 0.35) {
+    } else if (disk->block_exponent <= BANDWIDTH_BOUND_EXPONENT) {
         disk->bound = BOUND_BANDWIDTH;
         text_append(evidence, " Bandwidth ran out: it held when the block size changed.");
     } else if (known(disk->block_exponent)) {
@@ -258,7 +259,7 @@ static bool by_disk(struct measurement *measurement)
         name_limit(measurement, CAUSE_DISK,
                    "More depth gave %s more, and no core or cgroup was full.",
                    disk->deeper_gain < NO_GAIN ? "no" : "little");
-    else if (sync_share >= 0.5)
+    else if (sync_share >= MAJORITY_SHARE)
         name_limit(measurement, CAUSE_DISK,
                    "%s of the time went to waiting for the disk to take the data.",
                    format_percent(sync_share).text);

@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "diagnose/steadiness.h"
+#include "diagnose/thresholds.h"
 
-#define AGREEING_SHARE 0.9 // counters are read a moment apart from the window
 #define CACHED_SHARE 0.1
 #define FLUSHES_PER_COMMIT 0.02 // commits of several workers can share a flush
 #define MIN_JUDGED_DEPTH 4
@@ -76,7 +76,7 @@ static char *suspicion(const struct measurement *measurement, double reached)
     if (disk_went_through_cache(measurement))
         return text_format("Direct I/O was not direct: %s of the data was left in the page cache.",
                            format_percent(disk->cached_share).text);
-    if (reached < AGREEING_SHARE && !disk->compressed)
+    if (reached < NEARLY_ALL_SHARE && !disk->compressed)
         return text_format(
             "Only %s of the bytes reached the device; %s.", format_percent(reached).text,
             disk->buffered ? "the page cache served the rest" : "a cache took the rest");
@@ -143,7 +143,7 @@ void disk_judge_trust(struct measurement *measurement)
     else if (!known(reached))
         conclude(measurement, TRUST_UNVERIFIED,
                  text_copy("It moves no data that counters could confirm."));
-    else if (reached < AGREEING_SHARE)
+    else if (reached < NEARLY_ALL_SHARE)
         conclude(measurement, TRUST_UNVERIFIED,
                  text_format("The file is compressed, so the device moved only %s of the bytes.",
                              format_percent(reached).text));
