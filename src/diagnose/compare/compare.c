@@ -1,8 +1,8 @@
 #include "diagnose/compare/compare.h"
 
 #include "base/text.h"
-#include "diagnose/compare/differences.h"
 #include "diagnose/compare/judge.h"
+#include "diagnose/compare/match.h"
 #include "model/source.h"
 
 #include <inttypes.h>
@@ -131,7 +131,7 @@ static void note_noise(struct result *result, const struct matches *matches,
                     "is judged by the tolerance alone.");
     if (by_noise[NOISE_BETWEEN_RUNS] + by_noise[NOISE_WITHIN_RUN] + by_noise[NOISE_UNKNOWN] > 0)
         return;
-    char *why = matches_why_unpaired(matches, sides);
+    char *why = matches_why_unpaired(matches);
     result_note(result, SEVERITY_WARNING, "undecided", NULL,
                 text_equal(sides[SIDE_NEW].results.items[0]->command, "contention")
                     ? "Use `ioceil contention --replay NEW --baseline OLD` for recordings."

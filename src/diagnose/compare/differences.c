@@ -1,4 +1,5 @@
-#include "diagnose/compare/differences.h"
+// What differed between the two sides besides their figures.
+#include "diagnose/compare/match.h"
 
 #include "base/cpu_list.h"
 #include "base/text.h"

@@ -5,7 +5,6 @@
 #include "model/source.h"
 #include "model/text_map.h"
 
-#define RESOURCE_KINDS (RESOURCE_SYSTEM + 1)
 #define NO_PARTNER SIZE_MAX
 #define MAX_NEAREST_SOUGHT 100 // of each side's figures
 
@@ -226,18 +225,17 @@ static void label_matches(struct matches *matches)
 
 struct matches match_sides(const struct result_files sides[SIDES])
 {
-    unsigned traits[RESOURCE_KINDS];
+    struct matches matches = {0};
     for (enum resource resource = 0; resource < RESOURCE_KINDS; resource++)
-        traits[resource] = traits_that_matter(sides, resource);
+        matches.traits[resource] = traits_that_matter(sides, resource);
     struct grouping groupings[SIDES] = {0};
     for (enum side side = 0; side < SIDES; side++)
         FOR_EACH (result, sides[side].results)
             FOR_EACH (measurement, result->measurements)
                 if (match_takes(measurement))
-                    add_run(&groupings[side], measurement, traits[measurement->resource]);
-    find_partners(&groupings[SIDE_OLD], &groupings[SIDE_NEW], traits);
+                    add_run(&groupings[side], measurement, matches.traits[measurement->resource]);
+    find_partners(&groupings[SIDE_OLD], &groupings[SIDE_NEW], matches.traits);
 
-    struct matches matches = {0};
     FOR_EACH (old, groupings[SIDE_OLD].groups) {
         struct match match = {.runs[SIDE_OLD] = old.runs};
         if (old.partner != NO_PARTNER)
@@ -286,7 +284,7 @@ static char *describe_differences(const struct measurement *old, const struct me
     return text;
 }
 
-char *matches_why_unpaired(const struct matches *matches, const struct result_files sides[SIDES])
+char *matches_why_unpaired(const struct matches *matches)
 {
     struct selection runs[SIDES] = {0};
     FOR_EACH (match, *matches) {
@@ -294,14 +292,11 @@ char *matches_why_unpaired(const struct matches *matches, const struct result_fi
         if (own->count < MAX_NEAREST_SOUGHT)
             LIST_PUSH(*own, match_example(&match));
     }
-    unsigned traits[RESOURCE_KINDS];
-    for (enum resource resource = 0; resource < RESOURCE_KINDS; resource++)
-        traits[resource] = traits_that_matter(sides, resource);
     char *text = NULL;
     int fewest = TRAIT_COUNT + 1;
     FOR_EACH (old, runs[SIDE_OLD]) {
         FOR_EACH (new, runs[SIDE_NEW]) {
-            const unsigned found = differences(old, new, traits[old->resource]);
+            const unsigned found = differences(old, new, matches->traits[old->resource]);
             if (old->resource != new->resource && !text)
                 text = text_format("The old side measures %s, and the new one %s",
                                    resource_names[old->resource], resource_names[new->resource]);
