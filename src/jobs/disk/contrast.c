@@ -5,7 +5,6 @@
 #include "kernels/payload.h"
 #include "run/recency.h"
 
-#define SMALL_BLOCK 4096
 #define SMALL_OPS 3000
 #define LARGE_BLOCK (256 * KIB)
 #define SLICE_BYTES (64 * MIB)
@@ -142,7 +141,7 @@ bool look_oldest_are_cold(struct look *look)
     const uint64_t all = look_data_bytes(look);
     look->slice_bytes = MIN(all / SLICES, SLICE_BYTES);
     look->moved_bytes = 0;
-    const uint64_t unit = MAX(look->session->target.alignment, SMALL_BLOCK);
+    const uint64_t unit = MAX(look->session->target.alignment, RANDOM_BLOCK);
     const uint64_t large = CLAMP(look->slice_bytes / 16 / unit * unit, unit, LARGE_BLOCK);
     look->small = untried(look, DISK_RAND_READ, unit, SMALL_OPS);
     look->large = untried(look, DISK_SEQ_READ, large, UINT64_MAX);

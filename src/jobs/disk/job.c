@@ -166,9 +166,7 @@ int disk_job_run(const struct disk_job *job, const char *const *targets, size_t 
     for (size_t i = 0; i < count; i++)
         for (size_t size = 0; size < MAX(job->sizes.count, 1) && status == 0; size++)
             status = add_target(job, &steps, targets[i], job->sizes.items[size], error);
-    if (status == 0)
-        status = steps_run(&steps, error);
-    steps_free(&steps);
+    status = steps_finish(&steps, status, error);
     disk_note_faster_mount(result);
     return status;
 }

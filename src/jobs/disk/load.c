@@ -1,4 +1,5 @@
-#include "jobs/disk/load.h"
+// A disk load before it runs: what it may be, and what is chosen for it.
+#include "jobs/disk/workers.h"
 
 #include "base/text.h"
 #include "jobs/disk/prepare.h"

@@ -1,8 +1,8 @@
 // One disk figure, from a load with parameters left open to a judged measurement in the result.
 #pragma once
 
-#include "jobs/disk/load.h"
 #include "jobs/disk/search.h"
+#include "jobs/disk/workers.h"
 #include "run/window.h"
 
 // All zeros is a headline that is taken behind any cache and burst, in rounds.

@@ -1,4 +1,5 @@
-#include "jobs/disk/plan.h"
+// What --dry-run says about a disk test.
+#include "jobs/disk/steps.h"
 
 #include "base/text.h"
 
@@ -62,7 +63,7 @@ static char *fio_command(const struct disk_session *session, struct disk_load lo
     if (!fio_patterns[load.test] || mode->no_op)
         return NULL;
     if (!load.block_bytes)
-        load.block_bytes = span >= 16 * MIB ? MIB : 4096;
+        load.block_bytes = span >= 16 * MIB ? MIB : RANDOM_BLOCK;
     if (!load.depth)
         load.depth = traits->sequential ? DEFAULT_SEQUENTIAL_DEPTH : DEFAULT_RANDOM_DEPTH;
     load.workers = disk_load_threads(

@@ -208,8 +208,8 @@ struct worker_pool *disk_run_group(struct disk_session *session, const struct wo
     record_layer_load(layer_threads_finish(&threads), measurement);
     if (provider.reported)
         record_provider_limit(session->target.mount, &provider, measurement->disk);
-    if (!known(measurement
-                   ->offered_ops_per_second)) // Little's law; a paced latency includes the backlog
+    // Little's law; a paced latency includes the backlog.
+    if (!known(measurement->offered_ops_per_second))
         measurement->disk->achieved_depth =
             measurement->ops / measurement->seconds * measurement->latency_ns.mean / 1e9;
     engine_note_shortfalls(pool_shortfalls(pool), session->result);

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "jobs/disk/burst.h"
-#include "jobs/disk/plan.h"
 #include "jobs/disk/read_cache.h"
 #include "jobs/disk/search.h"
 #include "run/leftovers.h"

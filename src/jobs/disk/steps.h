@@ -54,3 +54,7 @@ void disk_step_add_scaling(struct disk_step *ceiling, double seconds);
 
 // Makes a step that has not run go on from another ceiling, on that one's target.
 void disk_step_rebase(struct disk_step *step, struct disk_step *ceiling);
+
+// What --dry-run says about a load.
+void disk_plan_fill(const struct disk_session *session, const struct disk_load *load,
+                    const struct disk_options *options, struct plan *plan);

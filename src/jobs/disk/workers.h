@@ -1,9 +1,11 @@
-// Turns a disk load into workers that a worker pool can run.
+// A disk load, and how it turns into workers that a worker pool can run.
 #pragma once
 
 #include "jobs/disk/session.h"
 #include "kernels/disk.h"
 #include "run/worker_pool.h"
+
+#define RANDOM_BLOCK 4096
 
 struct disk_load {
     enum disk_test test;
@@ -14,8 +16,7 @@ struct disk_load {
     double round_seconds;  // between the syncs of buffered writes; 0 for the usual
     bool once;             // a seq-write that stops when the space is full
     bool overwrite;        // a seq-write over the whole span, new or not
-    bool
-        log; // a commit that appends into space set aside, with fdatasync, as a database's log does
+    bool log; // a commit that appends into reserved space with fdatasync, like a database's log
     unsigned read_percent;        // of a rand-mixed; 0 for the usual
     bool soaks;                   // a seq-write that is there to fill caches and spend credit
     uint64_t ops;                 // stop after so many in all; 0 for no limit
@@ -33,6 +34,13 @@ static inline unsigned disk_write_percent(const struct disk_load *load)
 {
     return load->read_percent ? 100 - load->read_percent : disk_traits[load->test].write_percent;
 }
+
+// Refuses a load that the target cannot take as it is given.
+int disk_load_check(const struct disk_session *session, const struct disk_load *load,
+                    struct error *error);
+
+// Fills in what a load leaves open and no search will find.
+void disk_load_choose(const struct disk_session *session, struct disk_load *load);
 
 struct disk_group {
     struct worker_group group;
