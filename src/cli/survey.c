@@ -7,14 +7,7 @@
 #include "jobs/survey/job.h"
 #include "model/test.h"
 
-struct survey_options {
-    struct request request;
-    bool all;
-    uint64_t size;
-    const char *peer, *token_file;
-};
-
-#define OPTIONS_OF struct survey_options
+#define OPTIONS_OF struct survey
 static const struct option_spec options[] = {
     SWITCH("all", all, "Take every mounted partition that has a writable directory, once each."),
     OPTION("peer", "HOST", read_text, peer,
@@ -35,21 +28,15 @@ static const struct option_spec options[] = {
 
 static int run(const struct invocation *invocation, struct result *result, struct error *error)
 {
-    const struct survey_options *given = invocation->options;
-    struct token token;
-    if (given->peer && token_load(given->token_file, &token, error) < 0)
-        return -1;
-    const struct survey survey = {given->request, given->all, given->size, given->peer,
-                                  given->peer ? &token : NULL};
-    return survey_run(&survey, invocation->operands.items, invocation->operands.count, result,
-                      error);
+    return survey_run(invocation->options, invocation->operands.items, invocation->operands.count,
+                      result, error);
 }
 
 static int choose_rounds(const struct invocation *invocation, struct hosts_job *job,
                          struct error *error)
 {
     (void)error;
-    const struct survey_options *given = invocation->options;
+    const struct survey *given = invocation->options;
     const struct choice_list *tests = &given->request.tests;
     for (int test = 0; survey_test_names[test]; test++) {
         const char *name = survey_test_names[test];
@@ -79,7 +66,7 @@ const struct command survey_command = {
         (const char *const[]){"ioceil survey", "ioceil survey /var/lib /mnt/data -o survey.json",
                               "ioceil survey --all --peer vm-4", NULL},
     .options = options,
-    .options_size = sizeof(struct survey_options),
+    .options_size = sizeof(struct survey),
     .on_hosts = true,
     .choose_rounds = choose_rounds,
     .run = run,

@@ -4,9 +4,9 @@
 #include "diagnose/disk/disk.h"
 #include "jobs/disk/steps.h"
 #include "jobs/net/job.h"
-#include "jobs/survey/mounts.h"
 #include "topo/describe.h"
 #include "topo/placement.h"
+#include "wire/token.h"
 
 #define STREAM_TEST DISK_BASIC_TESTS
 #define MAX_WINDOW_SECONDS 3.0
@@ -21,23 +21,19 @@
 const char *const survey_test_names[] = {"seq-write", "seq-read", "rand-read", "rand-write",
                                          "commit",    "stream",   NULL};
 
+struct survey_plan {
+    const struct survey *survey;
+    struct step_list steps;
+    struct token token; // for the peer
+    struct cpu_list cores;
+    LIST(struct disk_step *) random_reads;
+};
+
 // Moves the rows for single cores to the partition that was fastest at random reads.
 struct fastest_step {
     struct step step;
     struct disk_step *cores;
-    const struct ceiling_list *ceilings;
-};
-
-struct ceiling_list {
-    struct disk_step **items;
-    size_t count;
-};
-
-struct survey_plan {
-    const struct survey *survey;
-    struct step_list steps;
-    struct cpu_list cores;
-    struct ceiling_list random_reads;
+    const struct survey_plan *plan;
 };
 
 static bool wants(const struct survey *survey, int test)
@@ -122,7 +118,7 @@ static int choose_fastest(void *data, struct error *error)
     (void)error;
     const struct fastest_step *step = data;
     struct disk_step *fastest = NULL;
-    FOR_EACH (ceiling, *step->ceilings)
+    FOR_EACH (ceiling, step->plan->random_reads)
         if (ceiling->measurement && !ceiling->target->session.stopped &&
             is_faster(ceiling->measurement, fastest ? fastest->measurement : NULL))
             fastest = ceiling;
@@ -135,21 +131,9 @@ static int choose_fastest(void *data, struct error *error)
 static void add_cores_on_fastest(struct survey_plan *plan)
 {
     static const struct step_type type = {sizeof(struct fastest_step), .run = choose_fastest};
-    const struct ceiling_list *ceilings = &plan->random_reads;
     struct fastest_step *step = steps_add(&plan->steps, &type, NULL, 0);
-    step->ceilings = ceilings;
-    step->cores = add_cores(plan, ceilings->items[ceilings->count - 1]);
-}
-
-static int add_disks(struct survey_plan *plan, const struct text_list *directories,
-                     struct error *error)
-{
-    FOR_EACH (directory, *directories)
-        if (add_directory(plan, directory, directories->count == 1, error) < 0)
-            return -1;
-    if (plan->random_reads.count)
-        add_cores_on_fastest(plan);
-    return 0;
+    step->plan = plan;
+    step->cores = add_cores(plan, plan->random_reads.items[plan->random_reads.count - 1]);
 }
 
 // The headline stream, and the rows for single cores.
@@ -164,7 +148,7 @@ static int add_network(struct survey_plan *plan, struct error *error)
                     .cpus = request->cpus,
                     .engine = request->engine},
         .peer = survey->peer,
-        .token = survey->token,
+        .token = survey->peer ? &plan->token : NULL,
         .least_seconds = request->seconds > 0 ? 0 : MIN_WINDOW_SECONDS,
         .streams = {survey->peer ? 0 : 1, {1}},
     };
@@ -192,8 +176,12 @@ static int add_steps(struct survey_plan *plan, const struct text_list *directori
     const struct survey *survey = plan->survey;
     if (survey->peer && !wants(survey, STREAM_TEST))
         return REFUSE(error, "no test uses --peer. Add stream to --test, or leave --peer out.");
-    if (add_disks(plan, directories, error) < 0 ||
-        (wants(survey, STREAM_TEST) && add_network(plan, error) < 0))
+    FOR_EACH (directory, *directories)
+        if (add_directory(plan, directory, directories->count == 1, error) < 0)
+            return -1;
+    if (plan->random_reads.count)
+        add_cores_on_fastest(plan);
+    if (wants(survey, STREAM_TEST) && add_network(plan, error) < 0)
         return -1;
     steps_add_rounds(&plan->steps, LATE_SECONDS);
     return 0;
@@ -218,6 +206,8 @@ int survey_run(const struct survey *survey, const char *const *named, size_t cou
                struct result *result, struct error *error)
 {
     struct survey_plan plan = {survey, {result, survey->request.dry_run}};
+    if (survey->peer && token_load(survey->token_file, &plan.token, error) < 0)
+        return -1;
     struct text_list directories = {0};
     describe_machine(result);
     for (size_t i = 0; i < count && wants_disks(survey); i++)

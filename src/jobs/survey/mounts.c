@@ -1,4 +1,5 @@
-#include "jobs/survey/mounts.h"
+// The directories that `survey --all` measures.
+#include "jobs/survey/job.h"
 
 #include "base/text.h"
 #include "process/helper.h"
