@@ -5,8 +5,6 @@
 #include "base/interrupt.h"
 #include "base/secrets.h"
 #include "base/text.h"
-#include "cli/help.h"
-#include "cli/hosts.h"
 #include "cli/inputs.h"
 #include "cli/output.h"
 #include "cli/saving.h"

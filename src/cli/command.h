@@ -5,6 +5,8 @@
 #include "model/result.h"
 #include "run/request.h"
 
+#include <stdio.h>
+
 enum output_file {
     OUTPUT_JSON,
     OUTPUT_HTML,
@@ -77,6 +79,14 @@ void invocation_free(struct invocation *invocation);
 // Runs the command, here or on its hosts. Returns -1 only if it failed with nothing to show; any
 // other failure is a finding, and leaves the result incomplete.
 int invocation_run(const struct invocation *invocation, struct result *result, struct error *error);
+
+// With --hosts, this takes the place of the command's own `run`.
+int hosts_run(const struct invocation *invocation, struct result *result, struct error *error);
+// The hidden command that a launcher starts on each host.
+int hosts_serve_as_agent(struct error *error);
+
+void help_overview(FILE *stream);
+void help_command(FILE *stream, const struct command *command);
 
 // Parses, runs, reports, and returns the exit status.
 int command_main(struct words typed);

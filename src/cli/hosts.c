@@ -1,4 +1,5 @@
-#include "cli/hosts.h"
+// Both ends of --hosts.
+#include "cli/command.h"
 
 #include "base/interrupt.h"
 #include "base/text.h"
@@ -51,6 +52,7 @@ static int read_ingest(const struct ingest_options *given, struct hosts_job *job
 // A --token-file is read here, and only the token travels.
 static int read_job(const struct invocation *invocation, struct hosts_job *job, struct error *error)
 {
+    const struct command *command = invocation->command;
     const char *token_file = NULL;
     FOR_EACH (given, invocation->given) {
         if (text_equal(given.option->name, "token-file"))
@@ -70,12 +72,11 @@ static int read_job(const struct invocation *invocation, struct hosts_job *job, 
     if (hosts_job_option(job, "destroy-data") && job->hosts.count > 1)
         return REFUSE(error, "--destroy-data names one device, and that name may be another disk "
                              "on each host. Run it with one host at a time.");
-    if (invocation->command->choose_rounds &&
-        invocation->command->choose_rounds(invocation, job, error) < 0)
+    if (command->choose_rounds && command->choose_rounds(invocation, job, error) < 0)
         return -1;
-    if (text_equal(job->command, "net"))
+    if (command == &net_command)
         return check_net(job, error);
-    return text_equal(job->command, "ingest") ? read_ingest(invocation->options, job, error) : 0;
+    return command == &ingest_command ? read_ingest(invocation->options, job, error) : 0;
 }
 
 int hosts_run(const struct invocation *invocation, struct result *result, struct error *error)
