@@ -185,8 +185,8 @@ struct io_key {
 };
 
 struct io_sum {
-    __u64 reads, read_bytes, writes, write_bytes, writeback_bytes;
-    __u64 flushes, discards, discard_bytes, commits;
+    __u64 reads, read_bytes, writes, write_bytes;
+    __u64 flushes, discards, commits;
     __u64 completed, request_ns;
 };
 

@@ -165,8 +165,7 @@ static __always_inline __u64 weight_of(const struct bio *bio, const struct gendi
     return !settings.requests_only || is_watched(device_of(disk));
 }
 
-static __always_inline void add_request(struct io_sum *sum, const struct bio *bio, bool writeback,
-                                        __u64 weight)
+static __always_inline void add_request(struct io_sum *sum, const struct bio *bio, __u64 weight)
 {
     const __u32 flags = BPF_CORE_READ(bio, bi_opf), operation = flags & REQ_OP_MASK;
     const __u64 bytes = BPF_CORE_READ(bio, bi_iter.bi_size) * weight;
@@ -177,11 +176,9 @@ static __always_inline void add_request(struct io_sum *sum, const struct bio *bi
         __sync_fetch_and_add(&sum->read_bytes, bytes);
     } else if (operation == REQ_OP_DISCARD) {
         __sync_fetch_and_add(&sum->discards, 1);
-        __sync_fetch_and_add(&sum->discard_bytes, bytes);
     } else if (operation == REQ_OP_WRITE && bytes) {
         __sync_fetch_and_add(&sum->writes, weight);
         __sync_fetch_and_add(&sum->write_bytes, bytes);
-        __sync_fetch_and_add(&sum->writeback_bytes, writeback ? bytes : 0);
     }
 }
 
@@ -232,7 +229,7 @@ __noinline int count_request(__u64 address)
     exact_requests++;
     struct io_sum *sum = io_row(cpu, &request.key);
     if (sum)
-        add_request(sum, bio, writeback, weight);
+        add_request(sum, bio, weight);
     bpf_map_update_elem(&requests, &address, &request, BPF_ANY);
     return 0;
 }

@@ -33,6 +33,12 @@ void text_list_add(struct text_list *list, const char *text)
     LIST_PUSH(*list, must_have(strdup(text)));
 }
 
+void text_list_add_new(struct text_list *list, const char *text)
+{
+    if (text && !text_list_has(list, text))
+        text_list_add(list, text);
+}
+
 bool text_list_has(const struct text_list *list, const char *text)
 {
     FOR_EACH (item, *list)

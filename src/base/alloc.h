@@ -51,5 +51,7 @@ struct text_list {
 
 // Appends a copy.
 void text_list_add(struct text_list *list, const char *text);
+// The same, unless it is NULL or there already.
+void text_list_add_new(struct text_list *list, const char *text);
 bool text_list_has(const struct text_list *list, const char *text);
 void text_list_free(struct text_list *list);

@@ -72,14 +72,12 @@ void steadiness_note_suspension(struct result *result, const struct measurement 
     if (!known(measurement->suspended_seconds))
         return;
     const bool spoilt = measurement_was_suspended(measurement);
-    finding_cite(result_note(result, spoilt ? SEVERITY_WARNING : SEVERITY_INFO, "suspended",
-                             measurement->target ? measurement->target : measurement->peer,
-                             spoilt ? "Measure again." : NULL,
-                             "The process or the machine was stopped for %s during %s, and the "
-                             "figure includes that.",
-                             format_seconds(measurement->suspended_seconds).text,
-                             measurement->test),
-                 measurement);
+    result_note_on(result, measurement, spoilt ? SEVERITY_WARNING : SEVERITY_INFO, "suspended",
+                   measurement->target ? measurement->target : measurement->peer,
+                   spoilt ? "Measure again." : NULL,
+                   "The process or the machine was stopped for %s during %s, and the "
+                   "figure includes that.",
+                   format_seconds(measurement->suspended_seconds).text, measurement->test);
 }
 
 void steadiness_note(struct result *result, const struct measurement *measurement)
@@ -93,14 +91,11 @@ void steadiness_note(struct result *result, const struct measurement *measuremen
     const char *subject = measurement->target ? measurement->target : measurement->peer;
     struct label (*const format)(double) =
         measurement->resource == RESOURCE_NET ? format_bit_rate : format_byte_rate;
-    finding_cite(
-        result_note(result, SEVERITY_WARNING, "step-down", subject,
-                    "Spent burst credits or a full cache are the usual causes, but neither "
-                    "is proven here. Plan for the lower rate, which is the one reported.",
-                    "%s%s%s ran at %s for %s, then fell to %s and stayed there.", measurement->test,
-                    subject ? " on " : "", subject ? subject : "",
-                    format(step->before_bytes_per_second).text,
-                    format_seconds(step->at_seconds).text,
-                    format(step->after_bytes_per_second).text),
-        measurement);
+    result_note_on(
+        result, measurement, SEVERITY_WARNING, "step-down", subject,
+        "Spent burst credits or a full cache are the usual causes, but neither "
+        "is proven here. Plan for the lower rate, which is the one reported.",
+        "%s%s%s ran at %s for %s, then fell to %s and stayed there.", measurement->test,
+        subject ? " on " : "", subject ? subject : "", format(step->before_bytes_per_second).text,
+        format_seconds(step->at_seconds).text, format(step->after_bytes_per_second).text);
 }

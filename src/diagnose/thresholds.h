@@ -13,3 +13,9 @@
 #define MAJORITY_SHARE 0.5
 // Counters are read a moment apart from the work, so this share of it stands for all.
 #define NEARLY_ALL_SHARE 0.9
+// Latencies on a healthy machine wander by less than this from one second to the next.
+#define SLOW_RATIO 2.0
+// Waking from a deep idle state alone can add this much to a fast device or link.
+#define MIN_DELAY_NS 200e3
+// Loads that each lose this much beside the other share something. One full queue costs each half.
+#define SHARED_LOSS 0.15

@@ -284,11 +284,10 @@ static void hand_over(struct import_context *import, struct measurement *run)
     if (!run->incomplete)
         return;
     import->result->complete = false;
-    finding_cite(result_note(import->result, SEVERITY_FAILURE, "failed-run", import->file,
-                             "It gives no figure. Mend the cause and run it again.",
-                             "%s, line %" PRIu64 ": %s", import->file, run->source->line,
-                             run->trust_evidence),
-                 run);
+    result_note_on(import->result, run, SEVERITY_FAILURE, "failed-run", import->file,
+                   "It gives no figure. Mend the cause and run it again.",
+                   "%s, line %" PRIu64 ": %s", import->file, run->source->line,
+                   run->trust_evidence);
 }
 
 static struct result *join_saved(struct import_context *import)

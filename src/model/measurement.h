@@ -78,6 +78,7 @@ struct cpu_cost {
     double wait_share, interrupt_share, steal_share, others_share, throttled_share;
 };
 
+#define KNEE_SHARE 0.95 // of the ceiling; the rest is within a short trial's noise
 struct knee {
     uint64_t depth, workers, clients;
     double ops_per_second;

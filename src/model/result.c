@@ -113,13 +113,9 @@ struct finding *result_find(const struct result *result, const char *id, const c
     return NULL;
 }
 
-struct finding *result_note(struct result *result, enum severity severity, const char *id,
-                            const char *subject, const char *advice, const char *message, ...)
+static struct finding *add_finding(struct result *result, enum severity severity, const char *id,
+                                   const char *subject, const char *advice, char *text)
 {
-    va_list arguments;
-    va_start(arguments, message);
-    char *text = text_vformat(message, arguments);
-    va_end(arguments);
     const size_t count = result->findings.count;
     for (size_t i = count - MIN(count, RECENT_FINDINGS); i < count; i++) {
         struct finding *earlier = result->findings.items[i];
@@ -135,6 +131,20 @@ struct finding *result_note(struct result *result, enum severity severity, const
     finding->subject = text_copy(subject);
     finding->message = text;
     finding->advice = text_copy(advice);
+    return finding;
+}
+
+struct finding *result_note_on(struct result *result, const struct measurement *measurement,
+                               enum severity severity, const char *id, const char *subject,
+                               const char *advice, const char *message, ...)
+{
+    va_list arguments;
+    va_start(arguments, message);
+    struct finding *finding =
+        add_finding(result, severity, id, subject, advice, text_vformat(message, arguments));
+    va_end(arguments);
+    if (measurement)
+        finding_cite(finding, measurement);
     return finding;
 }
 

@@ -56,10 +56,12 @@ struct measurement *result_measurement(const struct result *result, const char *
 
 // The first finding with this id, about this subject or (for NULL) any.
 struct finding *result_find(const struct result *result, const char *id, const char *subject);
-// Adds a finding; an exact repeat returns the first. Subject and advice may be NULL.
-struct finding *result_note(struct result *result, enum severity severity, const char *id,
-                            const char *subject, const char *advice, const char *message, ...)
-    PRINTF_LIKE(6);
+// Adds a finding that cites the measurement; an exact repeat returns the first. The measurement,
+// subject and advice may be NULL.
+struct finding *result_note_on(struct result *result, const struct measurement *measurement,
+                               enum severity severity, const char *id, const char *subject,
+                               const char *advice, const char *message, ...) PRINTF_LIKE(7);
+#define result_note(result, ...) result_note_on(result, NULL, __VA_ARGS__)
 void finding_cite(struct finding *finding, const struct measurement *measurement);
 
 // Masks passwords and tokens in its commands and URLs. It comes before any showing or saving.

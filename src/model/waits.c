@@ -21,7 +21,6 @@ static const struct field wait_site_fields[] = {
     FIELD(serving, FLAG, "The socket listens, or was accepted: what arrives on it is a request."),
     FIELD(loopback, FLAG, "The peer is on this machine."),
     FIELD(direct, FLAG, "The file is open with O_DIRECT."),
-    FIELD(rereading, FLAG, "It reads pages that were evicted while still in use."),
 };
 DEFINE_SCHEMA(wait_site);
 #undef SCHEMA_OF
@@ -39,7 +38,6 @@ static const struct field wait_record_fields[] = {
     FIELD(site, PART, "Who waited, in what, and for what.", .schema = &wait_site_schema),
     FIELD(seconds, FIGURE, "Time there, summed over the threads."),
     FIELD(calls, FIGURE, "Calls that blocked there. Only when traced."),
-    FIELD(bytes, FIGURE, "Bytes that the calls moved, where that is known."),
     FIELD(wall_seconds, FIGURE,
           "Its part of the run: each instant is shared among the threads that work or wait for "
           "something outside, and those that wait for them."),

@@ -37,7 +37,7 @@ struct wait_site {
     enum wait_kind kind;
     char *call, *where, *mount;
     enum direction direction;
-    bool serving, loopback, direct, rereading;
+    bool serving, loopback, direct;
 };
 
 struct wait_queue {
@@ -47,7 +47,7 @@ struct wait_queue {
 
 struct wait_record {
     struct wait_site site;
-    double seconds, calls, bytes;
+    double seconds, calls;
     double wall_seconds, idle_seconds, occupied_seconds, samples;
     struct number_list intervals;
     LIST(struct wait_queue *) queues;

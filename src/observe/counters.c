@@ -51,8 +51,7 @@ static void list_counting(const char *name, struct text_list *counting)
     if (paths.count == 0)
         text_list_add(counting, name);
     FOR_EACH (path, paths)
-        if (!text_list_has(counting, path))
-            text_list_add(counting, path);
+        text_list_add_new(counting, path);
     text_list_free(&paths);
     free(whole);
 }
@@ -224,15 +223,6 @@ struct cpu_times cpu_times_over(const struct cpu_list *cpus, const struct cpu_ti
                                      sum.steal + spent.steal};
     }
     return sum;
-}
-
-struct thread_times thread_times_read(pid_t pid, pid_t tid)
-{
-    double ns[2] = {0};
-    char *text = sysfile_text("/proc/%d/task/%d/schedstat", pid ? pid : getpid(), tid);
-    add_columns(text, ns, COUNT_OF(ns));
-    free(text);
-    return (struct thread_times){.running = ns[0] / 1e9, .waiting = ns[1] / 1e9};
 }
 
 struct nic_counters nic_counters_read(pid_t pid, const char *name)

@@ -58,13 +58,6 @@ static inline double cpu_granted_seconds(const struct cpu_times *times)
     return cpu_busy_seconds(times) + cpu_idle_seconds(times);
 }
 
-// Seconds, from schedstat.
-struct thread_times {
-    double running, waiting;
-};
-
-struct thread_times thread_times_read(pid_t pid, pid_t tid);
-
 struct nic_counters {
     double received_bytes, sent_bytes, received_packets, sent_packets, drops, errors;
 };

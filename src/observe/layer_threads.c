@@ -37,6 +37,14 @@ static void list_kernel_threads(struct pid_list *pids)
     free(children);
 }
 
+// Running, or waiting to.
+static double seconds_wanted(pid_t pid)
+{
+    struct task_schedule schedule = {0};
+    task_schedule_read(pid, pid, &schedule);
+    return schedule.running_seconds + schedule.waiting_seconds;
+}
+
 struct layer_threads layer_threads_start(const struct mount *mount)
 {
     struct layer_threads threads = {0};
@@ -47,18 +55,17 @@ struct layer_threads layer_threads_start(const struct mount *mount)
         list_kernel_threads(&pids);
     // All of them, since a kworker is named after the last work that it did.
     FOR_EACH (pid, pids)
-        LIST_PUSH(threads.earlier, {pid, thread_times_read(pid, pid)});
+        LIST_PUSH(threads.earlier, {pid, seconds_wanted(pid)});
     free(pids.items);
     return threads;
 }
 
-static double seconds_wanted(const struct layer_threads *threads, pid_t pid)
+static double seconds_since_start(const struct layer_threads *threads, pid_t pid)
 {
-    const struct thread_times now = thread_times_read(pid, pid);
     FOR_EACH (thread, threads->earlier)
         if (thread.pid == pid)
-            return now.running + now.waiting - thread.times.running - thread.times.waiting;
-    return now.running + now.waiting;
+            return seconds_wanted(pid) - thread.wanted_seconds;
+    return seconds_wanted(pid);
 }
 
 struct layer_load layer_threads_finish(struct layer_threads *threads)
@@ -70,7 +77,7 @@ struct layer_load layer_threads_finish(struct layer_threads *threads)
     FOR_EACH (pid, pids) {
         char *name = sysfile_text("/proc/%d/comm", pid);
         const double seconds =
-            name && is_named(threads, name) ? fmax(seconds_wanted(threads, pid), 0) : 0;
+            name && is_named(threads, name) ? fmax(seconds_since_start(threads, pid), 0) : 0;
         load.seconds += seconds;
         if (seconds > load.busiest_seconds) {
             load.busiest_seconds = seconds;

@@ -3,11 +3,12 @@
 #pragma once
 
 #include "model/storage.h"
-#include "observe/counters.h"
+
+#include <sys/types.h>
 
 struct layer_thread {
     pid_t pid;
-    struct thread_times times;
+    double wanted_seconds;
 };
 
 struct layer_threads {

@@ -113,8 +113,7 @@ bool open_files_places(struct place_cache *cache, pid_t pid, struct text_list *p
         const struct place *place = place_of(cache, &file);
         complete &= place->found;
         FOR_EACH (name, place->names)
-            if (!text_list_has(places, name))
-                text_list_add(places, name);
+            text_list_add_new(places, name);
     }
     free(fds.items);
     return complete;

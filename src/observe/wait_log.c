@@ -39,9 +39,9 @@ static const char *or_empty(const char *text)
 // Sites that differ only in `where` have the same family.
 static char *site_key(const struct wait_site *site, bool family)
 {
-    return text_format("%s\n%d %d %d%d%d%d\n%s\n%s\n%s", or_empty(site->group), site->kind,
+    return text_format("%s\n%d %d %d%d%d\n%s\n%s\n%s", or_empty(site->group), site->kind,
                        site->direction, site->serving, site->loopback, site->direct,
-                       site->rereading, or_empty(site->call), or_empty(site->mount),
+                       or_empty(site->call), or_empty(site->mount),
                        family ? "" : or_empty(site->where));
 }
 

@@ -116,9 +116,8 @@ void view_machine_line(struct page *page, const struct result *result)
                   text_format("Linux %.*s", major_and_minor(machine->kernel), machine->kernel));
     struct text_list engines = {0};
     FOR_EACH (measurement, result->measurements)
-        if (measurement->engine && !measurement->source &&
-            !text_list_has(&engines, measurement->engine))
-            text_list_add(&engines, measurement->engine);
+        if (measurement->engine && !measurement->source)
+            text_list_add_new(&engines, measurement->engine);
     if (engines.count > 0)
         LIST_PUSH(parts, text_join(&engines, " and "));
     text_list_free(&engines);

@@ -13,7 +13,7 @@ struct cpu_reading {
     double own_seconds, own_user_seconds;
     struct cpu_times all;
     struct cpu_times *cpus;
-    struct thread_times *threads;
+    struct task_schedule *threads;
 };
 
 struct cpu_meter {
@@ -46,7 +46,7 @@ static struct cpu_reading take_reading(const struct cpu_meter *meter)
         .threads = alloc_zeroed(pool_size(meter->pool), sizeof *reading.threads),
     };
     for (size_t i = 0; i < metered_threads(meter); i++)
-        reading.threads[i] = thread_times_read(pid, pool_thread_of(meter->pool, i));
+        task_schedule_read(pid, pool_thread_of(meter->pool, i), &reading.threads[i]);
     reading.all = cpu_times_read(reading.cpus, meter->cpu_count);
     reading.own_user_seconds = process_user_seconds(pid);
     return reading;
@@ -87,8 +87,9 @@ static void find_busiest(const struct cpu_meter *meter, const struct cpu_reading
     for (size_t i = 0; i < metered_threads(meter); i++) {
         const int cpu = pool_worker(meter->pool, i)->cpu;
         const struct cpu_times times = cpu_times_since(&end->cpus[cpu], &start->cpus[cpu]);
-        const double waiting = end->threads[i].waiting - start->threads[i].waiting;
-        const double wanted = end->threads[i].running - start->threads[i].running + waiting;
+        const double waiting = end->threads[i].waiting_seconds - start->threads[i].waiting_seconds;
+        const double wanted =
+            end->threads[i].running_seconds - start->threads[i].running_seconds + waiting;
         const double interrupts = cpu_interrupt_seconds(&times);
         const double load = fmax(wanted, shared_out) + fmax(interrupts * unbilled + times.steal, 0);
         if (!(load > most))

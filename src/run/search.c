@@ -160,14 +160,14 @@ static bool lies_between(const struct search *search, struct search_point point,
 
 const struct search_trial *search_knee(struct search *search, uint64_t block_bytes, double ceiling)
 {
-    const struct search_trial *knee = search_lightest(search, block_bytes, ceiling * SEARCH_KNEE);
+    const struct search_trial *knee = search_lightest(search, block_bytes, ceiling * KNEE_SHARE);
     if (!knee)
         return NULL;
     struct search_point half = knee->point;
     half.depth /= 2;
     if (lies_between(search, half, knee->point) && search_has_time(search, half))
         search_try(search, half);
-    return search_lightest(search, block_bytes, ceiling * SEARCH_KNEE);
+    return search_lightest(search, block_bytes, ceiling * KNEE_SHARE);
 }
 
 double search_gain_above(const struct search *search, const struct search_trial *trial)

@@ -5,7 +5,6 @@
 #include "model/measurement.h"
 
 #define SEARCH_GROWTH 1.05 // a smaller gain is noise
-#define SEARCH_KNEE 0.95   // of the ceiling
 #define SEARCH_STRIDE 4    // between the depths tried
 
 enum search_axis {

@@ -21,8 +21,7 @@ static char *last_component(char *path)
 
 static void add_once(struct text_list *list, const char *name)
 {
-    if (!text_list_has(list, name))
-        text_list_add(list, name);
+    text_list_add_new(list, name);
 }
 
 char *device_named_by_number(dev_t number)

@@ -54,8 +54,7 @@ static void note(struct fact_list *facts, enum fact_kind kind, const char *what,
         LIST_PUSH(facts->list, {what, kind});
     struct fact *fact = &facts->list.items[i];
     fact->stated[facts->side] |= value || kind == FACT_SET;
-    if (value && !text_list_has(&fact->values[facts->side], value))
-        text_list_add(&fact->values[facts->side], value);
+    text_list_add_new(&fact->values[facts->side], value);
 }
 
 static void note_and_free(struct fact_list *facts, enum fact_kind kind, const char *what,

@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "diagnose/thresholds.h"
 #include "stats/summary.h"
 
-#define SHARED_LOSS 0.15    // the mean of both sides; one full queue gives 0.5
 #define NO_LOSS 0.1         // short runs of the same load differ by this much
 #define CPU_FULL_SHARE 0.85 // requests queue for a CPU before it is quite full
 // Loads that use less than this of the CPUs are not held back by others' filling them.

@@ -3,10 +3,6 @@
 #include "diagnose/thresholds.h"
 #include "stats/summary.h"
 
-// Latencies on a healthy machine wander by less than this from one second to the next.
-#define SLOW_RATIO 2.0
-// Waking from a deep idle state alone can add this much to a fast device or link.
-#define MIN_DELAY_NS 200e3
 // Devices count whole milliseconds, so the mean of a few quick requests can read as nothing.
 #define WAIT_RESOLUTION_NS 125e3
 // No free CPU takes this long to wake a thread.

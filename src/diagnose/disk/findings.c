@@ -42,19 +42,16 @@ static void note_target(struct result *result, const struct measurement *measure
     if (finding)
         finding_cite(finding, measurement);
     if (disk_skipped_flushes(measurement))
-        finding_cite(result_note(result, SEVERITY_WARNING, "no-flush", target,
-                                 "`ioceil check` names the option or program that is the cause.",
-                                 "A sync on %s does not flush the disk's write cache, so a power "
-                                 "cut can lose commits.",
-                                 target),
-                     measurement);
+        result_note_on(result, measurement, SEVERITY_WARNING, "no-flush", target,
+                       "`ioceil check` names the option or program that is the cause.",
+                       "A sync on %s does not flush the disk's write cache, so a power "
+                       "cut can lose commits.",
+                       target);
     if (disk->compressed)
-        finding_cite(
-            result_note(result, SEVERITY_WARNING, "compressing", target,
-                        "For the disk's own speed, name a directory.",
-                        "%s is stored compressed, so reading it moves fewer bytes than it returns.",
-                        target),
-            measurement);
+        result_note_on(result, measurement, SEVERITY_WARNING, "compressing", target,
+                       "For the disk's own speed, name a directory.",
+                       "%s is stored compressed, so reading it moves fewer bytes than it returns.",
+                       target);
 }
 
 static void note_throttle(struct result *result, const struct measurement *measurement)
@@ -63,11 +60,10 @@ static void note_throttle(struct result *result, const struct measurement *measu
     if (!rule)
         return;
     char *amount = limit_describe(rule);
-    finding_cite(result_note(result, SEVERITY_WARNING, "throttled", measurement->target, NULL,
-                             "%s is held to %s by %s in %s.",
-                             measurement->target ? measurement->target : "ioceil", amount,
-                             rule->rule, rule->cgroup),
-                 measurement);
+    result_note_on(result, measurement, SEVERITY_WARNING, "throttled", measurement->target, NULL,
+                   "%s is held to %s by %s in %s.",
+                   measurement->target ? measurement->target : "ioceil", amount, rule->rule,
+                   rule->cgroup);
     free(amount);
 }
 
@@ -76,13 +72,11 @@ static void note_provider_limit(struct result *result, const struct measurement 
     const struct disk_detail *disk = measurement->disk;
     const double share = disk->counters.over_limit_seconds / disk->counters.seconds;
     if (disk->provider_limit && share > 0)
-        finding_cite(
-            result_note(result, SEVERITY_WARNING, "provider-limit", measurement->target,
-                        "More needs a higher limit from the provider.",
-                        "The provider's own counters say that %s was exceeded for %s of %s.",
-                        disk->provider_limit, format_percent(fmin(share, 1)).text,
-                        measurement->test),
-            measurement);
+        result_note_on(result, measurement, SEVERITY_WARNING, "provider-limit", measurement->target,
+                       "More needs a higher limit from the provider.",
+                       "The provider's own counters say that %s was exceeded for %s of %s.",
+                       disk->provider_limit, format_percent(fmin(share, 1)).text,
+                       measurement->test);
 }
 
 static struct label format_rate(const struct cache_below *cache, double bytes_per_second)
@@ -162,13 +156,11 @@ static void note_span(struct result *result, const struct measurement *measureme
         !(disk->counters.issued_read_bytes > 0 && disk->span_bytes < SMALL_SPAN) ||
         cite_earlier(result, "small-file", measurement))
         return;
-    finding_cite(
-        result_note(result, SEVERITY_WARNING, "small-file", measurement->target,
-                    "To rule that out, run `ioceil disk` with a --size well above that cache.",
-                    "Reads on %s covered only %s, which a cache in the drive, controller or "
-                    "host could hold unseen.",
-                    measurement->target, format_size(disk->span_bytes).text),
-        measurement);
+    result_note_on(result, measurement, SEVERITY_WARNING, "small-file", measurement->target,
+                   "To rule that out, run `ioceil disk` with a --size well above that cache.",
+                   "Reads on %s covered only %s, which a cache in the drive, controller or "
+                   "host could hold unseen.",
+                   measurement->target, format_size(disk->span_bytes).text);
 }
 
 // Bytes that this run cannot have caused. Small writes and some file systems write extra of their
@@ -199,11 +191,10 @@ static void note_sharing(struct result *result, const struct measurement *measur
         !(foreign >= MIN_SHARED_BYTES && share >= SHARED_DEVICE_SHARE) ||
         cite_earlier(result, "busy-machine", measurement))
         return;
-    finding_cite(result_note(result, SEVERITY_WARNING, "busy-machine", measurement->target,
-                             "Figures may be low; `ioceil contention` can name who it is.",
-                             "Something else made %s of the traffic on the disk of %s during %s.",
-                             format_percent(share).text, measurement->target, measurement->test),
-                 measurement);
+    result_note_on(result, measurement, SEVERITY_WARNING, "busy-machine", measurement->target,
+                   "Figures may be low; `ioceil contention` can name who it is.",
+                   "Something else made %s of the traffic on the disk of %s during %s.",
+                   format_percent(share).text, measurement->target, measurement->test);
 }
 
 void disk_note_findings(struct result *result, const struct measurement *measurement)
@@ -220,12 +211,10 @@ void disk_note_findings(struct result *result, const struct measurement *measure
     note_sharing(result, measurement);
     if (measurement->latency_ns.max >= 1e9 &&
         disk->longest_pause_seconds * 1e9 > 10 * measurement->latency_ns.p50)
-        finding_cite(
-            result_note(result, SEVERITY_WARNING, "paused", measurement->target,
-                        "The rate includes the pause; `ioceil contention` can watch for more.",
-                        "%s completed nothing for %s during %s, then went on.", measurement->target,
-                        format_seconds(disk->longest_pause_seconds).text, measurement->test),
-            measurement);
+        result_note_on(result, measurement, SEVERITY_WARNING, "paused", measurement->target,
+                       "The rate includes the pause; `ioceil contention` can watch for more.",
+                       "%s completed nothing for %s during %s, then went on.", measurement->target,
+                       format_seconds(disk->longest_pause_seconds).text, measurement->test);
 }
 
 void disk_note_not_ruled_out(struct result *result, const struct measurement *measurement)
@@ -233,11 +222,10 @@ void disk_note_not_ruled_out(struct result *result, const struct measurement *me
     if (!measurement_is_sound(measurement) || measurement->disk->no_op ||
         measurement->limit == CAUSE_THROTTLE)
         return;
-    finding_cite(result_note(result, SEVERITY_INFO, "not-ruled-out", NULL,
-                             "Leave it out for figures that are taken behind them.",
-                             "With --time there is no search for a cache below this machine, and a "
-                             "burst that lasts longer is not seen."),
-                 measurement);
+    result_note_on(result, measurement, SEVERITY_INFO, "not-ruled-out", NULL,
+                   "Leave it out for figures that are taken behind them.",
+                   "With --time there is no search for a cache below this machine, and a "
+                   "burst that lasts longer is not seen.");
 }
 
 static bool is_write_ceiling(const struct measurement *measurement)

@@ -151,15 +151,13 @@ static void note_slow_link(struct run *run, const struct ceilings *ceilings)
             if (port->net)
                 nominal = port->net->local.nominal_bits_per_second / 8;
         if (link->bytes_per_second < SLOW_LINK_SHARE * nominal && link->limit != CAUSE_CPU)
-            finding_cite(
-                result_note(run->result, SEVERITY_WARNING, "below-nominal", link->peer,
-                            "That points to contention or a limit outside the machine; "
-                            "`ioceil contention --peer HOST` shows whether it comes and goes.",
-                            "The network gave %s, which is %s of its nominal %s.",
-                            format_byte_rate(link->bytes_per_second).text,
-                            format_percent(link->bytes_per_second / nominal).text,
-                            format_bit_rate(nominal).text),
-                link);
+            result_note_on(run->result, link, SEVERITY_WARNING, "below-nominal", link->peer,
+                           "That points to contention or a limit outside the machine; "
+                           "`ioceil contention --peer HOST` shows whether it comes and goes.",
+                           "The network gave %s, which is %s of its nominal %s.",
+                           format_byte_rate(link->bytes_per_second).text,
+                           format_percent(link->bytes_per_second / nominal).text,
+                           format_bit_rate(nominal).text);
     }
 }
 

@@ -155,10 +155,9 @@ void ceilings_collect(struct result *result, struct ceilings *ceilings)
             continue;
         char *origin = origin_of(figure);
         const char *place = figure->target ? figure->target : figure->peer;
-        finding_cite(result_note(result, SEVERITY_INFO, "not-a-ceiling", place, NULL,
-                                 "The figure from %s%s%s%s is not used as a ceiling: %s.", origin,
-                                 place ? " (" : "", place ? place : "", place ? ")" : "", reason),
-                     figure);
+        result_note_on(result, figure, SEVERITY_INFO, "not-a-ceiling", place, NULL,
+                       "The figure from %s%s%s%s is not used as a ceiling: %s.", origin,
+                       place ? " (" : "", place ? place : "", place ? ")" : "", reason);
         free(origin);
     }
 }

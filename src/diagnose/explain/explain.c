@@ -188,8 +188,8 @@ static void settle_bounds(struct run *run, struct text_list *beaten)
             continue;
         note_above(run, bound);
         bound->rough = true;
-        if (bound->exceeded && !text_list_has(beaten, bound->measurement))
-            text_list_add(beaten, bound->measurement);
+        if (bound->exceeded)
+            text_list_add_new(beaten, bound->measurement);
     }
 }
 

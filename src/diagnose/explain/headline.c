@@ -109,13 +109,11 @@ static void note_cancelled_data(struct result *result, const struct recording *r
     const double cancelled = fmin(recording->cancelled_bytes, recording->write_bytes);
     if (recording->cancelled_bytes >= NOTABLE_DIRTY_BYTES && cancelled >= NOTABLE_DIRTY_BYTES &&
         cancelled >= NOTABLE_DIRTY_SHARE * recording->write_bytes)
-        finding_cite(result_note(result, SEVERITY_WARNING, "never-stored", recording->name,
-                                 "Its rate is partly the page cache's.",
-                                 "About %s of the %s that it wrote was deleted or truncated before "
-                                 "it reached a disk.",
-                                 format_bytes(cancelled).text,
-                                 format_bytes(recording->write_bytes).text),
-                     run);
+        result_note_on(result, run, SEVERITY_WARNING, "never-stored", recording->name,
+                       "Its rate is partly the page cache's.",
+                       "About %s of the %s that it wrote was deleted or truncated before "
+                       "it reached a disk.",
+                       format_bytes(cancelled).text, format_bytes(recording->write_bytes).text);
 }
 
 static void note_sync_mount(struct result *result, const struct recording *recording,
@@ -123,12 +121,10 @@ static void note_sync_mount(struct result *result, const struct recording *recor
 {
     const struct mount_use *mount = recording_main_mount(recording, true);
     if (mount && mount->synchronous && recording->write_call_bytes > 0)
-        finding_cite(
-            result_note(result, SEVERITY_WARNING, "sync-mount", mount->path,
-                        "Remount it with async, unless every write must be durable at once.",
-                        "%s is mounted with the option sync, so each write waits for a commit.",
-                        mount->path),
-            run);
+        result_note_on(result, run, SEVERITY_WARNING, "sync-mount", mount->path,
+                       "Remount it with async, unless every write must be durable at once.",
+                       "%s is mounted with the option sync, so each write waits for a commit.",
+                       mount->path);
 }
 
 struct measurement *recorded_summarise(struct result *result, struct recording *recording)
@@ -159,11 +155,9 @@ struct measurement *recorded_summarise(struct result *result, struct recording *
     note_dirty_data(result, recording, run);
     note_cancelled_data(result, recording, run);
     if (recording->exit_status > 0 && !recording->stopped)
-        finding_cite(result_note(result, SEVERITY_WARNING, "command-failed", recording->name,
-                                 "Its figures may not be those of a whole run.",
-                                 "The %s ended with status %d.",
-                                 recording->driver ? "driving command" : "command",
-                                 recording->exit_status),
-                     run);
+        result_note_on(result, run, SEVERITY_WARNING, "command-failed", recording->name,
+                       "Its figures may not be those of a whole run.",
+                       "The %s ended with status %d.",
+                       recording->driver ? "driving command" : "command", recording->exit_status);
     return run;
 }

@@ -23,14 +23,13 @@ void estimate_bound(struct estimate *estimate, double time, enum cause cause)
 
 void forecast_doubt(const struct forecast *forecast, const char *doubt)
 {
-    if (!text_list_has(&forecast->prediction->doubts, doubt))
-        text_list_add(&forecast->prediction->doubts, doubt);
+    text_list_add_new(&forecast->prediction->doubts, doubt);
 }
 
 void forecast_cite(const struct forecast *forecast, const struct measurement *test)
 {
-    if (test && test->id && !text_list_has(&forecast->prediction->measurements, test->id))
-        text_list_add(&forecast->prediction->measurements, test->id);
+    if (test)
+        text_list_add_new(&forecast->prediction->measurements, test->id);
 }
 
 double share_after(const struct forecast *forecast, const struct bound *bound)

@@ -41,8 +41,7 @@ void run_suggest_command(struct run *run, const char *format, ...)
 
 void run_cite(struct run *run, const char *measurement_id)
 {
-    if (measurement_id && !text_list_has(&run->verdict->measurements, measurement_id))
-        text_list_add(&run->verdict->measurements, measurement_id);
+    text_list_add_new(&run->verdict->measurements, measurement_id);
 }
 
 struct bound *run_add_bound(struct run *run, enum cause cause, double ceiling, double used)

@@ -216,18 +216,16 @@ static void note_job(struct result *result, const struct fio_figure *figures, si
     const bool buffered = job->disk->buffered;
     if (job->trust == TRUST_SUSPECT && !job->disk->memory_backed && !disk_is_cached(job->disk) &&
         (buffered || figure->last_sync_seconds >= CACHED_WRITES_SECONDS))
-        finding_cite(result_note(result, SEVERITY_WARNING, "cached-figure", job->target,
-                                 buffered ? "For the disk's own figure, add direct=1."
-                                          : "For the disk's own figure, add end_fsync=1.",
-                                 "%s was run as written, and measures a cache. %s", job->name,
-                                 job->trust_evidence),
-                     cited);
+        result_note_on(result, cited, SEVERITY_WARNING, "cached-figure", job->target,
+                       buffered ? "For the disk's own figure, add direct=1."
+                                : "For the disk's own figure, add end_fsync=1.",
+                       "%s was run as written, and measures a cache. %s", job->name,
+                       job->trust_evidence);
     if (figure->forced_syncs)
-        finding_cite(result_note(result, SEVERITY_WARNING, "option-overridden", "fsync", NULL,
-                                 "%s leaves more unsynced than the memory budget allows, so ioceil "
-                                 "synced whenever it got there.",
-                                 job->name),
-                     cited);
+        result_note_on(result, cited, SEVERITY_WARNING, "option-overridden", "fsync", NULL,
+                       "%s leaves more unsynced than the memory budget allows, so ioceil "
+                       "synced whenever it got there.",
+                       job->name);
 }
 
 // As fio has it: all their bytes over the longest time.

@@ -6,12 +6,12 @@
 #include "diagnose/hosts/hosts.h"
 
 #include "base/text.h"
+#include "diagnose/thresholds.h"
 #include "model/cluster.h"
 #include "model/episode.h"
 #include "model/host_loads.h"
 #include "model/quantity.h"
 
-#define SLOWED 0.15        // as for two loads on one machine
 #define PLAINLY_SLOWED 0.3 // enough on one side alone, as an unfair queue may give
 #define NOISE 0.05
 
@@ -41,7 +41,7 @@ double channel_losses(const struct channel_evidence *evidence)
 {
     double sum = 0;
     for (size_t host = 0; host < evidence->count; host++)
-        sum += loss_together(evidence, host) >= SLOWED ? loss_together(evidence, host) : 0;
+        sum += loss_together(evidence, host) >= SHARED_LOSS ? loss_together(evidence, host) : 0;
     return sum;
 }
 
@@ -71,7 +71,7 @@ static bool place_newcomer(struct channel_search *search, size_t newcomer)
     for (size_t i = 0; i < count; i++)
         worst =
             fmax(worst, loss_at(search->evidence, search->witnesses.items[i], search->rates[i]));
-    if (!(own >= SLOWED) && worst < PLAINLY_SLOWED)
+    if (!(own >= SHARED_LOSS) && worst < PLAINLY_SLOWED)
         return !known(own);
     for (size_t i = 0; i < count; i++) {
         const size_t witness = search->witnesses.items[i];
@@ -151,11 +151,11 @@ void diagnose_shared_channels(struct result *result, const struct channel_eviden
         search.groups[host] = host;
     bool going = true;
     for (size_t host = 0; going && host < count; host++)
-        if (loss_together(evidence, host) >= SLOWED)
+        if (loss_together(evidence, host) >= SHARED_LOSS)
             going = try_newcomer(&search, host, true, trial, context);
     // A host can crowd another out and lose nothing itself.
     for (size_t host = 0; going && host < count; host++)
-        if (loss_together(evidence, host) < SLOWED && has_unexplained_witness(&search))
+        if (loss_together(evidence, host) < SHARED_LOSS && has_unexplained_witness(&search))
             going = try_newcomer(&search, host, false, trial, context);
     for (size_t host = 0; host < count; host++)
         if (search.groups[host] == host && size_of_group(&search, host) > 1)

@@ -59,8 +59,7 @@ static struct measurement *describe_load(const struct selection *parts)
             total->net->offered_bytes_per_second +=
                 part->net ? part->net->offered_bytes_per_second : NAN;
         FOR_EACH (name, part->searched)
-            if (!text_list_has(&total->searched, name))
-                text_list_add(&total->searched, name);
+            text_list_add_new(&total->searched, name);
     }
     return total;
 }

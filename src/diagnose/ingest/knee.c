@@ -2,10 +2,6 @@
 
 #include "base/text.h"
 
-// More workers have stopped helping from this share of the best rate, as in disk's and net's
-// search.
-#define INGEST_KNEE_SHARE 0.95
-
 static bool is_finished_total(const struct measurement *measurement)
 {
     return measurement->ingest && measurement->scope == SCOPE_TOTAL && !measurement->incomplete &&
@@ -39,7 +35,7 @@ static void mark_if_fastest(struct measurement *total, const struct knee_series 
     FOR_EACH (other, *series) {
         if (other->bytes_per_second > fastest->bytes_per_second)
             fastest = other;
-        if (!knee && other->bytes_per_second >= INGEST_KNEE_SHARE * total->bytes_per_second)
+        if (!knee && other->bytes_per_second >= KNEE_SHARE * total->bytes_per_second)
             knee = other;
     }
     if (knee && fastest == total)

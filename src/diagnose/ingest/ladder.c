@@ -114,24 +114,20 @@ static void note_receiver(const struct measurement *top, const struct ingest_rec
 {
     const char *name = receiver->peer;
     if (receiver->memory_backed)
-        finding_cite(result_note(result, SEVERITY_WARNING, "memory-backed", name,
-                                 "Name a directory on a disk.",
-                                 "%s keeps its files in memory, so nothing was made durable.",
-                                 name),
-                     top);
+        result_note_on(result, top, SEVERITY_WARNING, "memory-backed", name,
+                       "Name a directory on a disk.",
+                       "%s keeps its files in memory, so nothing was made durable.", name);
     else if (receiver->write_cache && receiver->commits > 0 && receiver->device_flushes == 0)
-        finding_cite(result_note(result, SEVERITY_WARNING, "no-flush", name,
-                                 "Look for nobarrier or volatile among the mount's options.",
-                                 "%s took commits without flushing the disk's cache, so a power "
-                                 "cut could lose acknowledged objects.",
-                                 name),
-                     top);
+        result_note_on(result, top, SEVERITY_WARNING, "no-flush", name,
+                       "Look for nobarrier or volatile among the mount's options.",
+                       "%s took commits without flushing the disk's cache, so a power "
+                       "cut could lose acknowledged objects.",
+                       name);
     if (receiver->buffered)
-        finding_cite(result_note(result, SEVERITY_INFO, "buffered-writes", name, NULL,
-                                 "%s refuses direct I/O, so objects went through the page cache, "
-                                 "and were synced as usual.",
-                                 name),
-                     top);
+        result_note_on(result, top, SEVERITY_INFO, "buffered-writes", name, NULL,
+                       "%s refuses direct I/O, so objects went through the page cache, "
+                       "and were synced as usual.",
+                       name);
 }
 
 // The last objects leave workers idle, which is no change in the disk or the link.
@@ -141,15 +137,14 @@ static void note_step_down(struct measurement *top, struct result *result)
     const double bytes_after = (top->seconds - step.at_seconds) * step.after_bytes_per_second;
     if (top->scope == SCOPE_TOTAL &&
         bytes_after > 2.0 * (double)top->workers * (double)top->object_bytes)
-        finding_cite(result_note(result, SEVERITY_WARNING, "step-down", ingest_subject(top),
-                                 "Spent burst credits are the usual cause. Expect the lower rate "
-                                 "from a longer ingest.",
-                                 "The rate fell from %s to %s after %s, so the short rungs below "
-                                 "the top may be too fast.",
-                                 format_byte_rate(step.before_bytes_per_second).text,
-                                 format_byte_rate(step.after_bytes_per_second).text,
-                                 format_seconds(step.at_seconds).text),
-                     top);
+        result_note_on(result, top, SEVERITY_WARNING, "step-down", ingest_subject(top),
+                       "Spent burst credits are the usual cause. Expect the lower rate "
+                       "from a longer ingest.",
+                       "The rate fell from %s to %s after %s, so the short rungs below "
+                       "the top may be too fast.",
+                       format_byte_rate(step.before_bytes_per_second).text,
+                       format_byte_rate(step.after_bytes_per_second).text,
+                       format_seconds(step.at_seconds).text);
     else
         top->step_down = (struct step_down){NAN, NAN, NAN};
 }
@@ -184,16 +179,12 @@ void diagnose_ladder(const struct ladder *ladder, struct result *result)
     FOR_EACH (receiver, top->ingest->receivers)
         note_receiver(top, receiver, result);
     if (top->scope == SCOPE_TOTAL && top->ingest->floor_seconds < SHORT_SECONDS)
-        finding_cite(
-            result_note(result, SEVERITY_INFO, "short-workload", ingest_subject(top),
-                        "Use more --objects to see what the top rung costs.",
-                        "The whole workload took only %s, so getting started is much of its floor.",
-                        format_seconds(top->seconds).text),
-            top);
+        result_note_on(result, top, SEVERITY_INFO, "short-workload", ingest_subject(top),
+                       "Use more --objects to see what the top rung costs.",
+                       "The whole workload took only %s, so getting started is much of its floor.",
+                       format_seconds(top->seconds).text);
     if (top->limit == CAUSE_THROTTLE)
-        finding_cite(
-            result_note(result, SEVERITY_WARNING, "throttled", ingest_subject(top),
-                        "Raise the limit, or run outside that cgroup to see what the disk can do.",
-                        "A cgroup rule, and not the disk, holds back %s.", ingest_subject(top)),
-            top);
+        result_note_on(result, top, SEVERITY_WARNING, "throttled", ingest_subject(top),
+                       "Raise the limit, or run outside that cgroup to see what the disk can do.",
+                       "A cgroup rule, and not the disk, holds back %s.", ingest_subject(top));
 }

@@ -11,14 +11,12 @@ static void note_retries(const struct measurement *upload, struct result *result
 {
     const struct ingest_detail *detail = upload->ingest;
     if (detail->throttled_requests > 0)
-        finding_cite(result_note(result, SEVERITY_WARNING, "server-throttled", upload->target,
-                                 "Use fewer --workers, or raise the server's limit on requests.",
-                                 "%s asked for a slower pace %.0f time%s, with %.0f worker%s. The "
-                                 "waits before trying again are in the rate.",
-                                 upload->name, detail->throttled_requests,
-                                 plural(detail->throttled_requests), (double)upload->workers,
-                                 plural((double)upload->workers)),
-                     upload);
+        result_note_on(result, upload, SEVERITY_WARNING, "server-throttled", upload->target,
+                       "Use fewer --workers, or raise the server's limit on requests.",
+                       "%s asked for a slower pace %.0f time%s, with %.0f worker%s. The "
+                       "waits before trying again are in the rate.",
+                       upload->name, detail->throttled_requests, plural(detail->throttled_requests),
+                       (double)upload->workers, plural((double)upload->workers));
 }
 
 void diagnose_read_back(struct measurement *reads, struct result *result)
@@ -28,12 +26,11 @@ void diagnose_read_back(struct measurement *reads, struct result *result)
     reads->incomplete |= corrupt > 0;
     result->complete &= !(corrupt > 0);
     if (corrupt > 0)
-        finding_cite(result_note(result, SEVERITY_FAILURE, "data-mismatch", place,
-                                 "Keep no data there until the cause is found.",
-                                 "%.0f object%s came back from %s with other contents than were "
-                                 "stored.",
-                                 corrupt, plural(corrupt), place),
-                     reads);
+        result_note_on(result, reads, SEVERITY_FAILURE, "data-mismatch", place,
+                       "Keep no data there until the cause is found.",
+                       "%.0f object%s came back from %s with other contents than were "
+                       "stored.",
+                       corrupt, plural(corrupt), place);
 }
 
 void diagnose_upload(struct measurement *upload, struct result *result)
@@ -67,9 +64,8 @@ void diagnose_upload(struct measurement *upload, struct result *result)
         upload, CAUSE_LOAD_GENERATOR,
         "ioceil's own workers were always running or waiting for a CPU, and ran %s of the time.",
         load.text);
-    finding_cite(result_note(result, SEVERITY_WARNING, "client-bound", upload->target,
-                             "Use more --workers and CPUs, or send from another machine.",
-                             "The sender had no CPU to spare, so %s may be able to go faster.",
-                             upload->target),
-                 upload);
+    result_note_on(result, upload, SEVERITY_WARNING, "client-bound", upload->target,
+                   "Use more --workers and CPUs, or send from another machine.",
+                   "The sender had no CPU to spare, so %s may be able to go faster.",
+                   upload->target);
 }

@@ -82,14 +82,11 @@ static void note_requests(struct result *result, const struct measurement *measu
     if (!measurement->incomplete && measurement->clients > 1 &&
         measurement->ops < 2 * (double)measurement->clients &&
         !(net_share_of_offered(measurement) >= NET_RATE_MET))
-        finding_cite(
-            result_note(result, SEVERITY_WARNING, "few-requests", measurement->peer,
-                        "Use a longer --time, or fewer --clients.",
-                        "%ju clients finished only %.0f request%s in the window. Slower ones were "
-                        "still under way, so the latency may be far too low.",
-                        (uintmax_t)measurement->clients, measurement->ops,
-                        plural(measurement->ops)),
-            measurement);
+        result_note_on(result, measurement, SEVERITY_WARNING, "few-requests", measurement->peer,
+                       "Use a longer --time, or fewer --clients.",
+                       "%ju clients finished only %.0f request%s in the window. Slower ones were "
+                       "still under way, so the latency may be far too low.",
+                       (uintmax_t)measurement->clients, measurement->ops, plural(measurement->ops));
 }
 
 static void note_load(struct result *result, const struct measurement *measurement)
@@ -97,24 +94,21 @@ static void note_load(struct result *result, const struct measurement *measureme
     const struct net_detail *net = measurement->net;
     const char *peer = measurement->peer;
     if (net->overlapping_runs)
-        finding_cite(result_note(result, SEVERITY_WARNING, "overlapped", peer,
-                                 "Run it again alone for the ceiling.",
-                                 "%s was serving other runs at the same time, which shared its CPU "
-                                 "and its link.",
-                                 peer),
-                     measurement);
+        result_note_on(result, measurement, SEVERITY_WARNING, "overlapped", peer,
+                       "Run it again alone for the ceiling.",
+                       "%s was serving other runs at the same time, which shared its CPU "
+                       "and its link.",
+                       peer);
     if (measurement->limit == CAUSE_THROTTLE)
-        finding_cite(result_note(result, SEVERITY_WARNING, "throttled", peer,
-                                 "Raise that quota, or measure outside the cgroup.", "%s",
-                                 measurement->limit_evidence),
-                     measurement);
+        result_note_on(result, measurement, SEVERITY_WARNING, "throttled", peer,
+                       "Raise that quota, or measure outside the cgroup.", "%s",
+                       measurement->limit_evidence);
     const double share = net_share_of_offered(measurement);
     if (share < NET_RATE_MET && !measurement->searched.count)
-        finding_cite(result_note(result, SEVERITY_WARNING, "rate-missed", peer,
-                                 "Leave out --rate to find the ceiling.",
-                                 "%s reached %s of the rate that was set.", measurement->test,
-                                 format_percent(share).text),
-                     measurement);
+        result_note_on(result, measurement, SEVERITY_WARNING, "rate-missed", peer,
+                       "Leave out --rate to find the ceiling.",
+                       "%s reached %s of the rate that was set.", measurement->test,
+                       format_percent(share).text);
 }
 
 static void note_path(struct result *result, const struct measurement *measurement)
@@ -128,38 +122,34 @@ static void note_path(struct result *result, const struct measurement *measureme
     else if (!on_loss)
         on_loss = "Try a lower --rate; loss at every rate is a faulty path.";
     if (net_is_lossy(measurement))
-        finding_cite(result_note(result, SEVERITY_WARNING, "packet-loss", peer, on_loss,
-                                 "%s of the datagrams were lost with %s arriving.",
-                                 format_percent(net->udp.loss_share).text,
-                                 format_bit_rate(measurement->bytes_per_second).text),
-                     measurement);
+        result_note_on(result, measurement, SEVERITY_WARNING, "packet-loss", peer, on_loss,
+                       "%s of the datagrams were lost with %s arriving.",
+                       format_percent(net->udp.loss_share).text,
+                       format_bit_rate(measurement->bytes_per_second).text);
     if (tcp->retransmits > tcp->segments * MANY_RETRANSMITS && !net->loopback)
-        finding_cite(result_note(result, SEVERITY_INFO, "retransmits", peer,
-                                 "The path drops packets: a policer, a short queue or a fault.",
-                                 "%s of the segments had to be sent again.",
-                                 format_percent(tcp->retransmits / tcp->segments).text),
-                     measurement);
+        result_note_on(result, measurement, SEVERITY_INFO, "retransmits", peer,
+                       "The path drops packets: a policer, a short queue or a fault.",
+                       "%s of the segments had to be sent again.",
+                       format_percent(tcp->retransmits / tcp->segments).text);
     if (net->single_flow_bytes_per_second < measurement->bytes_per_second * CAPPED_FLOW &&
         measurement->streams > 1 && !net->loopback)
-        finding_cite(result_note(result, SEVERITY_INFO, "flow-limit", peer,
-                                 "An application needs several connections to fill this link.",
-                                 "One flow carries %s, and %ju carry %s.",
-                                 format_bit_rate(net->single_flow_bytes_per_second).text,
-                                 (uintmax_t)measurement->streams,
-                                 format_bit_rate(measurement->bytes_per_second).text),
-                     measurement);
+        result_note_on(result, measurement, SEVERITY_INFO, "flow-limit", peer,
+                       "An application needs several connections to fill this link.",
+                       "One flow carries %s, and %ju carry %s.",
+                       format_bit_rate(net->single_flow_bytes_per_second).text,
+                       (uintmax_t)measurement->streams,
+                       format_bit_rate(measurement->bytes_per_second).text);
 }
 
 static void note_provider_limit(struct result *result, const struct measurement *measurement,
                                 const struct net_end *end, const char *where)
 {
     if (end->provider_limit && end->over_limit_packets > 0)
-        finding_cite(result_note(result, SEVERITY_WARNING, "provider-limit", measurement->peer,
-                                 "More needs a larger instance.",
-                                 "The adapter %s says that %s was exceeded, by %s packets in %s.",
-                                 where, end->provider_limit,
-                                 format_count(end->over_limit_packets).text, measurement->test),
-                     measurement);
+        result_note_on(result, measurement, SEVERITY_WARNING, "provider-limit", measurement->peer,
+                       "More needs a larger instance.",
+                       "The adapter %s says that %s was exceeded, by %s packets in %s.", where,
+                       end->provider_limit, format_count(end->over_limit_packets).text,
+                       measurement->test);
 }
 
 void diagnose_net_findings(struct result *result, const struct measurement *measurement)

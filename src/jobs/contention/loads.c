@@ -17,8 +17,7 @@ void load_release(void *context, void *attachment)
 static void add_places(struct text_list *places, const struct text_list *more)
 {
     FOR_EACH (place, *more)
-        if (!text_list_has(places, place))
-            text_list_add(places, place);
+        text_list_add_new(places, place);
 }
 
 static void locate(const struct process_entry *entry, struct place_cache *cache)

@@ -27,8 +27,7 @@ static struct mount *stack_of(const char *name)
     device_leaves(name, &mount->disks);
     FOR_EACH (disk, mount->disks) {
         text_list_add(&mount->flush_queues, disk);
-        if (!text_list_has(&mount->layers, disk))
-            text_list_add(&mount->layers, disk);
+        text_list_add_new(&mount->layers, disk);
     }
     return mount;
 }

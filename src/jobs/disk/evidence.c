@@ -38,14 +38,12 @@ void disk_note_spent_burst(struct disk_session *session, const struct measuremen
         !(trial->bytes_per_second >
           BURST_FACTOR * ceiling->bytes_per_second * (1 + fmax(ceiling->margin, 0))))
         return;
-    finding_cite(
-        result_note(session->result, SEVERITY_WARNING, "step-down", ceiling->target,
-                    "Spent burst credits or a full cache are the usual causes, but neither is "
-                    "proven here. Plan for the lower rate, which is the one reported.",
-                    "%s on %s reached %s in a short trial, but then held only %s.", ceiling->test,
-                    ceiling->target, format_byte_rate(trial->bytes_per_second).text,
-                    format_byte_rate(ceiling->bytes_per_second).text),
-        ceiling);
+    result_note_on(session->result, ceiling, SEVERITY_WARNING, "step-down", ceiling->target,
+                   "Spent burst credits or a full cache are the usual causes, but neither is "
+                   "proven here. Plan for the lower rate, which is the one reported.",
+                   "%s on %s reached %s in a short trial, but then held only %s.", ceiling->test,
+                   ceiling->target, format_byte_rate(trial->bytes_per_second).text,
+                   format_byte_rate(ceiling->bytes_per_second).text);
 }
 
 void disk_gather_evidence(struct disk_search *search, const struct disk_load *given,

@@ -33,12 +33,11 @@ static void note_early_end(struct disk_session *session, const struct measuremen
 {
     if (session->stopped || !(created->seconds < 0.9 * options->seconds))
         return;
-    finding_cite(result_note(session->result, SEVERITY_INFO, "fewer-files", created->target, NULL,
-                             "files on %s ended after %s of the %s asked for, at its limit of %.0f "
-                             "files: the room for scratch data, or %d at most.",
-                             created->target, format_seconds(created->seconds).text,
-                             format_seconds(options->seconds).text, created->ops, MAX_FILES),
-                 created);
+    result_note_on(session->result, created, SEVERITY_INFO, "fewer-files", created->target, NULL,
+                   "files on %s ended after %s of the %s asked for, at its limit of %.0f "
+                   "files: the room for scratch data, or %d at most.",
+                   created->target, format_seconds(created->seconds).text,
+                   format_seconds(options->seconds).text, created->ops, MAX_FILES);
 }
 
 static struct measurement *run_phase(struct disk_session *session, const struct disk_load *load,

@@ -7,7 +7,7 @@
 #include "diagnose/explain/recorded.h"
 #include "diagnose/explain/shapes.h"
 #include "jobs/disk/measure.h"
-#include "jobs/ingest/stage_cost.h"
+#include "jobs/explain/stage_cost.h"
 #include "jobs/net/job.h"
 #include "model/gap.h"
 #include "observe/process.h"

@@ -96,8 +96,7 @@ void request_number(struct agent_request *request, const char *name, double valu
 
 void request_operand(struct agent_request *request, const char *operand)
 {
-    if (!text_list_has(&request->words, "--"))
-        text_list_add(&request->words, "--");
+    text_list_add_new(&request->words, "--");
     LIST_PUSH(request->words, word_pack(operand));
 }
 

@@ -100,7 +100,7 @@ static int search_streams(struct link_search *net, struct net_run *run)
     if (climb(net, NET_MAX_STREAMS) < 0)
         return -1;
     const struct search_trial *fewest = net->search.trials.items;
-    const struct search_trial *chosen = fewest_within(&net->search, SEARCH_KNEE);
+    const struct search_trial *chosen = fewest_within(&net->search, KNEE_SHARE);
     run->request.flows = chosen->point.depth;
     run->searched = "streams";
     run->more_load_gain = search_gain_above(&net->search, chosen) - 1;
@@ -114,7 +114,7 @@ static const struct search_trial *choose_clients(const struct search *search)
 {
     const struct search_trial *least = fewest_within(search, NEAR_CEILING);
     FOR_EACH (trial, search->trials)
-        if (trial.point.depth >= least->point.depth && trial.rate >= least->rate * SEARCH_KNEE &&
+        if (trial.point.depth >= least->point.depth && trial.rate >= least->rate * KNEE_SHARE &&
             trial.measurements[0]->limit == CAUSE_NETWORK)
             return trial_at;
     return least;
@@ -127,7 +127,7 @@ static int search_clients(struct link_search *net, struct net_run *run, struct k
     if (climb(net, NET_MAX_CLIENTS) < 0)
         return -1;
     const struct search_trial *chosen = choose_clients(search);
-    const struct measurement *at_knee = fewest_within(search, SEARCH_KNEE)->measurements[0];
+    const struct measurement *at_knee = fewest_within(search, KNEE_SHARE)->measurements[0];
     run->request.flows = chosen->point.depth;
     run->searched = "clients";
     run->more_load_gain = search_gain_above(search, chosen) - 1;
@@ -160,7 +160,7 @@ static int search_udp_rate(struct link_search *net, struct net_run *run)
     double lossy = flood;
     double rate = flood * UDP_HEADROOM;
     for (unsigned i = 1;
-         i < MAX_UDP_TRIALS && clean < lossy * SEARCH_KNEE && search_has_time(&net->search, point);
+         i < MAX_UDP_TRIALS && clean < lossy * KNEE_SHARE && search_has_time(&net->search, point);
          i++) {
         net->step.request.rate = rate;
         tried = search_try(&net->search, point);
@@ -172,10 +172,10 @@ static int search_udp_rate(struct link_search *net, struct net_run *run)
         } else {
             clean = rate;
         }
-        rate = clean > 0 ? (clean + lossy) / 2 : lossy * (i == 1 ? SEARCH_KNEE : 0.6);
+        rate = clean > 0 ? (clean + lossy) / 2 : lossy * (i == 1 ? KNEE_SHARE : 0.6);
     }
     // A path that loses at every rate is measured near its capacity, and the loss is reported.
-    run->request.rate = clean > 0 ? clean : flood * SEARCH_KNEE;
+    run->request.rate = clean > 0 ? clean : flood * KNEE_SHARE;
     return 0;
 }
 

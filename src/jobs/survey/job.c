@@ -211,8 +211,7 @@ int survey_run(const struct survey *survey, const char *const *named, size_t cou
     struct text_list directories = {0};
     describe_machine(result);
     for (size_t i = 0; i < count && wants_disks(survey); i++)
-        if (!text_list_has(&directories, named[i]))
-            text_list_add(&directories, named[i]);
+        text_list_add_new(&directories, named[i]);
     if (survey->all && wants_disks(survey))
         survey_find_mounts(&directories, result);
     else if (count == 0 && wants_disks(survey))

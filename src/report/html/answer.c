@@ -63,8 +63,8 @@ static void add_place(struct page *page, const struct selection *runs)
             text_append(&answer, i + 1 < tests.count ? "," : " and");
         add_clause(&answer, best, tests.items[i].count > 1);
         const char *limit = cause_names[best->limit];
-        if (*limit && best->limit != CAUSE_NONE && !text_list_has(&limits, limit))
-            text_list_add(&limits, limit);
+        if (*limit && best->limit != CAUSE_NONE)
+            text_list_add_new(&limits, limit);
     }
     char *all = text_join(&limits, ", ");
     if (limits.count > 0)

@@ -1,15 +1,13 @@
 #include "report/views/contention_live.h"
 
 #include "base/text.h"
+#include "diagnose/thresholds.h"
 #include "report/views.h"
 #include "report/views/contention_text.h"
 
 #define SPARKLINE_WIDTH 20
 #define SPARKLINE_SECONDS 60.0
 #define LATEST_EPISODES 5
-// A probe is coloured once it is this much slower than when quiet.
-#define SLOW_RATIO 2
-#define SLOW_DELAY_NS 200e3
 
 static double end_moment(const struct timeline *timeline)
 {
@@ -41,7 +39,7 @@ static void screen_tracks(struct page *page, const struct timeline *timeline, st
         const double typical = timeline_mean(timeline, &track->typical_ns, now);
         table_take(table, "PROBE", COLUMN_WRAP, timeline_track_name(track));
         table_put(table, " LATENCY", COLUMN_RIGHT, format_ns(typical).text)->tone =
-            typical >= SLOW_RATIO * track->quiet_ns + SLOW_DELAY_NS ? TONE_WARNING : TONE_PLAIN;
+            typical >= SLOW_RATIO * track->quiet_ns + MIN_DELAY_NS ? TONE_WARNING : TONE_PLAIN;
         table_put(table, "   WORST", COLUMN_RIGHT,
                   format_ns(timeline_max(&track->worst_ns, now)).text);
         table_take(table, "LAST MINUTE         ", COLUMN_LEFT,

@@ -186,8 +186,8 @@ static void view_predictions(struct page *page, const struct verdict *verdict)
         table_put(table, "THEN LIMITED BY", COLUMN_LEFT | COLUMN_OPTIONAL,
                   *outcome || prediction->asked ? cause_names[prediction->cause] : "");
         FOR_EACH (doubt, prediction->doubts)
-            if ((*outcome || prediction->asked) && !text_list_has(&doubts, doubt))
-                text_list_add(&doubts, doubt);
+            if ((*outcome || prediction->asked))
+                text_list_add_new(&doubts, doubt);
         free(outcome);
     }
     FOR_EACH (doubt, doubts)

@@ -64,8 +64,8 @@ static void add_host_row(struct table *table, const struct host_loads *columns, 
     FOR_EACH (load, *columns) {
         const struct measurement *figure = figure_of(&load, host);
         add_rate(table, figure);
-        if (figure && figure->limit && !text_list_has(&limits, cause_names[figure->limit]))
-            text_list_add(&limits, cause_names[figure->limit]);
+        if (figure && figure->limit)
+            text_list_add_new(&limits, cause_names[figure->limit]);
     }
     char *text = limits.count ? text_join(&limits, ", ") : NULL;
     table_text(table, text);

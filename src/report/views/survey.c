@@ -29,9 +29,8 @@ static const struct measurement *find(const struct result *result, enum test tes
 static void list_targets(const struct result *result, enum scope scope, struct text_list *targets)
 {
     FOR_EACH (measurement, result->measurements)
-        if (measurement->disk && measurement->scope == scope && measurement->target &&
-            !text_list_has(targets, measurement->target))
-            text_list_add(targets, measurement->target);
+        if (measurement->disk && measurement->scope == scope && measurement->target)
+            text_list_add_new(targets, measurement->target);
 }
 
 // The mount point, unless another target shares it.
@@ -55,9 +54,8 @@ static void add_limits(struct table *table, const struct result *result, const c
     FOR_EACH (measurement, result->measurements) {
         const char *name = cause_names[measurement->limit];
         if (measurement->scope == SCOPE_TOTAL && text_equal(measurement->target, target) &&
-            measurement->limit && !(measurement->limit == CAUSE_SYNC && limits.count) &&
-            !text_list_has(&limits, name))
-            text_list_add(&limits, name);
+            measurement->limit && !(measurement->limit == CAUSE_SYNC && limits.count))
+            text_list_add_new(&limits, name);
     }
     char *text = text_join(&limits, ", ");
     table_text(table, limits.count ? text : NULL);

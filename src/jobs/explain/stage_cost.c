@@ -1,4 +1,4 @@
-#include "jobs/ingest/stage_cost.h"
+#include "jobs/explain/stage_cost.h"
 
 #include "base/alloc.h"
 #include "base/clock.h"
