@@ -146,3 +146,12 @@ def test_large_requests_reach_the_disk_whole(ioceil, medium, depth):
     total = ioceil.json("disk", disk.path / "old", "--test", "seq-read", "--block", "1M", "--depth",
                         depth, "--workers", "1", "--time", "1s").total()
     assert total["ops_per_second"] == pytest.approx(40, rel=0.2)
+
+
+@pytest.mark.long
+def test_credit_that_ends_during_the_look_is_no_cache(ioceil, medium):
+    channel, disk = medium()
+    channel.burst_requests(200, 10 * IOPS)
+    run = ioceil.json("disk", disk, "--test", "rand-read", timeout=90)
+    assert_medium(run.total())
+    assert "cache-below" not in run.finding_ids

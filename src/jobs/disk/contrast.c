@@ -136,6 +136,24 @@ bool shape_holds_writes(const struct shape *shape)
     return shape->newest >= CONTRAST * shape->oldest;
 }
 
+// The newest blocks were read first, perhaps on the last of some credit. Where second reads show no
+// cache, some are written afresh, and must be quick again.
+static void confirm_newest(struct look *look, struct shape *shape)
+{
+    if (!shape_holds_writes(shape) || shape->again >= CONTRAST * shape->oldest)
+        return;
+    const struct extents *recency = &look->session->below.recency;
+    const uint64_t from = look_data_bytes(look) - look->slice_bytes;
+    const struct extents newest = recency_slice(recency, from, UINT64_MAX);
+    struct disk_load write = look->large.load;
+    write.test = DISK_SEQ_WRITE;
+    glimpse(look, &write, &newest);
+    const struct extents written = recency_slice(&newest, 0, write.ops * write.block_bytes);
+    shape->newest = look_read(look, shape, &written);
+    free(written.items);
+    free(newest.items);
+}
+
 bool look_oldest_are_cold(struct look *look)
 {
     const uint64_t all = look_data_bytes(look);
@@ -160,6 +178,8 @@ bool look_oldest_are_cold(struct look *look)
     }
     try_oldest(look, &look->large);
     try_oldest(look, &look->small);
+    confirm_newest(look, &look->large);
+    confirm_newest(look, &look->small);
     for (int tries = 1; tries < CONFIRMING_TRIES && contrast(look_clearer_shape(look)) >= CONTRAST;
          tries++)
         try_oldest(look, look_clearer_shape(look));
