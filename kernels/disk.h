@@ -3,6 +3,7 @@
 
 #include "kernels/extents.h"
 #include "kernels/kernel.h"
+#include "kernels/pages.h"
 
 #define DISK_MAX_DEPTH 4096
 
@@ -77,6 +78,15 @@ struct disk_report {
 static inline size_t disk_slot_bytes(uint64_t block_bytes)
 {
     return roundup(block_bytes, 512);
+}
+
+// Of one thread. In small pages a large request passes many devices' limit on segments and is
+// split, so a disk that is short of IOPS gives half. io_uring takes huge pages as such only if all
+// are.
+static inline size_t disk_buffer_bytes(uint64_t block_bytes, uint64_t depth)
+{
+    const size_t bytes = depth * disk_slot_bytes(block_bytes);
+    return bytes > HUGE_PAGE_BYTES / 4 ? roundup(bytes, HUGE_PAGE_BYTES) : bytes;
 }
 
 extern const struct kernel disk_kernel;

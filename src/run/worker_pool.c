@@ -5,7 +5,6 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/units.h"
-#include "kernels/pages.h"
 #include "process/child.h"
 #include "process/oom.h"
 #include "run/budget.h"
@@ -62,14 +61,6 @@ struct worker_pool {
     bool reaped;
     struct claim *memory;
 };
-
-// In small pages a large request passes many devices' limit on segments and is split, so a disk
-// that is short of IOPS gives half. io_uring takes a buffer as huge pages only if all of it is.
-static size_t in_whole_pages(size_t buffer_bytes)
-{
-    return buffer_bytes > HUGE_PAGE_BYTES / 4 ? roundup(buffer_bytes, HUGE_PAGE_BYTES)
-                                              : buffer_bytes;
-}
 
 static int equip(struct worker *worker, const struct kernel *kernel)
 {
@@ -210,7 +201,7 @@ static bool lay_out(struct worker_pool *pool, size_t group_count, struct error *
             member->worker.index = i;
             member->worker.count = group->workers;
             member->worker.cpu = group->cpus[i];
-            member->worker.buffer_bytes = in_whole_pages(group->buffer_bytes);
+            member->worker.buffer_bytes = group->buffer_bytes;
             member->worker.report = report;
         }
     }
@@ -252,7 +243,7 @@ static int await_readiness(struct worker_pool *pool, struct error *error)
 
 double pool_memory_bytes(double workers, double buffer_bytes)
 {
-    return workers * (double)(in_whole_pages((size_t)buffer_bytes) + THREAD_BYTES);
+    return workers * (buffer_bytes + THREAD_BYTES);
 }
 
 static bool claim_memory(struct worker_pool *pool, size_t group_count, struct error *error)
@@ -260,8 +251,9 @@ static bool claim_memory(struct worker_pool *pool, size_t group_count, struct er
     double bytes = 0;
     for (const struct worker_group *group = pool->groups; group < pool->groups + group_count;
          group++)
-        bytes += pool_memory_bytes(group->workers, (double)group->buffer_bytes) +
-                 group->workers * (double)(group->dirty_bytes + group->kernel->state_bytes);
+        bytes +=
+            pool_memory_bytes(group->workers, (double)(group->buffer_bytes + group->dirty_bytes +
+                                                       group->kernel->state_bytes));
     pool->memory = budget_alarm(error) ? NULL : budget_claim_memory(bytes, error);
     return pool->memory;
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/text.h"
-#include "import/text/decode.h"
 #include "import/importer.h"
+#include "import/text/decode.h"
 #include "target.h"
 
 #include <assert.h>

@@ -29,7 +29,7 @@ double disk_load_memory(const struct disk_session *session, const struct disk_lo
 {
     const uint64_t threads = disk_load_threads(session, load);
     const uint64_t depth = load->depth * load->workers / MAX(threads, 1);
-    return pool_memory_bytes((double)threads, (double)(depth * disk_slot_bytes(load->block_bytes)));
+    return pool_memory_bytes((double)threads, (double)disk_buffer_bytes(load->block_bytes, depth));
 }
 
 static enum durability durability_of(const struct disk_session *session,
@@ -134,7 +134,7 @@ int disk_group_prepare(struct disk_group *group, struct disk_session *session,
     const bool appends = load->test == DISK_COMMIT && load->commit != COMMIT_OVERWRITE;
     *group = (struct disk_group){
         .group = {&disk_kernel, &group->parameters, (unsigned)threads,
-                  .buffer_bytes = depth * disk_slot_bytes(load->block_bytes)},
+                  .buffer_bytes = disk_buffer_bytes(load->block_bytes, depth)},
         .parameters =
             {
                 .fd = target->fd,

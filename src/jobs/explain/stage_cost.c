@@ -24,9 +24,10 @@ double stage_cost_ns_per_byte(enum stage stage)
     const double start = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
     double seconds = 0;
     size_t bytes = 0;
-    for (; seconds < TRIAL_SECONDS; seconds = clock_seconds(CLOCK_THREAD_CPUTIME_ID) - start) {
+    while (seconds < TRIAL_SECONDS) {
         stage_chain_feed(chain, content.pattern, PIECE_BYTES, false, packed);
         bytes += PIECE_BYTES;
+        seconds = clock_seconds(CLOCK_THREAD_CPUTIME_ID) - start;
     }
     free(packed);
     free(content.pattern);

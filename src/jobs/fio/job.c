@@ -290,9 +290,10 @@ static int check_loads(const struct fio_layout *layout, struct fio_jobs *jobs, s
         const struct fio_load *load = &layout->loads.items[i];
         const struct fio_job *job = load->job;
         const double threads = (double)fio_threads(load);
-        const double buffers = (double)(job->clones * job->depth) * (double)fio_block_bytes(job);
-        memory = pool_memory_bytes(threads, buffers / threads) +
-                 (i > 0 && load[-1].group == load->group ? memory : 0);
+        const uint64_t depth = fio_has_io_uring(load) ? job->depth : 1;
+        memory =
+            pool_memory_bytes(threads, (double)disk_buffer_bytes(fio_block_bytes(job), depth)) +
+            (i > 0 && load[-1].group == load->group ? memory : 0);
         if (check_engine(load, error) < 0 ||
             budget_check_memory(memory, "the buffers for bs, iodepth and numjobs", error) < 0)
             return fio_blame(job, job->where, error);

@@ -165,7 +165,7 @@ static int make_workers(const struct job_call *call, struct workers *workers, st
     workers->parameters.sqpoll_cpus = job->sqpoll ? workers->sqpoll_cpus : NULL;
     workers->group = (struct worker_group){
         &disk_kernel, &workers->parameters, (unsigned)fio_threads(load), workers->cpus,
-        workers->parameters.depth * disk_slot_bytes(fio_block_bytes(job))};
+        disk_buffer_bytes(fio_block_bytes(job), workers->parameters.depth)};
     for (size_t i = 0; i < workers->group.workers; i++) {
         workers->cpus[i] = cpus.ids[(call->first_cpu + i) % cpus.count];
         workers->sqpoll_cpus[i] = cpus.ids[(call->first_cpu + job->clones + i) % cpus.count];
