@@ -155,3 +155,12 @@ def test_credit_that_ends_during_the_look_is_no_cache(ioceil, medium):
     run = ioceil.json("disk", disk, "--test", "rand-read", timeout=90)
     assert_medium(run.total())
     assert "cache-below" not in run.finding_ids
+
+
+@pytest.mark.long
+def test_a_write_cache_that_only_small_writes_fill_is_no_stall(ioceil, medium):
+    channel, disk = medium(size=1024 * MIB)
+    channel.limit(iops=100)
+    channel.write_cache(NEVER)
+    run = ioceil.json("disk", disk, "--test", "rand-read", timeout=120)
+    assert run.total()["ops_per_second"] == pytest.approx(100, rel=0.15)

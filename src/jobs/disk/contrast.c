@@ -204,6 +204,9 @@ static void try_overwrites(struct look *look, struct shape *shape)
         recency_slice(&look->session->below.recency, all - look->slice_bytes, all);
     struct disk_load load = shape->load;
     load.test = load.test == DISK_SEQ_READ ? DISK_SEQ_WRITE : DISK_RAND_WRITE;
+    // No more than the reads got through: a write cache would take thousands, and keep later reads
+    // waiting for as long as its medium needs for them.
+    load.ops = MAX(shape->again_ops, GLIMPSE_DEPTH);
     shape->overwrite = fmax(shape->overwrite, glimpse(look, &load, &newest));
     free(newest.items);
 }
