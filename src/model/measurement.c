@@ -49,6 +49,9 @@ static const struct field cpu_cost_fields[] = {
     FIELD(steal_share, FIGURE, "The part for which the hypervisor withheld its CPU."),
     FIELD(others_share, FIGURE, "User time of other processes, as a share of all CPUs."),
     FIELD(throttled_share, FIGURE, "The part of the window lost to a cgroup's CPU quota."),
+    FIELD(reference_ns, FIGURE,
+          "CPU time for a step of a fixed sum, just after the window: higher when the CPU is "
+          "slower."),
 };
 DEFINE_SCHEMA(cpu_cost);
 #undef SCHEMA_OF

@@ -76,6 +76,7 @@ struct cpu_cost {
     double busiest_share;
     int busiest_cpu;
     double wait_share, interrupt_share, steal_share, others_share, throttled_share;
+    double reference_ns;
 };
 
 #define KNEE_SHARE 0.95 // of the ceiling; the rest is within a short trial's noise

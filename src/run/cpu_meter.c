@@ -1,12 +1,14 @@
 #include "run/cpu_meter.h"
 
 #include "base/clock.h"
+#include "kernels/payload.h"
 #include "observe/counters.h"
 #include "observe/limit_watch.h"
 
 #include <unistd.h>
 
 #define MIN_METERED_THREADS 64
+#define REFERENCE_STEPS 1000000 // about a millisecond
 
 struct cpu_reading {
     uint64_t at_ns;
@@ -142,4 +144,13 @@ double cpu_meter_stop(struct cpu_meter *meter, struct cpu_cost *cost)
     free(start->threads);
     free(meter);
     return seconds;
+}
+
+double cpu_reference_ns(void)
+{
+    const double start = clock_seconds(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t state = 0;
+    for (int step = 0; step < REFERENCE_STEPS; step++)
+        __asm__ volatile("" : : "r"(random_next(&state))); // or the compiler would drop the work
+    return (clock_seconds(CLOCK_THREAD_CPUTIME_ID) - start) * 1e9 / REFERENCE_STEPS;
 }

@@ -123,6 +123,7 @@ static void merge_cpu(const struct rounds *rounds, struct measurement *figure)
         sum.interrupt_share += round->cpu.interrupt_share * part;
         sum.steal_share += round->cpu.steal_share * part;
         sum.others_share += round->cpu.others_share * part;
+        sum.reference_ns += round->cpu.reference_ns * part;
         sum.throttled_share += round->cpu.throttled_share * part;
     }
     figure->cpu = sum;

@@ -368,5 +368,6 @@ struct window_outcome window_run(struct worker_pool *pool, const struct window_p
 
     const struct window_outcome outcome = outcome_of(&window);
     describe_window(&window, &outcome, measurement);
+    measurement->cpu.reference_ns = cpu_reference_ns();
     return outcome;
 }

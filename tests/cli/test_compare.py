@@ -103,6 +103,21 @@ def test_rounds_on_a_busy_machine_may_all_be_low(compare):
     compare(in_rounds(**busy), in_rounds(rate=82e6, **calm), status=1)
 
 
+@pytest.mark.parametrize("rate, margin, reference, model, status", [
+    (60e6, 0.1, 1.6, "EPYC", 0),
+    (40e6, 0.1, 1.6, "EPYC", 1),
+    (60e6, 0.1, 1.0, "EPYC", 1),
+    (60e6, 0.1, 1.6, "Atom", 1),
+    (90e6, 0.005, 1.6, "EPYC", 1),
+], ids=["with the CPU", "beyond it", "alone", "on another CPU", "at a limit"])
+def test_a_loss_when_the_cpus_were_slower(compare, rate, margin, reference, model, status):
+    def side(rate, reference, model):
+        return result(in_rounds(rate=rate, margin=margin, cpu={"reference_ns": reference}),
+                      machines=[{"cpu_model": model}])
+    run = compare(side(100e6, 1.0, "EPYC"), side(rate, reference, model), status=status)
+    assert ("slower-cpu" in run.finding_ids) == (status == 0)
+
+
 def test_several_runs_give_students_interval(compare):
     old, new = [100e6, 120e6, 85e6], [90e6, 105e6, 75e6]
     run = compare([measurement(rate=r) for r in old], [measurement(rate=r) for r in new])

@@ -47,8 +47,8 @@ static void note_regression(struct result *result, const struct change *change)
                 format_quantity(change->quantity, change->new).text);
 }
 
-static void add_change(struct result *result, const struct result_files sides[SIDES],
-                       const struct match *match, enum metric metric, size_t figures)
+static void add_change(struct result *result, const struct match *match, enum metric metric,
+                       const struct judging *judging)
 {
     const struct measurement *example = match_example(match);
     struct change *change = schema_append(&change_schema, &result->comparison->changes);
@@ -65,7 +65,7 @@ static void add_change(struct result *result, const struct result_files sides[SI
         text_append(&change->label, ", %s", metric_names[metric]);
     change->metric = metric;
     change->quantity = metric == METRIC_RATE ? common_quantity(match) : QUANTITY_NS;
-    judge_change(change, match, sides, result->comparison->tolerance, figures);
+    judge_change(change, match, judging);
     if (change->regression)
         note_regression(result, change);
 }
@@ -112,6 +112,21 @@ static void note_unlike_repeats(struct result *result, const struct match *match
     }
 }
 
+static void note_slower_cpu(struct result *result, const struct judging *judging)
+{
+    const double lost = -expm1(-judging->slowdown);
+    bool excused = false;
+    FOR_EACH (change, result->comparison->changes)
+        excused |= change->metric == METRIC_RATE && change->noise == NOISE_WITHIN_RUN &&
+                   change->outcome == OUTCOME_WITHIN_NOISE && -change->change > judging->tolerance;
+    if (excused && lost > judging->tolerance)
+        result_note(result, SEVERITY_WARNING, "slower-cpu", "cpu",
+                    "A busy host or a change of clock speed does this. Measure again.",
+                    "The same CPUs ran %s slower in the new run. A figure that follows their speed "
+                    "may lose that much and still be within noise.",
+                    format_percent(lost).text);
+}
+
 static void note_noise(struct result *result, const struct matches *matches,
                        const struct result_files sides[SIDES])
 {
@@ -146,14 +161,14 @@ void compare_sides(const struct result_files sides[SIDES], double tolerance, str
     struct comparison *comparison = result->comparison = schema_new(&comparison_schema);
     comparison->tolerance = tolerance;
     struct matches matches = match_sides(sides);
-    size_t figures = 0;
+    struct judging judging = {sides, tolerance, .slowdown = cpu_slowdown(sides)};
     FOR_EACH (match, matches)
         for (enum metric metric = METRIC_RATE; metric <= METRIC_P99; metric++)
-            figures += is_judged(&match, metric);
+            judging.figures += is_judged(&match, metric);
     FOR_EACH (match, matches)
         for (enum metric metric = METRIC_RATE; metric <= METRIC_P99; metric++)
             if (metric == METRIC_RATE || is_judged(&match, metric))
-                add_change(result, sides, &match, metric, figures);
+                add_change(result, &match, metric, &judging);
     FOR_EACH (match, matches)
         if (match_is_paired(&match))
             note_unlike_repeats(result, &match);
@@ -166,6 +181,7 @@ void compare_sides(const struct result_files sides[SIDES], double tolerance, str
             note_doubtful_file(result, sides[side].results.items[i], file, side);
         }
     }
+    note_slower_cpu(result, &judging);
     note_noise(result, &matches, sides);
     matches_free(&matches);
 }

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "diagnose/steadiness.h"
+#include "model/machine.h"
 #include "stats/series.h"
 #include "stats/summary.h"
 
@@ -19,6 +20,9 @@
 #define ONE_WINDOW_FACTOR 2
 // Five rounds come out this much steadier than their source is, by chance, once in fifty times.
 #define STEADIER_BY_CHANCE 3
+// Rounds that follow a shared CPU's speed give a bar at least this wide. A figure that is steadier
+// follows it less.
+#define CPU_BOUND_MARGIN 0.1
 // Stands in for a figure of zero, which has no logarithm.
 #define NEXT_TO_NOTHING 1e-9
 
@@ -33,6 +37,7 @@ struct side_estimate {
     double squares;     // of the runs' distances from the mean
     struct reach reach; // from within the runs; NAN when they do not say
     bool in_rounds;     // every run was, so its bar shows how the next may differ
+    double follows_cpu; // 0 for a figure that a limit holds, up to 1
 };
 
 static double log_of(double figure)
@@ -108,6 +113,7 @@ static struct side_estimate estimate_side(const struct selection *runs,
     struct number_list logs = {0};
     struct reach reach = {0, 0};
     bool in_rounds = true;
+    double widest_margin = 0;
     FOR_EACH (run, *runs) {
         const double figure = figure_of(run, change->metric, change->quantity);
         if (!known(figure))
@@ -116,6 +122,7 @@ static struct side_estimate estimate_side(const struct selection *runs,
         in_rounds &= run->rounds.count > 0;
         LIST_PUSH(logs, log_of(figure));
         const struct reach rate = reach_of_rate(run, side);
+        widest_margin = fmax(widest_margin, expm1(rate.down));
         const struct reach own =
             change->metric == METRIC_RATE ? rate : reach_of_latency(run, change->metric, rate);
         reach = (struct reach){hypot(reach.down, own.down), hypot(reach.up, own.up)};
@@ -127,6 +134,7 @@ static struct side_estimate estimate_side(const struct selection *runs,
         .squares = count > 1 ? pow(summary_deviation(logs.items, logs.count), 2) * (count - 1) : 0,
         .reach = {reach.down / count, reach.up / count},
         .in_rounds = in_rounds,
+        .follows_cpu = in_rounds ? fmin(widest_margin / CPU_BOUND_MARGIN, 1) : 0,
     };
     free(logs.items);
     return estimate;
@@ -148,8 +156,9 @@ static void widen(struct side_estimate *side, double factor)
 }
 
 static void set_interval(struct change *change, struct side_estimate old, struct side_estimate new,
-                         size_t figures)
+                         const struct judging *judging)
 {
+    const size_t figures = judging->figures;
     const double together = summary_t95(INFINITY, figures) / summary_t95(INFINITY, 1);
     // A latency's reach is wide already, for slow operations that come in clusters.
     const bool alone = old.runs + new.runs == 2 && change->metric == METRIC_RATE;
@@ -168,8 +177,15 @@ static void set_interval(struct change *change, struct side_estimate old, struct
         return;
     // fmax passes over what is not known.
     const double least = fmax(between, MIN_NOISE);
-    change->low = expm1(new.mean - old.mean - fmax(least, hypot(new.reach.down, old.reach.up)));
-    change->high = expm1(new.mean - old.mean + fmax(least, hypot(new.reach.up, old.reach.down)));
+    // What the CPUs' own change of speed would do, where several runs do not show it.
+    const double by_cpu = known(between)
+                              ? 0
+                              : judging->slowdown * fmax(old.follows_cpu, new.follows_cpu) *
+                                    (change->metric == METRIC_RATE ? -1 : 1);
+    const double moved = new.mean - old.mean;
+    change->low = expm1(moved - fmax(least, hypot(new.reach.down, old.reach.up)) - fmax(by_cpu, 0));
+    change->high =
+        expm1(moved + fmax(least, hypot(new.reach.up, old.reach.down)) - fmin(by_cpu, 0));
 }
 
 static enum outcome outcome_of(const struct change *change, bool beyond_tolerance)
@@ -188,9 +204,41 @@ static double figure_from(const struct side_estimate *estimate, const struct num
     return figures->count == 1 ? figures->items[0] : exp(estimate->mean);
 }
 
-void judge_change(struct change *change, const struct match *match,
-                  const struct result_files sides[SIDES], double tolerance, size_t figures)
+static double mean_reference(const struct result_files *side)
 {
+    double sum = 0;
+    double count = 0;
+    FOR_EACH (result, side->results) {
+        FOR_EACH (measurement, result->measurements) {
+            if (!measurement->rounds.count || !(measurement->cpu.reference_ns > 0))
+                continue;
+            sum += measurement->cpu.reference_ns;
+            count++;
+        }
+    }
+    return sum / count;
+}
+
+static const char *cpu_model_of(const struct result_files *side)
+{
+    const struct result *first = side->results.items[0];
+    return first->machines.count ? first->machines.items[0]->cpu_model : NULL;
+}
+
+// A move to a slower kind of CPU is a loss like any other.
+double cpu_slowdown(const struct result_files sides[SIDES])
+{
+    const double slowdown =
+        log(mean_reference(&sides[SIDE_NEW]) / mean_reference(&sides[SIDE_OLD]));
+    return known(slowdown) &&
+                   text_equal(cpu_model_of(&sides[SIDE_OLD]), cpu_model_of(&sides[SIDE_NEW]))
+               ? slowdown
+               : 0;
+}
+
+void judge_change(struct change *change, const struct match *match, const struct judging *judging)
+{
+    const struct result_files *sides = judging->sides;
     const struct side_estimate old =
         estimate_side(&match->runs[SIDE_OLD], &sides[SIDE_OLD], change, &change->old_runs);
     const struct side_estimate new =
@@ -202,9 +250,9 @@ void judge_change(struct change *change, const struct match *match,
         return;
     }
     change->change = expm1(new.mean - old.mean);
-    set_interval(change, old, new, figures);
+    set_interval(change, old, new, judging);
     // A loss of exactly the tolerance passes, whatever the rounding.
-    const bool beyond_tolerance = fabs(change->change) > tolerance + NEXT_TO_NOTHING;
+    const bool beyond_tolerance = fabs(change->change) > judging->tolerance + NEXT_TO_NOTHING;
     change->outcome = outcome_of(change, beyond_tolerance);
     change->regression = change->outcome == OUTCOME_WORSE && beyond_tolerance;
 }
