@@ -157,10 +157,25 @@ def test_credit_that_ends_during_the_look_is_no_cache(ioceil, medium):
     assert "cache-below" not in run.finding_ids
 
 
+def after_the_soak(ioceil, medium, test, change):
+    """The channel changes with the read that ends the soak, so the soak has not seen it."""
+    channel, disk = medium(size=768 * MIB)
+    written = channel.counter("written_bytes")
+    run = ioceil.start("disk", disk, "--test", test, "--json")
+    rigs.wait_until(lambda: channel.counter("written_bytes") > written + 5 * RATE, "the soak", 60)
+    reads = channel.counter("reads")
+    rigs.wait_until(lambda: channel.counter("reads") > reads, "its end", 60)
+    change(channel)
+    return finished(run).total()
+
+
 @pytest.mark.long
-def test_a_write_cache_that_only_small_writes_fill_is_no_stall(ioceil, medium):
-    channel, disk = medium(size=1024 * MIB)
-    channel.limit(iops=100)
-    channel.write_cache(NEVER)
-    run = ioceil.json("disk", disk, "--test", "rand-read", timeout=120)
-    assert run.total()["ops_per_second"] == pytest.approx(100, rel=0.15)
+def test_an_unfilled_write_cache_is_no_stall(ioceil, medium):
+    assert_medium(after_the_soak(ioceil, medium, "rand-read",
+                                 lambda channel: channel.write_cache(400e6)))
+
+
+@pytest.mark.long
+def test_overwrites_that_outrun_the_soak_are_soaked_too(ioceil, medium):
+    assert_medium(after_the_soak(ioceil, medium, "seq-write",
+                                 lambda channel: channel.burst(2 * RATE * 9, 2 * RATE, 2 * IOPS)))

@@ -256,8 +256,18 @@ static bool was_chosen_on_credit(const struct disk_figure *figure)
 static struct measurement *first_rounds(struct disk_figure *figure)
 {
     struct rounds *rounds = &figure->rounds;
-    if (rounds->first == rounds->count && add_round(figure) && was_chosen_on_credit(figure))
-        search_again(figure);
+    if (rounds->first == rounds->count && add_round(figure)) {
+        if (was_chosen_on_credit(figure)) {
+            search_again(figure);
+        } else if (figure->load.test == DISK_SEQ_WRITE &&
+                   disk_outran_soak(figure->session, rounds->items[rounds->count - 1])) {
+            rounds_free(rounds);
+            rounds_free(&figure->session->below.soak);
+            disk_soak(figure->session, 0);
+            search(figure, 0);
+            adopt_soak(figure);
+        }
+    }
     if (rounds->first == rounds->count && !add_round(figure))
         rounds->first = rounds->level;
     if (rounds->count == 0)

@@ -223,9 +223,11 @@ bool disk_soak(struct disk_session *session, double sustained_seconds)
         return !below->write_cache || spend_refill(session);
     disk_time_flushes(session);
     const uint64_t began_ns = clock_ns();
+    const uint64_t written_before = extents_bytes(&session->target.written);
     struct disk_load load = ramp_up(session);
-    const struct round_stretch ramp = {seconds_since(began_ns),
-                                       (double)extents_bytes(&session->target.written)};
+    const struct round_stretch ramp = {
+        seconds_since(began_ns),
+        fmax((double)extents_bytes(&session->target.written) - (double)written_before, 0)};
     const struct hold usual = {BURST_SECONDS, SOAK_BYTES, .past_steps = true};
     if (session->stopped ||
         !disk_hold(session, &load, sustained_seconds > 0 ? (struct hold){sustained_seconds} : usual,
@@ -240,4 +242,17 @@ bool disk_soak(struct disk_session *session, double sustained_seconds)
     else if (!session->stopped)
         look_for_backlog(session, &load, began_ns);
     return !session->stopped;
+}
+
+bool disk_outran_soak(const struct disk_session *session, const struct measurement *round)
+{
+    const struct rounds *soak = &session->below.soak;
+    if (soak->count == 0 || soak->level > 0 || session->below.write_cache ||
+        disk_has_write_rule(session) || !round->disk->wrapped ||
+        soak->items[soak->count / 2]->disk->wrapped)
+        return false;
+    const struct rounds first_half = {soak->items, soak->count / 2 + 1};
+    const struct round_stretch held = rounds_stretch(&first_half, 0, first_half.count);
+    return round->bytes_per_second >
+           SETTLED * (1 + 2 * rounds_spread(&first_half)) * held.bytes / held.seconds;
 }

@@ -280,6 +280,7 @@ static void report_run(struct endpoint_run *run, enum window_end end)
     report->at_own_limit = failure && failure->error.kind == ERROR_OWN_LIMIT;
     report->shortfalls = pool_shortfalls(run->pool);
     report->end.engine = text_copy(engine_names[run->endpoint->engine]);
+    report->end.cpu.reference_ns = report->figures.cpu.reference_ns;
     report->end.sent_bytes = whole_bytes(run, run->sender, true);
     report->end.received_bytes = whole_bytes(run, run->receiver, false);
     net_watch_finish(&run->watch, &report->end);
