@@ -1,4 +1,4 @@
-#include "run/search.h"
+#include "jobs/disk/search.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -115,6 +115,33 @@ static void among_loads_that_noise_cannot_tell_apart_the_usual_one_is_taken(void
     search_free(&search);
 }
 
+struct queued {
+    double rate, at_the_disk;
+};
+
+// The workers kept, where the better trial had two and the disk has a queue of 256.
+static uint64_t workers_kept(struct queued one, struct queued two)
+{
+    struct disk_detail details[] = {{.bottom_depth = one.at_the_disk},
+                                    {.bottom_depth = two.at_the_disk}};
+    struct measurement measurements[] = {{.disk = &details[0]}, {.disk = &details[1]}};
+    struct search_trial trials[] = {{{4096, 256, 1}, one.rate, {&measurements[0]}},
+                                    {{4096, 256, 2}, two.rate, {&measurements[1]}}};
+    const struct search search = {.trials = {trials, COUNT_OF(trials)}};
+    return disk_search_within_queue(&search, trials[1].point, 256).workers;
+}
+
+static void load_that_waits_in_front_of_a_full_queue_is_not_chosen(void **state)
+{
+    (void)state;
+    assert_int_equal(workers_kept((struct queued){100, 220}, (struct queued){115, 230}), 1);
+    // A queue for each CPU; a worker too busy to fill one; no counters; a gain beyond luck.
+    assert_int_equal(workers_kept((struct queued){100, 220}, (struct queued){115, 440}), 2);
+    assert_int_equal(workers_kept((struct queued){100, 20}, (struct queued){115, 23}), 2);
+    assert_int_equal(workers_kept((struct queued){100, NAN}, (struct queued){115, NAN}), 2);
+    assert_int_equal(workers_kept((struct queued){100, 220}, (struct queued){150, 230}), 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -124,6 +151,7 @@ int main(void)
         cmocka_unit_test(a_worker_is_added_at_half_the_depth_if_need_be),
         cmocka_unit_test(among_loads_that_noise_cannot_tell_apart_the_usual_one_is_taken),
         cmocka_unit_test(the_knee_is_sought_between_two_strides),
+        cmocka_unit_test(load_that_waits_in_front_of_a_full_queue_is_not_chosen),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -8,10 +8,10 @@
 #include "jobs/disk/soak.h"
 
 #define AS_GOOD 0.97 // as the best trial
-#define DEARER 1.5   // in CPU time for each operation
 #define BAD_LUCK 0.8 // what a short trial can read, of an equal one, on a shared disk
 #define AT_THROTTLE 0.97
 #define BUSY_WORKER 0.3
+#define FULL_QUEUE 0.75 // of its places; the rest are being reaped and submitted again
 
 #define QUIET 0.04     // trials that differ by less can be taken at their word
 #define MAX_NOISE 0.2  // that a load may fall short of the best, and still be chosen
@@ -155,18 +155,8 @@ static bool has_io_rule(const struct disk_session *session)
     return false;
 }
 
-// Depth beyond the device's own queue goes through helper threads, for nothing but CPU time.
-static bool is_past_the_queue(const struct search_trial *deep, const struct search_trial *shallow)
-{
-    return shallow && deep->point.workers == shallow->point.workers &&
-           deep->point.depth > shallow->point.depth &&
-           deep->measurements[0]->cpu.ns_per_op > DEARER * shallow->measurements[0]->cpu.ns_per_op;
-}
-
 static bool does_as_well(const struct search_trial *trial, const struct search_trial *best)
 {
-    if (is_past_the_queue(best, trial))
-        return trial->rate >= BAD_LUCK * best->rate;
     const bool fewer = trial->point.workers < best->point.workers;
     return trial->rate >= best->rate * (fewer ? 1 / SEARCH_GROWTH : AS_GOOD);
 }
@@ -201,9 +191,8 @@ static struct search_point choose(const struct disk_search *disk)
     const struct search_point deeper = one_stride_deeper(disk, chosen);
     // Within the queue more depth rarely slows a disk, so a slightly lower trial is taken as noise.
     const struct search_trial *tried = search_trial_at(search, deeper);
-    const bool as_good = tried ? tried->rate >= best->rate * BAD_LUCK &&
-                                     !is_past_the_queue(tried, search_trial_at(search, chosen))
-                               : is_at_throttle(best->measurements[0]);
+    const bool as_good =
+        tried ? tried->rate >= best->rate * BAD_LUCK : is_at_throttle(best->measurements[0]);
     // Under a throttle a short trial can run on saved allowance, and so flatter a depth of 1.
     const bool flattered = chosen.depth == 1 && has_io_rule(disk->session);
     return disk->depth_is_free && (as_good || flattered) && is_safe(disk, deeper) ? deeper : chosen;
@@ -251,6 +240,27 @@ static struct search_point choose_despite(struct disk_search *disk, double noise
                                           ? (struct search_point){MIB, 16, 1}
                                           : (struct search_point){4096, 256, 1};
     return search_usual(search, usual, fmin(noise, MAX_NOISE));
+}
+
+static double at_the_disks(const struct search_trial *trial)
+{
+    return trial->measurements[0]->disk->bottom_depth;
+}
+
+struct search_point disk_search_within_queue(const struct search *search, struct search_point point,
+                                             uint64_t queue_depth)
+{
+    const struct search_trial *chosen = search_trial_at(search, point);
+    if (!chosen || !queue_depth)
+        return point;
+    FOR_EACH (trial, search->trials)
+        if (trial.point.block_bytes == point.block_bytes &&
+            search_in_flight(trial.point) < search_in_flight(point) &&
+            at_the_disks(&trial) >= FULL_QUEUE * (double)queue_depth &&
+            at_the_disks(chosen) < DISK_REAL_GAIN * at_the_disks(&trial) &&
+            trial.rate >= BAD_LUCK * chosen->rate)
+            point = trial.point;
+    return point;
 }
 
 // On credit, small blocks look as fast as large ones. The soak's were seen to hold without it.
@@ -301,7 +311,8 @@ void disk_search_run(struct disk_search *disk, struct disk_load *load)
             search, search_best(search)->point,
             (struct search_climb){AXIS_WORKERS, 2, max_workers, .trades_depth = !given.depth});
     const double noise = disk->confirms ? noise_of(disk) : 0;
-    *load = load_at(disk, noise > QUIET ? choose_despite(disk, noise) : choose(disk));
+    const struct search_point chosen = noise > QUIET ? choose_despite(disk, noise) : choose(disk);
+    *load = load_at(disk, disk_search_within_queue(search, chosen, session->queue_depth));
     disk->deeper_gain = given.depth ? NAN : gain_around(search, load->block_bytes);
 }
 

@@ -26,6 +26,11 @@ void disk_search_end(struct disk_search *disk);
 // leaves the load at the best of them. The trials go into the result.
 void disk_search_run(struct disk_search *disk, struct disk_load *load);
 
+// Load beyond a full queue waits in front of it: it costs CPU time, and wins a trial only by luck.
+// Gives the lightest load that filled the disks' queue as well as `point` did, or else `point`.
+struct search_point disk_search_within_queue(const struct search *search, struct search_point point,
+                                             uint64_t queue_depth);
+
 // The trial at exactly this load, or NULL.
 const struct measurement *disk_search_trial_at(const struct disk_search *disk,
                                                const struct disk_load *load);
