@@ -4,20 +4,22 @@
 
 #include <string.h>
 
-bool path_is_under(const char *path, const char *directory)
+const char *path_below(const char *path, const char *directory)
 {
     size_t length = strlen(directory);
     while (length > 0 && directory[length - 1] == '/')
         length--;
-    return strncmp(path, directory, length) == 0 && (path[length] == '/' || !path[length]);
+    if (strncmp(path, directory, length) != 0 || (path[length] && path[length] != '/'))
+        return NULL;
+    return strcmp(path + length, "/") == 0 ? "" : path + length;
 }
 
 // The length of its deepest mount point that holds the path, or 0.
 static size_t depth_in(const struct mount *mount, const char *path)
 {
-    size_t depth = mount->path && path_is_under(path, mount->path) ? strlen(mount->path) : 0;
+    size_t depth = mount->path && path_below(path, mount->path) ? strlen(mount->path) : 0;
     FOR_EACH (other, mount->other_paths)
-        depth = MAX(depth, path_is_under(path, other) ? strlen(other) : 0);
+        depth = MAX(depth, path_below(path, other) ? strlen(other) : 0);
     return depth;
 }
 

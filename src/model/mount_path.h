@@ -3,8 +3,8 @@
 
 #include "model/machine.h"
 
-// Whether the path is the directory itself or lies below it.
-bool path_is_under(const char *path, const char *directory);
+// The rest of `path` ("" or "/...") if it is `directory` or lies under it, or NULL.
+const char *path_below(const char *path, const char *directory);
 
 // The file system that holds the path, also through a bind mount. NULL if there is none, or the
 // path is not absolute.

@@ -2,6 +2,7 @@
 
 #include "base/sysfile.h"
 #include "base/text.h"
+#include "model/mount_path.h"
 #include "topo/device.h"
 #include "topo/mount_table.h"
 

@@ -3,6 +3,7 @@
 
 #include "base/sysfile.h"
 #include "base/text.h"
+#include "model/mount_path.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -26,7 +27,7 @@ static bool names_mount(const struct text_list *arguments, const struct mount_en
 {
     FOR_EACH (argument, *arguments) {
         const char *rest = path_below(argument, entry->path);
-        if (rest && (!*rest || text_equal(rest, "/")))
+        if (rest && !*rest)
             return true;
     }
     return false;

@@ -2,6 +2,7 @@
 
 #include "base/sysfile.h"
 #include "base/text.h"
+#include "model/mount_path.h"
 
 #include <libmount.h>
 #include <string.h>
@@ -82,16 +83,6 @@ void mount_table_free(struct mount_table *table)
     }
     free(table->items);
     *table = (struct mount_table){0};
-}
-
-const char *path_below(const char *path, const char *directory)
-{
-    if (strcmp(directory, "/") == 0)
-        return strcmp(path, "/") == 0 ? "" : path;
-    const size_t length = strlen(directory);
-    const bool below =
-        strncmp(path, directory, length) == 0 && (!path[length] || path[length] == '/');
-    return below ? path + length : NULL;
 }
 
 const struct mount_entry *mount_table_find(const struct mount_table *table, const char *path,

@@ -27,9 +27,6 @@ void mount_table_free(struct mount_table *table);
 const struct mount_entry *mount_table_find(const struct mount_table *table, const char *path,
                                            const struct mount_entry *except);
 
-// The rest of `path` ("" or "/...") if it is `directory` or lies under it, or NULL.
-const char *path_below(const char *path, const char *directory);
-
 // What can be learnt of a FUSE mount without asking its program anything, which could block.
 struct fuse_facts {
     LIST(const struct mount_entry *) stores; // the mounts that it keeps its files in, if known

@@ -134,8 +134,8 @@ static int closeness(const struct run *run, const struct candidate *candidate,
         return text_equal(mount, mount_of(run->result, host ? host : run->figures->host, place))
                    ? 1
                    : -1;
-    if (path_is_under(need->place, place) ||
-        (strlen(need->place) > 1 && path_is_under(place, need->place)))
+    if (path_below(need->place, place) ||
+        (strlen(need->place) > 1 && path_below(place, need->place)))
         return (int)MIN(strlen(place), strlen(need->place));
     return place[0] == '/' && need->place[0] == '/' && !text_starts(place, "/dev/") ? -1 : 0;
 }

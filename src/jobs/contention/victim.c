@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "jobs/contention/attribution.h"
 #include "jobs/contention/loads.h"
+#include "model/mount_path.h"
 #include "observe/blocking.h"
 #include "topo/cgroup.h"
 #include "topo/mount_table.h"

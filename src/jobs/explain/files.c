@@ -319,7 +319,7 @@ static void add_awaited(struct mount_use *use, const struct wait_list *waits, do
         use->read_weight += writes ? 0 : weight;
         use->write_weight += site->direction == DIRECTION_READ ? 0 : weight;
         use->direct |= site->direct;
-        if (weight > best_weight && site->where && path_is_under(site->where, use->path) &&
+        if (weight > best_weight && site->where && path_below(site->where, use->path) &&
             !text_equal(site->where, use->path)) {
             best_weight = weight;
             set_directory(use, site->where);

@@ -135,7 +135,7 @@ static int run_upload(void *data, struct error *error)
 // As near to the top of the mount as is allowed, to keep out of the repository's own tree.
 static char *writable_directory(const struct mount_use *mount, struct error *error)
 {
-    const bool below = mount->directory && path_is_under(mount->directory, mount->path);
+    const bool below = mount->directory && path_below(mount->directory, mount->path);
     const char *deepest = below ? mount->directory : mount->path;
     for (size_t length = strlen(mount->path);; length += 1 + strcspn(deepest + length + 1, "/")) {
         char *directory = text_copy_part(deepest, length);
