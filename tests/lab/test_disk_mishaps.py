@@ -45,7 +45,9 @@ def test_a_full_directory_is_explained(ioceil, lab):
 
 def test_a_disk_that_fills_during_the_run(ioceil, hidden):
     disk = hidden[1]
-    running = under_way(ioceil, hidden, "written_bytes", "--test", "commit", "--time", "20s")
+    # A larger claim on space is watched, and the watcher would race the failing write.
+    running = under_way(ioceil, hidden, "written_bytes", "--test", "commit", "--size", "2M",
+                        "--time", "20s")
     subprocess.run(["fallocate", "-l", "2G", disk.path / "hog"], capture_output=True, check=False)
     run = running.wait(25)
     assert (run.status, run.json["complete"]) == (3, False)
