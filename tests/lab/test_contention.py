@@ -102,6 +102,21 @@ def test_neighbours_as_they_really_come(ioceil, lab, tmp_path, names, trace):
                                      for verdict in found], (name, run.stdout)
 
 
+@pytest.mark.parametrize("name", ["transfer", pytest.param("cpu", marks=pytest.mark.long),
+                                  pytest.param("process", marks=pytest.mark.long)])
+def test_a_culprit_is_named_just_after_many_processes_started(ioceil, lab, tmp_path, name):
+    scene = lab(neighbours.scene(name, LAB_BINARY, seed=0, iops=600))
+    running = start(ioceil, tmp_path, *scene.arguments, "--time", 9, "--trace", "off",
+                    prefix=scene.prefix)
+    running.wait_for(SECOND_LINE)
+    # The first look at these uses up the CPU time that looking may take for a while.
+    lab(rigs.background("sh", "-c", "for i in $(seq 500); do sleep 60 & done; wait"))
+    running.wait_for(r"(?m)(^\d\d:\d\d:\d\d .*\n){5}")
+    scene.disturb()
+    verdict = episodes(running.wait())[-1]
+    assert [suspect["pid"] for suspect in verdict.get("suspects", [])] == [scene.culprit]
+
+
 def test_the_probe_reaches_a_disk_behind_a_read_cache(ioceil, lab, tmp_path):
     channel = lab(rigs.channel())
     disk = lab(rigs.hidden_disk(channel))

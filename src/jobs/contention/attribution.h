@@ -7,6 +7,9 @@
 #include "observe/process_table.h"
 #include "observe/tracer.h"
 
+// A load's owner is urgently looked for in this many samples. Some have none that can be seen.
+#define SEARCHING_SAMPLES 6
+
 struct user {
     pid_t pid, parent;
     char name[16];

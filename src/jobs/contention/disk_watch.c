@@ -19,8 +19,6 @@
 #define MIN_TIMED_REQUESTS 2
 // A disk with a shorter queue cannot be at a limit, so its provider need not be asked.
 #define ASKING_QUEUE 0.5
-// A load whose owner is not found in this many samples is not one of a process that can be seen.
-#define SEARCHING_SAMPLES 6
 #define MAX_FOLLOWED 8
 
 // The disks under one or more tracks.

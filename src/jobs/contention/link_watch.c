@@ -19,7 +19,8 @@
 struct flow {
     uint64_t cookie, inode;
     double bytes, bytes_per_second;
-    pid_t owner; // 0 until it is found
+    pid_t owner;              // 0 until it is found
+    unsigned unowned_samples; // in which it was notable
 };
 
 struct flow_list {
@@ -63,6 +64,7 @@ static void read_flows(struct link_watch *watch, double now)
         flow.bytes_per_second =
             (flow.bytes - (old ? old->bytes : 0)) / (now - watch->flows_read_at);
         flow.owner = old ? old->owner : 0;
+        flow.unowned_samples = old ? old->unowned_samples : 0;
         LIST_PUSH(flows, flow);
     }
     if (flows.count > 1)
@@ -110,10 +112,15 @@ static size_t claim_flows(const struct flow_list *flows, pid_t pid)
     return claimed;
 }
 
+static bool is_unowned(const struct flow *flow, double min_rate)
+{
+    return !flow->owner && flow->inode && flow->bytes_per_second >= min_rate;
+}
+
 static bool lacks_owner(const struct flow_list *flows, double min_rate)
 {
     FOR_EACH (flow, *flows)
-        if (!flow.owner && flow.inode && flow.bytes_per_second >= min_rate)
+        if (is_unowned(&flow, min_rate))
             return true;
     return false;
 }
@@ -145,8 +152,11 @@ static void attribute(struct link_watch *watch, const struct process_table *proc
         cpu_budget_end(&watch->budget);
     }
     double seen = 0;
-    FOR_EACH (flow, watch->flows)
-        seen += flow.bytes_per_second;
+    for (size_t i = 0; i < watch->flows.count; i++) {
+        struct flow *flow = &watch->flows.items[i];
+        flow->unowned_samples += is_unowned(flow, NOTABLE_BYTES_PER_SECOND);
+        seen += flow->bytes_per_second;
+    }
     struct user_list users = {0};
     FOR_EACH (flow, watch->flows) {
         const struct process_entry *owner = process_table_find(processes, flow.owner);
@@ -190,6 +200,16 @@ void link_watch_sample(struct link_watch *watch, const struct process_table *pro
         attribute(watch, processes, bytes / seconds);
     if (watch->provider.reported)
         ask_provider(watch);
+}
+
+bool link_watch_wants_owner(const struct link_watch *watch)
+{
+    if (!watch)
+        return false;
+    FOR_EACH (flow, watch->flows)
+        if (flow.unowned_samples < SEARCHING_SAMPLES && is_unowned(&flow, NOTABLE_BYTES_PER_SECOND))
+            return true;
+    return false;
 }
 
 void link_watch_free(struct link_watch *watch)

@@ -23,6 +23,10 @@
 #define NOTABLE_CPU_SHARE 0.025
 #define MAX_THROTTLES 16
 
+struct cpu_level {
+    double victim_wait_share, busy_share;
+};
+
 struct sampler {
     struct timeline *timeline;
     const struct cpu_list *cpus;
@@ -35,6 +39,7 @@ struct sampler {
     struct cpu_budget processes_budget, rules_budget, victim_budget;
     unsigned samples_since_change, samples_since_processes;
     double uncounted_change_seconds; // since the first change that no process table has seen
+    struct cpu_level cpus_at_table;
 
     struct cpu_times *cpu_times;
     struct pressure pressure;
@@ -43,14 +48,6 @@ struct sampler {
     size_t sample;
     double seconds;
 };
-
-// Whoever changed a disk's load must be found at once, even where a process table is costly.
-static enum urgency urgency_of(const struct sampler *sampler)
-{
-    if (disk_watch_wants_owner(sampler->disks))
-        return URGENCY_HIGH;
-    return sampler->samples_since_change < 2 ? URGENCY_SOME : URGENCY_NONE;
-}
 
 static const struct cpu_list *watched_cpus(const struct sampler *sampler)
 {
@@ -199,11 +196,15 @@ static void sample_network(struct sampler *sampler)
     link_watch_sample(sampler->link, &sampler->processes);
 }
 
+static bool differ(double a, double b, double least)
+{
+    return fabs(a - b) >= least && fmax(a, b) >= 1.5 * fmin(a, b);
+}
+
 static bool stepped(const struct sampler *sampler, const struct number_list *column, double least)
 {
-    const double now = column_at(column, sampler->sample);
-    const double before = column_at(column, sampler->sample - 1);
-    return fabs(now - before) >= least && fmax(now, before) >= 1.5 * fmin(now, before);
+    return differ(column_at(column, sampler->sample), column_at(column, sampler->sample - 1),
+                  least);
 }
 
 static bool loads_changed(const struct sampler *sampler)
@@ -217,20 +218,49 @@ static bool loads_changed(const struct sampler *sampler)
     return false;
 }
 
+static struct cpu_level cpu_level_at(const struct timeline *timeline, size_t sample)
+{
+    return (struct cpu_level){column_at(&timeline->victim_wait_share, sample),
+                              column_at(&timeline->cpu_busy_share, sample)};
+}
+
 // Wake-ups are left out: on busy CPUs they vary all the time, and would use up the budget.
+static bool cpus_differ(const struct sampler *sampler, size_t sample, struct cpu_level other)
+{
+    const struct cpu_level level = cpu_level_at(sampler->timeline, sample);
+    return differ(level.victim_wait_share, other.victim_wait_share, 0.1) ||
+           differ(level.busy_share, other.busy_share, 0.4);
+}
+
 static bool cpus_changed(const struct sampler *sampler)
 {
-    return stepped(sampler, &sampler->timeline->victim_wait_share, 0.1) ||
-           stepped(sampler, &sampler->timeline->cpu_busy_share, 0.4);
+    return cpus_differ(sampler, sampler->sample,
+                       cpu_level_at(sampler->timeline, sampler->sample - 1));
+}
+
+// The table's shares of CPU time are out of date once the CPUs have left their level for good.
+static bool wants_owner(const struct sampler *sampler)
+{
+    return disk_watch_wants_owner(sampler->disks) || link_watch_wants_owner(sampler->link) ||
+           (sampler->samples_since_processes > 1 &&
+            cpus_differ(sampler, sampler->sample, sampler->cpus_at_table) &&
+            cpus_differ(sampler, sampler->sample - 1, sampler->cpus_at_table));
+}
+
+// Whoever brought a new load must be found at once, even where a process table is costly.
+static enum urgency urgency_of(const struct sampler *sampler)
+{
+    if (wants_owner(sampler))
+        return URGENCY_HIGH;
+    return sampler->samples_since_change < 2 ? URGENCY_SOME : URGENCY_NONE;
 }
 
 // Between one process table and the next, its rates stand in.
 static bool read_processes_if_due(struct sampler *sampler)
 {
-    const bool changed =
-        disk_watch_wants_owner(sampler->disks) || loads_changed(sampler) || cpus_changed(sampler);
-    sampler->samples_since_change = changed ? 0 : sampler->samples_since_change + 1;
     sampler->samples_since_processes++;
+    const bool changed = wants_owner(sampler) || loads_changed(sampler) || cpus_changed(sampler);
+    sampler->samples_since_change = changed ? 0 : sampler->samples_since_change + 1;
     if (changed || sampler->uncounted_change_seconds > 0)
         sampler->uncounted_change_seconds += sampler->seconds;
     if ((sampler->samples_since_change > ALERT_SAMPLES &&
@@ -243,6 +273,7 @@ static bool read_processes_if_due(struct sampler *sampler)
     review_processes(sampler);
     cpu_budget_end(&sampler->processes_budget);
     sampler->samples_since_processes = 0;
+    sampler->cpus_at_table = cpu_level_at(sampler->timeline, sampler->sample);
     return true;
 }
 
