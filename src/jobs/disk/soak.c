@@ -198,8 +198,16 @@ static void look_for_backlog(struct disk_session *session, struct disk_load *loa
                    (struct hold){MAX_BACKLOG_SECONDS, .settled_rate = rate, .past_steps = true},
                    &below->soak))
         return;
+    // That rate is only the least that the medium does, since it may have idled in the first soak.
+    // A step in this one is the cache filling up.
+    if (below->soak.level > 0 && disk_soaked_rate(below) > SETTLED * rate) {
+        const struct round_stretch burst = rounds_stretch(&below->soak, 0, below->soak.level);
+        cache->bytes_per_second = fmax(cache->bytes_per_second, burst.bytes / burst.seconds);
+        cache->medium_bytes_per_second = below->held_rate[true] = disk_soaked_rate(below);
+    }
     const struct round_stretch again = rounds_stretch(&below->soak, 0, below->soak.count);
-    cache->most_bytes = fmax(cache->most_bytes, again.bytes - again.seconds * rate);
+    cache->most_bytes =
+        fmax(cache->most_bytes, again.bytes - again.seconds * cache->medium_bytes_per_second);
     cache->checked_bytes = again.bytes;
 }
 
