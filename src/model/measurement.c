@@ -1,5 +1,6 @@
 #include "model/measurement.h"
 
+#include "base/text.h"
 #include "model/disk_detail.h"
 #include "model/ingest_detail.h"
 #include "model/net_detail.h"
@@ -157,4 +158,10 @@ bool measurement_is_sound(const struct measurement *measurement)
 {
     return !measurement->incomplete && measurement->trust != TRUST_SUSPECT &&
            (measurement->bytes_per_second > 0 || measurement->ops_per_second > 0);
+}
+
+bool measurements_share_target(const struct measurement *a, const struct measurement *b)
+{
+    return text_equal(a->target, b->target) && text_equal(a->peer, b->peer) &&
+           text_equal(a->host, b->host);
 }

@@ -138,3 +138,6 @@ bool measurement_was_suspended(const struct measurement *measurement);
 
 // A finished, unsuspected figure: fit to serve as a ceiling.
 bool measurement_is_sound(const struct measurement *measurement);
+
+// Whether both are of the same path or peer, from the same host.
+bool measurements_share_target(const struct measurement *a, const struct measurement *b);

@@ -80,8 +80,7 @@ struct round_stretch rounds_stretch(const struct rounds *rounds, size_t from, si
 double rounds_spread(const struct rounds *rounds)
 {
     const struct number_list rates = counted_rates(rounds);
-    const double spread =
-        summary_deviation(rates.items, rates.count) / summary_mean(rates.items, rates.count);
+    const double spread = series_spread(rates.items, rates.count);
     free(rates.items);
     return spread;
 }
@@ -89,7 +88,7 @@ double rounds_spread(const struct rounds *rounds)
 bool rounds_want_more(const struct rounds *rounds, bool late)
 {
     const struct number_list rates = counted_rates(rounds);
-    const bool settled = series_margin_of_rounds(rates.items, rates.count) <= SETTLED_MARGIN;
+    const bool settled = series_margin_of_rounds(rates.items, rates.count, NAN) <= SETTLED_MARGIN;
     free(rates.items);
     return rates.count < MIN_ROUNDS || (!late && !settled && rates.count < MAX_ROUNDS);
 }
@@ -173,9 +172,26 @@ void rounds_merge(const struct rounds *rounds, struct measurement *figure)
     figure->ops_per_second = figure->ops / figure->seconds;
     free(figure->rounds.items);
     figure->rounds = counted_rates(rounds);
-    figure->margin = series_margin_of_rounds(figure->rounds.items, figure->rounds.count);
+    figure->margin = series_margin_of_rounds(figure->rounds.items, figure->rounds.count, NAN);
     figure->step_down = step_of(rounds, figure->bytes_per_second);
     merge_latency(rounds, figure);
     merge_cpu(rounds, figure);
     merge_series(rounds, figure);
+}
+
+void rounds_pool_margins(const struct result *result)
+{
+    FOR_EACH (figure, result->measurements) {
+        if (figure->rounds.count < 2)
+            continue;
+        struct number_list spreads = {0};
+        FOR_EACH (other, result->measurements)
+            if (other->rounds.count >= 2 && measurements_share_target(other, figure))
+                LIST_PUSH(spreads, series_spread(other->rounds.items, other->rounds.count));
+        if (spreads.count > 1)
+            figure->margin =
+                series_margin_of_rounds(figure->rounds.items, figure->rounds.count,
+                                        summary_quantile(spreads.items, spreads.count, 0.5));
+        free(spreads.items);
+    }
 }

@@ -2,7 +2,7 @@
 // differ, which one window cannot. Back to back, they show a step.
 #pragma once
 
-#include "model/measurement.h"
+#include "model/result.h"
 
 #define MIN_ROUNDS 5
 
@@ -34,3 +34,7 @@ bool rounds_want_more(const struct rounds *rounds, bool late);
 
 // Replaces the figures that window_run fills. The series shows every round.
 void rounds_merge(const struct rounds *rounds, struct measurement *figure);
+
+// Sets the bars of figures in rounds again, from what all those on the same target say of its
+// noise.
+void rounds_pool_margins(const struct result *result);

@@ -4,6 +4,7 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "kernels/payload.h"
+#include "run/rounds.h"
 
 #define MAX_SWEEP 10000 // hours of measuring, and a result that can still be opened
 
@@ -100,6 +101,7 @@ static int run_rounds(void *data, struct error *error)
     (void)error;
     const struct rounds_step *rounds = data;
     steps_take_rounds(rounds->step.list, rounds->late_seconds);
+    rounds_pool_margins(rounds->step.list->result);
     return 0;
 }
 
@@ -126,6 +128,7 @@ int steps_run(struct step_list *steps, struct error *error)
         status = step->type->run(step, error) < 0 ? -1 : 0;
     }
     finish_rounds(steps);
+    rounds_pool_margins(steps->result);
     return status;
 }
 

@@ -11,7 +11,9 @@
 
 // Rounds of one run share that minute's luck, so more than this many narrow the interval no
 // further.
-#define INDEPENDENT_ROUNDS 4
+#define INDEPENDENT_ROUNDS 3
+// The spread that is usual beside a figure counts for as much as five rounds of its own.
+#define USUAL_FREEDOM 4
 #define ROUNDS_BEFORE_A_FALL 5
 
 #define STEP_MIN_SAMPLES 4
@@ -130,10 +132,23 @@ bool series_find_step_down(const double *rates, size_t count, struct fall *step)
     return true;
 }
 
-double series_margin_of_rounds(const double *rates, size_t count)
+double series_spread(const double *rates, size_t count)
 {
-    return summary_t95((double)count - 1, 1) * summary_deviation(rates, count) /
-           sqrt((double)MIN(count, INDEPENDENT_ROUNDS)) / summary_mean(rates, count);
+    return summary_deviation(rates, count) / summary_mean(rates, count);
+}
+
+// A moderated t: the two variances are averaged by their degrees of freedom.
+double series_margin_of_rounds(const double *rates, size_t count, double usual_spread)
+{
+    const double spread = series_spread(rates, count);
+    double freedom = (double)count - 1;
+    double variance = spread * spread;
+    if (spread * CHANCE_FACTOR > usual_spread && spread < CHANCE_FACTOR * usual_spread) {
+        variance = (freedom * variance + USUAL_FREEDOM * usual_spread * usual_spread) /
+                   (freedom + USUAL_FREEDOM);
+        freedom += USUAL_FREEDOM;
+    }
+    return summary_t95(freedom, 1) * sqrt(variance / (double)MIN(count, INDEPENDENT_ROUNDS));
 }
 
 size_t series_last_level(const double *rates, size_t count, double fall)

@@ -37,8 +37,15 @@ struct fall {
 // Finds a lasting fall from one level to a clearly lower one. A dip or a slow drift is not one.
 bool series_find_step_down(const double *rates, size_t count, struct fall *step);
 
-// The margin of the mean of separate rounds; NAN under two.
-double series_margin_of_rounds(const double *rates, size_t count);
+// Five rounds come out this much steadier than their source is, by chance, once in fifty times.
+#define CHANCE_FACTOR 3
+
+// The standard deviation as a share of the mean; NAN under two.
+double series_spread(const double *rates, size_t count);
+
+// The margin of the mean of separate rounds; NAN under two. So few say little of their own spread,
+// so it is drawn towards the usual one, if that is not NAN and chance could explain the difference.
+double series_margin_of_rounds(const double *rates, size_t count, double usual_spread);
 
 // The first of the rounds since the rate last fell by this factor and stayed down; 0 if it never
 // did.

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "run/recency.h"
 #include "run/rounds.h"
 
@@ -83,6 +84,35 @@ static void what_is_touched_again_becomes_the_newest(void **state)
     free(recency.items);
 }
 
+static struct measurement *add_figure(struct result *result, const char *target, double swing)
+{
+    struct rounds rounds = {0};
+    add(&rounds, 2, 100 - swing, 1, 0);
+    add(&rounds, 1, 100, 1, 0);
+    add(&rounds, 2, 100 + swing, 1, 0);
+    struct measurement *figure = schema_append(&measurement_schema, &result->measurements);
+    figure->target = text_copy(target);
+    rounds_merge(&rounds, figure);
+    rounds_free(&rounds);
+    return figure;
+}
+
+static void a_bar_borrows_from_the_figures_that_share_its_noise(void **state)
+{
+    (void)state;
+    struct result *result = schema_new(&result_schema);
+    add_figure(result, "/a", 10);
+    const struct measurement *figures[] = {
+        add_figure(result, "/a", 4),   add_figure(result, "/a", 10), add_figure(result, "/a", 20),
+        add_figure(result, "/a", 0.1), add_figure(result, "/a", 50), add_figure(result, "/b", 4)};
+    // Student's t is 2.306 for 8 degrees of freedom, and 2.776 for a figure's own 4.
+    const double margins[] = {0.1014, 0.1331, 0.2105, 0.0016, 0.8015, 0.0641};
+    rounds_pool_margins(result);
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        assert_float_equal(figures[i]->margin, margins[i], 2e-4);
+    schema_free(&result_schema, result);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -90,6 +120,7 @@ int main(void)
         cmocka_unit_test(a_machine_that_grew_busy_is_no_step),
         cmocka_unit_test(only_rounds_that_disagree_ask_for_more_and_not_when_late),
         cmocka_unit_test(what_is_touched_again_becomes_the_newest),
+        cmocka_unit_test(a_bar_borrows_from_the_figures_that_share_its_noise),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

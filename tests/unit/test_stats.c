@@ -170,7 +170,7 @@ static void bars_from_rounds_allow_for_the_luck_of_a_run(void **state)
         for (size_t i = 0; i < COUNT_OF(rates); i++)
             rates[i] = 1 + luck + (uniform(&random) - 0.5) * 0.2;
         const double mean = summary_mean(rates, COUNT_OF(rates));
-        held += fabs(mean - 1) <= mean * series_margin_of_rounds(rates, COUNT_OF(rates));
+        held += fabs(mean - 1) <= mean * series_margin_of_rounds(rates, COUNT_OF(rates), NAN);
     }
     assert_in_range(held, 900, 990);
 }

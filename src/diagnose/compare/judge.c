@@ -18,8 +18,6 @@
 // A bar from one window held the usual value of a VM's disk 60% of the time: it is half as wide as
 // it should be.
 #define ONE_WINDOW_FACTOR 2
-// Five rounds come out this much steadier than their source is, by chance, once in fifty times.
-#define STEADIER_BY_CHANCE 3
 // Rounds that follow a shared CPU's speed give a bar at least this wide. A figure that is steadier
 // follows it less.
 #define CPU_BOUND_MARGIN 0.1
@@ -60,12 +58,11 @@ static double margin_among_others(const struct measurement *run, const struct re
     FOR_EACH (result, side->results)
         FOR_EACH (other, result->measurements)
             if (other->rounds.count && known(other->margin) &&
-                text_equal(other->target, run->target) && text_equal(other->peer, run->peer) &&
-                text_equal(other->host, run->host))
+                measurements_share_target(other, run))
                 LIST_PUSH(margins, other->margin);
     const double usual = summary_quantile(margins.items, margins.count, 0.5);
     free(margins.items);
-    return run->margin * STEADIER_BY_CHANCE > usual ? fmax(run->margin, usual) : run->margin;
+    return run->margin * CHANCE_FACTOR > usual ? fmax(run->margin, usual) : run->margin;
 }
 
 static struct reach reach_of_rate(const struct measurement *run, const struct result_files *side)
@@ -101,7 +98,7 @@ static struct reach reach_of_latency(const struct measurement *run, enum metric 
     free(histogram);
     // Whatever moved the rate during the run moved the latency too, and its tail further.
     const struct number_list *tails = &run->rounds_p99_ns;
-    const double wander = median ? NAN : series_margin_of_rounds(tails->items, tails->count);
+    const double wander = median ? NAN : series_margin_of_rounds(tails->items, tails->count, NAN);
     return (struct reach){fmax(figure - log_of(low), fmax(rate.up, wander)),
                           fmax(log_of(high) - figure, fmax(rate.down, wander))};
 }
