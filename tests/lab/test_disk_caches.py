@@ -157,9 +157,9 @@ def test_credit_that_ends_during_the_look_is_no_cache(ioceil, medium):
     assert "cache-below" not in run.finding_ids
 
 
-def after_the_soak(ioceil, medium, test, change):
+def after_the_soak(ioceil, medium, test, change, size=768 * MIB):
     """The channel changes with the read that ends the soak, so the soak has not seen it."""
-    channel, disk = medium(size=768 * MIB)
+    channel, disk = medium(size=size)
     written = channel.counter("written_bytes")
     run = ioceil.start("disk", disk, "--test", test, "--json")
     rigs.wait_until(lambda: channel.counter("written_bytes") > written + 5 * RATE, "the soak", 60)
@@ -179,3 +179,13 @@ def test_an_unfilled_write_cache_is_no_stall(ioceil, medium):
 def test_overwrites_that_outrun_the_soak_are_soaked_too(ioceil, medium):
     assert_medium(after_the_soak(ioceil, medium, "seq-write",
                                  lambda channel: channel.burst(2 * RATE * 9, 2 * RATE, 2 * IOPS)))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seconds_later", [0, 3])
+def test_a_soak_that_was_held_back_is_made_again(ioceil, medium, seconds_later):
+    def absorb(channel):
+        written = channel.counter("written_bytes") + seconds_later * RATE
+        rigs.wait_until(lambda: channel.counter("written_bytes") >= written, "later rounds", 60)
+        channel.burst(4 * RATE * 8, 4 * RATE, 4 * IOPS)
+    assert_medium(after_the_soak(ioceil, medium, "seq-write", absorb, size=8192 * MIB))

@@ -253,20 +253,32 @@ static bool was_chosen_on_credit(const struct disk_figure *figure)
                         SPENT_IN_SEARCH * rounds->items[rounds->count - 1]->bytes_per_second;
 }
 
+static bool soak_again_if_outrun(struct disk_figure *figure)
+{
+    struct disk_session *session = figure->session;
+    struct rounds *rounds = &figure->rounds;
+    if (figure->load.test != DISK_SEQ_WRITE ||
+        !disk_outran_soak(session, rounds->items[rounds->count - 1]))
+        return false;
+    session->below.soaked_again = true;
+    rounds_free(rounds);
+    rounds_free(&session->below.soak);
+    disk_soak(session, 0);
+    // Once the figure is in the result, its load stands.
+    if (!figure->measurement)
+        search(figure, 0);
+    adopt_soak(figure);
+    return true;
+}
+
 static struct measurement *first_rounds(struct disk_figure *figure)
 {
     struct rounds *rounds = &figure->rounds;
     if (rounds->first == rounds->count && add_round(figure)) {
-        if (was_chosen_on_credit(figure)) {
+        if (was_chosen_on_credit(figure))
             search_again(figure);
-        } else if (figure->load.test == DISK_SEQ_WRITE &&
-                   disk_outran_soak(figure->session, rounds->items[rounds->count - 1])) {
-            rounds_free(rounds);
-            rounds_free(&figure->session->below.soak);
-            disk_soak(figure->session, 0);
-            search(figure, 0);
-            adopt_soak(figure);
-        }
+        else
+            soak_again_if_outrun(figure);
     }
     if (rounds->first == rounds->count && !add_round(figure))
         rounds->first = rounds->level;
@@ -333,7 +345,13 @@ bool disk_figure_round(struct disk_figure *figure, bool late)
     if (!figure->in_rounds || !figure->measurement)
         return false;
     rounds_find_step(&figure->rounds, LATE_STEP_FALL, LATE_STEP_ROUNDS);
-    return rounds_want_more(&figure->rounds, late) && add_round(figure);
+    if (!rounds_want_more(&figure->rounds, late) || !add_round(figure))
+        return false;
+    // A cache that has now been found would empty during the turns of other figures.
+    if (soak_again_if_outrun(figure) && figure->session->below.refills)
+        while (rounds_want_more(&figure->rounds, true) && add_round(figure))
+            continue;
+    return true;
 }
 
 static void conclude(struct disk_figure *figure)

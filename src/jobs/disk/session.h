@@ -46,6 +46,7 @@ struct disk_mode {
 // nothing learnt. Arrays are by whether the load is sequential.
 struct disk_below {
     struct rounds soak;      // the first long write
+    bool soaked_again;       // because later writes outran it
     double ramp_rate;        // of the short writes that led up to it
     double flush_seconds;    // what a sync costs with next to nothing to write
     double syncing_share[2]; // of the latest round of writes

@@ -255,9 +255,15 @@ bool disk_soak(struct disk_session *session, double sustained_seconds)
 bool disk_outran_soak(const struct disk_session *session, const struct measurement *round)
 {
     const struct rounds *soak = &session->below.soak;
-    if (soak->count == 0 || soak->level > 0 || session->below.write_cache ||
-        disk_has_write_rule(session) || !round->disk->wrapped ||
-        soak->items[soak->count / 2]->disk->wrapped)
+    if (soak->count == 0 || session->below.soaked_again || session->below.write_cache ||
+        disk_has_write_rule(session))
+        return false;
+    // The soak has one worker.
+    if (!session->below.refills && round->bytes_per_second > SPENT_IN_SEARCH *
+                                                                 (double)round->workers *
+                                                                 disk_soaked_rate(&session->below))
+        return true;
+    if (soak->level > 0 || !round->disk->wrapped || soak->items[soak->count / 2]->disk->wrapped)
         return false;
     const struct rounds first_half = {soak->items, soak->count / 2 + 1};
     const struct round_stretch held = rounds_stretch(&first_half, 0, first_half.count);

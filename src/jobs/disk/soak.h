@@ -8,8 +8,8 @@
 // again. False if the session stopped.
 bool disk_soak(struct disk_session *session, double sustained_seconds);
 
-// Whether a round of overwrites was faster than a soak of new space, as on a thin disk. That soak
-// may have been too slow to fill a cache.
+// Whether a round was far faster than the soak, or overwrote faster than it wrote new space, as on
+// a thin disk. That soak may have been too slow to fill a cache.
 bool disk_outran_soak(const struct disk_session *session, const struct measurement *round);
 
 // The rate at which the soak ended, or NAN; and a sequential write that suits a rate.
