@@ -163,7 +163,7 @@ def test_a_small_writer_on_raid_6_is_named_and_gets_no_ticket(stack, run):
     verdicts = stack.result(run)["verdicts"]
     assert "outside" not in [verdict["cause"] for verdict in verdicts]
     assert "dd" in [verdict["suspects"][0].get("command") for verdict in verdicts
-                    if verdict["cause"] == "local-process" and "suspects" in verdict]
+                    if verdict["cause"] == "local-process" and "suspects" in verdict], verdicts
 
 
 @on("nfs")
