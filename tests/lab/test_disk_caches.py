@@ -81,15 +81,19 @@ def test_defaults_measure_the_medium_or_say_that_they_cannot(ioceil, medium, tmp
 @pytest.mark.long
 def test_a_survey_gets_behind_each_kind(ioceil, medium):
     media = [medium() for _ in range(4)]
-    media[0][0].read_cache(300e6, hits_age=True)
-    media[1][0].read_cache(100e6, caches_writes=False)
+    media[0][0].read_cache(560e6, hits_age=True)
+    media[1][0].read_cache(NEVER, caches_writes=False)
     media[2][0].write_cache(20e6)
     media[3][0].burst_requests(4 * IOPS * 8, 4 * IOPS)
     tests = "seq-write,seq-read,rand-read,rand-write"
     runs = [ioceil.start("survey", disk, "--test", tests, "--json") for _, disk in media]
-    for run in map(finished, runs):
+    runs = [finished(run) for run in runs]
+    for run in runs:
         for total in run.totals() + run.measurements(scope="core"):
             assert_medium(total)
+    cache = runs[0].total("seq-read")["disk"]["cache"]
+    assert cache["least_bytes"] <= 560e6 <= cache["most_bytes"]
+    assert max(runs[1].total("seq-read")["rounds"]) < 1.5 * RATE
 
 
 @pytest.mark.long

@@ -158,6 +158,7 @@ bool look_oldest_are_cold(struct look *look)
 {
     const uint64_t all = look_data_bytes(look);
     look->slice_bytes = MIN(all / SLICES, SLICE_BYTES);
+    look->earlier_bytes += look->moved_bytes;
     look->moved_bytes = 0;
     const uint64_t unit = MAX(look->session->target.alignment, RANDOM_BLOCK);
     const uint64_t large = CLAMP(look->slice_bytes / 16 / unit * unit, unit, LARGE_BLOCK);

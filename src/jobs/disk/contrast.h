@@ -22,7 +22,8 @@ struct look {
     struct disk_session *session;
     struct shape small, large;
     uint64_t slice_bytes;
-    double moved_bytes; // by glimpses since the last writing, which push old blocks out too
+    double moved_bytes;   // by glimpses since the last writing, which push old blocks out too
+    double earlier_bytes; // read by the looks before this one
 };
 
 uint64_t look_data_bytes(const struct look *look);

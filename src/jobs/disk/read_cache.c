@@ -60,8 +60,9 @@ static void trace_edge(struct look *look, const struct shape *shape, struct cach
     brief.load.ops =
         MIN(brief.load.ops,
             (uint64_t)(shape->oldest * GLIMPSE_SECONDS) / brief.load.block_bytes + GLIMPSE_DEPTH);
-    const double moved_before = look->moved_bytes;
-    double most = (double)all + moved_before;
+    // In some caches a hit pushes other blocks out too, so the look's reads count towards an age.
+    const double oldest_age = (double)all + look->moved_bytes;
+    double most = oldest_age;
     for (uint64_t age = step; age <= all;
          age = MAX(age + step, (uint64_t)((double)age * CURVE_STEP))) {
         const struct extents slice = recency_slice(&ages, all - age, all - age + step);
@@ -71,9 +72,9 @@ static void trace_edge(struct look *look, const struct shape *shape, struct cach
         LIST_PUSH(cache->working_set_bytes_per_second, rate);
         if (rate > slow) {
             cache->least_bytes = (double)(age - step);
-            most = (double)all + moved_before;
+            most = oldest_age;
         } else {
-            most = fmin(most, (double)age + look->moved_bytes - moved_before);
+            most = fmin(most, (double)age + look->moved_bytes);
         }
     }
     LIST_PUSH(cache->working_set_bytes, (double)all + 1);
@@ -91,6 +92,22 @@ static void describe(struct cache_below *cache, enum cache_sign sign, const stru
     cache->medium_bytes_per_second = medium;
 }
 
+static void grow_behind(const struct look *look, bool sized, uint64_t deadline_ns)
+{
+    struct disk_below *below = &look->session->below;
+    const uint64_t all = look_data_bytes(look);
+    const double held = sized ? below->read_cache->most_bytes : (double)all;
+    const double cold = fmin(COLD_SECONDS * disk_soaked_rate(below), 2 * held);
+    // Writing pushes nothing out of a cache that takes no writes: what was read stays the hottest.
+    const uint64_t staying = sized ? 0 : MIN((uint64_t)look->moved_bytes, all);
+    const struct extents read = recency_slice(&below->recency, all - staying, all);
+    grow_to(look->session, held + cold, sized, deadline_ns + ns_of(COLD_SECONDS));
+    FOR_EACH (extent, read)
+        recency_touch(&below->recency, extent);
+    free(read.items);
+    below->hot_bytes = fmax(below->hot_bytes, fmin(held, (double)look_data_bytes(look) - cold));
+}
+
 static void get_behind(struct look *look, bool may_write, uint64_t deadline_ns)
 {
     struct disk_session *session = look->session;
@@ -98,14 +115,15 @@ static void get_behind(struct look *look, bool may_write, uint64_t deadline_ns)
     const struct shape *shape = look_clearer_shape(look);
     const bool sized = shape_holds_writes(shape);
     describe(cache, sized ? CACHE_OLDEST_BLOCKS : CACHE_SECOND_READ, shape, shape->oldest);
-    if (sized)
+    if (sized) {
         trace_edge(look, shape, cache);
-    if (may_write) {
-        const double held = sized ? cache->most_bytes : (double)look_data_bytes(look);
-        const double cold = fmin(COLD_SECONDS * disk_soaked_rate(&session->below), 2 * held);
-        grow_to(session, held + cold, sized, deadline_ns + ns_of(COLD_SECONDS));
+        session->below.hot_bytes = cache->most_bytes;
+        // Earlier looks may have aged the blocks at the edge, which then seems nearer than it is.
+        cache->most_bytes += look->earlier_bytes;
     }
-    // What the glimpses have read is hot, if nothing has been written since.
+    if (may_write)
+        grow_behind(look, sized, deadline_ns);
+    // What the glimpses have read may be hot.
     session->below.read_bytes[true] = look->moved_bytes;
     session->below.cached_rate[false] = shape_dividing_rate(&look->small);
     session->below.cached_rate[true] = shape_dividing_rate(&look->large);
@@ -172,6 +190,7 @@ bool disk_find_read_cache(struct disk_session *session, bool may_write)
     const bool certain = look_is_certain(&first_reads, lead) &&
                          !(cold && look_lost_lead(&look, look_more_lopsided(&first_reads)));
     const struct shape lopsided = *look_more_lopsided(&first_reads);
+    look.moved_bytes = first_reads.moved_bytes;
     cold &= !certain;
     const double soaked =
         rounds_stretch(&session->below.soak, 0, session->below.soak.count).seconds;

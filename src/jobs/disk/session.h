@@ -63,6 +63,7 @@ struct disk_below {
     struct extents cold;            // kept for random reads, if a read cache can be passed
     struct disk_shuffle shuffle;    // how far they have come
     double read_bytes[2];
+    double hot_bytes;      // the most that the cache holds, or as near to it as the file could grow
     double cached_rate[2]; // above which reads are more like the cache than like the medium
     bool reread[2];        // reads came back to blocks that the cache may still have held
 };

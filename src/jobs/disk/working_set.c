@@ -14,8 +14,8 @@
 // What the cache may hold of the newest data. If its size is not known, that is all that was read.
 static uint64_t hot_bytes(const struct disk_below *below)
 {
-    const double most = below->read_cache->most_bytes;
-    return (uint64_t)fmin(known(most) ? most : below->read_bytes[true],
+    const bool sized = known(below->read_cache->most_bytes);
+    return (uint64_t)fmin(sized ? below->hot_bytes : below->read_bytes[true],
                           (double)extents_bytes(&below->recency));
 }
 
