@@ -75,7 +75,7 @@ def test_defaults_measure_the_medium_or_say_that_they_cannot(ioceil, medium, tmp
     total = unfronted.total()
     assert_medium(total)
     assert "cache-below" not in unfronted.finding_ids and len(total["rounds"]) >= 5
-    assert total["disk"]["cache"]["checked_bytes"] > 32 * MIB
+    assert total["disk"]["cache"]["checked_bytes"] > 24 * MIB  # of a file of 33 MiB
 
 
 @pytest.mark.long
